@@ -1,0 +1,3 @@
+from graphpm.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `graphpm` command: a thin layer over the Python API."""

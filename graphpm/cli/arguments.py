@@ -1,0 +1,114 @@
+"""The command line's grammar. Where `opt` or lld has a spelling, it works with one dash or two."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+_LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz")
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"graphpm: error: {message} (see '{self.prog} --help')\n")
+
+    def option(self, name: str, **settings: Any) -> None:
+        self.add_argument(f"--{name}", f"-{name}", **settings)
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> NoReturn:
+        from importlib.metadata import version
+
+        from graphpm.llvm import _native
+
+        print(f"graphpm {version('graphpm')} (LLVM {_native.LLVM_VERSION})")
+        parser.exit()
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    top = _Parser(prog="graphpm", description="Optimize and link LLVM IR in parallel.")
+    top.add_argument("--version", action=_Version, nargs=0, help="show the versions and exit")
+    choices = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = {}
+    for name, define, summary in (
+        ("opt", _opt, "optimize each module alone, as opt does"),
+        ("link", _link, "link modules into a program, with link-time optimization"),
+        ("graph", _graph, "write a pipeline's graph of passes and analyses"),
+    ):
+        commands[name] = choices.add_parser(name, help=summary, description=summary.capitalize())
+        define(commands[name])
+    if not words or words[0] not in commands:
+        return top.parse_args(words)
+
+    name, *rest = words
+    link_args: list[str] = []
+    if name == "link" and "--" in rest:
+        rest, link_args = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
+    # Inputs may stand between options, which a subparser would not allow.
+    known = argparse.Namespace(command=name, link_args=link_args)
+    arguments = commands[name].parse_intermixed_args(rest, known)
+    if name != "link" and arguments.level and arguments.passes is not None:
+        commands[name].error(f"give -{arguments.level} or -passes, not both")
+    return arguments
+
+
+def _opt(parser: _Parser) -> None:
+    parser.add_argument("inputs", nargs="*", metavar="IN", help=".ll or .bc; - or none: stdin")
+    parser.add_argument("-o", dest="output", default="-", metavar="OUT",
+                        help="a file, or a folder for several inputs (default: stdout)")  # fmt: skip
+    _pipeline(parser, "default<On>")
+    _emit(parser, "bc", "ll", "obj", "asm")
+    _target(parser)
+    parser.option("relocation-model", choices=("static", "pic"), help="default: the module's")
+    _running(parser)
+
+
+def _link(parser: _Parser) -> None:
+    parser.epilog = "Arguments after -- go to clang's link step, as in: -- -shared -lm"
+    parser.add_argument("inputs", nargs="+", metavar="IN", help="IR, archives, native objects")
+    parser.add_argument("-o", dest="output", default="a.out", metavar="OUT", help="default: a.out")
+    _pipeline(parser, "lto<On> (default: -O2)")
+    parser.option("pre-link-passes", metavar="TEXT", help="run on each module before the merge")
+    _emit(parser, "exe", "obj", "asm", "bc", "ll")
+    _running(parser)
+
+
+def _graph(parser: _Parser) -> None:
+    parser.add_argument("inputs", nargs="*", metavar="IN",
+                        help="run on these, and show the edges that really occurred")  # fmt: skip
+    parser.add_argument("-o", dest="output", required=True, metavar="OUT.{svg,dot,json}")
+    _pipeline(parser, "default<On> (default: -O2)")
+    _target(parser)
+    _running(parser)
+
+
+def _pipeline(parser: _Parser, meaning: str) -> None:
+    parser.option("passes", metavar="TEXT", help="a pipeline in opt's syntax")
+    parser.add_argument("-O", dest="level", type=lambda digit: f"O{digit}", choices=_LEVELS,
+                        metavar="{0,1,2,3,s,z}", help=meaning)  # fmt: skip
+
+
+def _emit(parser: _Parser, *forms: str) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--emit", "-emit", choices=forms, help=f"default: {forms[0]}")
+    group.add_argument("-S", dest="emit", action="store_const", const="ll", help="--emit ll")
+
+
+def _target(parser: _Parser) -> None:
+    parser.option("mtriple", default="", metavar="TRIPLE", help="override the target")
+    parser.option("mcpu", default="", metavar="CPU")
+    parser.option("mattr", default="", metavar="+A,-B", help="target features")
+
+
+def _running(parser: _Parser) -> None:
+    parser.add_argument("-j", "--jobs", type=int, metavar="N", help="default: the usable CPUs")
+    parser.option("scheduler", choices=("threads", "processes", "sync"), help="default: threads")
+    parser.option("schedule", choices=("parallel", "serial"), default="parallel",
+                  help="serial splits nothing, and gives opt's own output")  # fmt: skip
+    parser.option("grain", type=int, metavar="N",
+                  help="instructions in a shard; also splits small modules")  # fmt: skip
+    parser.option("trace", metavar="FILE.json", help="write a trace in Chrome's format")
+    parser.option("time-passes", action="store_true", help="print where the time went")

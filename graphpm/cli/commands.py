@@ -1,0 +1,132 @@
+"""What each command does with its arguments."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from graphpm.cli.timing import timing_report
+from graphpm.errors import Error
+from graphpm.graph import export
+from graphpm.llvm.source import blame
+from graphpm.lto import linking
+from graphpm.pipeline import CompileArguments, Pipeline
+from graphpm.run.options import RunArguments
+from graphpm.run.result import Module, Result, combined_graph
+from graphpm.serialization.files import check_writable, write_file, write_files
+from graphpm.serialization.trace import Trace
+
+_SUFFIXES = {"bc": ".bc", "ll": ".ll", "obj": ".o", "asm": ".s"}
+
+
+def execute(arguments: Namespace, options: RunArguments) -> str:
+    """Returns a report for standard error."""
+    if arguments.trace:
+        check_writable(arguments.trace)
+    trace = {"opt": _opt, "link": _link, "graph": _graph}[arguments.command](arguments, options)
+    if trace and arguments.trace:
+        trace.write(arguments.trace)
+    return timing_report(trace) if trace and arguments.time_passes else ""
+
+
+def _opt(arguments: Namespace, options: RunArguments) -> Trace:
+    names, output, emit = arguments.inputs or ["-"], arguments.output, arguments.emit or "bc"
+    level = arguments.level
+    pipeline = Pipeline(f"default<{level}>" if level else arguments.passes or "")
+    several = len(names) > 1 or output.endswith("/") or Path(output).is_dir()
+    paths = _paths_in_folder(names, output, _SUFFIXES[emit]) if several else []
+    if not several:
+        _check_output(output, emit)
+    results = pipeline.run_all(
+        _inputs(names),
+        emit=emit,
+        **_for_target(arguments, options),
+        relocation_model=arguments.relocation_model,
+        codegen_level=linking.LEVELS[level or "O2"],
+    )
+    if several:
+        with blame(output):
+            Path(output).mkdir(parents=True, exist_ok=True)
+        write_files({path: result.data for path, result in zip(paths, results, strict=True)})
+    else:
+        _write(results[0], output)
+    return results[0].trace
+
+
+def _link(arguments: Namespace, options: RunArguments) -> Trace:
+    emit = arguments.emit or "exe"
+    _check_output(arguments.output, emit)
+    result = linking.link(
+        _inputs(arguments.inputs),
+        level=arguments.level or "O2",
+        passes=arguments.passes,
+        pre_link_passes=arguments.pre_link_passes,
+        emit=emit,
+        link_args=arguments.link_args,
+        **options,
+    )
+    _write(result, arguments.output)
+    return result.trace
+
+
+def _graph(arguments: Namespace, options: RunArguments) -> Trace | None:
+    form = Path(arguments.output).suffix.removeprefix(".")
+    if form not in export.FORMATS:
+        raise Error(f"{arguments.output}: the name must end in .json, .dot or .svg")
+    check_writable(arguments.output)
+    default = f"default<{arguments.level or 'O2'}>"
+    pipeline = Pipeline(default if arguments.passes is None else arguments.passes)
+    trace = None
+    if arguments.inputs:
+        results = pipeline.run_all(_inputs(arguments.inputs), **_for_target(arguments, options))
+        graph, trace = combined_graph(results), results[0].trace
+    elif arguments.trace or arguments.time_passes:
+        raise Error("without an input nothing runs, so there is nothing to trace or time")
+    else:
+        graph = pipeline.graph(arguments.mtriple or None)
+    write_file(arguments.output, export.render(graph, form))
+    return trace
+
+
+def _for_target(arguments: Namespace, options: RunArguments) -> CompileArguments:
+    return {
+        **options,
+        "triple": arguments.mtriple,
+        "cpu": arguments.mcpu,
+        "features": arguments.mattr,
+    }
+
+
+def _inputs(names: list[str]) -> list[Module | str]:
+    if names.count("-") > 1:
+        raise Error("standard input can be read only once")
+    if "-" in names and sys.stdin.isatty():
+        raise Error("no input: name a file, or pipe IR to standard input")
+    return [Module(sys.stdin.buffer.read(), "<stdin>") if name == "-" else name for name in names]
+
+
+def _paths_in_folder(names: list[str], folder: str, suffix: str) -> list[Path]:
+    if folder == "-" or (Path(folder).exists() and not Path(folder).is_dir()):
+        raise Error("several inputs need a folder for their outputs: -o FOLDER")
+    owners: dict[Path, str] = {}
+    for name in names:
+        path = Path(folder, ("stdin" if name == "-" else Path(name).stem) + suffix)
+        if path in owners:
+            raise Error(f"{owners[path]} and {name} would both be written to {path}")
+        owners[path] = name
+    return list(owners)
+
+
+def _check_output(output: str, emit: str) -> None:
+    if output != "-":
+        check_writable(output)
+    elif emit not in ("ll", "asm") and sys.stdout.isatty():
+        raise Error("binary output would go to a terminal: give -o FILE, or -S for text")
+
+
+def _write(result: Result, output: str) -> None:
+    if output != "-":
+        result.write(output)
+        return
+    with blame("standard output"):
+        sys.stdout.buffer.write(result.data)
+        sys.stdout.buffer.flush()

@@ -1,0 +1,50 @@
+"""The entry point: one message for an error, and a prompt stop for Ctrl-C."""
+
+import logging
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from graphpm.cli.arguments import parse
+from graphpm.cli.progress import progress_bar
+from graphpm.errors import Error
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Not a StreamHandler: the progress bar swaps sys.stderr while it shows.
+        print(f"graphpm: warning: {record.getMessage()}", file=sys.stderr)
+
+
+def main() -> NoReturn:
+    arguments = parse(sys.argv[1:])
+    logging.getLogger("graphpm").addHandler(_Warnings())
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        from graphpm.cli.commands import execute
+
+        with progress_bar() as progress:
+            report = execute(
+                arguments,
+                {
+                    "jobs": arguments.jobs,
+                    "scheduler": arguments.scheduler,
+                    "schedule": arguments.schedule,
+                    "grain": arguments.grain,
+                    "progress": progress,
+                },
+            )
+    except Error as problem:
+        _leave(1, f"graphpm: error: {problem}\n")
+    except KeyboardInterrupt:
+        _leave(128 + signal.SIGINT, "graphpm: interrupted\n")
+    _leave(0, report)
+
+
+def _leave(status: int, message: str) -> NoReturn:
+    """Everything is cleaned up by now, except that a thread may still be generating code that
+    nobody wants. A normal exit would wait for it."""
+    sys.stderr.write(message)
+    sys.stderr.flush()
+    os._exit(status)

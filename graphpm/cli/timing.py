@@ -1,0 +1,35 @@
+"""The table that `-time-passes` prints."""
+
+from collections import defaultdict
+
+from graphpm.serialization.trace import Trace
+
+_OVERHEADS = {
+    "analysis": "(module analyses for shards)",
+    "codegen": "(code generation)",
+    "io": "(reading and writing)",
+    "link": "(clang and lld)",
+    "merge": "(LTO merge)",
+    "plan": "(building pipelines)",
+    "split": "(splitting and splicing)",
+    "verify": "(verifier)",
+}
+
+
+def timing_report(trace: Trace) -> str:
+    seconds: dict[str, float] = defaultdict(float, trace.pass_times())
+    runs: dict[str, int] = defaultdict(int)
+    for span in trace.spans:
+        row = _OVERHEADS.get(span.category, "(pass managers and their analyses)")
+        seconds[row] += span.seconds - sum(run.seconds for run in span.passes)
+        for run in span.passes:
+            runs[run.name] += run.runs
+    total = sum(seconds.values())
+    elapsed = max(s.start + s.seconds for s in trace.spans) - min(s.start for s in trace.spans)
+    lines = [
+        f"Pass execution timing report: {total:.3f} s of work in {elapsed:.3f} s",
+        f"{'seconds':>9} {'share':>6} {'runs':>9}  name",
+    ]
+    for name, time in sorted(seconds.items(), key=lambda item: -item[1]):
+        lines.append(f"{time:9.4f} {time / total:6.1%} {runs.get(name, ''):>9}  {name}")
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,73 @@
+"""Writes a graph as JSON, DOT or SVG."""
+
+import json
+from typing import Any
+
+import networkx as nx
+
+from graphpm.graph.build import Graph
+from graphpm.graph.stages import derive_stages
+
+FORMATS = ("json", "dot", "svg")
+
+_FILL = {"module": "#dbe7f6", "cgscc": "#fbe5c8", "function": "#dcf0d9", "loop": "#ecdff5"}
+_EDGES: dict[str, dict[str, Any]] = {
+    "order": {"color": "#222222", "penwidth": 2, "weight": 100},
+    "requires": {"color": "#4a7fb580", "arrowsize": 0.6},
+    "invalidates": {"color": "#c8402f80", "style": "dashed", "arrowsize": 0.6},
+}
+
+
+def render(graph: Graph, form: str) -> bytes:
+    if form == "json":
+        return json.dumps(nx.node_link_data(graph, edges="edges"), indent=1).encode()
+    picture = _picture(graph)
+    if form == "dot":
+        return str(picture.string()).encode()
+    return bytes(picture.draw(format="svg", prog="dot"))
+
+
+def _plain(text: str) -> str:
+    """Graphviz gives backslashes and entities a meaning, even in a quoted string."""
+    valid = text.encode(errors="backslashreplace").decode()
+    return valid.replace("\\", "\\\\").replace("&", "&amp;")
+
+
+def _picture(graph: Graph) -> Any:
+    import pygraphviz  # Only pictures need it, and it is slow to load.
+
+    picture = pygraphviz.AGraph(
+        name="pipeline",
+        directed=True,
+        label=_plain(f"{graph.graph['pipeline']} for {graph.graph['triple'] or 'no target'}"),
+        labelloc="t",
+        fontname="sans-serif",
+        ranksep=0.25,
+        nodesep=0.15,
+    )
+    picture.node_attr.update(fontname="sans-serif", style="filled", height=0.3)
+    stage_of = {
+        index: f"stage {number}: {stage.scope}"
+        for number, stage in enumerate(derive_stages(graph), 1)
+        for index, _ in stage.passes
+    }
+    for node, about in graph.nodes(data=True):
+        if about["kind"] == "pass":
+            short = about["name"] in ("require", "invalidate")
+            place = " > ".join([stage_of[about["index"]], *about["within"], about["text"]])
+            picture.add_node(
+                node,
+                label=_plain(about["text" if short else "name"]),
+                tooltip=_plain(place),
+                shape="box",
+                group="passes",
+                fillcolor=_FILL[about["scope"]],
+            )
+        else:
+            picture.add_node(
+                node, label=node, fontsize=9, height=0.2, color="#4a7fb5", fillcolor="white"
+            )
+        picture.get_node(node).attr["class"] = about["kind"]
+    for source, target, kind in graph.edges(data="kind"):
+        picture.add_edge(source, target, **_EDGES[kind], **{"class": kind})
+    return picture

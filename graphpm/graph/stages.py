@@ -1,0 +1,128 @@
+"""Derives stages from the graph, and from nothing else.
+
+`order` edges give the sequence. `requires` edges say which module analyses a stage's shards must
+be given. An `invalidates` edge from a function pass to a module analysis that a later pass of the
+same stage requires cuts the stage there, so that the analysis is computed on the whole module.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import groupby
+
+import networkx as nx
+
+from graphpm.errors import Error
+from graphpm.graph.build import Graph
+
+Slice = tuple[int, tuple[int, ...]]
+"""A top-level entry of the pipeline and, if it is a function adaptor, the entries inside it."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    scope: str  # "module", "cgscc", "function" or "codegen"
+    passes: tuple[tuple[int, str], ...] = ()  # Each one's index and name.
+    slices: tuple[Slice, ...] = ()
+    needs: tuple[str, ...] = ()  # The module analyses that its passes require.
+    refresh: tuple[str, ...] = ()  # Those of them to compute just before it.
+    nested: bool = False  # It has module passes inside a wrapper, which may skip them.
+
+    @property
+    def label(self) -> str:
+        names = [name for _, name in self.passes]
+        if len(names) > 2:
+            names[1:-1] = ["..."]
+        return f"{self.scope}({', '.join(names)})" if names else self.scope
+
+
+CODEGEN = Stage("codegen")
+
+
+@dataclass
+class _Draft:
+    scope: str
+    nodes: list[str] = field(default_factory=list)
+
+
+def derive_stages(graph: Graph) -> tuple[Stage, ...]:
+    nodes = graph.nodes
+
+    def sources(node: str, kind: str) -> Iterator[str]:
+        return (source for source, edge in graph.pred[node].items() if edge["kind"] == kind)
+
+    @cache
+    def module_analyses(node: str) -> frozenset[str]:
+        """Those that `node` requires, itself or through analyses of narrower scope."""
+        found: set[str] = set()
+        for source in sources(node, "requires"):
+            found |= {source} if nodes[source]["scope"] == "module" else module_analyses(source)
+        return frozenset(found)
+
+    def stale_after(earlier: list[str], node: str) -> tuple[str, str] | None:
+        for analysis in sorted(module_analyses(node)):
+            for culprit in sources(analysis, "invalidates"):
+                if culprit in earlier and nodes[culprit]["scope"] != "module":
+                    return culprit, analysis
+        return None
+
+    drafts: list[_Draft] = []
+    for scope, unit in _units(graph):
+        for position, node in enumerate(unit):
+            if conflict := stale_after(unit[:position], node):
+                culprit, analysis, user = (nodes[n]["name"] for n in (*conflict, node))
+                raise Error(
+                    f"'{culprit}' invalidates the module analysis '{analysis}', which '{user}' "
+                    f"requires, and a stage cannot be cut inside a CGSCC or loop nest"
+                )
+        continues = drafts and drafts[-1].scope == scope
+        if not continues or any(stale_after(drafts[-1].nodes, node) for node in unit):
+            drafts.append(_Draft(scope))
+        drafts[-1].nodes += unit
+
+    stages = []
+    computed: set[str] = set()
+    for draft in drafts:
+        needs = {analysis for node in draft.nodes for analysis in module_analyses(node)}
+        # Passes of wider scope compute what they need as they go; function passes cannot.
+        refresh = needs - computed if draft.scope == "function" else set()
+        computed |= needs
+        stages.append(
+            Stage(
+                draft.scope,
+                tuple((nodes[node]["index"], nodes[node]["name"]) for node in draft.nodes),
+                _slices(draft.scope, [nodes[node]["path"] for node in draft.nodes]),
+                tuple(sorted({nodes[analysis]["name"] for analysis in needs})),
+                tuple(sorted(nodes[analysis]["name"] for analysis in refresh)),
+                draft.scope == "module" and any(nodes[node]["within"] for node in draft.nodes),
+            )
+        )
+    return tuple(stages)
+
+
+def _units(graph: Graph) -> Iterator[tuple[str, list[str]]]:
+    """Runs of passes that no stage boundary can come between, each with its stage's scope."""
+    nodes = graph.nodes
+    ordered = [node for node in nx.topological_sort(graph) if nodes[node]["kind"] == "pass"]
+
+    def in_function_adaptor(node: str) -> bool:
+        within = nodes[node]["within"]
+        return bool(within) and within[0].partition("<")[0] == "function"
+
+    def position(node: str) -> list[int]:
+        return list(nodes[node]["path"][: 2 if in_function_adaptor(node) else 1])
+
+    for _, group in groupby(ordered, key=position):
+        unit = list(group)
+        within = [adaptor for node in unit for adaptor in nodes[node]["within"]]
+        if in_function_adaptor(unit[0]):
+            yield "function", unit
+        else:
+            yield "cgscc" if "cgscc" in within and "coro-cond" not in within else "module", unit
+
+
+def _slices(scope: str, paths: list[list[int]]) -> tuple[Slice, ...]:
+    return tuple(
+        (entry, tuple(dict.fromkeys(path[1] for path in inside)) if scope == "function" else ())
+        for entry, inside in groupby(paths, key=lambda path: path[0])
+    )

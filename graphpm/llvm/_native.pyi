@@ -1,0 +1,152 @@
+"""The C++ bridge. It is mechanism only, and releases the GIL for all of LLVM's work."""
+
+from collections.abc import Sequence
+
+from graphpm.llvm.target import Target
+
+LLVM_VERSION: str
+LLVM_BINDIR: str
+PROMOTED_SUFFIX: str
+
+# The bits of Summary.flags; summary.h explains each.
+FUNCTION: int
+VARIABLE: int
+DEFINED: int
+LOCAL: int
+DISCARDABLE: int
+READABLE: int
+BLOCK_ADDRESS: int
+LIBRARY_NAME: int
+RUNTIME_NAME: int
+DO_NOT_CALL: int
+
+class LLVMError(Exception): ...
+
+class Cancellation:
+    def request(self) -> None: ...
+
+class PassNode:
+    text: str
+    scope: str
+    children: list[PassNode]
+
+class PassRecord:
+    index: int
+    runs: int
+    changes: int
+    seconds: float
+    computed: dict[str, dict[str, int]]
+    invalidated: dict[str, int]
+
+class Summary:
+    names: list[str]
+    flags: list[int]
+    sizes: list[int]
+    digests: list[int]
+    refs: list[list[int]]
+    ties: dict[str, list[list[int]]]
+    inline_asm: dict[int, str]
+    module_asm: str
+
+class Outline:
+    triple: str
+    instructions: int
+    functions: int
+    position_independent: bool
+    debug_info: bool
+    intrinsics: list[str]
+    named_metadata: list[str]
+    module_flags: list[str]
+    function_attributes: list[str]
+
+class Triple:
+    normalized: str
+    arch: str
+    os: str
+    environment: str
+    format: str
+
+class BitcodeInfo:
+    triple: str
+    thin: bool
+    defined: list[str]
+    undefined: list[str]
+
+class ArchiveMember:
+    name: str
+    offset: int
+    data: bytes
+
+class Module:
+    """A module with its own context. One thread at a time may use it."""
+
+    def close(self) -> None: ...
+    def take_warnings(self) -> list[str]: ...
+    def verify_input(self) -> None: ...
+    def verify_output(self) -> None: ...
+    def outline(self) -> Outline: ...
+    def summarize(self) -> Summary: ...
+    def set_cpu(self, cpu: str, features: str, /) -> None: ...
+    def append_asm(self, text: str, /) -> None: ...
+
+    # Passes. Analyses stay cached from one `run` to the next.
+    def load_pipeline(self, text: str, target: Target, /) -> None: ...
+    def run(
+        self,
+        slices: Sequence[tuple[int, Sequence[int]]],
+        only: Sequence[int] | None,
+        cancel: Cancellation | None,
+    ) -> list[PassRecord]: ...
+    def run_text(self, passes: str, /) -> None: ...
+
+    # Output.
+    def bitcode(self) -> bytes: ...
+    def shard_bitcode(self) -> bytes: ...
+    def merge_bitcode(self) -> bytes: ...
+    def text(self) -> bytes: ...
+    def emit(self, target: Target, assembly: bool) -> bytes: ...
+
+    # As a parent of shards; see shard.h.
+    def begin_split(
+        self,
+        for_code: bool,
+        names: Sequence[str],
+        exported: Sequence[int],
+        keep_name: Sequence[int],
+        carry_globals_aa: bool,
+    ) -> None: ...
+    def extract(
+        self,
+        number: int,
+        owned: Sequence[int],
+        readable: Sequence[int],
+        visible: Sequence[int],
+        remainder: bool,
+        /,
+    ) -> bytes: ...
+    def splice(self, number: int, bitcode: bytes, /) -> None: ...
+    def detach_structors(self) -> bytes: ...
+
+    # As a shard.
+    def pin(self, dead: set[str], /) -> None: ...
+    def unpin(self) -> None: ...
+    def seal(self, position_independent: bool, /) -> None: ...
+
+def read_input(data: bytes, name: str, triple: str, /) -> Module: ...
+def read_own(bitcode: bytes, name: str, /) -> Module: ...
+def merge(
+    inputs: Sequence[tuple[str, bytes, Sequence[tuple[str, str]]]], /
+) -> tuple[Module, list[str]]: ...
+def describe(pipeline: str, target: Target, /) -> list[PassNode]: ...
+def pass_registry() -> str: ...
+def parse_triple(text: str, /) -> Triple: ...
+def host_triple() -> str: ...
+def target_triples() -> list[str]: ...
+def identify(data: bytes, /) -> str: ...
+def bitcode_producer(bitcode: bytes, /) -> str: ...
+def bitcode_triple(bitcode: bytes, /) -> str: ...
+def inspect_bitcode(bitcode: bytes, /) -> BitcodeInfo: ...
+def convert_thin_bitcode(bitcode: bytes, /) -> bytes: ...
+def read_archive(path: str, /) -> list[ArchiveMember]: ...
+def write_archive(members: Sequence[tuple[str, bytes]], /) -> bytes: ...
+def restore_local_names(elf: bytes, /) -> bytes: ...

@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.19)
+project(graphpm_bridge LANGUAGES CXX)
+
+# llvm-config, not LLVM's CMake package: that one insists on every library LLVM was built with.
+function(require_llvm_22 accepted candidate)
+  execute_process(COMMAND "${candidate}" --version OUTPUT_VARIABLE version ERROR_QUIET)
+  if(NOT version MATCHES "^22\\.")
+    set(${accepted} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+
+set(llvm_config "$ENV{LLVM_CONFIG}")
+if(NOT llvm_config)
+  foreach(name llvm-config-22 llvm-config)
+    set(accepted TRUE)
+    require_llvm_22(accepted ${name})
+    if(accepted)
+      set(llvm_config ${name})
+      break()
+    endif()
+  endforeach()
+endif()
+set(accepted TRUE)
+require_llvm_22(accepted "${llvm_config}")
+if(NOT accepted)
+  message(FATAL_ERROR "graphpm needs LLVM 22. Install it (on Debian: apt-get install llvm-22-dev "
+                      "clang-22 lld-22), or set LLVM_CONFIG to its llvm-config.")
+endif()
+
+foreach(query includedir libdir bindir libs)
+  execute_process(COMMAND "${llvm_config}" --link-shared --${query}
+                  OUTPUT_VARIABLE llvm_${query} OUTPUT_STRIP_TRAILING_WHITESPACE
+                  COMMAND_ERROR_IS_FATAL ANY)
+endforeach()
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_native NOMINSIZE
+  bindings.cpp codegen.cpp extract.cpp files.cpp merge.cpp module.cpp optimizer.cpp
+  private_access.cpp recorder.cpp seal.cpp shard_metadata.cpp splice.cpp summary.cpp support.cpp)
+target_compile_features(_native PRIVATE cxx_std_17)
+target_compile_options(_native PRIVATE -Wall -O2)
+target_include_directories(_native SYSTEM PRIVATE "${llvm_includedir}")
+target_link_directories(_native PRIVATE "${llvm_libdir}")
+target_link_libraries(_native PRIVATE ${llvm_libs})
+# LLVM identifies analyses and IR units by the addresses of template statics, so this module
+# must share libLLVM's copies of them and not hide its own.
+set_target_properties(_native PROPERTIES CXX_VISIBILITY_PRESET default
+                                         INSTALL_RPATH "${llvm_libdir}")
+set_source_files_properties(private_access.cpp PROPERTIES COMPILE_OPTIONS -fno-access-control)
+set_source_files_properties(bindings.cpp PROPERTIES
+  COMPILE_DEFINITIONS "GRAPHPM_LLVM_BINDIR=\"${llvm_bindir}\"" COMPILE_OPTIONS -fvisibility=hidden)
+
+install(TARGETS _native LIBRARY DESTINATION graphpm/llvm)

@@ -1,0 +1,267 @@
+// The bridge as Python sees it; `_native.pyi` documents it. The GIL is released for all real work.
+#include "casters.h"
+#include "files.h"
+#include "merge.h"
+#include "shard.h"
+#include "summary.h"
+
+#include "llvm/CodeGen/CommandFlags.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Target/TargetMachine.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/set.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+namespace nb = nanobind;
+using namespace nb::literals;
+using namespace graphpm;
+using llvm::Module;
+
+namespace {
+
+using NoGil = nb::call_guard<nb::gil_scoped_release>;
+using Indices = std::vector<unsigned>;
+using Text = const std::string &;
+using TargetTuple = decltype(TargetSpec().fields());
+using SliceTuple = std::pair<unsigned, Indices>;
+
+TargetSpec toSpec(const TargetTuple &Fields) {
+  return std::apply([](auto... Field) { return TargetSpec{Field...}; }, Fields);
+}
+
+/// Binds a function of an llvm::Module as a method of IRModule.
+template <typename Result, typename M, typename... Args> auto method(Result (*Action)(M, Args...)) {
+  return [Action](IRModule &Self, Args... Given) {
+    return Self.with([&](Module &IR) { return Action(IR, Given...); });
+  };
+}
+
+template <typename T> T &require(std::unique_ptr<T> &Part, const char *Step) {
+  if (!Part)
+    throw Failure(llvm::Twine(Step) + " has not been called");
+  return *Part;
+}
+
+void loadPipeline(IRModule &Self, Text Pipeline, const TargetTuple &Target) {
+  Self.with([&](Module &M) {
+    std::optional<Optimizer::Globals> Carried;
+    if (M.getNamedMetadata(SymbolList))
+      Carried.emplace();
+    for (auto [Global, Roles] : readMembers(M))
+      if (Roles & NonEscaping)
+        Carried->push_back(Global);
+    Self.Passes = std::make_unique<Optimizer>(Pipeline, Self.machine(toSpec(Target)), Carried);
+  });
+}
+
+auto runPasses(IRModule &Self, const std::vector<SliceTuple> &Parts, std::optional<Indices> Only,
+               const Cancellation *Cancel) {
+  return Self.with([&](Module &M) {
+    std::vector<Slice> Slices;
+    for (auto &[Index, Children] : Parts)
+      Slices.push_back({Index, Children});
+    FunctionSet Chosen;
+    if (Only) {
+      std::vector<llvm::Function *> All; // Functions come first in a summary.
+      llvm::append_range(All, llvm::make_pointer_range(M));
+      for (unsigned Index : *Only)
+        Chosen.insert(All.at(Index));
+    }
+    bool IsShard = M.getNamedMetadata(SymbolList);
+    for (auto [Global, Roles] : readMembers(M))
+      if (auto *F = llvm::dyn_cast_or_null<llvm::Function>(Global); F && (Roles & Owned))
+        Chosen.insert(F);
+    return require(Self.Passes, "load_pipeline")
+        .run(M, Slices, Only || IsShard ? &Chosen : nullptr, Cancel);
+  });
+}
+
+void beginSplit(IRModule &Self, bool ForCode, std::vector<std::string> Names, Indices Exports,
+                Indices KeepName, bool CarryGlobalsAA) {
+  Self.with([&](Module &M) {
+    Optimizer &Passes = require(Self.Passes, "load_pipeline");
+    Optimizer::Globals Private = CarryGlobalsAA ? Passes.nonEscaping(M) : Optimizer::Globals();
+    Passes.forgetBodies(M);
+    SplitPlan Plan{ForCode, std::move(Names), std::move(Exports), std::move(KeepName)};
+    Self.Split = std::make_unique<Splitter>(M, std::move(Plan), Private);
+  });
+}
+
+Bytes emit(IRModule &Self, const TargetTuple &Target, bool Assembly) {
+  return Self.with([&](Module &M) {
+    Self.Passes.reset();
+    auto Machine = Self.machine(toSpec(Target));
+    if (!Machine)
+      throw Failure("it has no target to generate code for");
+    return emitCode(M, *Machine, Assembly);
+  });
+}
+
+void bindData(nb::module_ &Py) {
+  nb::class_<Cancellation>(Py, "Cancellation")
+      .def(nb::init<>())
+      .def("request", [](Cancellation &C) { C.Requested = true; });
+  nb::class_<PassNode>(Py, "PassNode")
+      .def_ro("text", &PassNode::Text)
+      .def_ro("scope", &PassNode::Scope)
+      .def_ro("children", &PassNode::Children, nb::rv_policy::copy);
+  nb::class_<PassRecord>(Py, "PassRecord")
+      .def_ro("index", &PassRecord::Pass)
+      .def_ro("runs", &PassRecord::Runs)
+      .def_ro("changes", &PassRecord::Changes)
+      .def_ro("seconds", &PassRecord::Seconds)
+      .def_ro("computed", &PassRecord::Computed)
+      .def_ro("invalidated", &PassRecord::Invalidated);
+  nb::class_<Summary>(Py, "Summary")
+      .def_ro("names", &Summary::Names)
+      .def_ro("flags", &Summary::Flags)
+      .def_ro("sizes", &Summary::Sizes)
+      .def_ro("digests", &Summary::Digests)
+      .def_ro("refs", &Summary::Refs)
+      .def_ro("ties", &Summary::Ties)
+      .def_ro("inline_asm", &Summary::InlineAsm)
+      .def_ro("module_asm", &Summary::ModuleAsm);
+  nb::class_<Outline>(Py, "Outline")
+      .def_ro("triple", &Outline::Triple)
+      .def_ro("instructions", &Outline::Instructions)
+      .def_ro("functions", &Outline::Functions)
+      .def_ro("position_independent", &Outline::PositionIndependent)
+      .def_ro("debug_info", &Outline::DebugInfo)
+      .def_ro("intrinsics", &Outline::Intrinsics)
+      .def_ro("named_metadata", &Outline::NamedMetadata)
+      .def_ro("module_flags", &Outline::ModuleFlags)
+      .def_ro("function_attributes", &Outline::FunctionAttributes);
+  nb::class_<TripleParts>(Py, "Triple")
+      .def_ro("normalized", &TripleParts::Normalized)
+      .def_ro("arch", &TripleParts::Arch)
+      .def_ro("os", &TripleParts::OS)
+      .def_ro("environment", &TripleParts::Environment)
+      .def_ro("format", &TripleParts::Format);
+  nb::class_<BitcodeInfo>(Py, "BitcodeInfo")
+      .def_ro("triple", &BitcodeInfo::Triple)
+      .def_ro("thin", &BitcodeInfo::Thin)
+      .def_ro("defined", &BitcodeInfo::Defined)
+      .def_ro("undefined", &BitcodeInfo::Undefined);
+  nb::class_<ArchiveMember>(Py, "ArchiveMember")
+      .def_ro("name", &ArchiveMember::Name)
+      .def_ro("offset", &ArchiveMember::Offset)
+      .def_ro("data", &ArchiveMember::Data);
+
+  std::pair<const char *, unsigned> Flags[] = {{"FUNCTION", IsFunction},
+                                               {"VARIABLE", IsVariable},
+                                               {"DEFINED", IsDefined},
+                                               {"LOCAL", IsLocal},
+                                               {"DISCARDABLE", IsDiscardable},
+                                               {"READABLE", IsReadable},
+                                               {"BLOCK_ADDRESS", HasBlockAddress},
+                                               {"LIBRARY_NAME", HasLibraryName},
+                                               {"RUNTIME_NAME", HasRuntimeName},
+                                               {"DO_NOT_CALL", MustNotBeCalled}};
+  for (auto [Name, Flag] : Flags)
+    Py.attr(Name) = Flag;
+}
+
+void bindModule(nb::module_ &Py) {
+  nb::class_<IRModule>(Py, "Module")
+      .def("close", &IRModule::close, NoGil())
+      .def("take_warnings", &IRModule::takeWarnings)
+      .def("verify_input", method(verifyInput), NoGil())
+      .def("verify_output", method(verifyOutput), NoGil())
+      .def("outline", method(outline), NoGil())
+      .def("summarize", method(summarize), NoGil())
+      .def("set_cpu", method(+[](Module &M, Text CPU, Text Features) {
+             llvm::codegen::setFunctionAttributes(CPU, Features, M);
+           }),
+           NoGil())
+      .def("append_asm", method(+[](Module &M, Text Asm) { M.appendModuleInlineAsm(Asm); }))
+      .def("load_pipeline", loadPipeline, NoGil())
+      .def("run", runPasses, "slices"_a, "only"_a.none(), "cancel"_a.none(), NoGil())
+      .def(
+          "run_text",
+          [](IRModule &Self, Text Passes) {
+            Self.with([&](Module &M) { require(Self.Passes, "load_pipeline").runText(M, Passes); });
+          },
+          NoGil())
+      .def("bitcode", method(writeBitcode), NoGil())
+      .def("shard_bitcode", method(writeShard), NoGil())
+      .def("merge_bitcode", method(+[](Module &M) { return writeForMerge(&M); }), NoGil())
+      .def("text", method(writeText), NoGil())
+      .def("emit", emit, "target"_a, "assembly"_a, NoGil())
+      .def("begin_split", beginSplit, "for_code"_a, "names"_a, "exported"_a, "keep_name"_a,
+           "carry_globals_aa"_a, NoGil())
+      .def(
+          "extract",
+          [](IRModule &Self, unsigned Id, Indices Own, Indices Read, Indices See, bool Remainder) {
+            return Self.with([&](Module &) {
+              return require(Self.Split, "begin_split").extract(Id, {Own, Read, See, Remainder});
+            });
+          },
+          NoGil())
+      .def(
+          "splice",
+          [](IRModule &Self, unsigned Id, BytesView Bitcode) {
+            Self.with([&](Module &) { require(Self.Split, "begin_split").splice(Id, Bitcode); });
+          },
+          NoGil())
+      .def("pin", method(pinShard), NoGil())
+      .def("unpin", method(unpinShard), NoGil())
+      .def(
+          "seal",
+          [](IRModule &Self, bool PositionIndependent) {
+            Self.Passes.reset(); // Its analyses point at what sealing erases.
+            Self.with([&](Module &M) { sealShard(M, PositionIndependent); });
+          },
+          NoGil())
+      .def("detach_structors", method(+[](Module &M) { return writeShard(*detachStructors(M)); }),
+           NoGil());
+}
+
+} // namespace
+
+NB_MODULE(_native, Py) {
+  initializeLLVM();
+  nb::set_leak_warnings(false); // A module that LLVM failed on is leaked on purpose.
+  nb::exception<Failure>(Py, "LLVMError");
+  Py.attr("LLVM_VERSION") = LLVM_VERSION_STRING;
+  Py.attr("LLVM_BINDIR") = GRAPHPM_LLVM_BINDIR;
+  Py.attr("PROMOTED_SUFFIX") = PromotedSuffix.str();
+  bindData(Py);
+  bindModule(Py);
+
+  Py.def("read_input", IRModule::readInput, NoGil());
+  Py.def("read_own", IRModule::readOwn, NoGil());
+  Py.def(
+      "describe",
+      [](Text Pipeline, const TargetTuple &Target) {
+        return Optimizer(Pipeline, createTargetMachine(toSpec(Target), nullptr)).passes();
+      },
+      NoGil());
+  Py.def("pass_registry", passRegistry);
+  Py.def("parse_triple", parseTriple);
+  Py.def("host_triple", hostTriple);
+  Py.def("target_triples", targetTriples);
+  Py.def("identify", identify);
+  Py.def("bitcode_producer", bitcodeProducer);
+  Py.def("bitcode_triple", bitcodeTriple, NoGil());
+  Py.def("inspect_bitcode", inspectBitcode, NoGil());
+  Py.def("convert_thin_bitcode", convertThinBitcode, NoGil());
+  Py.def("read_archive", readArchive, NoGil());
+  Py.def("write_archive", writeArchive, NoGil());
+  Py.def("restore_local_names", restoreLocalNames, NoGil());
+  Py.def(
+      "merge",
+      [](const std::vector<std::tuple<std::string, BytesView, std::vector<Resolution>>> &Given) {
+        std::vector<MergeInput> Inputs;
+        for (auto &[Name, Bitcode, Resolutions] : Given)
+          Inputs.push_back({Name, Bitcode, Resolutions});
+        std::vector<std::string> Warnings;
+        auto Merged = merge(Inputs, Warnings);
+        return std::pair(std::move(Merged), Warnings);
+      },
+      NoGil());
+}

@@ -1,0 +1,48 @@
+// How strings and bytes cross to Python.
+#pragma once
+
+#include "support.h"
+
+#include <nanobind/nanobind.h>
+
+namespace nanobind::detail {
+
+/// Symbol names and paths need not be UTF-8, so this stands in for nanobind's strict caster.
+template <> struct type_caster<std::string> {
+  NB_TYPE_CASTER(std::string, const_name("str"))
+
+  bool from_python(handle Source, uint32_t, cleanup_list *) noexcept {
+    object Encoded = steal(PyUnicode_AsEncodedString(Source.ptr(), "utf-8", "surrogateescape"));
+    if (!Encoded.is_valid()) {
+      PyErr_Clear();
+      return false;
+    }
+    value.assign(PyBytes_AS_STRING(Encoded.ptr()), PyBytes_GET_SIZE(Encoded.ptr()));
+    return true;
+  }
+
+  static handle from_cpp(const std::string &Text, rv_policy, cleanup_list *) noexcept {
+    return PyUnicode_DecodeUTF8(Text.data(), Text.size(), "surrogateescape");
+  }
+};
+
+template <> struct type_caster<graphpm::BytesView> {
+  NB_TYPE_CASTER(graphpm::BytesView, const_name("bytes"))
+
+  bool from_python(handle Source, uint32_t, cleanup_list *) noexcept {
+    if (!PyBytes_Check(Source.ptr()))
+      return false;
+    value.Data = {PyBytes_AS_STRING(Source.ptr()), size_t(PyBytes_GET_SIZE(Source.ptr()))};
+    return true;
+  }
+};
+
+template <> struct type_caster<graphpm::Bytes> {
+  NB_TYPE_CASTER(graphpm::Bytes, const_name("bytes"))
+
+  static handle from_cpp(const graphpm::Bytes &Raw, rv_policy, cleanup_list *) noexcept {
+    return PyBytes_FromStringAndSize(Raw.Data.data(), Raw.Data.size());
+  }
+};
+
+} // namespace nanobind::detail

@@ -1,0 +1,105 @@
+#include "codegen.h"
+
+#include "llvm/Analysis/RuntimeLibcallInfo.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/CodeGen/CommandFlags.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+
+using namespace llvm;
+
+namespace graphpm {
+
+std::shared_ptr<TargetMachine> createTargetMachine(const TargetSpec &Spec, const Module *M) {
+  Triple TT(Spec.Triple);
+  if (TT.getArchName().empty() || TT.getArchName() == "unknown")
+    return nullptr;
+  std::string Problem;
+  const Target *T = TargetRegistry::lookupTarget(TT, Problem);
+  if (!T)
+    throw Failure("this LLVM has no target for '" + Spec.Triple + "'");
+  // LLVM itself only prints a warning, from every thread, and carries on.
+  if (!Spec.CPU.empty()) {
+    std::unique_ptr<MCSubtargetInfo> Subtarget(T->createMCSubtargetInfo(TT, "", ""));
+    if (!Subtarget->isCPUStringValid(Spec.CPU))
+      throw Failure("'" + Spec.CPU + "' is not a processor of " + Spec.Triple);
+  }
+
+  TargetOptions Options = codegen::InitTargetOptionsFromCodeGenFlags(TT);
+  Options.MCOptions.AsmVerbose = true;
+  Options.MCOptions.MCUseDwarfDirectory = MCTargetOptions::EnableDwarfDirectory;
+  if (Spec.Sections)
+    Options.FunctionSections = Options.DataSections = Options.EmitAddrsig = true;
+  std::optional<Reloc::Model> Relocation;
+  if (!Spec.Relocation.empty())
+    Relocation = Spec.Relocation == "pic" ? Reloc::PIC_ : Reloc::Static;
+  std::optional<CodeModel::Model> Model;
+  if (M) {
+    Options.MCOptions.ABIName = const_cast<Module *>(M)->getTargetABIFromMD();
+    Model = M->getCodeModel();
+  }
+
+  std::shared_ptr<TargetMachine> TM(T->createTargetMachine(
+      TT, Spec.CPU, Spec.Features, Options, Relocation, Model, *CodeGenOpt::getLevel(Spec.Level)));
+  if (!TM)
+    throw Failure("this LLVM cannot generate code for '" + Spec.Triple + "'");
+  if (auto Threshold = M ? M->getLargeDataThreshold() : std::nullopt)
+    TM->setLargeDataThreshold(*Threshold);
+  return TM;
+}
+
+Bytes emitCode(Module &M, TargetMachine &TM, bool Assembly) {
+  if (M.getTargetTriple().empty())
+    M.setTargetTriple(TM.getTargetTriple());
+  if (M.getDataLayoutStr().empty())
+    M.setDataLayout(TM.createDataLayout());
+  if (!TM.isCompatibleDataLayout(M.getDataLayout()))
+    throw Failure("its data layout is not that of " + TM.getTargetTriple().str());
+
+  SmallString<0> Code;
+  {
+    raw_svector_ostream Out(Code);
+    const TargetOptions &Options = TM.Options;
+    legacy::PassManager Passes;
+    Passes.add(new TargetLibraryInfoWrapperPass(
+        TargetLibraryInfoImpl(M.getTargetTriple(), Options.VecLib)));
+    Passes.add(new RuntimeLibraryInfoWrapper(M.getTargetTriple(), Options.ExceptionModel,
+                                             Options.FloatABIType, Options.EABIVersion,
+                                             Options.MCOptions.ABIName, Options.VecLib));
+    auto Kind = Assembly ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
+    if (TM.addPassesToEmitFile(Passes, Out, nullptr, Kind))
+      throw Failure(TM.getTargetTriple().str() + " has no " +
+                    (Assembly ? "assembly" : "object file") + " output");
+    Passes.run(M);
+  }
+  return {std::string(Code)};
+}
+
+std::vector<std::string> targetTriples() {
+  std::vector<std::string> Triples;
+  for (int Arch = Triple::UnknownArch + 1; Arch <= Triple::LastArchType; ++Arch) {
+    Triple TT;
+    TT.setArch(Triple::ArchType(Arch));
+    std::string Problem;
+    const Target *T = TargetRegistry::lookupTarget(TT, Problem);
+    if (T && T->hasTargetMachine())
+      Triples.push_back(TT.normalize());
+  }
+  return Triples;
+}
+
+TripleParts parseTriple(const std::string &Text) {
+  Triple TT(Triple::normalize(Text));
+  return {TT.str(), Triple::getArchTypeName(TT.getArch()).str(),
+          Triple::getOSTypeName(TT.getOS()).str(),
+          Triple::getEnvironmentTypeName(TT.getEnvironment()).str(),
+          Triple::getObjectFormatTypeName(TT.getObjectFormat()).str()};
+}
+
+std::string hostTriple() { return sys::getDefaultTargetTriple(); }
+
+} // namespace graphpm

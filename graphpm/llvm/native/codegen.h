@@ -1,0 +1,46 @@
+// Target machines and code generation.
+#pragma once
+
+#include "support.h"
+
+#include <memory>
+#include <tuple>
+#include <vector>
+
+namespace llvm {
+class Module;
+class TargetMachine;
+} // namespace llvm
+
+namespace graphpm {
+
+struct TargetSpec {
+  std::string Triple; // Empty: no target, as for `opt` on a module without a triple.
+  std::string CPU;
+  std::string Features;
+  std::string Relocation; // "static", "pic", or empty for the target's default.
+  int Level = 2;
+  bool Sections = false; // A section for each symbol, and an address-significance table.
+
+  bool operator==(const TargetSpec &Other) const { return fields() == Other.fields(); }
+  auto fields() const -> std::tuple<std::string, std::string, std::string, std::string, int, bool> {
+    return {Triple, CPU, Features, Relocation, Level, Sections};
+  }
+};
+
+/// Null for an empty triple. `M`, if given, supplies the code model and the ABI.
+std::shared_ptr<llvm::TargetMachine> createTargetMachine(const TargetSpec &Spec,
+                                                         const llvm::Module *M);
+
+Bytes emitCode(llvm::Module &M, llvm::TargetMachine &TM, bool Assembly);
+
+/// One triple for each architecture that this LLVM can generate code for.
+std::vector<std::string> targetTriples();
+
+struct TripleParts {
+  std::string Normalized, Arch, OS, Environment, Format;
+};
+TripleParts parseTriple(const std::string &Text);
+std::string hostTriple();
+
+} // namespace graphpm

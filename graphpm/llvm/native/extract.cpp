@@ -1,0 +1,351 @@
+// Cuts one shard from its parent. Function bodies move; everything else is copied or lent.
+#include "module.h"
+#include "shard_metadata.h"
+
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/TypeFinder.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+#include "llvm/Transforms/Utils/ValueMapper.h"
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+class Extractor final : ValueMaterializer {
+public:
+  Extractor(Splitter &Parent, const ShardPlan &Plan)
+      : Parent(Parent), Plan(Plan), Context(Parent.M.getContext()), Shard("shard", Context),
+        Mapper(Values, RF_NoModuleLevelChanges | RF_IgnoreMissingLocals, nullptr, this),
+        Lent(Parent, Plan.Remainder, MapConstant) {
+    for (unsigned Index : Plan.Owned)
+      Roles[Parent.Globals.at(Index)] = Owned;
+    for (unsigned Index : Plan.Readable)
+      Roles.try_emplace(Parent.Globals.at(Index), Readable);
+  }
+
+  Bytes run(Splitter::Receipt &Receipt) {
+    Shard.setSourceFileName(Parent.M.getSourceFileName());
+    Shard.setTargetTriple(Parent.M.getTargetTriple());
+    Shard.setDataLayout(Parent.M.getDataLayout());
+    for (unsigned Index : concat<const unsigned>(Plan.Owned, Plan.Visible))
+      map(Parent.Globals.at(Index));
+    // All bodies move first, so that every blockaddress already belongs to the shard.
+    for (size_t I = 0; I != Plan.Owned.size(); ++I)
+      if (auto *F = dyn_cast<Function>(Originals[I]))
+        moveBody(*F, *cast<Function>(Members[I].Global));
+    copyNamedMetadata();
+
+    size_t Filled = 0;
+    do
+      for (; Filled != Members.size(); ++Filled)
+        fill(*Originals[Filled], Members[Filled]);
+    while (Lent.walk());
+
+    for (DICompileUnit *Unit : Lent.Units)
+      Shard.getOrInsertNamedMetadata("llvm.dbg.cu")->addOperand(Unit);
+    if (Parent.Plan.ForCode)
+      copyUsedLists();
+    else
+      writeReceipt(Receipt);
+    writeMembers(Shard, Members);
+    return writeShard(Shard);
+  }
+
+private:
+  Constant *map(Constant *C) { return isa<ConstantData>(C) ? C : Mapper.mapConstant(*C); }
+
+  Value *materialize(Value *V) override {
+    if (isa<BlockAddress>(V))
+      return V; // It has moved with its block.
+    auto *Original = dyn_cast<GlobalValue>(V);
+    if (!Original || Original->getParent() == &Shard)
+      return nullptr;
+    const Splitter::Symbol &Symbol = Parent.Symbols.find(Original)->second;
+    uint8_t Own = Roles.lookup(Original) | Symbol.Roles;
+    if (!(Own & Owned))
+      Own = (Own & ~Exported) | (Symbol.Defined ? Foreign : 0);
+    Members.push_back({declare(*Original, Parent.Plan.Names[Symbol.Index]), Own});
+    Originals.push_back(Original);
+    return Members.back().Global;
+  }
+
+  /// A twin of `Original` with no operands yet.
+  GlobalValue *declare(GlobalValue &Original, StringRef Name) {
+    Type *Ty = Original.getValueType();
+    auto Linkage = Original.getLinkage();
+    unsigned Space = Original.getAddressSpace();
+    if (auto *F = dyn_cast<Function>(&Original)) {
+      Function *Twin = Function::Create(F->getFunctionType(), Linkage, Space, Name, &Shard);
+      Twin->copyAttributesFrom(F);
+      return Twin;
+    }
+    if (auto *Variable = dyn_cast<GlobalVariable>(&Original)) {
+      auto *Twin = new GlobalVariable(Shard, Ty, Variable->isConstant(), Linkage, nullptr, Name,
+                                      nullptr, Variable->getThreadLocalMode(), Space);
+      Twin->copyAttributesFrom(Variable);
+      return Twin;
+    }
+    if (auto *Alias = dyn_cast<GlobalAlias>(&Original)) {
+      auto *Twin = GlobalAlias::create(Ty, Space, Linkage, Name, &Shard);
+      Twin->copyAttributesFrom(Alias);
+      return Twin;
+    }
+    auto *Twin = GlobalIFunc::create(Ty, Space, Linkage, Name, nullptr, &Shard);
+    Twin->setVisibility(Original.getVisibility());
+    Twin->setDSOLocal(Original.isDSOLocal());
+    return Twin;
+  }
+
+  static void moveBody(Function &From, Function &To) {
+    To.stealArgumentListFrom(From);
+    To.splice(To.end(), &From);
+  }
+
+  void fill(GlobalValue &Original, Member Twin) {
+    if (isa<GlobalAlias, GlobalIFunc>(Original)) {
+      Twin.Global->setOperand(0, map(cast<Constant>(Original.getOperand(0))));
+      defineTargets(*cast<Constant>(Original.getOperand(0)));
+    } else if (Twin.Roles & Owned) {
+      fillOwned(cast<GlobalObject>(Original), *cast<GlobalObject>(Twin.Global));
+    } else if (auto *F = dyn_cast<Function>(&Original)) {
+      fillContext(*F, *cast<Function>(Twin.Global), Twin.Roles);
+    } else {
+      fillContext(cast<GlobalVariable>(Original), *cast<GlobalVariable>(Twin.Global), Twin.Roles);
+    }
+  }
+
+  void fillOwned(GlobalObject &Original, GlobalObject &Twin) {
+    if (const Comdat *Group = Original.getComdat()) {
+      Twin.setComdat(Shard.getOrInsertComdat(Group->getName()));
+      Twin.getComdat()->setSelectionKind(Group->getSelectionKind());
+    }
+    copyAttachments(Original, Twin, /*WithDebug=*/true);
+    if (auto *Variable = dyn_cast<GlobalVariable>(&Original)) {
+      cast<GlobalVariable>(Twin).setInitializer(map(Variable->getInitializer()));
+      SmallVector<DIGlobalVariableExpression *> Descriptions;
+      Variable->getDebugInfo(Descriptions);
+      for (auto *Description : Descriptions)
+        Lent.own(Description);
+      return;
+    }
+    for (Use &Operand : Twin.operands())
+      remap(Operand);
+    for (Instruction &I : instructions(cast<Function>(Twin)))
+      remap(I);
+  }
+
+  void fillContext(Function &Original, Function &Twin, uint8_t Own) {
+    Twin.setPersonalityFn(nullptr);
+    Twin.setPrefixData(nullptr);
+    Twin.setPrologueData(nullptr);
+    if (!(Own & Foreign))
+      return copyAttachments(Original, Twin, /*WithDebug=*/true);
+    // extern_weak is the one kind of declaration that passes take to be interposable.
+    if (Twin.empty())
+      Twin.setLinkage(Original.isInterposable() ? GlobalValue::ExternalWeakLinkage
+                                                : GlobalValue::ExternalLinkage);
+  }
+
+  void fillContext(GlobalVariable &Original, GlobalVariable &Twin, uint8_t Own) {
+    copyAttachments(Original, Twin, /*WithDebug=*/false);
+    if (!(Own & Foreign))
+      return;
+    if (Own & Readable)
+      Twin.setInitializer(map(Original.getInitializer()));
+    else if (!Original.isConstant() || Original.isInterposable())
+      Twin.setInitializer(Constant::getNullValue(Twin.getValueType())); // No pass reads it.
+    else if (!Twin.hasInitializer())
+      Twin.setLinkage(GlobalValue::ExternalLinkage);
+    // Only the shard that emits a variable may raise its alignment.
+    if (Parent.Plan.ForCode && Twin.canIncreaseAlignment()) {
+      Twin.setAlignment(Twin.getPointerAlignment(Shard.getDataLayout()));
+      if (!Twin.hasSection())
+        Twin.setSection(FrozenSection);
+    }
+  }
+
+  /// An alias or ifunc must lead to a definition, so context that it leads to gets a stand-in.
+  void defineTargets(Constant &Target) {
+    auto *Original = dyn_cast<GlobalValue>(&Target);
+    if (!Original) {
+      for (Value *Operand : Target.operands())
+        defineTargets(*cast<Constant>(Operand));
+      return;
+    }
+    auto *Twin = cast<GlobalValue>(map(Original));
+    if (Roles.lookup(Original) || !Twin->isDeclaration())
+      return;
+    Twin->setLinkage(Original->getLinkage());
+    if (auto *F = dyn_cast<Function>(Twin)) {
+      new UnreachableInst(Context, BasicBlock::Create(Context, "", F));
+    } else {
+      auto *Variable = cast<GlobalVariable>(Twin);
+      Variable->setInitializer(Constant::getNullValue(Variable->getValueType()));
+      Variable->setExternallyInitialized(true);
+    }
+  }
+
+  void copyAttachments(GlobalObject &Original, GlobalObject &Twin, bool WithDebug) {
+    SmallVector<std::pair<unsigned, MDNode *>> Attachments;
+    Original.getAllMetadata(Attachments);
+    for (auto [Kind, Node] : Attachments)
+      if (WithDebug || (Kind != LLVMContext::MD_dbg && Kind != LLVMContext::MD_associated)) {
+        Twin.addMetadata(Kind, *Node);
+        Lent.add(Node);
+      }
+  }
+
+  void remap(Use &Operand) {
+    Value *Mapped = Operand;
+    if (auto *C = dyn_cast_or_null<Constant>(Operand.get())) {
+      Mapped = map(C);
+    } else if (auto *Wrapper = dyn_cast_or_null<MetadataAsValue>(Operand.get())) {
+      if (auto *Wrapped = dyn_cast<ConstantAsMetadata>(Wrapper->getMetadata()))
+        Mapped = MetadataAsValue::get(Context, ConstantAsMetadata::get(map(Wrapped->getValue())));
+      Lent.add(Wrapper->getMetadata());
+    }
+    if (Mapped != Operand)
+      Operand.set(Mapped);
+  }
+
+  void remap(Instruction &I) {
+    for (Use &Operand : I.operands())
+      remap(Operand);
+    SmallVector<std::pair<unsigned, MDNode *>, 4> Attachments;
+    I.getAllMetadata(Attachments);
+    for (auto [Kind, Node] : Attachments)
+      Lent.add(Node);
+    for (DbgRecord &Record : I.getDbgRecordRange()) {
+      Lent.add(Record.getDebugLoc().getAsMDNode());
+      if (auto *Label = dyn_cast<DbgLabelRecord>(&Record))
+        Lent.add(Label->getLabel());
+      else
+        remap(cast<DbgVariableRecord>(Record));
+    }
+  }
+
+  void remap(DbgVariableRecord &Record) {
+    Lent.add(Record.getVariable());
+    for (unsigned I = 0; I != Record.getNumVariableLocationOps(); ++I)
+      if (auto *C = dyn_cast_or_null<Constant>(Record.getVariableLocationOp(I)); C && map(C) != C)
+        Record.replaceVariableLocationOp(I, map(C));
+    if (!Record.isDbgAssign())
+      return;
+    Lent.add(Record.getAssignID());
+    if (auto *C = dyn_cast_or_null<Constant>(Record.getAddress()))
+      Record.setAddress(map(C));
+  }
+
+  /// Passes may read any of it, but only one object file may emit it.
+  void copyNamedMetadata() {
+    if (Plan.Remainder)
+      Shard.setModuleInlineAsm(Parent.M.getModuleInlineAsm());
+    for (NamedMDNode &Named : Parent.M.named_metadata()) {
+      bool Flags = &Named == Parent.M.getModuleFlagsMetadata();
+      bool Units = Named.getName() == "llvm.dbg.cu";
+      if (!Plan.Remainder && !Flags && (Units || Parent.Plan.ForCode))
+        continue;
+      for (MDNode *Node : Named.operands()) {
+        if (Flags && !Plan.Remainder &&
+            cast<MDString>(Node->getOperand(1))->getString() == "CG Profile")
+          continue;
+        if (!Units)
+          Shard.getOrInsertNamedMetadata(Named.getName())->addOperand(Node);
+        Lent.add(Node);
+      }
+    }
+  }
+
+  void copyUsedLists() {
+    SmallVector<GlobalValue *> Used, CompilerUsed;
+    for (size_t I = 0; I != Plan.Owned.size(); ++I) {
+      const Splitter::Symbol &Symbol = Parent.Symbols.find(Originals[I])->second;
+      if (Symbol.Used)
+        Used.push_back(Members[I].Global);
+      if (Symbol.CompilerUsed)
+        CompilerUsed.push_back(Members[I].Global);
+    }
+    appendToUsed(Shard, Used);
+    appendToCompilerUsed(Shard, CompilerUsed);
+  }
+
+  void writeReceipt(Splitter::Receipt &Receipt) {
+    Receipt.Globals = Originals;
+    Receipt.Nodes = Lent.Identities;
+    NamedMDNode *Nodes = Shard.getOrInsertNamedMetadata(NodeList);
+    for (MDNode *Node : Receipt.Nodes)
+      Nodes->addOperand(Node);
+
+    TypeFinder Finder;
+    Finder.run(Shard, /*onlyNamed=*/false);
+    SmallVector<Metadata *> Samples;
+    for (StructType *Ty : Finder)
+      if (!Ty->isLiteral()) {
+        Receipt.Types.push_back(Ty);
+        Samples.push_back(ConstantAsMetadata::get(PoisonValue::get(Ty)));
+      }
+    Shard.getOrInsertNamedMetadata(TypeList)->addOperand(MDTuple::get(Context, Samples));
+  }
+
+  struct ConstantMapping {
+    Constant *operator()(Constant *C) const { return Self->map(C); }
+    Extractor *Self;
+  };
+
+  Splitter &Parent;
+  const ShardPlan &Plan;
+  LLVMContext &Context;
+  Module Shard;
+  DenseMap<const GlobalValue *, uint8_t> Roles;
+  std::vector<GlobalValue *> Originals; // Parallel to Members, and the owned come first.
+  std::vector<Member> Members;
+  ValueToValueMapTy Values;
+  ValueMapper Mapper;
+  ConstantMapping MapConstant{this};
+  LentMetadata Lent; // After Shard, so that it undoes its edits while the twins still exist.
+};
+
+} // namespace
+
+Splitter::Splitter(Module &M, SplitPlan Given, ArrayRef<const GlobalValue *> Private)
+    : M(M), Plan(std::move(Given)) {
+  for (GlobalValue &Global : M.global_values()) {
+    uint8_t Roles = Global.hasLocalLinkage() ? WasLocal : 0;
+    Symbols.try_emplace(&Global, Symbol{unsigned(Globals.size()), Roles, !Global.isDeclaration()});
+    Globals.push_back(&Global);
+  }
+  if (Plan.Names.size() != Globals.size())
+    throw Failure("the plan was made for another module");
+  auto SymbolOf = [&](const GlobalValue *Global) -> Symbol & {
+    return Symbols.find(Global)->second;
+  };
+  for (unsigned Index : Plan.Exported)
+    SymbolOf(Globals.at(Index)).Roles |= Exported;
+  for (unsigned Index : Plan.KeepName)
+    SymbolOf(Globals.at(Index)).Roles |= KeepsName;
+  for (const GlobalValue *Global : Private)
+    SymbolOf(Global).Roles |= NonEscaping;
+
+  for (bool Compiler : {false, true}) {
+    SmallVector<GlobalValue *> Listed;
+    collectUsedGlobalVariables(M, Listed, Compiler);
+    for (GlobalValue *Global : Listed)
+      (Compiler ? SymbolOf(Global).CompilerUsed : SymbolOf(Global).Used) = true;
+  }
+  for (GlobalVariable &Variable : M.globals()) {
+    SmallVector<DIGlobalVariableExpression *> Descriptions;
+    if (!Variable.isDeclaration())
+      Variable.getDebugInfo(Descriptions);
+    AttachedDescriptions.insert(Descriptions.begin(), Descriptions.end());
+  }
+}
+
+Bytes Splitter::extract(unsigned Id, const ShardPlan &Shard) {
+  return Extractor(*this, Shard).run(Receipts[Id]);
+}
+
+} // namespace graphpm

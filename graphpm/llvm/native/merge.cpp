@@ -1,0 +1,121 @@
+#include "merge.h"
+
+#include "shard.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Analysis/ModuleSummaryAnalysis.h"
+#include "llvm/Analysis/ProfileSummaryInfo.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/LTO/LTO.h"
+#include "llvm/Transforms/Utils/NameAnonGlobals.h"
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+std::vector<lto::SymbolResolution> resolve(const lto::InputFile &File,
+                                           const std::vector<Resolution> &Given) {
+  std::vector<lto::SymbolResolution> Resolutions;
+  if (File.symbols().size() != Given.size())
+    throw Failure("the linker saw other symbols; did the file change during the link?");
+  for (auto [Symbol, Entry] : zip(File.symbols(), Given)) {
+    if (Symbol.getName() != Entry.first)
+      throw Failure("the linker saw '" + Entry.first + "' in place of '" + Symbol.getName() + "'");
+    StringRef Letters = Entry.second;
+    lto::SymbolResolution &R = Resolutions.emplace_back();
+    R.Prevailing = Letters.contains('p');
+    R.FinalDefinitionInLinkageUnit = Letters.contains('l');
+    R.VisibleToRegularObj = Letters.contains('x');
+    R.LinkerRedefined = Letters.contains('r');
+  }
+  return Resolutions;
+}
+
+} // namespace
+
+std::unique_ptr<IRModule> merge(const std::vector<MergeInput> &Inputs,
+                                std::vector<std::string> &Warnings) {
+  std::vector<std::string> Errors;
+  Module *Merged = nullptr;
+  lto::Config Config;
+  Config.AlwaysEmitRegularLTOObj = true;
+  Config.DiagHandler = [&](const DiagnosticInfo &Diagnostic) {
+    collect(Diagnostic, Errors, Warnings);
+  };
+  // Stop before LLVM's optimizer. The module stays where it is, inside the LTO object.
+  Config.PostInternalizeModuleHook = [&](unsigned, const Module &M) {
+    Merged = const_cast<Module *>(&M);
+    return false;
+  };
+  auto Link = std::make_shared<lto::LTO>(std::move(Config));
+  std::string Blame;
+  try {
+    for (const MergeInput &Input : Inputs) {
+      Blame = Input.Name + ": ";
+      auto File = check(lto::InputFile::create({Input.Bitcode.Data, Input.Name}));
+      auto Resolutions = resolve(*File, Input.Resolutions);
+      check(Link->add(std::move(File), Resolutions));
+    }
+    Blame.clear();
+    check(Link->run([](unsigned, const Twine &) -> Expected<std::unique_ptr<CachedFileStream>> {
+      return createStringError("ThinLTO bitcode reached the merge unconverted");
+    }));
+  } catch (const FatalFailure &Fatal) {
+    new auto(Link); // Leaked: see FatalFailure.
+    throw Failure(Blame + Fatal.what());
+  } catch (const Failure &Problem) {
+    throw Failure(Blame + Problem.what());
+  }
+  if (!Errors.empty())
+    throw Failure(join(Errors, "\n"));
+  Merged->getContext().disableDebugTypeODRUniquing();
+  return std::make_unique<IRModule>(Link, *Merged);
+}
+
+Bytes writeForMerge(ArrayRef<Module *> Modules) {
+  SmallVector<char, 0> Buffer;
+  {
+    BitcodeWriter Writer(Buffer);
+    for (Module *M : Modules) {
+      M->setModuleFlag(Module::Error, "ThinLTO", uint32_t(0));
+      M->setModuleFlag(Module::Error, "EnableSplitLTOUnit", uint32_t(1));
+      if (M->getModuleFlag("UnifiedLTO"))
+        M->setModuleFlag(Module::Error, "UnifiedLTO", uint32_t(0));
+      ModuleAnalysisManager Unused;
+      NameAnonGlobalPass().run(*M, Unused); // A summary needs names.
+      ProfileSummaryInfo Profile(*M);
+      ModuleSummaryIndex Index = buildModuleSummaryIndex(*M, nullptr, &Profile);
+      Writer.writeModule(*M, /*ShouldPreserveUseListOrder=*/false, &Index);
+    }
+    Writer.writeSymtab();
+    Writer.writeStrtab();
+  }
+  return {std::string(Buffer.begin(), Buffer.end())};
+}
+
+Bytes convertThinBitcode(BytesView Bitcode) {
+  LLVMContext Context;
+  std::vector<std::unique_ptr<Module>> Parsed;
+  std::vector<Module *> Modules;
+  for (BitcodeModule &Part : check(getBitcodeModuleList({Bitcode.Data, "input"})))
+    Modules.push_back(Parsed.emplace_back(check(Part.parseModule(Context))).get());
+  return writeForMerge(Modules);
+}
+
+BitcodeInfo inspectBitcode(BytesView Bitcode) {
+  MemoryBufferRef Buffer(Bitcode.Data, "input");
+  BitcodeInfo Info;
+  for (BitcodeModule &Part : check(getBitcodeModuleList(Buffer))) {
+    BitcodeLTOInfo Kind = check(Part.getLTOInfo());
+    Info.Thin |= Kind.IsThinLTO;
+  }
+  auto File = check(lto::InputFile::create(Buffer));
+  Info.Triple = File->getTargetTriple().str();
+  for (const lto::InputFile::Symbol &Symbol : File->symbols())
+    (Symbol.isUndefined() ? Info.Undefined : Info.Defined).push_back(Symbol.getName().str());
+  return Info;
+}
+
+} // namespace graphpm

@@ -1,0 +1,45 @@
+// One pipeline, built by LLVM, with the analysis managers that outlive each slice of it.
+#pragma once
+
+#include "private_access.h"
+
+#include <optional>
+
+namespace llvm {
+class TargetMachine;
+}
+
+namespace graphpm {
+
+class Optimizer {
+public:
+  using Globals = std::vector<const llvm::GlobalValue *>;
+
+  /// A shard passes `Carried`, since GlobalsAA computed from part of a module would be wrong.
+  Optimizer(const std::string &Pipeline, std::shared_ptr<llvm::TargetMachine> TM,
+            std::optional<Globals> Carried = std::nullopt);
+  ~Optimizer();
+
+  const std::vector<PassNode> &passes() const { return Tree->Nodes; }
+
+  std::vector<PassRecord> run(llvm::Module &M, const std::vector<Slice> &Slices,
+                              const FunctionSet *Only, const Cancellation *Cancel);
+
+  /// Runs `require<...>` and `invalidate<...>` entries that are no part of the pipeline.
+  void runText(llvm::Module &M, const std::string &Text);
+
+  /// Drops every result that points into function bodies.
+  void forgetBodies(llvm::Module &M);
+
+  Globals nonEscaping(llvm::Module &M);
+
+private:
+  struct State;
+  std::unique_ptr<State> S;
+  std::unique_ptr<PassTree> Tree;
+};
+
+/// What `opt -print-passes` prints.
+std::string passRegistry();
+
+} // namespace graphpm

@@ -1,0 +1,271 @@
+#include "private_access.h"
+
+#include "llvm/Analysis/CGSCCPassManager.h"
+#include "llvm/Analysis/CallGraph.h"
+#include "llvm/Analysis/GlobalsModRef.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Coroutines/CoroConditionalWrapper.h"
+#include "llvm/Transforms/IPO/Inliner.h"
+#include "llvm/Transforms/Scalar/LoopPassManager.h"
+
+#include <chrono>
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+template <typename Unit, typename Manager, typename... Args>
+using Concept = detail::PassConcept<Unit, Manager, Args...>;
+template <typename Unit, typename Manager, typename... Args>
+using Owned = std::unique_ptr<Concept<Unit, Manager, Args...>>;
+using SCC = LazyCallGraph::SCC;
+using FunctionConcept = Concept<Function, FunctionAnalysisManager>;
+
+/// The pass inside a type-erased one, if it is a `PassT`.
+template <typename PassT, typename Unit, typename Manager, typename... Args>
+PassT *as(Concept<Unit, Manager, Args...> &Erased) {
+  // Not by name(): how that spells a template depends on the compiler.
+  using Model = detail::PassModel<Unit, PassT, Manager, Args...>;
+  return typeid(Erased) == typeid(Model) ? &static_cast<Model &>(Erased).Pass : nullptr;
+}
+
+const Function *functionOf(Module &) { return nullptr; }
+const Function *functionOf(SCC &C) { return &C.begin()->getFunction(); }
+const Function *functionOf(Function &F) { return &F; }
+const Function *functionOf(Loop &L) { return L.getHeader()->getParent(); }
+const Function *functionOf(LoopNest &Nest) { return Nest.getParent(); }
+
+/// Looks to LLVM exactly like the pass that it points to.
+template <typename Unit, typename Manager, typename... Args>
+struct Borrowed : Concept<Unit, Manager, Args...> {
+  explicit Borrowed(Concept<Unit, Manager, Args...> &Inner) : Inner(Inner) {}
+  PreservedAnalyses run(Unit &IR, Manager &AM, Args... Extra) override {
+    return Inner.run(IR, AM, Extra...);
+  }
+  void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)> Names) override {
+    Inner.printPipeline(OS, Names);
+  }
+  StringRef name() const override { return Inner.name(); }
+  bool isRequired() const override { return Inner.isRequired(); }
+
+  Concept<Unit, Manager, Args...> &Inner;
+};
+
+/// Reports to the recorder. An adaptor is not timed, and its analyses count as its first pass's.
+template <typename Unit, typename Manager, typename... Args>
+struct Probe : Borrowed<Unit, Manager, Args...> {
+  Probe(Owned<Unit, Manager, Args...> Pass, Recorder &Watcher, unsigned Id, bool Leaf)
+      : Borrowed<Unit, Manager, Args...>(*Pass), Pass(std::move(Pass)), Watcher(Watcher), Id(Id),
+        Leaf(Leaf) {}
+
+  PreservedAnalyses run(Unit &IR, Manager &AM, Args... Extra) override {
+    if (Watcher.cancelled())
+      return PreservedAnalyses::all();
+    Watcher.enter(Id, functionOf(IR));
+    if (!Leaf)
+      return Pass->run(IR, AM, Extra...);
+    auto Start = std::chrono::steady_clock::now();
+    PreservedAnalyses Preserved = Pass->run(IR, AM, Extra...);
+    std::chrono::duration<double> Time = std::chrono::steady_clock::now() - Start;
+    Watcher.ran(Id, Time.count(), !Preserved.allAnalysesInSetPreserved<AllAnalysesOn<Unit>>());
+    return Preserved;
+  }
+
+  Owned<Unit, Manager, Args...> Pass;
+  Recorder &Watcher;
+  unsigned Id;
+  bool Leaf;
+};
+
+struct OnlyFunctions : PassInfoMixin<OnlyFunctions> {
+  PreservedAnalyses run(Function &F, FunctionAnalysisManager &FAM) {
+    return !Only || Only->contains(&F) ? Passes.run(F, FAM) : PreservedAnalyses::all();
+  }
+  static bool isRequired() { return true; }
+
+  FunctionPassManager Passes;
+  const FunctionSet *Only = nullptr;
+};
+
+using Nodes = std::vector<PassNode>;
+
+/// Describes each pass and puts a probe around it.
+class Walker {
+public:
+  Walker(PassInstrumentationCallbacks &Callbacks, Recorder &Watcher)
+      : Callbacks(Callbacks), Watcher(Watcher) {}
+
+  template <typename Unit, typename Manager, typename... Args>
+  void visit(Owned<Unit, Manager, Args...> &Pass, const char *Scope, Nodes &Out) {
+    unsigned Id = Watcher.passCount();
+    PassNode Node{print(*Pass), Scope, {}};
+    descend(*Pass, Node);
+    bool Leaf = Node.Children.empty();
+    if (Leaf)
+      Watcher.addPass(Node.Text);
+    else
+      Node.Text = StringRef(Node.Text).split('(').first.str();
+    Pass = std::make_unique<Probe<Unit, Manager, Args...>>(std::move(Pass), Watcher, Id, Leaf);
+    Out.push_back(std::move(Node));
+  }
+
+private:
+  template <typename Erased> std::string print(Erased &Pass) {
+    std::string Text;
+    raw_string_ostream OS(Text);
+    Pass.printPipeline(OS, [&](StringRef Class) {
+      StringRef Name = Callbacks.getPassNameForClassName(Class);
+      return Name.empty() ? Class : Name;
+    });
+    return Text;
+  }
+
+  template <typename ManagerT> void visitAll(ManagerT &Manager, const char *Scope, Nodes &Out) {
+    for (auto &Pass : Manager.Passes)
+      visit(Pass, Scope, Out);
+  }
+
+  void visitAll(LoopPassManager &Manager, const char *Scope, Nodes &Out) {
+    unsigned Loops = 0, Nests = 0;
+    for (unsigned I = 0; I != Manager.IsLoopNestPass.size(); ++I)
+      if (Manager.IsLoopNestPass[I])
+        visit(Manager.LoopNestPasses[Nests++], Scope, Out);
+      else
+        visit(Manager.LoopPasses[Loops++], Scope, Out);
+  }
+
+  /// An adaptor holds either a manager or a single pass.
+  template <typename ManagerT, typename Erased>
+  void visitBody(std::unique_ptr<Erased> &Body, const char *Scope, PassNode &Node) {
+    if (auto *Manager = as<ManagerT>(*Body))
+      visitAll(*Manager, Scope, Node.Children);
+    else
+      visit(Body, Scope, Node.Children);
+  }
+
+  void descend(Concept<Module, ModuleAnalysisManager> &Pass, PassNode &Node) {
+    if (auto *Adaptor = as<ModuleToFunctionPassAdaptor>(Pass))
+      visitBody<FunctionPassManager>(Adaptor->Pass, "function", Node);
+    else if (auto *Adaptor = as<ModuleToPostOrderCGSCCPassAdaptor>(Pass))
+      visitBody<CGSCCPassManager>(Adaptor->Pass, "cgscc", Node);
+    else if (auto *Conditional = as<CoroConditionalWrapper>(Pass))
+      visitAll(Conditional->PM, "module", Node.Children);
+    else if (auto *Wrapper = as<ModuleInlinerWrapperPass>(Pass))
+      descend(*Wrapper, Node);
+  }
+
+  /// The wrapper assembles its adaptors only as it runs; this is the shape it gives them.
+  void descend(ModuleInlinerWrapperPass &Wrapper, PassNode &Node) {
+    Node.Text = "module";
+    visitAll(Wrapper.MPM, "module", Node.Children);
+    Nodes Body;
+    visitAll(Wrapper.PM, "cgscc", Body);
+    if (unsigned Limit = Wrapper.MaxDevirtIterations)
+      Body = {PassNode{"devirt<" + std::to_string(Limit) + ">", "cgscc", Body}};
+    Node.Children.push_back({"cgscc", "module", Body});
+    visitAll(Wrapper.AfterCGMPM, "module", Node.Children);
+  }
+
+  void descend(ModuleToPostOrderCGSCCPassAdaptor::PassConceptT &Pass, PassNode &Node) {
+    if (auto *Adaptor = as<CGSCCToFunctionPassAdaptor>(Pass))
+      visitBody<FunctionPassManager>(Adaptor->Pass, "function", Node);
+    else if (auto *Repeat = as<DevirtSCCRepeatedPass>(Pass))
+      visitBody<CGSCCPassManager>(Repeat->Pass, "cgscc", Node);
+  }
+
+  void descend(FunctionConcept &Pass, PassNode &Node) {
+    if (auto *Adaptor = as<FunctionToLoopPassAdaptor>(Pass))
+      visitBody<LoopPassManager>(Adaptor->Pass, "loop", Node);
+  }
+
+  template <typename Unit>
+  void descend(Concept<Unit, LoopAnalysisManager, LoopStandardAnalysisResults &, LPMUpdater &> &,
+               PassNode &) {}
+
+  PassInstrumentationCallbacks &Callbacks;
+  Recorder &Watcher;
+};
+
+/// Registered under GlobalsAA's key, in its place.
+struct CarriedGlobalsAA : PassInfoMixin<CarriedGlobalsAA> {
+  using Result = GlobalsAAResult;
+  static AnalysisKey *ID() { return GlobalsAA::ID(); }
+  static StringRef name() { return GlobalsAA::name(); }
+
+  Result run(Module &M, ModuleAnalysisManager &MAM) {
+    // Only LLVM can construct a result, so let it analyze a module with nothing in it.
+    Nothing = std::make_shared<Module>("", M.getContext());
+    Nothing->setDataLayout(M.getDataLayout());
+    CallGraph NoCalls(*Nothing);
+    auto &FAM = MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
+    auto LibraryInfo = [&FAM](Function &F) -> TargetLibraryInfo & {
+      return FAM.getResult<TargetLibraryAnalysis>(F);
+    };
+    Result Facts = Result::analyzeModule(*Nothing, LibraryInfo, NoCalls);
+    for (const WeakVH &Global : NonEscaping)
+      if (Global)
+        Facts.NonAddressTakenGlobals.insert(cast<GlobalValue>(Global));
+    return Facts;
+  }
+
+  std::vector<WeakVH> NonEscaping;
+  std::shared_ptr<Module> Nothing;
+};
+
+} // namespace
+
+PassTree::PassTree(ModulePassManager Manager, PassInstrumentationCallbacks &Callbacks,
+                   Recorder &Watcher)
+    : Passes(std::move(Manager)) {
+  Walker Walk(Callbacks, Watcher);
+  for (auto &Pass : Passes.Passes) {
+    auto *Adaptor = as<ModuleToFunctionPassAdaptor>(*Pass);
+    auto *Body = Adaptor ? as<FunctionPassManager>(*Adaptor->Pass) : nullptr;
+    Walk.visit(Pass, "module", Nodes);
+    TopLevel &Top = Tops.emplace_back();
+    if (Body)
+      for (auto &Child : Body->Passes)
+        Top.FunctionPasses.push_back(Child.get());
+    else if (Adaptor)
+      Top.FunctionPasses.push_back(Adaptor->Pass.get());
+    Top.EagerlyInvalidate = Adaptor && Adaptor->EagerlyInvalidate;
+  }
+}
+
+ModulePassManager PassTree::select(const std::vector<Slice> &Slices, const FunctionSet *Only) {
+  ModulePassManager Chosen;
+  for (const Slice &Part : Slices) {
+    const TopLevel &Top = Tops.at(Part.Index);
+    if (Part.Children.empty()) {
+      Chosen.Passes.push_back(
+          std::make_unique<Borrowed<Module, ModuleAnalysisManager>>(*Passes.Passes[Part.Index]));
+      continue;
+    }
+    OnlyFunctions Body;
+    Body.Only = Only;
+    for (unsigned Child : Part.Children)
+      Body.Passes.Passes.push_back(std::make_unique<Borrowed<Function, FunctionAnalysisManager>>(
+          *Top.FunctionPasses.at(Child)));
+    Chosen.addPass(createModuleToFunctionPassAdaptor(std::move(Body), Top.EagerlyInvalidate));
+  }
+  return Chosen;
+}
+
+std::vector<const GlobalValue *> nonEscapingGlobals(Module &M, ModuleAnalysisManager &MAM) {
+  std::vector<const GlobalValue *> Found;
+  if (auto *Facts = MAM.getCachedResult<GlobalsAA>(M))
+    for (GlobalVariable &Variable : M.globals())
+      if (Facts->NonAddressTakenGlobals.contains(&Variable))
+        Found.push_back(&Variable);
+  return Found;
+}
+
+void carryGlobalsAA(ModuleAnalysisManager &MAM, std::vector<const GlobalValue *> NonEscaping) {
+  CarriedGlobalsAA Carried;
+  for (const GlobalValue *Global : NonEscaping)
+    Carried.NonEscaping.emplace_back(const_cast<GlobalValue *>(Global));
+  MAM.registerPass([&] { return std::move(Carried); });
+}
+
+} // namespace graphpm

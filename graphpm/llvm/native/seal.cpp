@@ -1,0 +1,193 @@
+// Makes a shard fit to be one of the several object files that stand for its parent.
+#include "shard.h"
+
+#include "llvm/IR/Constants.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+constexpr StringLiteral PinList = "graphpm.pins";
+
+void promote(GlobalValue &Local, bool KeepName) {
+  std::string Name = (Local.getName() + PromotedSuffix).str();
+  GlobalValue *Promoted = &Local;
+  if (KeepName)
+    Promoted = GlobalAlias::create(Name, &Local);
+  Promoted->setName(Name);
+  Promoted->setThreadLocalMode(Local.getThreadLocalMode());
+  if (Promoted->hasLocalLinkage())
+    Promoted->setLinkage(GlobalValue::ExternalLinkage);
+  Promoted->setVisibility(GlobalValue::HiddenVisibility);
+}
+
+/// A plain declaration of `Like` in `M`, as yet with no name.
+GlobalValue *declareLike(GlobalValue &Like, Module &M) {
+  GlobalValue *Plain;
+  auto External = GlobalValue::ExternalLinkage;
+  if (auto *Signature = dyn_cast<FunctionType>(Like.getValueType()))
+    Plain = Function::Create(Signature, External, Like.getAddressSpace(), "", &M);
+  else
+    Plain = new GlobalVariable(M, Like.getValueType(), false, External, nullptr, "", nullptr,
+                               Like.getThreadLocalMode(), Like.getAddressSpace());
+  Plain->setVisibility(Like.getVisibility());
+  Plain->setUnnamedAddr(Like.getUnnamedAddr());
+  Plain->setDSOLocal(Like.isDSOLocal());
+  return Plain;
+}
+
+GlobalValue *undefine(GlobalValue &Context, bool KeepInitializer) {
+  if (auto *F = dyn_cast<Function>(&Context)) {
+    F->deleteBody();
+  } else if (auto *Variable = dyn_cast<GlobalVariable>(&Context)) {
+    if (Variable->getSection() == FrozenSection)
+      Variable->setSection("");
+    // The code generator still reads strings, to expand a memcpy from one.
+    KeepInitializer &= Variable->hasInitializer();
+    if (!KeepInitializer)
+      Variable->setInitializer(nullptr);
+    Variable->setLinkage(KeepInitializer ? GlobalValue::AvailableExternallyLinkage
+                                         : GlobalValue::ExternalLinkage);
+  } else {
+    GlobalValue *Plain = declareLike(Context, *Context.getParent());
+    Plain->takeName(&Context);
+    Context.replaceAllUsesWith(Plain);
+    Context.eraseFromParent();
+    return Plain;
+  }
+  return &Context;
+}
+
+/// Context that only metadata names was never exported, so it must not reach the object file.
+void eraseUnused(std::vector<GlobalValue *> Context) {
+  for (size_t Before = 0; Before != Context.size();) {
+    Before = Context.size();
+    erase_if(Context, [](GlobalValue *Global) {
+      Global->removeDeadConstantUsers();
+      if (!Global->use_empty())
+        return false;
+      Global->eraseFromParent();
+      return true;
+    });
+  }
+}
+
+SmallPtrSet<GlobalValue *, 8> usedGlobals(Module &M) {
+  SmallVector<GlobalValue *> Listed;
+  collectUsedGlobalVariables(M, Listed, /*CompilerUsed=*/false);
+  collectUsedGlobalVariables(M, Listed, /*CompilerUsed=*/true);
+  return {Listed.begin(), Listed.end()};
+}
+
+} // namespace
+
+void pinShard(Module &Shard, const std::set<std::string> &Dead) {
+  SmallPtrSet<GlobalValue *, 8> Already = usedGlobals(Shard);
+  SmallVector<GlobalValue *> Pins;
+  SmallVector<Metadata *> Record;
+  for (auto [Global, Roles] : readMembers(Shard))
+    if (!Already.contains(Global) && Global->hasName() &&
+        ((Roles & Foreign) || ((Roles & Exported) && !Dead.count(Global->getName().str())))) {
+      Pins.push_back(Global);
+      Record.push_back(ConstantAsMetadata::get(Global));
+    }
+  appendToCompilerUsed(Shard, Pins);
+  Shard.getOrInsertNamedMetadata(PinList)->addOperand(
+      MDTuple::getDistinct(Shard.getContext(), Record));
+}
+
+void unpinShard(Module &Shard) {
+  NamedMDNode *Record = Shard.getNamedMetadata(PinList);
+  SmallPtrSet<Constant *, 32> Pins;
+  for (const MDOperand &Pin : Record->getOperand(0)->operands())
+    Pins.insert(mdconst::extract_or_null<Constant>(Pin));
+  Record->eraseFromParent();
+  removeFromUsedLists(Shard, [&](Constant *Listed) { return Pins.contains(Listed); });
+}
+
+void sealShard(Module &Shard, bool PositionIndependent) {
+  // In a shared library, only the object that defines a preemptible symbol can refer to it
+  // directly, through a local label.
+  bool Preemptible = PositionIndependent && Shard.getPIELevel() == PIELevel::Default;
+  std::vector<Member> Members = readMembers(Shard);
+  Shard.getNamedMetadata(SymbolList)->eraseFromParent();
+  std::vector<GlobalValue *> Context;
+  for (auto [Global, Roles] : Members) {
+    if (!Global)
+      continue;
+    if (Roles & Foreign) {
+      Global = undefine(*Global, Roles & Readable);
+      Context.push_back(Global);
+      if (Roles & WasLocal)
+        promote(*Global, /*KeepName=*/false);
+      else if (Preemptible && Global->hasDefaultVisibility())
+        Global->setDSOLocal(false);
+    } else if ((Roles & Exported) && (Roles & WasLocal)) {
+      promote(*Global, Roles & KeepsName);
+    }
+  }
+  eraseUnused(std::move(Context));
+}
+
+std::unique_ptr<Module> detachStructors(Module &M) {
+  auto Tail = std::make_unique<Module>("constructors", M.getContext());
+  Tail->setTargetTriple(M.getTargetTriple());
+  Tail->setDataLayout(M.getDataLayout());
+  // The flags decide an object's notes, and the linker keeps only features that all objects have.
+  SmallVector<Module::ModuleFlagEntry> Flags;
+  M.getModuleFlagsMetadata(Flags);
+  for (auto &Flag : Flags)
+    if (!isa<MDNode>(Flag.Val))
+      Tail->addModuleFlag(Flag.Behavior, Flag.Key->getString(), Flag.Val);
+
+  SmallPtrSet<GlobalValue *, 8> NamedByAsm = usedGlobals(M);
+  DenseMap<GlobalValue *, Function *> Declared;
+  auto Declare = [&](GlobalValue &Target) {
+    Function *&Plain = Declared[&Target];
+    if (Plain)
+      return Plain;
+    if (!Target.hasName())
+      Target.setName("structor");
+    Plain = cast<Function>(declareLike(Target, *Tail));
+    Plain->setName(Target.getName());
+    if (Target.hasLocalLinkage()) {
+      promote(Target, NamedByAsm.contains(&Target));
+      promote(*Plain, false);
+    } else if (Target.hasLinkOnceLinkage()) {
+      Target.setLinkage(GlobalValue::getWeakLinkage(Target.hasLinkOnceODRLinkage()));
+    } else if (Target.hasExternalWeakLinkage()) {
+      Plain->setLinkage(GlobalValue::ExternalWeakLinkage);
+    }
+    return Plain;
+  };
+
+  for (bool Constructors : {true, false}) {
+    GlobalVariable *List =
+        M.getNamedGlobal(Constructors ? "llvm.global_ctors" : "llvm.global_dtors");
+    if (!List || !List->hasInitializer())
+      continue;
+    auto TargetOf = [](Value *Entry, unsigned Field) {
+      Constant *Pointer = cast<Constant>(Entry)->getAggregateElement(Field);
+      return dyn_cast<GlobalValue>(Pointer->stripPointerCasts());
+    };
+    auto Entries = List->getInitializer()->operands();
+    if (!all_of(Entries, [&](Value *Entry) {
+          return TargetOf(Entry, 1) && TargetOf(Entry, 1)->getValueType()->isFunctionTy();
+        }))
+      continue; // Not a list that a compiler writes: leave it to the code generator.
+    for (Value *Entry : Entries) {
+      // An entry whose key lost to another object's definition is that object's to run.
+      if (GlobalValue *Key = TargetOf(Entry, 2); Key && Key->isDeclarationForLinker())
+        continue;
+      int Priority = cast<ConstantInt>(cast<Constant>(Entry)->getOperand(0))->getSExtValue();
+      (Constructors ? appendToGlobalCtors
+                    : appendToGlobalDtors)(*Tail, Declare(*TargetOf(Entry, 1)), Priority, nullptr);
+    }
+    List->eraseFromParent();
+  }
+  return Tail;
+}
+
+} // namespace graphpm

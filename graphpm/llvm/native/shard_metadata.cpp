@@ -1,0 +1,98 @@
+#include "shard_metadata.h"
+
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+
+using namespace llvm;
+
+namespace graphpm {
+
+void writeMembers(Module &Shard, ArrayRef<Member> Members) {
+  LLVMContext &Context = Shard.getContext();
+  std::string Roles;
+  for (const Member &Entry : Members)
+    Roles += char(Entry.Roles);
+  SmallVector<Metadata *> List{MDString::get(Context, Roles)};
+  for (const Member &Entry : Members)
+    List.push_back(ConstantAsMetadata::get(Entry.Global));
+  Shard.getOrInsertNamedMetadata(SymbolList)->addOperand(MDTuple::getDistinct(Context, List));
+}
+
+std::vector<Member> readMembers(const Module &Shard) {
+  std::vector<Member> Members;
+  if (NamedMDNode *Named = Shard.getNamedMetadata(SymbolList)) {
+    MDNode *List = Named->getOperand(0);
+    StringRef Roles = cast<MDString>(List->getOperand(0))->getString();
+    for (auto [Entry, Bits] : zip(drop_begin(List->operands()), Roles))
+      Members.push_back({mdconst::dyn_extract_or_null<GlobalValue>(Entry), uint8_t(Bits)});
+  }
+  return Members;
+}
+
+LentMetadata::~LentMetadata() {
+  for (const Edit &Undo : reverse(Edits))
+    Undo.Node->replaceOperandWith(Undo.Operand, Undo.Old);
+}
+
+void LentMetadata::own(DIGlobalVariableExpression *Description) {
+  OwnedDescriptions.insert(Description);
+  add(Description);
+}
+
+void LentMetadata::swap(MDNode &Node, Metadata *Old, Metadata *New) {
+  if (!Old || Old == New)
+    return;
+  for (unsigned I = 0; I != Node.getNumOperands(); ++I)
+    if (Node.getOperand(I) == Old) {
+      Edits.push_back({&Node, I, Old});
+      Node.replaceOperandWith(I, New);
+    }
+}
+
+void LentMetadata::prune(DICompileUnit &Unit) {
+  Units.push_back(&Unit);
+  // Each variable is described once: beside its definition, or in the remainder if it has none.
+  SmallVector<Metadata *> Variables;
+  if (Remainder || !OwnedDescriptions.empty())
+    for (DIGlobalVariableExpression *Description : Unit.getGlobalVariables())
+      if (OwnedDescriptions.contains(Description) ||
+          (Remainder && !Parent.AttachedDescriptions.contains(Description)))
+        Variables.push_back(Description);
+  if (!Unit.getGlobalVariables().empty())
+    swap(Unit, Unit.getRawGlobalVariables(),
+         Variables.empty() ? nullptr : MDTuple::get(Unit.getContext(), Variables));
+  if (!Remainder)
+    for (Metadata *List : {Unit.getRawEnumTypes(), Unit.getRawRetainedTypes(),
+                           Unit.getRawImportedEntities(), Unit.getRawMacros()})
+      swap(Unit, List, nullptr);
+}
+
+bool LentMetadata::walk() {
+  bool Any = !Pending.empty();
+  while (!Pending.empty()) {
+    MDNode *Node = Pending.back();
+    Pending.pop_back();
+    auto *Composite = dyn_cast<DICompositeType>(Node);
+    // Recursive types need not be distinct, and a cycle of uniqued nodes is never unified.
+    if (Node->isDistinct() || Composite)
+      Identities.push_back(Node);
+
+    if (auto *Unit = dyn_cast<DICompileUnit>(Node))
+      prune(*Unit);
+    // Passes ask for the size of a type at most, and the parent still has its members.
+    if (Composite && Composite->isDistinct() && !Composite->isVector() && !Parent.Plan.ForCode)
+      swap(*Node, Composite->getRawElements(), nullptr);
+
+    for (unsigned I = 0; I != Node->getNumOperands(); ++I) {
+      Metadata *Operand = Node->getOperand(I);
+      auto *Wrapped = dyn_cast_or_null<ConstantAsMetadata>(Operand);
+      if (!Wrapped)
+        add(Operand);
+      else if (Constant *Mapped = Map(Wrapped->getValue()); Mapped != Wrapped->getValue())
+        swap(*Node, Operand, ConstantAsMetadata::get(Mapped));
+    }
+  }
+  return Any;
+}
+
+} // namespace graphpm

@@ -1,0 +1,208 @@
+#include "summary.h"
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Module.h"
+#include "llvm/LTO/LTO.h"
+#include "llvm/Support/xxhash.h"
+
+#include <set>
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+constexpr unsigned BytesPerElement = 16; // Plain data is cheap to copy and to emit.
+
+class Summarizer {
+public:
+  explicit Summarizer(Module &M) : M(M), Library(M.getTargetTriple()) {
+    for (const char *Name : lto::LTO::getRuntimeLibcallSymbols(M.getTargetTriple()))
+      RuntimeNames.insert(Name);
+    for (GlobalValue &Global : M.global_values())
+      Index.try_emplace(&Global, Index.size());
+    Out.Flags.resize(Index.size());
+    Out.Sizes.resize(Index.size());
+    Out.Digests.resize(Index.size());
+  }
+
+  Summary run() {
+    for (GlobalValue &Global : M.global_values()) {
+      Self = Index[&Global];
+      Seen.clear();
+      Out.Names.push_back(Global.getName().str());
+      Out.Refs.emplace_back();
+      Out.Flags[Self] |= flagsOf(Global);
+      if (auto *F = dyn_cast<Function>(&Global))
+        scanBody(*F);
+      else if (auto *Variable = dyn_cast<GlobalVariable>(&Global))
+        scanVariable(*Variable);
+      for (Value *Operand : Global.operands())
+        scan(Operand);
+      if (auto *Object = dyn_cast<GlobalObject>(&Global); Object && !Object->isDeclaration())
+        findTies(*Object);
+      if (isa<GlobalAlias, GlobalIFunc>(Global))
+        for (unsigned Target : Out.Refs.back())
+          Out.Ties["alias"].push_back({Self, Target});
+    }
+    flush("comdat", Comdats);
+    flush("section", Sections);
+    flush("debug-fragment", Fragments);
+    Out.ModuleAsm = M.getModuleInlineAsm();
+    return std::move(Out);
+  }
+
+private:
+  unsigned flagsOf(GlobalValue &Global) {
+    auto *F = dyn_cast<Function>(&Global);
+    auto *Variable = dyn_cast<GlobalVariable>(&Global);
+    LibFunc Known;
+    auto If = [](bool Condition, SymbolFlag Flag) { return Condition ? Flag : 0u; };
+    return If(F, IsFunction) | If(Variable, IsVariable) | If(!Global.isDeclaration(), IsDefined) |
+           If(Global.hasLocalLinkage(), IsLocal) |
+           If(Global.isDiscardableIfUnused(), IsDiscardable) |
+           If(Variable && Variable->isConstant() && Variable->hasDefinitiveInitializer(),
+              IsReadable) |
+           If(Library.getLibFunc(Global.getName(), Known), HasLibraryName) |
+           If(RuntimeNames.contains(Global.getName()), HasRuntimeName) |
+           If(F && (F->hasFnAttribute("dontcall-error") || F->hasFnAttribute("dontcall-warn")),
+              MustNotBeCalled);
+  }
+
+  void scanBody(Function &F) {
+    for (BasicBlock &Block : F) {
+      if (Block.hasAddressTaken())
+        Out.Flags[Self] |= HasBlockAddress;
+      for (Instruction &I : Block) {
+        ++Out.Sizes[Self];
+        for (Value *Operand : I.operands())
+          if (auto *Asm = dyn_cast<InlineAsm>(Operand); Asm && !Asm->getAsmString().empty())
+            Out.InlineAsm[Self] += Asm->getAsmString().str() + "\n";
+          else
+            scan(Operand);
+      }
+    }
+  }
+
+  void scanVariable(GlobalVariable &Variable) {
+    if (!Variable.hasInitializer())
+      return;
+    Constant *Initializer = Variable.getInitializer();
+    Out.Sizes[Self] = elements(Initializer);
+    if (auto *Data = dyn_cast<ConstantDataSequential>(Initializer))
+      Out.Digests[Self] = xxh3_64bits(Data->getRawDataValues());
+    SmallVector<DIGlobalVariableExpression *> Described;
+    Variable.getDebugInfo(Described);
+    for (auto *Description : Described)
+      Fragments[Description->getVariable()].push_back(Self);
+    // The code generator drops a constructor whose key is not defined beside it.
+    if (Variable.getName() == "llvm.global_ctors" || Variable.getName() == "llvm.global_dtors")
+      for (Value *Entry : Initializer->operands())
+        tie("constructor-key", cast<Constant>(Entry)->getAggregateElement(2));
+  }
+
+  static unsigned elements(Constant *C) {
+    if (auto *Data = dyn_cast<ConstantDataSequential>(C))
+      return 1 + Data->getRawDataValues().size() / BytesPerElement;
+    if (!isa<ConstantAggregate>(C))
+      return 1;
+    unsigned Total = 0;
+    for (Value *Element : C->operands())
+      Total += elements(cast<Constant>(Element));
+    return Total;
+  }
+
+  void scan(Value *V) {
+    auto *C = dyn_cast_or_null<Constant>(V);
+    if (!C || isa<ConstantData>(C) || !Seen.insert(C).second)
+      return;
+    if (auto *Global = dyn_cast<GlobalValue>(C))
+      return Out.Refs.back().push_back(Index[Global]);
+    if (auto *Address = dyn_cast<BlockAddress>(C)) {
+      Out.Flags[Self] |= HasBlockAddress;
+      tie("block-address", Address->getFunction());
+      return scan(Address->getFunction());
+    }
+    for (Value *Operand : C->operands())
+      scan(Operand);
+  }
+
+  void findTies(GlobalObject &Object) {
+    if (const Comdat *Group = Object.getComdat())
+      Comdats[Group].push_back(Self);
+    auto *Variable = dyn_cast<GlobalVariable>(&Object);
+    if (Object.hasSection() || (Variable && Variable->hasImplicitSection()))
+      Sections[Object.getSection()].push_back(Self);
+    if (MDNode *Associated = Object.getMetadata(LLVMContext::MD_associated))
+      tie("associated", mdconst::dyn_extract_or_null<Constant>(Associated->getOperand(0)));
+  }
+
+  void tie(const char *Reason, Constant *Other) {
+    if (auto *Global = Other ? dyn_cast<GlobalValue>(Other->stripPointerCasts()) : nullptr)
+      Out.Ties[Reason].push_back({Self, Index[Global]});
+  }
+
+  template <typename Groups> void flush(const char *Reason, Groups &Found) {
+    for (auto &[Key, Members] : Found)
+      if (Members.size() > 1)
+        Out.Ties[Reason].push_back(std::move(Members));
+  }
+
+  Module &M;
+  TargetLibraryInfoImpl Library;
+  StringSet<> RuntimeNames;
+  DenseMap<const GlobalValue *, unsigned> Index;
+  MapVector<const Comdat *, std::vector<unsigned>> Comdats;
+  MapVector<StringRef, std::vector<unsigned>> Sections;
+  MapVector<const DIGlobalVariable *, std::vector<unsigned>> Fragments;
+  SmallPtrSet<const Constant *, 32> Seen;
+  unsigned Self = 0;
+  Summary Out;
+};
+
+} // namespace
+
+Summary summarize(Module &M) { return Summarizer(M).run(); }
+
+Outline outline(Module &M) {
+  Outline Out;
+  Out.Triple = M.getTargetTriple().str();
+  Out.PositionIndependent = M.getPICLevel() != PICLevel::NotPIC;
+  Out.DebugInfo = !M.debug_compile_units().empty();
+  std::set<std::string> Attributes;
+  DenseSet<AttributeSet> SeenAttributes;
+  for (Function &F : M) {
+    if (F.isIntrinsic() && !F.use_empty())
+      Out.Intrinsics.push_back(F.getName().str());
+    if (F.isDeclaration())
+      continue;
+    ++Out.Functions;
+    for (BasicBlock &Block : F)
+      Out.Instructions += Block.size();
+    if (F.hasGC())
+      Attributes.insert("gc");
+    if (AttributeSet Own = F.getAttributes().getFnAttrs(); SeenAttributes.insert(Own).second)
+      for (Attribute A : Own)
+        Attributes.insert((A.isStringAttribute()
+                               ? A.getKindAsString()
+                               : Attribute::getNameFromAttrKind(A.getKindAsEnum()))
+                              .str());
+  }
+  Out.FunctionAttributes.assign(Attributes.begin(), Attributes.end());
+  for (NamedMDNode &Named : M.named_metadata())
+    Out.NamedMetadata.push_back(Named.getName().str());
+  SmallVector<Module::ModuleFlagEntry> Flags;
+  M.getModuleFlagsMetadata(Flags);
+  for (auto &Flag : Flags)
+    Out.ModuleFlags.push_back(Flag.Key->getString().str());
+  return Out;
+}
+
+} // namespace graphpm

@@ -1,0 +1,58 @@
+// A module's symbols as plain data, from which Python decides how to split it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace llvm {
+class Module;
+}
+
+namespace graphpm {
+
+enum SymbolFlag : unsigned {
+  IsFunction = 1 << 0,
+  IsVariable = 1 << 1, // Neither of the two: an alias or an ifunc.
+  IsDefined = 1 << 2,
+  IsLocal = 1 << 3,
+  IsDiscardable = 1 << 4,   // May be dropped when nothing uses it.
+  IsReadable = 1 << 5,      // A constant whose initializer passes may fold.
+  HasBlockAddress = 1 << 6, // Takes the address of a block, or has such a block.
+  HasLibraryName = 1 << 7,  // Passes may add calls to a function of this name.
+  HasRuntimeName = 1 << 8,  // Code generation may add calls to a function of this name.
+  MustNotBeCalled = 1 << 9, // Code generation reports any call to it that survives.
+};
+
+/// The lists run in parallel, and a symbol is known by its place in them.
+struct Summary {
+  std::vector<std::string> Names;
+  std::vector<unsigned> Flags;
+  std::vector<unsigned> Sizes;             // Instructions, or elements of the initializer.
+  std::vector<uint64_t> Digests;           // Of a variable that holds plain data; else zero.
+  std::vector<std::vector<unsigned>> Refs; // What the body or the initializer names.
+  /// Symbols that must share an object file, by the reason: "comdat", "section" and so on.
+  std::map<std::string, std::vector<std::vector<unsigned>>> Ties;
+  std::map<unsigned, std::string> InlineAsm; // By function.
+  std::string ModuleAsm;
+};
+
+Summary summarize(llvm::Module &M);
+
+/// The facts about a whole module that are cheap enough to ask for before every stage.
+struct Outline {
+  std::string Triple;
+  unsigned Instructions = 0;
+  unsigned Functions = 0;
+  bool PositionIndependent = false;
+  bool DebugInfo = false;
+  std::vector<std::string> Intrinsics; // Those that are used.
+  std::vector<std::string> NamedMetadata;
+  std::vector<std::string> ModuleFlags;
+  std::vector<std::string> FunctionAttributes; // Of definitions; "gc" for a collector.
+};
+
+Outline outline(llvm::Module &M);
+
+} // namespace graphpm

@@ -1,0 +1,34 @@
+#include "support.h"
+
+#include "llvm/CodeGen/CommandFlags.h"
+#include "llvm/InitializePasses.h"
+#include "llvm/PassRegistry.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/ErrorHandling.h"
+#include "llvm/Support/PrettyStackTrace.h"
+#include "llvm/Support/TargetSelect.h"
+
+using namespace llvm;
+
+void graphpm::initializeLLVM() {
+  InitializeAllTargets();
+  InitializeAllTargetMCs();
+  InitializeAllAsmPrinters();
+  InitializeAllAsmParsers();
+  PassRegistry &Registry = *PassRegistry::getPassRegistry();
+  initializeCore(Registry);
+  initializeCodeGen(Registry);
+
+  // The defaults of these flags are the target options that llc and lld start from.
+  static codegen::RegisterCodeGenFlags Flags;
+
+  // The readers would verify every module with debug info, and abort on a broken one.
+  // IRModule::verifyInput does that job once, and with an error that can be caught.
+  StringRef Upgrade = "disable-auto-upgrade-debug-info";
+  cl::getRegisteredOptions()[Upgrade]->addOccurrence(0, Upgrade, "true");
+
+  install_fatal_error_handler([](void *, const char *Reason, bool) {
+    RestorePrettyStackState(nullptr); // Its entries live in the frames about to be dropped.
+    throw FatalFailure(StringRef(Reason).rtrim());
+  });
+}

@@ -1,0 +1,84 @@
+"""Reading users' IR, and saying plainly what is wrong with it."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphpm.errors import Error
+from graphpm.llvm import _native
+
+StrPath = str | os.PathLike[str]
+
+_LLVM_MAJOR = int(_native.LLVM_VERSION.partition(".")[0])
+
+
+@contextmanager
+def blame(what: object) -> Iterator[None]:
+    """Turns a failure of LLVM or of the system into an error that names `what`."""
+    try:
+        yield
+    except _native.LLVMError as problem:
+        raise Error(f"{what}: {problem}") from None
+    except OSError as problem:
+        raise Error(f"{what}: {problem.strerror}") from None
+
+
+@dataclass(frozen=True)
+class Source:
+    """The bytes of an input, and what to call it."""
+
+    name: str
+    data: bytes
+
+    @classmethod
+    def read(cls, path: StrPath) -> "Source":
+        with blame(os.fspath(path)):
+            return cls(os.fspath(path), Path(path).read_bytes())
+
+    @property
+    def kind(self) -> str:
+        """ "bitcode", "archive", "native", or "other", which may be text IR."""
+        return _native.identify(self.data)
+
+    @contextmanager
+    def as_bitcode(self) -> Iterator[None]:
+        """Guards any reading of these bytes as bitcode."""
+        try:
+            producer = _native.bitcode_producer(self.data)
+            version = re.match(r"LLVM(\d+)\.", producer)
+            if version and int(version[1]) > _LLVM_MAJOR:
+                raise Error(
+                    f"{self.name}: written by {producer}, which is newer than "
+                    f"graphpm's LLVM {_native.LLVM_VERSION}"
+                )
+            yield
+        except _native.LLVMError as problem:
+            raise Error(f"{self.name}: truncated or corrupt bitcode: {problem}") from None
+
+    def parse(self, triple: str = "") -> _native.Module:
+        """The verified module. `triple`, if given, overrides its own."""
+        module = self._parse(triple)
+        with blame(self.name):
+            module.verify_input()
+        return module
+
+    def _parse(self, triple: str) -> _native.Module:
+        if not self.data:
+            raise Error(f"{self.name}: the file is empty")
+        if self.kind == "bitcode":
+            with self.as_bitcode():
+                return _native.read_input(self.data, self.name, triple)
+        if self.kind != "other":
+            found = "an archive" if self.kind == "archive" else "machine code"
+            raise Error(f"{self.name}: not LLVM IR, but {found}")
+        # LLVM's lexer would take a NUL for white space, and a file of them for an empty module.
+        if b"\0" in self.data:
+            raise Error(f"{self.name}: not LLVM IR: neither bitcode nor UTF-8 text")
+        try:
+            return _native.read_input(self.data.removeprefix(codecs.BOM_UTF8), self.name, triple)
+        except _native.LLVMError as problem:
+            raise Error(f"{self.name}: not valid LLVM IR: {problem}") from None

@@ -1,0 +1,12 @@
+"""What LLVM needs to know to build a target machine."""
+
+from typing import NamedTuple
+
+
+class Target(NamedTuple):
+    triple: str = ""  # Empty: no target, so passes assume nothing about costs.
+    cpu: str = ""
+    features: str = ""
+    relocation: str = ""  # "static", "pic", or empty for the target's default.
+    level: int = 0  # Of code generation.
+    sections: bool = False  # One for each symbol, as lld's LTO has it.

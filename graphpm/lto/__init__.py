@@ -1,0 +1,1 @@
+"""Link-time optimization: lld resolves symbols, graphpm optimizes, and lld links."""

@@ -1,0 +1,125 @@
+"""Gets a link's inputs ready for lld, and then the modules that lld chose ready for the merge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from graphpm.errors import Error
+from graphpm.llvm import _native
+from graphpm.llvm.source import Source, StrPath, blame
+from graphpm.lto.lld import Resolved
+from graphpm.run.driver import Run
+from graphpm.run.job import Job
+from graphpm.run.modules import run_each
+from graphpm.run.steps import Done, Log
+from graphpm.run.whole import envelope_for_merge
+from graphpm.schedulers.scheduler import Task
+from graphpm.serialization.envelope import Envelope
+
+
+@dataclass
+class Inputs:
+    arguments: list[str] = field(default_factory=list)
+    """For lld, in the user's order."""
+    names: dict[str, str] = field(default_factory=dict)
+    """The user's name for each temporary file."""
+    envelopes: dict[str, bytes] = field(default_factory=dict)
+    """For those temporary files that hold IR."""
+    triples: dict[str, str] = field(default_factory=dict)
+    """By module."""
+
+
+def prepare(run: Run, given: Sequence[Source | StrPath], pre_link: Job, scratch: Path) -> Inputs:
+    """Runs the pre-link pipeline, if there is one, and assembles text. That comes before symbols
+    are resolved, as passes add and remove references."""
+    inputs = Inputs()
+    pending: dict[str, Source] = {}
+
+    def needs_passes(source: Source) -> bool:
+        return source.kind == "other" or (source.kind == "bitcode" and bool(pre_link.passes))
+
+    def stand_in(source: Source) -> str:
+        path = str(scratch / f"input-{len(inputs.names)}.o")
+        inputs.names[path] = source.name
+        if needs_passes(source):
+            pending[path] = source
+        else:
+            Path(path).write_bytes(source.data)
+        return path
+
+    for item in given:
+        source = item if isinstance(item, Source) else Source.read(item)
+        members = _members(source) if source.kind == "archive" else []
+        for module in members or [source]:
+            if module.kind == "bitcode":
+                with module.as_bitcode():
+                    inputs.triples[module.name] = _native.bitcode_triple(module.data)
+        if pre_link.passes and any(member.kind == "bitcode" for member in members):
+            objects = [member for member in members if member.kind != "other"]
+            inputs.arguments += ["--start-lib", *map(stand_in, objects), "--end-lib"]
+        elif needs_passes(source) or item is source or not Path(item).is_file():
+            inputs.arguments.append(stand_in(source))
+        else:
+            inputs.arguments.append(f"./{source.name}" if source.name[0] in "-@=" else source.name)
+    check_targets(inputs.triples)
+
+    run.expect("pre-link", len(pending))
+    job = replace(pre_link, emit="merge")
+    for path, (output, record) in zip(
+        pending, run_each(run, job, [*pending.values()]), strict=True
+    ):
+        inputs.triples[record.module] = output.triple
+        inputs.envelopes[path] = output.parts[0]
+        Path(path).write_bytes(Envelope.unpack(output.parts[0]).bitcode)
+    check_targets(inputs.triples)
+    return inputs
+
+
+def check_targets(triples: dict[str, str]) -> None:
+    """Vendors may differ, as clang's and rustc's do."""
+    first: dict[tuple[str, ...], str] = {}
+    for name, triple in triples.items():
+        if not triple:
+            raise Error(f"{name}: it has no target triple, and a link needs one")
+        parts = _native.parse_triple(triple)
+        if parts.format != "elf":
+            raise Error(f"{name}: it is for {triple}, and graphpm links only ELF programs")
+        first.setdefault((parts.arch.replace("thumb", "arm"), parts.os), name)
+        if len(first) > 1:
+            other = next(iter(first.values()))
+            raise Error(f"mixed targets: {name} is for {triple}, but {other} for {triples[other]}")
+
+
+def collect(run: Run, inputs: Inputs, modules: Sequence[Resolved]) -> list[bytes]:
+    """An envelope for each module that is part of the link."""
+    archive = cache(_members_by_offset)
+
+    def source(module: Resolved) -> Source:
+        path, offset = module.place
+        found = Source.read(path) if offset is None else archive(path)[offset]
+        return Source(inputs.names.get(path, found.name), found.data)
+
+    missing = {module.label: module for module in modules if module.label not in inputs.envelopes}
+    tasks = [Task(label, _pack, (source(module),)) for label, module in missing.items()]
+    record = Log("")
+    packed = dict(zip(missing, run.compute(tasks, [*missing], record), strict=True))
+    run.publish(record)
+    return [inputs.envelopes.get(m.label) or packed[m.label].value for m in modules]
+
+
+def _pack(source: Source) -> Done[bytes]:
+    log = Log(source.name)
+    with log.span("pack", "io"), source.as_bitcode():
+        envelope = envelope_for_merge(source.name, source.data)
+    return log.done(envelope)
+
+
+def _members(archive: Source) -> list[Source]:
+    return list(_members_by_offset(archive.name).values())
+
+
+def _members_by_offset(path: str) -> dict[int, Source]:
+    with blame(path):
+        members = _native.read_archive(path)
+    return {member.offset: Source(f"{path}({member.name})", member.data) for member in members}

@@ -1,0 +1,198 @@
+"""The two runs of lld: one to learn how symbols resolve, and one to link.
+
+The second has the same command line as the first, with the merged bitcode hidden from it through
+`--remap-inputs`, wherever lld found that: on the command line, by `-l` or in a linker script.
+The objects made from the bitcode go first, so they win wherever the bitcode won.
+"""
+
+import errno
+import logging
+import os
+import re
+import subprocess
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphpm.errors import Error
+from graphpm.llvm import _native, toolchain
+from graphpm.llvm.source import blame
+from graphpm.lto.command import LinkCommand
+
+_logger = logging.getLogger("graphpm")
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """A bitcode file that is part of the link."""
+
+    label: str  # lld's: a path, or "archive(member at offset)".
+    symbols: list[tuple[str, str]]  # Each with lld's letters, such as p for "prevails".
+
+    @property
+    def place(self) -> tuple[str, int | None]:
+        """The file, and the member's offset if that is an archive."""
+        member = re.fullmatch(r"(.*) at (\d+)\)", self.label, re.DOTALL)
+        if member and not Path(self.label).exists():
+            return _archive_of(member[1])[0], int(member[2])
+        return self.label, None
+
+
+@dataclass(frozen=True)
+class Extraction:
+    user: str
+    member: str  # "archive(member)", or a path between --start-lib and --end-lib.
+    symbol: str
+
+
+@dataclass(frozen=True)
+class Resolution:
+    modules: list[Resolved]
+    extractions: list[Extraction]
+
+    def undefined(self) -> set[str]:
+        """What bitcode names and does not itself define."""
+        named = {name for module in self.modules for name, _ in module.symbols}
+        return named - {n for m in self.modules for n, letters in m.symbols if "p" in letters}
+
+    def keep_extracted(self) -> str:
+        """Assembly that still asks for the native archive members that bitcode asked for. Their
+        constructors must run even if every use of them has been optimized away."""
+        wanted = self.undefined().intersection(e.symbol for e in self.extractions)
+        escaped = (re.sub(r'["\\]', r"\\\g<0>", name) for name in sorted(wanted))
+        return "".join(f'.globl "{name}"\n' for name in escaped)
+
+
+def _archive_of(label: str) -> tuple[str, str]:
+    """Splits "archive(member". Either may have brackets of its own."""
+    for bracket in re.finditer(r"\(", label):
+        if Path(label[: bracket.start()]).is_file():
+            return label[: bracket.start()], label[bracket.end() :]
+    raise Error(f"{label}): the archive has gone")
+
+
+class Linker:
+    def __init__(
+        self, command: LinkCommand, inputs: Sequence[str], names: dict[str, str], scratch: Path
+    ) -> None:
+        """`names` has the user's name for each input that is really a temporary file."""
+        self.command = command
+        self._inputs, self._names, self._scratch = list(inputs), names, scratch
+        self._output, self._why = scratch / "output", scratch / "why-extract"
+
+    def resolve(self) -> Resolution:
+        """lld has no option to stop once symbols are resolved, but it opens the statistics file
+        at just that point. Naming a folder for it saves a merge that would be thrown away."""
+        report = Path(f"{self._output}.resolution.txt")
+        report.unlink(missing_ok=True)
+        stop = ["--save-temps=resolution", f"--plugin-opt=stats-file={self._scratch}"]
+        finished = self._run([], stop, probe=True)
+        errors = [line for line in finished.stderr.splitlines() if ": error: " in line]
+        stopped = len(errors) == 1 and errors[0].endswith(f"error: {os.strerror(errno.EISDIR)}")
+        if finished.returncode and not (stopped and report.exists()):
+            raise self._failure(self._run([], stop))
+        modules: list[Resolved] = []
+        for line in _lines(report):
+            prefix = f"-r={modules[-1].label}," if modules else None
+            if prefix and line.startswith(prefix):
+                name, _, letters = line.removeprefix(prefix).rpartition(",")
+                modules[-1].symbols.append((name, letters))
+            else:
+                modules.append(Resolved(line, []))
+        return Resolution(modules, self._extractions())
+
+    def link(self, resolution: Resolution, first: Sequence[str], last: Sequence[str]) -> bytes:
+        hidden: dict[str, set[int | None]] = defaultdict(set)
+        for module in resolution.modules:
+            path, offset = module.place
+            hidden[path].add(offset)
+        while True:
+            aliases: dict[str, str] = {}
+            arguments = [*last, *self._remaps(hidden, aliases)]
+            finished = self._run(first, arguments, probe=True)
+            if finished.returncode:
+                self._run(first, [*arguments, "--allow-multiple-definition"], probe=True)
+            if not self._hide_strays(resolution, set(first), aliases, hidden):
+                break
+        if finished.returncode or finished.stderr or self.command.has("why-extract"):
+            finished = self._run(first, arguments)  # For its messages, with names demangled.
+        if finished.returncode:
+            raise self._failure(finished)
+        for line in self._rename(finished.stderr + finished.stdout).splitlines():
+            _logger.warning("%s", line)
+        return _native.restore_local_names(self._output.read_bytes())
+
+    def _hide_strays(
+        self,
+        resolution: Resolution,
+        ours: set[str],
+        aliases: dict[str, str],
+        hidden: dict[str, set[int | None]],
+    ) -> bool:
+        """Coming first, our objects can pull a member out of an archive for a symbol that the
+        bitcode, in its own place, got from elsewhere. Returns whether there was one to hide."""
+        known = {extraction.member for extraction in resolution.extractions}
+        settled = resolution.undefined()
+        count = sum(map(len, hidden.values()))
+        for extraction in self._extractions():
+            label = extraction.member
+            for alias, original in aliases.items():
+                label = label.replace(alias, original)
+            if extraction.user not in ours or extraction.symbol not in settled or label in known:
+                continue
+            if Path(label).exists():
+                hidden[label].add(None)
+            else:
+                archive, name = _archive_of(label[:-1])
+                hidden[archive] |= {m.offset for m in _members(archive) if m.name == name}
+        return sum(map(len, hidden.values())) > count
+
+    def _remaps(self, hidden: dict[str, set[int | None]], aliases: dict[str, str]) -> list[str]:
+        """Options that put, in each file's place, what is left of it."""
+        options = []
+        for number, (path, offsets) in enumerate(hidden.items()):
+            members = [] if None in offsets else _members(path)
+            left = [(m.name, m.data) for m in members if m.offset not in offsets]
+            substitute = str(self._scratch / f"rest-{number}.a") if left else os.devnull
+            if left:
+                Path(substitute).write_bytes(_native.write_archive(left))
+                aliases[substitute] = self._names[substitute] = path
+            pattern = path
+            if re.search(r"[*?\[=]", path):  # lld takes it for a pattern, or cuts it at the =.
+                pattern = re.sub(r"[*?\[\\{]", r"\\\g<0>", path).replace("=", "[<->]")
+            options.append(f"--remap-inputs={pattern}={substitute}")
+        return options
+
+    def _run(
+        self, first: Sequence[str], last: Sequence[str], *, probe: bool = False
+    ) -> "subprocess.CompletedProcess[str]":
+        command = self.command
+        arguments = [*command.before, *first, *self._inputs, *command.after, *last]
+        if probe:
+            self._why.unlink(missing_ok=True)
+            arguments += ["--no-demangle", f"--why-extract={self._why}"]
+        return toolchain.run("ld.lld", [*arguments, "-o", str(self._output)], self._scratch)
+
+    def _extractions(self) -> list[Extraction]:
+        rows = (line.split("\t") for line in _lines(self._why)[1:])
+        return [Extraction(*row) for row in rows if len(row) == 3]
+
+    def _failure(self, finished: "subprocess.CompletedProcess[str]") -> Error:
+        text = re.sub(r"^ld\.lld\S*: error: ", "", self._rename(finished.stderr), flags=re.M)
+        return Error(text.strip() or f"ld.lld ended with status {finished.returncode}")
+
+    def _rename(self, text: str) -> str:
+        for temporary, name in self._names.items():
+            text = text.replace(temporary, name)
+        text = re.sub(re.escape(f"{self._scratch}/") + r"shard-\d+\.o", "the merged module", text)
+        return text.replace(_native.PROMOTED_SUFFIX, "")
+
+
+def _members(archive: str) -> list[_native.ArchiveMember]:
+    with blame(archive):
+        return _native.read_archive(archive)
+
+
+def _lines(path: Path) -> list[str]:
+    return os.fsdecode(path.read_bytes()).split("\n")[:-1] if path.exists() else []

@@ -1,0 +1,1 @@
+"""Pipelines as trees of passes, and what is known about each of LLVM's passes."""

@@ -1,0 +1,105 @@
+"""The one place for what graphpm knows about LLVM's passes.
+
+A pass that is not listed here needs the whole module, so a missing entry costs time and never
+correctness. Which analyses a pass uses is not written by hand: see `observed`.
+"""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+
+
+@dataclass(frozen=True)
+class ModulePass:
+    """When a module pass can run on a shard, and so not hold up code generation."""
+
+    shardwise: bool = False
+    """It works on each shard in turn, given that what other shards use is pinned."""
+    unless: tuple[str, ...] = ()
+    """It needs the whole module if that has an intrinsic, module flag or function attribute
+    whose name starts so. Otherwise a pass that is not `shardwise` does nothing at all."""
+
+
+_SHARDWISE = ModulePass(shardwise=True)
+_TYPE_TESTS = ("llvm.type.", "llvm.public.type.test", "llvm.icall.branch.funnel")
+
+MODULE_PASSES = {
+    "alloc-token": ModulePass(unless=("llvm.alloc.token", "sanitize_alloc_token")),
+    "cg-profile": _SHARDWISE,
+    "constmerge": _SHARDWISE,
+    "coro-cleanup": ModulePass(unless=("llvm.coro.",)),
+    "elim-avail-extern": _SHARDWISE,
+    "globaldce": ModulePass(shardwise=True, unless=("Virtual Function Elim",)),
+    "lowertypetests": ModulePass(unless=_TYPE_TESTS),
+    "no-op-module": ModulePass(),
+    "rel-lookup-table-converter": _SHARDWISE,
+    "verify": ModulePass(),
+}
+
+
+def _costs(table: dict[int, str]) -> dict[str, int]:
+    return {name: cost for cost, names in table.items() for name in names.split()}
+
+
+# Function and loop passes that read no other function's body, print nothing, and add nothing to
+# the module but declarations and private constants. The number is a rough relative cost.
+FUNCTION_PASSES = _costs(
+    {
+        0: """annotation-remarks ee-instrument invalidate no-op-function no-op-loop no-op-loopnest
+              require transform-warning verify""",
+        1: """adce add-discriminators aggressive-instcombine alignment-from-assumptions
+              assume-builder assume-simplify bdce break-crit-edges callsite-splitting canon-freeze
+              chr consthoist coro-elide dce dfa-jump-threading div-rem-pairs
+              drop-unnecessary-assumes early-cse extra-simple-loop-unswitch-passes
+              extra-vector-passes fix-irreducible flatten-cfg float2int guard-widening gvn-hoist
+              gvn-sink infer-alignment inject-tli-mappings instnamer instsimplify irce lcssa
+              libcalls-shrinkwrap lnicm load-store-vectorizer loop-bound-split loop-data-prefetch
+              loop-deletion loop-distribute loop-flatten loop-fusion loop-idiom
+              loop-idiom-vectorize loop-instsimplify loop-interchange loop-load-elim
+              loop-predication loop-reduce loop-rotate loop-simplify loop-simplifycfg loop-sink
+              loop-unroll-and-jam loop-unroll-full loop-versioning loop-versioning-licm
+              lower-atomic lower-constant-intrinsics lower-expect lower-invoke lower-switch mem2reg
+              memcpyopt mergeicmps mergereturn mldst-motion move-auto-init nary-reassociate
+              partially-inline-libcalls pgo-memop-opt reassociate redundant-dbg-inst-elim reg2mem
+              scalarizer sccp separate-const-offset-from-gep simple-loop-unswitch simplifycfg sink
+              slsr speculative-execution sroa tailcallelim unify-loop-exits unreachableblockelim
+              vector-combine""",
+        2: """constraint-elimination correlated-propagation dse indvars jump-threading licm
+              loop-unroll loop-vectorize""",
+        3: "instcombine slp-vectorizer",
+        5: "gvn newgvn",
+    }
+)
+
+# Function passes never compute a module analysis, but use it if it is cached. LLVM reports no
+# such use, so it cannot be observed. The keys are passes and analyses.
+USES_IF_CACHED = {
+    "aa": "globals-aa",
+    **dict.fromkeys(
+        (
+            *("chr", "consthoist", "instcombine", "loop-load-elim", "loop-unroll"),
+            *("loop-vectorize", "simple-loop-unswitch", "cg-profile"),
+        ),
+        "profile-summary",
+    ),
+}
+
+# How a shard comes by a module analysis. One that is not listed keeps its stage whole.
+CARRIED = frozenset({"globals-aa"})  # Computed on the whole module, and sent along.
+RECOMPUTED = frozenset({"profile-summary"})  # Follows from the module flags, which shards have.
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What `tools/observe_passes.py` saw LLVM do. Each maps a name to analyses."""
+
+    requires: dict[str, list[str]]
+    invalidates: dict[str, list[str]]
+    analysis_requires: dict[str, list[str]]
+
+
+@cache
+def observed() -> Observed:
+    table = json.loads(resources.files(__package__).joinpath("observed.json").read_bytes())
+    return Observed(table["requires"], table["invalidates"], table["analysis_requires"])

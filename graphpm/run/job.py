@@ -1,0 +1,53 @@
+"""What is to be done to a module: plain data that every one of its tasks is given."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from graphpm.graph.build import Graph, planned_graph
+from graphpm.graph.stages import CODEGEN, Stage, derive_stages
+from graphpm.llvm import _native
+from graphpm.llvm.target import Target
+from graphpm.passes.expansion import expand
+
+
+@dataclass(frozen=True)
+class Job:
+    passes: str
+    emit: str  # "bc", "ll", "obj", "asm", or "merge": an envelope for the LTO merge.
+    schedule: str
+    grain: int | None
+    target: Target
+    """For code generation. An empty triple or relocation model follows the module."""
+    link_time: bool = False
+    tail_asm: str | None = None
+    """If given, constructors go to an object of their own, which also has this assembly."""
+    graph: Graph | None = None
+    """Runs in place of the pipeline's own graph."""
+
+    def optimizer_target(self, triple: str) -> Target:
+        """As lld has it at link time, and as `opt` has it otherwise."""
+        target = self.target._replace(triple=triple)
+        return target if self.link_time else target._replace(level=0)
+
+    def code_target(self, outline: _native.Outline) -> Target:
+        implied = "pic" if outline.position_independent else ""
+        return self.target._replace(
+            triple=outline.triple or _native.host_triple(),
+            relocation=self.target.relocation or implied,
+        )
+
+    def stages(self, triple: str) -> tuple[Stage, ...]:
+        if self.graph is None:
+            stages = _stages(self.passes, self.optimizer_target(triple))
+        else:
+            stages = derive_stages(self.graph)
+        return (*stages, CODEGEN) if self.emit in ("obj", "asm") else stages
+
+
+def graph_of(passes: str, target: Target) -> Graph:
+    return planned_graph(expand(passes, target), pipeline=passes, triple=target.triple)
+
+
+@lru_cache(maxsize=64)
+def _stages(passes: str, target: Target) -> tuple[Stage, ...]:
+    return derive_stages(graph_of(passes, target))

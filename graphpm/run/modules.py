@@ -1,0 +1,44 @@
+"""Runs one job on many modules, each alone and all at once."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from graphpm.llvm.source import Source, StrPath, blame
+from graphpm.run import objects, whole
+from graphpm.run.driver import Run
+from graphpm.run.job import Job
+from graphpm.run.steps import Log
+from graphpm.run.whole import Output
+from graphpm.schedulers.scheduler import Task
+
+
+def run_each(run: Run, job: Job, inputs: Sequence[Source | StrPath]) -> list[tuple[Output, Log]]:
+    """Files are read only when their turn comes, and the largest have theirs first."""
+    sizes = [_size(item) for item in inputs]
+    order = sorted(range(len(inputs)), key=lambda position: -sizes[position])
+
+    def drive(position: int) -> tuple[Output, Log]:
+        item = inputs[position]
+        source = item if isinstance(item, Source) else Source.read(item)
+        output, record = run.module(
+            source.name, lambda home: Task("start", whole.start, (home, job, source), home=home)
+        )
+        if len(output.parts) > 1:
+            with run.step("combine", source.name):
+                output = replace(output, parts=[objects.combine(output.parts)])
+        return output, record
+
+    finished = dict(zip(order, run.scheduler.each(drive, order), strict=True))
+    results = [finished[position] for position in range(len(inputs))]
+    for _, record in results:
+        run.publish(record)
+    return results
+
+
+def _size(item: Source | StrPath) -> int:
+    if isinstance(item, Source):
+        return len(item.data)
+    with blame(os.fspath(item)):
+        return Path(item).stat().st_size

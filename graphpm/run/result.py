@@ -1,0 +1,87 @@
+"""What a run gives back."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from graphpm.errors import Error
+from graphpm.graph.build import Graph, recorded_graph
+from graphpm.llvm.source import Source, StrPath
+from graphpm.passes.expansion import expand
+from graphpm.run.job import Job
+from graphpm.serialization.files import write_file
+from graphpm.serialization.trace import Span, Trace
+
+
+class Module:
+    """A module of LLVM IR, given as text or bitcode. `str()` of it is its text."""
+
+    def __init__(self, ir: str | bytes, name: str = "<module>") -> None:
+        self._source = Source(name, ir.encode() if isinstance(ir, str) else ir)
+
+    @classmethod
+    def read(cls, path: StrPath) -> "Module":
+        source = Source.read(path)
+        return cls(source.data, source.name)
+
+    @property
+    def name(self) -> str:
+        return self._source.name
+
+    @property
+    def bitcode(self) -> bytes:
+        source = self._source
+        return source.data if source.kind == "bitcode" else source.parse().bitcode()
+
+    def write(self, path: StrPath) -> None:
+        """Writes text if the name ends in `.ll`, and otherwise bitcode."""
+        text = Path(path).suffix == ".ll"
+        write_file(path, self._source.parse().text() if text else self.bitcode)
+
+    def __str__(self) -> str:
+        return self._source.parse().text().decode(errors="surrogateescape")
+
+    def __repr__(self) -> str:
+        return f"<graphpm.Module {self.name!r}>"
+
+
+class Result:
+    """The output of a run, and the record of how it was made."""
+
+    def __init__(
+        self, name: str, data: bytes, job: Job, triple: str, spans: list[Span], trace: Trace
+    ) -> None:
+        self.data = data
+        """The output, in the form that `emit` asked for."""
+        self.trace = trace
+        self._name, self._job, self._triple, self._spans = name, job, triple, spans
+
+    @property
+    def module(self) -> Module:
+        if self._job.emit not in ("bc", "ll"):
+            raise Error(f"{self._name} was compiled to machine code: use the result's `data`")
+        return Module(self.data, self._name)
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The pipeline's graph with the edges that really occurred, and each pass's time."""
+        return combined_graph([self])
+
+    def write(self, path: StrPath) -> None:
+        """Writes `data`, whole or not at all."""
+        write_file(path, self.data, executable=self._job.tail_asm is not None)
+
+    def __repr__(self) -> str:
+        return f"<graphpm.Result for {self._name!r}, {len(self.data)} bytes>"
+
+
+def combined_graph(results: Sequence[Result]) -> Graph:
+    """The recorded graph of one pipeline over several modules."""
+    first = results[0]
+    job = first._job
+    passes = expand(job.passes, job.optimizer_target(first._triple))
+    for result in results:
+        if expand(job.passes, job.optimizer_target(result._triple)) != passes:
+            raise Error(f"{first._name} and {result._name} have targets with different pipelines")
+    runs = (run for result in results for span in result._spans for run in span.passes)
+    return recorded_graph(passes, runs, pipeline=job.passes, triple=first._triple)

@@ -1,0 +1,74 @@
+"""The tasks that work on one shard: pure functions of an envelope, which any worker can run."""
+
+from dataclasses import dataclass, replace
+
+from graphpm.graph.stages import Stage
+from graphpm.llvm import _native
+from graphpm.llvm.target import Target
+from graphpm.run.steps import Done, Log
+from graphpm.schedulers.liveness import Uses
+from graphpm.schedulers.symbols import Symbols
+from graphpm.serialization.envelope import Envelope
+
+
+@dataclass(frozen=True)
+class ShardWork:
+    passes: str
+    stages: tuple[Stage, ...]
+    needs: tuple[str, ...]  # The module analyses to have cached.
+    optimizer_target: Target
+    code_target: Target | None  # None if the shard is to be spliced back.
+
+
+@dataclass(frozen=True)
+class Code:
+    data: bytes
+    uses: Uses | None  # Only if the shard's passes were to drop dead code.
+
+
+def optimize(work: ShardWork, number: int, shard: Done[bytes]) -> Done[bytes]:
+    envelope, module, log = _open(number, shard)
+    _run(work, module, log, number)
+    with log.span("write", "split", shard=number):
+        packed = replace(envelope, bitcode=module.shard_bitcode()).pack()
+        module.close()
+    return log.done(packed, module)
+
+
+def compile_(work: ShardWork, number: int, dead: set[str], shard: Done[bytes]) -> Done[Code]:
+    """Runs the passes, then code generation. `dead` are exports that no shard needs after all."""
+    assert work.code_target
+    envelope, module, log = _open(number, shard)
+    module.pin(dead)
+    _run(work, module, log, number)
+    with log.span("seal", "split", shard=number):
+        module.unpin()
+        module.seal(work.code_target.relocation == "pic")
+        drops = any(name == "globaldce" for stage in work.stages for _, name in stage.passes)
+        uses = Uses.of(Symbols.of(module), set(envelope.defined)) if drops else None
+    with log.span("verify", "verify", shard=number):
+        module.verify_output()
+    with log.span("codegen", "codegen", shard=number):
+        code = module.emit(work.code_target, assembly=False)
+    with log.span("free", "split", shard=number):
+        module.close()
+    return log.done(Code(code, uses), module)
+
+
+def _open(number: int, shard: Done[bytes]) -> tuple[Envelope, _native.Module, Log]:
+    envelope = Envelope.unpack(shard.value)
+    log = Log(envelope.name)
+    with log.span("read", "split", shard=number):
+        return envelope, _native.read_own(envelope.bitcode, envelope.name), log
+
+
+def _run(work: ShardWork, module: _native.Module, log: Log, number: int) -> None:
+    stages = [stage for stage in work.stages if stage.scope != "codegen"]
+    if not stages:
+        return
+    with log.span("plan", "plan", shard=number):
+        module.load_pipeline(work.passes, work.optimizer_target)
+        if work.needs:
+            module.run_text(",".join(f"require<{analysis}>" for analysis in work.needs))
+    for stage in stages:
+        log.run(module, stage, shard=number)

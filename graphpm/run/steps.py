@@ -1,0 +1,59 @@
+"""What all tasks share: running a stage, and reporting what they did."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from graphpm.graph.stages import Stage
+from graphpm.llvm import _native
+from graphpm.llvm.source import blame
+from graphpm.schedulers.workspace import current
+from graphpm.serialization.trace import PassRun, Span
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Done(Generic[Value]):
+    """The result of every task."""
+
+    value: Value
+    spans: list[Span]
+    warnings: list[str]
+
+
+@dataclass
+class Log:
+    """Collects one task's spans, and blames its failures on its module."""
+
+    module: str
+    spans: list[Span] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def span(self, name: str, category: str, **details: Any) -> Iterator[Span]:
+        span = Span(name, category, self.module, current.name, time.monotonic(), details=details)
+        with blame(f"{self.module}: code generation" if category == "codegen" else self.module):
+            yield span
+        span.seconds = time.monotonic() - span.start
+        self.spans.append(span)
+
+    def done(self, value: Value, module: _native.Module | None = None) -> Done[Value]:
+        warnings = [*self.warnings, *(module.take_warnings() if module else ())]
+        return Done(value, self.spans, [f"{self.module}: {text}" for text in warnings])
+
+    def run(
+        self, module: _native.Module, stage: Stage, only: list[int] | None = None, **details: Any
+    ) -> None:
+        """Runs a stage's passes on the module, or on `only` some of its functions."""
+        names = dict(stage.passes)
+        with self.span(stage.label, stage.scope, **details) as span:
+            span.passes = [
+                PassRun(
+                    r.index, names[r.index], r.runs, r.changes, r.seconds, r.computed, r.invalidated
+                )
+                for r in module.run(stage.slices, only, current.workspace.cancellation)
+                if r.index in names
+            ]

@@ -1,0 +1,217 @@
+"""The tasks that work on a whole module.
+
+The module stays in its worker's memory from one such task to the next. So it is serialized only
+where the schedule splits it, and LLVM's cached module analyses live as long as they do in `opt`.
+"""
+
+from dataclasses import dataclass
+
+from graphpm.graph.stages import Stage
+from graphpm.llvm import _native
+from graphpm.llvm._native import BLOCK_ADDRESS, DEFINED, FUNCTION
+from graphpm.llvm.source import Source
+from graphpm.run.job import Job
+from graphpm.run.shards import ShardWork
+from graphpm.run.steps import Done, Log
+from graphpm.schedulers import partition
+from graphpm.schedulers.schedule import SCHEDULES, ModuleView, Split, Whole
+from graphpm.schedulers.workspace import WorkerLost, current
+from graphpm.serialization.envelope import Envelope
+
+_STRUCTORS = frozenset({"llvm.global_ctors", "llvm.global_dtors"})
+
+
+@dataclass(frozen=True)
+class Output:
+    triple: str
+    parts: list[bytes]  # One, unless code was generated in shards.
+    tail: bytes | None = None  # See Job.tail_asm.
+
+
+@dataclass(frozen=True)
+class Fork:
+    """The module waits for its shards to be extracted and run."""
+
+    work: ShardWork
+    sizes: list[int]
+    tail: bytes | None
+
+
+Step = Output | Fork
+
+
+@dataclass
+class _Resident:
+    module: _native.Module
+    name: str
+    job: Job
+    triple: str
+    stages: tuple[Stage, ...]  # Those still to run.
+    layout: partition.Layout | None = None
+    names: list[str] | None = None
+
+
+def start(home: str, job: Job, source: Source) -> Done[Step]:
+    log = Log(source.name)
+    with log.span("read", "io"):
+        module = source.parse(job.target.triple)
+        module.set_cpu(job.target.cpu, job.target.features)
+    return settle(home, job, module, log)
+
+
+def settle(home: str, job: Job, module: _native.Module, log: Log) -> Done[Step]:
+    """Makes this worker the module's home, and runs it up to its first split."""
+    with log.span("plan", "plan"):
+        triple = module.outline().triple
+        module.load_pipeline(job.passes, job.optimizer_target(triple))
+        stages = job.stages(triple)
+    current.workspace.residents[home] = _Resident(module, log.module, job, triple, stages)
+    return _advance(home, log)
+
+
+def resume(home: str) -> Done[Step]:
+    return _advance(home, Log(_resident(home).name))
+
+
+def extract(home: str, number: int) -> Done[bytes]:
+    resident = _resident(home)
+    assert resident.layout and resident.names
+    log, shard, names = Log(resident.name), resident.layout.shards[number], resident.names
+    with log.span("extract", "split", shard=number) as span:
+        bitcode = resident.module.extract(
+            number, shard.owned, shard.readable, shard.visible, shard.remainder
+        )
+        span.details["bytes"] = len(bitcode)
+        owned = tuple(names[symbol] for symbol in shard.owned)
+        envelope = Envelope(resident.name, resident.triple, owned, (), bitcode).pack()
+    return log.done(envelope)
+
+
+def splice(home: str, number: int, shard: Done[bytes]) -> Done[None]:
+    resident = _resident(home)
+    log = Log(resident.name)
+    with log.span("splice", "split", shard=number):
+        resident.module.splice(number, Envelope.unpack(shard.value).bitcode)
+    return log.done(None)
+
+
+def release(home: str) -> Done[None]:
+    log = Log(_resident(home).name)
+    _free(home, log)
+    return log.done(None)
+
+
+def _free(home: str, log: Log) -> None:
+    with log.span("free", "io"):
+        current.workspace.residents.pop(home).module.close()
+
+
+def _resident(home: str) -> _Resident:
+    resident: _Resident | None = current.workspace.residents.get(home)
+    if resident is None:
+        raise WorkerLost(f"{current.name} died")
+    return resident
+
+
+def _advance(home: str, log: Log) -> Done[Step]:
+    resident = _resident(home)
+    module, job = resident.module, resident.job
+    reason = ""
+    while resident.stages:
+        stage, view = resident.stages[0], ModuleView(module)
+        if stage.refresh:
+            with log.span(", ".join(stage.refresh), "analysis"):
+                module.run_text(",".join(f"invalidate<{a}>,require<{a}>" for a in stage.refresh))
+        decision = _decide(resident, view)
+        if isinstance(decision, Split):
+            return log.done(_fork(resident, decision, view, log), module)
+        if stage.scope == "codegen":
+            reason = decision.reason
+            break
+        log.run(module, stage, whole=decision.reason)
+        resident.stages = resident.stages[1:]
+
+    with log.span("verify", "verify"):
+        module.verify_output()
+    output = _write(resident, log, reason)
+    _free(home, log)
+    return log.done(output, module)
+
+
+def _decide(resident: _Resident, view: ModuleView) -> Whole | Split:
+    job, stages = resident.job, resident.stages
+    if job.emit == "asm":
+        if stages[0].scope == "codegen":
+            return Whole("assembly is written as one file")
+        stages = stages[:-1]
+    return SCHEDULES[job.schedule](stages, view, job.grain)
+
+
+def _write(resident: _Resident, log: Log, reason: str) -> Output:
+    module, job = resident.module, resident.job
+    if job.emit in ("obj", "asm"):
+        tail = _detach_tail(resident, log)
+        with log.span("codegen", "codegen", whole=reason):
+            code = module.emit(job.code_target(module.outline()), assembly=job.emit == "asm")
+        return Output(resident.triple, [code], tail)
+    with log.span("write", "io"):
+        if job.emit == "merge":
+            data = envelope_for_merge(resident.name, module.merge_bitcode())
+        else:
+            data = module.text() if job.emit == "ll" else module.bitcode()
+    return Output(resident.triple, [data])
+
+
+def envelope_for_merge(name: str, bitcode: bytes) -> bytes:
+    info = _native.inspect_bitcode(bitcode)
+    if info.thin:
+        bitcode = _native.convert_thin_bitcode(bitcode)
+    return Envelope(name, info.triple, tuple(info.defined), tuple(info.undefined), bitcode).pack()
+
+
+def _detach_tail(resident: _Resident, log: Log) -> bytes | None:
+    job = resident.job
+    if job.tail_asm is None:
+        return None
+    with log.span("constructors", "split"):
+        tail = _native.read_own(resident.module.detach_structors(), "constructors")
+        tail.append_asm(job.tail_asm)
+        return tail.emit(job.code_target(tail.outline()), assembly=False)
+
+
+def _fork(resident: _Resident, split: Split, view: ModuleView, log: Log) -> Fork:
+    module, job = resident.module, resident.job
+    stages, resident.stages = resident.stages[: split.stages], resident.stages[split.stages :]
+    tail = _detach_tail(resident, log) if split.for_code else None
+    # The address of a block cannot follow it through bitcode and back.
+    left = [] if split.for_code else view.symbols.having(FUNCTION | DEFINED | BLOCK_ADDRESS)
+    for stage in stages:
+        if left and stage.scope == "function":
+            log.run(module, stage, left, whole="these functions take the address of a block")
+
+    with log.span("partition", "split", grain=split.grain) as span:
+        if left or (tail and not _STRUCTORS.isdisjoint(view.symbols.names)):
+            view = ModuleView(module)  # Symbols have come or gone.
+        symbols = view.symbols
+        if split.for_code:
+            layout = partition.for_code(symbols, split.grain)
+        else:
+            layout = partition.for_splicing(symbols, split.grain, left)
+        resident.layout, resident.names = layout, symbols.stable_names
+        needs = tuple(sorted({analysis for stage in stages for analysis in stage.needs}))
+        module.begin_split(
+            split.for_code,
+            resident.names,
+            layout.exported,
+            sorted(symbols.named_by_asm),
+            carry_globals_aa="globals-aa" in needs,
+        )
+        span.details.update(shards=len(layout.shards), sent=needs)
+    work = ShardWork(
+        job.passes,
+        stages,
+        needs,
+        job.optimizer_target(resident.triple),
+        job.code_target(view.outline) if split.for_code else None,
+    )
+    return Fork(work, [shard.size for shard in layout.shards], tail)

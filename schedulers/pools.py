@@ -1,0 +1,124 @@
+"""The executors under Dask's scheduling loop: the calling thread, threads, or processes."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
+from dataclasses import dataclass, field
+from typing import Any
+
+from graphpm.schedulers.process import WorkerProcess
+from graphpm.schedulers.workspace import WorkerLost, Workspace, current
+
+ATTEMPTS = 3  # At a task or a module whose worker is killed.
+_STACK_BYTES = 64 << 20  # LLVM recurses deeply. Only the pages that it touches cost memory.
+
+
+@dataclass
+class Call:
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    home: str | None
+    """Calls with the same home go to the same process, which holds their module."""
+    future: "Future[Any]" = field(default_factory=Future)
+
+    def settle(self, run: Callable[[], Any]) -> None:
+        try:
+            self.future.set_result(run())
+        except BaseException as problem:
+            self.future.set_exception(problem)
+
+
+class InlinePool:
+    def __init__(self) -> None:
+        self._workspace = Workspace()
+
+    def submit(self, call: Call) -> None:
+        current.workspace = self._workspace
+        call.settle(lambda: call.function(*call.arguments))
+
+    def close(self, *, wait: bool) -> None:
+        self._workspace.residents.clear()
+
+
+class WorkerPool:
+    """A thread for each worker, which runs calls itself or hands them to its own process."""
+
+    def __init__(self, workers: int, *, processes: bool) -> None:
+        self._workspace = Workspace()
+        self._names = [f"worker {number}" for number in range(1, workers + 1)]
+        self._processes = {name: WorkerProcess(name) for name in self._names if processes}
+        self._threads: list[threading.Thread] = []
+        self._changed = threading.Condition()
+        self._waiting: list[Call] = []
+        self._unfinished = 0
+        self._homes: dict[str, str] = {}
+        self._closed = False
+
+    def submit(self, call: Call) -> None:
+        with self._changed:
+            if self._closed:
+                raise CancelledError
+            self._waiting.append(call)
+            self._unfinished += 1
+            if len(self._threads) < min(self._unfinished, len(self._names)):
+                self._add_thread()
+            self._changed.notify_all()
+
+    def close(self, *, wait: bool) -> None:
+        """Stops the work. Without `wait`, a thread inside code generation is left to finish."""
+        with self._changed:
+            self._closed = True
+            abandoned, self._waiting = self._waiting, []
+            self._changed.notify_all()
+        for call in abandoned:
+            call.future.set_exception(CancelledError())
+        self._workspace.cancellation.request()
+        for process in self._processes.values():
+            process.kill()
+        if wait or self._processes:
+            for thread in self._threads:
+                thread.join()
+        self._workspace.residents.clear()
+
+    def _add_thread(self) -> None:
+        name = self._names[len(self._threads)]
+        self._threads.append(threading.Thread(target=self._work, args=(name,), name=name))
+        usual = threading.stack_size(_STACK_BYTES)
+        try:
+            self._threads[-1].start()
+        finally:
+            threading.stack_size(usual)
+
+    def _work(self, name: str) -> None:
+        current.name, current.workspace = name, self._workspace
+        while call := self._next(name):
+            call.settle(lambda: self._run(name, call))
+        if process := self._processes.get(name):
+            process.close()
+
+    def _next(self, name: str) -> Call | None:
+        with self._changed:
+            while not self._closed:
+                for position, call in enumerate(self._waiting):
+                    pinned = self._processes and call.home
+                    if not pinned or self._homes.setdefault(pinned, name) == name:
+                        return self._waiting.pop(position)
+                self._changed.wait()
+        return None
+
+    def _run(self, name: str, call: Call) -> Any:
+        try:
+            process = self._processes.get(name)
+            if process is None:
+                return call.function(*call.arguments)
+            # A call with a home cannot be repeated alone: its module died with the process.
+            for _ in range(0 if call.home else ATTEMPTS - 1):
+                try:
+                    return process.call(call.function, call.arguments)
+                except WorkerLost:
+                    if self._closed:
+                        raise
+            return process.call(call.function, call.arguments)
+        finally:
+            with self._changed:
+                self._unfinished -= 1

@@ -1,0 +1,105 @@
+"""A worker process, fed through two pipes.
+
+It is a fresh interpreter and not a `multiprocessing` child, so it never imports the caller's
+`__main__`, and its death concerns nobody but the task that it was running.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import traceback
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any
+
+from graphpm.errors import Error
+from graphpm.schedulers.workspace import WorkerLost, Workspace, current
+
+_START = (
+    "import sys; sys.path[:] = sys.argv[4:]; "
+    "from graphpm.schedulers.process import serve; serve(*sys.argv[1:4])"
+)
+# The task itself is at fault for these, and would do the same again.
+_CRASHES = {signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal.SIGTRAP}
+
+
+class Crashed(Error):
+    """LLVM crashed in a worker process."""
+
+
+class WorkerProcess:
+    """Starts on first use, and again on the first use after a death."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._process: subprocess.Popen[bytes] | None = None
+        self._stopped = False
+
+    def call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        process = self._process or self._start()
+        try:
+            self._requests.send((function, arguments))
+            failed, answer = self._replies.recv()
+        except (EOFError, OSError):
+            status = process.wait()
+            self.close()
+            how = signal.Signals(-status).name if status < 0 else f"exit status {status}"
+            if -status in _CRASHES:
+                raise Crashed(f"{self._name} crashed with {how}") from None
+            raise WorkerLost(f"{self._name} died with {how}") from None
+        if failed:
+            raise answer
+        return answer
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        their_input, our_output = os.pipe()
+        our_input, their_output = os.pipe()
+        self._requests = Connection(our_output, readable=False)
+        self._replies = Connection(our_input, writable=False)
+        ends = (their_input, their_output)
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _START, self._name, *map(str, (*ends, *sys.path))],
+                stdin=subprocess.DEVNULL,
+                pass_fds=ends,
+                process_group=0,  # Ctrl-C is for the parent to act on.
+            )
+        finally:
+            for end in ends:
+                os.close(end)
+        if self._stopped:
+            self._process.kill()
+        return self._process
+
+    def kill(self) -> None:
+        """Safe from any thread."""
+        self._stopped = True
+        if process := self._process:
+            process.kill()
+
+    def close(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+            self._process = None
+            self._requests.close()
+            self._replies.close()
+
+
+def serve(name: str, input_pipe: str, output_pipe: str) -> None:
+    current.name, current.workspace = name, Workspace()
+    requests = Connection(int(input_pipe), writable=False)
+    replies = Connection(int(output_pipe), readable=False)
+    try:
+        while True:
+            function, arguments = requests.recv()
+            try:
+                reply = False, function(*arguments)
+            except Exception as problem:
+                if not isinstance(problem, Error | WorkerLost):
+                    problem.add_note(f"In {name}:\n{traceback.format_exc()}")
+                reply = True, problem
+            replies.send(reply)
+    except (EOFError, BrokenPipeError):
+        return  # The parent has gone.

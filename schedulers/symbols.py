@@ -1,0 +1,78 @@
+"""A module's summary as plain Python data, so that schedules are testable without LLVM."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from graphpm.llvm import _native
+from graphpm.llvm._native import DEFINED, FUNCTION, LOCAL
+
+
+@dataclass(frozen=True)
+class Symbols:
+    """The lists run in parallel, and a symbol is known by its place in them. See summary.h."""
+
+    names: list[str]
+    flags: list[int]
+    sizes: list[int]
+    digests: list[int]
+    refs: list[list[int]]
+    ties: dict[str, list[list[int]]] = field(default_factory=dict)
+    inline_asm: dict[int, str] = field(default_factory=dict)
+    module_asm: str = ""
+
+    @classmethod
+    def of(cls, module: _native.Module) -> "Symbols":
+        s = module.summarize()
+        return cls(s.names, s.flags, s.sizes, s.digests, s.refs, s.ties, s.inline_asm, s.module_asm)
+
+    def having(self, wanted: int, without: int = 0) -> list[int]:
+        """The symbols with all of the `wanted` flags, and none of the others."""
+        mask = wanted | without
+        return [symbol for symbol, flags in enumerate(self.flags) if flags & mask == wanted]
+
+    @cached_property
+    def functions(self) -> list[int]:
+        return self.having(FUNCTION | DEFINED)
+
+    @cached_property
+    def named_by_asm(self) -> frozenset[int]:
+        """Errs on the side of yes: any word of any assembly counts."""
+        text = "\n".join([self.module_asm, *self.inline_asm.values()])
+        words = {*re.findall(r"[\w.$]+", text), *re.findall(r"[\w.]+", text)}
+        words |= {word.removeprefix(".L") for word in words}  # As private symbols are spelt.
+        words.update(re.findall(r'"([^"\n]+)"', text))
+        return frozenset(
+            symbol for symbol, name in enumerate(self.names) if name.lstrip("\x01") in words
+        )
+
+    @cached_property
+    def stable_names(self) -> list[str]:
+        """A distinct name for each symbol that an edit elsewhere in the module does not change.
+
+        LLVM tells locals of one name apart by a module-wide counter, as in `.str.123`. Here data
+        is named for its content, and only what still clashes is counted, among its namesakes.
+        """
+        names = list(self.names)
+        renamed = {}
+        for symbol in self.having(LOCAL):
+            name = names[symbol]
+            stem = re.sub(r"(\.\d+)+$", "", name)
+            # An assembler never puts a name that starts with .L in an object's symbol table.
+            hidden = stem.startswith((".L", "\x01"))
+            plain = stem == name and stem != ".str" and not hidden
+            if name and (plain or symbol in self.named_by_asm):
+                continue
+            stem = f"local{stem.lstrip(chr(1))}" if hidden or not stem else stem
+            digest = self.digests[symbol]
+            renamed[symbol] = f"{stem}.{digest:016x}" if digest else stem
+        taken = {name for symbol, name in enumerate(names) if symbol not in renamed}
+        counts: Counter[str] = Counter()
+        for symbol, stem in renamed.items():
+            while True:
+                counts[stem] += 1
+                names[symbol] = f"{stem}.{counts[stem]}"
+                if names[symbol] not in taken:
+                    break
+        return names

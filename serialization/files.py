@@ -1,0 +1,46 @@
+"""Writing outputs so that each is either whole or untouched."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+
+from graphpm.errors import Error
+from graphpm.llvm.source import StrPath, blame
+
+
+def check_writable(path: StrPath) -> None:
+    """Fails now, and not after minutes of work, if `path` plainly cannot be written."""
+    target = Path(path)
+    with blame(os.fspath(path)):
+        if target.is_dir():
+            raise Error(f"{os.fspath(path)}: is a folder, and a file name is needed")
+        if not target.parent.is_dir():
+            raise Error(f"{os.fspath(path)}: there is no folder {target.parent}")
+
+
+def write_files(files: Mapping[Path, bytes], *, executable: bool = False) -> None:
+    """Writes each file beside its place, and moves them in only once all are written."""
+    mode = 0o777 if executable else 0o666
+    staged: list[tuple[Path, Path]] = []
+    try:
+        for path, data in files.items():
+            with blame(path):
+                if path.exists() and not path.is_file():  # /dev/null, or a pipe
+                    path.write_bytes(data)
+                    continue
+                place = path.resolve()  # A symbolic link stays one.
+                draft = place.with_name(f".graphpm-{secrets.token_hex(8)}")
+                staged.append((draft, place))
+                with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
+                    file.write(data)
+        for draft, place in staged:
+            with blame(place):
+                draft.replace(place)
+    finally:
+        for draft, _ in staged:
+            draft.unlink(missing_ok=True)
+
+
+def write_file(path: StrPath, data: bytes, *, executable: bool = False) -> None:
+    write_files({Path(path): data}, executable=executable)

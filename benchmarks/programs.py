@@ -1,0 +1,130 @@
+"""Builds the real programs that the benchmarks use, from Debian's source packages.
+
+Each is built once, outside the checkout: in $GRAPHPM_BENCH_DIR, or else ~/.cache/graphpm-bench.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import wraps
+from pathlib import Path
+
+from graphpm.llvm.toolchain import find
+
+HOME = Path(os.environ.get("GRAPHPM_BENCH_DIR") or Path.home() / ".cache/graphpm-bench").resolve()
+CPUS = len(os.sched_getaffinity(0))
+GOOGLETEST = Path("/usr/src/googletest/googletest")
+UNOPTIMIZED = ("-O2", "-Xclang", "-disable-llvm-passes")
+
+_CONFIGURE = (
+    *("--disable-nls", "--disable-gdb", "--disable-gprofng", "--disable-werror"),
+    *("--disable-shared", "--without-zstd", "--without-debuginfod"),
+    "--enable-targets=x86_64-linux-gnu,aarch64-linux-gnu,arm-linux-gnueabi,riscv64-linux-gnu,"
+    "powerpc64-linux-gnu,mips64-linux-gnu",
+)
+_OBJECTS = (
+    *("objdump", "dwarf", "prdbg", "demanguse", "rddbg", "debug"),
+    *("stabs", "rdcoff", "bucomm", "version", "filemode", "elfcomm"),
+)
+_ARCHIVES = (
+    *("opcodes/.libs/libopcodes.a", "libctf/.libs/libctf.a", "bfd/.libs/libbfd.a"),
+    *("zlib/libz.a", "libiberty/libiberty.a", "libsframe/.libs/libsframe.a"),
+)
+
+
+def call(*command: object, cwd: Path | None = None) -> str:
+    words = list(map(str, command))
+    done = subprocess.run(words, cwd=cwd, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        sys.exit(f"{' '.join(words)[:300]} failed:\n{done.stderr[-3000:]}")
+    return done.stdout
+
+
+def once(build: Callable[..., None]) -> Callable[..., Path]:
+    """Calls `build(folder, *variant)` unless an earlier call finished, and gives the folder."""
+
+    @wraps(build)
+    def built(*variant: str) -> Path:
+        folder = HOME / "".join([build.__name__, *variant])
+        if not (folder / ".done").exists():
+            print(f"building {folder}", file=sys.stderr)
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            build(folder, *variant)
+            (folder / ".done").touch()
+        return folder
+
+    return built
+
+
+def _compile_all(pairs: Sequence[tuple[Path, Path]], *flags: object) -> None:
+    with ThreadPoolExecutor(CPUS) as pool:
+        list(pool.map(lambda p: call(find("clang"), *flags, "-w", "-c", p[0], "-o", p[1]), pairs))
+
+
+@once
+def binutils(folder: Path, *flags: str) -> None:
+    """binutils' own build, stopped at unoptimized bitcode."""
+    (tarball,) = Path("/usr/src/binutils").glob("binutils-*.tar.xz")
+    (folder / "source").mkdir()
+    call("tar", "xf", tarball, "--strip-components=1", "-C", folder / "source")
+    tools = {"CC": "clang", "AR": "llvm-ar", "RANLIB": "llvm-ranlib", "NM": "llvm-nm"}
+    call(
+        "source/configure",
+        *_CONFIGURE,
+        *(f"{variable}={find(tool)}" for variable, tool in tools.items()),
+        f"CFLAGS={' '.join([*UNOPTIMIZED, '-flto', *flags])}",
+        "LDFLAGS=-fuse-ld=lld -Wl,--lto-O0",
+        cwd=folder,
+    )
+    make = ("make", f"-j{CPUS}", "MAKEINFO=true")
+    libraries = ("all-bfd", "all-opcodes", "all-libctf", "all-libsframe")
+    call(*make, *libraries, "configure-binutils", cwd=folder)
+    call(*make, "-C", "binutils", *(f"{name}.o" for name in _OBJECTS), cwd=folder)
+
+
+@once
+def objdump_modules(folder: Path, *flags: str) -> None:
+    """The unoptimized modules that objdump's link takes, named LIBRARY-MEMBER.bc."""
+    build = binutils(*flags)
+    objects = [build / f"binutils/{name}.o" for name in _OBJECTS]
+    why = folder / "why-extract"
+    call(
+        *(find("clang"), "-fuse-ld=lld", *objects, *(build / name for name in _ARCHIVES)),
+        *(f"-Wl,--why-extract={why},--lto-O0,--lto-emit-llvm", "-o", os.devnull),
+    )
+    needed = {line.split("\t")[1] for line in why.read_text().splitlines()[1:]}
+    for path in objects:
+        shutil.copy(path, folder / f"main-{path.stem}.bc")
+    for archive in (build / name for name in _ARCHIVES):
+        for member in call(find("llvm-ar"), "t", archive).split():
+            if f"{archive}({member})" in needed:
+                call(find("llvm-ar"), "x", archive, member, cwd=folder)
+                (folder / member).rename(folder / f"{archive.stem}-{Path(member).stem}.bc")
+
+
+@once
+def objdump(folder: Path, lto: str, *flags: str) -> None:
+    """Those modules compiled with `lto`, such as -flto=thin, and put back in their archives."""
+    modules = sorted(objdump_modules(*flags).glob("*.bc"))
+    _compile_all([(path, folder / f"{path.stem}.o") for path in modules], "-O2", lto)
+    for name in _ARCHIVES:
+        members = sorted(folder.glob(f"{Path(name).stem}-*.o"))
+        call(find("llvm-ar"), "rcs", folder / Path(name).name, *members)
+
+
+def objdump_inputs(lto: str, *flags: str) -> list[Path]:
+    folder = objdump(lto, *flags)
+    objects = [folder / f"main-{name}.o" for name in _OBJECTS]
+    return [*objects, *(folder / Path(name).name for name in _ARCHIVES)]
+
+
+@once
+def large_modules(folder: Path) -> None:
+    """duktape.bc and gtest_unittest.bc, unoptimized."""
+    sources = (Path("/usr/share/duktape/duktape.c"), GOOGLETEST / "test/gtest_unittest.cc")
+    pairs = [(path, folder / f"{path.stem}.bc") for path in sources]
+    _compile_all(pairs, *UNOPTIMIZED, "-emit-llvm", f"-I{GOOGLETEST}", f"-I{GOOGLETEST}/include")

@@ -1,0 +1,28 @@
+import pytest
+from hypothesis import settings
+from support import GOOGLETEST, UNOPTIMIZED, compile_file, unoptimized
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def c_module(tmp_path_factory):
+    """A real C module: stb's Ogg Vorbis decoder."""
+    output = tmp_path_factory.mktemp("c") / "vorbis.bc"
+    return compile_file("/usr/include/stb/stb_vorbis.h", output, "-xc", *UNOPTIMIZED, "-emit-llvm")
+
+
+@pytest.fixture(scope="session")
+def cxx_module(tmp_path_factory):
+    """A real C++ module: googletest's value printers."""
+    source = GOOGLETEST / "src/gtest-printers.cc"
+    output = tmp_path_factory.mktemp("cxx") / "printers.bc"
+    includes = (f"-I{GOOGLETEST}", f"-I{GOOGLETEST}/include")
+    return compile_file(source, output, *UNOPTIMIZED, "-emit-llvm", *includes)
+
+
+@pytest.fixture(scope="session")
+def loops(tmp_path_factory):
+    """A small whole program."""
+    return unoptimized("loops", tmp_path_factory.mktemp("loops"))[0]

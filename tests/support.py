@@ -1,0 +1,94 @@
+"""What the tests share: LLVM's own tools as judges, and ways to run graphpm and its output."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from graphpm.llvm.toolchain import find
+
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAMS = ROOT / "tests/programs"
+GOOGLETEST = Path("/usr/src/googletest/googletest")
+UNOPTIMIZED = ("-O2", "-Xclang", "-disable-llvm-passes")
+GRAPHPM = (sys.executable, "-P", "-m", "graphpm")
+
+
+def run(*command, ok=True, stdin=None, **settings):
+    done = subprocess.run(
+        list(map(str, command)), input=stdin, capture_output=True, timeout=600, **settings
+    )
+    done.out = done.stdout.decode(errors="surrogateescape")
+    done.err = done.stderr.decode(errors="surrogateescape")
+    assert not ok or done.returncode == 0, f"{command} gave {done.returncode}:\n{done.err}"
+    return done
+
+
+def tool(name, *arguments, **settings):
+    return run(find(name), *arguments, **settings)
+
+
+def graphpm(*arguments, **settings):
+    return run(*GRAPHPM, *arguments, **settings)
+
+
+def refusal(*arguments, **settings):
+    """The message with which the command fails."""
+    done = graphpm(*arguments, ok=False, **settings)
+    assert done.returncode in (1, 2), done.err
+    assert done.err.startswith("graphpm: error: "), done.err
+    assert "Traceback" not in done.err
+    return done.err
+
+
+def sources(program):
+    """The files of a program in tests/programs, which is one file or a folder."""
+    (path,) = (p for p in PROGRAMS.iterdir() if p.stem == program)
+    return [p for p in sorted(path.glob("*.c*")) or [path]]
+
+
+def compile_file(source, output, *flags):
+    standard = ["-std=c++20"] if Path(source).suffix == ".cpp" else []
+    tool("clang", *standard, *flags, "-w", "-c", source, "-o", output)
+    return output
+
+
+def compile_text(folder, name, text, *flags):
+    """Compiles C, or whatever the suffix of `name` says, to NAME.o."""
+    (folder / name).write_text(text)
+    return compile_file(folder / name, (folder / name).with_suffix(".o"), *flags)
+
+
+def unoptimized(program, folder, *flags):
+    return [
+        compile_file(source, folder / f"{source.stem}.bc", *UNOPTIMIZED, "-emit-llvm", *flags)
+        for source in sources(program)
+    ]
+
+
+def lld_link(output, *arguments):
+    tool("clang++", "-O2", "-flto", "-fuse-ld=lld", "-w", *arguments, "-o", output)
+    return output
+
+
+def symbols(path, *flags):
+    """Each symbol's letter, by name."""
+    rows = (line.split() for line in tool("llvm-nm", "-P", *flags, path).out.splitlines())
+    return {row[0]: row[1] for row in rows}
+
+
+def shard_count(trace):
+    return sum(span.details.get("shards", 0) for span in trace.spans)
+
+
+def compiled_in_shards(trace):
+    return any(span.category == "codegen" and "shard" in span.details for span in trace.spans)
+
+
+def whole_reasons(trace):
+    return {span.details["whole"] for span in trace.spans if span.details.get("whole")}
+
+
+def body(text):
+    """IR without its first line, which names the file that it was read from."""
+    text = text.decode() if isinstance(text, bytes) else text
+    return text.partition("\n")[2]

@@ -1,0 +1,112 @@
+"""Bad input gets one message that names the file and the cause, and costs no earlier output."""
+
+import codecs
+
+import pytest
+from support import graphpm, refusal, tool
+
+import graphpm as gp
+
+TRIPLE = 'target triple = "x86_64-pc-linux-gnu"\n'
+UNDOMINATED = (
+    TRIPLE
+    + """define i32 @main() {
+  %a = add i32 %b, 1
+  %b = add i32 %a, 1
+  ret i32 %a
+}"""
+)
+
+
+def from_the_future(bitcode):
+    """The producer's name is in six-bit characters, so the version is found by trying each bit."""
+    from graphpm.llvm import _native
+
+    for bit in range(64, 256):
+        changed = bytearray(bitcode)
+        changed[bit // 8] ^= 1 << bit % 8
+        try:
+            if _native.bitcode_producer(bytes(changed)).startswith("LLVM23."):
+                return bytes(changed)
+        except _native.LLVMError:
+            continue
+    raise AssertionError("no version in the bitcode")
+
+
+CASES = {
+    "missing": (None, "No such file"),
+    "empty": (lambda _: b"", "empty"),
+    "truncated": (lambda good: good[: len(good) // 2], "truncated or corrupt"),
+    "just-magic": (lambda good: good[:4], "truncated or corrupt"),
+    "prose": (lambda _: b"Dear reader,\n", "line 1, column 1"),
+    "picture": (lambda _: b"\x89PNG\r\n\x1a\n\0\0\0\r", "not LLVM IR"),
+    "invalid-text": (lambda _: UNDOMINATED.encode(), "in function 'main': Instruction does not"),
+    "invalid-bitcode": (
+        lambda _: tool("llvm-as", "-disable-verify", stdin=UNDOMINATED.encode()).stdout,
+        "in function 'main': Instruction does not",
+    ),
+    "newer": (from_the_future, "LLVM23.1"),
+}
+
+
+@pytest.mark.parametrize("command", ["opt", "link"])
+@pytest.mark.parametrize("case", CASES)
+def test_bad_files(loops, tmp_path, command, case):
+    make, cause = CASES[case]
+    if make:
+        (tmp_path / "input.bc").write_bytes(make(loops.read_bytes()))
+    (tmp_path / "output").write_text("earlier")
+    before = set(tmp_path.iterdir())
+    message = refusal(command, "-O2", "input.bc", "-o", "output", cwd=tmp_path)
+    assert message.startswith("graphpm: error: input.bc: ")
+    assert cause in message
+    assert (tmp_path / "output").read_text() == "earlier"
+    assert set(tmp_path.iterdir()) == before
+
+
+def test_one_bad_module_among_several_leaves_no_output(loops, tmp_path):
+    (tmp_path / "bad.ll").write_text("define")
+    assert "bad.ll" in refusal("opt", "-O1", loops, tmp_path / "bad.ll", "-o", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["-j0"], "at least 1"),
+        (["--grain=5", "--schedule=serial"], "no meaning"),
+        (["-O2", "-passes=sroa"], "not both"),
+        (["-passes=sora"], "did you mean 'sroa'"),
+        (["-mcpu=z80"], "'z80' is not a processor"),
+        (["-mtriple=pdp11-unknown-none"], "pdp11"),
+        (["--frobnicate"], "--frobnicate"),
+        (["-o", "/nowhere/out.bc"], "no folder /nowhere"),
+    ],
+)
+def test_bad_options(loops, tmp_path, arguments, cause):
+    assert cause in refusal("opt", loops, "-o", tmp_path / "out", *arguments)
+
+
+@pytest.mark.parametrize("grain", [None, 1])
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        ('call void asm "frobnicate", ""()', "frobnicate"),
+        ("call void @llvm.arm.hint(i32 0)", "arm"),
+    ],
+)
+def test_code_generations_errors_are_exceptions(grain, call, cause):
+    text = f"{TRIPLE}define void @f() {{\n {call}\n ret void\n}}\ndefine void @g() {{ ret void }}"
+    with pytest.raises(gp.Error, match=f"(?s)odd.ll: code generation: .*{cause}"):
+        gp.Pipeline("").run(gp.Module(text, "odd.ll"), emit="obj", grain=grain)
+
+
+def test_a_fatal_error_in_a_pass_names_the_module_pass_and_function(loops):
+    with pytest.raises(gp.Error, match=r"loops.bc: pass 'instcombine.*' on function '\w+'"):
+        gp.Pipeline("sroa,instcombine<max-iterations=0;verify-fixpoint>").run(loops)
+
+
+def test_text_as_windows_saves_it(loops, tmp_path):
+    clean = tool("llvm-dis", loops, "-o", "-").stdout
+    saved = codecs.BOM_UTF8 + clean.replace(b"\n", b"\r\n")
+    assert graphpm("opt", "-O1", stdin=saved).stdout == graphpm("opt", "-O1", stdin=clean).stdout

@@ -1,0 +1,47 @@
+import hashlib
+
+import msgpack
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import graphpm as gp
+from graphpm.serialization.envelope import Envelope
+
+text = st.binary(max_size=12).map(lambda raw: raw.decode(errors="surrogateescape"))
+names = st.lists(text, max_size=4).map(tuple)
+envelopes = st.builds(Envelope, text, text, names, names, st.binary(min_size=1, max_size=40))
+
+VERSION_1 = {
+    "format": "graphpm.envelope",
+    "version": 1,
+    "name": "a.bc",
+    "triple": "x86_64-pc-linux-gnu",
+    "symbols": {"defined": ["main"], "undefined": ["puts"]},
+    "digest": hashlib.sha256(b"BC").digest(),
+    "bitcode": b"BC",
+}
+
+
+@given(envelopes)
+def test_round_trip(envelope):
+    assert Envelope.unpack(envelope.pack()) == envelope
+
+
+@given(envelopes, st.integers(1, 60))
+def test_a_truncated_envelope_is_refused(envelope, lost):
+    with pytest.raises(gp.Error, match="damaged"):
+        Envelope.unpack(envelope.pack()[:-lost])
+
+
+def test_version_1_opens():
+    expected = Envelope("a.bc", "x86_64-pc-linux-gnu", ("main",), ("puts",), b"BC")
+    assert Envelope.unpack(msgpack.packb(VERSION_1)) == expected
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [({"version": 99}, "version 99"), ({"bitcode": b"BD"}, "digest")]
+)
+def test_a_later_version_or_altered_bitcode_is_refused(change, message):
+    with pytest.raises(gp.Error, match=message):
+        Envelope.unpack(msgpack.packb(VERSION_1 | change))

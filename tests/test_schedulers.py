@@ -1,0 +1,97 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+from support import GRAPHPM, run
+
+import graphpm as gp
+from graphpm.schedulers.scheduler import Scheduler, Task
+
+
+def children(pid):
+    tasks = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for task in tasks for child in task.read_text().split()]
+
+
+def test_threads_run_tasks_at_once():
+    meeting = threading.Barrier(3, timeout=30)
+    tasks = [Task(name, meeting.wait) for name in "abc"]
+    with Scheduler("threads", 3) as scheduler:
+        assert sorted(scheduler.compute(tasks, list("abc"), lambda *_: None)) == [0, 1, 2]
+
+
+def test_processes_work_from_a_script_with_no_main_guard(loops, tmp_path):
+    (tmp_path / "script.py").write_text(f"""
+import graphpm as gp
+print("top level")
+result = gp.Pipeline("default<O1>").run({str(loops)!r}, scheduler="processes", jobs=2, grain=1)
+print(sorted({{span.worker for span in result.trace.spans}}))
+""")
+    assert (
+        run(sys.executable, tmp_path / "script.py").out == "top level\n['worker 1', 'worker 2']\n"
+    )
+
+
+@pytest.mark.parametrize("victim", [0, -1])
+def test_a_workers_death_costs_only_time(cxx_module, victim):
+    pipeline, killed = gp.Pipeline("default<O1>"), []
+    options = {"emit": "obj", "grain": 100, "jobs": 2}
+
+    def kill_one(activity, finished, planned):
+        workers = sorted(children(os.getpid()))
+        if not killed and len(workers) == 2:
+            killed.append(workers[victim])
+            os.kill(workers[victim], signal.SIGKILL)
+
+    result = pipeline.run(cxx_module, scheduler="processes", progress=kill_one, **options)
+    assert killed
+    assert result.data == pipeline.run(cxx_module, **options).data
+    assert not children(os.getpid())
+
+
+def test_a_crash_on_processes_is_an_error(loops):
+    with pytest.raises(gp.Error, match=r"loops\.bc: .*crashed"):
+        gp.Pipeline("trigger-crash-module").run(loops, scheduler="processes")
+
+
+def test_no_socket_is_opened(loops):
+    sockets = set()
+
+    def look(*_):
+        for entry in Path("/proc/self/fd").iterdir():
+            sockets.update(filter(lambda name: "socket:" in name, [os.path.realpath(entry)]))
+
+    look()
+    before = set(sockets)
+    for scheduler in ("threads", "processes"):
+        gp.Pipeline("sroa").run(loops, scheduler=scheduler, grain=1, progress=look)
+    assert sockets == before
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "processes", "sync"])
+def test_ctrl_c_leaves_nothing_behind(c_module, tmp_path, scheduler):
+    endless = ",".join(["default<O3>"] * 200)
+    process = subprocess.Popen(
+        [*GRAPHPM, "link", c_module, f"-passes={endless}", f"--scheduler={scheduler}",
+         "-o", tmp_path / "out", "--", "-shared"],
+        env={**os.environ, "TMPDIR": str(tmp_path)},
+        stderr=subprocess.PIPE,
+    )  # fmt: skip
+    try:
+        while not list(tmp_path.glob("*/output.resolution.txt")):
+            assert process.poll() is None
+            time.sleep(0.05)
+        time.sleep(1)
+        workers = children(process.pid)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=60)[1] == b"graphpm: interrupted\n"
+    finally:
+        process.kill()
+    assert process.returncode == 130
+    assert not list(tmp_path.iterdir())
+    assert not any(Path(f"/proc/{worker}").exists() for worker in workers)

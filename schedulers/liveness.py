@@ -27,9 +27,12 @@ class Uses:
         for comdat in symbols.ties.get("comdat", ()):
             for member, following in zip(comdat, [*comdat[1:], comdat[0]], strict=True):
                 mates[member].append(following)
-        roots, edges = [], {}
+        roots: list[str] = []
+        edges = {}
         for start in symbols.having(DEFINED, without=LOCAL):
-            kept = not symbols.flags[start] & DISCARDABLE and names[start] == symbols.names[start]
+            # A constructor was promoted before the split, for an object that is no shard.
+            promoted = names[start] != symbols.names[start] and symbols.names[start] not in owned
+            kept = not symbols.flags[start] & DISCARDABLE and not promoted
             if not kept and names[start] not in owned:
                 continue
             seen, queue = {start}, [start]

@@ -90,7 +90,7 @@ def _bound_by_asm(symbols: Symbols, owned: list[int]) -> frozenset[int]:
 
 def _groups(symbols: Symbols, owned: list[int], together: list[int]) -> list[list[int]]:
     """The sets of symbols that no boundary may divide, in the module's order."""
-    sets = UnionFind()
+    sets: UnionFind[int] = UnionFind()
     sets.union(*together)
     for ties in symbols.ties.values():
         for tie in ties:

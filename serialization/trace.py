@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,7 +49,7 @@ class Trace:
 
     def pass_times(self) -> dict[str, float]:
         """Seconds by pass name, summed over all workers, the costliest first."""
-        totals: dict[str, float] = Counter()
+        totals: dict[str, float] = defaultdict(float)
         for span in self.spans:
             for run in span.passes:
                 totals[run.name] += run.seconds

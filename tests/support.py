@@ -43,7 +43,7 @@ def refusal(*arguments, **settings):
 def sources(program):
     """The files of a program in tests/programs, which is one file or a folder."""
     (path,) = (p for p in PROGRAMS.iterdir() if p.stem == program)
-    return [p for p in sorted(path.glob("*.c*")) or [path]]
+    return list(sorted(path.glob("*.c*")) or [path])
 
 
 def compile_file(source, output, *flags):

@@ -7,7 +7,10 @@ from support import graphpm, refusal, tool
 
 import graphpm as gp
 
-TRIPLE = 'target triple = "x86_64-pc-linux-gnu"\n'
+TRIPLE = """target triple = "x86_64-pc-linux-gnu"
+target datalayout =
+  "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+"""
 UNDOMINATED = (
     TRIPLE
     + """define i32 @main() {

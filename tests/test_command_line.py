@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import pty
@@ -13,7 +14,10 @@ def test_standard_input_to_standard_output(loops):
 
 
 def test_one_dash_or_two(loops):
-    assert graphpm("opt", "--passes", "sroa", loops).stdout == graphpm("opt", loops, "-passes=sroa").stdout  # fmt: skip
+    assert (
+        graphpm("opt", "--passes", "sroa", loops).stdout
+        == graphpm("opt", loops, "-passes=sroa").stdout
+    )
 
 
 def test_several_inputs_go_to_a_folder(loops, cxx_module, tmp_path):
@@ -31,7 +35,7 @@ def test_the_trace_has_a_lane_for_each_worker_and_says_why_a_stage_ran_whole(cxx
     for lane in lanes:
         spans = [event for event in events if event["ph"] == "X" and event["tid"] == lane]
         assert spans
-        for earlier, later in zip(spans, spans[1:], strict=False):
+        for earlier, later in itertools.pairwise(spans):
             assert earlier["ts"] + earlier["dur"] <= later["ts"] + 1
     assert any(event.get("cat") == "cgscc" and event["args"]["whole"] for event in events)
 

@@ -1,3 +1,4 @@
+import itertools
 import json
 from xml.etree import ElementTree
 
@@ -23,7 +24,7 @@ def test_a_default_pipeline_is_a_dag_with_its_passes_in_one_chain(text):
     graph = gp.Pipeline(text).graph()
     assert nx.is_directed_acyclic_graph(graph)
     passes = [node for node, kind in graph.nodes(data="kind") if kind == "pass"]
-    assert edges(graph, "order") == set(zip(passes, passes[1:], strict=False))
+    assert edges(graph, "order") == set(itertools.pairwise(passes))
 
 
 def test_an_analysis_needed_again_after_invalidation_is_a_new_node():

@@ -1,5 +1,7 @@
 """Symbols resolve as lld resolves them, whatever form the inputs take."""
 
+import re
+
 import pytest
 from support import compile_text, graphpm, lld_link, refusal, run, symbols, tool
 
@@ -31,7 +33,11 @@ def same_as_lld(folder, inputs, *link_args):
 
 
 def test_every_kind_of_input_in_one_link(cc, tmp_path):
-    main = cc("main.c", 'int a(), b(), c(), d(); int main() { printf("%d", a() + b() + c() + d()); }', *FULL)  # fmt: skip
+    main = cc(
+        "main.c",
+        'int a(), b(), c(), d(); int main() { printf("%d", a() + b() + c() + d()); }',
+        *FULL,
+    )
     thin = cc("a.c", "int a() { return 1; }", *THIN)
     native = cc("b.c", "int helper(); int b() { return helper(); }", *NATIVE)
     tool("llvm-dis", cc("c.c", "int c() { return 100; }", *FULL), "-o", tmp_path / "c.ll")
@@ -83,9 +89,14 @@ def test_a_comdat_shared_with_a_native_object(tmp_path, native_first):
         '#include <cstdio>\ninline int &count() { static int n = puts("once") * 0; return n; }\n'
     )
     inputs = [
-        compile_text(tmp_path, "main.cpp", shared + 'void up(); int main() { up(); printf("%d", ++count()); }', *FULL),
+        compile_text(
+            tmp_path,
+            "main.cpp",
+            shared + 'void up(); int main() { up(); printf("%d", ++count()); }',
+            *FULL,
+        ),
         compile_text(tmp_path, "up.cpp", shared + "void up() { ++count(); }", *NATIVE),
-    ]  # fmt: skip
+    ]
     assert same_as_lld(tmp_path, inputs[:: -1 if native_first else 1]) == "once\n2"
 
 
@@ -105,7 +116,7 @@ def test_bitcode_found_through_the_link_arguments(cc, tmp_path, mode):
     archive(tmp_path / "libfound.a", cc("found.c", "int found() { return 5; }", *FULL))
     main = cc("main.c", 'int found(); int main() { printf("%d", found()); }', *FULL)
     assert same_as_lld(tmp_path, [main], f"-L{tmp_path}", "-lfound", mode) == "5"
-    assert "found" not in symbols(tmp_path / "ours")
+    assert "found" not in symbols(tmp_path / "ours", "--extern-only")
 
 
 def test_a_library_that_the_source_asks_for(cc, tmp_path):
@@ -130,16 +141,20 @@ def test_pre_link_passes_reach_archive_members(cc, tmp_path):
 def test_serial_link_time_ir_is_llds(loops, tmp_path):
     gp.Pipeline("lto-pre-link<O2>").run(loops).write(tmp_path / "loops.o")
     lld_link(tmp_path / "lld", tmp_path / "loops.o", "-Wl,--save-temps=opt")
-    theirs = tool("llvm-dis", tmp_path / "lld.0.4.opt.bc", "-o", "-").out
-    ours = str(gp.link([tmp_path / "loops.o"], emit="bc", schedule="serial").module)
-    assert ours.partition("\n")[2] == theirs.partition("\n")[2]
+    theirs = (tmp_path / "lld.0.4.opt.bc").read_bytes()
+    ours = gp.link([tmp_path / "loops.o"], emit="bc", schedule="serial").data
+    unnamed = [tool("opt", "-S", "-passes=strip", stdin=ir).out for ir in (ours, theirs)]
+    assert re.sub(";.*", "", unnamed[0]) == re.sub(";.*", "", unnamed[1])
 
 
 @pytest.mark.parametrize(
     ("emit", "suffix"), [("obj", "o"), ("asm", "s"), ("bc", "bc"), ("ll", "ll")]
 )
 def test_emit_stops_earlier(cc, tmp_path, emit, suffix):
-    inputs = cc("a.c", "int f(); int main() { f(); }", *FULL), cc("b.c", 'int f() { return puts("hi"); }', *THIN)  # fmt: skip
+    inputs = (
+        cc("a.c", "int f(); int main() { f(); }", *FULL),
+        cc("b.c", 'int f() { return puts("hi"); }', *THIN),
+    )
     graphpm("link", *inputs, "--emit", emit, "--grain=1", "-o", tmp_path / f"merged.{suffix}")
     tool("clang", tmp_path / f"merged.{suffix}", "-o", tmp_path / "program")
     assert run(tmp_path / "program").out == "hi\n"

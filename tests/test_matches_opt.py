@@ -98,6 +98,20 @@ def test_output_is_the_same_however_it_is_run(cxx_module, tmp_path, emit):
     assert (tmp_path / "trace.json").read_text().count('"extract"') > 8
 
 
+def test_work_for_other_targets_changes_nothing(tmp_path):
+    """Some back ends set their jump table limits for the whole process."""
+    triples = ["avr", "x86_64-linux-gnu", "wasm32", "powerpc64le-linux-gnu", "x86_64-linux-gnu"]
+    cases = "".join(f"case {n}: f({n} * n); " for n in range(12))
+    (tmp_path / "a.c").write_text(f"void f(int); void g(int n) {{ switch (n) {{ {cases} }} }}")
+    modules = [
+        compile_file(tmp_path / "a.c", tmp_path / f"{n}.bc", "-O1", "-emit-llvm", f"--target={t}")
+        for n, t in enumerate(triples)
+    ]
+    results = gp.Pipeline("").run_all(modules, emit="asm", relocation_model="static")
+    for module, result in zip(modules, results, strict=True):
+        assert result.data == tool("llc", "-relocation-model=static", module, "-o", "-").stdout
+
+
 def test_small_modules_stay_whole_whatever_the_workers(loops):
     result = gp.Pipeline("default<O2>").run(loops, jobs=8)
     assert shard_count(result.trace) == 0

@@ -35,6 +35,8 @@ def test_expansion_has_the_passes_that_opt_prints(family, level):
     printed = tool("opt", f"-passes={text}", f"-mtriple={triple}", "-print-pipeline-passes",
                    "-disable-verify", "-disable-output", "/dev/null", ok=False).out  # fmt: skip
     ours = [leaf.item.text for leaf in leaves(gp.Pipeline(text).expand(triple))]
+    # The inliner's wrapper runs this one, and leaves it out when it prints.
+    ours = [text for text in ours if text != "invalidate<should-not-run-function-passes>"]
     assert ours == [leaf.item.text for leaf in leaves(parse(printed.strip()))]
 
 

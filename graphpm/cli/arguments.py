@@ -58,7 +58,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 def _opt(parser: _Parser) -> None:
     parser.add_argument("inputs", nargs="*", metavar="IN", help=".ll or .bc; - or none: stdin")
     parser.add_argument("-o", dest="output", default="-", metavar="OUT",
-                        help="a file, or a folder for several inputs (default: stdout)")  # fmt: skip
+                        help="a file, or a folder for several (default: stdout)")  # fmt: skip
     _pipeline(parser, "default<On>")
     _emit(parser, "bc", "ll", "obj", "asm")
     _target(parser)

@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import cast
 
 from graphpm.cli.timing import timing_report
 from graphpm.errors import Error
@@ -36,13 +37,10 @@ def _opt(arguments: Namespace, options: RunArguments) -> Trace:
     paths = _paths_in_folder(names, output, _SUFFIXES[emit]) if several else []
     if not several:
         _check_output(output, emit)
-    results = pipeline.run_all(
-        _inputs(names),
-        emit=emit,
-        **_for_target(arguments, options),
-        relocation_model=arguments.relocation_model,
-        codegen_level=linking.LEVELS[level or "O2"],
-    )
+    settings = _for_target(arguments, options)
+    settings["relocation_model"] = arguments.relocation_model
+    settings["codegen_level"] = linking.LEVELS[level or "O2"]
+    results = pipeline.run_all(_inputs(names), emit=emit, **settings)
     if several:
         with blame(output):
             Path(output).mkdir(parents=True, exist_ok=True)
@@ -88,12 +86,8 @@ def _graph(arguments: Namespace, options: RunArguments) -> Trace | None:
 
 
 def _for_target(arguments: Namespace, options: RunArguments) -> CompileArguments:
-    return {
-        **options,
-        "triple": arguments.mtriple,
-        "cpu": arguments.mcpu,
-        "features": arguments.mattr,
-    }
+    target = {"triple": arguments.mtriple, "cpu": arguments.mcpu, "features": arguments.mattr}
+    return cast(CompileArguments, options | target)
 
 
 def _inputs(names: list[str]) -> list[Module | str]:

@@ -37,7 +37,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
         with progress.Progress(
             *columns, console=screen, transient=True, auto_refresh=False, redirect_stdout=False
         ) as bar:
-            task = bar.add_task("")
+            task = bar.add_task(latest[0])
             while not over.is_set():
                 activity, finished, planned = latest
                 bar.reset(task, description=activity, completed=finished, total=planned)

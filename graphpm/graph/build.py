@@ -55,7 +55,7 @@ def planned_graph(passes: Sequence[Pass], **about: str) -> Graph:
         for leaf in entry:
             item, node = leaf.item, builder.add_pass(leaf)
             required = [item.parameters] if item.name == "require" else []
-            for analysis in required or table.requires.get(item.name, ()):
+            for analysis in required or table.requires.get(item.name, []):
                 use(analysis, node)
             use_if_cached(item.name, node)
             for analysis in _invalidated_by(leaf, volatile):

@@ -44,6 +44,8 @@ def _picture(graph: Graph) -> Any:
         fontname="sans-serif",
         ranksep=0.25,
         nodesep=0.15,
+        splines="line",  # Routing curves past every rank takes minutes for default<O2>.
+        nslimit=1,
     )
     picture.node_attr.update(fontname="sans-serif", style="filled", height=0.3)
     stage_of = {
@@ -68,6 +70,9 @@ def _picture(graph: Graph) -> Any:
                 node, label=node, fontsize=9, height=0.2, color="#4a7fb5", fillcolor="white"
             )
         picture.get_node(node).attr["class"] = about["kind"]
-    for source, target, kind in graph.edges(data="kind"):
-        picture.add_edge(source, target, **_EDGES[kind], **{"class": kind})
+    for source, target, edge in graph.edges(data=True):
+        kind = edge["kind"]
+        # Only an analysis's first use places it. One that lasts would push the rest aside.
+        places = kind != "requires" or target == next(iter(graph.succ[source]))
+        picture.add_edge(source, target, constraint=places, **_EDGES[kind], **{"class": kind})
     return picture

@@ -58,7 +58,7 @@ def prepare(run: Run, given: Sequence[Source | StrPath], pre_link: Job, scratch:
         if pre_link.passes and any(member.kind == "bitcode" for member in members):
             objects = [member for member in members if member.kind != "other"]
             inputs.arguments += ["--start-lib", *map(stand_in, objects), "--end-lib"]
-        elif needs_passes(source) or item is source or not Path(item).is_file():
+        elif needs_passes(source) or isinstance(item, Source) or not Path(item).is_file():
             inputs.arguments.append(stand_in(source))
         else:
             inputs.arguments.append(f"./{source.name}" if source.name[0] in "-@=" else source.name)

@@ -115,8 +115,7 @@ def _resident(home: str) -> _Resident:
 
 def _advance(home: str, log: Log) -> Done[Step]:
     resident = _resident(home)
-    module, job = resident.module, resident.job
-    reason = ""
+    module, reason = resident.module, ""
     while resident.stages:
         stage, view = resident.stages[0], ModuleView(module)
         if stage.refresh:

@@ -2,10 +2,12 @@
 #include <stdio.h>
 #define ENTRY(name, value) __attribute__((used, retain, section("entries"))) static int name = value
 
+__attribute__((noinline)) static void announce(const char *name) { printf("[%s]\n", name); }
+
 ENTRY(one, 1);
 __attribute__((constructor)) static void zulu(void) { puts("zulu"); }
 ENTRY(two, 2);
-__attribute__((constructor)) static void alpha(void) { puts("alpha"); }
+__attribute__((constructor)) static void alpha(void) { announce("alpha"); }
 __attribute__((constructor(200))) static void early(void) { puts("early"); }
 ENTRY(three, 3);
 __attribute__((constructor)) void mike(void) { puts("mike"); }

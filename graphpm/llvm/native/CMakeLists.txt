@@ -38,7 +38,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE
   bindings.cpp codegen.cpp extract.cpp files.cpp merge.cpp module.cpp optimizer.cpp
-  private_access.cpp recorder.cpp seal.cpp shard_metadata.cpp splice.cpp summary.cpp support.cpp)
+  private_access.cpp recorder.cpp seal.cpp shard_metadata.cpp splice.cpp summary.cpp support.cpp
+  target_turn.cpp)
 target_compile_features(_native PRIVATE cxx_std_17)
 target_compile_options(_native PRIVATE -Wall -O2)
 target_include_directories(_native SYSTEM PRIVATE "${llvm_includedir}")

@@ -178,7 +178,8 @@ void bindModule(nb::module_ &Py) {
              llvm::codegen::setFunctionAttributes(CPU, Features, M);
            }),
            NoGil())
-      .def("append_asm", method(+[](Module &M, Text Asm) { M.appendModuleInlineAsm(Asm); }))
+      .def("append_asm", method(+[](Module &M, Text Asm) { M.appendModuleInlineAsm(Asm); }),
+           NoGil())
       .def("load_pipeline", loadPipeline, NoGil())
       .def("run", runPasses, "slices"_a, "only"_a.none(), "cancel"_a.none(), NoGil())
       .def(
@@ -238,6 +239,7 @@ NB_MODULE(_native, Py) {
   Py.def(
       "describe",
       [](Text Pipeline, const TargetTuple &Target) {
+        TargetTurn Turn(llvm::Triple(toSpec(Target).Triple).getArch());
         return Optimizer(Pipeline, createTargetMachine(toSpec(Target), nullptr)).passes();
       },
       NoGil());

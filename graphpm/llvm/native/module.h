@@ -3,6 +3,7 @@
 
 #include "codegen.h"
 #include "optimizer.h"
+#include "target_turn.h"
 
 #include "llvm/IR/Module.h"
 
@@ -26,6 +27,7 @@ public:
   template <typename Action> auto with(Action &&Act) {
     if (!M)
       throw Failure("the module is closed");
+    TargetTurn Turn(M->getTargetTriple().getArch());
     try {
       if constexpr (std::is_void_v<decltype(Act(*M))>) {
         Act(*M);

@@ -1,5 +1,7 @@
 #include "summary.h"
 
+#include "codegen.h"
+
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringSet.h"
@@ -24,7 +26,8 @@ constexpr unsigned BytesPerElement = 16; // Plain data is cheap to copy and to e
 class Summarizer {
 public:
   explicit Summarizer(Module &M) : M(M), Library(M.getTargetTriple()) {
-    for (const char *Name : lto::LTO::getRuntimeLibcallSymbols(M.getTargetTriple()))
+    Triple TT = M.getTargetTriple().empty() ? Triple(hostTriple()) : M.getTargetTriple();
+    for (const char *Name : lto::LTO::getRuntimeLibcallSymbols(TT))
       RuntimeNames.insert(Name);
     for (GlobalValue &Global : M.global_values())
       Index.try_emplace(&Global, Index.size());

@@ -1,0 +1,50 @@
+# Set LLVM_CONFIG to use a particular LLVM 22, and PYTHON for a particular Python.
+PYTHON ?= python3
+VENV ?= .venv
+export PYTHON
+
+BIN := $(abspath $(VENV))/bin
+INSTALLED := $(VENV)/.installed
+NATIVE := $(wildcard graphpm/llvm/native/*.h graphpm/llvm/native/*.cpp)
+TOOL = $$($(BIN)/python -c 'from graphpm.llvm.toolchain import find; print(find("$(1)"))')
+
+.PHONY: demo test lint bench install
+
+# The example is small, so --grain asks for the shards that a large program gets by itself.
+demo: $(INSTALLED)
+	@mkdir -p build/demo
+	cd build/demo && $(call TOOL,clang) -O2 -Xclang -disable-llvm-passes -emit-llvm -c ../../examples/wordfreq/*.c
+	cd build/demo && $(BIN)/graphpm link *.bc --pre-link-passes='lto-pre-link<O2>' --grain 20 --trace trace.json -o wordfreq
+	$(BIN)/graphpm graph -passes='lto<O2>' -o build/demo/graph.svg
+	build/demo/wordfreq < LICENSE
+	@echo "The pass graph is build/demo/graph.svg, and the timeline build/demo/trace.json."
+
+test: $(INSTALLED)
+	@tools/install-packages test
+	$(BIN)/pytest -q -n auto --dist worksteal
+
+# mypy and import-linter need the three source folders laid out as they are installed.
+lint: $(INSTALLED)
+	@tools/install-packages lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	rm -rf build/layout/graphpm && mkdir -p build/layout
+	cp -rs "$(CURDIR)/graphpm" build/layout/
+	cp -rs "$(CURDIR)/schedulers" "$(CURDIR)/serialization" build/layout/graphpm/
+	cd build/layout && $(BIN)/mypy --config-file ../../pyproject.toml graphpm ../../benchmarks ../../tools
+	cd build/layout && $(BIN)/python ../../tools/check_imports.py ../../pyproject.toml
+	$(call TOOL,clang-format) --dry-run --Werror $(NATIVE)
+
+bench: $(INSTALLED)
+	@tools/install-packages bench
+	$(BIN)/python benchmarks/run.py $(ARGS)
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml graphpm/llvm/native/CMakeLists.txt $(NATIVE)
+	@tools/install-packages build
+	@echo "Installing graphpm and its Python dependencies in $(VENV); the bridge takes minutes to compile."
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q 'scikit-build-core>=0.11' 'nanobind>=3,<4' cmake ninja
+	PATH="$(BIN):$$PATH" $(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build/bridge -e '.[dev]'
+	@touch $@

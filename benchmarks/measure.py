@@ -1,0 +1,85 @@
+"""Times whole processes in pairs, so that a noisy machine slows both sides alike."""
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from programs import call
+
+from graphpm.llvm.toolchain import find
+
+GRAPHPM = Path(sys.executable).with_name("graphpm")
+Command = Sequence[object]
+
+
+@dataclass(frozen=True)
+class Sample:
+    seconds: float
+    megabytes: float  # The peak of the largest process.
+
+
+def sample(command: Command) -> Sample:
+    start = time.monotonic()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{command[0]} {command[1]} ended with status {process.returncode}")
+    return Sample(time.monotonic() - start, usage.ru_maxrss / 1024)
+
+
+class Race:
+    """Runs every command once a round, in an order that turns about."""
+
+    def __init__(self, commands: Mapping[str, Command], rounds: int) -> None:
+        self.samples: dict[str, list[Sample]] = {name: [] for name in commands}
+        for number in range(rounds):
+            for name in list(commands)[:: -1 if number % 2 else 1]:
+                self.samples[name].append(sample(commands[name]))
+
+    def report_speed(self, job: str, ours: str, peer: str, target: float | None = None) -> None:
+        pairs = zip(self.samples[ours], self.samples[peer], strict=True)
+        ratios = [theirs.seconds / mine.seconds for mine, theirs in pairs]
+        ratio = statistics.median(ratios)
+        mine, theirs = (statistics.median(s.seconds for s in self.samples[n]) for n in (ours, peer))
+        figures = (
+            f"{ratio:.2f}x as fast ({min(ratios):.2f} to {max(ratios):.2f}); "
+            f"{mine:.2f} s against {theirs:.2f} s"
+        )
+        report(job, peer, figures, *((f"at least {target}x", ratio >= target) if target else ()))
+
+    def report_memory(self, job: str, ours: str, peer: str, limit: float) -> None:
+        mine, theirs = (
+            statistics.median(s.megabytes for s in self.samples[name]) for name in (ours, peer)
+        )
+        figures = f"{mine / theirs:.2f}x; {mine:.0f} MB against {theirs:.0f} MB"
+        report(job, peer, figures, f"at most {limit}x", mine <= limit * theirs)
+
+
+def report(job: str, peer: str, figures: str, target: str = "", met: bool = True) -> None:
+    print(f"| {job} | {peer} | {figures} | {target}{'' if met else ': MISSED'} |", flush=True)
+
+
+def report_count(job: str, peer: str, ours: int, theirs: int, tolerance: float = 0.01) -> None:
+    excess = ours / theirs - 1
+    figures = f"{excess:+.2%}; {ours:,} against {theirs:,}"
+    report(job, peer, figures, f"within {tolerance:.1%}", abs(excess) <= tolerance)
+
+
+def text_size(path: Path) -> int:
+    sizes = re.findall(r"^\.text\S*\s+(\d+)", call(find("llvm-size"), "-A", path), re.M)
+    return sum(map(int, sizes))
+
+
+def executed(*command: object) -> tuple[int, bytes]:
+    """The instructions that a program executes, and what it prints."""
+    counter = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null"]
+    done = subprocess.run([*counter, *map(str, command)], capture_output=True, check=True)
+    (count,) = re.findall(rb"I\s+refs:\s+([\d,]+)", done.stderr)
+    return int(count.replace(b",", b"")), done.stdout

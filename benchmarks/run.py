@@ -1,0 +1,85 @@
+"""Measures graphpm beside LLVM's own tools, and prints a Markdown table.
+
+Run nothing else meanwhile. The processes are held to two cores, whatever the machine has.
+"""
+
+import argparse
+import os
+import shlex
+import tempfile
+from pathlib import Path
+
+import programs
+from measure import GRAPHPM, Race, executed, report, report_count, text_size
+
+from graphpm.llvm.toolchain import find
+
+
+def link(out: Path, rounds: int) -> None:
+    full, thin = programs.objdump_inputs("-flto"), programs.objdump_inputs("-flto=thin")
+    lld = (find("clang"), "-O2", "-fuse-ld=lld")
+    commands = {
+        "graphpm": [GRAPHPM, "link", "-O2", *full, "-o", out / "ours"],
+        "lld, full LTO": [*lld, "-flto", *full, "-o", out / "full"],
+        "--lto-partitions=2": [*lld, "-flto", *full, "-Wl,--lto-partitions=2", "-o", out / "two"],
+        "ThinLTO": [*lld, "-flto=thin", *thin, "-Wl,--thinlto-jobs=2", "-o", out / "thin"],
+    }
+    race, peer = Race(commands, rounds), "lld, full LTO"
+    race.report_speed("link objdump", "graphpm", peer, 1.6)
+    race.report_speed("link objdump", "graphpm", "--lto-partitions=2", 1.0)
+    race.report_speed("link objdump", "graphpm", "ThinLTO")
+    race.report_memory("its peak memory", "graphpm", peer, 2)
+    report_count("objdump's .text", peer, text_size(out / "ours"), text_size(out / "full"))
+    ours, theirs = (executed(out / name, "-dxr", "/usr/bin/make") for name in ("ours", "full"))
+    report_count("instructions that it executes", peer, ours[0], theirs[0])
+    same = ours[1] == theirs[1]
+    report("its output", peer, "the same" if same else "different", "the same", same)
+
+
+def duktape(out: Path, rounds: int) -> None:
+    module = programs.large_modules() / "duktape.bc"
+    opt = shlex.join([find("opt"), "-O2", str(module), "-o", "-"])
+    llc = shlex.join([find("llc"), "-O2", "-relocation-model=pic", "-filetype=obj"])
+    peer = "opt -O2, then llc -O2"
+    commands = {
+        "graphpm": [GRAPHPM, "opt", "-O2", module, "--emit=obj", "-o", out / "ours.o"],
+        peer: ["sh", "-c", f'{opt} | {llc} -o "$0"', out / "theirs.o"],
+    }
+    Race(commands, rounds).report_speed("duktape, IR to an object", "graphpm", peer, 1.25)
+    report_count("duktape's .text", peer, text_size(out / "ours.o"), text_size(out / "theirs.o"))
+
+
+def many(out: Path, rounds: int) -> None:
+    folder = programs.objdump_modules()
+    modules = sorted(folder.glob("*.bc"))
+    (out / "names").write_text("".join(f"{path.name}\n" for path in modules))
+    peer = "xargs -P2 opt -O2"
+    commands = {
+        "graphpm": [GRAPHPM, "opt", "-O2", *modules, "-o", out / "ours"],
+        peer: [
+            *("xargs", "-a", out / "names", "-P2", "-I{}"),
+            *(find("opt"), "-O2", folder / "{}", "-o", out / "{}"),
+        ],
+    }
+    Race(commands, rounds).report_speed(f"objdump's {len(modules)} modules", "graphpm", peer, 1.0)
+
+
+BENCHMARKS = {job.__name__: job for job in (link, duktape, many)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(BENCHMARKS)}; by default all")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - BENCHMARKS.keys():
+        parser.error(f"no benchmark is called {min(unknown)}")
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    print("| job | beside | measured | target |\n| --- | --- | --- | --- |")
+    for name in arguments.names or BENCHMARKS:
+        with tempfile.TemporaryDirectory(prefix="graphpm-bench-") as out:
+            BENCHMARKS[name](Path(out), arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -5,7 +5,7 @@ export PYTHON
 
 BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed
-NATIVE := $(wildcard graphpm/llvm/native/*.h graphpm/llvm/native/*.cpp)
+NATIVE := $(shell find graphpm/llvm/native -name '*.h' -o -name '*.cpp')
 TOOL = $$($(BIN)/python -c 'from graphpm.llvm.toolchain import find; print(find("$(1)"))')
 
 .PHONY: demo test lint bench install
@@ -31,7 +31,7 @@ lint: $(INSTALLED)
 	rm -rf build/layout/graphpm && mkdir -p build/layout
 	cp -rs "$(CURDIR)/graphpm" build/layout/
 	cp -rs "$(CURDIR)/schedulers" "$(CURDIR)/serialization" build/layout/graphpm/
-	cd build/layout && $(BIN)/mypy --config-file ../../pyproject.toml graphpm ../../benchmarks ../../tools
+	cd build/layout && $(BIN)/mypy --config-file ../../pyproject.toml graphpm ../../benchmarks ../../tools ../../examples
 	cd build/layout && $(BIN)/python ../../tools/check_imports.py ../../pyproject.toml
 	$(call TOOL,clang-format) --dry-run --Werror $(NATIVE)
 

@@ -6,12 +6,16 @@ Run nothing else meanwhile. The processes are held to two cores, whatever the ma
 import argparse
 import os
 import shlex
+import statistics
 import tempfile
 from pathlib import Path
 
+import busy_passes
 import programs
+from busy_passes import churn, visit_all
 from measure import GRAPHPM, Race, executed, report, report_count, text_size
 
+import graphpm as gp
 from graphpm.llvm.toolchain import find
 
 
@@ -64,7 +68,24 @@ def many(out: Path, rounds: int) -> None:
     Race(commands, rounds).report_speed(f"objdump's {len(modules)} modules", "graphpm", peer, 1.0)
 
 
-BENCHMARKS = {job.__name__: job for job in (link, duktape, many)}
+def python(out: Path, rounds: int) -> None:
+    module = out / "objdump.bc"
+    gp.link(programs.objdump_inputs("-flto"), module, passes="", emit="bc")
+    results = [gp.Pipeline(visit_all).run(module, schedule="serial") for _ in range(rounds)]
+    count = sum(results[0].records["visit-all"])
+    rate = count / statistics.median(r.trace.pass_times()["visit-all"] for r in results)
+    figures = f"{rate / 1e6:.1f} million instructions a second, over {count:,}"
+    report("a Python pass reads objdump", "", figures, "at least 1 million", rate >= 1e6)
+
+    trial = gp.Pipeline(churn(steps=20)).run(module, schedule="serial")
+    steps = round(20 * 10 / trial.trace.pass_times()["churn"])
+    command = [GRAPHPM, "opt", module, f"-load-pass-plugin={busy_passes.__file__}"]
+    command += [f"-passes=churn<steps={steps}>", "-o", out / "churned.bc"]
+    race = Race({"two": [*command, "-j2"], "one worker": [*command, "-j1"]}, rounds)
+    race.report_speed("ten seconds of Python, on two workers", "two", "one worker", 1.6)
+
+
+BENCHMARKS = {job.__name__: job for job in (link, duktape, many, python)}
 
 
 def main() -> None:

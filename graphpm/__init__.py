@@ -4,32 +4,51 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from graphpm.errors import Error
-    from graphpm.lto.linking import link
-    from graphpm.passes.tree import Pass
-    from graphpm.pipeline import Pipeline
-    from graphpm.run.result import Module, Result
-    from graphpm.serialization.trace import Trace
-
-__all__ = ["Error", "Module", "Pass", "Pipeline", "Result", "Trace", "link"]
-
-# Loaded on first use, so that `graphpm --help` waits for neither LLVM, networkx nor Dask.
-_HOMES = {
-    "Error": "errors",
-    "Module": "run.result",
-    "Pass": "passes.tree",
-    "Pipeline": "pipeline",
-    "Result": "run.result",
-    "Trace": "serialization.trace",
-    "link": "lto.linking",
-}
-
-if not TYPE_CHECKING:
+    from graphpm import analyses as analyses
+    from graphpm import ir as ir
+    from graphpm.errors import Error as Error
+    from graphpm.lto.linking import link as link
+    from graphpm.passes.declare import CFG as CFG
+    from graphpm.passes.declare import cgscc_pass as cgscc_pass
+    from graphpm.passes.declare import function_analysis as function_analysis
+    from graphpm.passes.declare import function_pass as function_pass
+    from graphpm.passes.declare import loop_pass as loop_pass
+    from graphpm.passes.declare import module_analysis as module_analysis
+    from graphpm.passes.declare import module_pass as module_pass
+    from graphpm.passes.tree import Pass as Pass
+    from graphpm.pipeline import Pipeline as Pipeline
+    from graphpm.run.records import emit as emit
+    from graphpm.run.result import Module as Module
+    from graphpm.run.result import Result as Result
+    from graphpm.serialization.trace import Trace as Trace
+else:
+    # Loaded on first use, so that `graphpm --help` waits for neither LLVM, networkx nor Dask.
+    _HOMES = {
+        "CFG": "passes.declare",
+        "Error": "errors",
+        "Module": "run.result",
+        "Pass": "passes.tree",
+        "Pipeline": "pipeline",
+        "Result": "run.result",
+        "Trace": "serialization.trace",
+        "analyses": "analyses",
+        "cgscc_pass": "passes.declare",
+        "emit": "run.records",
+        "function_analysis": "passes.declare",
+        "function_pass": "passes.declare",
+        "ir": "ir",
+        "link": "lto.linking",
+        "loop_pass": "passes.declare",
+        "module_analysis": "passes.declare",
+        "module_pass": "passes.declare",
+    }
+    __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'graphpm' has no attribute {name!r}")
-        return getattr(import_module(f"graphpm.{_HOMES[name]}"), name)
+        home = import_module(f"graphpm.{_HOMES[name]}")
+        return home if _HOMES[name] == name else getattr(home, name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -1,16 +1,25 @@
 """`Pipeline`: the public face of parsing, expanding, drawing and running."""
 
+import logging
 import os
-from collections.abc import Iterable
-from typing import Unpack
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from types import ModuleType
+from typing import TypeVar, Unpack
 
 from graphpm.errors import Error
 from graphpm.graph.build import Graph
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, StrPath
 from graphpm.llvm.target import Target
-from graphpm.passes import expansion
-from graphpm.passes.tree import Pass, parse, unparse
+from graphpm.passes import expansion, registry
+from graphpm.passes.builtins import link_builtin_bitcode, read_library
+from graphpm.passes.catalog import Catalog
+from graphpm.passes.declare import Configured, Declared, PythonPass
+from graphpm.passes.plugins import Plugin, installed, load, parse_llvm_options
+from graphpm.passes.points import point_named
+from graphpm.passes.recipe import Extension, Recipe, adapted
+from graphpm.passes.tree import Pass, leaves, parse, unparse
 from graphpm.run.job import Job, graph_of
 from graphpm.run.modules import run_each
 from graphpm.run.options import Options, RunArguments, check_choice
@@ -25,27 +34,79 @@ class CompileArguments(RunArguments, total=False):
     codegen_level: int
 
 
+Item = TypeVar("Item")
+Piece = str | PythonPass | Configured
+
+
 class Pipeline:
-    """An immutable pipeline of passes, written as for `opt -passes=`."""
+    """An immutable pipeline of passes: text as for `opt -passes=`, and Python passes.
 
-    __slots__ = ("_passes",)
+    `plugins` makes passes known by name: `.py` and `.so` files, modules, or single passes.
+    """
 
-    def __init__(self, text: str) -> None:
-        self._passes = parse(text)
-        expansion.validate(str(self))
+    __slots__ = ("_recipe",)
+
+    def __init__(
+        self,
+        *passes: Piece,
+        plugins: Iterable[Plugin] = (),
+        builtin_bitcode: Iterable[StrPath] = (),
+        llvm_options: Iterable[str] = (),
+    ) -> None:
+        declared, native = load(_several(plugins, "plugins"))
+        libraries = tuple(map(read_library, _several(builtin_bitcode, "libraries")))
+        offered = tuple(
+            Extension(point, one.name, one.triple)
+            for one in dict.fromkeys(declared)
+            if isinstance(one, PythonPass)
+            for point in one.at
+        )
+        texts, catalog = _resolve(passes, [*declared, link_builtin_bitcode])
+        if len(texts) > 1:
+            texts = [adapted(parse(text), catalog) for text in texts]
+        options = parse_llvm_options(_several(llvm_options, "options"))
+        self._recipe = Recipe(
+            ",".join(texts), catalog, (), offered, libraries, tuple(native), options
+        )
+        expansion.validate(self._recipe)
+
+    def extended(self, *, triple: str = "", **points: Piece | Sequence[Piece]) -> "Pipeline":
+        """With passes at extension points, as in `extended(optimizer_last=census)`.
+
+        `triple` limits them to a target: "amdgcn", or a pattern such as "*-linux-*".
+        """
+        recipe = self._recipe
+        for name, given in points.items():
+            pieces = [given] if isinstance(given, Piece) else given
+            texts, catalog = _resolve(pieces, recipe.catalog.members)
+            added = tuple(Extension(point_named(name), text, triple) for text in texts)
+            recipe = replace(recipe, catalog=catalog, extensions=recipe.extensions + added)
+        return self._of(recipe)
+
+    def _with_text(self, text: str) -> "Pipeline":
+        """Other passes, with the same plugins and extensions."""
+        texts, catalog = _resolve([text], self._recipe.catalog.members)
+        return self._of(replace(self._recipe, text="".join(texts), catalog=catalog))
+
+    @classmethod
+    def _of(cls, recipe: Recipe) -> "Pipeline":
+        expansion.validate(recipe)
+        pipeline = cls.__new__(cls)
+        pipeline._recipe = recipe
+        return pipeline
 
     @property
     def passes(self) -> tuple[Pass, ...]:
         """The tree as it was written: `default<O2>` is one node."""
-        return self._passes
+        return parse(self._recipe.text)
 
     def expand(self, triple: str | None = None) -> tuple[Pass, ...]:
         """The tree of individual passes that LLVM builds for a target, by default this machine."""
-        return expansion.expand(str(self), _target(triple))
+        return expansion.expand(self._recipe, _target(triple))
 
     def graph(self, triple: str | None = None) -> Graph:
         """The DAG of passes and analyses. Its edges say what may happen."""
-        return graph_of(str(self), _target(triple))
+        return graph_of(self._recipe, _target(triple))
 
     def run(
         self, module: Module | StrPath, *, emit: str = "bc", **options: Unpack[CompileArguments]
@@ -72,32 +133,75 @@ class Pipeline:
         check_choice("the relocation model", target.relocation or "pic", ("static", "pic"))
         check_choice("the code generation level", target.level, range(4))
         settings = Options(**options)  # type: ignore[misc]  # The other keys were popped.
-        job = Job(str(self), emit, settings.schedule, settings.grain, target)
+        job = Job(
+            self._recipe.fresh(), emit, settings.schedule, settings.grain, target, settings.audit
+        )
         inputs = as_inputs(modules)
         with settings.start() as run:
             run.expect("optimizing", len(inputs))
-            return [
-                Result(record.module, output.parts[0], job, output.triple, record.spans, run.trace)
-                for output, record in run_each(run, job, inputs)
-            ]
+            finished = run_each(run, job, inputs)
+        report_never_fired([job.recipe], {job.optimizer_target(out.triple) for out, _ in finished})
+        return [
+            Result(record.module, output.parts[0], job, output.triple, [record], run.trace)
+            for output, record in finished
+        ]
 
     def __str__(self) -> str:
-        return unparse(self._passes)
+        return self._recipe.text
 
     def __repr__(self) -> str:
-        return f"Pipeline({str(self)!r})"
+        extended = "".join(
+            f".extended({one.point.replace('-', '_')}={one.text!r})"
+            for one in self._recipe.attached
+        )
+        return f"Pipeline({str(self)!r}){extended}"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Pipeline) and self._passes == other._passes
+        return isinstance(other, Pipeline) and self._recipe == other._recipe
 
     def __hash__(self) -> int:
-        return hash(self._passes)
+        return hash(self._recipe)
+
+
+def _resolve(pieces: Iterable[Piece], known: Iterable[Declared]) -> tuple[list[str], Catalog]:
+    """Each piece's text, and a catalog that has its passes. Installed ones are found by name."""
+    members, texts = list(known), []
+    for piece in pieces:
+        configured = piece() if isinstance(piece, PythonPass) else piece
+        if isinstance(configured, Configured):
+            members.append(configured.declared)
+            texts.append(configured.text)
+        elif isinstance(configured, str):
+            texts.append(unparse(parse(configured)))
+        else:
+            raise Error(f"{piece!r} is neither a pass nor a pipeline's text")
+    names = (
+        {member.name for member in members} | registry.passes().keys() | registry.ADAPTORS.keys()
+    )
+    for name in dict.fromkeys(leaf.item.name for text in texts for leaf in leaves(parse(text))):
+        members += [] if name in names else installed(name)
+    return [text for text in texts if text], Catalog(members)
+
+
+def report_never_fired(recipes: Sequence[Recipe], targets: Collection[Target]) -> None:
+    for extension in expansion.never_fired(recipes, targets):
+        logging.getLogger("graphpm").warning(
+            "'%s' did not run: the extension point %s never fires in %s",
+            extension.text,
+            extension.point,
+            " or ".join(repr(recipe.text) for recipe in recipes if recipe.text)
+            or "an empty pipeline",
+        )
+
+
+def _several(given: Iterable[Item], what: str) -> Iterable[Item]:
+    if isinstance(given, str | os.PathLike | Module | Declared | ModuleType):
+        raise Error(f"expected a list of {what}, not just {given!r}")
+    return given
 
 
 def as_inputs(modules: Iterable[Module | StrPath]) -> list[Source | StrPath]:
-    if isinstance(modules, str | os.PathLike | Module):
-        raise Error(f"expected a list of inputs, not just {modules!r}")
-    return [module._source if isinstance(module, Module) else module for module in modules]
+    return [m._source if isinstance(m, Module) else m for m in _several(modules, "inputs")]
 
 
 def _normalized(triple: str) -> str:

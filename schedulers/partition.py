@@ -47,12 +47,15 @@ class Layout:
     exported: list[int]  # Symbols that a shard other than their owner may come to name.
 
 
-def for_splicing(symbols: Symbols, grain: int, left: Iterable[int] = ()) -> Layout:
-    """Shards own only function bodies, except those `left`; all else stays in the parent."""
+def for_splicing(
+    symbols: Symbols, grain: int, left: Iterable[int] = (), *, all_data: bool = False
+) -> Layout:
+    """Shards own only function bodies, except those `left`; all else stays in the parent.
+    With `all_data`, a constant that holds plain data comes along however large it is."""
     movable = sorted(set(symbols.functions).difference(left))
     chunks = _chunks(symbols, [[function] for function in movable], grain)
     visible = _library_lookalikes(symbols)
-    shards = [_shard(symbols, owned, visible, frozenset()) for owned in chunks]
+    shards = [_shard(symbols, owned, visible, frozenset(), all_data=all_data) for owned in chunks]
     return Layout(sorted(shards, key=lambda shard: -shard.size), [])
 
 
@@ -146,6 +149,7 @@ def _shard(
     unreadable: frozenset[int],
     *,
     remainder: bool = False,
+    all_data: bool = False,
 ) -> Shard:
     seen = set(owned)
     readable: list[int] = []
@@ -159,7 +163,7 @@ def _shard(
             for symbol in frontier
             if symbol not in seen
             and symbol not in unreadable
-            and symbols.sizes[symbol] <= _READABLE_SIZE
+            and (symbols.sizes[symbol] <= _READABLE_SIZE or (all_data and not symbols.refs[symbol]))
             and not symbols.flags[symbol] & BLOCK_ADDRESS
         ]
         readable += added

@@ -19,6 +19,8 @@ class Call:
     arguments: tuple[Any, ...]
     home: str | None
     """Calls with the same home go to the same process, which holds their module."""
+    apart: bool = False
+    """It goes to a process even in a pool of threads."""
     future: "Future[Any]" = field(default_factory=Future)
 
     def settle(self, run: Callable[[], Any]) -> None:
@@ -46,7 +48,8 @@ class WorkerPool:
     def __init__(self, workers: int, *, processes: bool) -> None:
         self._workspace = Workspace()
         self._names = [f"worker {number}" for number in range(1, workers + 1)]
-        self._processes = {name: WorkerProcess(name) for name in self._names if processes}
+        self._processes = {name: WorkerProcess(name) for name in self._names}
+        self._all_apart = processes
         self._threads: list[threading.Thread] = []
         self._changed = threading.Condition()
         self._waiting: list[Call] = []
@@ -75,7 +78,7 @@ class WorkerPool:
         self._workspace.cancellation.request()
         for process in self._processes.values():
             process.kill()
-        if wait or self._processes:
+        if wait or self._all_apart:
             for thread in self._threads:
                 thread.join()
         self._workspace.residents.clear()
@@ -93,14 +96,13 @@ class WorkerPool:
         current.name, current.workspace = name, self._workspace
         while call := self._next(name):
             call.settle(lambda: self._run(name, call))
-        if process := self._processes.get(name):
-            process.close()
+        self._processes[name].close()
 
     def _next(self, name: str) -> Call | None:
         with self._changed:
             while not self._closed:
                 for position, call in enumerate(self._waiting):
-                    pinned = self._processes and call.home
+                    pinned = self._all_apart and call.home
                     if not pinned or self._homes.setdefault(pinned, name) == name:
                         return self._waiting.pop(position)
                 self._changed.wait()
@@ -108,8 +110,8 @@ class WorkerPool:
 
     def _run(self, name: str, call: Call) -> Any:
         try:
-            process = self._processes.get(name)
-            if process is None:
+            process = self._processes[name]
+            if not (self._all_apart or call.apart):
                 return call.function(*call.arguments)
             # A call with a home cannot be repeated alone: its module died with the process.
             for _ in range(0 if call.home else ATTEMPTS - 1):

@@ -10,6 +10,8 @@ import subprocess
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -40,7 +42,7 @@ class WorkerProcess:
         process = self._process or self._start()
         try:
             self._requests.send((function, arguments))
-            failed, answer = self._replies.recv()
+            failed, answer, printed = self._replies.recv()
         except (EOFError, OSError):
             status = process.wait()
             self.close()
@@ -48,6 +50,9 @@ class WorkerProcess:
             if -status in _CRASHES:
                 raise Crashed(f"{self._name} crashed with {how}") from None
             raise WorkerLost(f"{self._name} died with {how}") from None
+        for stream, text in zip((sys.stdout, sys.stderr), printed, strict=True):
+            if text:
+                stream.write(text)
         if failed:
             raise answer
         return answer
@@ -94,12 +99,15 @@ def serve(name: str, input_pipe: str, output_pipe: str) -> None:
     try:
         while True:
             function, arguments = requests.recv()
+            # What passes print goes to the caller's streams, which may be a notebook's.
+            out, err = StringIO(), StringIO()
             try:
-                reply = False, function(*arguments)
+                with redirect_stdout(out), redirect_stderr(err):
+                    reply = False, function(*arguments)
             except Exception as problem:
                 if not isinstance(problem, Error | WorkerLost):
                     problem.add_note(f"In {name}:\n{traceback.format_exc()}")
                 reply = True, problem
-            replies.send(reply)
+            replies.send((*reply, (out.getvalue(), err.getvalue())))
     except (EOFError, BrokenPipeError):
         return  # The parent has gone.

@@ -21,6 +21,7 @@ DEBUG_GRAIN = 16000
 # Below these sizes, in instructions, shards cost more than they save.
 _SMALL_FOR_CODE = 8000
 _SMALL_FOR_SPLICING = 30000
+SMALL_FOR_PYTHON = 10000
 # A trip through bitcode and back costs about as much as passes that add up to 6.
 _CHEAP = 20
 
@@ -81,7 +82,9 @@ def parallel(stages: Sequence[Stage], module: ModuleView, grain: int | None) -> 
         return Whole(f"{first.scope} passes work across functions")
     if reason := _needs_whole(first, module):
         return Whole(reason)
-    if stages[-1].scope == "codegen" and all(_can_follow(s, module) for s in stages[1:]):
+    # A Python pass may call any symbol by name, which only the whole module can resolve.
+    fusable = stages[-1].scope == "codegen" and not any(stage.python for stage in stages)
+    if fusable and all(_can_follow(stage, module) for stage in stages[1:]):
         decision = _into_code(stages, module, grain)
         if isinstance(decision, Split) or first.scope == "codegen":
             return decision
@@ -100,14 +103,16 @@ def _into_code(stages: Sequence[Stage], module: ModuleView, grain: int | None) -
 def _and_back(stages: Sequence[Stage], module: ModuleView, grain: int | None) -> Decision:
     count = _spliced_together(stages, module)
     cost = sum(
-        facts.FUNCTION_PASSES[name]
+        facts.FUNCTION_PASSES.get(name, _CHEAP)
         for stage in stages[:count]
         if stage.scope == "function"
         for _, name in stage.passes
     )
     if grain is None and cost < _CHEAP:
         return Whole("the stage is cheap")
-    if grain is None and module.outline.instructions < _SMALL_FOR_SPLICING:
+    python = any(stage.python for stage in stages[:count])
+    small = SMALL_FOR_PYTHON if python else _SMALL_FOR_SPLICING
+    if grain is None and module.outline.instructions < small:
         return Whole("the module is small")
     if module.outline.functions < 2:
         return Whole("there are no two functions to spread")
@@ -136,7 +141,7 @@ def _needs_whole(stage: Stage, module: ModuleView) -> str | None:
         return "it works across functions"
     for _, name in stage.passes:
         if stage.scope == "function":
-            if name not in facts.FUNCTION_PASSES:
+            if name not in facts.FUNCTION_PASSES and name not in stage.python:
                 return f"'{name}' is not known to keep to its own function"
         elif name not in facts.MODULE_PASSES:
             return f"'{name}' needs the whole module"
@@ -150,7 +155,7 @@ def _needs_whole(stage: Stage, module: ModuleView) -> str | None:
 
 def _can_follow(stage: Stage, module: ModuleView) -> bool:
     """Whether a shard can go on to this stage without the module being put back together."""
-    return not stage.refresh and not _needs_whole(stage, module)
+    return not stage.refresh and not stage.analyses and not _needs_whole(stage, module)
 
 
 def _spliced_together(stages: Sequence[Stage], module: ModuleView) -> int:

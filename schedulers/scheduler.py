@@ -34,6 +34,7 @@ class Task:
     inputs: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
     home: str | None = None
+    python: bool = False  # It holds the GIL, so by default it goes to a process.
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,10 @@ class _ReadyQueue:
 class Scheduler:
     """The workers of one run. Several threads may each compute a graph on them at once."""
 
-    def __init__(self, kind: str, jobs: int) -> None:
+    def __init__(self, kind: str | None, jobs: int) -> None:
+        """With no `kind`, LLVM's work runs on threads and Python's on processes."""
         self._jobs = 1 if kind == "sync" else jobs
+        self._python_apart = kind is None
         self._pool = (
             InlinePool() if kind == "sync" else WorkerPool(jobs, processes=kind == "processes")
         )
@@ -95,7 +98,8 @@ class Scheduler:
         }
 
         def submit(function: Callable[..., Any], batch: list[tuple[Any, ...]]) -> "Future[Any]":
-            call = Call(function, (batch,), tasks[ranks[batch[0][0]]].home)
+            task = tasks[ranks[batch[0][0]]]
+            call = Call(function, (batch,), task.home, task.python and self._python_apart)
             self._pool.submit(call)
             return call.future
 

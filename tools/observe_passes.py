@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from graphpm.llvm import _native, toolchain
-from graphpm.llvm.target import Target
+from graphpm.llvm.target import PipelineSpec, Target
 from graphpm.passes import registry
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -57,9 +57,10 @@ def corpus(extra: list[str]) -> list[bytes]:
 
 def run(bitcode: bytes, text: str) -> tuple[_native.Module, list[_native.PassRecord]]:
     module = _native.read_own(bitcode, "module")
-    module.load_pipeline(text, TARGET)
-    entries = range(len(_native.describe(text, TARGET)))
-    return module, module.run([(entry, ()) for entry in entries], None, None)
+    spec = PipelineSpec([text] if text else [])
+    module.load_pipeline(spec, TARGET)
+    entries = range(len(_native.describe(spec, TARGET, ())))
+    return module, module.run([(entry, ()) for entry in entries], None, None, None)
 
 
 def computed_by(text: str, modules: list[bytes]) -> Computed:

@@ -1,6 +1,8 @@
 """The command line's grammar. Where `opt` or lld has a spelling, it works with one dash or two."""
 
 import argparse
+import itertools
+import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -37,6 +39,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         ("opt", _opt, "optimize each module alone, as opt does"),
         ("link", _link, "link modules into a program, with link-time optimization"),
         ("graph", _graph, "write a pipeline's graph of passes and analyses"),
+        ("passes", _plugins, "list passes, analyses and extension points"),
     ):
         commands[name] = choices.add_parser(name, help=summary, description=summary.capitalize())
         define(commands[name])
@@ -49,10 +52,35 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         rest, link_args = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
     # Inputs may stand between options, which a subparser would not allow.
     known = argparse.Namespace(command=name, link_args=link_args)
+    if name == "passes":
+        return commands[name].parse_args(rest, known)
+    rest, known.extensions, known.llvm_options = _set_aside(rest, commands[name])
     arguments = commands[name].parse_intermixed_args(rest, known)
     if name != "link" and arguments.level and arguments.passes is not None:
         commands[name].error(f"give -{arguments.level} or -passes, not both")
     return arguments
+
+
+def _set_aside(
+    words: list[str], parser: _Parser
+) -> tuple[list[str], list[tuple[str, str]], list[str]]:
+    """Takes out `-passes-ep-NAME=TEXT`, and the options that can only be LLVM's or a plugin's."""
+    ours, extensions, theirs = [], [], []
+    stream = iter(words)
+    for word in stream:
+        option, equals, value = word.partition("=")
+        action = parser._option_string_actions.get(option)
+        if option.lstrip("-").startswith("passes-ep-") and option[0] == "-":
+            extensions.append(
+                (option.partition("passes-ep-")[2], value if equals else next(stream, ""))
+            )
+        elif action:
+            ours += [word, *([] if equals or action.nargs == 0 else itertools.islice(stream, 1))]
+        elif re.match(r"--?[a-z][\w.-]+(=|$)", word) and not re.fullmatch(r"-j\d+|-o\w*\..*", word):
+            theirs.append(word)
+        else:
+            ours.append(word)
+    return ours, extensions, theirs
 
 
 def _opt(parser: _Parser) -> None:
@@ -89,6 +117,15 @@ def _pipeline(parser: _Parser, meaning: str) -> None:
     parser.option("passes", metavar="TEXT", help="a pipeline in opt's syntax")
     parser.add_argument("-O", dest="level", type=lambda digit: f"O{digit}", choices=_LEVELS,
                         metavar="{0,1,2,3,s,z}", help=meaning)  # fmt: skip
+    _plugins(parser)
+    parser.option("passes-ep-NAME", metavar="TEXT", help="passes for an extension point")
+    parser.option("link-builtin-bitcode", action="append", default=[], metavar="FILE",
+                  help="link what each module needs of this library")  # fmt: skip
+
+
+def _plugins(parser: _Parser) -> None:
+    parser.option("load-pass-plugin", action="append", default=[], metavar="FILE",
+                  help="a .py file, a C++ plugin, or an installed plugin's name")  # fmt: skip
 
 
 def _emit(parser: _Parser, *forms: str) -> None:
@@ -105,10 +142,15 @@ def _target(parser: _Parser) -> None:
 
 def _running(parser: _Parser) -> None:
     parser.add_argument("-j", "--jobs", type=int, metavar="N", help="default: the usable CPUs")
-    parser.option("scheduler", choices=("threads", "processes", "sync"), help="default: threads")
+    parser.option(
+        "scheduler",
+        choices=("threads", "processes", "sync"),
+        help="default: threads, and processes for Python passes on shards",
+    )
     parser.option("schedule", choices=("parallel", "serial"), default="parallel",
                   help="serial splits nothing, and gives opt's own output")  # fmt: skip
     parser.option("grain", type=int, metavar="N",
                   help="instructions in a shard; also splits small modules")  # fmt: skip
+    parser.option("audit", action="store_true", help="recompute what passes claim to preserve")
     parser.option("trace", metavar="FILE.json", help="write a trace in Chrome's format")
     parser.option("time-passes", action="store_true", help="print where the time went")

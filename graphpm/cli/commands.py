@@ -10,7 +10,9 @@ from graphpm.errors import Error
 from graphpm.graph import export
 from graphpm.llvm.source import blame
 from graphpm.lto import linking
+from graphpm.passes.points import point_named
 from graphpm.pipeline import CompileArguments, Pipeline
+from graphpm.run.driver import Progress
 from graphpm.run.options import RunArguments
 from graphpm.run.result import Module, Result, combined_graph
 from graphpm.serialization.files import check_writable, write_file, write_files
@@ -19,8 +21,16 @@ from graphpm.serialization.trace import Trace
 _SUFFIXES = {"bc": ".bc", "ll": ".ll", "obj": ".o", "asm": ".s"}
 
 
-def execute(arguments: Namespace, options: RunArguments) -> str:
+def execute(arguments: Namespace, progress: Progress | None) -> str:
     """Returns a report for standard error."""
+    options: RunArguments = {
+        "jobs": arguments.jobs,
+        "scheduler": arguments.scheduler,
+        "schedule": arguments.schedule,
+        "grain": arguments.grain,
+        "audit": arguments.audit,
+        "progress": progress,
+    }
     if arguments.trace:
         check_writable(arguments.trace)
     trace = {"opt": _opt, "link": _link, "graph": _graph}[arguments.command](arguments, options)
@@ -32,7 +42,7 @@ def execute(arguments: Namespace, options: RunArguments) -> str:
 def _opt(arguments: Namespace, options: RunArguments) -> Trace:
     names, output, emit = arguments.inputs or ["-"], arguments.output, arguments.emit or "bc"
     level = arguments.level
-    pipeline = Pipeline(f"default<{level}>" if level else arguments.passes or "")
+    pipeline = _pipeline(arguments, f"default<{level}>" if level else arguments.passes or "")
     several = len(names) > 1 or output.endswith("/") or Path(output).is_dir()
     paths = _paths_in_folder(names, output, _SUFFIXES[emit]) if several else []
     if not several:
@@ -51,12 +61,14 @@ def _opt(arguments: Namespace, options: RunArguments) -> Trace:
 
 
 def _link(arguments: Namespace, options: RunArguments) -> Trace:
-    emit = arguments.emit or "exe"
+    emit, level = arguments.emit or "exe", arguments.level or "O2"
     _check_output(arguments.output, emit)
     result = linking.link(
         _inputs(arguments.inputs),
-        level=arguments.level or "O2",
-        passes=arguments.passes,
+        level=level,
+        passes=_pipeline(
+            arguments, f"lto<{level}>" if arguments.passes is None else arguments.passes
+        ),
         pre_link_passes=arguments.pre_link_passes,
         emit=emit,
         link_args=arguments.link_args,
@@ -72,7 +84,7 @@ def _graph(arguments: Namespace, options: RunArguments) -> Trace | None:
         raise Error(f"{arguments.output}: the name must end in .json, .dot or .svg")
     check_writable(arguments.output)
     default = f"default<{arguments.level or 'O2'}>"
-    pipeline = Pipeline(default if arguments.passes is None else arguments.passes)
+    pipeline = _pipeline(arguments, default if arguments.passes is None else arguments.passes)
     trace = None
     if arguments.inputs:
         results = pipeline.run_all(_inputs(arguments.inputs), **_for_target(arguments, options))
@@ -83,6 +95,18 @@ def _graph(arguments: Namespace, options: RunArguments) -> Trace | None:
         graph = pipeline.graph(arguments.mtriple or None)
     write_file(arguments.output, export.render(graph, form))
     return trace
+
+
+def _pipeline(arguments: Namespace, text: str) -> Pipeline:
+    pipeline = Pipeline(
+        text,
+        plugins=arguments.load_pass_plugin,
+        builtin_bitcode=arguments.link_builtin_bitcode,
+        llvm_options=arguments.llvm_options,
+    )
+    for point, passes in arguments.extensions:
+        pipeline = pipeline.extended(**{point_named(point): passes})
+    return pipeline
 
 
 def _for_target(arguments: Namespace, options: RunArguments) -> CompileArguments:

@@ -1,5 +1,6 @@
 """The entry point: one message for an error, and a prompt stop for Ctrl-C."""
 
+import contextlib
 import logging
 import os
 import signal
@@ -22,19 +23,17 @@ def main() -> NoReturn:
     logging.getLogger("graphpm").addHandler(_Warnings())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        if arguments.command == "passes":
+            from graphpm.cli.listing import listing
+
+            print(listing(arguments.load_pass_plugin))
+            _leave(0, "")
         from graphpm.cli.commands import execute
 
         with progress_bar() as progress:
-            report = execute(
-                arguments,
-                {
-                    "jobs": arguments.jobs,
-                    "scheduler": arguments.scheduler,
-                    "schedule": arguments.schedule,
-                    "grain": arguments.grain,
-                    "progress": progress,
-                },
-            )
+            report = execute(arguments, progress)
+    except BrokenPipeError:  # As after `graphpm passes | head`.
+        _leave(0, "")
     except Error as problem:
         _leave(1, f"graphpm: error: {problem}\n")
     except KeyboardInterrupt:
@@ -45,6 +44,8 @@ def main() -> NoReturn:
 def _leave(status: int, message: str) -> NoReturn:
     """Everything is cleaned up by now, except that a thread may still be generating code that
     nobody wants. A normal exit would wait for it."""
+    with contextlib.suppress(BrokenPipeError):
+        sys.stdout.flush()
     sys.stderr.write(message)
     sys.stderr.flush()
     os._exit(status)

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 
+from graphpm.passes.points import PRE_BUILTIN_LINK
 from graphpm.serialization.trace import Trace
 
 _OVERHEADS = {
-    "analysis": "(module analyses for shards)",
+    "analysis": "(module analyses)",
     "codegen": "(code generation)",
+    "hooks": "(initializers and finalizers)",
     "io": "(reading and writing)",
     "link": "(clang and lld)",
     "merge": "(LTO merge)",
@@ -32,4 +34,7 @@ def timing_report(trace: Trace) -> str:
     ]
     for name, time in sorted(seconds.items(), key=lambda item: -item[1]):
         lines.append(f"{time:9.4f} {time / total:6.1%} {runs.get(name, ''):>9}  {name}")
+    if at_point := [span.seconds for span in trace.spans if "point" in span.details]:
+        time = sum(at_point)
+        lines.append(f"{time:9.4f} {time / total:6.1%} {'':>9}  of these, at {PRE_BUILTIN_LINK}")
     return "\n".join(lines) + "\n"

@@ -9,12 +9,16 @@ Every edge points forward in time, which is what keeps the graph acyclic:
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 
 from graphpm.passes import facts, registry
+from graphpm.passes.analyses import BUILT_IN
+from graphpm.passes.catalog import Catalog
+from graphpm.passes.declare import CFG
 from graphpm.passes.tree import Leaf, Pass, leaves
 from graphpm.serialization.trace import PassRun
 
@@ -30,67 +34,24 @@ VERSION = 1
 _PLUMBING = frozenset({"pass-instrumentation", "fam-proxy"})
 
 
-def planned_graph(passes: Sequence[Pass], **about: str) -> Graph:
-    """What the passes may require and invalidate, by the table of observations."""
-    table = facts.observed()
-    volatile = sorted({name for names in table.invalidates.values() for name in names})
-    builder = _Builder(edges="may", **about)
-
-    def use(analysis: str, user: str, computing: tuple[str, ...] = ()) -> None:
-        if analysis not in builder.valid:
-            node = builder.add_analysis(analysis)
-            for needed in table.analysis_requires.get(analysis, ()):
-                if needed not in computing:
-                    use(needed, node, (*computing, analysis))
-            use_if_cached(analysis, node)
-        builder.require(analysis, user)
-
-    def use_if_cached(name: str, user: str) -> None:
-        if (cached := facts.USES_IF_CACHED.get(name)) in builder.valid:
-            builder.require(cached, user)
-
+def planned_graph(passes: Sequence[Pass], catalog: Catalog, **about: str) -> Graph:
+    """What the passes may require and invalidate: LLVM's by the table of observations, and
+    Python's by their declarations."""
+    planner = _Planner(catalog, edges="may", **about)
     for _, entry in groupby(leaves(passes), key=lambda leaf: leaf.path[0]):
-        # An adaptor tells the module's analyses about changes only once it has finished.
-        deferred: dict[str, str] = {}
-        for leaf in entry:
-            item, node = leaf.item, builder.add_pass(leaf)
-            required = [item.parameters] if item.name == "require" else []
-            for analysis in required or table.requires.get(item.name, []):
-                use(analysis, node)
-            use_if_cached(item.name, node)
-            for analysis in _invalidated_by(leaf, volatile):
-                if item.scope != "module" and _scope_of(analysis) == "module":
-                    deferred[analysis] = node
-                else:
-                    builder.invalidate(analysis, node)
-        for analysis, node in deferred.items():
-            builder.invalidate(analysis, node)
-    return builder.graph
+        planner.add_entry(entry)
+    return planner.graph
 
 
-def _invalidated_by(leaf: Leaf, volatile: list[str]) -> list[str]:
-    item = leaf.item
-    if item.name == "require":
-        found = []
-    elif item.name == "invalidate":
-        found = volatile if item.parameters == "all" else [item.parameters]
-    else:
-        found = facts.observed().invalidates.get(item.name, volatile)
-    # `function<eager-inv>` drops a function's analyses after its last pass.
-    for depth, adaptor in enumerate(leaf.within):
-        inside = zip(leaf.within[depth:], leaf.path[depth + 1 :], strict=True)
-        if "eager-inv" in adaptor.parameters and all(n == len(a.children) - 1 for a, n in inside):
-            return [*found, *(name for name in volatile if _scope_of(name) != "module")]
-    return found
-
-
-def recorded_graph(passes: Sequence[Pass], runs: Iterable[PassRun], **about: str) -> Graph:
+def recorded_graph(
+    passes: Sequence[Pass], catalog: Catalog, runs: Iterable[PassRun], **about: str
+) -> Graph:
     """What really happened. LLVM reports an analysis when it computes it, but not when it finds
     it cached, so here a `requires` edge leads to the pass that had the analysis computed."""
     by_pass: dict[int, list[PassRun]] = defaultdict(list)
     for run in runs:
         by_pass[run.index].append(run)
-    builder = _Builder(edges="occurred", **about)
+    builder = _Builder(catalog, edges="occurred", **about)
     for index, leaf in enumerate(leaves(passes)):
         own = by_pass[index]
         node = builder.add_pass(
@@ -120,12 +81,9 @@ def recorded_graph(passes: Sequence[Pass], runs: Iterable[PassRun], **about: str
     return builder.graph
 
 
-def _scope_of(analysis: str) -> str:
-    return registry.analyses().get(analysis, "function")
-
-
 class _Builder:
-    def __init__(self, **about: str) -> None:
+    def __init__(self, catalog: Catalog, **about: str) -> None:
+        self.catalog = catalog
         self.graph = Graph(format=FORMAT, version=VERSION, **about)
         self.valid: dict[str, str] = {}
         self._invalidator: dict[str, tuple[str, dict[str, Any]]] = {}
@@ -144,6 +102,8 @@ class _Builder:
             index=index,
             path=list(leaf.path),
             within=[adaptor.text for adaptor in leaf.within],
+            python=bool(self.catalog.find(leaf.item)),
+            point=leaf.item.point,
             **measured,
         )
         if self._passes:
@@ -156,12 +116,21 @@ class _Builder:
         version = self._versions[name]
         node = self.valid[name] = f"{name}#{version}"
         self.graph.add_node(
-            node, kind="analysis", name=name, scope=_scope_of(name), version=version
+            node,
+            kind="analysis",
+            name=name,
+            scope=self.scope_of(name),
+            version=version,
+            python=name in self.catalog.analyses,
         )
         if name in self._invalidator:
             culprit, details = self._invalidator.pop(name)
             self.graph.add_edge(culprit, node, kind="invalidates", **details)
         return node
+
+    def scope_of(self, analysis: str) -> str:
+        declared = self.catalog.analyses.get(analysis)
+        return declared.scope if declared else registry.analyses().get(analysis, "function")
 
     def require(self, analysis: str, user: str, **details: int) -> None:
         self.graph.add_edge(self.valid[analysis], user, kind="requires", **details)
@@ -169,3 +138,95 @@ class _Builder:
     def invalidate(self, analysis: str, culprit: str, **details: int) -> None:
         if self.valid.pop(analysis, None):
             self._invalidator[analysis] = culprit, details
+
+
+class _Planner(_Builder):
+    def __init__(self, catalog: Catalog, **about: str) -> None:
+        super().__init__(catalog, **about)
+        self._table = facts.observed()
+        self._volatile = sorted({n for names in self._table.invalidates.values() for n in names})
+
+    def add_entry(self, entry: Iterable[Leaf]) -> None:
+        """Adds the passes of one top-level entry."""
+        # An adaptor tells LLVM's module analyses about changes only once it has finished.
+        deferred: dict[str, str] = {}
+        for nest, group in groupby(entry, key=lambda x: x.item.scope == "loop" and x.path[:-1]):
+            for leaf in group:
+                node = self.add_pass(leaf)
+                self._add_uses(leaf.item, node)
+                for analysis in self._invalidated_by(leaf):
+                    if leaf.item.scope != "module" and self.scope_of(analysis) == "module":
+                        deferred[analysis] = node
+                    else:
+                        self.invalidate(analysis, node)
+                self._invalidate_python(leaf, node)
+            if nest:  # The adaptor itself changes IR, to put loops into a standard form.
+                self._invalidate_python(replace(leaf, item=Pass("loop-simplify")), node)
+        for analysis, node in deferred.items():
+            self.invalidate(analysis, node)
+
+    def _add_uses(self, item: Pass, node: str) -> None:
+        if declared := self.catalog.find(item):
+            required = [analysis.name for analysis in self.catalog.requires[declared]]
+        elif item.name == "require":
+            required = [item.parameters]
+        else:
+            required = self._table.requires.get(item.name, [])
+        for analysis in required:
+            self._use(analysis, node)
+        self._use_if_cached(item.name, node)
+
+    def _use(self, analysis: str, user: str, computing: tuple[str, ...] = ()) -> None:
+        if analysis not in self.valid:
+            node = self.add_analysis(analysis)
+            for needed in self._needs_of(analysis):
+                if needed not in computing:
+                    self._use(needed, node, (*computing, analysis))
+            self._use_if_cached(analysis, node)
+        self.require(analysis, user)
+
+    def _needs_of(self, analysis: str) -> list[str]:
+        declared = self.catalog.analyses.get(analysis)
+        if not declared:
+            return self._table.analysis_requires.get(analysis, [])
+        read_out = (
+            [BUILT_IN[declared]] if declared in BUILT_IN and declared.scope != "module" else []
+        )
+        return [*read_out, *(needed.name for needed in self.catalog.requires[declared])]
+
+    def _use_if_cached(self, name: str, user: str) -> None:
+        if (cached := facts.USES_IF_CACHED.get(name)) in self.valid:
+            self.require(cached, user)
+
+    def _invalidated_by(self, leaf: Leaf) -> list[str]:
+        """Of LLVM's analyses."""
+        item, declared = leaf.item, self.catalog.find(leaf.item)
+        if item.name == "require" or (declared and item.name == "invalidate"):
+            found = []
+        elif item.name == "invalidate":
+            found = self._volatile if item.parameters == "all" else [item.parameters]
+        elif declared and (CFG in declared.preserves or item.scope == "loop"):
+            found = [name for name in self._volatile if name not in facts.CFG_ANALYSES]
+        else:
+            found = self._table.invalidates.get(item.name, self._volatile)
+        if _ends_eager_adaptor(leaf):
+            return [*found, *(name for name in self._volatile if self.scope_of(name) != "module")]
+        return found
+
+    def _invalidate_python(self, leaf: Leaf, node: str) -> None:
+        for name, analysis in self.catalog.analyses.items():
+            eagerly = analysis.scope == "function" and _ends_eager_adaptor(leaf)
+            if eagerly or not self.catalog.survives(analysis, leaf.item):
+                self.invalidate(name, node)
+                if analysis.scope == "module":
+                    # It is computed between stages, so it must wait for the last such pass.
+                    self._invalidator[name] = node, {}
+
+
+def _ends_eager_adaptor(leaf: Leaf) -> bool:
+    """`function<eager-inv>` drops a function's analyses after its last pass."""
+    for depth, adaptor in enumerate(leaf.within):
+        inside = zip(leaf.within[depth:], leaf.path[depth + 1 :], strict=True)
+        if "eager-inv" in adaptor.parameters and all(n == len(a.children) - 1 for a, n in inside):
+            return True
+    return False

@@ -5,7 +5,7 @@ be given. An `invalidates` edge from a function pass to a module analysis that a
 same stage requires cuts the stage there, so that the analysis is computed on the whole module.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby
@@ -14,6 +14,7 @@ import networkx as nx
 
 from graphpm.errors import Error
 from graphpm.graph.build import Graph
+from graphpm.passes.points import PRE_BUILTIN_LINK
 
 Slice = tuple[int, tuple[int, ...]]
 """A top-level entry of the pipeline and, if it is a function adaptor, the entries inside it."""
@@ -24,9 +25,14 @@ class Stage:
     scope: str  # "module", "cgscc", "function" or "codegen"
     passes: tuple[tuple[int, str], ...] = ()  # Each one's index and name.
     slices: tuple[Slice, ...] = ()
-    needs: tuple[str, ...] = ()  # The module analyses that its passes require.
+    needs: tuple[str, ...] = ()  # The module analyses of LLVM's that its passes require.
     refresh: tuple[str, ...] = ()  # Those of them to compute just before it.
     nested: bool = False  # It has module passes inside a wrapper, which may skip them.
+    python: frozenset[str] = frozenset()  # The names of its Python passes.
+    analyses: tuple[
+        tuple[str, int], ...
+    ] = ()  # Python's module analyses, and who first needs each.
+    point: str | None = None  # Only the point before builtins are linked makes a stage of its own.
 
     @property
     def label(self) -> str:
@@ -42,10 +48,12 @@ CODEGEN = Stage("codegen")
 @dataclass
 class _Draft:
     scope: str
+    point: str | None
     nodes: list[str] = field(default_factory=list)
 
 
-def derive_stages(graph: Graph) -> tuple[Stage, ...]:
+def derive_stages(graph: Graph, ends: Collection[str] = ()) -> tuple[Stage, ...]:
+    """A stage also ends after each pass that `ends` names."""
     nodes = graph.nodes
 
     def sources(node: str, kind: str) -> Iterator[str]:
@@ -62,7 +70,9 @@ def derive_stages(graph: Graph) -> tuple[Stage, ...]:
     def stale_after(earlier: list[str], node: str) -> tuple[str, str] | None:
         for analysis in sorted(module_analyses(node)):
             for culprit in sources(analysis, "invalidates"):
-                if culprit in earlier and nodes[culprit]["scope"] != "module":
+                # LLVM's module passes recompute LLVM's analyses for themselves.
+                recomputed = nodes[culprit]["scope"] == "module" and not nodes[analysis]["python"]
+                if culprit in earlier and not recomputed:
                     return culprit, analysis
         return None
 
@@ -75,15 +85,19 @@ def derive_stages(graph: Graph) -> tuple[Stage, ...]:
                     f"'{culprit}' invalidates the module analysis '{analysis}', which '{user}' "
                     f"requires, and a stage cannot be cut inside a CGSCC or loop nest"
                 )
-        continues = drafts and drafts[-1].scope == scope
+        point = PRE_BUILTIN_LINK if nodes[unit[0]]["point"] == PRE_BUILTIN_LINK else None
+        continues = drafts and (drafts[-1].scope, drafts[-1].point) == (scope, point)
+        if continues and ends:
+            continues = not any(nodes[node]["name"] in ends for node in drafts[-1].nodes)
         if not continues or any(stale_after(drafts[-1].nodes, node) for node in unit):
-            drafts.append(_Draft(scope))
+            drafts.append(_Draft(scope, point))
         drafts[-1].nodes += unit
 
     stages = []
     computed: set[str] = set()
     for draft in drafts:
-        needs = {analysis for node in draft.nodes for analysis in module_analyses(node)}
+        users = {a: node for node in reversed(draft.nodes) for a in module_analyses(node)}
+        needs = {analysis for analysis in users if not nodes[analysis]["python"]}
         # Passes of wider scope compute what they need as they go; function passes cannot.
         refresh = needs - computed if draft.scope == "function" else set()
         computed |= needs
@@ -95,6 +109,13 @@ def derive_stages(graph: Graph) -> tuple[Stage, ...]:
                 tuple(sorted({nodes[analysis]["name"] for analysis in needs})),
                 tuple(sorted(nodes[analysis]["name"] for analysis in refresh)),
                 draft.scope == "module" and any(nodes[node]["within"] for node in draft.nodes),
+                frozenset(nodes[node]["name"] for node in draft.nodes if nodes[node]["python"]),
+                tuple(
+                    sorted(
+                        (nodes[a]["name"], nodes[users[a]]["index"]) for a in users.keys() - needs
+                    )
+                ),
+                draft.point,
             )
         )
     return tuple(stages)

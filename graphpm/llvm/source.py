@@ -16,6 +16,10 @@ StrPath = str | os.PathLike[str]
 _LLVM_MAJOR = int(_native.LLVM_VERSION.partition(".")[0])
 
 
+class ModuleError(Exception):
+    """A failure that `blame` has yet to give the name of its module."""
+
+
 @contextmanager
 def blame(what: object) -> Iterator[None]:
     """Turns a failure of LLVM or of the system into an error that names `what`."""
@@ -23,6 +27,8 @@ def blame(what: object) -> Iterator[None]:
         yield
     except _native.LLVMError as problem:
         raise Error(f"{what}: {problem}") from None
+    except ModuleError as problem:
+        raise Error(f"{what}: {problem}") from problem.__cause__
     except OSError as problem:
         raise Error(f"{what}: {problem.strerror}") from None
 

@@ -1,5 +1,6 @@
-"""What LLVM needs to know to build a target machine."""
+"""What LLVM needs to know to build a target machine and a pass manager."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -10,3 +11,13 @@ class Target(NamedTuple):
     relocation: str = ""  # "static", "pic", or empty for the target's default.
     level: int = 0  # Of code generation.
     sections: bool = False  # One for each symbol, as lld's LTO has it.
+
+
+class PipelineSpec(NamedTuple):
+    """optimizer.h explains each field."""
+
+    texts: Sequence[str]
+    extensions: Sequence[tuple[str, str]] = ()
+    python: Sequence[tuple[str, str, bool]] = ()
+    plugins: Sequence[str] = ()
+    link_time: str = ""

@@ -28,6 +28,7 @@ class Inputs:
     """For those temporary files that hold IR."""
     triples: dict[str, str] = field(default_factory=dict)
     """By module."""
+    logs: list[Log] = field(default_factory=list)
 
 
 def prepare(run: Run, given: Sequence[Source | StrPath], pre_link: Job, scratch: Path) -> Inputs:
@@ -35,9 +36,10 @@ def prepare(run: Run, given: Sequence[Source | StrPath], pre_link: Job, scratch:
     are resolved, as passes add and remove references."""
     inputs = Inputs()
     pending: dict[str, Source] = {}
+    has_passes = bool(pre_link.recipe.text) or pre_link.recipe.prepares_modules
 
     def needs_passes(source: Source) -> bool:
-        return source.kind == "other" or (source.kind == "bitcode" and bool(pre_link.passes))
+        return source.kind == "other" or (source.kind == "bitcode" and has_passes)
 
     def stand_in(source: Source) -> str:
         path = str(scratch / f"input-{len(inputs.names)}.o")
@@ -55,7 +57,7 @@ def prepare(run: Run, given: Sequence[Source | StrPath], pre_link: Job, scratch:
             if module.kind == "bitcode":
                 with module.as_bitcode():
                     inputs.triples[module.name] = _native.bitcode_triple(module.data)
-        if pre_link.passes and any(member.kind == "bitcode" for member in members):
+        if has_passes and any(member.kind == "bitcode" for member in members):
             objects = [member for member in members if member.kind != "other"]
             inputs.arguments += ["--start-lib", *map(stand_in, objects), "--end-lib"]
         elif needs_passes(source) or isinstance(item, Source) or not Path(item).is_file():
@@ -69,6 +71,7 @@ def prepare(run: Run, given: Sequence[Source | StrPath], pre_link: Job, scratch:
     for path, (output, record) in zip(
         pending, run_each(run, job, [*pending.values()]), strict=True
     ):
+        inputs.logs.append(record)
         inputs.triples[record.module] = output.triple
         inputs.envelopes[path] = output.parts[0]
         Path(path).write_bytes(Envelope.unpack(output.parts[0]).bitcode)

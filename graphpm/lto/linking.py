@@ -1,5 +1,6 @@
 """`link`: from modules to a program, by way of the whole-program pipeline."""
 
+import logging
 import re
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -14,12 +15,14 @@ from graphpm.lto import inputs as link_inputs
 from graphpm.lto import merge
 from graphpm.lto.command import LinkCommand
 from graphpm.lto.lld import Linker, Resolution
-from graphpm.pipeline import Pipeline, as_inputs
+from graphpm.passes.recipe import Recipe
+from graphpm.pipeline import Pipeline, as_inputs, report_never_fired
 from graphpm.run import objects
 from graphpm.run.driver import Run
 from graphpm.run.job import Job
 from graphpm.run.options import Options, RunArguments, check_choice
 from graphpm.run.result import Module, Result
+from graphpm.run.steps import Log
 from graphpm.run.whole import Output
 from graphpm.schedulers.scheduler import Task
 from graphpm.serialization.files import check_writable
@@ -53,13 +56,11 @@ def link(
     if isinstance(link_args, str):
         raise Error(f"expected a list of link arguments, not just {link_args!r}")
     settings = Options(**options)
-    pre_link = Job(_text(pre_link_passes or ""), "bc", settings.schedule, settings.grain, Target())
-    job = replace(
-        pre_link,
-        passes=_text(f"lto<{level}>" if passes is None else passes),
-        emit="obj" if emit == "exe" else emit,
-        link_time=True,
-    )
+    before, after = _recipes(f"lto<{level}>" if passes is None else passes, pre_link_passes or "")
+    pre_link = Job(before, "bc", settings.schedule, settings.grain, Target(), settings.audit)
+    job = replace(pre_link, recipe=after, emit="obj" if emit == "exe" else emit)
+    # The linker then keeps these visible, and takes them from archives.
+    runtime = [f"--undefined={name}" for one in after.python_passes for name in one.symbols]
     given = as_inputs(inputs)
     if not given:
         raise Error("there is nothing to link")
@@ -69,6 +70,7 @@ def link(
     with tempfile.TemporaryDirectory(prefix="graphpm-") as folder, settings.start() as run:
         scratch = Path(folder)
         prepared = link_inputs.prepare(run, given, pre_link, scratch)
+        prepared.arguments[:0] = runtime
         run.expect("resolving symbols")
         with run.step("resolve", merge.NAME):
             linker, resolution = _resolve(prepared, link_args, LEVELS[level], scratch)
@@ -78,7 +80,7 @@ def link(
         job = replace(job, target=linker.command.target(LEVELS[level]))
         if emit == "exe" and not linker.command.relocatable:
             job = replace(job, tail_asm=resolution.keep_extracted())
-        code, spans = Output("", []), []
+        code, record = Output("", []), Log(merge.NAME)
         if resolution.modules:
             run.expect("optimizing the whole program")
             arguments = (
@@ -87,20 +89,31 @@ def link(
                 [module.symbols for module in resolution.modules],
             )
             code, record = run.module(
-                merge.NAME, lambda home: Task("merge", merge.merge, (home, *arguments), home=home)
+                merge.NAME,
+                job,
+                lambda home: Task("merge", merge.merge, (home, *arguments), home=home),
             )
             run.publish(record)
-            spans = record.spans
+            report_never_fired([before, after], [job.optimizer_target(code.triple)])
+        elif after.python_passes or after.attached:
+            logging.getLogger("graphpm").warning("no input has any IR, so no pass has run")
         data = _finish(run, code, linker if emit == "exe" else None, resolution, scratch)
 
-    result = Result("ld-temp.o", data, job, code.triple, spans, run.trace)
+    result = Result("ld-temp.o", data, job, code.triple, [*prepared.logs, record], run.trace)
     if output is not None:
         result.write(output)
     return result
 
 
-def _text(passes: Pipeline | str) -> str:
-    return str(Pipeline(passes) if isinstance(passes, str) else passes)
+def _recipes(passes: Pipeline | str, pre_link: Pipeline | str) -> tuple[Recipe, Recipe]:
+    """Text takes its plugins and extensions from the other pipeline."""
+    if isinstance(passes, str):
+        passes = pre_link._with_text(passes) if isinstance(pre_link, Pipeline) else Pipeline(passes)
+    if isinstance(pre_link, str):
+        pre_link = passes._with_text(pre_link)
+    elif passes._recipe.prepares_modules and not pre_link._recipe.prepares_modules:
+        raise Error("builtins are linked before the merge: give them to the pre-link pipeline")
+    return pre_link._recipe.fresh(role="pre-link"), passes._recipe.fresh(role="link")
 
 
 def _resolve(

@@ -72,6 +72,18 @@ FUNCTION_PASSES = _costs(
     }
 )
 
+CHANGE_NOTHING = frozenset(
+    {
+        *("annotation-remarks", "no-op-cgscc", "no-op-function", "no-op-loop", "no-op-loopnest"),
+        *("no-op-module", "print", "recompute-globalsaa", "require", "transform-warning", "verify"),
+    }
+)
+
+# What outlives a pass that keeps every block and edge.
+CFG_ANALYSES = frozenset(
+    {"block-freq", "branch-prob", "domfrontier", "domtree", "loops", "postdomtree", "regions"}
+)
+
 # Function passes never compute a module analysis, but use it if it is cached. LLVM reports no
 # such use, so it cannot be observed. The keys are passes and analyses.
 USES_IF_CACHED = {
@@ -103,3 +115,8 @@ class Observed:
 def observed() -> Observed:
     table = json.loads(resources.files(__package__).joinpath("observed.json").read_bytes())
     return Observed(table["requires"], table["invalidates"], table["analysis_requires"])
+
+
+def keeps_cfg(name: str) -> bool:
+    """No pass updates the dominance frontier, so that survives just when the CFG does."""
+    return "domfrontier" not in observed().invalidates.get(name, ["domfrontier"])

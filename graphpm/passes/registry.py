@@ -12,18 +12,36 @@ _SCOPES = {
     "Loop": "loop",
 }
 
+# Each with the narrowest scope that it can stand in.
+ADAPTORS = {
+    "module": "module",
+    "cgscc": "module",
+    "devirt": "cgscc",
+    "function": "module",
+    "loop": "function",
+    "loop-mssa": "function",
+    "require": "module",
+}
+
 
 @cache
-def _registered(kind: str) -> dict[str, str]:
-    """Scopes by name. A name that several scopes share gets the innermost."""
-    found: dict[str, str] = {}
+def entries(kind: str) -> tuple[tuple[str, str, str], ...]:
+    """The name, scope and parameters of all "passes" or "analyses"."""
+    found = []
     scope = None
     for line in _native.pass_registry().splitlines():
         if not line.startswith(" "):
             scope = _SCOPES.get(line.split()[0]) if f" {kind}" in line else None
         elif scope:
-            found[line.strip().partition("<")[0]] = scope
-    return found
+            name, _, parameters = line.strip().partition("<")
+            found.append((name, scope, parameters.removesuffix(">")))
+    return tuple(found)
+
+
+@cache
+def _registered(kind: str) -> dict[str, str]:
+    """Scopes by name. A name that several scopes share gets the innermost."""
+    return {name: scope for name, scope, _ in entries(kind)}
 
 
 def passes() -> dict[str, str]:

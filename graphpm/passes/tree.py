@@ -18,6 +18,8 @@ class Pass:
     children: tuple["Pass", ...] = ()
     scope: str | None = None
     """What it runs on: "module", "cgscc", "function" or "loop". Known once expanded."""
+    point: str | None = None
+    """The extension point that it was attached to."""
 
     @property
     def name(self) -> str:

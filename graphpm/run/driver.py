@@ -16,7 +16,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from graphpm.errors import Error
-from graphpm.run import shards, whole
+from graphpm.run import module_analyses, shards, whole
+from graphpm.run.job import Job
+from graphpm.run.lifecycle import HookCall, Lifecycle
+from graphpm.run.records import Record
 from graphpm.run.steps import Done, Log
 from graphpm.run.whole import Fork, Output, Step
 from graphpm.schedulers.liveness import harmful_leftovers
@@ -58,28 +61,31 @@ class Run:
         self.trace.spans += log.spans
 
     def compute(self, tasks: Sequence[Task], wanted: Sequence[str], record: Log) -> list[Done[Any]]:
-        """Adds the tasks' spans to `record`, and their warnings in the order of `tasks`."""
-        warnings: dict[str, list[str]] = {}
+        """Adds the tasks' spans to `record`, and what else they say in the order of `tasks`."""
+        said: dict[str, tuple[list[str], list[Record]]] = {}
 
         def done(key: str, result: Done[Any]) -> None:
             record.spans += result.spans
-            warnings[key] = result.warnings
+            said[key] = result.warnings, result.records
             self._report(1, 0)
 
         self._report(0, len(tasks))
         results = self.scheduler.compute(tasks, wanted, done)
-        record.warnings += (text for task in tasks for text in warnings[task.key])
+        for task in tasks:
+            record.warnings += said[task.key][0]
+            record.records += said[task.key][1]
         return results
 
-    def module(self, name: str, first: Callable[[str], Task]) -> tuple[Output, Log]:
+    def module(self, name: str, job: Job, first: Callable[[str], Task]) -> tuple[Output, Log]:
         """Runs a module to its end. `first` makes the task that brings it to a given home."""
         self._promised = max(0, self._promised - 1)
         attempts = 0
+        hooks = Lifecycle(job.recipe)  # It outlives an attempt, so each hook runs once.
         while True:
             attempts += 1
             home, record = f"module {next(self._homes)}", Log(name)
             try:
-                return self._drive(home, first(home), record), record
+                return self._drive(home, job, first(home), record, hooks), record
             except WorkerLost as loss:
                 if attempts == ATTEMPTS:
                     raise Error(f"{name}: {loss}, in each of {ATTEMPTS} attempts") from None
@@ -91,12 +97,22 @@ class Run:
         for text in dict.fromkeys(record.warnings):
             _logger.warning("%s", text)
 
-    def _drive(self, home: str, first: Task, record: Log) -> Output:
+    def _drive(self, home: str, job: Job, first: Task, record: Log, hooks: Lifecycle) -> Output:
         step: Step = self.compute([first], [first.key], record)[0].value
-        while isinstance(step, Fork):
-            if step.work.code_target:
+        while not isinstance(step, Output):
+            if isinstance(step, Fork) and step.work.code_target:
                 return self._compile_shards(home, step, record)
-            step = self.compute(_splice_tasks(home, step), ["resume"], record)[0].value
+            if isinstance(step, Fork):
+                tasks = _splice_tasks(home, step)
+            elif isinstance(step, HookCall):
+                hooks.run(step, record)
+                tasks = [Task("resume", whole.resume, (home, hooks.states, {}), home=home)]
+            else:
+                tasks = module_analyses.tasks(step, job.recipe, record.module)
+                results = self.compute(tasks, [*step.users], record)
+                values = {name: done.value for name, done in zip(step.users, results, strict=True)}
+                tasks = [Task("resume", whole.resume, (home, {}, values), home=home)]
+            step = self.compute(tasks, ["resume"], record)[0].value
         return step
 
     def _compile_shards(self, home: str, fork: Fork, record: Log) -> Output:
@@ -142,6 +158,7 @@ def _extract_tasks(home: str, fork: Fork) -> list[Task]:
 
 def _splice_tasks(home: str, fork: Fork) -> list[Task]:
     count = len(fork.sizes)
+    python = any(stage.python for stage in fork.work.stages)
     splices = [
         Task(
             f"splice {n}",
@@ -154,10 +171,12 @@ def _splice_tasks(home: str, fork: Fork) -> list[Task]:
         for n in range(count)
     ]
     runs = [
-        Task(f"shard {n}", shards.optimize, (fork.work, n), inputs=(f"extract {n}",))
+        Task(f"shard {n}", shards.optimize, (fork.work, n), inputs=(f"extract {n}",), python=python)
         for n in range(count)
     ]
-    resume = Task("resume", whole.resume, (home,), after=_previous("splice", count), home=home)
+    resume = Task(
+        "resume", whole.resume, (home, {}, {}), after=_previous("splice", count), home=home
+    )
     return [*_extract_tasks(home, fork), *splices, *runs, resume]
 
 

@@ -8,17 +8,18 @@ from graphpm.graph.stages import CODEGEN, Stage, derive_stages
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.passes.expansion import expand
+from graphpm.passes.recipe import Recipe
 
 
 @dataclass(frozen=True)
 class Job:
-    passes: str
+    recipe: Recipe
     emit: str  # "bc", "ll", "obj", "asm", or "merge": an envelope for the LTO merge.
     schedule: str
     grain: int | None
     target: Target
     """For code generation. An empty triple or relocation model follows the module."""
-    link_time: bool = False
+    audit: bool = False
     tail_asm: str | None = None
     """If given, constructors go to an object of their own, which also has this assembly."""
     graph: Graph | None = None
@@ -27,7 +28,7 @@ class Job:
     def optimizer_target(self, triple: str) -> Target:
         """As lld has it at link time, and as `opt` has it otherwise."""
         target = self.target._replace(triple=triple)
-        return target if self.link_time else target._replace(level=0)
+        return target if self.recipe.role == "link" else target._replace(level=0)
 
     def code_target(self, outline: _native.Outline) -> Target:
         implied = "pic" if outline.position_independent else ""
@@ -38,16 +39,18 @@ class Job:
 
     def stages(self, triple: str) -> tuple[Stage, ...]:
         if self.graph is None:
-            stages = _stages(self.passes, self.optimizer_target(triple))
+            stages = _stages(self.recipe, self.optimizer_target(triple), self.audit)
         else:
             stages = derive_stages(self.graph)
         return (*stages, CODEGEN) if self.emit in ("obj", "asm") else stages
 
 
-def graph_of(passes: str, target: Target) -> Graph:
-    return planned_graph(expand(passes, target), pipeline=passes, triple=target.triple)
+def graph_of(recipe: Recipe, target: Target) -> Graph:
+    passes = expand(recipe, target)
+    return planned_graph(passes, recipe.catalog, pipeline=recipe.text, triple=target.triple)
 
 
 @lru_cache(maxsize=64)
-def _stages(passes: str, target: Target) -> tuple[Stage, ...]:
-    return derive_stages(graph_of(passes, target))
+def _stages(recipe: Recipe, target: Target, audit: bool) -> tuple[Stage, ...]:
+    # A module analysis can be checked only between stages.
+    return derive_stages(graph_of(recipe, target), recipe.catalog.module_claimants if audit else ())

@@ -23,7 +23,9 @@ def run_each(run: Run, job: Job, inputs: Sequence[Source | StrPath]) -> list[tup
         item = inputs[position]
         source = item if isinstance(item, Source) else Source.read(item)
         output, record = run.module(
-            source.name, lambda home: Task("start", whole.start, (home, job, source), home=home)
+            source.name,
+            job,
+            lambda home: Task("start", whole.start, (home, job, source), home=home),
         )
         if len(output.parts) > 1:
             with run.step("combine", source.name):

@@ -18,6 +18,7 @@ class RunArguments(TypedDict, total=False):
     scheduler: str | None
     schedule: str
     grain: int | None
+    audit: bool
     progress: Progress | None
 
 
@@ -27,6 +28,7 @@ class Options:
     scheduler: str | None = None
     schedule: str = "parallel"
     grain: int | None = None
+    audit: bool = False
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
@@ -40,7 +42,7 @@ class Options:
 
     @contextmanager
     def start(self) -> Iterator[Run]:
-        with Scheduler(self.scheduler or "threads", self.jobs or available_cpus()) as scheduler:
+        with Scheduler(self.scheduler, self.jobs or available_cpus()) as scheduler:
             yield Run(scheduler, self.progress)
 
 

@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from graphpm.errors import Error
 from graphpm.graph.build import Graph, recorded_graph
 from graphpm.llvm.source import Source, StrPath
 from graphpm.passes.expansion import expand
+from graphpm.passes.tree import Pass
 from graphpm.run.job import Job
+from graphpm.run.lifecycle import in_order
+from graphpm.run.records import unpack
+from graphpm.run.steps import Log
 from graphpm.serialization.files import write_file
-from graphpm.serialization.trace import Span, Trace
+from graphpm.serialization.trace import Trace
 
 
 class Module:
@@ -49,12 +54,15 @@ class Result:
     """The output of a run, and the record of how it was made."""
 
     def __init__(
-        self, name: str, data: bytes, job: Job, triple: str, spans: list[Span], trace: Trace
+        self, name: str, data: bytes, job: Job, triple: str, logs: Sequence[Log], trace: Trace
     ) -> None:
+        """The last of `logs` is this module's, and any others are of those merged into it."""
         self.data = data
         """The output, in the form that `emit` asked for."""
         self.trace = trace
-        self._name, self._job, self._triple, self._spans = name, job, triple, spans
+        self._name, self._job, self._triple = name, job, triple
+        self._spans = logs[-1].spans
+        self._records = [record for log in logs for record in in_order(log.records)]
 
     @property
     def module(self) -> Module:
@@ -66,6 +74,14 @@ class Result:
     def graph(self) -> Graph:
         """The pipeline's graph with the edges that really occurred, and each pass's time."""
         return combined_graph([self])
+
+    @cached_property
+    def records(self) -> dict[str, list[Any]]:
+        """What each Python pass emitted, by its name, in the order that its finalizer sees."""
+        found: dict[str, list[Any]] = {}
+        for record in self._records:
+            found.setdefault(Pass(record.text).name, []).append(unpack(record.data))
+        return found
 
     def write(self, path: StrPath) -> None:
         """Writes `data`, whole or not at all."""
@@ -79,9 +95,11 @@ def combined_graph(results: Sequence[Result]) -> Graph:
     """The recorded graph of one pipeline over several modules."""
     first = results[0]
     job = first._job
-    passes = expand(job.passes, job.optimizer_target(first._triple))
+    passes = expand(job.recipe, job.optimizer_target(first._triple))
     for result in results:
-        if expand(job.passes, job.optimizer_target(result._triple)) != passes:
+        if expand(job.recipe, job.optimizer_target(result._triple)) != passes:
             raise Error(f"{first._name} and {result._name} have targets with different pipelines")
     runs = (run for result in results for span in result._spans for run in span.passes)
-    return recorded_graph(passes, runs, pipeline=job.passes, triple=first._triple)
+    return recorded_graph(
+        passes, job.recipe.catalog, runs, pipeline=job.recipe.text, triple=first._triple
+    )

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from graphpm.graph.stages import Stage
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
+from graphpm.passes.recipe import Recipe
+from graphpm.run.host import Host
 from graphpm.run.steps import Done, Log
 from graphpm.schedulers.liveness import Uses
 from graphpm.schedulers.symbols import Symbols
@@ -13,11 +15,15 @@ from graphpm.serialization.envelope import Envelope
 
 @dataclass(frozen=True)
 class ShardWork:
-    passes: str
+    recipe: Recipe
     stages: tuple[Stage, ...]
     needs: tuple[str, ...]  # The module analyses to have cached.
     optimizer_target: Target
     code_target: Target | None  # None if the shard is to be spliced back.
+    identifier: str  # The whole module's.
+    audit: bool
+    states: dict[str, bytes]  # These two are as in `Host`.
+    values: dict[str, bytes]
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Code:
 
 
 def optimize(work: ShardWork, number: int, shard: Done[bytes]) -> Done[bytes]:
-    envelope, module, log = _open(number, shard)
+    envelope, module, log = _open(work, number, shard)
     _run(work, module, log, number)
     with log.span("write", "split", shard=number):
         packed = replace(envelope, bitcode=module.shard_bitcode()).pack()
@@ -38,7 +44,7 @@ def optimize(work: ShardWork, number: int, shard: Done[bytes]) -> Done[bytes]:
 def compile_(work: ShardWork, number: int, dead: set[str], shard: Done[bytes]) -> Done[Code]:
     """Runs the passes, then code generation. `dead` are exports that no shard needs after all."""
     assert work.code_target
-    envelope, module, log = _open(number, shard)
+    envelope, module, log = _open(work, number, shard)
     module.pin(dead)
     _run(work, module, log, number)
     with log.span("seal", "split", shard=number):
@@ -55,11 +61,13 @@ def compile_(work: ShardWork, number: int, dead: set[str], shard: Done[bytes]) -
     return log.done(Code(code, uses), module)
 
 
-def _open(number: int, shard: Done[bytes]) -> tuple[Envelope, _native.Module, Log]:
+def _open(work: ShardWork, number: int, shard: Done[bytes]) -> tuple[Envelope, _native.Module, Log]:
     envelope = Envelope.unpack(shard.value)
     log = Log(envelope.name)
     with log.span("read", "split", shard=number):
-        return envelope, _native.read_own(envelope.bitcode, envelope.name), log
+        module = _native.read_own(envelope.bitcode, work.identifier)
+        work.recipe.configure(module)
+    return envelope, module, log
 
 
 def _run(work: ShardWork, module: _native.Module, log: Log, number: int) -> None:
@@ -67,8 +75,10 @@ def _run(work: ShardWork, module: _native.Module, log: Log, number: int) -> None
     if not stages:
         return
     with log.span("plan", "plan", shard=number):
-        module.load_pipeline(work.passes, work.optimizer_target)
+        work.recipe.load(module, work.optimizer_target)
         if work.needs:
             module.run_text(",".join(f"require<{analysis}>" for analysis in work.needs))
+    host = Host(work.recipe, module, audit=work.audit)
+    host.states, host.values = work.states, work.values
     for stage in stages:
-        log.run(module, stage, shard=number)
+        log.run(host, stage, shard=number)

@@ -9,6 +9,8 @@ from typing import Any, Generic, TypeVar
 from graphpm.graph.stages import Stage
 from graphpm.llvm import _native
 from graphpm.llvm.source import blame
+from graphpm.run.host import Host
+from graphpm.run.records import Record
 from graphpm.schedulers.workspace import current
 from graphpm.serialization.trace import PassRun, Span
 
@@ -22,6 +24,7 @@ class Done(Generic[Value]):
     value: Value
     spans: list[Span]
     warnings: list[str]
+    records: list[Record]
 
 
 @dataclass
@@ -31,6 +34,7 @@ class Log:
     module: str
     spans: list[Span] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
 
     @contextmanager
     def span(self, name: str, category: str, **details: Any) -> Iterator[Span]:
@@ -42,18 +46,23 @@ class Log:
 
     def done(self, value: Value, module: _native.Module | None = None) -> Done[Value]:
         warnings = [*self.warnings, *(module.take_warnings() if module else ())]
-        return Done(value, self.spans, [f"{self.module}: {text}" for text in warnings])
+        named = [f"{self.module}: {text}" for text in warnings]
+        return Done(value, self.spans, named, self.records)
 
-    def run(
-        self, module: _native.Module, stage: Stage, only: list[int] | None = None, **details: Any
-    ) -> None:
-        """Runs a stage's passes on the module, or on `only` some of its functions."""
+    def run(self, host: Host, stage: Stage, only: list[int] | None = None, **details: Any) -> Span:
+        """Runs a stage's passes on the host's module, or on `only` some of its functions."""
         names = dict(stage.passes)
+        if stage.point:
+            details["point"] = stage.point
         with self.span(stage.label, stage.scope, **details) as span:
+            with host.serving() as python:
+                ran = host.module.run(stage.slices, only, current.workspace.cancellation, python)
             span.passes = [
                 PassRun(
                     r.index, names[r.index], r.runs, r.changes, r.seconds, r.computed, r.invalidated
                 )
-                for r in module.run(stage.slices, only, current.workspace.cancellation)
+                for r in ran
                 if r.index in names
             ]
+        self.records += host.report(span.passes)
+        return span

@@ -4,13 +4,15 @@ The module stays in its worker's memory from one such task to the next. So it is
 where the schedule splits it, and LLVM's cached module analyses live as long as they do in `opt`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from graphpm.graph.stages import Stage
 from graphpm.llvm import _native
 from graphpm.llvm._native import BLOCK_ADDRESS, DEFINED, FUNCTION
-from graphpm.llvm.source import Source
+from graphpm.llvm.source import Source, blame
 from graphpm.run.job import Job
+from graphpm.run.lifecycle import HookCall
+from graphpm.run.module_analyses import Analyze
+from graphpm.run.resident import Resident
 from graphpm.run.shards import ShardWork
 from graphpm.run.steps import Done, Log
 from graphpm.schedulers import partition
@@ -37,18 +39,7 @@ class Fork:
     tail: bytes | None
 
 
-Step = Output | Fork
-
-
-@dataclass
-class _Resident:
-    module: _native.Module
-    name: str
-    job: Job
-    triple: str
-    stages: tuple[Stage, ...]  # Those still to run.
-    layout: partition.Layout | None = None
-    names: list[str] | None = None
+Step = Output | Fork | Analyze | HookCall
 
 
 def start(home: str, job: Job, source: Source) -> Done[Step]:
@@ -62,15 +53,21 @@ def start(home: str, job: Job, source: Source) -> Done[Step]:
 def settle(home: str, job: Job, module: _native.Module, log: Log) -> Done[Step]:
     """Makes this worker the module's home, and runs it up to its first split."""
     with log.span("plan", "plan"):
-        triple = module.outline().triple
-        module.load_pipeline(job.passes, job.optimizer_target(triple))
-        stages = job.stages(triple)
-    current.workspace.residents[home] = _Resident(module, log.module, job, triple, stages)
+        current.workspace.residents[home] = Resident(module, log.module, job)
     return _advance(home, log)
 
 
-def resume(home: str) -> Done[Step]:
-    return _advance(home, Log(_resident(home).name))
+def resume(home: str, states: dict[str, bytes], values: dict[str, bytes]) -> Done[Step]:
+    """Goes on, with what initializers and module analyses have returned meanwhile."""
+    resident = _resident(home)
+    log = Log(resident.name)
+    resident.host.states |= states
+    resident.host.values |= values
+    if spans := resident.spliced:
+        resident.spliced = []
+        with log.span("invalidate", "analysis") as span:
+            span.passes = resident.after(spans, on_shards=True)
+    return _advance(home, log)
 
 
 def extract(home: str, number: int) -> Done[bytes]:
@@ -92,6 +89,7 @@ def splice(home: str, number: int, shard: Done[bytes]) -> Done[None]:
     log = Log(resident.name)
     with log.span("splice", "split", shard=number):
         resident.module.splice(number, Envelope.unpack(shard.value).bitcode)
+    resident.spliced += shard.spans
     return log.done(None)
 
 
@@ -106,8 +104,8 @@ def _free(home: str, log: Log) -> None:
         current.workspace.residents.pop(home).module.close()
 
 
-def _resident(home: str) -> _Resident:
-    resident: _Resident | None = current.workspace.residents.get(home)
+def _resident(home: str) -> Resident:
+    resident: Resident | None = current.workspace.residents.get(home)
     if resident is None:
         raise WorkerLost(f"{current.name} died")
     return resident
@@ -116,8 +114,14 @@ def _resident(home: str) -> _Resident:
 def _advance(home: str, log: Log) -> Done[Step]:
     resident = _resident(home)
     module, reason = resident.module, ""
+    if call := resident.call_hooks("initializer", log):
+        return log.done(call, module)
     while resident.stages:
         stage, view = resident.stages[0], ModuleView(module)
+        if stage.scope == "codegen" and (call := resident.call_hooks("finalizer", log)):
+            return log.done(call, module)
+        if waiting := resident.analyze(stage, view, log):
+            return log.done(waiting, module)
         if stage.refresh:
             with log.span(", ".join(stage.refresh), "analysis"):
                 module.run_text(",".join(f"invalidate<{a}>,require<{a}>" for a in stage.refresh))
@@ -127,9 +131,13 @@ def _advance(home: str, log: Log) -> Done[Step]:
         if stage.scope == "codegen":
             reason = decision.reason
             break
-        log.run(module, stage, whole=decision.reason)
+        span = log.run(resident.host, stage, whole=decision.reason)
+        with blame(resident.name):
+            span.passes += resident.after([span], on_shards=False)
         resident.stages = resident.stages[1:]
 
+    if call := resident.call_hooks("finalizer", log):
+        return log.done(call, module)
     with log.span("verify", "verify"):
         module.verify_output()
     output = _write(resident, log, reason)
@@ -137,16 +145,22 @@ def _advance(home: str, log: Log) -> Done[Step]:
     return log.done(output, module)
 
 
-def _decide(resident: _Resident, view: ModuleView) -> Whole | Split:
+def _decide(resident: Resident, view: ModuleView) -> Whole | Split:
     job, stages = resident.job, resident.stages
-    if job.emit == "asm":
-        if stages[0].scope == "codegen":
-            return Whole("assembly is written as one file")
+    if job.emit == "asm" and stages[0].scope == "codegen":
+        return Whole("assembly is written as one file")
+    # Finalizers see the module whole, after its last pass.
+    if stages[-1].scope == "codegen" and (job.emit == "asm" or resident.hooks["finalizer"]):
         stages = stages[:-1]
+    if job.audit:  # What the audit cut apart must not share a split.
+        claims = (
+            n for n, s in enumerate(stages, 1) if s.python & job.recipe.catalog.module_claimants
+        )
+        stages = stages[: next(claims, None)]
     return SCHEDULES[job.schedule](stages, view, job.grain)
 
 
-def _write(resident: _Resident, log: Log, reason: str) -> Output:
+def _write(resident: Resident, log: Log, reason: str) -> Output:
     module, job = resident.module, resident.job
     if job.emit in ("obj", "asm"):
         tail = _detach_tail(resident, log)
@@ -168,17 +182,18 @@ def envelope_for_merge(name: str, bitcode: bytes) -> bytes:
     return Envelope(name, info.triple, tuple(info.defined), tuple(info.undefined), bitcode).pack()
 
 
-def _detach_tail(resident: _Resident, log: Log) -> bytes | None:
+def _detach_tail(resident: Resident, log: Log) -> bytes | None:
     job = resident.job
     if job.tail_asm is None:
         return None
     with log.span("constructors", "split"):
         tail = _native.read_own(resident.module.detach_structors(), "constructors")
+        job.recipe.configure(tail)
         tail.append_asm(job.tail_asm)
         return tail.emit(job.code_target(tail.outline()), assembly=False)
 
 
-def _fork(resident: _Resident, split: Split, view: ModuleView, log: Log) -> Fork:
+def _fork(resident: Resident, split: Split, view: ModuleView, log: Log) -> Fork:
     module, job = resident.module, resident.job
     stages, resident.stages = resident.stages[: split.stages], resident.stages[split.stages :]
     tail = _detach_tail(resident, log) if split.for_code else None
@@ -186,7 +201,9 @@ def _fork(resident: _Resident, split: Split, view: ModuleView, log: Log) -> Fork
     left = [] if split.for_code else view.symbols.having(FUNCTION | DEFINED | BLOCK_ADDRESS)
     for stage in stages:
         if left and stage.scope == "function":
-            log.run(module, stage, left, whole="these functions take the address of a block")
+            reason = "these functions take the address of a block"
+            resident.spliced.append(log.run(resident.host, stage, left, whole=reason))
+    python = any(stage.python for stage in stages)
 
     with log.span("partition", "split", grain=split.grain) as span:
         if left or (tail and not _STRUCTORS.isdisjoint(view.symbols.names)):
@@ -195,9 +212,12 @@ def _fork(resident: _Resident, split: Split, view: ModuleView, log: Log) -> Fork
         if split.for_code:
             layout = partition.for_code(symbols, split.grain)
         else:
-            layout = partition.for_splicing(symbols, split.grain, left)
-        resident.layout, resident.names = layout, symbols.stable_names
-        needs = tuple(sorted({analysis for stage in stages for analysis in stage.needs}))
+            layout = partition.for_splicing(symbols, split.grain, left, all_data=python)
+        resident.layout, resident.names = layout, symbols.names if python else symbols.stable_names
+        # A Python pass on another shard could make GlobalsAA's facts false.
+        wanted = {analysis for stage in stages for analysis in stage.needs}
+        needs = tuple(sorted(wanted - {"globals-aa"} if python else wanted))
+        values = {name: resident.host.values[name] for name, _ in stages[0].analyses}
         module.begin_split(
             split.for_code,
             resident.names,
@@ -205,12 +225,16 @@ def _fork(resident: _Resident, split: Split, view: ModuleView, log: Log) -> Fork
             sorted(symbols.named_by_asm),
             carry_globals_aa="globals-aa" in needs,
         )
-        span.details.update(shards=len(layout.shards), sent=needs)
+        span.details.update(shards=len(layout.shards), sent=(*needs, *values))
     work = ShardWork(
-        job.passes,
+        replace(job.recipe, libraries=tuple(Source(x.name, b"") for x in job.recipe.libraries)),
         stages,
         needs,
         job.optimizer_target(resident.triple),
         job.code_target(view.outline) if split.for_code else None,
+        view.outline.identifier,
+        job.audit,
+        resident.host.states,
+        values,
     )
     return Fork(work, [shard.size for shard in layout.shards], tail)

@@ -36,12 +36,16 @@ endforeach()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NOMINSIZE
-  bindings.cpp codegen.cpp extract.cpp files.cpp merge.cpp module.cpp optimizer.cpp
-  private_access.cpp recorder.cpp seal.cpp shard_metadata.cpp splice.cpp summary.cpp support.cpp
-  target_turn.cpp)
+set(handles ir/analyses.cpp ir/attributes.cpp ir/builder.cpp ir/code.cpp ir/globals.cpp
+  ir/handles.cpp ir/values.cpp ir/visit.cpp)
+nanobind_add_module(_native NOMINSIZE ${handles}
+  bindings.cpp builtins.cpp codegen.cpp extension_points.cpp extract.cpp files.cpp merge.cpp
+  module.cpp optimizer.cpp private_access.cpp python_passes.cpp recorder.cpp seal.cpp session.cpp
+  shard_metadata.cpp splice.cpp summary.cpp support.cpp turn.cpp)
 target_compile_features(_native PRIVATE cxx_std_17)
-target_compile_options(_native PRIVATE -Wall -O2)
+# Nearly all the time is spent inside libLLVM, and -O1 compiles much faster.
+target_compile_options(_native PRIVATE -Wall -O1)
+target_include_directories(_native PRIVATE .)
 target_include_directories(_native SYSTEM PRIVATE "${llvm_includedir}")
 target_link_directories(_native PRIVATE "${llvm_libdir}")
 target_link_libraries(_native PRIVATE ${llvm_libs})
@@ -51,6 +55,8 @@ set_target_properties(_native PROPERTIES CXX_VISIBILITY_PRESET default
                                          INSTALL_RPATH "${llvm_libdir}")
 set_source_files_properties(private_access.cpp PROPERTIES COMPILE_OPTIONS -fno-access-control)
 set_source_files_properties(bindings.cpp PROPERTIES
-  COMPILE_DEFINITIONS "GRAPHPM_LLVM_BINDIR=\"${llvm_bindir}\"" COMPILE_OPTIONS -fvisibility=hidden)
+  COMPILE_DEFINITIONS "GRAPHPM_LLVM_BINDIR=\"${llvm_bindir}\"")
+# nanobind's types are hidden, and GCC warns of each lambda here that holds one.
+set_source_files_properties(bindings.cpp ${handles} PROPERTIES COMPILE_OPTIONS -Wno-attributes)
 
 install(TARGETS _native LIBRARY DESTINATION graphpm/llvm)

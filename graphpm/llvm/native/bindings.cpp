@@ -1,6 +1,7 @@
 // The bridge as Python sees it; `_native.pyi` documents it. The GIL is released for all real work.
 #include "casters.h"
 #include "files.h"
+#include "ir/visit.h"
 #include "merge.h"
 #include "shard.h"
 #include "summary.h"
@@ -34,6 +35,18 @@ TargetSpec toSpec(const TargetTuple &Fields) {
   return std::apply([](auto... Field) { return TargetSpec{Field...}; }, Fields);
 }
 
+using PipelineTuple = std::tuple<std::vector<std::string>, Extensions,
+                                 std::vector<std::tuple<std::string, std::string, bool>>,
+                                 std::vector<std::string>, std::string>;
+
+PipelineSpec toSpec(const PipelineTuple &Fields) {
+  auto &[Texts, Extended, Python, Plugins, LinkTime] = Fields;
+  PipelineSpec Spec{Texts, Extended, {}, Plugins, LinkTime};
+  for (auto &[Name, Scope, Required] : Python)
+    Spec.Python.push_back({Name, Scope, Required});
+  return Spec;
+}
+
 /// Binds a function of an llvm::Module as a method of IRModule.
 template <typename Result, typename M, typename... Args> auto method(Result (*Action)(M, Args...)) {
   return [Action](IRModule &Self, Args... Given) {
@@ -47,20 +60,21 @@ template <typename T> T &require(std::unique_ptr<T> &Part, const char *Step) {
   return *Part;
 }
 
-void loadPipeline(IRModule &Self, Text Pipeline, const TargetTuple &Target) {
+void loadPipeline(IRModule &Self, const PipelineTuple &Pipeline, const TargetTuple &Target) {
   Self.with([&](Module &M) {
     std::optional<Optimizer::Globals> Carried;
     if (M.getNamedMetadata(SymbolList))
       Carried.emplace();
-    for (auto [Global, Roles] : readMembers(M))
+    for (auto [Global, Roles, Linkage] : readMembers(M))
       if (Roles & NonEscaping)
         Carried->push_back(Global);
-    Self.Passes = std::make_unique<Optimizer>(Pipeline, Self.machine(toSpec(Target)), Carried);
+    Self.Passes =
+        std::make_unique<Optimizer>(toSpec(Pipeline), Self.machine(toSpec(Target)), Carried);
   });
 }
 
 auto runPasses(IRModule &Self, const std::vector<SliceTuple> &Parts, std::optional<Indices> Only,
-               const Cancellation *Cancel) {
+               const Cancellation *Cancel, nb::handle Host) {
   return Self.with([&](Module &M) {
     std::vector<Slice> Slices;
     for (auto &[Index, Children] : Parts)
@@ -73,11 +87,11 @@ auto runPasses(IRModule &Self, const std::vector<SliceTuple> &Parts, std::option
         Chosen.insert(All.at(Index));
     }
     bool IsShard = M.getNamedMetadata(SymbolList);
-    for (auto [Global, Roles] : readMembers(M))
+    for (auto [Global, Roles, Linkage] : readMembers(M))
       if (auto *F = llvm::dyn_cast_or_null<llvm::Function>(Global); F && (Roles & Owned))
         Chosen.insert(F);
-    return require(Self.Passes, "load_pipeline")
-        .run(M, Slices, Only || IsShard ? &Chosen : nullptr, Cancel);
+    require(Self.Passes, "load_pipeline").python().Current = callingPython(Self, M, Host);
+    return Self.Passes->run(M, Slices, Only || IsShard ? &Chosen : nullptr, Cancel);
   });
 }
 
@@ -109,6 +123,7 @@ void bindData(nb::module_ &Py) {
   nb::class_<PassNode>(Py, "PassNode")
       .def_ro("text", &PassNode::Text)
       .def_ro("scope", &PassNode::Scope)
+      .def_ro("point", &PassNode::Point)
       .def_ro("children", &PassNode::Children, nb::rv_policy::copy);
   nb::class_<PassRecord>(Py, "PassRecord")
       .def_ro("index", &PassRecord::Pass)
@@ -127,6 +142,7 @@ void bindData(nb::module_ &Py) {
       .def_ro("inline_asm", &Summary::InlineAsm)
       .def_ro("module_asm", &Summary::ModuleAsm);
   nb::class_<Outline>(Py, "Outline")
+      .def_ro("identifier", &Outline::Identifier)
       .def_ro("triple", &Outline::Triple)
       .def_ro("instructions", &Outline::Instructions)
       .def_ro("functions", &Outline::Functions)
@@ -181,7 +197,25 @@ void bindModule(nb::module_ &Py) {
       .def("append_asm", method(+[](Module &M, Text Asm) { M.appendModuleInlineAsm(Asm); }),
            NoGil())
       .def("load_pipeline", loadPipeline, NoGil())
-      .def("run", runPasses, "slices"_a, "only"_a.none(), "cancel"_a.none(), NoGil())
+      .def("run", runPasses, "slices"_a, "only"_a.none(), "cancel"_a.none(), "host"_a.none(),
+           NoGil())
+      .def(
+          "visit",
+          [](IRModule &Self, nb::handle Host) {
+            Self.with([&](Module &M) {
+              Optimizer &Passes = require(Self.Passes, "load_pipeline");
+              Visit Given = Passes.python().visit();
+              Given.MAM->getResult<llvm::FunctionAnalysisManagerModuleProxy>(M);
+              callingPython(Self, M, Host)("", std::move(Given));
+            });
+          },
+          NoGil())
+      .def("ended_stamps",
+           [](IRModule &Self) {
+             return std::exchange(require(Self.Passes, "load_pipeline").python().Stamps.Ended, {});
+           })
+      .def("use_options",
+           [](IRModule &Self, OptionList Options) { Self.Options = std::move(Options); })
       .def(
           "run_text",
           [](IRModule &Self, Text Passes) {
@@ -233,16 +267,19 @@ NB_MODULE(_native, Py) {
   Py.attr("PROMOTED_SUFFIX") = PromotedSuffix.str();
   bindData(Py);
   bindModule(Py);
+  bindIR(Py);
 
   Py.def("read_input", IRModule::readInput, NoGil());
   Py.def("read_own", IRModule::readOwn, NoGil());
   Py.def(
       "describe",
-      [](Text Pipeline, const TargetTuple &Target) {
-        TargetTurn Turn(llvm::Triple(toSpec(Target).Triple).getArch());
-        return Optimizer(Pipeline, createTargetMachine(toSpec(Target), nullptr)).passes();
+      [](const PipelineTuple &Pipeline, const TargetTuple &Target, const OptionList &Options) {
+        Turn Ours(llvm::Triple(toSpec(Target).Triple).getArch(), Options);
+        return Optimizer(toSpec(Pipeline), createTargetMachine(toSpec(Target), nullptr)).passes();
       },
       NoGil());
+  Py.def("load_plugin", [](Text Path) { loadPlugin(Path); }, NoGil());
+  Py.def("option_names", optionNames, NoGil());
   Py.def("pass_registry", passRegistry);
   Py.def("parse_triple", parseTriple);
   Py.def("host_triple", hostTriple);

@@ -68,7 +68,8 @@ private:
     uint8_t Own = Roles.lookup(Original) | Symbol.Roles;
     if (!(Own & Owned))
       Own = (Own & ~Exported) | (Symbol.Defined ? Foreign : 0);
-    Members.push_back({declare(*Original, Parent.Plan.Names[Symbol.Index]), Own});
+    Members.push_back(
+        {declare(*Original, Parent.Plan.Names[Symbol.Index]), Own, Original->getLinkage()});
     Originals.push_back(Original);
     return Members.back().Global;
   }

@@ -91,7 +91,7 @@ std::unique_ptr<IRModule> IRModule::readOwn(BytesView Data, const std::string &N
 }
 
 IRModule::IRModule(std::shared_ptr<void> Owner, Module &M) : Owner(std::move(Owner)), M(&M) {
-  M.getContext().setDiagnosticHandler(std::make_unique<Collector>(Errors, Warnings), true);
+  M.getContext().setDiagnosticHandler(collector(Errors, Warnings), true);
 }
 
 IRModule::~IRModule() { close(); }
@@ -100,6 +100,7 @@ void IRModule::close() {
   Split.reset();
   Passes.reset();
   Owner.reset();
+  Handles.reset();
   CachedMachine.reset();
   M = nullptr;
 }
@@ -109,6 +110,7 @@ void IRModule::abandon() {
   (void)Passes.release();
   new auto(Owner);
   new auto(CachedMachine);
+  new auto(Handles);
   close();
 }
 
@@ -135,6 +137,11 @@ void collect(const DiagnosticInfo &Diagnostic, std::vector<std::string> &Errors,
   Diagnostic.print(Printer);
   (Diagnostic.getSeverity() == DS_Error ? Errors : Warnings)
       .push_back(StringRef(Text).rtrim().str());
+}
+
+std::unique_ptr<DiagnosticHandler> collector(std::vector<std::string> &Errors,
+                                             std::vector<std::string> &Warnings) {
+  return std::make_unique<Collector>(Errors, Warnings);
 }
 
 void verifyInput(Module &M) {

@@ -3,7 +3,7 @@
 
 #include "codegen.h"
 #include "optimizer.h"
-#include "target_turn.h"
+#include "turn.h"
 
 #include "llvm/IR/Module.h"
 
@@ -27,7 +27,7 @@ public:
   template <typename Action> auto with(Action &&Act) {
     if (!M)
       throw Failure("the module is closed");
-    TargetTurn Turn(M->getTargetTriple().getArch());
+    Turn Ours(M->getTargetTriple().getArch(), Options);
     try {
       if constexpr (std::is_void_v<decltype(Act(*M))>) {
         Act(*M);
@@ -47,6 +47,9 @@ public:
   std::vector<std::string> takeWarnings() { return std::exchange(Warnings, {}); }
   std::shared_ptr<llvm::TargetMachine> machine(const TargetSpec &Spec);
 
+  OptionList Options;
+  /// Python's handles share it. It outlives the context, whose end is what empties them.
+  std::shared_ptr<Session> Handles;
   std::unique_ptr<Optimizer> Passes;
   std::unique_ptr<Splitter> Split;
 
@@ -64,6 +67,9 @@ private:
 /// Files `Diagnostic` under errors or warnings; remarks are dropped.
 void collect(const llvm::DiagnosticInfo &Diagnostic, std::vector<std::string> &Errors,
              std::vector<std::string> &Warnings);
+
+std::unique_ptr<llvm::DiagnosticHandler> collector(std::vector<std::string> &Errors,
+                                                   std::vector<std::string> &Warnings);
 
 /// Throws for invalid IR, but only warns of invalid debug info and strips it, as LLVM's tools do.
 void verifyInput(llvm::Module &M);

@@ -1,8 +1,11 @@
 #include "optimizer.h"
 
+#include "turn.h"
+
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Passes/StandardInstrumentations.h"
+#include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace llvm;
@@ -16,19 +19,31 @@ struct Optimizer::State {
 
   std::shared_ptr<TargetMachine> TM;
   Recorder Watcher;
+  PythonPasses Python{Watcher};
   OptNoneInstrumentation OptNone{false};
   PassInstrumentationCallbacks Callbacks;
   PassBuilder Builder;
+  std::optional<ExtensionPoints> Points;
   LoopAnalysisManager LAM;
   FunctionAnalysisManager FAM;
   CGSCCAnalysisManager CGAM;
   ModuleAnalysisManager MAM;
+  bool HasPlugins = false; // They may print.
 };
 
-Optimizer::Optimizer(const std::string &Pipeline, std::shared_ptr<TargetMachine> TM,
+Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine> TM,
                      std::optional<Globals> Carried)
     : S(std::make_unique<State>(std::move(TM))) {
   S->OptNone.registerCallbacks(S->Callbacks);
+  S->Python.attach(Pipeline.Python, S->Builder, S->MAM, S->FAM);
+  LinkTimePoints LinkTime(S->Builder);
+  S->Points.emplace(S->Builder, Pipeline.Extended);
+  for (const std::string &Path : Pipeline.Plugins)
+    loadPlugin(Path).registerPassBuilderCallbacks(S->Builder);
+  S->HasPlugins = !Pipeline.Plugins.empty();
+  if (!Pipeline.LinkTime.empty())
+    LinkTime.take();
+
   if (Carried)
     carryGlobalsAA(S->MAM, std::move(*Carried));
   S->Builder.registerModuleAnalyses(S->MAM);
@@ -37,10 +52,16 @@ Optimizer::Optimizer(const std::string &Pipeline, std::shared_ptr<TargetMachine>
   S->Builder.registerLoopAnalyses(S->LAM);
   S->Builder.crossRegisterProxies(S->LAM, S->FAM, S->CGAM, S->MAM);
 
+  S->Points->validate();
   ModulePassManager Passes;
-  if (!Pipeline.empty())
-    check(S->Builder.parsePassPipeline(Passes, Pipeline));
-  Tree = std::make_unique<PassTree>(std::move(Passes), S->Callbacks, S->Watcher);
+  S->Points->invoke("pre-builtin-link", Passes);
+  if (Pipeline.LinkTime == "around")
+    LinkTime.Early(Passes);
+  for (const std::string &Text : Pipeline.Texts)
+    check(S->Builder.parsePassPipeline(Passes, Text));
+  if (Pipeline.LinkTime == "around")
+    LinkTime.Last(Passes);
+  Tree = std::make_unique<PassTree>(std::move(Passes), S->Callbacks, S->Watcher, S->Points->Added);
   if (S->Watcher.passCount())
     S->Watcher.attach(S->Callbacks);
 }
@@ -56,6 +77,8 @@ std::vector<PassRecord> Optimizer::run(Module &M, const std::vector<Slice> &Slic
   } catch (const FatalFailure &Fatal) {
     throw FatalFailure(S->Watcher.position() + ": " + Fatal.what());
   }
+  if (S->HasPlugins)
+    outs().flush();
   if (S->Watcher.cancelled())
     throw Failure("cancelled");
   return S->Watcher.take();
@@ -67,9 +90,16 @@ void Optimizer::runText(Module &M, const std::string &Text) {
   Passes.run(M, S->MAM);
 }
 
-void Optimizer::forgetBodies(Module &M) { S->MAM.invalidate(M, PreservedAnalyses::none()); }
+void Optimizer::forgetBodies(Module &M) {
+  S->MAM.invalidate(M, PreservedAnalyses::none());
+  S->FAM.clear();
+}
 
 Optimizer::Globals Optimizer::nonEscaping(Module &M) { return nonEscapingGlobals(M, S->MAM); }
+
+PythonPasses &Optimizer::python() { return S->Python; }
+
+unsigned Optimizer::currentPass() const { return S->Watcher.current(); }
 
 std::string passRegistry() {
   std::string Text;

@@ -1,7 +1,8 @@
 // One pipeline, built by LLVM, with the analysis managers that outlive each slice of it.
 #pragma once
 
-#include "private_access.h"
+#include "extension_points.h"
+#include "python_passes.h"
 
 #include <optional>
 
@@ -11,12 +12,21 @@ class TargetMachine;
 
 namespace graphpm {
 
+struct PipelineSpec {
+  std::vector<std::string> Texts; // Parsed one by one, and run in turn.
+  Extensions Extended;
+  std::vector<PythonPass> Python;
+  std::vector<std::string> Plugins;
+  /// The two full-LTO points fire where LLVM has them, "around" all the texts, or "never".
+  std::string LinkTime;
+};
+
 class Optimizer {
 public:
   using Globals = std::vector<const llvm::GlobalValue *>;
 
   /// A shard passes `Carried`, since GlobalsAA computed from part of a module would be wrong.
-  Optimizer(const std::string &Pipeline, std::shared_ptr<llvm::TargetMachine> TM,
+  Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<llvm::TargetMachine> TM,
             std::optional<Globals> Carried = std::nullopt);
   ~Optimizer();
 
@@ -32,6 +42,9 @@ public:
   void forgetBodies(llvm::Module &M);
 
   Globals nonEscaping(llvm::Module &M);
+
+  PythonPasses &python();
+  unsigned currentPass() const;
 
 private:
   struct State;

@@ -4,6 +4,8 @@
 #include "llvm/Analysis/CallGraph.h"
 #include "llvm/Analysis/GlobalsModRef.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Transforms/Coroutines/CoroConditionalWrapper.h"
 #include "llvm/Transforms/IPO/Inliner.h"
 #include "llvm/Transforms/Scalar/LoopPassManager.h"
@@ -27,14 +29,16 @@ template <typename PassT, typename Unit, typename Manager, typename... Args>
 PassT *as(Concept<Unit, Manager, Args...> &Erased) {
   // Not by name(): how that spells a template depends on the compiler.
   using Model = detail::PassModel<Unit, PassT, Manager, Args...>;
-  return typeid(Erased) == typeid(Model) ? &static_cast<Model &>(Erased).Pass : nullptr;
+  // The slot that typeid would read is null in a plugin built without RTTI.
+  const std::type_info *Type = (*reinterpret_cast<const std::type_info *const **>(&Erased))[-1];
+  return Type && *Type == typeid(Model) ? &static_cast<Model &>(Erased).Pass : nullptr;
 }
 
-const Function *functionOf(Module &) { return nullptr; }
-const Function *functionOf(SCC &C) { return &C.begin()->getFunction(); }
-const Function *functionOf(Function &F) { return &F; }
-const Function *functionOf(Loop &L) { return L.getHeader()->getParent(); }
-const Function *functionOf(LoopNest &Nest) { return Nest.getParent(); }
+Function *functionOf(Module &) { return nullptr; }
+Function *functionOf(SCC &C) { return &C.begin()->getFunction(); }
+Function *functionOf(Function &F) { return &F; }
+Function *functionOf(Loop &L) { return L.getHeader()->getParent(); }
+Function *functionOf(LoopNest &Nest) { return Nest.getParent(); }
 
 /// Looks to LLVM exactly like the pass that it points to.
 template <typename Unit, typename Manager, typename... Args>
@@ -62,13 +66,19 @@ struct Probe : Borrowed<Unit, Manager, Args...> {
   PreservedAnalyses run(Unit &IR, Manager &AM, Args... Extra) override {
     if (Watcher.cancelled())
       return PreservedAnalyses::all();
-    Watcher.enter(Id, functionOf(IR));
+    Function *F = functionOf(IR);
+    Watcher.enter(Id, F);
+    SaveAndRestore Graph(Watcher.CallGraph);
+    if constexpr (std::is_same_v<Unit, SCC>)
+      Watcher.CallGraph = &std::get<0>(std::tie(Extra...));
     if (!Leaf)
       return Pass->run(IR, AM, Extra...);
     auto Start = std::chrono::steady_clock::now();
     PreservedAnalyses Preserved = Pass->run(IR, AM, Extra...);
     std::chrono::duration<double> Time = std::chrono::steady_clock::now() - Start;
     Watcher.ran(Id, Time.count(), !Preserved.allAnalysesInSetPreserved<AllAnalysesOn<Unit>>());
+    if (std::is_same_v<Manager, LoopAnalysisManager> && Watcher.AfterLoopPass)
+      Watcher.AfterLoopPass(*F, Preserved);
     return Preserved;
   }
 
@@ -93,13 +103,16 @@ using Nodes = std::vector<PassNode>;
 /// Describes each pass and puts a probe around it.
 class Walker {
 public:
-  Walker(PassInstrumentationCallbacks &Callbacks, Recorder &Watcher)
-      : Callbacks(Callbacks), Watcher(Watcher) {}
+  Walker(PassInstrumentationCallbacks &Callbacks, Recorder &Watcher, const Origins &Points)
+      : Callbacks(Callbacks), Watcher(Watcher), Points(Points) {}
 
   template <typename Unit, typename Manager, typename... Args>
   void visit(Owned<Unit, Manager, Args...> &Pass, const char *Scope, Nodes &Out) {
     unsigned Id = Watcher.passCount();
-    PassNode Node{print(*Pass), Scope, {}};
+    SaveAndRestore Outer(Point);
+    if (auto Origin = Points.find(Pass.get()); Origin != Points.end())
+      Point = Origin->second;
+    PassNode Node{print(*Pass), Scope, {}, Point.str()};
     descend(*Pass, Node);
     bool Leaf = Node.Children.empty();
     if (Leaf)
@@ -185,6 +198,8 @@ private:
 
   PassInstrumentationCallbacks &Callbacks;
   Recorder &Watcher;
+  const Origins &Points;
+  StringRef Point;
 };
 
 /// Registered under GlobalsAA's key, in its place.
@@ -194,15 +209,9 @@ struct CarriedGlobalsAA : PassInfoMixin<CarriedGlobalsAA> {
   static StringRef name() { return GlobalsAA::name(); }
 
   Result run(Module &M, ModuleAnalysisManager &MAM) {
-    // Only LLVM can construct a result, so let it analyze a module with nothing in it.
-    Nothing = std::make_shared<Module>("", M.getContext());
-    Nothing->setDataLayout(M.getDataLayout());
-    CallGraph NoCalls(*Nothing);
-    auto &FAM = MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
-    auto LibraryInfo = [&FAM](Function &F) -> TargetLibraryInfo & {
-      return FAM.getResult<TargetLibraryAnalysis>(F);
-    };
-    Result Facts = Result::analyzeModule(*Nothing, LibraryInfo, NoCalls);
+    Nothing = emptyModuleLike(M);
+    Result Facts =
+        noGlobalsFacts(*Nothing, MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager());
     for (const WeakVH &Global : NonEscaping)
       if (Global)
         Facts.NonAddressTakenGlobals.insert(cast<GlobalValue>(Global));
@@ -215,10 +224,44 @@ struct CarriedGlobalsAA : PassInfoMixin<CarriedGlobalsAA> {
 
 } // namespace
 
+template <typename Manager> std::vector<const void *> passesOf(Manager &Passes) {
+  std::vector<const void *> All;
+  auto Add = [&](auto &List) {
+    for (auto &Pass : List)
+      All.push_back(Pass.get());
+  };
+  if constexpr (std::is_same_v<Manager, LoopPassManager>)
+    Add(Passes.LoopPasses), Add(Passes.LoopNestPasses);
+  else
+    Add(Passes.Passes);
+  return All;
+}
+template std::vector<const void *> passesOf(ModulePassManager &);
+template std::vector<const void *> passesOf(CGSCCPassManager &);
+template std::vector<const void *> passesOf(FunctionPassManager &);
+template std::vector<const void *> passesOf(LoopPassManager &);
+
+LinkTimePoints::LinkTimePoints(PassBuilder &Builder)
+    : Builder(Builder), TargetEarly(Builder.FullLinkTimeOptimizationEarlyEPCallbacks.size()),
+      TargetLast(Builder.FullLinkTimeOptimizationLastEPCallbacks.size()) {}
+
+void LinkTimePoints::take() {
+  auto Take = [](auto &Callbacks, size_t Kept) {
+    auto Taken = to_vector(drop_begin(Callbacks, Kept));
+    Callbacks.truncate(Kept);
+    return [Taken](ModulePassManager &Passes) {
+      for (auto &Callback : Taken)
+        Callback(Passes, OptimizationLevel::O2);
+    };
+  };
+  Early = Take(Builder.FullLinkTimeOptimizationEarlyEPCallbacks, TargetEarly);
+  Last = Take(Builder.FullLinkTimeOptimizationLastEPCallbacks, TargetLast);
+}
+
 PassTree::PassTree(ModulePassManager Manager, PassInstrumentationCallbacks &Callbacks,
-                   Recorder &Watcher)
+                   Recorder &Watcher, const Origins &Points)
     : Passes(std::move(Manager)) {
-  Walker Walk(Callbacks, Watcher);
+  Walker Walk(Callbacks, Watcher, Points);
   for (auto &Pass : Passes.Passes) {
     auto *Adaptor = as<ModuleToFunctionPassAdaptor>(*Pass);
     auto *Body = Adaptor ? as<FunctionPassManager>(*Adaptor->Pass) : nullptr;
@@ -259,6 +302,20 @@ std::vector<const GlobalValue *> nonEscapingGlobals(Module &M, ModuleAnalysisMan
       if (Facts->NonAddressTakenGlobals.contains(&Variable))
         Found.push_back(&Variable);
   return Found;
+}
+
+std::unique_ptr<Module> emptyModuleLike(Module &M) {
+  auto Empty = std::make_unique<Module>("", M.getContext());
+  Empty->setDataLayout(M.getDataLayout());
+  return Empty;
+}
+
+GlobalsAAResult noGlobalsFacts(Module &Empty, FunctionAnalysisManager &FAM) {
+  CallGraph NoCalls(Empty);
+  auto LibraryInfo = [&FAM](Function &F) -> TargetLibraryInfo & {
+    return FAM.getResult<TargetLibraryAnalysis>(F);
+  };
+  return GlobalsAAResult::analyzeModule(Empty, LibraryInfo, NoCalls);
 }
 
 void carryGlobalsAA(ModuleAnalysisManager &MAM, std::vector<const GlobalValue *> NonEscaping) {

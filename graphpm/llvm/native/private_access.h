@@ -10,12 +10,33 @@
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassManager.h"
 
+namespace llvm {
+class GlobalsAAResult;
+class PassBuilder;
+} // namespace llvm
+
 namespace graphpm {
 
 struct PassNode {
   std::string Text;  // The name and parameters, without the children.
   std::string Scope; // What the pass runs on: "module", "cgscc", "function" or "loop".
   std::vector<PassNode> Children;
+  std::string Point = {}; // The extension point that added it, if any.
+};
+
+/// The address of each of a manager's passes, which stays the same when managers are merged.
+template <typename Manager> std::vector<const void *> passesOf(Manager &Passes);
+using Origins = std::map<const void *, std::string>;
+
+/// Takes the two full-LTO points from a builder, to be fired by hand. The target's passes stay.
+struct LinkTimePoints {
+  explicit LinkTimePoints(llvm::PassBuilder &Builder);
+  /// Takes what has been registered since the constructor.
+  void take();
+
+  llvm::PassBuilder &Builder;
+  size_t TargetEarly, TargetLast;
+  std::function<void(llvm::ModulePassManager &)> Early, Last;
 };
 
 /// A top-level pass. If that is a function adaptor, `Children` may pick some of its passes.
@@ -30,7 +51,7 @@ class PassTree {
 public:
   /// Takes the passes, and has each report to `Watcher` when it runs.
   PassTree(llvm::ModulePassManager Passes, llvm::PassInstrumentationCallbacks &Callbacks,
-           Recorder &Watcher);
+           Recorder &Watcher, const Origins &Points);
 
   /// A manager that borrows the chosen passes. With `Only`, function passes skip all others.
   llvm::ModulePassManager select(const std::vector<Slice> &Slices, const FunctionSet *Only);
@@ -51,6 +72,11 @@ private:
 /// The variables whose address GlobalsAA knows never to escape; none if it is not cached.
 std::vector<const llvm::GlobalValue *> nonEscapingGlobals(llvm::Module &M,
                                                           llvm::ModuleAnalysisManager &MAM);
+
+/// Only LLVM can construct a GlobalsAA result, so it is given a module with nothing in it.
+/// That module must outlive the result.
+std::unique_ptr<llvm::Module> emptyModuleLike(llvm::Module &M);
+llvm::GlobalsAAResult noGlobalsFacts(llvm::Module &Empty, llvm::FunctionAnalysisManager &FAM);
 
 /// Makes `MAM` answer for GlobalsAA with these facts, and never compute it from the module.
 void carryGlobalsAA(llvm::ModuleAnalysisManager &MAM,

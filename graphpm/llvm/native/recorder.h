@@ -7,12 +7,15 @@
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/SmallVector.h"
 
+#include <functional>
 #include <map>
 #include <vector>
 
 namespace llvm {
 class Function;
+class LazyCallGraph;
 class PassInstrumentationCallbacks;
+class PreservedAnalyses;
 } // namespace llvm
 
 namespace graphpm {
@@ -40,6 +43,7 @@ public:
     Current = Pass;
     CurrentFunction = F;
   }
+  unsigned current() const { return Current; }
   void ran(unsigned Pass, double Seconds, bool Changed);
   bool cancelled() const { return Cancel && Cancel->Requested.load(std::memory_order_relaxed); }
 
@@ -50,6 +54,8 @@ public:
   std::vector<PassRecord> take();
 
   const Cancellation *Cancel = nullptr;
+  llvm::LazyCallGraph *CallGraph = nullptr; // While a CGSCC pass runs.
+  std::function<void(llvm::Function &, const llvm::PreservedAnalyses &)> AfterLoopPass;
 
 private:
   // Class names are string literals, so their addresses make cheap keys.

@@ -87,7 +87,7 @@ void pinShard(Module &Shard, const std::set<std::string> &Dead) {
   SmallPtrSet<GlobalValue *, 8> Already = usedGlobals(Shard);
   SmallVector<GlobalValue *> Pins;
   SmallVector<Metadata *> Record;
-  for (auto [Global, Roles] : readMembers(Shard))
+  for (auto [Global, Roles, Linkage] : readMembers(Shard))
     if (!Already.contains(Global) && Global->hasName() &&
         ((Roles & Foreign) || ((Roles & Exported) && !Dead.count(Global->getName().str())))) {
       Pins.push_back(Global);
@@ -114,7 +114,7 @@ void sealShard(Module &Shard, bool PositionIndependent) {
   std::vector<Member> Members = readMembers(Shard);
   Shard.getNamedMetadata(SymbolList)->eraseFromParent();
   std::vector<GlobalValue *> Context;
-  for (auto [Global, Roles] : Members) {
+  for (auto [Global, Roles, Linkage] : Members) {
     if (!Global)
       continue;
     if (Roles & Foreign) {

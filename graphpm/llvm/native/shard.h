@@ -46,6 +46,7 @@ enum Role : uint8_t {
 struct Member {
   llvm::GlobalValue *Global; // Null if a pass has erased it.
   uint8_t Roles;
+  llvm::GlobalValue::LinkageTypes Linkage; // In the parent.
 };
 
 void writeMembers(llvm::Module &Shard, llvm::ArrayRef<Member> Members);

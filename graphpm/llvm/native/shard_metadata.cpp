@@ -11,7 +11,7 @@ void writeMembers(Module &Shard, ArrayRef<Member> Members) {
   LLVMContext &Context = Shard.getContext();
   std::string Roles;
   for (const Member &Entry : Members)
-    Roles += char(Entry.Roles);
+    Roles += {char(Entry.Roles), char(Entry.Linkage)};
   SmallVector<Metadata *> List{MDString::get(Context, Roles)};
   for (const Member &Entry : Members)
     List.push_back(ConstantAsMetadata::get(Entry.Global));
@@ -23,8 +23,9 @@ std::vector<Member> readMembers(const Module &Shard) {
   if (NamedMDNode *Named = Shard.getNamedMetadata(SymbolList)) {
     MDNode *List = Named->getOperand(0);
     StringRef Roles = cast<MDString>(List->getOperand(0))->getString();
-    for (auto [Entry, Bits] : zip(drop_begin(List->operands()), Roles))
-      Members.push_back({mdconst::dyn_extract_or_null<GlobalValue>(Entry), uint8_t(Bits)});
+    for (auto [I, Entry] : enumerate(drop_begin(List->operands())))
+      Members.push_back({mdconst::dyn_extract_or_null<GlobalValue>(Entry), uint8_t(Roles[2 * I]),
+                         GlobalValue::LinkageTypes(Roles[2 * I + 1])});
   }
   return Members;
 }

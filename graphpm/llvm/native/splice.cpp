@@ -108,6 +108,11 @@ private:
                      SmallVectorImpl<std::pair<GlobalVariable *, Constant *>> &Initializers) {
     if (GlobalValue *Existing = Parent.getNamedValue(Added.getName());
         Existing && !Added.hasLocalLinkage()) {
+      if (isa<Function>(Added) &&
+          Existing->getValueType() != Types.remapType(Added.getValueType()) &&
+          !cast<Function>(Added).isIntrinsic())
+        throw Failure("a pass declared '" + Added.getName() +
+                      "', which the module has with another type");
       if (Existing->getValueID() == Added.getValueID())
         mergeContext(Added, *Existing);
       return Existing;

@@ -176,6 +176,7 @@ Summary summarize(Module &M) { return Summarizer(M).run(); }
 
 Outline outline(Module &M) {
   Outline Out;
+  Out.Identifier = M.getModuleIdentifier();
   Out.Triple = M.getTargetTriple().str();
   Out.PositionIndependent = M.getPICLevel() != PICLevel::NotPIC;
   Out.DebugInfo = !M.debug_compile_units().empty();

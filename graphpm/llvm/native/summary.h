@@ -42,6 +42,7 @@ Summary summarize(llvm::Module &M);
 
 /// The facts about a whole module that are cheap enough to ask for before every stage.
 struct Outline {
+  std::string Identifier;
   std::string Triple;
   unsigned Instructions = 0;
   unsigned Functions = 0;

@@ -1,0 +1,246 @@
+// Arguments, blocks and instructions.
+#include "handles.h"
+
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/Operator.h"
+#include "llvm/Transforms/Utils/Local.h"
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+using Self = const InstructionRef &;
+
+/// The instruction, if it is of the kind that has `Property`.
+template <typename Kind> Kind &having(Self I, const char *Property) {
+  if (!isa<Kind>(*I))
+    throw Misuse(Twine("'") + I->getOpcodeName() + "' has no " + Property);
+  return cast<Kind>(*I);
+}
+
+void edit(Self I, bool ControlFlow = false) {
+  ControlFlow ? I.S->editControlFlow(*I->getFunction()) : I.S->edit(*I->getFunction());
+}
+
+struct Operands {
+  Use &at(Py_ssize_t Index) const {
+    Py_ssize_t Count = Owner->getNumOperands();
+    if (Index < -Count || Index >= Count)
+      throw nb::index_error("no such operand");
+    return Owner->getOperandUse(Index < 0 ? Index + Count : Index);
+  }
+
+  void set(Py_ssize_t Index, nb::handle Given) const {
+    Use &Operand = at(Index);
+    Type *Ty = Operand->getType();
+    Value *New = usableIn(*Owner->getFunction(), toValue(Owner.S, Given, Ty));
+    require(!Ty->isMetadataTy() && !isa<InlineAsm>(New) && !isa<InlineAsm>(Operand),
+            "metadata and assembly operands cannot be replaced");
+    if (!Ty->isLabelTy() && !canReplaceOperandWithVariable(&*Owner, Operand.getOperandNo()))
+      require(New->getValueID() == Operand->getValueID(),
+              "this operand must stay of the same kind as " + brief(*Operand));
+    edit(Owner, Ty->isLabelTy());
+    Operand.set(New);
+  }
+
+  InstructionRef Owner;
+};
+
+void erase(Self I) {
+  for (User *U : I->users())
+    if (U != &*I)
+      throw Misuse(brief(*I) + " is still in use: call replace_all_uses_with first");
+  edit(I, I->isTerminator());
+  I->dropAllReferences();
+  I->eraseFromParent();
+}
+
+void moveBefore(Self I, Self Place) {
+  toValue(I.S, nb::find(Place), nullptr);
+  usableIn(*I->getFunction(), &*Place);
+  require(!I->isTerminator(), "a terminator cannot be moved");
+  edit(I);
+  if (&*I != &*Place)
+    I->moveBefore(Place->getIterator());
+}
+
+std::vector<std::string> flags(Self I) {
+  std::vector<std::string> All;
+  auto Note = [&](bool Has, const char *Name) {
+    if (Has)
+      All.push_back(Name);
+  };
+  bool Wraps = isa<OverflowingBinaryOperator, TruncInst>(*I);
+  Note(Wraps && I->hasNoUnsignedWrap(), "nuw");
+  Note(Wraps && I->hasNoSignedWrap(), "nsw");
+  Note(isa<PossiblyExactOperator>(*I) && I->isExact(), "exact");
+  Note(isa<GetElementPtrInst>(*I) && cast<GetElementPtrInst>(*I).isInBounds(), "inbounds");
+  Note(isa<FPMathOperator>(*I) && I->isFast(), "fast");
+  Note(I->isVolatile(), "volatile");
+  Note(I->isAtomic(), "atomic");
+  Note(isa<CallInst>(*I) && cast<CallInst>(*I).isTailCall(), "tail");
+  Note(isa<CallInst>(*I) && cast<CallInst>(*I).isMustTailCall(), "musttail");
+  return All;
+}
+
+nb::object accessedType(Self I) {
+  if (auto *Slot = dyn_cast<AllocaInst>(&*I))
+    return wrap(I.S, Slot->getAllocatedType());
+  if (auto *Address = dyn_cast<GetElementPtrInst>(&*I))
+    return wrap(I.S, Address->getSourceElementType());
+  return wrap(I.S, isa<LoadInst, StoreInst>(*I) ? getLoadStoreType(&*I) : nullptr);
+}
+
+void bindInstruction(nb::module_ &Py) {
+  refusingPickle(nb::class_<Operands>(Py, "Operands"))
+      .def("__len__", [](Operands &All) { return All.Owner->getNumOperands(); })
+      .def("__getitem__",
+           [](Operands &All, Py_ssize_t I) { return wrap(All.Owner.S, All.at(I).get()); })
+      .def("__setitem__", &Operands::set, "index"_a, "value"_a.none())
+      .def(
+          "__iter__",
+          [](Operands &All) { return nb::iter(wrapAll(All.Owner.S, All.Owner->operand_values())); })
+      .def("__repr__", [](nb::handle All) { return nb::repr(nb::list(All)); });
+
+  nb::class_<InstructionRef, ValueRef>(Py, "Instruction")
+      .def_prop_ro("opcode", [](Self I) { return I->getOpcodeName(); })
+      .def_prop_ro("operands", [](Self I) { return Operands{InstructionRef(I.S, &*I)}; })
+      .def_prop_ro("block", [](Self I) { return wrap(I.S, I->getParent()); })
+      .def_prop_ro("function", [](Self I) { return wrap(I.S, I->getFunction()); })
+      .def_prop_ro("next", [](Self I) { return wrap(I.S, I->getNextNode()); })
+      .def_prop_ro("previous", [](Self I) { return wrap(I.S, I->getPrevNode()); })
+      .def_prop_ro("is_terminator", [](Self I) { return I->isTerminator(); })
+      .def_prop_ro("is_call", [](Self I) { return isa<CallBase>(*I); })
+      .def_prop_ro("may_read_memory", [](Self I) { return I->mayReadFromMemory(); })
+      .def_prop_ro("may_write_memory", [](Self I) { return I->mayWriteToMemory(); })
+      .def_prop_ro("has_side_effects", [](Self I) { return I->mayHaveSideEffects(); })
+      .def_prop_ro("flags", flags)
+      .def_prop_ro("accessed_type", accessedType)
+      .def_prop_ro("metadata", [](Self I) { return metadataOf(I); })
+      .def_prop_ro("location",
+                   [](Self I) {
+                     DILocation *At = I->getDebugLoc();
+                     return At ? location(At->getFilename(), At->getLine(), At->getColumn())
+                               : nb::none();
+                   })
+      .def_prop_ro("callee",
+                   [](Self I) {
+                     auto *Call = dyn_cast<CallBase>(&*I);
+                     return wrap(I.S,
+                                 Call ? dyn_cast<Function>(
+                                            Call->getCalledOperand()->stripPointerCastsAndAliases())
+                                      : nullptr);
+                   })
+      .def_prop_ro("arguments",
+                   [](Self I) { return wrapAll(I.S, having<CallBase>(I, "arguments").args()); })
+      .def_prop_ro(
+          "attributes",
+          [](Self I) { return having<CallBase>(I, "attributes"), attributesOf(I, std::nullopt); })
+      .def_prop_ro(
+          "predicate",
+          [](Self I) {
+            return CmpInst::getPredicateName(having<CmpInst>(I, "predicate").getPredicate()).str();
+          })
+      .def_prop_ro("incoming",
+                   [](Self I) {
+                     auto &Phi = having<PHINode>(I, "incoming values");
+                     nb::list All;
+                     for (auto [Value, Block] : zip(Phi.operand_values(), Phi.blocks()))
+                       All.append(nb::make_tuple(wrap(I.S, Value), wrap(I.S, Block)));
+                     return All;
+                   })
+      .def(
+          "add_incoming",
+          [](Self I, nb::handle Given, nb::handle From) {
+            auto &Phi = having<PHINode>(I, "incoming values");
+            Function &F = *I->getFunction();
+            Value *New = usableIn(F, toValue(I.S, Given, Phi.getType()));
+            Value *Block = usableIn(F, toValue(I.S, From, Type::getLabelTy(F.getContext())));
+            edit(I);
+            Phi.addIncoming(New, cast<BasicBlock>(Block));
+          },
+          "value"_a.none(), "block"_a)
+      .def(
+          "remove_incoming",
+          [](Self I, nb::handle From) {
+            auto &Phi = having<PHINode>(I, "incoming values");
+            Value *Block = toValue(I.S, From, Type::getLabelTy(I->getContext()));
+            edit(I);
+            Phi.removeIncomingValueIf([&](unsigned N) { return Phi.getIncomingBlock(N) == Block; },
+                                      false);
+          },
+          "block"_a)
+      .def(
+          "comes_before",
+          [](Self I, Self Other) {
+            require(I->getParent() == Other->getParent(), "they are in different blocks");
+            return I->comesBefore(&*Other);
+          },
+          "other"_a)
+      .def("move_before", moveBefore, "other"_a)
+      .def("erase", erase);
+}
+
+void eraseBlock(const BlockRef &Block) {
+  auto UsedOutside = [&](Value &V) {
+    return any_of(V.users(), [&](User *U) {
+      return !isa<Instruction>(U) || cast<Instruction>(U)->getParent() != &*Block;
+    });
+  };
+  require(!UsedOutside(*Block), "the block still has predecessors");
+  Function &F = *Block->getParent();
+  // A phi's own operand for this block goes with it, so that is no use.
+  for (Instruction &I : *Block)
+    for (Use &U : I.uses()) {
+      auto *Phi = dyn_cast<PHINode>(U.getUser());
+      if ((Phi ? Phi->getIncomingBlock(U) : cast<Instruction>(U.getUser())->getParent()) != &*Block)
+        throw Misuse(brief(I) + " is still used outside the block");
+    }
+  Block.S->editControlFlow(F);
+  for (BasicBlock &Other : F)
+    for (Instruction &I : Other)
+      if (auto *Phi = dyn_cast<PHINode>(&I))
+        Phi->removeIncomingValueIf([&](unsigned N) { return Phi->getIncomingBlock(N) == &*Block; },
+                                   false);
+  Block->dropAllReferences();
+  Block->eraseFromParent();
+}
+
+nb::object split(const BlockRef &Block, Self At, Text Name) {
+  require(At->getParent() == &*Block, "the instruction is in another block");
+  require(Block->getTerminator(), "a block needs its terminator before it is split");
+  require(!isa<PHINode>(*At) && !At->isEHPad(),
+          "a block cannot be split at a phi or a landing pad");
+  Block.S->editControlFlow(*Block->getParent());
+  return wrap(Block.S, Block->splitBasicBlock(At->getIterator(), Name));
+}
+
+} // namespace
+
+void bindCode(nb::module_ &Py) {
+  using Given = const ArgumentRef &;
+  nb::class_<ArgumentRef, ValueRef>(Py, "Argument")
+      .def_prop_ro("index", [](Given A) { return A->getArgNo(); })
+      .def_prop_ro("function", [](Given A) { return wrap(A.S, A->getParent()); })
+      .def_prop_ro("attributes", [](Given A) {
+        return attributesOf(ValueRef(A.S, A->getParent()),
+                            AttributeList::FirstArgIndex + A->getArgNo());
+      });
+
+  using Block = const BlockRef &;
+  nb::class_<BlockRef, ValueRef>(Py, "Block")
+      .def_prop_ro("function", [](Block B) { return wrap(B.S, B->getParent()); })
+      .def_prop_ro("instructions", [](Block B) { return wrapAll(B.S, *B); })
+      .def_prop_ro("terminator", [](Block B) { return wrap(B.S, B->getTerminator()); })
+      .def_prop_ro(
+          "successors",
+          [](Block B) { return B->getTerminator() ? wrapAll(B.S, successors(&*B)) : nb::list(); })
+      .def_prop_ro("predecessors", [](Block B) { return wrapAll(B.S, predecessors(&*B)); })
+      .def("split", split, "at"_a, "name"_a = "")
+      .def("erase", eraseBlock);
+  bindInstruction(Py);
+}
+
+} // namespace graphpm

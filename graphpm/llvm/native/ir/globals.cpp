@@ -1,0 +1,302 @@
+// The module and its symbols.
+#include "handles.h"
+
+#include "llvm/Demangle/Demangle.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Intrinsics.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+// In the order of GlobalValue::LinkageTypes.
+constexpr const char *Linkages[] = {"external",  "available_externally",
+                                    "linkonce",  "linkonce_odr",
+                                    "weak",      "weak_odr",
+                                    "appending", "internal",
+                                    "private",   "extern_weak",
+                                    "common"};
+
+GlobalValue::LinkageTypes toLinkage(Text Name) {
+  auto Found = find(Linkages, Name);
+  require(Found != std::end(Linkages), "'" + Name + "' is not a linkage");
+  return GlobalValue::LinkageTypes(Found - Linkages);
+}
+
+Function &body(const FunctionRef &F) {
+  if (!F.S->isDeclaration(*F))
+    F.S->read(*F);
+  return *F;
+}
+
+void deleteBody(const FunctionRef &F) {
+  Function &Target = *F;
+  F.S->editModule("delete a function's body");
+  F.S->editControlFlow(Target);
+  Target.deleteBody();
+  Target.setComdat(nullptr);
+}
+
+void eraseGlobal(const GlobalRef &Self) {
+  GlobalValue &Global = *Self;
+  Self.S->editModule("erase a symbol");
+  Global.removeDeadConstantUsers();
+  for (User *U : Global.users())
+    require(U == &Global || homeOf(*U) == &Global,
+            "'" + Global.getName() + "' is still in use: call replace_all_uses_with first");
+  if (auto *F = dyn_cast<Function>(&Global))
+    Self.S->forget(*F), F->dropAllReferences();
+  Global.eraseFromParent();
+}
+
+nb::object initializer(const VariableRef &V) {
+  // This much a shard is sure to have.
+  bool PlainData =
+      V->isConstant() && V->hasDefinitiveInitializer() && isa<ConstantData>(V->getInitializer());
+  if (!PlainData && !V.S->isDeclaration(*V))
+    V.S->readModule("any initializer but a constant's plain data");
+  return wrap(V.S, V->hasInitializer() ? V->getInitializer() : nullptr);
+}
+
+void requireFree(Module &M, Text Name) {
+  require(!StringRef(Name).contains('\0'), "a name cannot hold a NUL");
+  require(!M.getNamedValue(Name), "the module already has a '" + Name + "'");
+}
+
+FunctionType *toSignature(const ModuleRef &M, nb::handle Given) {
+  Type *Ty = toType(M.S, Given);
+  require(Ty->isFunctionTy(), text(*Ty) + " is not a function type, such as 'void (i32, ptr)'");
+  return cast<FunctionType>(Ty);
+}
+
+nb::object declare(const ModuleRef &M, Text Name, nb::handle Given, Text Attributes) {
+  FunctionType *Signature = toSignature(M, Given);
+  AttributeSet Parsed = parseAttributes(M->getContext(), Attributes, /*ForFunction=*/true);
+  if (GlobalValue *Known = M->getNamedValue(Name)) {
+    require(isa<Function>(Known) && Known->getValueType() == Signature,
+            "the module has a '" + Name + "' of type " + text(*Known->getValueType()));
+    return wrap(M.S, Known);
+  }
+  requireFree(*M, Name);
+  require(!Name.empty(), "a declaration needs a name");
+  if (SmallVector<Type *> Overloads; StringRef(Name).starts_with("llvm.")) {
+    Intrinsic::ID Id = Intrinsic::lookupIntrinsicID(Name);
+    require(Id && Intrinsic::getIntrinsicSignature(Id, Signature, Overloads),
+            "LLVM has no intrinsic '" + Name + "' of type " + text(*Signature));
+    M.S->addToModule();
+    return wrap(M.S, Intrinsic::getOrInsertDeclaration(&*M, Id, Overloads));
+  }
+  M.S->addToModule();
+  Function *F = Function::Create(Signature, GlobalValue::ExternalLinkage, Name, *M);
+  F->addFnAttrs(AttrBuilder(M->getContext(), Parsed));
+  return wrap(M.S, F);
+}
+
+nb::object addVariable(const ModuleRef &M, Text Name, nb::handle GivenType, nb::handle Given,
+                       bool IsConstant, Text LinkageName, unsigned Space) {
+  Type *Ty = toType(M.S, GivenType);
+  Constant *Initial = toConstant(M.S, Given, Ty);
+  auto Linkage = toLinkage(LinkageName);
+  require(Ty->isSized() && !Ty->isScalableTy() && Space < 1 << 24, "there can be no such variable");
+  require(!StringRef(Name).starts_with("llvm."), "names that start with 'llvm.' are LLVM's own");
+  if (GlobalValue::isLocalLinkage(Linkage)) {
+    M.S->addToModule();
+  } else {
+    requireFree(*M, Name);
+    M.S->editModule("add a variable that other modules can see");
+  }
+  return wrap(M.S, new GlobalVariable(*M, Ty, IsConstant, Linkage, Initial, Name, nullptr,
+                                      GlobalValue::NotThreadLocal, Space));
+}
+
+nb::object addString(const ModuleRef &M, Text Characters, unsigned Space) {
+  require(Space < 1 << 24, "there is no such address space");
+  M.S->addToModule();
+  Constant *Data = ConstantDataArray::getString(M->getContext(), Characters);
+  auto *Variable = new GlobalVariable(*M, Data->getType(), true, GlobalValue::PrivateLinkage, Data,
+                                      ".str", nullptr, GlobalValue::NotThreadLocal, Space);
+  Variable->setUnnamedAddr(GlobalValue::UnnamedAddr::Global);
+  Variable->setAlignment(Align(1));
+  return wrap(M.S, Variable);
+}
+
+template <auto Append> void addStructor(const ModuleRef &M, const FunctionRef &F, int Priority) {
+  toValue(M.S, nb::find(F), nullptr);
+  M.S->editModule("add a constructor or destructor");
+  Append(*M, &*F, Priority, nullptr);
+}
+
+void bindModuleRef(nb::module_ &Py) {
+  using Self = const ModuleRef &;
+  auto Whole = [](Self M) -> Module & { return M.S->readModule("the list of symbols"), *M; };
+  refusingPickle(nb::class_<ModuleRef>(Py, "Module"))
+      .def_prop_ro("name", [](Self M) { return M->getModuleIdentifier(); })
+      .def_prop_ro("source_file", [](Self M) { return M->getSourceFileName(); })
+      .def_prop_ro("triple", [](Self M) { return M->getTargetTriple().str(); })
+      .def_prop_ro("data_layout", [](Self M) { return M->getDataLayoutStr(); })
+      .def_prop_ro("functions", [=](Self M) { return wrapAll(M.S, Whole(M)); })
+      .def_prop_ro("variables", [=](Self M) { return wrapAll(M.S, Whole(M).globals()); })
+      .def_prop_ro("globals", [=](Self M) { return wrapAll(M.S, Whole(M).global_values()); })
+      .def(
+          "get", [=](Self M, Text Name) { return wrap(M.S, Whole(M).getNamedValue(Name)); },
+          "name"_a)
+      .def(
+          "type", [](Self M, nb::handle Given) { return wrap(M.S, toType(M.S, Given)); }, "text"_a)
+      .def(
+          "constant",
+          [](Self M, nb::handle Ty, nb::handle Given) {
+            return wrap(M.S, toConstant(M.S, Given, toType(M.S, Ty)));
+          },
+          "type"_a, "value"_a.none())
+      .def("declare", declare, "name"_a, "type"_a, "attributes"_a = "")
+      .def("add_variable", addVariable, "name"_a, "type"_a, "initializer"_a.none() = nb::none(),
+           nb::kw_only(), "constant"_a = false, "linkage"_a = "internal", "address_space"_a = 0)
+      .def("add_string", addString, "text"_a, nb::kw_only(), "address_space"_a = 0)
+      .def("add_constructor", addStructor<appendToGlobalCtors>, "function"_a, "priority"_a = 65535)
+      .def("add_destructor", addStructor<appendToGlobalDtors>, "function"_a, "priority"_a = 65535)
+      .def(
+          "keep",
+          [](Self M, const GlobalRef &Global) {
+            toValue(M.S, nb::find(Global), nullptr);
+            M.S->editModule("add to llvm.used");
+            appendToUsed(*M, {&*Global});
+          },
+          "symbol"_a)
+      .def(
+          "named_metadata",
+          [](Self M, Text Name) {
+            M.S->readModule("named metadata");
+            NamedMDNode *Named = M->getNamedMetadata(Name);
+            return Named ? wrapAll(M.S, Named->operands()) : nb::list();
+          },
+          "name"_a)
+      .def(
+          "add_named_metadata",
+          [](Self M, Text Name, nb::handle Given) {
+            MDNode *Node = toNode(M.S, Given);
+            require(!StringRef(Name).starts_with("llvm.dbg.") && !Name.empty(),
+                    "'" + Name + "' cannot be added to");
+            M.S->editModule("add named metadata");
+            M->getOrInsertNamedMetadata(Name)->addOperand(Node);
+          },
+          "name"_a, "node"_a)
+      .def("__str__",
+           [=](Self M) {
+             std::string Out;
+             raw_string_ostream(Out) << Whole(M);
+             return Out;
+           })
+      .def("__repr__", [](Self M) {
+        return M.S->isOpenHere() ? "<Module " + M->getModuleIdentifier() + ">" : "<Module>";
+      });
+}
+
+void bindFunction(nb::module_ &Py) {
+  using Self = const FunctionRef &;
+  nb::class_<FunctionRef, GlobalRef>(Py, "Function")
+      .def_prop_ro("blocks", [](Self F) { return wrapAll(F.S, body(F)); })
+      .def_prop_ro("instructions", [](Self F) { return wrapAll(F.S, instructions(body(F))); })
+      .def_prop_ro("arguments", [](Self F) { return F.S->read(*F), wrapAll(F.S, F->args()); })
+      .def_prop_ro("entry",
+                   [](Self F) {
+                     require(!body(F).empty(), "'" + F->getName() + "' is a declaration");
+                     return wrap(F.S, &F->getEntryBlock());
+                   })
+      .def_prop_ro("is_intrinsic", [](Self F) { return F->isIntrinsic(); })
+      .def_prop_ro("attributes", [](Self F) { return attributesOf(F, std::nullopt); })
+      .def_prop_ro("result_attributes",
+                   [](Self F) { return attributesOf(F, AttributeList::ReturnIndex); })
+      .def_prop_ro("location",
+                   [](Self F) {
+                     DISubprogram *At = body(F).getSubprogram();
+                     return At ? location(At->getFilename(), At->getLine(), 0) : nb::none();
+                   })
+      .def(
+          "add_block",
+          [](Self F, Text Name) {
+            require(!F->isIntrinsic(), "an intrinsic cannot have a body");
+            if (F->empty())
+              F.S->editModule("define a function");
+            F.S->editControlFlow(*F);
+            return wrap(F.S, BasicBlock::Create(F->getContext(), Name, &*F));
+          },
+          "name"_a = "")
+      .def(
+          "clone",
+          [](Self F, Text Name) {
+            requireFree(*F->getParent(), Name);
+            require(!StringRef(Name).starts_with("llvm."),
+                    "names that start with 'llvm.' are LLVM's own");
+            F.S->editModule("clone a function");
+            F.S->refresh(*F);
+            ValueToValueMapTy Copies;
+            Function *Copy = CloneFunction(&*F, Copies);
+            Copy->setName(Name);
+            Copy->setComdat(nullptr);
+            Copy->setLinkage(GlobalValue::InternalLinkage);
+            return wrap(F.S, Copy);
+          },
+          "name"_a)
+      .def("delete_body", deleteBody);
+}
+
+} // namespace
+
+void bindGlobals(nb::module_ &Py) {
+  using Self = const GlobalRef &;
+  nb::class_<GlobalRef, ConstantRef>(Py, "Global")
+      .def_prop_ro("demangled_name", [](Self G) { return demangle(G->getName()); })
+      .def_prop_ro("is_declaration", [](Self G) { return G.S->isDeclaration(*G); })
+      .def_prop_ro("value_type", [](Self G) { return wrap(G.S, G->getValueType()); })
+      .def_prop_ro("target",
+                   [](Self G) {
+                     return wrap(G.S,
+                                 isa<GlobalAlias, GlobalIFunc>(*G) ? G->getOperand(0) : nullptr);
+                   })
+      .def_prop_ro("metadata",
+                   [](Self G) {
+                     require(isa<GlobalObject>(*G), "an alias has no metadata");
+                     return metadataOf(G);
+                   })
+      .def_prop_rw(
+          "linkage", [](Self G) { return Linkages[G.S->linkage(*G)]; },
+          [](Self G, Text Name) {
+            GlobalValue &Global = *G;
+            auto Linkage = toLinkage(Name);
+            G.S->editModule("change a linkage");
+            Global.setLinkage(Linkage);
+          })
+      .def_prop_rw(
+          "section", [](Self G) { return isa<GlobalObject>(*G) ? G->getSection().str() : ""; },
+          [](Self G, Text Name) {
+            require(isa<GlobalObject>(*G), "an alias has no section of its own");
+            G.S->editModule("change a section");
+            cast<GlobalObject>(*G).setSection(Name);
+          })
+      .def("erase", eraseGlobal);
+
+  using Variable = const VariableRef &;
+  nb::class_<VariableRef, GlobalRef>(Py, "Variable")
+      .def_prop_ro("is_thread_local", [](Variable V) { return V->isThreadLocal(); })
+      .def_prop_rw(
+          "is_constant", [](Variable V) { return V->isConstant(); },
+          [](Variable V, bool Constant) {
+            GlobalVariable &Global = *V;
+            V.S->editModule("change a variable");
+            Global.setConstant(Constant);
+          })
+      .def_prop_rw("initializer", initializer, [](Variable V, nb::handle Given) {
+        Constant *Initial = toConstant(V.S, Given, V->getValueType());
+        V.S->editModule("change a variable");
+        V->setInitializer(Initial);
+      });
+  bindFunction(Py);
+  bindModuleRef(Py);
+}
+
+} // namespace graphpm

@@ -1,0 +1,33 @@
+// LLVM's options are global to the process. A job's own live there, and so do the jump table limits
+// that some back ends (AVR, Hexagon, PowerPC, WebAssembly) set for every other target to read.
+// So threads take turns: those with the same architecture and options run together, and find the
+// options as if no other job had ever run.
+#pragma once
+
+#include "llvm/TargetParser/Triple.h"
+
+#include <string>
+#include <vector>
+
+namespace llvm {
+class PassPlugin;
+}
+
+namespace graphpm {
+
+using OptionList = std::vector<std::pair<std::string, std::string>>; // Names and values.
+
+class Turn {
+public:
+  /// Waits until no thread is working with other settings. An unknown architecture is the host's.
+  Turn(llvm::Triple::ArchType Arch, const OptionList &Options);
+  Turn(const Turn &) = delete;
+  ~Turn();
+};
+
+/// Loads a C++ pass plugin, once for each process. That adds its options to LLVM's.
+const llvm::PassPlugin &loadPlugin(const std::string &Path);
+
+std::vector<std::string> optionNames();
+
+} // namespace graphpm

@@ -1,0 +1,114 @@
+"""Everything from which a task builds LLVM's pass manager. It is plain data, and can travel."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from graphpm.llvm import _native
+from graphpm.llvm.source import Source
+from graphpm.llvm.target import PipelineSpec, Target
+from graphpm.passes import registry
+from graphpm.passes.builtins import link_builtin_bitcode
+from graphpm.passes.catalog import Catalog
+from graphpm.passes.declare import PythonPass
+from graphpm.passes.points import PRE_BUILTIN_LINK
+from graphpm.passes.tree import Pass, leaves, parse, unparse
+
+_SCOPES = ("loop", "function", "cgscc", "module")
+
+
+@dataclass(frozen=True)
+class Extension:
+    point: str
+    text: str
+    triple: str = ""  # A pattern, or the start of a triple. Empty for every target.
+
+    def applies_to(self, triple: str) -> bool:
+        return not self.triple or any(fnmatchcase(triple, self.triple + end) for end in ("", "-*"))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    text: str
+    catalog: Catalog = field(default_factory=Catalog)
+    extensions: tuple[Extension, ...] = ()
+    offered: tuple[Extension, ...] = ()
+    """Where plugins put their own passes. Naming such a pass anywhere else overrides that."""
+    libraries: tuple[Source, ...] = ()
+    native_plugins: tuple[str, ...] = ()
+    llvm_options: tuple[tuple[str, str], ...] = ()
+    role: str = "compile"  # Or "pre-link", or "link".
+
+    def written(self) -> Iterator[Pass]:
+        """Every pass that the user has named."""
+        for text in (self.text, *(extension.text for extension in self.extensions)):
+            yield from (leaf.item for leaf in leaves(parse(text)))
+
+    @cached_property
+    def attached(self) -> tuple[Extension, ...]:
+        named = {item.name for item in self.written()}
+        return (*(own for own in self.offered if own.text not in named), *self.extensions)
+
+    @property
+    def python_passes(self) -> list[PythonPass]:
+        """Those that are named or attached, for any target."""
+        items = (*self.written(), *(Pass(extension.text) for extension in self.attached))
+        return list(dict.fromkeys(filter(None, map(self.catalog.find, items))))
+
+    @property
+    def prepares_modules(self) -> bool:
+        return bool(self.libraries) or any(e.point == PRE_BUILTIN_LINK for e in self.attached)
+
+    def fresh(self, **changes: object) -> "Recipe":
+        """For a new run, whose workers must see the passes' variables as they are by then."""
+        return replace(self, catalog=Catalog(self.catalog.members), **changes)  # type: ignore[arg-type]
+
+    def configure(self, module: _native.Module) -> None:
+        for path in self.native_plugins:
+            _native.load_plugin(path)
+        module.use_options(self.llvm_options)
+
+    def load(self, module: _native.Module, target: Target) -> None:
+        self.configure(module)
+        module.load_pipeline(self.for_llvm(target.triple), target)
+
+    def for_llvm(self, triple: str) -> PipelineSpec:
+        passes = parse(self.text)
+        # LLVM takes a pipeline's scope from its first pass, and knows only its own passes' scopes.
+        texts = [
+            adapted(passes, self.catalog) if passes and self.catalog.find(passes[0]) else self.text
+        ]
+        placed = any(item.name == link_builtin_bitcode.name for item in self.written())
+        if self.libraries and not placed and self.role != "link":
+            texts.insert(0, link_builtin_bitcode.name)
+        link_time = "never" if self.role == "pre-link" else ""
+        if self.role == "link" and [item.name for item in passes] != ["lto"]:
+            link_time = "around"
+        extensions = [
+            (extension.point, extension.text)
+            for extension in self.attached
+            if extension.applies_to(triple)
+            and (extension.point, self.role) != (PRE_BUILTIN_LINK, "link")
+        ]
+        python = [(p.name, p.scope, p.required) for p in self.catalog.passes.values()]
+        return PipelineSpec(
+            [*filter(None, texts)], extensions, python, self.native_plugins, link_time
+        )
+
+
+def adapted(passes: Sequence[Pass], catalog: Catalog) -> str:
+    """The passes inside the adaptors that let them stand among module passes."""
+
+    def scope(item: Pass) -> str:
+        if declared := catalog.find(item):
+            return declared.scope
+        if item.name in ("require", "invalidate"):
+            return registry.analyses().get(item.parameters, "module")
+        return (registry.passes() | registry.ADAPTORS).get(item.name, "module")
+
+    widest, text = max(map(scope, passes), key=_SCOPES.index), unparse(passes)
+    if widest == "loop":
+        memory_ssa = any(item.name in ("licm", "lnicm") for item in passes)
+        return f"function({'loop-mssa' if memory_ssa else 'loop'}({text}))"
+    return text if widest == "module" else f"{widest}({text})"

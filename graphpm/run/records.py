@@ -1,0 +1,47 @@
+"""What passes send to their finalizers, and the plain data that crosses between tasks."""
+
+import pickle
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from graphpm.errors import Error
+
+
+class Record(NamedTuple):
+    """Sorting by the first two fields gives an order that no schedule changes."""
+
+    position: int  # Of the pass in its pipeline.
+    function: str
+    text: str  # The pass, with its options.
+    data: bytes
+
+
+class _Sink(threading.local):
+    take: Callable[[bytes], None] | None = None
+
+
+sink = _Sink()
+
+
+def emit(record: object) -> None:
+    """Sends plain data from a running pass to its finalizer, and to `Result.records`."""
+    if sink.take is None:
+        raise Error(
+            "only a running pass can emit a record; an analysis or a hook returns its value"
+        )
+    sink.take(pack(record))
+
+
+def pack(value: object) -> bytes:
+    """Under every scheduler, so that what works on threads works on a cluster."""
+    try:
+        return bytes(cloudpickle.dumps(value))
+    except (pickle.PicklingError, TypeError, AttributeError) as problem:
+        raise Error(f"only plain data can leave a task: {problem}") from None
+
+
+def unpack(data: bytes) -> Any:
+    return pickle.loads(data)

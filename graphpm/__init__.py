@@ -6,8 +6,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from graphpm import analyses as analyses
     from graphpm import ir as ir
+    from graphpm import schedules as schedules
+    from graphpm.candidates import run_candidates as run_candidates
     from graphpm.errors import Error as Error
     from graphpm.lto.linking import link as link
+    from graphpm.passes.control import per_function as per_function
+    from graphpm.passes.control import repeat as repeat
+    from graphpm.passes.control import when as when
     from graphpm.passes.declare import CFG as CFG
     from graphpm.passes.declare import cgscc_pass as cgscc_pass
     from graphpm.passes.declare import function_analysis as function_analysis
@@ -41,6 +46,11 @@ else:
         "loop_pass": "passes.declare",
         "module_analysis": "passes.declare",
         "module_pass": "passes.declare",
+        "per_function": "passes.control",
+        "repeat": "passes.control",
+        "run_candidates": "candidates",
+        "schedules": "schedules",
+        "when": "passes.control",
     }
     __all__ = list(_HOMES)
 

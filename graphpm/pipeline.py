@@ -15,11 +15,12 @@ from graphpm.llvm.target import Target
 from graphpm.passes import expansion, registry
 from graphpm.passes.builtins import link_builtin_bitcode, read_library
 from graphpm.passes.catalog import Catalog
-from graphpm.passes.declare import Configured, Declared, PythonPass
+from graphpm.passes.control import Piece, as_configured
+from graphpm.passes.declare import Declared, PythonPass
 from graphpm.passes.plugins import Plugin, installed, load, parse_llvm_options
 from graphpm.passes.points import point_named
-from graphpm.passes.recipe import Extension, Recipe, adapted
-from graphpm.passes.tree import Pass, leaves, parse, unparse
+from graphpm.passes.recipe import Edit, Extension, Recipe, adapted
+from graphpm.passes.tree import Pass, leaves, parse
 from graphpm.run.job import Job, graph_of
 from graphpm.run.modules import run_each
 from graphpm.run.options import Options, RunArguments, check_choice
@@ -35,7 +36,6 @@ class CompileArguments(RunArguments, total=False):
 
 
 Item = TypeVar("Item")
-Piece = str | PythonPass | Configured
 
 
 class Pipeline:
@@ -83,10 +83,36 @@ class Pipeline:
             recipe = replace(recipe, catalog=catalog, extensions=recipe.extensions + added)
         return self._of(recipe)
 
+    def inserting(
+        self, *passes: Piece, before: str = "", after: str = "", occurrence: int | None = None
+    ) -> "Pipeline":
+        """With passes before or after each pass of a name, wherever that is once expanded.
+
+        `occurrence` picks one of them, counting from zero.
+        """
+        if bool(before) == bool(after):
+            raise Error("give either before= or after=")
+        return self._edited("before" if before else "after", before or after, occurrence, passes)
+
+    def without(self, name: str, *, occurrence: int | None = None) -> "Pipeline":
+        return self._edited("replace", name, occurrence, ())
+
+    def replacing(self, name: str, *passes: Piece, occurrence: int | None = None) -> "Pipeline":
+        return self._edited("replace", name, occurrence, passes)
+
+    def _edited(
+        self, action: str, name: str, occurrence: int | None, passes: Sequence[Piece]
+    ) -> "Pipeline":
+        if occurrence is not None and occurrence < 0:
+            raise Error(f"occurrences count from zero, and {occurrence} is none")
+        texts, catalog = _resolve(passes, self._recipe.catalog.members)
+        edit = Edit(action, name, -1 if occurrence is None else occurrence, ",".join(texts))
+        return self._of(replace(self._recipe, catalog=catalog, edits=(*self._recipe.edits, edit)))
+
     def _with_text(self, text: str) -> "Pipeline":
         """Other passes, with the same plugins and extensions."""
         texts, catalog = _resolve([text], self._recipe.catalog.members)
-        return self._of(replace(self._recipe, text="".join(texts), catalog=catalog))
+        return self._of(replace(self._recipe, text="".join(texts), catalog=catalog, edits=()))
 
     @classmethod
     def _of(cls, recipe: Recipe) -> "Pipeline":
@@ -122,19 +148,14 @@ class Pipeline:
         **options: Unpack[CompileArguments],
     ) -> list[Result]:
         """Optimizes each module alone, all on the same workers."""
-        target = Target(
-            _normalized(options.pop("triple", "")),
-            options.pop("cpu", ""),
-            options.pop("features", ""),
-            options.pop("relocation_model", None) or "",
-            options.pop("codegen_level", 2),
-        )
-        check_choice("emit", emit, ("bc", "ll", "obj", "asm"))
-        check_choice("the relocation model", target.relocation or "pic", ("static", "pic"))
-        check_choice("the code generation level", target.level, range(4))
-        settings = Options(**options)  # type: ignore[misc]  # The other keys were popped.
+        target, settings = read_options(emit, options)
         job = Job(
-            self._recipe.fresh(), emit, settings.schedule, settings.grain, target, settings.audit
+            self._recipe.fresh(),
+            emit,
+            settings.portable_schedule,
+            settings.grain,
+            target,
+            settings.audit,
         )
         inputs = as_inputs(modules)
         with settings.start() as run:
@@ -163,18 +184,26 @@ class Pipeline:
         return hash(self._recipe)
 
 
+def read_options(emit: str, options: CompileArguments) -> tuple[Target, Options]:
+    target = Target(
+        _normalized(options.pop("triple", "")),
+        options.pop("cpu", ""),
+        options.pop("features", ""),
+        options.pop("relocation_model", None) or "",
+        options.pop("codegen_level", 2),
+    )
+    check_choice("emit", emit, ("bc", "ll", "obj", "asm"))
+    check_choice("the relocation model", target.relocation or "pic", ("static", "pic"))
+    check_choice("the code generation level", target.level, range(4))
+    return target, Options(**options)  # type: ignore[misc]  # The other keys were popped.
+
+
 def _resolve(pieces: Iterable[Piece], known: Iterable[Declared]) -> tuple[list[str], Catalog]:
     """Each piece's text, and a catalog that has its passes. Installed ones are found by name."""
     members, texts = list(known), []
-    for piece in pieces:
-        configured = piece() if isinstance(piece, PythonPass) else piece
-        if isinstance(configured, Configured):
-            members.append(configured.declared)
-            texts.append(configured.text)
-        elif isinstance(configured, str):
-            texts.append(unparse(parse(configured)))
-        else:
-            raise Error(f"{piece!r} is neither a pass nor a pipeline's text")
+    for configured in map(as_configured, pieces):
+        members += configured.declared
+        texts.append(configured.text)
     names = (
         {member.name for member in members} | registry.passes().keys() | registry.ADAPTORS.keys()
     )

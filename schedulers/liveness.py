@@ -30,9 +30,7 @@ class Uses:
         roots: list[str] = []
         edges = {}
         for start in symbols.having(DEFINED, without=LOCAL):
-            # A constructor was promoted before the split, for an object that is no shard.
-            promoted = names[start] != symbols.names[start] and symbols.names[start] not in owned
-            kept = not symbols.flags[start] & DISCARDABLE and not promoted
+            kept = not symbols.flags[start] & DISCARDABLE and names[start] == symbols.names[start]
             if not kept and names[start] not in owned:
                 continue
             seen, queue = {start}, [start]

@@ -39,7 +39,7 @@ class InlinePool:
         call.settle(lambda: call.function(*call.arguments))
 
     def close(self, *, wait: bool) -> None:
-        self._workspace.residents.clear()
+        self._workspace.clear()
 
 
 class WorkerPool:
@@ -75,12 +75,13 @@ class WorkerPool:
             self._changed.notify_all()
         for call in abandoned:
             call.future.set_exception(CancelledError())
-        self._workspace.cancellation.request()
+        self._workspace.stop()
         for process in self._processes.values():
             process.kill()
         if wait or self._all_apart:
             for thread in self._threads:
                 thread.join()
+            self._workspace.clear()
         self._workspace.residents.clear()
 
     def _add_thread(self) -> None:

@@ -8,6 +8,8 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
@@ -27,7 +29,7 @@ _CRASHES = {signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal
 
 
 class Crashed(Error):
-    """LLVM crashed in a worker process."""
+    """LLVM crashed in a worker process, or ran out of time."""
 
 
 class WorkerProcess:
@@ -38,10 +40,17 @@ class WorkerProcess:
         self._process: subprocess.Popen[bytes] | None = None
         self._stopped = False
 
-    def call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    def call(
+        self, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None = None
+    ) -> Any:
         process = self._process or self._start()
         try:
-            self._requests.send((function, arguments))
+            self._requests.send((function, arguments, timeout is not None))
+            if timeout is not None:
+                self._replies.recv()  # The clock starts once the worker has loaded the task.
+                if not self._replies.poll(timeout):
+                    self.close()
+                    raise Crashed(f"it was stopped after {timeout:g} seconds")
             failed, answer, printed = self._replies.recv()
         except (EOFError, OSError):
             status = process.wait()
@@ -92,22 +101,43 @@ class WorkerProcess:
             self._replies.close()
 
 
+def contained(
+    function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None
+) -> Any:
+    """For a task: calls `function` in this worker's own child process, on any scheduler."""
+    child = current.workspace.children.setdefault(current.name, WorkerProcess("its process"))
+    try:
+        return child.call(function, arguments, timeout)
+    except WorkerLost as loss:
+        raise Crashed(str(loss)) from None
+
+
 def serve(name: str, input_pipe: str, output_pipe: str) -> None:
     current.name, current.workspace = name, Workspace()
+    threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
     requests = Connection(int(input_pipe), writable=False)
     replies = Connection(int(output_pipe), readable=False)
     try:
         while True:
-            function, arguments = requests.recv()
+            function, arguments, timed = requests.recv()
+            if timed:
+                replies.send(None)
             # What passes print goes to the caller's streams, which may be a notebook's.
             out, err = StringIO(), StringIO()
             try:
                 with redirect_stdout(out), redirect_stderr(err):
                     reply = False, function(*arguments)
             except Exception as problem:
-                if not isinstance(problem, Error | WorkerLost):
+                if not isinstance(problem, Error):
                     problem.add_note(f"In {name}:\n{traceback.format_exc()}")
                 reply = True, problem
             replies.send((*reply, (out.getvalue(), err.getvalue())))
     except (EOFError, BrokenPipeError):
         return  # The parent has gone.
+
+
+def _die_with(parent: int) -> None:
+    """A task may never end, and a parent that is killed cannot stop it."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)

@@ -1,7 +1,8 @@
-"""The adapter to Dask, whose local scheduling loop runs every task graph."""
+"""Tasks, and the adapter to Dask's local scheduling loop. `cluster` has the other adapter."""
 
 import heapq
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ SCHEDULERS = ("threads", "processes", "sync")
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+Listener = Callable[[str, Any], None]
 
 
 def available_cpus() -> int:
@@ -35,6 +37,7 @@ class Task:
     after: tuple[str, ...] = ()
     home: str | None = None
     python: bool = False  # It holds the GIL, so by default it goes to a process.
+    place: Callable[[list[str]], object] | None = None  # Picks among a cluster's workers.
 
 
 @dataclass(frozen=True)
@@ -64,16 +67,11 @@ class _ReadyQueue:
         return len(self._heap)
 
 
-class Scheduler:
+class Scheduler(ABC):
     """The workers of one run. Several threads may each compute a graph on them at once."""
 
-    def __init__(self, kind: str | None, jobs: int) -> None:
-        """With no `kind`, LLVM's work runs on threads and Python's on processes."""
-        self._jobs = 1 if kind == "sync" else jobs
-        self._python_apart = kind is None
-        self._pool = (
-            InlinePool() if kind == "sync" else WorkerPool(jobs, processes=kind == "processes")
-        )
+    workers: int
+    concurrent = True
 
     def __enter__(self) -> Self:
         return self
@@ -84,13 +82,52 @@ class Scheduler:
         problem: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        self._pool.close(wait=problem is None)
+        self.close(wait=problem is None)
+
+    @abstractmethod
+    def close(self, *, wait: bool) -> None: ...
+
+    @abstractmethod
+    def compute(
+        self, tasks: Sequence[Task], wanted: Sequence[str], done: Listener, kept: Sequence[str] = ()
+    ) -> list[Any]:
+        """Runs the tasks, and gives the `wanted` results. After those comes, for each of `kept`,
+        something that can stand for its result in a later task's arguments.
+
+        Of the tasks that are ready, the earliest in `tasks` goes first. `done` hears of each, on
+        the calling thread, perhaps with the result's value left out.
+        """
+
+    def each(self, drive: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+        """Calls `drive`, which computes graphs, on enough items at once to keep the workers
+        busy. That also bounds the number of modules in memory."""
+        if not self.concurrent or len(items) < 2:
+            return [drive(item) for item in items]
+        drivers = ThreadPoolExecutor(self.workers + 1, thread_name_prefix="driver")
+        try:
+            futures = [drivers.submit(drive, item) for item in items]
+            finished, _ = wait(futures, return_when=FIRST_EXCEPTION)
+            return [future.result() for future in futures if future in finished]
+        finally:
+            drivers.shutdown(wait=False, cancel_futures=True)
+
+
+class LocalScheduler(Scheduler):
+    def __init__(self, kind: str | None, jobs: int) -> None:
+        """With no `kind`, LLVM's work runs on threads and Python's on processes."""
+        self.concurrent = kind != "sync"
+        self.workers = jobs if self.concurrent else 1
+        self._python_apart = kind is None
+        self._pool = (
+            WorkerPool(jobs, processes=kind == "processes") if self.concurrent else InlinePool()
+        )
+
+    def close(self, *, wait: bool) -> None:
+        self._pool.close(wait=wait)
 
     def compute(
-        self, tasks: Sequence[Task], wanted: Sequence[str], done: Callable[[str, Any], None]
+        self, tasks: Sequence[Task], wanted: Sequence[str], done: Listener, kept: Sequence[str] = ()
     ) -> list[Any]:
-        """Runs the tasks that `wanted` depends on. Of those that are ready, the earliest in
-        `tasks` goes first. `done` hears of each result, on the calling thread."""
         ranks = {task.key: rank for rank, task in enumerate(tasks)}
         graph = {
             task.key: DaskTask(task.key, _Bound(task), *map(TaskRef, task.inputs + task.after))
@@ -111,18 +148,7 @@ class Scheduler:
 
         callbacks = [(None, prioritize, None, finished, None)]
         return list(
-            get_async(submit, self._jobs, graph, list(wanted), callbacks=callbacks, chunksize=1)
+            get_async(
+                submit, self.workers, graph, [*wanted, *kept], callbacks=callbacks, chunksize=1
+            )
         )
-
-    def each(self, drive: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
-        """Calls `drive`, which computes graphs, on enough items at once to keep the workers
-        busy. That also bounds the number of modules in memory."""
-        if isinstance(self._pool, InlinePool) or len(items) < 2:
-            return [drive(item) for item in items]
-        drivers = ThreadPoolExecutor(self._jobs + 1, thread_name_prefix="driver")
-        try:
-            futures = [drivers.submit(drive, item) for item in items]
-            finished, _ = wait(futures, return_when=FIRST_EXCEPTION)
-            return [future.result() for future in futures if future in finished]
-        finally:
-            drivers.shutdown(wait=False, cancel_futures=True)

@@ -2,11 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from graphpm.llvm import _native
-from graphpm.llvm._native import DEFINED, FUNCTION, LOCAL
+from graphpm.llvm._native import FUNCTION, LOCAL
+
+_ELEMENTS_PER_INSTRUCTION = 16  # Data is that much cheaper to emit than code is to compile.
 
 
 @dataclass(frozen=True)
@@ -21,20 +24,42 @@ class Symbols:
     ties: dict[str, list[list[int]]] = field(default_factory=dict)
     inline_asm: dict[int, str] = field(default_factory=dict)
     module_asm: str = ""
+    calls: list[list[int]] = field(default_factory=list)
+    entry_counts: dict[int, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, module: _native.Module) -> "Symbols":
         s = module.summarize()
-        return cls(s.names, s.flags, s.sizes, s.digests, s.refs, s.ties, s.inline_asm, s.module_asm)
+        return cls(
+            s.names,
+            s.flags,
+            s.sizes,
+            s.digests,
+            s.refs,
+            s.ties,
+            s.inline_asm,
+            s.module_asm,
+            s.calls,
+            s.entry_counts,
+        )
 
     def having(self, wanted: int, without: int = 0) -> list[int]:
         """The symbols with all of the `wanted` flags, and none of the others."""
         mask = wanted | without
         return [symbol for symbol, flags in enumerate(self.flags) if flags & mask == wanted]
 
+    def size(self, members: Iterable[int]) -> int:
+        """In instructions, or what is as much work."""
+        flags, sizes = self.flags, self.sizes
+        total = sum(
+            sizes[s] * (_ELEMENTS_PER_INSTRUCTION if flags[s] & FUNCTION else 1) for s in members
+        )
+        return max(1, total // _ELEMENTS_PER_INSTRUCTION)
+
     @cached_property
-    def functions(self) -> list[int]:
-        return self.having(FUNCTION | DEFINED)
+    def labels(self) -> list[str]:
+        """The names, with a number for each symbol that has none."""
+        return [name or f"@{symbol}" for symbol, name in enumerate(self.names)]
 
     @cached_property
     def named_by_asm(self) -> frozenset[int]:

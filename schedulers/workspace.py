@@ -4,10 +4,11 @@ import threading
 from dataclasses import dataclass, field
 from typing import Any
 
+from graphpm.errors import Error
 from graphpm.llvm import _native
 
 
-class WorkerLost(Exception):
+class WorkerLost(Error):
     """A worker died and took a module with it. Starting that module again costs only time."""
 
 
@@ -18,6 +19,19 @@ class Workspace:
     residents: dict[str, Any] = field(default_factory=dict)
     """Whole modules, kept between tasks so that they need no trip through bitcode."""
     cancellation: _native.Cancellation = field(default_factory=_native.Cancellation)
+    children: dict[str, Any] = field(default_factory=dict)
+    """The processes in which tasks contain crashes, by worker."""
+
+    def stop(self) -> None:
+        self.cancellation.request()
+        for child in list(self.children.values()):
+            child.kill()
+
+    def clear(self) -> None:
+        """Once no task is running."""
+        self.residents.clear()
+        for child in self.children.values():
+            child.close()
 
 
 class _Current(threading.local):

@@ -1,12 +1,15 @@
 """The trace: the one record of a run, which timing, progress and the recorded graph all read."""
 
+import heapq
 import json
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphpm.llvm.source import StrPath
+from graphpm.errors import Error
+from graphpm.llvm.source import Source, StrPath
 from graphpm.serialization.files import write_file
 
 FORMAT = "graphpm.trace"
@@ -40,11 +43,31 @@ class Span:
     passes: list[PassRun] = field(default_factory=list)
 
 
+@dataclass
+class TaskRun:
+    name: str
+    seconds: float
+    after: list[int]  # The tasks that it had to wait for, by their places in the trace.
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """What a run's tasks would allow, if each took as long on any number of workers."""
+
+    work: float
+    """Seconds, summed over all tasks."""
+    critical_path: float
+    """The seconds of the longest chain of tasks."""
+    speed_ups: dict[int, float]
+    """Predicted, over one worker, by the number of workers."""
+
+
 class Trace:
     """Every span of a run, in the order in which their tasks finished."""
 
     def __init__(self) -> None:
         self.spans: list[Span] = []
+        self.tasks: list[TaskRun] = []
         self._start = time.monotonic()
 
     def pass_times(self) -> dict[str, float]:
@@ -54,6 +77,55 @@ class Trace:
             for run in span.passes:
                 totals[run.name] += run.seconds
         return dict(sorted(totals.items(), key=lambda item: -item[1]))
+
+    def scaling(self, workers: Iterable[int] = (2, 4, 8, 16, 32, 64, 128, 256)) -> Scaling:
+        work = sum(task.seconds for task in self.tasks)
+        speed_ups = {count: work / self._replay(count) if work else 1.0 for count in workers}
+        return Scaling(work, self._replay(len(self.tasks)), speed_ups)
+
+    def _replay(self, workers: int) -> float:
+        """How long the tasks take if each free worker takes the first that is ready."""
+        followers = defaultdict(list)
+        for number, task in enumerate(self.tasks):
+            for earlier in task.after:
+                followers[earlier].append(number)
+        unmet = [len(task.after) for task in self.tasks]
+        ready = [number for number, count in enumerate(unmet) if not count]
+        running: list[tuple[float, int]] = []
+        now = 0.0
+        while ready or running:
+            while ready and len(running) < workers:
+                number = heapq.heappop(ready)
+                heapq.heappush(running, (now + self.tasks[number].seconds, number))
+            now, finished = heapq.heappop(running)
+            for follower in followers[finished]:
+                unmet[follower] -= 1
+                if not unmet[follower]:
+                    heapq.heappush(ready, follower)
+        return now
+
+    @classmethod
+    def read(cls, path: StrPath) -> "Trace":
+        source, trace = Source.read(path), cls()
+        trace._start = 0.0
+        try:
+            document = json.loads(source.data)
+            about, events = document["otherData"], document["traceEvents"]
+            if (about["format"], about["version"]) != (FORMAT, VERSION):
+                raise Error(f"{source.name}: a trace of version {about['version']}, not {VERSION}")
+            trace.tasks = [TaskRun(**task) for task in about["tasks"]]
+            lanes = {event["tid"]: event["args"]["name"] for event in events if event["ph"] == "M"}
+            for event in (event for event in events if event["ph"] == "X"):
+                details = event["args"]
+                where = details.pop("module"), lanes[event["tid"]]
+                passes = [PassRun(**run) for run in details.pop("passes", ())]
+                times = event["ts"] / 1e6, event["dur"] / 1e6
+                trace.spans.append(
+                    Span(event["name"], event["cat"], *where, *times, details, passes)
+                )
+        except (ValueError, KeyError, TypeError):
+            raise Error(f"{source.name}: not a graphpm trace, or a damaged one") from None
+        return trace
 
     def write(self, path: StrPath) -> None:
         """Writes the Chrome trace format, with a lane for each worker."""
@@ -79,5 +151,6 @@ class Trace:
                     "args": details,
                 }
             )
-        document = {"traceEvents": events, "otherData": {"format": FORMAT, "version": VERSION}}
+        about = {"format": FORMAT, "version": VERSION, "tasks": [vars(t) for t in self.tasks]}
+        document = {"traceEvents": events, "otherData": about}
         write_file(path, json.dumps(document).encode())

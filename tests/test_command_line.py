@@ -37,7 +37,7 @@ def test_the_trace_has_a_lane_for_each_worker_and_says_why_a_stage_ran_whole(cxx
         assert spans
         for earlier, later in itertools.pairwise(spans):
             assert earlier["ts"] + earlier["dur"] <= later["ts"] + 1
-    assert any(event.get("cat") == "cgscc" and event["args"]["whole"] for event in events)
+    assert any(event.get("cat") == "module" and event["args"]["whole"] for event in events)
 
 
 def test_time_passes_counts_every_run_on_every_shard(loops):

@@ -10,6 +10,7 @@ from support import graphpm
 import graphpm as gp
 from graphpm.llvm.source import Source
 from graphpm.llvm.target import Target
+from graphpm.passes.plugins import Portable
 from graphpm.passes.recipe import Recipe
 from graphpm.run.job import Job
 from graphpm.run.modules import run_each
@@ -47,7 +48,7 @@ def test_a_run_records_the_edges_that_occurred():
 
 def splits_of(graph, text, module):
     """What each split sent to its shards."""
-    job = Job(Recipe(text), "bc", "parallel", 1, Target(), graph=graph)
+    job = Job(Recipe(text), "bc", Portable(gp.schedules.parallel), 1, Target(), graph=graph)
     with Options().start() as run:
         run_each(run, job, [Source.read(module)])
     return [span.details["sent"] for span in run.trace.spans if span.name == "partition"]

@@ -119,6 +119,70 @@ def test_bitcode_found_through_the_link_arguments(cc, tmp_path, mode):
     assert "found" not in symbols(tmp_path / "ours", "--extern-only")
 
 
+def test_named_sections_and_constructors_follow_those_of_native_objects(cc, tmp_path):
+    entry = '__attribute__((used, retain, section("%s"))) '
+    inputs = [
+        cc(
+            "native.c",
+            entry % "table"
+            + 'int one = 1; __attribute__((constructor)) void n() { puts("native"); }',
+            *NATIVE,
+        ),
+        cc(
+            "main.c",
+            entry % "table" + "int two = 2; extern int __start_table[];"
+            '__attribute__((constructor)) void c() { puts("listed"); }'
+            'static void h() { puts("by hand"); }'
+            + entry
+            % ".init_array"
+            + "static void (*p)() = h;"
+            'int main() { printf("%d %d", __start_table[0], __start_table[1]); }',
+            *FULL,
+        ),
+    ]
+    output = same_as_lld(tmp_path, inputs)
+    assert output.startswith("native")
+    assert output.endswith("1 2")
+
+
+@pytest.mark.parametrize("flags", [FULL, NATIVE], ids=["bitcode", "native"])
+def test_calls_that_code_generation_adds_bind_as_in_lld(cc, tmp_path, flags):
+    own = cc("own.c", "unsigned __int128 __udivti3(__int128 a, __int128 b) { return 42; }", *flags)
+    text = 'volatile unsigned __int128 a = 98, b = 7; int main() { printf("%d", (int)(a / b)); }'
+    same_as_lld(tmp_path, [cc("main.c", text, *FULL), archive(tmp_path / "own.a", own)])
+
+
+def test_bitcodes_definitions_beat_later_weak_and_lazy_ones(cc, tmp_path):
+    weak = "__attribute__((weak))"
+    inputs = [
+        cc(
+            "main.c",
+            f"{weak} int f() {{ return 1; }} int g() {{ return 2; }}"
+            'int use(); int main() { printf("%d", use()); }',
+            *FULL,
+        ),
+        cc(
+            "use.c",
+            f"{weak} int f() {{ return 5; }} int g(); int use() {{ return 10 * f() + g(); }}",
+            *NATIVE,
+        ),
+        archive(tmp_path / "lib.a", cc("g.c", "int g() { return 6; }", *NATIVE)),
+    ]
+    assert same_as_lld(tmp_path, inputs) == "12"
+
+
+def test_a_common_symbol_that_an_archive_defines(cc, tmp_path):
+    main = cc("main.c", 'int cell; int main() { printf("%d", cell); }', *FULL, "-fcommon")
+    library = archive(tmp_path / "lib.a", cc("cell.c", "int cell = 3;", *NATIVE))
+    assert same_as_lld(tmp_path, [main, library], "-Wl,--fortran-common") == "3"
+
+
+def test_a_module_with_nothing_in_it(cc, tmp_path):
+    empty = cc("empty.c", "", *FULL)
+    graphpm("link", empty, "--grain=1", "-o", tmp_path / "a.so", "--", "-shared")
+    assert "-r or -shared" in graphpm("link", empty, "--grain=1", "-S", "-o", "-").err
+
+
 def test_a_library_that_the_source_asks_for(cc, tmp_path):
     text = '#pragma comment(lib, "m")\ndouble cbrt(double);'
     main = cc("main.c", text + 'int main(int n) { printf("%g", cbrt(n * 27)); }', *FULL)

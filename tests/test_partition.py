@@ -1,13 +1,30 @@
 """Partitioning is a pure function of a summary, so these tests need no IR."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
+import networkx as nx
 from hypothesis import given
 from hypothesis import strategies as st
 
 from graphpm.llvm._native import DEFINED, FUNCTION, LOCAL, VARIABLE
-from graphpm.schedulers import partition
+from graphpm.schedulers import answers, partition, units, walks
+from graphpm.schedulers.schedule import parallel
+from graphpm.schedulers.summary import Stage, Summary
 from graphpm.schedulers.symbols import Symbols
+
+
+def split(symbols, grain, scope):
+    found = (units.of_calls if scope == "cgscc" else units.of_objects)(symbols)
+    module = Summary(
+        SimpleNamespace(triple="", instructions=0, debug_info=False), grain, lambda: found
+    )
+    answer = parallel(Stage(scope, (), scope == "codegen", False, 0), module)
+    return found, answers.checked(answer, found, by_calls=scope == "cgscc")
+
+
+def layout_of(symbols, grain):
+    return partition.for_code(*split(symbols, grain, "codegen"), grain)
 
 
 @st.composite
@@ -21,7 +38,7 @@ def summaries(draw):
     kinds = [FUNCTION, FUNCTION | DEFINED, FUNCTION | DEFINED | LOCAL, VARIABLE | DEFINED | LOCAL]
     return Symbols(
         [f"s{n}" for n in range(count)],
-        each(st.sampled_from(kinds)),
+        sorted(each(st.sampled_from(kinds)), key=lambda flags: not flags & FUNCTION),
         each(st.integers(1, 300)),
         [0] * count,
         each(st.lists(index, max_size=3, unique=True)),
@@ -31,7 +48,7 @@ def summaries(draw):
 
 @given(summaries(), st.integers(1, 1000))
 def test_every_definition_has_one_owner_and_crossings_are_exported(symbols, grain):
-    layout = partition.for_code(symbols, grain)
+    layout = layout_of(symbols, grain)
     owned = [symbol for shard in layout.shards for symbol in shard.owned]
     assert sorted(owned) == symbols.having(DEFINED)
     owner = {symbol: n for n, shard in enumerate(layout.shards) for symbol in shard.owned}
@@ -42,6 +59,29 @@ def test_every_definition_has_one_owner_and_crossings_are_exported(symbols, grai
             assert owner.get(used, home) == home or used in layout.exported
 
 
+@given(summaries(), st.integers(1, 1000))
+def test_a_shard_of_a_walk_waits_for_its_callees_and_has_every_use_of_its_privates(symbols, grain):
+    defined = symbols.having(FUNCTION | DEFINED)
+    symbols = replace(symbols, calls=[[s for s in refs if s in defined] for refs in symbols.refs])
+    shards = walks.for_walking(*split(symbols, grain, "cgscc"), None, all_data=False).shards
+    owner = {function: n for n, shard in enumerate(shards) for function in shard.owned}
+    assert sorted(owner) == defined
+    for n, shard in enumerate(shards):
+        assert all(earlier < n for earlier in shard.walk.inputs)
+        assert {owner[c] for f in shard.owned for c in symbols.calls[f]} <= {n, *shard.walk.inputs}
+        for user, refs in enumerate(symbols.refs):
+            assert owner.get(user) == n or not set(refs) & set(shard.walk.private)
+
+
+@given(summaries())
+def test_components_are_networkxs_and_come_after_what_they_reach(symbols):
+    edges = dict(enumerate(symbols.refs))
+    found = units.components(edges)
+    assert sorted(found) == sorted(map(sorted, nx.strongly_connected_components(nx.DiGraph(edges))))
+    place = {node: number for number, group in enumerate(found) for node in group}
+    assert all(place[used] <= place[user] for user in edges for used in edges[user])
+
+
 def functions(sizes):
     count = len(sizes)
     flags = [FUNCTION | DEFINED] * count
@@ -50,7 +90,7 @@ def functions(sizes):
 
 def groups(sizes):
     symbols = functions(sizes)
-    shards = partition.for_code(symbols, 1000).shards
+    shards = layout_of(symbols, 1000).shards
     return {tuple(symbols.names[symbol] for symbol in shard.owned) for shard in shards}
 
 

@@ -10,7 +10,7 @@ import pytest
 from support import GRAPHPM, run
 
 import graphpm as gp
-from graphpm.schedulers.scheduler import Scheduler, Task
+from graphpm.schedulers.scheduler import LocalScheduler, Task
 
 
 def children(pid):
@@ -21,7 +21,7 @@ def children(pid):
 def test_threads_run_tasks_at_once():
     meeting = threading.Barrier(3, timeout=30)
     tasks = [Task(name, meeting.wait) for name in "abc"]
-    with Scheduler("threads", 3) as scheduler:
+    with LocalScheduler("threads", 3) as scheduler:
         assert sorted(scheduler.compute(tasks, list("abc"), lambda *_: None)) == [0, 1, 2]
 
 

@@ -60,7 +60,7 @@ def run(bitcode: bytes, text: str) -> tuple[_native.Module, list[_native.PassRec
     spec = PipelineSpec([text] if text else [])
     module.load_pipeline(spec, TARGET)
     entries = range(len(_native.describe(spec, TARGET, ())))
-    return module, module.run([(entry, ()) for entry in entries], None, None, None)
+    return module, module.run([(entry, ()) for entry in entries], None, (0, 2**32 - 1), None, None)
 
 
 def computed_by(text: str, modules: list[bytes]) -> Computed:

@@ -56,6 +56,8 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         return commands[name].parse_args(rest, known)
     rest, known.extensions, known.llvm_options = _set_aside(rest, commands[name])
     arguments = commands[name].parse_intermixed_args(rest, known)
+    if len({word for word in rest if word[1:] in _LEVELS and word[0] == "-"}) > 1:
+        commands[name].error("give one optimization level")
     if name != "link" and arguments.level and arguments.passes is not None:
         commands[name].error(f"give -{arguments.level} or -passes, not both")
     return arguments
@@ -142,13 +144,12 @@ def _target(parser: _Parser) -> None:
 
 def _running(parser: _Parser) -> None:
     parser.add_argument("-j", "--jobs", type=int, metavar="N", help="default: the usable CPUs")
-    parser.option(
-        "scheduler",
-        choices=("threads", "processes", "sync"),
-        help="default: threads, and processes for Python passes on shards",
-    )
-    parser.option("schedule", choices=("parallel", "serial"), default="parallel",
+    parser.option("scheduler", metavar="threads|processes|sync|ADDRESS",
+                  help="default: threads, and processes for Python passes on shards")  # fmt: skip
+    parser.option("schedule", default="parallel", metavar="parallel|serial|FILE.py:NAME",
                   help="serial splits nothing, and gives opt's own output")  # fmt: skip
+    parser.option("order", metavar="FILE.py:NAME", help="chooses which shards go first")
+    parser.option("place", metavar="FILE.py:NAME", help="chooses a cluster's workers for each")
     parser.option("grain", type=int, metavar="N",
                   help="instructions in a shard; also splits small modules")  # fmt: skip
     parser.option("audit", action="store_true", help="recompute what passes claim to preserve")

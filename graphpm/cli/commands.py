@@ -28,6 +28,8 @@ def execute(arguments: Namespace, progress: Progress | None) -> str:
         "scheduler": arguments.scheduler,
         "schedule": arguments.schedule,
         "grain": arguments.grain,
+        "order": arguments.order,
+        "place": arguments.place,
         "audit": arguments.audit,
         "progress": progress,
     }

@@ -1,12 +1,14 @@
 """The entry point: one message for an error, and a prompt stop for Ctrl-C."""
 
 import contextlib
+import gc
 import logging
 import os
 import signal
 import sys
 from typing import NoReturn
 
+from graphpm.cli.allocator import restart_on_jemalloc
 from graphpm.cli.arguments import parse
 from graphpm.cli.progress import progress_bar
 from graphpm.errors import Error
@@ -20,7 +22,9 @@ class _Warnings(logging.Handler):
 
 def main() -> NoReturn:
     arguments = parse(sys.argv[1:])
+    restart_on_jemalloc()
     logging.getLogger("graphpm").addHandler(_Warnings())
+    gc.set_threshold(200_000)  # Summaries are large, and have no cycles to collect.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if arguments.command == "passes":

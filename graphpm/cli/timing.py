@@ -37,4 +37,10 @@ def timing_report(trace: Trace) -> str:
     if at_point := [span.seconds for span in trace.spans if "point" in span.details]:
         time = sum(at_point)
         lines.append(f"{time:9.4f} {time / total:6.1%} {'':>9}  of these, at {PRE_BUILTIN_LINK}")
+    scaling = trace.scaling()
+    predicted = ", ".join(f"{gain:.1f}x on {count}" for count, gain in scaling.speed_ups.items())
+    lines.append(
+        f"Tasks: {scaling.work:.3f} s, of which {scaling.critical_path:.3f} s on the critical path"
+    )
+    lines.append(f"Predicted speed-up by workers: {predicted}")
     return "\n".join(lines) + "\n"

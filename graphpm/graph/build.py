@@ -104,6 +104,7 @@ class _Builder:
             within=[adaptor.text for adaptor in leaf.within],
             python=bool(self.catalog.find(leaf.item)),
             point=leaf.item.point,
+            guard=leaf.item.guard,
             **measured,
         )
         if self._passes:

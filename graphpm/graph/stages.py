@@ -5,7 +5,8 @@ be given. An `invalidates` edge from a function pass to a module analysis that a
 same stage requires cuts the stage there, so that the analysis is computed on the whole module.
 """
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby
@@ -33,6 +34,8 @@ class Stage:
         tuple[str, int], ...
     ] = ()  # Python's module analyses, and who first needs each.
     point: str | None = None  # Only the point before builtins are linked makes a stage of its own.
+    conditions: tuple[str, ...] = ()  # The parameters of each `when<...>` that it is in.
+    simplifiers: tuple[int, int] | None = None  # In a CGSCC stage, its main function passes.
 
     @property
     def label(self) -> str:
@@ -49,6 +52,7 @@ CODEGEN = Stage("codegen")
 class _Draft:
     scope: str
     point: str | None
+    conditions: tuple[str, ...]
     nodes: list[str] = field(default_factory=list)
 
 
@@ -86,11 +90,13 @@ def derive_stages(graph: Graph, ends: Collection[str] = ()) -> tuple[Stage, ...]
                     f"requires, and a stage cannot be cut inside a CGSCC or loop nest"
                 )
         point = PRE_BUILTIN_LINK if nodes[unit[0]]["point"] == PRE_BUILTIN_LINK else None
-        continues = drafts and (drafts[-1].scope, drafts[-1].point) == (scope, point)
+        conditions = _conditions(graph, unit, module_analyses)
+        last = drafts[-1] if drafts else None
+        continues = last and (last.scope, last.point, last.conditions) == (scope, point, conditions)
         if continues and ends:
             continues = not any(nodes[node]["name"] in ends for node in drafts[-1].nodes)
         if not continues or any(stale_after(drafts[-1].nodes, node) for node in unit):
-            drafts.append(_Draft(scope, point))
+            drafts.append(_Draft(scope, point, conditions))
         drafts[-1].nodes += unit
 
     stages = []
@@ -116,9 +122,33 @@ def derive_stages(graph: Graph, ends: Collection[str] = ()) -> tuple[Stage, ...]
                     )
                 ),
                 draft.point,
+                draft.conditions,
+                _simplifiers(graph, draft.nodes) if draft.scope == "cgscc" else None,
             )
         )
     return tuple(stages)
+
+
+def _conditions(
+    graph: Graph, unit: list[str], analyses: Callable[[str], frozenset[str]]
+) -> tuple[str, ...]:
+    """A `when` and a module analysis are dealt with between stages, and a nest has none."""
+    nodes = graph.nodes
+    found = [tuple(re.findall(r"when<([^>]*)>", nodes[node]["guard"] or "")) for node in unit]
+    for node, own in zip(unit, found, strict=True):
+        repeated = any(adaptor.startswith("fixpoint<") for adaptor in nodes[node]["within"])
+        if own != found[0] or (repeated and any(nodes[a]["python"] for a in analyses(node))):
+            name = nodes[node]["name"]
+            raise Error(f"'{name}' depends on a module analysis, which a repeat cannot recompute")
+    return found[0]
+
+
+def _simplifiers(graph: Graph, members: list[str]) -> tuple[int, int] | None:
+    """The range of the longest run of function and loop passes inside the CGSCC walk."""
+    passes = [graph.nodes[node] for node in members]
+    runs = groupby(passes, lambda p: "cgscc" in p["within"] and p["scope"] in ("function", "loop"))
+    longest = max((list(run) for inside, run in runs if inside), key=len, default=None)
+    return (longest[0]["index"], longest[-1]["index"] + 1) if longest else None
 
 
 def _units(graph: Graph) -> Iterator[tuple[str, list[str]]]:
@@ -139,7 +169,10 @@ def _units(graph: Graph) -> Iterator[tuple[str, list[str]]]:
         if in_function_adaptor(unit[0]):
             yield "function", unit
         else:
-            yield "cgscc" if "cgscc" in within and "coro-cond" not in within else "module", unit
+            yield (
+                "cgscc" if "cgscc" in within and within[0] in ("module", "cgscc") else "module",
+                unit,
+            )
 
 
 def _slices(scope: str, paths: list[list[int]]) -> tuple[Slice, ...]:

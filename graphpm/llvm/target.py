@@ -21,3 +21,4 @@ class PipelineSpec(NamedTuple):
     python: Sequence[tuple[str, str, bool]] = ()
     plugins: Sequence[str] = ()
     link_time: str = ""
+    edits: Sequence[tuple[str, str, int, str]] = ()

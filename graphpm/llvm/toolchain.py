@@ -22,11 +22,15 @@ def find(tool: str) -> str:
     return found
 
 
+def quoted(word: str) -> str:
+    """For a response file, or for assembly."""
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", word) + '"'
+
+
 def run(tool: str, arguments: Sequence[str], scratch: Path) -> subprocess.CompletedProcess[str]:
     """Runs a tool to its end. The arguments go through a file, as there may be thousands."""
     response = scratch / "arguments.rsp"
-    quoted = ('"' + re.sub(r'["\\]', r"\\\g<0>", argument) + '"' for argument in arguments)
-    response.write_bytes(os.fsencode("\n".join(quoted)))
+    response.write_bytes(os.fsencode("\n".join(map(quoted, arguments))))
     return subprocess.run(
         [find(tool), f"@{response}"],
         stdin=subprocess.DEVNULL,

@@ -58,6 +58,8 @@ class LinkCommand:
         kept, cpu, features = [], "", []
         for word in words:
             option = word.removeprefix("-plugin-opt=")
+            if word.lstrip("-").startswith("dependency-file"):
+                raise Error("lld's --dependency-file would name graphpm's temporary files")
             if not _FOR_LTO.match(word):
                 kept.append(word)
             elif option.startswith("mcpu="):

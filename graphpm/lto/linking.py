@@ -57,7 +57,9 @@ def link(
         raise Error(f"expected a list of link arguments, not just {link_args!r}")
     settings = Options(**options)
     before, after = _recipes(f"lto<{level}>" if passes is None else passes, pre_link_passes or "")
-    pre_link = Job(before, "bc", settings.schedule, settings.grain, Target(), settings.audit)
+    pre_link = Job(
+        before, "bc", settings.portable_schedule, settings.grain, Target(), settings.audit
+    )
     job = replace(pre_link, recipe=after, emit="obj" if emit == "exe" else emit)
     # The linker then keeps these visible, and takes them from archives.
     runtime = [f"--undefined={name}" for one in after.python_passes for name in one.symbols]
@@ -77,9 +79,16 @@ def link(
         if not resolution.modules and emit != "exe":
             raise Error(f"no input has any IR that the link needs, so there is no {emit} to emit")
 
+        if emit != "exe" and not any(
+            "x" in r for m in resolution.modules for _, r in m.symbols if "p" in r
+        ):
+            logging.getLogger("graphpm").warning(
+                "a program would use none of these symbols, so all are dropped; "
+                "to keep them, add the link argument -r or -shared"
+            )
         job = replace(job, target=linker.command.target(LEVELS[level]))
         if emit == "exe" and not linker.command.relocatable:
-            job = replace(job, tail_asm=resolution.keep_extracted())
+            job = replace(job, head_asm=resolution.keep_extracted())
         code, record = Output("", []), Log(merge.NAME)
         if resolution.modules:
             run.expect("optimizing the whole program")
@@ -141,9 +150,8 @@ def _finish(
     with run.step("link", merge.NAME):
         if linker is None:
             return objects.combine(code.parts)
-        if code.tail is None:
+        if code.head is None:
             parts = [objects.combine(code.parts)] if code.parts else []
-            return linker.link(resolution, objects.save(parts, scratch), [])
-        # lld puts the code from LTO last, and so runs its constructors after native ones.
-        *first, last = objects.save([*code.parts, code.tail], scratch)
-        return linker.link(resolution, first, [last])
+            return linker.link(resolution, objects.save(parts, scratch), [], [])
+        head, *shards = objects.save([code.head.data, *code.parts], scratch)
+        return linker.link(resolution, [head], shards, code.head.weak)

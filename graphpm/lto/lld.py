@@ -2,7 +2,7 @@
 
 The second has the same command line as the first, with the merged bitcode hidden from it through
 `--remap-inputs`, wherever lld found that: on the command line, by `-l` or in a linker script.
-The objects made from the bitcode go first, so they win wherever the bitcode won.
+The objects made from the bitcode go last, as those of lld's own LTO do.
 """
 
 import errno
@@ -10,6 +10,7 @@ import logging
 import os
 import re
 import subprocess
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from graphpm.llvm.source import blame
 from graphpm.lto.command import LinkCommand
 
 _logger = logging.getLogger("graphpm")
+_TRACED = re.compile(r": ((lazy |shared |common )?definition of|reference to) ")
+_REPORTS = ("why-extract", "y", "trace-symbol")  # A probe uses these for itself.
 
 
 @dataclass(frozen=True)
@@ -51,17 +54,18 @@ class Resolution:
     modules: list[Resolved]
     extractions: list[Extraction]
 
+    def defined(self) -> set[str]:
+        return {n for module in self.modules for n, letters in module.symbols if "p" in letters}
+
     def undefined(self) -> set[str]:
         """What bitcode names and does not itself define."""
-        named = {name for module in self.modules for name, _ in module.symbols}
-        return named - {n for m in self.modules for n, letters in m.symbols if "p" in letters}
+        return {name for module in self.modules for name, _ in module.symbols} - self.defined()
 
     def keep_extracted(self) -> str:
         """Assembly that still asks for the native archive members that bitcode asked for. Their
         constructors must run even if every use of them has been optimized away."""
         wanted = self.undefined().intersection(e.symbol for e in self.extractions)
-        escaped = (re.sub(r'["\\]', r"\\\g<0>", name) for name in sorted(wanted))
-        return "".join(f'.globl "{name}"\n' for name in escaped)
+        return "".join(f".globl {toolchain.quoted(name)}\n" for name in sorted(wanted))
 
 
 def _archive_of(label: str) -> tuple[str, str]:
@@ -102,7 +106,10 @@ class Linker:
                 modules.append(Resolved(line, []))
         return Resolution(modules, self._extractions())
 
-    def link(self, resolution: Resolution, first: Sequence[str], last: Sequence[str]) -> bytes:
+    def link(
+        self, resolution: Resolution, first: Sequence[str], last: Sequence[str], weak: Sequence[str]
+    ) -> bytes:
+        """The `weak` symbols of `last` are to win over any others."""
         hidden: dict[str, set[int | None]] = defaultdict(set)
         for module in resolution.modules:
             path, offset = module.place
@@ -110,36 +117,53 @@ class Linker:
         while True:
             aliases: dict[str, str] = {}
             arguments = [*last, *self._remaps(hidden, aliases)]
-            finished = self._run(first, arguments, probe=True)
+            traced = [f"--trace-symbol={name}" for name in weak]
+            finished = self._run(first, [*arguments, *traced], probe=True)
             if finished.returncode:
                 self._run(first, [*arguments, "--allow-multiple-definition"], probe=True)
-            if not self._hide_strays(resolution, set(first), aliases, hidden):
+            if not self._hide_strays(resolution, aliases, hidden):
                 break
-        if finished.returncode or finished.stderr or self.command.has("why-extract"):
+        said = [line for line in finished.stdout.splitlines() if not _TRACED.search(line)]
+        beaten = self._strengthen(last, weak, finished.stdout)
+        if beaten or finished.returncode or finished.stderr or said or self.command.has(*_REPORTS):
             finished = self._run(first, arguments)  # For its messages, with names demangled.
+            sys.stdout.write(self._rename(finished.stdout))
         if finished.returncode:
             raise self._failure(finished)
-        for line in self._rename(finished.stderr + finished.stdout).splitlines():
+        for line in self._rename(finished.stderr).splitlines():
             _logger.warning("%s", line)
-        return _native.restore_local_names(self._output.read_bytes())
+        return _native.restore_symbols(self._output.read_bytes(), beaten)
+
+    def _strengthen(self, ours: Sequence[str], weak: Sequence[str], trace: str) -> set[str]:
+        """Of two weak definitions the first wins, so ours is made strong if it has a rival."""
+        rivals = {
+            found[2]
+            for line in trace.splitlines()
+            if (found := re.fullmatch("(.*): definition of (.*)", line)) and found[1] not in ours
+        }
+        beaten = rivals.intersection(weak)
+        options = [f"--globalize-symbol={name}" for name in beaten]
+        for path in ours if options else ():
+            if (done := toolchain.run("llvm-objcopy", [*options, path], self._scratch)).returncode:
+                raise self._failure(done)
+        return beaten
 
     def _hide_strays(
         self,
         resolution: Resolution,
-        ours: set[str],
         aliases: dict[str, str],
         hidden: dict[str, set[int | None]],
     ) -> bool:
-        """Coming first, our objects can pull a member out of an archive for a symbol that the
-        bitcode, in its own place, got from elsewhere. Returns whether there was one to hide."""
+        """Coming last, our objects let others pull a member out of an archive for a symbol that
+        the bitcode, in its own place, had defined. Returns whether there was one to hide."""
         known = {extraction.member for extraction in resolution.extractions}
-        settled = resolution.undefined()
+        settled = resolution.defined()
         count = sum(map(len, hidden.values()))
         for extraction in self._extractions():
             label = extraction.member
             for alias, original in aliases.items():
                 label = label.replace(alias, original)
-            if extraction.user not in ours or extraction.symbol not in settled or label in known:
+            if extraction.symbol not in settled or label in known:
                 continue
             if Path(label).exists():
                 hidden[label].add(None)

@@ -75,7 +75,7 @@ class PythonPass(Declared):
         """This pass with options, for a pipeline."""
         text = write_options(options)
         read_options(self.options, text, self.name)
-        return Configured(self, f"{self.name}<{text}>" if text else self.name)
+        return Configured((self,), f"{self.name}<{text}>" if text else self.name)
 
     def initializer(self, hook: Hook) -> Hook:
         """`hook(module)` runs before any pass. What it returns is the pass's last argument."""
@@ -90,7 +90,9 @@ class PythonPass(Declared):
 
 @dataclass(frozen=True)
 class Configured:
-    declared: PythonPass
+    """Part of a pipeline: its text, and what in that is Python's."""
+
+    declared: tuple[Declared, ...]
     text: str
 
 

@@ -74,7 +74,13 @@ def _accepts(triple: str, recipe: Recipe) -> bool:
 
 
 def _convert(node: _native.PassNode) -> Pass:
-    return Pass(node.text, tuple(map(_convert, node.children)), node.scope, node.point or None)
+    return Pass(
+        node.text,
+        tuple(map(_convert, node.children)),
+        node.scope,
+        node.point or None,
+        node.guard or None,
+    )
 
 
 def _explain(problem: str, recipe: Recipe) -> str:
@@ -83,7 +89,8 @@ def _explain(problem: str, recipe: Recipe) -> str:
     invalid = f"invalid pipeline {problem if point else f'{recipe.text!r}: {problem}'}"
     unknown = re.search(r"unknown (?:(\w+) pass|pass name|pipeline name) '([^']*)'", problem)
     if not unknown:
-        return invalid if recipe.text and "LLVM's option" not in problem else problem
+        about_passes = not re.search("LLVM's option|no target for|not a processor", problem)
+        return invalid if recipe.text and about_passes else problem
     where, item = unknown[1], parse(unknown[2])[0]
     analyses = [*registry.analyses(), *recipe.catalog.analyses]
     if item.name in ("require", "invalidate") and item.parameters not in analyses:

@@ -72,6 +72,15 @@ FUNCTION_PASSES = _costs(
     }
 )
 
+# CGSCC passes that edit only their own SCC, and callers only if they see them all.
+CGSCC_PASSES = _costs(
+    {
+        0: "coro-annotation-elide coro-split no-op-cgscc openmp-opt-cgscc",
+        1: "argpromotion function-attrs",
+        5: "inline",
+    }
+)
+
 CHANGE_NOTHING = frozenset(
     {
         *("annotation-remarks", "no-op-cgscc", "no-op-function", "no-op-loop", "no-op-loopnest"),
@@ -90,7 +99,7 @@ USES_IF_CACHED = {
     "aa": "globals-aa",
     **dict.fromkeys(
         (
-            *("chr", "consthoist", "instcombine", "loop-load-elim", "loop-unroll"),
+            *("chr", "consthoist", "inline", "instcombine", "loop-load-elim", "loop-unroll"),
             *("loop-vectorize", "simple-loop-unswitch", "cg-profile"),
         ),
         "profile-summary",

@@ -4,11 +4,15 @@ import difflib
 import hashlib
 import os
 import sys
+import tempfile
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from types import ModuleType
+from typing import Any, cast
 
 import cloudpickle
 
@@ -23,12 +27,20 @@ Plugin = StrPath | ModuleType | Declared
 # These act through parts of `opt` that graphpm does not have, or end the process.
 _NOT_LLVMS_TO_SET = (
     *("print-", "debug-pass", "pass-remarks", "opt-bisect", "opt-disable", "stats", "time-"),
-    *("help", "version", "disable-auto-upgrade-debug-info", "load", "verify-each"),
+    *(
+        "help",
+        "version",
+        "disable-auto-upgrade-debug-info",
+        "load",
+        "verify-each",
+        "lto-",
+        "thinlto-",
+    ),
 )
 
 
-def load(plugins: Iterable[Plugin]) -> tuple[list[Declared], list[str]]:
-    """The Python passes and analyses, and the paths of the C++ plugins."""
+def load(plugins: Iterable[Plugin]) -> tuple[list[Declared], list[Source]]:
+    """The Python passes and analyses, and the C++ plugins."""
     declared: list[Declared] = []
     native = []
     for plugin in plugins:
@@ -39,12 +51,52 @@ def load(plugins: Iterable[Plugin]) -> tuple[list[Declared], list[str]]:
         elif not Path(plugin).exists() and (found := installed(os.fspath(plugin))):
             declared += found
         elif Source.read(plugin).kind == "native":
-            native.append(str(Path(plugin).resolve()))
-            with blame(os.fspath(plugin)):
-                _native.load_plugin(native[-1])
+            native.append(Source.read(Path(plugin).resolve()))
+            load_native(native[-1])
         else:
             raise Error(f"{os.fspath(plugin)}: a plugin is a .py file or a shared library")
     return declared, native
+
+
+@dataclass(frozen=True)
+class Portable:
+    """A user's function, which reaches workers by value if they could not import it."""
+
+    function: Callable[..., Any]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            return _arrive, (cloudpickle.dumps(self.function),)
+        except Exception as problem:
+            raise Error(f"{self.function!r} cannot be sent to a worker: {problem}") from None
+
+
+def _arrive(packed: bytes) -> Portable:
+    return Portable(cloudpickle.loads(packed))
+
+
+def load_function(given: str, what: str) -> Callable[..., Any]:
+    """From `FILE.py:NAME`."""
+    path, _, name = given.rpartition(":")
+    if not path.endswith(".py"):
+        raise Error(f"{what} FILE.py:NAME, and not {given!r}")
+    found = getattr(_import_file(Source.read(path)), name, None)
+    if not callable(found):
+        raise Error(f"{path}: it has no function '{name}'")
+    return cast(Callable[..., Any], found)
+
+
+@cache
+def load_native(plugin: Source) -> str:
+    """Loads a C++ plugin, once. Returns the name by which the bridge knows it."""
+    path = Path(plugin.name)
+    with tempfile.TemporaryDirectory(prefix="graphpm-") as folder:
+        if not path.is_file() or path.read_bytes() != plugin.data:  # As on a cluster's worker.
+            path = Path(folder, path.name)
+            path.write_bytes(plugin.data)
+        with blame(plugin.name):
+            _native.load_plugin(str(path))
+    return str(path)
 
 
 def installed(name: str | None = None) -> list[Declared]:
@@ -79,6 +131,7 @@ def _import_file(source: Source) -> ModuleType:
         sys.path.append(str(path.parent))
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = source.name
+    loaded = set(sys.modules) - {name}
     try:
         exec(compile(source.data, source.name, "exec", dont_inherit=True), vars(module))
     except Exception as problem:
@@ -87,7 +140,10 @@ def _import_file(source: Source) -> ModuleType:
         raise Error(
             where if where.startswith(source.name) else f"{source.name}: {where}"
         ) from problem
-    cloudpickle.register_pickle_by_value(module)  # A worker may have no such file.
+    # A worker may have neither this file, nor those beside it that it imported.
+    for new in (sys.modules[key] for key in sys.modules.keys() - loaded):
+        if new is module or Path(getattr(new, "__file__", None) or "/").parent == path.parent:
+            cloudpickle.register_pickle_by_value(new)
     return module
 
 
@@ -115,8 +171,11 @@ def parse_llvm_options(words: Iterable[str]) -> tuple[tuple[str, str], ...]:
         name, _, value = word.lstrip("-").partition("=")
         known = _native.option_names()
         if not word.startswith("-") or name not in known:
-            nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.8)
-            hint = f"; did you mean -{nearest[0]}?" if nearest else ""
+            usable = [other for other in known if not other.startswith(_NOT_LLVMS_TO_SET)]
+            nearest = difflib.get_close_matches(name, usable, n=1, cutoff=0.8)
+            hint = (
+                f"; did you mean -{nearest[0]}?" if nearest else "; a link's arguments go after --"
+            )
             raise Error(f"neither graphpm nor LLVM has an option {word}{hint}")
         if name.startswith(_NOT_LLVMS_TO_SET):
             raise Error(f"LLVM's option -{name} would have no effect in graphpm")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import NamedTuple
 
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
@@ -12,9 +13,11 @@ from graphpm.passes import registry
 from graphpm.passes.builtins import link_builtin_bitcode
 from graphpm.passes.catalog import Catalog
 from graphpm.passes.declare import PythonPass
+from graphpm.passes.plugins import load_native
 from graphpm.passes.points import PRE_BUILTIN_LINK
 from graphpm.passes.tree import Pass, leaves, parse, unparse
 
+CONTROL = ("fixpoint", "only")  # Adaptors that have the scope of what is in them.
 _SCOPES = ("loop", "function", "cgscc", "module")
 
 
@@ -28,6 +31,15 @@ class Extension:
         return not self.triple or any(fnmatchcase(triple, self.triple + end) for end in ("", "-*"))
 
 
+class Edit(NamedTuple):
+    """editing.h explains each field."""
+
+    action: str
+    name: str
+    occurrence: int
+    text: str
+
+
 @dataclass(frozen=True)
 class Recipe:
     text: str
@@ -36,13 +48,14 @@ class Recipe:
     offered: tuple[Extension, ...] = ()
     """Where plugins put their own passes. Naming such a pass anywhere else overrides that."""
     libraries: tuple[Source, ...] = ()
-    native_plugins: tuple[str, ...] = ()
+    native_plugins: tuple[Source, ...] = ()
     llvm_options: tuple[tuple[str, str], ...] = ()
     role: str = "compile"  # Or "pre-link", or "link".
+    edits: tuple[Edit, ...] = ()
 
     def written(self) -> Iterator[Pass]:
         """Every pass that the user has named."""
-        for text in (self.text, *(extension.text for extension in self.extensions)):
+        for text in (self.text, *(e.text for e in self.extensions), *(e.text for e in self.edits)):
             yield from (leaf.item for leaf in leaves(parse(text)))
 
     @cached_property
@@ -65,8 +78,8 @@ class Recipe:
         return replace(self, catalog=Catalog(self.catalog.members), **changes)  # type: ignore[arg-type]
 
     def configure(self, module: _native.Module) -> None:
-        for path in self.native_plugins:
-            _native.load_plugin(path)
+        for plugin in self.native_plugins:
+            load_native(plugin)
         module.use_options(self.llvm_options)
 
     def load(self, module: _native.Module, target: Target) -> None:
@@ -77,7 +90,9 @@ class Recipe:
         passes = parse(self.text)
         # LLVM takes a pipeline's scope from its first pass, and knows only its own passes' scopes.
         texts = [
-            adapted(passes, self.catalog) if passes and self.catalog.find(passes[0]) else self.text
+            adapted(passes, self.catalog)
+            if passes and (self.catalog.find(passes[0]) or passes[0].name in CONTROL)
+            else self.text
         ]
         placed = any(item.name == link_builtin_bitcode.name for item in self.written())
         if self.libraries and not placed and self.role != "link":
@@ -93,7 +108,12 @@ class Recipe:
         ]
         python = [(p.name, p.scope, p.required) for p in self.catalog.passes.values()]
         return PipelineSpec(
-            [*filter(None, texts)], extensions, python, self.native_plugins, link_time
+            [*filter(None, texts)],
+            extensions,
+            python,
+            [*map(load_native, self.native_plugins)],
+            link_time,
+            self.edits,
         )
 
 
@@ -103,6 +123,9 @@ def adapted(passes: Sequence[Pass], catalog: Catalog) -> str:
     def scope(item: Pass) -> str:
         if declared := catalog.find(item):
             return declared.scope
+        if item.name in CONTROL:
+            wider = any(scope(child) in ("cgscc", "module") for child in item.children)
+            return "module" if wider else "function"
         if item.name in ("require", "invalidate"):
             return registry.analyses().get(item.parameters, "module")
         return (registry.passes() | registry.ADAPTORS).get(item.name, "module")

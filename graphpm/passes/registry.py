@@ -21,6 +21,9 @@ ADAPTORS = {
     "loop": "function",
     "loop-mssa": "function",
     "require": "module",
+    "fixpoint": "function",
+    "only": "function",
+    "when": "module",
 }
 
 

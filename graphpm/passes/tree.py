@@ -20,6 +20,8 @@ class Pass:
     """What it runs on: "module", "cgscc", "function" or "loop". Known once expanded."""
     point: str | None = None
     """The extension point that it was attached to."""
+    guard: str | None = None
+    """The `when<...>` and `only<...>` that it stands in."""
 
     @property
     def name(self) -> str:

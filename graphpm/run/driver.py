@@ -1,33 +1,27 @@
-"""Takes a module through its stages, planning a Dask graph at each split.
-
-    extract 0 -> extract 1 -> extract 2 ----------+
-        |            |            |               v
-     shard 0      shard 1      shard 2 ...> splice 0 -> splice 1 -> splice 2 -> resume
-
-Extraction overlaps the work on earlier shards. Shards that end in code generation are not
-spliced. The order of splices is fixed, so nothing in the output depends on timing.
-"""
+"""Takes a module through its stages, planning a Dask graph at each split."""
 
 import itertools
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from graphpm.errors import Error
 from graphpm.run import module_analyses, shards, whole
 from graphpm.run.job import Job
 from graphpm.run.lifecycle import HookCall, Lifecycle
-from graphpm.run.records import Record
+from graphpm.run.splitting import Fork
 from graphpm.run.steps import Done, Log
-from graphpm.run.whole import Fork, Output, Step
+from graphpm.run.tasks import Priorities, compiling, splicing
+from graphpm.run.whole import Output, Step
 from graphpm.schedulers.liveness import harmful_leftovers
 from graphpm.schedulers.pools import ATTEMPTS
 from graphpm.schedulers.process import Crashed
 from graphpm.schedulers.scheduler import Scheduler, Task
 from graphpm.schedulers.workspace import WorkerLost
-from graphpm.serialization.trace import Span, Trace
+from graphpm.serialization.trace import Span, TaskRun, Trace
 
 Progress = Callable[[str, int, int], None]
 """Hears what is being done, and how many tasks have finished out of those planned so far."""
@@ -38,7 +32,11 @@ _logger = logging.getLogger("graphpm")
 class Run:
     """One use of a scheduler, with its trace."""
 
-    def __init__(self, scheduler: Scheduler, progress: Progress | None) -> None:
+    def __init__(
+        self, scheduler: Scheduler, progress: Progress | None, priorities: Priorities
+    ) -> None:
+        self._priorities = priorities
+        self._last: list[int] = []  # The trace's tasks that a new module's wait for.
         self.scheduler = scheduler
         self.trace = Trace()
         self._progress = progress
@@ -53,28 +51,54 @@ class Run:
         self._report(0, 0)
 
     @contextmanager
-    def step(self, name: str, module: str) -> Iterator[Span]:
-        """Traces work that the calling thread does itself, such as waiting for the linker."""
+    def step(self, name: str, module: str, record: Log | None = None) -> Iterator[Span]:
+        """Traces work that the calling thread does itself, such as waiting for the linker. It is
+        part of one module's work if `record` is given, and otherwise follows all before it."""
         log = Log(module)
         with log.span(name, "link") as span:
             yield span
-        self.trace.spans += log.spans
+        own = record or log
+        self._note([Task(name, print)], {name: span.seconds}, own)
+        own.spans += log.spans if record else ()
+        if not record:
+            self._last = []
+            self.publish(log)
 
-    def compute(self, tasks: Sequence[Task], wanted: Sequence[str], record: Log) -> list[Done[Any]]:
+    def compute(
+        self, tasks: Sequence[Task], wanted: Sequence[str], record: Log, kept: Sequence[str] = ()
+    ) -> list[Any]:
         """Adds the tasks' spans to `record`, and what else they say in the order of `tasks`."""
-        said: dict[str, tuple[list[str], list[Record]]] = {}
+        said: dict[str, Done[None]] = {}
 
         def done(key: str, result: Done[Any]) -> None:
             record.spans += result.spans
-            said[key] = result.warnings, result.records
+            said[key] = replace(result, value=None)
             self._report(1, 0)
 
-        self._report(0, len(tasks))
-        results = self.scheduler.compute(tasks, wanted, done)
+        # Tasks with no home can simply be run again. With one, their module must start anew.
+        for attempt in range(ATTEMPTS if tasks and not any(t.home for t in tasks) else 1, 0, -1):
+            self._report(0, len(tasks))
+            try:
+                results = self.scheduler.compute(tasks, wanted, done, kept) if tasks else []
+                break
+            except WorkerLost:
+                if attempt == 1:
+                    raise
         for task in tasks:
-            record.warnings += said[task.key][0]
-            record.records += said[task.key][1]
+            record.warnings += said[task.key].warnings
+            record.records += said[task.key].records
+        self._note(tasks, {key: _duration(one.spans) for key, one in said.items()}, record)
         return results
+
+    def _note(self, tasks: Sequence[Task], seconds: dict[str, float], record: Log) -> None:
+        """Enters tasks in the trace, after whatever their module has done so far."""
+        with self._lock:
+            numbers = {task.key: len(self.trace.tasks) + n for n, task in enumerate(tasks)}
+            before = self._last if record.last is None else record.last
+            waits = {t.key: [numbers[key] for key in (*t.inputs, *t.after)] for t in tasks}
+            self.trace.tasks += (TaskRun(k, seconds[k], waits[k] or [*before]) for k in numbers)
+            awaited = {number for earlier in waits.values() for number in earlier}
+            record.last = [n for n in numbers.values() if n not in awaited] or [*before]
 
     def module(self, name: str, job: Job, first: Callable[[str], Task]) -> tuple[Output, Log]:
         """Runs a module to its end. `first` makes the task that brings it to a given home."""
@@ -94,6 +118,7 @@ class Run:
 
     def publish(self, record: Log) -> None:
         self.trace.spans += record.spans
+        self._last = sorted({*self._last, *(record.last or ())})
         for text in dict.fromkeys(record.warnings):
             _logger.warning("%s", text)
 
@@ -103,7 +128,7 @@ class Run:
             if isinstance(step, Fork) and step.work.code_target:
                 return self._compile_shards(home, step, record)
             if isinstance(step, Fork):
-                tasks = _splice_tasks(home, step)
+                tasks = splicing(home, step, self._priorities)
             elif isinstance(step, HookCall):
                 hooks.run(step, record)
                 tasks = [Task("resume", whole.resume, (home, hooks.states, {}), home=home)]
@@ -116,16 +141,11 @@ class Run:
         return step
 
     def _compile_shards(self, home: str, fork: Fork, record: Log) -> Output:
-        numbers = range(len(fork.sizes))
-        extracts = _extract_tasks(home, fork)
-        compiles = [
-            Task(f"shard {n}", shards.compile_, (fork.work, n, set()), inputs=(f"extract {n}",))
-            for n in numbers
-        ]
-        release = Task("release", whole.release, (home,), after=(extracts[-1].key,), home=home)
-        tasks = [*extracts, release, *compiles]
-        results = self.compute(tasks, [task.key for task in tasks], record)
-        envelopes, codes = results[: len(numbers)], results[-len(numbers) :]
+        numbers = range(len(fork.shards))
+        tasks = compiling(home, fork, self._priorities)
+        wanted = [*(f"shard {n}" for n in numbers), "release"]
+        results = self.compute(tasks, wanted, record, [f"extract {n}" for n in numbers])
+        codes, envelopes = results[: len(numbers)], results[len(wanted) :]
 
         if codes[0].value.uses:
             leftovers = harmful_leftovers([code.value.uses for code in codes])
@@ -138,7 +158,7 @@ class Run:
             for n, code in zip(again, self.compute([*again.values()], keys, record), strict=True):
                 codes[n] = code
         parts = [code.value.data for code in codes]
-        return Output(fork.work.optimizer_target.triple, parts, fork.tail)
+        return Output(fork.work.optimizer_target.triple, parts, fork.head)
 
     def _report(self, finished: int, planned: int) -> None:
         with self._lock:
@@ -148,37 +168,5 @@ class Run:
                 self._progress(self._activity, self._finished, self._planned + self._promised)
 
 
-def _extract_tasks(home: str, fork: Fork) -> list[Task]:
-    """A chain, as the parent's context can serve one thread at a time."""
-    return [
-        Task(f"extract {n}", whole.extract, (home, n), after=_previous("extract", n), home=home)
-        for n in range(len(fork.sizes))
-    ]
-
-
-def _splice_tasks(home: str, fork: Fork) -> list[Task]:
-    count = len(fork.sizes)
-    python = any(stage.python for stage in fork.work.stages)
-    splices = [
-        Task(
-            f"splice {n}",
-            whole.splice,
-            (home, n),
-            inputs=(f"shard {n}",),
-            after=_previous("splice", n) or _previous("extract", count),
-            home=home,
-        )
-        for n in range(count)
-    ]
-    runs = [
-        Task(f"shard {n}", shards.optimize, (fork.work, n), inputs=(f"extract {n}",), python=python)
-        for n in range(count)
-    ]
-    resume = Task(
-        "resume", whole.resume, (home, {}, {}), after=_previous("splice", count), home=home
-    )
-    return [*_extract_tasks(home, fork), *splices, *runs, resume]
-
-
-def _previous(kind: str, number: int) -> tuple[str, ...]:
-    return (f"{kind} {number - 1}",) if number else ()
+def _duration(spans: Sequence[Span]) -> float:
+    return max(s.start + s.seconds for s in spans) - min(s.start for s in spans) if spans else 0.0

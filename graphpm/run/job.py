@@ -8,6 +8,7 @@ from graphpm.graph.stages import CODEGEN, Stage, derive_stages
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.passes.expansion import expand
+from graphpm.passes.plugins import Portable
 from graphpm.passes.recipe import Recipe
 
 
@@ -15,13 +16,13 @@ from graphpm.passes.recipe import Recipe
 class Job:
     recipe: Recipe
     emit: str  # "bc", "ll", "obj", "asm", or "merge": an envelope for the LTO merge.
-    schedule: str
+    schedule: Portable
     grain: int | None
     target: Target
     """For code generation. An empty triple or relocation model follows the module."""
     audit: bool = False
-    tail_asm: str | None = None
-    """If given, constructors go to an object of their own, which also has this assembly."""
+    head_asm: str | None = None
+    """Given if the code is for a final link. See `Head`."""
     graph: Graph | None = None
     """Runs in place of the pipeline's own graph."""
 

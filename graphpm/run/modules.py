@@ -14,7 +14,9 @@ from graphpm.run.whole import Output
 from graphpm.schedulers.scheduler import Task
 
 
-def run_each(run: Run, job: Job, inputs: Sequence[Source | StrPath]) -> list[tuple[Output, Log]]:
+def run_each(
+    run: Run, job: Job, inputs: Sequence[Source | StrPath], *, publish: bool = True
+) -> list[tuple[Output, Log]]:
     """Files are read only when their turn comes, and the largest have theirs first."""
     sizes = [_size(item) for item in inputs]
     order = sorted(range(len(inputs)), key=lambda position: -sizes[position])
@@ -28,13 +30,13 @@ def run_each(run: Run, job: Job, inputs: Sequence[Source | StrPath]) -> list[tup
             lambda home: Task("start", whole.start, (home, job, source), home=home),
         )
         if len(output.parts) > 1:
-            with run.step("combine", source.name):
+            with run.step("combine", source.name, record):
                 output = replace(output, parts=[objects.combine(output.parts)])
         return output, record
 
     finished = dict(zip(order, run.scheduler.each(drive, order), strict=True))
     results = [finished[position] for position in range(len(inputs))]
-    for _, record in results:
+    for _, record in results if publish else ():
         run.publish(record)
     return results
 

@@ -30,4 +30,4 @@ def combine(parts: Sequence[bytes]) -> bytes:
             finished = toolchain.run(tool, arguments, scratch)
             if finished.returncode:
                 raise Error(f"cannot combine the shards' objects: {finished.stderr.strip()}")
-        return _native.restore_local_names(combined.read_bytes())
+        return _native.restore_symbols(combined.read_bytes(), set())

@@ -1,23 +1,29 @@
 """The options of every run, whatever it runs."""
 
-from collections.abc import Collection, Iterator
+import sys
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from graphpm.errors import Error
+from graphpm.passes.plugins import Portable, load_function
 from graphpm.run.driver import Progress, Run
+from graphpm.run.tasks import Order, Place, Priorities
 from graphpm.schedulers.schedule import SCHEDULES
-from graphpm.schedulers.scheduler import SCHEDULERS, Scheduler, available_cpus
+from graphpm.schedulers.scheduler import SCHEDULERS, LocalScheduler, Scheduler, available_cpus
+from graphpm.schedulers.summary import Schedule
 
 
 class RunArguments(TypedDict, total=False):
     """`Options`, as keyword arguments."""
 
     jobs: int | None
-    scheduler: str | None
-    schedule: str
+    scheduler: Any
+    schedule: str | Schedule
     grain: int | None
+    order: str | Order | None
+    place: str | Place | None
     audit: bool
     progress: Progress | None
 
@@ -25,25 +31,58 @@ class RunArguments(TypedDict, total=False):
 @dataclass(frozen=True)
 class Options:
     jobs: int | None = None
-    scheduler: str | None = None
-    schedule: str = "parallel"
+    scheduler: Any = None  # A name, a cluster's address, or a `distributed.Client`.
+    schedule: str | Schedule = "parallel"
     grain: int | None = None
+    order: str | Order | None = None
+    place: str | Place | None = None
     audit: bool = False
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
-        check_choice("scheduler", self.scheduler or "threads", SCHEDULERS)
-        check_choice("schedule", self.schedule, SCHEDULES)
+        if not self._on_cluster:
+            check_choice("scheduler", self.scheduler or "threads", (*SCHEDULERS, "tcp://HOST:PORT"))
         for name, value in (("jobs", self.jobs), ("grain", self.grain)):
             if value is not None and (not isinstance(value, int) or value < 1):
                 raise Error(f"{name} must be a whole number of at least 1, not {value!r}")
         if self.schedule == "serial" and self.grain is not None:
             raise Error("a grain has no meaning under the serial schedule, which splits nothing")
+        if self._on_cluster and self.jobs:
+            raise Error("jobs has no meaning on a cluster, which uses all of its workers")
+        if self.place and not self._on_cluster:
+            raise Error("place chooses among a cluster's workers, and the scheduler is local")
+
+    @property
+    def _on_cluster(self) -> bool:
+        if isinstance(self.scheduler, str):
+            return ":" in self.scheduler
+        return isinstance(self.scheduler, getattr(sys.modules.get("distributed"), "Client", ()))
+
+    @property
+    def portable_schedule(self) -> Portable:
+        named = SCHEDULES.get(self.schedule) if isinstance(self.schedule, str) else None
+        return Portable(named or _function(self.schedule, "a schedule is parallel, serial, or"))
 
     @contextmanager
     def start(self) -> Iterator[Run]:
-        with Scheduler(self.scheduler, self.jobs or available_cpus()) as scheduler:
-            yield Run(scheduler, self.progress)
+        priorities = Priorities(
+            _function(self.order, "order is") if self.order else None,
+            _function(self.place, "place is") if self.place else None,
+        )
+        with self._scheduler() as scheduler:
+            yield Run(scheduler, self.progress, priorities)
+
+    def _scheduler(self) -> Scheduler:
+        if not self._on_cluster:
+            return LocalScheduler(self.scheduler, self.jobs or available_cpus())
+        # `distributed` is slow to load.
+        from graphpm.schedulers.cluster.connection import ClusterScheduler
+
+        return ClusterScheduler(self.scheduler)
+
+
+def _function(given: object, what: str) -> Callable[..., Any]:
+    return given if callable(given) else load_function(str(given), what)
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:

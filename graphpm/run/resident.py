@@ -1,9 +1,12 @@
 """A whole module in a worker's memory, and the state of its Python passes between stages."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from graphpm.graph.stages import Stage
 from graphpm.llvm import _native
+from graphpm.llvm.toolchain import quoted
 from graphpm.passes.expansion import expand
 from graphpm.passes.tree import leaves
 from graphpm.run import module_analyses
@@ -11,11 +14,36 @@ from graphpm.run.host import Host
 from graphpm.run.job import Job
 from graphpm.run.lifecycle import HookCall
 from graphpm.run.module_analyses import Analyze
+from graphpm.run.records import unpack
 from graphpm.run.steps import Log
+from graphpm.schedulers.limits import ModuleView
 from graphpm.schedulers.partition import Layout
-from graphpm.schedulers.schedule import SMALL_FOR_PYTHON, ModuleView
+from graphpm.schedulers.schedule import SMALL_FOR_PYTHON, serial
+from graphpm.schedulers.units import left_whole
 from graphpm.serialization.envelope import Envelope
 from graphpm.serialization.trace import PassRun, Span
+
+
+@dataclass(frozen=True)
+class Head:
+    """lld puts the code from LTO after all other objects, and so does graphpm. This goes before
+    them all, to claim the comdats and archive members that the bitcode did."""
+
+    data: bytes
+    weak: list[str]  # The program's weak definitions, which no claim can hold for it.
+
+
+@dataclass
+class Split:
+    """What the parent keeps while its shards are away."""
+
+    stages: Sequence[Stage]
+    layout: Layout
+    names: list[str]
+    left: bool  # Some functions stayed, and have yet to go through the stages.
+    extracted: set[int] = field(default_factory=set)
+    spans: list[Span] = field(default_factory=list)
+    inlined: Counter[int] = field(default_factory=Counter)
 
 
 class Resident:
@@ -29,7 +57,11 @@ class Resident:
         job.recipe.load(module, self._target)
         self.host = Host(job.recipe, module, audit=job.audit)
         self._catalog = catalog = job.recipe.catalog
-        expanded = expand(job.recipe, self._target) if catalog.passes else ()
+        expanded = (
+            expand(job.recipe, self._target)
+            if job.recipe.python_passes or job.recipe.libraries or catalog.analyses
+            else ()
+        )
         self._passes = [leaf.item for leaf in leaves(expanded)]
         python = {item.text: own for item in self._passes if (own := catalog.find(item))}
         self.hooks = {
@@ -38,10 +70,62 @@ class Resident:
         }
         """The passes whose hooks have yet to run."""
 
-        # During a split:
-        self.layout: Layout | None = None
-        self.names: list[str] | None = None
-        self.spliced: list[Span] = []
+        self.split: Split | None = None
+        self.head: Head | None = None
+        self._verdicts: dict[str, bool] = {}
+
+    def make_head(self, log: Log) -> None:
+        job = self.job
+        if job.head_asm is None or self.head:
+            return
+        with log.span("head", "split"):
+            comdats, weak = self.module.dissolve_comdats()
+            head = _native.read_own(self.module.flags_bitcode(), "head")
+            job.recipe.configure(head)
+            claims = (
+                f'.section .claim,"eG",%progbits,{quoted(c)},comdat\n' for c in sorted(comdats)
+            )
+            head.append_asm(job.head_asm + "".join(claims))
+            self.head = Head(
+                head.emit(job.code_target(head.outline()), assembly=False), sorted(weak)
+            )
+
+    def is_wanted(self, stage: Stage, log: Log) -> bool:
+        """A `when` is decided once, as its first stage comes up."""
+        for condition in stage.conditions:
+            if condition not in self._verdicts:
+                name = condition.partition(";")[0]
+                asking = replace(stage, analyses=((name, stage.passes[0][0]),))
+                for needed, user in module_analyses.missing(
+                    asking, self._catalog, self.host
+                ).items():
+                    module_analyses.compute(self.host, self._catalog.analyses[needed], user, log)
+                self._verdicts[condition] = bool(unpack(self.host.values[name]))
+            if not self._verdicts[condition]:
+                return False
+        return True
+
+    def rejoin(self, log: Log) -> None:
+        """After the last splice."""
+        split, self.split = self.split, None
+        assert split
+        with log.span("rejoin", "split"):
+            self.module.finish_split(split.layout.sweep, dict(split.inlined))
+        if split.left:
+            self._drop_alias_facts(split.spans)
+            reason = "these functions take the address of a block"
+            for stage in (stage for stage in split.stages if stage.scope != "module"):
+                left = set(left_whole(ModuleView(self.module).symbols))
+                split.spans.append(log.run(self.host, stage, left, whole=reason))
+        with log.span("invalidate", "analysis") as span:
+            self._drop_alias_facts(split.spans)
+            span.passes = self.after(split.spans)
+
+    def _drop_alias_facts(self, spans: Sequence[Span]) -> None:
+        """If Python has edited a shard, they may be false."""
+        ran = (run for span in spans for run in span.passes if run.changes and self._passes)
+        if any(self._catalog.find(self._passes[run.index]) for run in ran):
+            self.module.run_text("invalidate<globals-aa>")
 
     def call_hooks(self, kind: str, log: Log) -> HookCall | None:
         if not self.hooks[kind]:
@@ -53,7 +137,7 @@ class Resident:
     def analyze(self, stage: Stage, view: ModuleView, log: Log) -> Analyze | None:
         """Computes the Python module analyses that the stage needs, or asks for tasks to."""
         users = module_analyses.missing(stage, self._catalog, self.host)
-        if self.job.schedule == "serial" or not module_analyses.any_independent(
+        if self.job.schedule.function is serial or not module_analyses.any_independent(
             users, self._catalog
         ):
             for name, user in users.items():
@@ -64,13 +148,11 @@ class Resident:
         large = view.outline.instructions >= SMALL_FOR_PYTHON or self.job.grain is not None
         return Analyze(users, dict(self.host.values), copy.pack(), self._target, large)
 
-    def after(self, spans: Sequence[Span], *, on_shards: bool) -> list[PassRun]:
+    def after(self, spans: Sequence[Span]) -> list[PassRun]:
         """Drops the module analyses that these stages invalidated, and says who did."""
         if not self._passes:
             return []
         ran = [run for span in spans for run in span.passes if run.runs]
-        if on_shards and any(r.changes and self._catalog.find(self._passes[r.index]) for r in ran):
-            self.module.run_text("invalidate<globals-aa>")
         return module_analyses.invalidate(
             self.host, self._catalog, self._passes, ran, self.job.audit
         )

@@ -1,16 +1,17 @@
 """The tasks that work on one shard: pure functions of an envelope, which any worker can run."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from graphpm.graph.stages import Stage
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.passes.recipe import Recipe
 from graphpm.run.host import Host
-from graphpm.run.steps import Done, Log
+from graphpm.run.steps import ALL_PASSES, Done, Log
 from graphpm.schedulers.liveness import Uses
 from graphpm.schedulers.symbols import Symbols
 from graphpm.serialization.envelope import Envelope
+from graphpm.serialization.trace import Span
 
 
 @dataclass(frozen=True)
@@ -32,21 +33,27 @@ class Code:
     uses: Uses | None  # Only if the shard's passes were to drop dead code.
 
 
-def optimize(work: ShardWork, number: int, shard: Done[bytes]) -> Done[bytes]:
-    envelope, module, log = _open(work, number, shard)
-    _run(work, module, log, number)
-    with log.span("write", "split", shard=number):
-        packed = replace(envelope, bitcode=module.shard_bitcode()).pack()
-        module.close()
-    return log.done(packed, module)
+@dataclass(frozen=True)
+class Optimized:
+    envelope: bytes
+    stages: list[Span]
+    sizes: dict[int, int] = field(default_factory=dict)  # These two: see Importer::end.
+    inlined: dict[int, int] = field(default_factory=dict)
+    released: frozenset[int] = frozenset()  # Callers that inlining has taken out of a giant SCC.
+
+
+def optimize(work: ShardWork, number: int, shard: Done[bytes]) -> Done[Optimized]:
+    envelope, module, log = open_shard(work, number, shard)
+    stages = run_stages(work, module, log, number)
+    return log.done(Optimized(close_shard(envelope, module, log, number), stages), module)
 
 
 def compile_(work: ShardWork, number: int, dead: set[str], shard: Done[bytes]) -> Done[Code]:
     """Runs the passes, then code generation. `dead` are exports that no shard needs after all."""
     assert work.code_target
-    envelope, module, log = _open(work, number, shard)
+    envelope, module, log = open_shard(work, number, shard)
     module.pin(dead)
-    _run(work, module, log, number)
+    run_stages(work, module, log, number)
     with log.span("seal", "split", shard=number):
         module.unpin()
         module.seal(work.code_target.relocation == "pic")
@@ -61,7 +68,9 @@ def compile_(work: ShardWork, number: int, dead: set[str], shard: Done[bytes]) -
     return log.done(Code(code, uses), module)
 
 
-def _open(work: ShardWork, number: int, shard: Done[bytes]) -> tuple[Envelope, _native.Module, Log]:
+def open_shard(
+    work: ShardWork, number: int, shard: Done[bytes]
+) -> tuple[Envelope, _native.Module, Log]:
     envelope = Envelope.unpack(shard.value)
     log = Log(envelope.name)
     with log.span("read", "split", shard=number):
@@ -70,15 +79,28 @@ def _open(work: ShardWork, number: int, shard: Done[bytes]) -> tuple[Envelope, _
     return envelope, module, log
 
 
-def _run(work: ShardWork, module: _native.Module, log: Log, number: int) -> None:
+def close_shard(envelope: Envelope, module: _native.Module, log: Log, number: int) -> bytes:
+    with log.span("write", "split", shard=number):
+        packed = replace(envelope, bitcode=module.shard_bitcode()).pack()
+        module.close()
+    return packed
+
+
+def run_stages(
+    work: ShardWork,
+    module: _native.Module,
+    log: Log,
+    number: int,
+    passes: tuple[int, int] = ALL_PASSES,
+    only: set[int] | None = None,
+) -> list[Span]:
     stages = [stage for stage in work.stages if stage.scope != "codegen"]
     if not stages:
-        return
+        return []
     with log.span("plan", "plan", shard=number):
         work.recipe.load(module, work.optimizer_target)
         if work.needs:
             module.run_text(",".join(f"require<{analysis}>" for analysis in work.needs))
     host = Host(work.recipe, module, audit=work.audit)
     host.states, host.values = work.states, work.values
-    for stage in stages:
-        log.run(host, stage, shard=number)
+    return [log.run(host, stage, only, passes, shard=number) for stage in stages]

@@ -15,6 +15,7 @@ from graphpm.schedulers.workspace import current
 from graphpm.serialization.trace import PassRun, Span
 
 Value = TypeVar("Value")
+ALL_PASSES = (0, 2**32 - 1)
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Log:
     spans: list[Span] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     records: list[Record] = field(default_factory=list)
+    last: list[int] | None = None
+    """In the driver: the trace's tasks that this module's next ones wait for."""
 
     @contextmanager
     def span(self, name: str, category: str, **details: Any) -> Iterator[Span]:
@@ -49,14 +52,23 @@ class Log:
         named = [f"{self.module}: {text}" for text in warnings]
         return Done(value, self.spans, named, self.records)
 
-    def run(self, host: Host, stage: Stage, only: list[int] | None = None, **details: Any) -> Span:
+    def run(
+        self,
+        host: Host,
+        stage: Stage,
+        only: set[int] | None = None,
+        passes: tuple[int, int] = ALL_PASSES,
+        **details: Any,
+    ) -> Span:
         """Runs a stage's passes on the host's module, or on `only` some of its functions."""
         names = dict(stage.passes)
         if stage.point:
             details["point"] = stage.point
         with self.span(stage.label, stage.scope, **details) as span:
             with host.serving() as python:
-                ran = host.module.run(stage.slices, only, current.workspace.cancellation, python)
+                ran = host.module.run(
+                    stage.slices, only, passes, current.workspace.cancellation, python
+                )
             span.passes = [
                 PassRun(
                     r.index, names[r.index], r.runs, r.changes, r.seconds, r.computed, r.invalidated

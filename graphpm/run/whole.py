@@ -4,39 +4,27 @@ The module stays in its worker's memory from one such task to the next. So it is
 where the schedule splits it, and LLVM's cached module analyses live as long as they do in `opt`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from graphpm.llvm import _native
-from graphpm.llvm._native import BLOCK_ADDRESS, DEFINED, FUNCTION
 from graphpm.llvm.source import Source, blame
 from graphpm.run.job import Job
 from graphpm.run.lifecycle import HookCall
 from graphpm.run.module_analyses import Analyze
-from graphpm.run.resident import Resident
-from graphpm.run.shards import ShardWork
+from graphpm.run.resident import Head, Resident
+from graphpm.run.shards import Optimized
+from graphpm.run.splitting import Fork, split
 from graphpm.run.steps import Done, Log
-from graphpm.schedulers import partition
-from graphpm.schedulers.schedule import SCHEDULES, ModuleView, Split, Whole
+from graphpm.schedulers.limits import ModuleView
 from graphpm.schedulers.workspace import WorkerLost, current
 from graphpm.serialization.envelope import Envelope
-
-_STRUCTORS = frozenset({"llvm.global_ctors", "llvm.global_dtors"})
 
 
 @dataclass(frozen=True)
 class Output:
     triple: str
     parts: list[bytes]  # One, unless code was generated in shards.
-    tail: bytes | None = None  # See Job.tail_asm.
-
-
-@dataclass(frozen=True)
-class Fork:
-    """The module waits for its shards to be extracted and run."""
-
-    work: ShardWork
-    sizes: list[int]
-    tail: bytes | None
+    head: Head | None = None
 
 
 Step = Output | Fork | Analyze | HookCall
@@ -63,33 +51,36 @@ def resume(home: str, states: dict[str, bytes], values: dict[str, bytes]) -> Don
     log = Log(resident.name)
     resident.host.states |= states
     resident.host.values |= values
-    if spans := resident.spliced:
-        resident.spliced = []
-        with log.span("invalidate", "analysis") as span:
-            span.passes = resident.after(spans, on_shards=True)
+    if resident.split:
+        resident.rejoin(log)
     return _advance(home, log)
 
 
 def extract(home: str, number: int) -> Done[bytes]:
     resident = _resident(home)
-    assert resident.layout and resident.names
-    log, shard, names = Log(resident.name), resident.layout.shards[number], resident.names
+    split = resident.split
+    if not split or number in split.extracted:  # A cluster has lost the shard, and asks again.
+        raise WorkerLost("a worker died")
+    split.extracted.add(number)
+    log, shard = Log(resident.name), split.layout.shards[number]
     with log.span("extract", "split", shard=number) as span:
         bitcode = resident.module.extract(
-            number, shard.owned, shard.readable, shard.visible, shard.remainder
+            shard.owned, shard.readable, shard.visible, shard.remainder
         )
         span.details["bytes"] = len(bitcode)
-        owned = tuple(names[symbol] for symbol in shard.owned)
+        owned = tuple(split.names[symbol] for symbol in shard.owned)
         envelope = Envelope(resident.name, resident.triple, owned, (), bitcode).pack()
     return log.done(envelope)
 
 
-def splice(home: str, number: int, shard: Done[bytes]) -> Done[None]:
+def splice(home: str, number: int, shard: Done[Optimized]) -> Done[None]:
     resident = _resident(home)
+    assert resident.split
     log = Log(resident.name)
     with log.span("splice", "split", shard=number):
-        resident.module.splice(number, Envelope.unpack(shard.value).bitcode)
-    resident.spliced += shard.spans
+        resident.module.splice(Envelope.unpack(shard.value.envelope).bitcode)
+    resident.split.spans += shard.value.stages
+    resident.split.inlined.update(shard.value.inlined)
     return log.done(None)
 
 
@@ -120,20 +111,24 @@ def _advance(home: str, log: Log) -> Done[Step]:
         stage, view = resident.stages[0], ModuleView(module)
         if stage.scope == "codegen" and (call := resident.call_hooks("finalizer", log)):
             return log.done(call, module)
+        if not resident.is_wanted(stage, log):
+            with log.span(stage.label, stage.scope, skipped="its condition is false"):
+                resident.stages = resident.stages[1:]
+            continue
         if waiting := resident.analyze(stage, view, log):
             return log.done(waiting, module)
         if stage.refresh:
             with log.span(", ".join(stage.refresh), "analysis"):
                 module.run_text(",".join(f"invalidate<{a}>,require<{a}>" for a in stage.refresh))
-        decision = _decide(resident, view)
-        if isinstance(decision, Split):
-            return log.done(_fork(resident, decision, view, log), module)
+        decision = split(resident, view, log)
+        if isinstance(decision, Fork):
+            return log.done(decision, module)
         if stage.scope == "codegen":
             reason = decision.reason
             break
         span = log.run(resident.host, stage, whole=decision.reason)
         with blame(resident.name):
-            span.passes += resident.after([span], on_shards=False)
+            span.passes += resident.after([span])
         resident.stages = resident.stages[1:]
 
     if call := resident.call_hooks("finalizer", log):
@@ -145,28 +140,13 @@ def _advance(home: str, log: Log) -> Done[Step]:
     return log.done(output, module)
 
 
-def _decide(resident: Resident, view: ModuleView) -> Whole | Split:
-    job, stages = resident.job, resident.stages
-    if job.emit == "asm" and stages[0].scope == "codegen":
-        return Whole("assembly is written as one file")
-    # Finalizers see the module whole, after its last pass.
-    if stages[-1].scope == "codegen" and (job.emit == "asm" or resident.hooks["finalizer"]):
-        stages = stages[:-1]
-    if job.audit:  # What the audit cut apart must not share a split.
-        claims = (
-            n for n, s in enumerate(stages, 1) if s.python & job.recipe.catalog.module_claimants
-        )
-        stages = stages[: next(claims, None)]
-    return SCHEDULES[job.schedule](stages, view, job.grain)
-
-
 def _write(resident: Resident, log: Log, reason: str) -> Output:
     module, job = resident.module, resident.job
     if job.emit in ("obj", "asm"):
-        tail = _detach_tail(resident, log)
+        resident.make_head(log)
         with log.span("codegen", "codegen", whole=reason):
             code = module.emit(job.code_target(module.outline()), assembly=job.emit == "asm")
-        return Output(resident.triple, [code], tail)
+        return Output(resident.triple, [code], resident.head)
     with log.span("write", "io"):
         if job.emit == "merge":
             data = envelope_for_merge(resident.name, module.merge_bitcode())
@@ -180,61 +160,3 @@ def envelope_for_merge(name: str, bitcode: bytes) -> bytes:
     if info.thin:
         bitcode = _native.convert_thin_bitcode(bitcode)
     return Envelope(name, info.triple, tuple(info.defined), tuple(info.undefined), bitcode).pack()
-
-
-def _detach_tail(resident: Resident, log: Log) -> bytes | None:
-    job = resident.job
-    if job.tail_asm is None:
-        return None
-    with log.span("constructors", "split"):
-        tail = _native.read_own(resident.module.detach_structors(), "constructors")
-        job.recipe.configure(tail)
-        tail.append_asm(job.tail_asm)
-        return tail.emit(job.code_target(tail.outline()), assembly=False)
-
-
-def _fork(resident: Resident, split: Split, view: ModuleView, log: Log) -> Fork:
-    module, job = resident.module, resident.job
-    stages, resident.stages = resident.stages[: split.stages], resident.stages[split.stages :]
-    tail = _detach_tail(resident, log) if split.for_code else None
-    # The address of a block cannot follow it through bitcode and back.
-    left = [] if split.for_code else view.symbols.having(FUNCTION | DEFINED | BLOCK_ADDRESS)
-    for stage in stages:
-        if left and stage.scope == "function":
-            reason = "these functions take the address of a block"
-            resident.spliced.append(log.run(resident.host, stage, left, whole=reason))
-    python = any(stage.python for stage in stages)
-
-    with log.span("partition", "split", grain=split.grain) as span:
-        if left or (tail and not _STRUCTORS.isdisjoint(view.symbols.names)):
-            view = ModuleView(module)  # Symbols have come or gone.
-        symbols = view.symbols
-        if split.for_code:
-            layout = partition.for_code(symbols, split.grain)
-        else:
-            layout = partition.for_splicing(symbols, split.grain, left, all_data=python)
-        resident.layout, resident.names = layout, symbols.names if python else symbols.stable_names
-        # A Python pass on another shard could make GlobalsAA's facts false.
-        wanted = {analysis for stage in stages for analysis in stage.needs}
-        needs = tuple(sorted(wanted - {"globals-aa"} if python else wanted))
-        values = {name: resident.host.values[name] for name, _ in stages[0].analyses}
-        module.begin_split(
-            split.for_code,
-            resident.names,
-            layout.exported,
-            sorted(symbols.named_by_asm),
-            carry_globals_aa="globals-aa" in needs,
-        )
-        span.details.update(shards=len(layout.shards), sent=(*needs, *values))
-    work = ShardWork(
-        replace(job.recipe, libraries=tuple(Source(x.name, b"") for x in job.recipe.libraries)),
-        stages,
-        needs,
-        job.optimizer_target(resident.triple),
-        job.code_target(view.outline) if split.for_code else None,
-        view.outline.identifier,
-        job.audit,
-        resident.host.states,
-        values,
-    )
-    return Fork(work, [shard.size for shard in layout.shards], tail)

@@ -39,9 +39,10 @@ find_package(nanobind CONFIG REQUIRED)
 set(handles ir/analyses.cpp ir/attributes.cpp ir/builder.cpp ir/code.cpp ir/globals.cpp
   ir/handles.cpp ir/values.cpp ir/visit.cpp)
 nanobind_add_module(_native NOMINSIZE ${handles}
-  bindings.cpp builtins.cpp codegen.cpp extension_points.cpp extract.cpp files.cpp merge.cpp
-  module.cpp optimizer.cpp private_access.cpp python_passes.cpp recorder.cpp seal.cpp session.cpp
-  shard_metadata.cpp splice.cpp summary.cpp support.cpp turn.cpp)
+  bindings.cpp builtins.cpp codegen.cpp control_flow.cpp editing.cpp extension_points.cpp
+  extract.cpp files.cpp import.cpp ledger.cpp merge.cpp module.cpp optimizer.cpp private_access.cpp
+  python_passes.cpp recorder.cpp seal.cpp session.cpp shard_metadata.cpp splice.cpp summary.cpp
+  support.cpp transfer.cpp turn.cpp)
 target_compile_features(_native PRIVATE cxx_std_17)
 # Nearly all the time is spent inside libLLVM, and -O1 compiles much faster.
 target_compile_options(_native PRIVATE -Wall -O1)
@@ -53,7 +54,8 @@ target_link_libraries(_native PRIVATE ${llvm_libs})
 # must share libLLVM's copies of them and not hide its own.
 set_target_properties(_native PROPERTIES CXX_VISIBILITY_PRESET default
                                          INSTALL_RPATH "${llvm_libdir}")
-set_source_files_properties(private_access.cpp PROPERTIES COMPILE_OPTIONS -fno-access-control)
+set_source_files_properties(editing.cpp private_access.cpp
+  PROPERTIES COMPILE_OPTIONS -fno-access-control)
 set_source_files_properties(bindings.cpp PROPERTIES
   COMPILE_DEFINITIONS "GRAPHPM_LLVM_BINDIR=\"${llvm_bindir}\"")
 # nanobind's types are hidden, and GCC warns of each lambda here that holds one.

@@ -1,6 +1,7 @@
 // The bridge as Python sees it; `_native.pyi` documents it. The GIL is released for all real work.
 #include "casters.h"
 #include "files.h"
+#include "import.h"
 #include "ir/visit.h"
 #include "merge.h"
 #include "shard.h"
@@ -35,13 +36,16 @@ TargetSpec toSpec(const TargetTuple &Fields) {
   return std::apply([](auto... Field) { return TargetSpec{Field...}; }, Fields);
 }
 
-using PipelineTuple = std::tuple<std::vector<std::string>, Extensions,
-                                 std::vector<std::tuple<std::string, std::string, bool>>,
-                                 std::vector<std::string>, std::string>;
+using PipelineTuple =
+    std::tuple<std::vector<std::string>, Extensions,
+               std::vector<std::tuple<std::string, std::string, bool>>, std::vector<std::string>,
+               std::string, std::vector<std::tuple<std::string, std::string, int, std::string>>>;
 
 PipelineSpec toSpec(const PipelineTuple &Fields) {
-  auto &[Texts, Extended, Python, Plugins, LinkTime] = Fields;
-  PipelineSpec Spec{Texts, Extended, {}, Plugins, LinkTime};
+  auto &[Texts, Extended, Python, Plugins, LinkTime, Edits] = Fields;
+  PipelineSpec Spec{Texts, Extended, {}, Plugins, LinkTime, {}};
+  for (auto &[Action, Name, Occurrence, New] : Edits)
+    Spec.Edits.push_back({Action, Name, Occurrence, New});
   for (auto &[Name, Scope, Required] : Python)
     Spec.Python.push_back({Name, Scope, Required});
   return Spec;
@@ -60,12 +64,21 @@ template <typename T> T &require(std::unique_ptr<T> &Part, const char *Step) {
   return *Part;
 }
 
+/// Binds a method of a module's splitter or importer.
+template <typename Part, typename Result, typename... Args>
+auto ofPart(std::unique_ptr<Part> IRModule::*Field, Result (Part::*Action)(Args...)) {
+  return [=](IRModule &Self, Args... Given) {
+    return Self.with(
+        [&](Module &) { return (require(Self.*Field, "its first step").*Action)(Given...); });
+  };
+}
+
 void loadPipeline(IRModule &Self, const PipelineTuple &Pipeline, const TargetTuple &Target) {
   Self.with([&](Module &M) {
     std::optional<Optimizer::Globals> Carried;
     if (M.getNamedMetadata(SymbolList))
       Carried.emplace();
-    for (auto [Global, Roles, Linkage] : readMembers(M))
+    for (auto [Global, Roles, Linkage, Id] : readMembers(M))
       if (Roles & NonEscaping)
         Carried->push_back(Global);
     Self.Passes =
@@ -73,25 +86,24 @@ void loadPipeline(IRModule &Self, const PipelineTuple &Pipeline, const TargetTup
   });
 }
 
-auto runPasses(IRModule &Self, const std::vector<SliceTuple> &Parts, std::optional<Indices> Only,
+auto runPasses(IRModule &Self, const std::vector<SliceTuple> &Parts,
+               std::optional<std::set<uint64_t>> Only, std::pair<unsigned, unsigned> Range,
                const Cancellation *Cancel, nb::handle Host) {
   return Self.with([&](Module &M) {
     std::vector<Slice> Slices;
     for (auto &[Index, Children] : Parts)
       Slices.push_back({Index, Children});
     FunctionSet Chosen;
-    if (Only) {
-      std::vector<llvm::Function *> All; // Functions come first in a summary.
-      llvm::append_range(All, llvm::make_pointer_range(M));
-      for (unsigned Index : *Only)
-        Chosen.insert(All.at(Index));
-    }
     bool IsShard = M.getNamedMetadata(SymbolList);
-    for (auto [Global, Roles, Linkage] : readMembers(M))
+    for (auto [Index, F] : llvm::enumerate(M)) // Functions come first in a summary.
+      if (Only && !IsShard && Only->count(Index))
+        Chosen.insert(&F);
+    for (auto [Global, Roles, Linkage, Id] : readMembers(M))
       if (auto *F = llvm::dyn_cast_or_null<llvm::Function>(Global); F && (Roles & Owned))
-        Chosen.insert(F);
+        if (!Only || Only->count(Id))
+          Chosen.insert(F);
     require(Self.Passes, "load_pipeline").python().Current = callingPython(Self, M, Host);
-    return Self.Passes->run(M, Slices, Only || IsShard ? &Chosen : nullptr, Cancel);
+    return Self.Passes->run(M, Slices, Only || IsShard ? &Chosen : nullptr, Range, Cancel);
   });
 }
 
@@ -124,6 +136,7 @@ void bindData(nb::module_ &Py) {
       .def_ro("text", &PassNode::Text)
       .def_ro("scope", &PassNode::Scope)
       .def_ro("point", &PassNode::Point)
+      .def_ro("guard", &PassNode::Guard)
       .def_ro("children", &PassNode::Children, nb::rv_policy::copy);
   nb::class_<PassRecord>(Py, "PassRecord")
       .def_ro("index", &PassRecord::Pass)
@@ -138,6 +151,8 @@ void bindData(nb::module_ &Py) {
       .def_ro("sizes", &Summary::Sizes)
       .def_ro("digests", &Summary::Digests)
       .def_ro("refs", &Summary::Refs)
+      .def_ro("calls", &Summary::Calls)
+      .def_ro("entry_counts", &Summary::EntryCounts)
       .def_ro("ties", &Summary::Ties)
       .def_ro("inline_asm", &Summary::InlineAsm)
       .def_ro("module_asm", &Summary::ModuleAsm);
@@ -177,7 +192,8 @@ void bindData(nb::module_ &Py) {
                                                {"BLOCK_ADDRESS", HasBlockAddress},
                                                {"LIBRARY_NAME", HasLibraryName},
                                                {"RUNTIME_NAME", HasRuntimeName},
-                                               {"DO_NOT_CALL", MustNotBeCalled}};
+                                               {"DO_NOT_CALL", MustNotBeCalled},
+                                               {"COROUTINE", IsCoroutine}};
   for (auto [Name, Flag] : Flags)
     Py.attr(Name) = Flag;
 }
@@ -197,8 +213,8 @@ void bindModule(nb::module_ &Py) {
       .def("append_asm", method(+[](Module &M, Text Asm) { M.appendModuleInlineAsm(Asm); }),
            NoGil())
       .def("load_pipeline", loadPipeline, NoGil())
-      .def("run", runPasses, "slices"_a, "only"_a.none(), "cancel"_a.none(), "host"_a.none(),
-           NoGil())
+      .def("run", runPasses, "slices"_a, "only"_a.none(), "range"_a, "cancel"_a.none(),
+           "host"_a.none(), NoGil())
       .def(
           "visit",
           [](IRModule &Self, nb::handle Host) {
@@ -231,18 +247,27 @@ void bindModule(nb::module_ &Py) {
            "carry_globals_aa"_a, NoGil())
       .def(
           "extract",
-          [](IRModule &Self, unsigned Id, Indices Own, Indices Read, Indices See, bool Remainder) {
+          [](IRModule &Self, Indices Own, Indices Read, Indices See, bool Remainder) {
             return Self.with([&](Module &) {
-              return require(Self.Split, "begin_split").extract(Id, {Own, Read, See, Remainder});
+              return require(Self.Split, "begin_split").extract({Own, Read, See, Remainder});
             });
           },
           NoGil())
+      .def("splice", ofPart(&IRModule::Split, &Splitter::splice), NoGil())
+      .def("finish_split", ofPart(&IRModule::Split, &Splitter::finish), NoGil())
       .def(
-          "splice",
-          [](IRModule &Self, unsigned Id, BytesView Bitcode) {
-            Self.with([&](Module &) { require(Self.Split, "begin_split").splice(Id, Bitcode); });
+          "begin_imports",
+          [](IRModule &Self) {
+            Self.with([&](Module &M) { Self.Imports = std::make_unique<Importer>(M); });
           },
           NoGil())
+      .def("missing_bodies", ofPart(&IRModule::Imports, &Importer::missing), NoGil())
+      .def("take_bodies", ofPart(&IRModule::Imports, &Importer::take), NoGil())
+      .def("begin_walk", ofPart(&IRModule::Imports, &Importer::begin), NoGil())
+      .def("owned_calls", ofPart(&IRModule::Imports, &Importer::calls), NoGil())
+      .def("end_walk", ofPart(&IRModule::Imports, &Importer::end), NoGil())
+      .def(
+          "unload_pipeline", [](IRModule &Self) { Self.Passes.reset(); }, NoGil())
       .def("pin", method(pinShard), NoGil())
       .def("unpin", method(unpinShard), NoGil())
       .def(
@@ -252,8 +277,8 @@ void bindModule(nb::module_ &Py) {
             Self.with([&](Module &M) { sealShard(M, PositionIndependent); });
           },
           NoGil())
-      .def("detach_structors", method(+[](Module &M) { return writeShard(*detachStructors(M)); }),
-           NoGil());
+      .def("flags_bitcode", method(writeFlags), NoGil())
+      .def("dissolve_comdats", method(dissolveComdats), NoGil());
 }
 
 } // namespace
@@ -291,7 +316,7 @@ NB_MODULE(_native, Py) {
   Py.def("convert_thin_bitcode", convertThinBitcode, NoGil());
   Py.def("read_archive", readArchive, NoGil());
   Py.def("write_archive", writeArchive, NoGil());
-  Py.def("restore_local_names", restoreLocalNames, NoGil());
+  Py.def("restore_symbols", restoreSymbols, NoGil());
   Py.def(
       "merge",
       [](const std::vector<std::tuple<std::string, BytesView, std::vector<Resolution>>> &Given) {

@@ -1,6 +1,7 @@
 // Cuts one shard from its parent. Function bodies move; everything else is copied or lent.
 #include "module.h"
 #include "shard_metadata.h"
+#include "transfer.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DebugInfoMetadata.h"
@@ -27,7 +28,7 @@ public:
       Roles.try_emplace(Parent.Globals.at(Index), Readable);
   }
 
-  Bytes run(Splitter::Receipt &Receipt) {
+  Bytes run() {
     Shard.setSourceFileName(Parent.M.getSourceFileName());
     Shard.setTargetTriple(Parent.M.getTargetTriple());
     Shard.setDataLayout(Parent.M.getDataLayout());
@@ -48,10 +49,9 @@ public:
     for (DICompileUnit *Unit : Lent.Units)
       Shard.getOrInsertNamedMetadata("llvm.dbg.cu")->addOperand(Unit);
     if (Parent.Plan.ForCode)
-      copyUsedLists();
+      copyUsedLists(), writeMembers(Shard, Members);
     else
-      writeReceipt(Receipt);
-    writeMembers(Shard, Members);
+      writeLedger();
     return writeShard(Shard);
   }
 
@@ -68,37 +68,12 @@ private:
     uint8_t Own = Roles.lookup(Original) | Symbol.Roles;
     if (!(Own & Owned))
       Own = (Own & ~Exported) | (Symbol.Defined ? Foreign : 0);
-    Members.push_back(
-        {declare(*Original, Parent.Plan.Names[Symbol.Index]), Own, Original->getLinkage()});
+    GlobalValue *Twin =
+        declareTwin(*Original, Original->getValueType(), Parent.Plan.Names[Symbol.Index], Shard);
+    // A number would shift with any edit to the module, and an object file needs none.
+    Members.push_back({Twin, Own, Original->getLinkage(), Parent.Plan.ForCode ? 0 : Symbol.Index});
     Originals.push_back(Original);
     return Members.back().Global;
-  }
-
-  /// A twin of `Original` with no operands yet.
-  GlobalValue *declare(GlobalValue &Original, StringRef Name) {
-    Type *Ty = Original.getValueType();
-    auto Linkage = Original.getLinkage();
-    unsigned Space = Original.getAddressSpace();
-    if (auto *F = dyn_cast<Function>(&Original)) {
-      Function *Twin = Function::Create(F->getFunctionType(), Linkage, Space, Name, &Shard);
-      Twin->copyAttributesFrom(F);
-      return Twin;
-    }
-    if (auto *Variable = dyn_cast<GlobalVariable>(&Original)) {
-      auto *Twin = new GlobalVariable(Shard, Ty, Variable->isConstant(), Linkage, nullptr, Name,
-                                      nullptr, Variable->getThreadLocalMode(), Space);
-      Twin->copyAttributesFrom(Variable);
-      return Twin;
-    }
-    if (auto *Alias = dyn_cast<GlobalAlias>(&Original)) {
-      auto *Twin = GlobalAlias::create(Ty, Space, Linkage, Name, &Shard);
-      Twin->copyAttributesFrom(Alias);
-      return Twin;
-    }
-    auto *Twin = GlobalIFunc::create(Ty, Space, Linkage, Name, nullptr, &Shard);
-    Twin->setVisibility(Original.getVisibility());
-    Twin->setDSOLocal(Original.isDSOLocal());
-    return Twin;
   }
 
   static void moveBody(Function &From, Function &To) {
@@ -182,7 +157,7 @@ private:
       return;
     Twin->setLinkage(Original->getLinkage());
     if (auto *F = dyn_cast<Function>(Twin)) {
-      new UnreachableInst(Context, BasicBlock::Create(Context, "", F));
+      giveStandIn(*F);
     } else {
       auto *Variable = cast<GlobalVariable>(Twin);
       Variable->setInitializer(Constant::getNullValue(Variable->getValueType()));
@@ -274,22 +249,21 @@ private:
     appendToCompilerUsed(Shard, CompilerUsed);
   }
 
-  void writeReceipt(Splitter::Receipt &Receipt) {
-    Receipt.Globals = Originals;
-    Receipt.Nodes = Lent.Identities;
-    NamedMDNode *Nodes = Shard.getOrInsertNamedMetadata(NodeList);
-    for (MDNode *Node : Receipt.Nodes)
-      Nodes->addOperand(Node);
-
+  void writeLedger() {
+    auto NumberOf = [&](const void *Item) {
+      return Parent.Numbers.try_emplace(Item, Parent.Numbers.size()).first->second;
+    };
+    Ledger Own;
+    for (Member Entry : Members)
+      Own.Symbols[Entry.Id] = Entry;
+    for (MDNode *Node : Lent.Identities)
+      Parent.Known.Nodes[NumberOf(Node)] = Own.Nodes[NumberOf(Node)] = Node;
     TypeFinder Finder;
     Finder.run(Shard, /*onlyNamed=*/false);
-    SmallVector<Metadata *> Samples;
     for (StructType *Ty : Finder)
-      if (!Ty->isLiteral()) {
-        Receipt.Types.push_back(Ty);
-        Samples.push_back(ConstantAsMetadata::get(PoisonValue::get(Ty)));
-      }
-    Shard.getOrInsertNamedMetadata(TypeList)->addOperand(MDTuple::get(Context, Samples));
+      if (!Ty->isLiteral())
+        Parent.Known.Types[NumberOf(Ty)] = Own.Types[NumberOf(Ty)] = Ty;
+    Own.write(Shard);
   }
 
   struct ConstantMapping {
@@ -317,6 +291,7 @@ Splitter::Splitter(Module &M, SplitPlan Given, ArrayRef<const GlobalValue *> Pri
   for (GlobalValue &Global : M.global_values()) {
     uint8_t Roles = Global.hasLocalLinkage() ? WasLocal : 0;
     Symbols.try_emplace(&Global, Symbol{unsigned(Globals.size()), Roles, !Global.isDeclaration()});
+    Known.Symbols[Globals.size()] = {&Global, Roles, Global.getLinkage(), Globals.size()};
     Globals.push_back(&Global);
   }
   if (Plan.Names.size() != Globals.size())
@@ -345,8 +320,17 @@ Splitter::Splitter(Module &M, SplitPlan Given, ArrayRef<const GlobalValue *> Pri
   }
 }
 
-Bytes Splitter::extract(unsigned Id, const ShardPlan &Shard) {
-  return Extractor(*this, Shard).run(Receipts[Id]);
+Bytes Splitter::extract(const ShardPlan &Shard) { return Extractor(*this, Shard).run(); }
+
+void giveStandIn(Function &F) {
+  LLVMContext &Context = F.getContext();
+  IndirectBrInst::Create(PoisonValue::get(PointerType::getUnqual(Context)), 0,
+                         BasicBlock::Create(Context, "", &F));
+}
+
+bool isStandIn(const Function &F) {
+  return !F.empty() && isa<IndirectBrInst>(F.front().front()) &&
+         F.front().front().getNumOperands() == 1;
 }
 
 } // namespace graphpm

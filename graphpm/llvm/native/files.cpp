@@ -6,7 +6,7 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Object/Archive.h"
 #include "llvm/Object/ArchiveWriter.h"
-#include "llvm/Object/ObjectFile.h"
+#include "llvm/Object/ELFObjectFile.h"
 
 using namespace llvm;
 
@@ -64,14 +64,27 @@ Bytes writeArchive(const std::vector<std::pair<std::string, BytesView>> &Members
   return {Buffer->getBuffer().str()};
 }
 
-Bytes restoreLocalNames(BytesView Elf) {
+Bytes restoreSymbols(BytesView Elf, const std::set<std::string> &Weak) {
   Bytes Out{Elf.Data.str()};
   if (identify(Elf) != "native")
     return Out; // A linker can write raw images too.
   auto File = check(object::ObjectFile::createObjectFile({Elf.Data, "output"}));
-  for (const object::SymbolRef &Symbol : File->symbols())
-    if (StringRef Name = check(Symbol.getName()); Name.consume_back(PromotedSuffix))
+  auto &Typed = cast<object::ELFObjectFileBase>(*File);
+  auto Restore = [&](const object::ELFSymbolRef &Symbol) {
+    StringRef Name = check(Symbol.getName());
+    if (Symbol.getBinding() == ELF::STB_GLOBAL && Weak.count(Name.str())) {
+      object::DataRefImpl Place = Symbol.getRawDataRefImpl(); // Its table, and its index there.
+      object::ELFSectionRef Table = *std::next(File->section_begin(), Place.d.a);
+      size_t Info = File->getBytesInAddress() == 8
+                        ? Place.d.b * sizeof(ELF::Elf64_Sym) + offsetof(ELF::Elf64_Sym, st_info)
+                        : Place.d.b * sizeof(ELF::Elf32_Sym) + offsetof(ELF::Elf32_Sym, st_info);
+      Out.Data[Table.getOffset() + Info] = ELF::STB_WEAK << 4 | Symbol.getELFType();
+    }
+    if (Name.consume_back(PromotedSuffix))
       Out.Data[Name.end() - Elf.Data.begin()] = '\0';
+  };
+  for_each(Typed.symbols(), Restore);
+  for_each(Typed.getDynamicSymbolIterators(), Restore);
   return Out;
 }
 

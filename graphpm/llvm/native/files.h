@@ -3,6 +3,7 @@
 
 #include "support.h"
 
+#include <set>
 #include <vector>
 
 namespace graphpm {
@@ -23,7 +24,8 @@ struct ArchiveMember {
 std::vector<ArchiveMember> readArchive(const std::string &Path);
 Bytes writeArchive(const std::vector<std::pair<std::string, BytesView>> &Members);
 
-/// Cuts the mark of promotion off every name in an ELF file's symbol table. Nothing moves.
-Bytes restoreLocalNames(BytesView Elf);
+/// Makes the symbols of `Weak` weak again, and cuts the mark of promotion off every name in an ELF
+/// file's symbol table. Nothing moves.
+Bytes restoreSymbols(BytesView Elf, const std::set<std::string> &Weak);
 
 } // namespace graphpm

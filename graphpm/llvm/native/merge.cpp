@@ -8,6 +8,7 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/LTO/LTO.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
 #include "llvm/Transforms/Utils/NameAnonGlobals.h"
 
 using namespace llvm;
@@ -102,6 +103,47 @@ Bytes convertThinBitcode(BytesView Bitcode) {
   for (BitcodeModule &Part : check(getBitcodeModuleList({Bitcode.Data, "input"})))
     Modules.push_back(Parsed.emplace_back(check(Part.parseModule(Context))).get());
   return writeForMerge(Modules);
+}
+
+Bytes writeFlags(Module &M) {
+  Module Bare("flags", M.getContext());
+  Bare.setTargetTriple(M.getTargetTriple());
+  Bare.setDataLayout(M.getDataLayout());
+  SmallVector<Module::ModuleFlagEntry> Flags;
+  M.getModuleFlagsMetadata(Flags);
+  for (auto &Flag : Flags)
+    if (!isa<MDNode>(Flag.Val))
+      Bare.addModuleFlag(Flag.Behavior, Flag.Key->getString(), Flag.Val);
+  return writeShard(Bare);
+}
+
+std::pair<std::set<std::string>, std::set<std::string>> dissolveComdats(Module &M) {
+  std::set<std::string> Comdats, Weak;
+  for (GlobalValue &Global : M.global_values()) {
+    const Comdat *Group = Global.getComdat();
+    if (Global.isDeclarationForLinker() || Global.hasLocalLinkage())
+      continue;
+    if (Group && Group->getSelectionKind() != Comdat::NoDeduplicate)
+      Comdats.insert(Group->getName().str());
+    if (Global.isWeakForLinker() && !Global.hasCommonLinkage())
+      Weak.insert(Global.getName().str());
+  }
+  for (GlobalObject &Object : M.global_objects())
+    if (Object.hasComdat() && Object.getComdat()->getSelectionKind() != Comdat::NoDeduplicate)
+      Object.setComdat(nullptr);
+  // A constructor's key would put it in a comdat of that name.
+  auto Unkeyed = [](Constant *Entry) -> Constant * {
+    Constant *Key = Entry->getAggregateElement(2);
+    auto *Global = dyn_cast<GlobalValue>(Key->stripPointerCasts());
+    if (Global && Global->isDeclarationForLinker())
+      return nullptr; // The key lost to another object's definition, and that object runs it.
+    return ConstantStruct::get(cast<StructType>(Entry->getType()),
+                               {Entry->getAggregateElement(0u), Entry->getAggregateElement(1),
+                                Constant::getNullValue(Key->getType())});
+  };
+  transformGlobalCtors(M, Unkeyed);
+  transformGlobalDtors(M, Unkeyed);
+  return {Comdats, Weak};
 }
 
 BitcodeInfo inspectBitcode(BytesView Bitcode) {

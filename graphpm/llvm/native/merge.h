@@ -3,6 +3,8 @@
 
 #include "module.h"
 
+#include <set>
+
 namespace graphpm {
 
 /// What the linker decided about a symbol, in the letters of its resolution file.
@@ -23,6 +25,13 @@ Bytes writeForMerge(llvm::ArrayRef<llvm::Module *> Modules);
 
 /// Rewrites ThinLTO bitcode, which may hold two modules, so that it joins the merge.
 Bytes convertThinBitcode(BytesView Bitcode);
+
+/// A module with only the target and the flags of `M`, which decide an object file's notes.
+Bytes writeFlags(llvm::Module &M);
+
+/// Takes every symbol out of its comdat, as lld does with the objects of its own LTO. Returns the
+/// names of the comdats that others can see, and of all weak definitions.
+std::pair<std::set<std::string>, std::set<std::string>> dissolveComdats(llvm::Module &M);
 
 struct BitcodeInfo {
   std::string Triple;

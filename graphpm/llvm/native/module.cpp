@@ -1,5 +1,6 @@
 #include "module.h"
 
+#include "import.h"
 #include "shard.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -98,6 +99,7 @@ IRModule::~IRModule() { close(); }
 
 void IRModule::close() {
   Split.reset();
+  Imports.reset();
   Passes.reset();
   Owner.reset();
   Handles.reset();
@@ -107,6 +109,7 @@ void IRModule::close() {
 
 void IRModule::abandon() {
   (void)Split.release();
+  (void)Imports.release();
   (void)Passes.release();
   new auto(Owner);
   new auto(CachedMachine);

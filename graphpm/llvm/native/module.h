@@ -9,6 +9,7 @@
 
 namespace graphpm {
 
+class Importer;
 class Splitter;
 
 class IRModule {
@@ -52,6 +53,7 @@ public:
   std::shared_ptr<Session> Handles;
   std::unique_ptr<Optimizer> Passes;
   std::unique_ptr<Splitter> Split;
+  std::unique_ptr<Importer> Imports;
 
 private:
   void throwErrors();

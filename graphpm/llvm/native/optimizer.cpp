@@ -1,5 +1,6 @@
 #include "optimizer.h"
 
+#include "control_flow.h"
 #include "turn.h"
 
 #include "llvm/IR/Module.h"
@@ -24,6 +25,7 @@ struct Optimizer::State {
   PassInstrumentationCallbacks Callbacks;
   PassBuilder Builder;
   std::optional<ExtensionPoints> Points;
+  Origins Guards;
   LoopAnalysisManager LAM;
   FunctionAnalysisManager FAM;
   CGSCCAnalysisManager CGAM;
@@ -36,6 +38,7 @@ Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine
     : S(std::make_unique<State>(std::move(TM))) {
   S->OptNone.registerCallbacks(S->Callbacks);
   S->Python.attach(Pipeline.Python, S->Builder, S->MAM, S->FAM);
+  registerControlFlow(S->Builder, S->Guards);
   LinkTimePoints LinkTime(S->Builder);
   S->Points.emplace(S->Builder, Pipeline.Extended);
   for (const std::string &Path : Pipeline.Plugins)
@@ -53,6 +56,7 @@ Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine
   S->Builder.crossRegisterProxies(S->LAM, S->FAM, S->CGAM, S->MAM);
 
   S->Points->validate();
+  S->Guards.clear(); // Of the passes that were only tried.
   ModulePassManager Passes;
   S->Points->invoke("pre-builtin-link", Passes);
   if (Pipeline.LinkTime == "around")
@@ -61,7 +65,11 @@ Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine
     check(S->Builder.parsePassPipeline(Passes, Text));
   if (Pipeline.LinkTime == "around")
     LinkTime.Last(Passes);
-  Tree = std::make_unique<PassTree>(std::move(Passes), S->Callbacks, S->Watcher, S->Points->Added);
+  std::vector<std::shared_ptr<void>> Dropped;
+  for (const PipelineEdit &Edit : Pipeline.Edits)
+    applyEdit(Edit, Passes, S->Builder, S->Guards, Dropped);
+  Tree = std::make_unique<PassTree>(std::move(Passes), S->Callbacks, S->Watcher, S->Points->Added,
+                                    S->Guards);
   if (S->Watcher.passCount())
     S->Watcher.attach(S->Callbacks);
 }
@@ -69,9 +77,15 @@ Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine
 Optimizer::~Optimizer() = default;
 
 std::vector<PassRecord> Optimizer::run(Module &M, const std::vector<Slice> &Slices,
-                                       const FunctionSet *Only, const Cancellation *Cancel) {
+                                       const FunctionSet *Only, std::pair<unsigned, unsigned> Range,
+                                       const Cancellation *Cancel) {
   S->Watcher.take(); // What happened between slices belongs to no pass.
   S->Watcher.Cancel = Cancel;
+  S->Watcher.Range = Range;
+  S->Watcher.Skipped.clear();
+  for (Function &F : M)
+    if (Only && !Only->contains(&F))
+      S->Watcher.Skipped[&F] = true;
   try {
     Tree->select(Slices, Only).run(M, S->MAM);
   } catch (const FatalFailure &Fatal) {

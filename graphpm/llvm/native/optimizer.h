@@ -1,6 +1,7 @@
 // One pipeline, built by LLVM, with the analysis managers that outlive each slice of it.
 #pragma once
 
+#include "editing.h"
 #include "extension_points.h"
 #include "python_passes.h"
 
@@ -19,6 +20,7 @@ struct PipelineSpec {
   std::vector<std::string> Plugins;
   /// The two full-LTO points fire where LLVM has them, "around" all the texts, or "never".
   std::string LinkTime;
+  std::vector<PipelineEdit> Edits;
 };
 
 class Optimizer {
@@ -33,7 +35,8 @@ public:
   const std::vector<PassNode> &passes() const { return Tree->Nodes; }
 
   std::vector<PassRecord> run(llvm::Module &M, const std::vector<Slice> &Slices,
-                              const FunctionSet *Only, const Cancellation *Cancel);
+                              const FunctionSet *Only, std::pair<unsigned, unsigned> Range,
+                              const Cancellation *Cancel);
 
   /// Runs `require<...>` and `invalidate<...>` entries that are no part of the pipeline.
   void runText(llvm::Module &M, const std::string &Text);

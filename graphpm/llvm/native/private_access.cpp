@@ -1,14 +1,14 @@
 #include "private_access.h"
 
-#include "llvm/Analysis/CGSCCPassManager.h"
+#include "control_flow.h"
+#include "pass_models.h"
+
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/CallGraph.h"
 #include "llvm/Analysis/GlobalsModRef.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/SaveAndRestore.h"
-#include "llvm/Transforms/Coroutines/CoroConditionalWrapper.h"
-#include "llvm/Transforms/IPO/Inliner.h"
-#include "llvm/Transforms/Scalar/LoopPassManager.h"
 
 #include <chrono>
 
@@ -16,23 +16,6 @@ using namespace llvm;
 
 namespace graphpm {
 namespace {
-
-template <typename Unit, typename Manager, typename... Args>
-using Concept = detail::PassConcept<Unit, Manager, Args...>;
-template <typename Unit, typename Manager, typename... Args>
-using Owned = std::unique_ptr<Concept<Unit, Manager, Args...>>;
-using SCC = LazyCallGraph::SCC;
-using FunctionConcept = Concept<Function, FunctionAnalysisManager>;
-
-/// The pass inside a type-erased one, if it is a `PassT`.
-template <typename PassT, typename Unit, typename Manager, typename... Args>
-PassT *as(Concept<Unit, Manager, Args...> &Erased) {
-  // Not by name(): how that spells a template depends on the compiler.
-  using Model = detail::PassModel<Unit, PassT, Manager, Args...>;
-  // The slot that typeid would read is null in a plugin built without RTTI.
-  const std::type_info *Type = (*reinterpret_cast<const std::type_info *const **>(&Erased))[-1];
-  return Type && *Type == typeid(Model) ? &static_cast<Model &>(Erased).Pass : nullptr;
-}
 
 Function *functionOf(Module &) { return nullptr; }
 Function *functionOf(SCC &C) { return &C.begin()->getFunction(); }
@@ -59,18 +42,30 @@ struct Borrowed : Concept<Unit, Manager, Args...> {
 /// Reports to the recorder. An adaptor is not timed, and its analyses count as its first pass's.
 template <typename Unit, typename Manager, typename... Args>
 struct Probe : Borrowed<Unit, Manager, Args...> {
-  Probe(Owned<Unit, Manager, Args...> Pass, Recorder &Watcher, unsigned Id, bool Leaf)
+  Probe(Held<Unit, Manager, Args...> Pass, Recorder &Watcher, unsigned Id, bool Leaf,
+        StringRef Guard)
       : Borrowed<Unit, Manager, Args...>(*Pass), Pass(std::move(Pass)), Watcher(Watcher), Id(Id),
-        Leaf(Leaf) {}
+        End(Watcher.passCount()), Leaf(Leaf) {
+    // Coroutines must be lowered whatever else is left out.
+    bool Always =
+        Leaf ? StringRef(Watcher.text(Id)).starts_with("coro-") : std::is_same_v<Unit, SCC>;
+    for (StringRef Part : split(Guard, ','))
+      if (auto [Key, Value] = Part.drop_back().split('='); Key.consume_front("only<") && !Always)
+        Wanted.emplace_back(Key, Value);
+  }
 
   PreservedAnalyses run(Unit &IR, Manager &AM, Args... Extra) override {
-    if (Watcher.cancelled())
+    if (Watcher.cancelled() || isLeftOut(IR))
       return PreservedAnalyses::all();
     Function *F = functionOf(IR);
     Watcher.enter(Id, F);
     SaveAndRestore Graph(Watcher.CallGraph);
     if constexpr (std::is_same_v<Unit, SCC>)
       Watcher.CallGraph = &std::get<0>(std::tie(Extra...));
+    // The inliner's wrapper moves these as it runs, and would find their husks if run again.
+    if constexpr (std::is_same_v<Unit, Module>)
+      if (auto *Wrapper = as<ModuleInlinerWrapperPass>(*Pass))
+        erase(Wrapper->AfterCGMPM.Passes, nullptr);
     if (!Leaf)
       return Pass->run(IR, AM, Extra...);
     auto Start = std::chrono::steady_clock::now();
@@ -82,10 +77,27 @@ struct Probe : Borrowed<Unit, Manager, Args...> {
     return Preserved;
   }
 
-  Owned<Unit, Manager, Args...> Pass;
+  bool isLeftOut(Unit &IR) const {
+    if (Function *F = Wanted.empty() ? nullptr : functionOf(IR))
+      for (auto &[Key, Value] : Wanted)
+        if (F->hasFnAttribute(Key) && F->getFnAttribute(Key).getValueAsString() != Value)
+          return true;
+    if constexpr (std::is_same_v<Unit, SCC>) {
+      int Skipped =
+          count_if(IR, [&](auto &Node) { return Watcher.Skipped.count(&Node.getFunction()); });
+      // Passes may do what they like to a copy, except change its signature.
+      if (Skipped == IR.size() || (Skipped && Leaf && Watcher.text(Id) == "argpromotion"))
+        return true;
+    }
+    return !std::is_same_v<Unit, Module> &&
+           (End <= Watcher.Range.first || Id >= Watcher.Range.second);
+  }
+
+  Held<Unit, Manager, Args...> Pass;
   Recorder &Watcher;
-  unsigned Id;
+  unsigned Id, End; // Of the passes inside it.
   bool Leaf;
+  std::vector<std::pair<std::string, std::string>> Wanted; // Attributes, by `only<...>`.
 };
 
 struct OnlyFunctions : PassInfoMixin<OnlyFunctions> {
@@ -103,37 +115,32 @@ using Nodes = std::vector<PassNode>;
 /// Describes each pass and puts a probe around it.
 class Walker {
 public:
-  Walker(PassInstrumentationCallbacks &Callbacks, Recorder &Watcher, const Origins &Points)
-      : Callbacks(Callbacks), Watcher(Watcher), Points(Points) {}
+  Walker(PassInstrumentationCallbacks &Callbacks, Recorder &Watcher, const Origins &Points,
+         const Origins &Guards)
+      : Callbacks(Callbacks), Watcher(Watcher), Points(Points), Guards(Guards) {}
 
   template <typename Unit, typename Manager, typename... Args>
-  void visit(Owned<Unit, Manager, Args...> &Pass, const char *Scope, Nodes &Out) {
+  void visit(Held<Unit, Manager, Args...> &Pass, const char *Scope, Nodes &Out) {
     unsigned Id = Watcher.passCount();
     SaveAndRestore Outer(Point);
     if (auto Origin = Points.find(Pass.get()); Origin != Points.end())
       Point = Origin->second;
-    PassNode Node{print(*Pass), Scope, {}, Point.str()};
+    SaveAndRestore Unguarded(Guard);
+    if (auto Own = Guards.find(Pass.get()); Own != Guards.end())
+      Guard += (Guard.empty() ? "" : ",") + Own->second;
+    PassNode Node{printPass(*Pass, Callbacks), Scope, {}, Point.str(), Guard};
     descend(*Pass, Node);
     bool Leaf = Node.Children.empty();
     if (Leaf)
       Watcher.addPass(Node.Text);
     else
       Node.Text = StringRef(Node.Text).split('(').first.str();
-    Pass = std::make_unique<Probe<Unit, Manager, Args...>>(std::move(Pass), Watcher, Id, Leaf);
+    Pass =
+        std::make_unique<Probe<Unit, Manager, Args...>>(std::move(Pass), Watcher, Id, Leaf, Guard);
     Out.push_back(std::move(Node));
   }
 
 private:
-  template <typename Erased> std::string print(Erased &Pass) {
-    std::string Text;
-    raw_string_ostream OS(Text);
-    Pass.printPipeline(OS, [&](StringRef Class) {
-      StringRef Name = Callbacks.getPassNameForClassName(Class);
-      return Name.empty() ? Class : Name;
-    });
-    return Text;
-  }
-
   template <typename ManagerT> void visitAll(ManagerT &Manager, const char *Scope, Nodes &Out) {
     for (auto &Pass : Manager.Passes)
       visit(Pass, Scope, Out);
@@ -166,6 +173,8 @@ private:
       visitAll(Conditional->PM, "module", Node.Children);
     else if (auto *Wrapper = as<ModuleInlinerWrapperPass>(Pass))
       descend(*Wrapper, Node);
+    else if (auto *Repeat = as<Fixpoint<Module>>(Pass))
+      visitAll(Repeat->Passes, "module", Node.Children);
   }
 
   /// The wrapper assembles its adaptors only as it runs; this is the shape it gives them.
@@ -190,6 +199,8 @@ private:
   void descend(FunctionConcept &Pass, PassNode &Node) {
     if (auto *Adaptor = as<FunctionToLoopPassAdaptor>(Pass))
       visitBody<LoopPassManager>(Adaptor->Pass, "loop", Node);
+    else if (auto *Repeat = as<Fixpoint<Function>>(Pass))
+      visitAll(Repeat->Passes, "function", Node.Children);
   }
 
   template <typename Unit>
@@ -198,8 +209,9 @@ private:
 
   PassInstrumentationCallbacks &Callbacks;
   Recorder &Watcher;
-  const Origins &Points;
+  const Origins &Points, &Guards;
   StringRef Point;
+  std::string Guard;
 };
 
 /// Registered under GlobalsAA's key, in its place.
@@ -259,9 +271,9 @@ void LinkTimePoints::take() {
 }
 
 PassTree::PassTree(ModulePassManager Manager, PassInstrumentationCallbacks &Callbacks,
-                   Recorder &Watcher, const Origins &Points)
+                   Recorder &Watcher, const Origins &Points, const Origins &Guards)
     : Passes(std::move(Manager)) {
-  Walker Walk(Callbacks, Watcher, Points);
+  Walker Walk(Callbacks, Watcher, Points, Guards);
   for (auto &Pass : Passes.Passes) {
     auto *Adaptor = as<ModuleToFunctionPassAdaptor>(*Pass);
     auto *Body = Adaptor ? as<FunctionPassManager>(*Adaptor->Pass) : nullptr;

@@ -1,4 +1,5 @@
-// Everything that reads LLVM's private members, in one file built with -fno-access-control.
+// Everything that touches LLVM's private members, apart from editing.cpp. Both are built with
+// -fno-access-control.
 //
 // A default pipeline cannot be rebuilt from its printed text, which leaves out thresholds and
 // options. So LLVM builds its real pass manager, and this file walks it and picks passes from it.
@@ -22,6 +23,7 @@ struct PassNode {
   std::string Scope; // What the pass runs on: "module", "cgscc", "function" or "loop".
   std::vector<PassNode> Children;
   std::string Point = {}; // The extension point that added it, if any.
+  std::string Guard = {}; // See control_flow.h. Several are separated by commas.
 };
 
 /// The address of each of a manager's passes, which stays the same when managers are merged.
@@ -51,7 +53,7 @@ class PassTree {
 public:
   /// Takes the passes, and has each report to `Watcher` when it runs.
   PassTree(llvm::ModulePassManager Passes, llvm::PassInstrumentationCallbacks &Callbacks,
-           Recorder &Watcher, const Origins &Points);
+           Recorder &Watcher, const Origins &Points, const Origins &Guards);
 
   /// A manager that borrows the chosen passes. With `Only`, function passes skip all others.
   llvm::ModulePassManager select(const std::vector<Slice> &Slices, const FunctionSet *Only);

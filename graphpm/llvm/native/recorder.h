@@ -6,6 +6,7 @@
 
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/SmallVector.h"
+#include "llvm/IR/ValueMap.h"
 
 #include <functional>
 #include <map>
@@ -43,6 +44,7 @@ public:
     Current = Pass;
     CurrentFunction = F;
   }
+  const std::string &text(unsigned Pass) const { return Passes[Pass].Text; }
   unsigned current() const { return Current; }
   void ran(unsigned Pass, double Seconds, bool Changed);
   bool cancelled() const { return Cancel && Cancel->Requested.load(std::memory_order_relaxed); }
@@ -54,6 +56,10 @@ public:
   std::vector<PassRecord> take();
 
   const Cancellation *Cancel = nullptr;
+  /// Below module scope, only the passes numbered from the first up to the second run.
+  std::pair<unsigned, unsigned> Range{0, UINT_MAX};
+  /// The functions that CGSCC passes leave alone.
+  llvm::ValueMap<const llvm::Value *, bool> Skipped;
   llvm::LazyCallGraph *CallGraph = nullptr; // While a CGSCC pass runs.
   std::function<void(llvm::Function &, const llvm::PreservedAnalyses &)> AfterLoopPass;
 

@@ -86,13 +86,17 @@ SmallPtrSet<GlobalValue *, 8> usedGlobals(Module &M) {
 void pinShard(Module &Shard, const std::set<std::string> &Dead) {
   SmallPtrSet<GlobalValue *, 8> Already = usedGlobals(Shard);
   SmallVector<GlobalValue *> Pins;
-  SmallVector<Metadata *> Record;
-  for (auto [Global, Roles, Linkage] : readMembers(Shard))
+  for (auto [Global, Roles, Linkage, Id] : readMembers(Shard))
     if (!Already.contains(Global) && Global->hasName() &&
-        ((Roles & Foreign) || ((Roles & Exported) && !Dead.count(Global->getName().str())))) {
+        ((Roles & Foreign) || ((Roles & Exported) && !Dead.count(Global->getName().str()))))
       Pins.push_back(Global);
-      Record.push_back(ConstantAsMetadata::get(Global));
-    }
+  pin(Shard, Pins);
+}
+
+void pin(Module &Shard, ArrayRef<GlobalValue *> Pins) {
+  SmallVector<Metadata *> Record;
+  for (GlobalValue *Global : Pins)
+    Record.push_back(ConstantAsMetadata::get(Global));
   appendToCompilerUsed(Shard, Pins);
   Shard.getOrInsertNamedMetadata(PinList)->addOperand(
       MDTuple::getDistinct(Shard.getContext(), Record));
@@ -114,7 +118,7 @@ void sealShard(Module &Shard, bool PositionIndependent) {
   std::vector<Member> Members = readMembers(Shard);
   Shard.getNamedMetadata(SymbolList)->eraseFromParent();
   std::vector<GlobalValue *> Context;
-  for (auto [Global, Roles, Linkage] : Members) {
+  for (auto [Global, Roles, Linkage, Id] : Members) {
     if (!Global)
       continue;
     if (Roles & Foreign) {
@@ -129,65 +133,6 @@ void sealShard(Module &Shard, bool PositionIndependent) {
     }
   }
   eraseUnused(std::move(Context));
-}
-
-std::unique_ptr<Module> detachStructors(Module &M) {
-  auto Tail = std::make_unique<Module>("constructors", M.getContext());
-  Tail->setTargetTriple(M.getTargetTriple());
-  Tail->setDataLayout(M.getDataLayout());
-  // The flags decide an object's notes, and the linker keeps only features that all objects have.
-  SmallVector<Module::ModuleFlagEntry> Flags;
-  M.getModuleFlagsMetadata(Flags);
-  for (auto &Flag : Flags)
-    if (!isa<MDNode>(Flag.Val))
-      Tail->addModuleFlag(Flag.Behavior, Flag.Key->getString(), Flag.Val);
-
-  SmallPtrSet<GlobalValue *, 8> NamedByAsm = usedGlobals(M);
-  DenseMap<GlobalValue *, Function *> Declared;
-  auto Declare = [&](GlobalValue &Target) {
-    Function *&Plain = Declared[&Target];
-    if (Plain)
-      return Plain;
-    if (!Target.hasName())
-      Target.setName("structor");
-    Plain = cast<Function>(declareLike(Target, *Tail));
-    Plain->setName(Target.getName());
-    if (Target.hasLocalLinkage()) {
-      promote(Target, NamedByAsm.contains(&Target));
-      promote(*Plain, false);
-    } else if (Target.hasLinkOnceLinkage()) {
-      Target.setLinkage(GlobalValue::getWeakLinkage(Target.hasLinkOnceODRLinkage()));
-    } else if (Target.hasExternalWeakLinkage()) {
-      Plain->setLinkage(GlobalValue::ExternalWeakLinkage);
-    }
-    return Plain;
-  };
-
-  for (bool Constructors : {true, false}) {
-    GlobalVariable *List =
-        M.getNamedGlobal(Constructors ? "llvm.global_ctors" : "llvm.global_dtors");
-    if (!List || !List->hasInitializer())
-      continue;
-    auto TargetOf = [](Value *Entry, unsigned Field) {
-      Constant *Pointer = cast<Constant>(Entry)->getAggregateElement(Field);
-      return dyn_cast<GlobalValue>(Pointer->stripPointerCasts());
-    };
-    auto Entries = List->getInitializer()->operands();
-    if (!all_of(Entries, [&](Value *Entry) {
-          return TargetOf(Entry, 1) && TargetOf(Entry, 1)->getValueType()->isFunctionTy();
-        }))
-      continue; // Not a list that a compiler writes: leave it to the code generator.
-    for (Value *Entry : Entries) {
-      // An entry whose key lost to another object's definition is that object's to run.
-      if (GlobalValue *Key = TargetOf(Entry, 2); Key && Key->isDeclarationForLinker())
-        continue;
-      int Priority = cast<ConstantInt>(cast<Constant>(Entry)->getOperand(0))->getSExtValue();
-      (Constructors ? appendToGlobalCtors
-                    : appendToGlobalDtors)(*Tail, Declare(*TargetOf(Entry, 1)), Priority, nullptr);
-    }
-    List->eraseFromParent();
-  }
-  return Tail;
 }
 
 } // namespace graphpm

@@ -4,15 +4,12 @@
 // functions as declarations, variables and aliases as they are, so that passes conclude no more
 // and no less about an address than they would in the whole module. A shard comes to one of two
 // ends. It is spliced back into its parent, or it is sealed and becomes an object file.
-//
-// A shard lists its symbols, struct types and distinct metadata in named metadata. The parent
-// keeps the same lists, and so recognizes each of them by its place when the shard returns.
 #pragma once
 
-#include "private_access.h"
+#include "ledger.h"
+#include "support.h"
 
 #include "llvm/ADT/DenseSet.h"
-#include "llvm/IR/Module.h"
 
 #include <map>
 #include <set>
@@ -23,35 +20,11 @@ class DIGlobalVariableExpression;
 
 namespace graphpm {
 
-inline constexpr llvm::StringLiteral SymbolList = "graphpm.symbols";
-inline constexpr llvm::StringLiteral TypeList = "graphpm.types";
-inline constexpr llvm::StringLiteral NodeList = "graphpm.nodes";
-
 /// Marks a local symbol that was made hidden so that another shard can refer to it.
 inline constexpr llvm::StringLiteral PromotedSuffix = ".graphpm.local";
 
 /// A variable with a section and an alignment is one whose alignment no pass will raise.
 inline constexpr llvm::StringLiteral FrozenSection = "graphpm.context";
-
-enum Role : uint8_t {
-  Owned = 1 << 0,
-  Exported = 1 << 1,    // Owned, and named by another shard.
-  Foreign = 1 << 2,     // Context that another shard defines.
-  WasLocal = 1 << 3,    // Local in the parent.
-  Readable = 1 << 4,    // Context that has its real initializer.
-  KeepsName = 1 << 5,   // Assembly may name it.
-  NonEscaping = 1 << 6, // GlobalsAA's verdict on the whole module.
-};
-
-struct Member {
-  llvm::GlobalValue *Global; // Null if a pass has erased it.
-  uint8_t Roles;
-  llvm::GlobalValue::LinkageTypes Linkage; // In the parent.
-};
-
-void writeMembers(llvm::Module &Shard, llvm::ArrayRef<Member> Members);
-/// Empty for a module that is not a shard.
-std::vector<Member> readMembers(const llvm::Module &Shard);
 
 /// Symbols are given by their place in the module's summary.
 struct ShardPlan {
@@ -73,19 +46,17 @@ class Splitter {
 public:
   Splitter(llvm::Module &M, SplitPlan Plan, llvm::ArrayRef<const llvm::GlobalValue *> NonEscaping);
 
-  Bytes extract(unsigned Id, const ShardPlan &Plan);
-  void splice(unsigned Id, BytesView Bitcode);
+  Bytes extract(const ShardPlan &Plan);
+  void splice(BytesView Bitcode);
+  /// After the last splice. Erases the functions that passes deleted, and those of `Sweep` that
+  /// nothing uses any more. `Inlined` has the profile counts that went with inlined calls.
+  void finish(const std::vector<unsigned> &Sweep, const std::map<uint64_t, uint64_t> &Inlined);
 
   struct Symbol {
     unsigned Index;
     uint8_t Roles = 0;
     bool Defined;
     bool Used = false, CompilerUsed = false;
-  };
-  struct Receipt {
-    std::vector<llvm::GlobalValue *> Globals;
-    std::vector<llvm::StructType *> Types;
-    std::vector<llvm::MDNode *> Nodes;
   };
 
   llvm::Module &M;
@@ -94,17 +65,23 @@ public:
   llvm::DenseMap<const llvm::GlobalValue *, Symbol> Symbols;
   /// Debug descriptions that go wherever their variable goes.
   llvm::DenseSet<const llvm::Metadata *> AttachedDescriptions;
-  std::map<unsigned, Receipt> Receipts;
+  Ledger Known;
+  llvm::DenseMap<const void *, uint64_t> Numbers; // Of the types and nodes in `Known`.
+  std::vector<std::pair<llvm::Function *, std::string>> Added;
 };
 
+/// An alias must lead to a definition, so context that it leads to gets a body that cannot be
+/// inlined.
+void giveStandIn(llvm::Function &F);
+bool isStandIn(const llvm::Function &F);
+
+/// Gives each a use that passes cannot see through, until `unpinShard`.
+void pin(llvm::Module &Shard, llvm::ArrayRef<llvm::GlobalValue *> Pins);
 /// Keeps passes from dropping or merging what other shards rely on, except the `Dead` exports.
 void pinShard(llvm::Module &Shard, const std::set<std::string> &Dead);
 void unpinShard(llvm::Module &Shard);
 
 /// Turns context into declarations and promotes the locals that cross shards.
 void sealShard(llvm::Module &Shard, bool PositionIndependent);
-
-/// Moves the constructor and destructor lists into a module of their own, to be linked last.
-std::unique_ptr<llvm::Module> detachStructors(llvm::Module &M);
 
 } // namespace graphpm

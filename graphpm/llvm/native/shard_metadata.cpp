@@ -7,29 +7,6 @@ using namespace llvm;
 
 namespace graphpm {
 
-void writeMembers(Module &Shard, ArrayRef<Member> Members) {
-  LLVMContext &Context = Shard.getContext();
-  std::string Roles;
-  for (const Member &Entry : Members)
-    Roles += {char(Entry.Roles), char(Entry.Linkage)};
-  SmallVector<Metadata *> List{MDString::get(Context, Roles)};
-  for (const Member &Entry : Members)
-    List.push_back(ConstantAsMetadata::get(Entry.Global));
-  Shard.getOrInsertNamedMetadata(SymbolList)->addOperand(MDTuple::getDistinct(Context, List));
-}
-
-std::vector<Member> readMembers(const Module &Shard) {
-  std::vector<Member> Members;
-  if (NamedMDNode *Named = Shard.getNamedMetadata(SymbolList)) {
-    MDNode *List = Named->getOperand(0);
-    StringRef Roles = cast<MDString>(List->getOperand(0))->getString();
-    for (auto [I, Entry] : enumerate(drop_begin(List->operands())))
-      Members.push_back({mdconst::dyn_extract_or_null<GlobalValue>(Entry), uint8_t(Roles[2 * I]),
-                         GlobalValue::LinkageTypes(Roles[2 * I + 1])});
-  }
-  return Members;
-}
-
 LentMetadata::~LentMetadata() {
   for (const Edit &Undo : reverse(Edits))
     Undo.Node->replaceOperandWith(Undo.Operand, Undo.Old);

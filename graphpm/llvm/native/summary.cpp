@@ -42,6 +42,7 @@ public:
       Seen.clear();
       Out.Names.push_back(Global.getName().str());
       Out.Refs.emplace_back();
+      Out.Calls.emplace_back();
       Out.Flags[Self] |= flagsOf(Global);
       if (auto *F = dyn_cast<Function>(&Global))
         scanBody(*F);
@@ -76,15 +77,23 @@ private:
            If(Library.getLibFunc(Global.getName(), Known), HasLibraryName) |
            If(RuntimeNames.contains(Global.getName()), HasRuntimeName) |
            If(F && (F->hasFnAttribute("dontcall-error") || F->hasFnAttribute("dontcall-warn")),
-              MustNotBeCalled);
+              MustNotBeCalled) |
+           If(F && F->isPresplitCoroutine(), IsCoroutine);
   }
 
   void scanBody(Function &F) {
+    if (auto Count = F.getEntryCount())
+      Out.EntryCounts[Self] = Count->getCount();
+    SmallPtrSet<Function *, 16> Called;
     for (BasicBlock &Block : F) {
       if (Block.hasAddressTaken())
         Out.Flags[Self] |= HasBlockAddress;
       for (Instruction &I : Block) {
         ++Out.Sizes[Self];
+        auto *Call = dyn_cast<CallBase>(&I);
+        auto *Callee = Call ? dyn_cast<Function>(Call->getCalledOperand()) : nullptr;
+        if (Callee && !Callee->isDeclaration() && Called.insert(Callee).second)
+          Out.Calls.back().push_back(Index[Callee]);
         for (Value *Operand : I.operands())
           if (auto *Asm = dyn_cast<InlineAsm>(Operand); Asm && !Asm->getAsmString().empty())
             Out.InlineAsm[Self] += Asm->getAsmString().str() + "\n";
@@ -143,6 +152,11 @@ private:
     auto *Variable = dyn_cast<GlobalVariable>(&Object);
     if (Object.hasSection() || (Variable && Variable->hasImplicitSection()))
       Sections[Object.getSection()].push_back(Self);
+    // Constructors that are listed by hand run in order with the others.
+    if (Object.getSection().starts_with(".init_array"))
+      tie("section", M.getNamedGlobal("llvm.global_ctors"));
+    if (Object.getSection().starts_with(".fini_array"))
+      tie("section", M.getNamedGlobal("llvm.global_dtors"));
     if (MDNode *Associated = Object.getMetadata(LLVMContext::MD_associated))
       tie("associated", mdconst::dyn_extract_or_null<Constant>(Associated->getOperand(0)));
   }

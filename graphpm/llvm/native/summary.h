@@ -23,15 +23,18 @@ enum SymbolFlag : unsigned {
   HasLibraryName = 1 << 7,  // Passes may add calls to a function of this name.
   HasRuntimeName = 1 << 8,  // Code generation may add calls to a function of this name.
   MustNotBeCalled = 1 << 9, // Code generation reports any call to it that survives.
+  IsCoroutine = 1 << 10,    // And not yet split.
 };
 
 /// The lists run in parallel, and a symbol is known by its place in them.
 struct Summary {
   std::vector<std::string> Names;
   std::vector<unsigned> Flags;
-  std::vector<unsigned> Sizes;             // Instructions, or elements of the initializer.
-  std::vector<uint64_t> Digests;           // Of a variable that holds plain data; else zero.
-  std::vector<std::vector<unsigned>> Refs; // What the body or the initializer names.
+  std::vector<unsigned> Sizes;              // Instructions, or elements of the initializer.
+  std::vector<uint64_t> Digests;            // Of a variable that holds plain data; else zero.
+  std::vector<std::vector<unsigned>> Refs;  // What the body or the initializer names.
+  std::vector<std::vector<unsigned>> Calls; // The definitions among them that are called.
+  std::map<unsigned, uint64_t> EntryCounts; // From a profile.
   /// Symbols that must share an object file, by the reason: "comdat", "section" and so on.
   std::map<std::string, std::vector<std::vector<unsigned>>> Ties;
   std::map<unsigned, std::string> InlineAsm; // By function.

@@ -81,7 +81,35 @@ struct MetadataRef {
   }
 
   ValueRef Holder;
+  std::string Kind; // Of the attachment that it was read from.
 };
+
+bool hasGap(const MDNode &Node, SmallPtrSetImpl<const MDNode *> &Seen) {
+  return Seen.insert(&Node).second && any_of(Node.operands(), [&](const Metadata *Operand) {
+           return !Operand || (isa<MDNode>(Operand) && hasGap(*cast<MDNode>(Operand), Seen));
+         });
+}
+
+/// LLVM trusts the shape of its own kinds of metadata, beyond what its verifier checks.
+MDNode *fitFor(Text Kind, const SessionPtr &S, nb::handle Given) {
+  constexpr StringLiteral Own[] = {
+#define LLVM_FIXED_MD_KIND(Id, Name, Number) Name,
+#include "llvm/IR/FixedMetadataKinds.def"
+  };
+  constexpr StringLiteral Verified[] = {
+      "align",          "alias.scope", "annotation", "dereferenceable", "fpmath",
+      "invariant.load", "noalias",     "nonnull",    "nontemporal",     "nosanitize",
+      "noundef",        "prof",        "range",      "unpredictable"};
+  MDNode *Node = toNode(S, Given);
+  MetadataRef *Copied;
+  if (!is_contained(Own, Kind) || (nb::try_cast(Given, Copied) && Copied->Kind == Kind))
+    return Node;
+  SmallPtrSet<const MDNode *, 8> Seen;
+  require(is_contained(Verified, Kind),
+          "'" + Kind + "' can only be copied from another '" + Kind + "'");
+  require(!hasGap(*Node, Seen), "'" + Kind + "' cannot hold None");
+  return Node;
+}
 
 Metadata *toMetadata(const SessionPtr &S, nb::handle Given, unsigned Depth) {
   LLVMContext &Context = (S->requireOpen(), S->M.getContext());
@@ -120,8 +148,10 @@ struct Attachments {
     SmallVector<StringRef> Names;
     Owner->getContext().getMDKindNames(Names);
     nb::dict Found;
-    for (auto [Kind, Node] : all())
-      Found[nb::cast(Names[Kind].str())] = wrap(Owner.S, Node);
+    for (auto [Kind, Node] : all()) {
+      nb::object Handle = wrap(Owner.S, Node);
+      Found[nb::cast(nb::cast<MetadataRef &>(Handle).Kind = Names[Kind].str())] = Handle;
+    }
     return Found;
   }
 
@@ -241,8 +271,8 @@ void bindAttributes(nb::module_ &Py) {
            [](Map All, nb::str Kind) { return All.byName().attr("__getitem__")(Kind); })
       .def(
           "get", [](Map All, nb::str Kind) { return All.byName().attr("get")(Kind); }, "kind"_a)
-      .def("__setitem__",
-           [](Map All, Text Kind, nb::handle Given) { All.set(Kind, toNode(All.Owner.S, Given)); })
+      .def("__setitem__", [](Map All, Text Kind,
+                             nb::handle Given) { All.set(Kind, fitFor(Kind, All.Owner.S, Given)); })
       .def("__delitem__", [](Map All, Text Kind) { All.set(Kind, nullptr); })
       .def("__repr__", [](Map All) { return nb::repr(All.byName()); });
 }

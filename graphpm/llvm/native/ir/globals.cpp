@@ -179,7 +179,7 @@ void bindModuleRef(nb::module_ &Py) {
           "add_named_metadata",
           [](Self M, Text Name, nb::handle Given) {
             MDNode *Node = toNode(M.S, Given);
-            require(!StringRef(Name).starts_with("llvm.dbg.") && !Name.empty(),
+            require(!StringRef(Name).starts_with("llvm.") && !Name.empty(),
                     "'" + Name + "' cannot be added to");
             M.S->editModule("add named metadata");
             M->getOrInsertNamedMetadata(Name)->addOperand(Node);
@@ -290,11 +290,14 @@ void bindGlobals(nb::module_ &Py) {
             V.S->editModule("change a variable");
             Global.setConstant(Constant);
           })
-      .def_prop_rw("initializer", initializer, [](Variable V, nb::handle Given) {
-        Constant *Initial = toConstant(V.S, Given, V->getValueType());
-        V.S->editModule("change a variable");
-        V->setInitializer(Initial);
-      });
+      .def_prop_rw(
+          "initializer", initializer,
+          [](Variable V, nb::handle Given) {
+            Constant *Initial = toConstant(V.S, Given, V->getValueType());
+            V.S->editModule("change a variable");
+            V->setInitializer(Initial);
+          },
+          nb::for_setter(nb::arg().none()));
   bindFunction(Py);
   bindModuleRef(Py);
 }

@@ -53,7 +53,7 @@ Constant *fromData(const SessionPtr &S, nb::handle Given, Type *Ty) {
   if (Whole && Ty->isIntegerTy())
     return integer(Given, cast<IntegerType>(Ty));
   if ((Whole || nb::isinstance<nb::float_>(Given)) && Ty->isFloatingPointTy())
-    return ConstantFP::get(Ty, nb::cast<double>(Given));
+    return ConstantFP::get(Ty, double(nb::float_(Given)));
   if (Given.equal(nb::str("poison")))
     return PoisonValue::get(Ty);
   throw Misuse(shown(Given) + " is no value of " + text(*Ty));

@@ -1,0 +1,118 @@
+"""Runs many pipelines on one module, as one Dask graph in which shared prefixes run once.
+
+Every top-level pass is a task from bitcode to bitcode, whether or not another candidate shares it.
+So no candidate's result depends on which others run beside it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Unpack
+
+from graphpm.errors import Error
+from graphpm.llvm.source import Source, StrPath
+from graphpm.passes.control import Piece
+from graphpm.passes.recipe import Recipe, adapted
+from graphpm.passes.tree import parse
+from graphpm.pipeline import CompileArguments, Pipeline, as_inputs, read_options
+from graphpm.run.job import Job
+from graphpm.run.modules import run_each
+from graphpm.run.options import Options
+from graphpm.run.result import Module, Result
+from graphpm.run.steps import Done, Log
+from graphpm.run.whole import Output
+from graphpm.schedulers.process import contained
+from graphpm.schedulers.scheduler import Task
+from graphpm.schedulers.workspace import current
+
+_Outcome = Output | Error
+
+
+def run_candidates(
+    module: Module | StrPath,
+    pipelines: Iterable[Pipeline | Piece],
+    *,
+    emit: str = "bc",
+    timeout: float | None = None,
+    **options: Unpack[CompileArguments],
+) -> list[Result | Error]:
+    """Gives each pipeline's result, or its error. One that crashes, or spends `timeout` seconds
+    on one top-level pass, fails alone."""
+    target, settings = read_options(emit, options)
+    (given,) = as_inputs([module])
+    source = given if isinstance(given, Source) else Source.read(given)
+    source.parse(target.triple)  # A bad module is no candidate's fault.
+    base = Job(Recipe(""), "bc", settings.portable_schedule, settings.grain, target, settings.audit)
+    recipes = [(p if isinstance(p, Pipeline) else Pipeline(p))._recipe for p in pipelines]
+
+    tasks: dict[tuple[str, Recipe, str], Task] = {}
+    paths = []
+    for recipe in recipes:
+        steps = [(step, "bc") for step in _steps(recipe)]
+        path: list[str] = []
+        for step, form in [
+            *steps,
+            *([(replace(_bare(recipe), text=""), emit)] if emit != "bc" or not steps else []),
+        ]:
+            job = replace(base, recipe=step, emit=form)
+            arguments = (job, source.name, timeout, *([] if path else [source.data]))
+            new = Task(f"step {len(tasks)}", _step, arguments, tuple(path[-1:]))
+            path.append(tasks.setdefault((path[-1] if path else "", step, form), new).key)
+        paths.append(path)
+
+    with settings.start() as run:
+        run.expect("trying candidates")
+        record, ends = Log(source.name), sorted({path[-1] for path in paths})
+        finished = dict(zip(ends, run.compute([*tasks.values()], ends, record), strict=True))
+        run.publish(record)
+
+    def result(recipe: Recipe, done: Done[tuple[_Outcome, Log]]) -> Result | Error:
+        output, log = done.value
+        if isinstance(output, Error):
+            return output
+        job = replace(base, recipe=recipe, emit=emit)
+        return Result(source.name, output.parts[0], job, output.triple, [log], run.trace)
+
+    return [result(recipe, finished[path[-1]]) for recipe, path in zip(recipes, paths, strict=True)]
+
+
+def _bare(recipe: Recipe) -> Recipe:
+    """For a later step: the libraries have been linked."""
+    attached = tuple(one for one in recipe.attached if one.point != "pre-builtin-link")
+    return replace(recipe, libraries=(), offered=(), extensions=attached, edits=())
+
+
+def _steps(recipe: Recipe) -> list[Recipe]:
+    for declared in recipe.python_passes:
+        if declared.hooks:
+            raise Error(f"'{declared.name}' has hooks, which a shared prefix could not run once")
+    passes = parse(recipe.text)
+    if recipe.edits or recipe.prepares_modules:  # These refer to the pipeline as a whole.
+        return [recipe]
+    return [replace(_bare(recipe), text=adapted([item], recipe.catalog)) for item in passes]
+
+
+def _step(
+    job: Job, name: str, timeout: float | None, given: bytes | Done[tuple[_Outcome, Log]]
+) -> Done[tuple[_Outcome, Log]]:
+    before, so_far = (Output("", [given]), Log(name)) if isinstance(given, bytes) else given.value
+    log = Log(name)
+    if isinstance(before, Error):
+        return log.done((before, so_far))
+    try:
+        output, inner = contained(_alone, (job, Source(name, before.parts[0])), timeout)
+    except Error as problem:
+        text = str(problem)
+        blamed = text if text.startswith(name) else f"{name}: in '{job.recipe.text}': {text}"
+        return log.done((Error(blamed), so_far))
+    for span in inner.spans:
+        span.worker = current.name
+    # A record's position counts from its own step, and must come after those of earlier ones.
+    offset = max((record.position + 1 for record in so_far.records), default=0)
+    emitted = [record._replace(position=record.position + offset) for record in inner.records]
+    so_far = Log(name, records=[*so_far.records, *emitted])
+    return Done((output, so_far), inner.spans, inner.warnings, [])
+
+
+def _alone(job: Job, source: Source) -> tuple[Output, Log]:
+    with Options(scheduler="sync").start() as run:
+        return run_each(run, job, [source], publish=False)[0]

@@ -1,0 +1,132 @@
+#include "import.h"
+
+#include "shard.h"
+
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+uint64_t entryCount(const Function &F) {
+  return F.getEntryCount() ? F.getEntryCount()->getCount() : 0;
+}
+
+} // namespace
+
+std::vector<std::tuple<uint64_t, bool, bool>> Importer::missing() {
+  std::vector<std::tuple<uint64_t, bool, bool>> Found;
+  for (auto [Id, Entry] : Ours.Symbols) {
+    auto *F = dyn_cast<Function>(Entry.Global);
+    if (!F || !(Entry.Roles & Foreign) || F->use_empty() || !(F->empty() || isStandIn(*F)))
+      continue;
+    bool Called = false, Mandatory = false;
+    for (Use &U : F->uses())
+      if (auto *Call = dyn_cast<CallBase>(U.getUser()); Call && Call->isCallee(&U)) {
+        Called = true;
+        Mandatory |= Call->hasFnAttr(Attribute::AlwaysInline);
+      }
+    Found.emplace_back(Id, Called, Mandatory);
+  }
+  return Found;
+}
+
+void Importer::take(unsigned Number, BytesView Bitcode, const std::vector<uint64_t> &Wanted,
+                    bool Own) {
+  std::unique_ptr<Transfer> &From = Sources[Number];
+  if (!From) {
+    auto Source = check(getOwningLazyBitcodeModule(MemoryBuffer::getMemBufferCopy(Bitcode.Data),
+                                                   Shard.getContext()));
+    From = std::make_unique<Transfer>(Shard, Ours, std::move(Source));
+  }
+  From->learnNodes();
+  for (uint64_t Id : Wanted) {
+    auto &F = cast<Function>(*From->Theirs.Symbols[Id].Global);
+    bool Inlinable = !F.isInterposable() && !F.hasFnAttribute(Attribute::NoInline);
+    if (!Own && !Inlinable)
+      continue;
+    From->moveBody(F, *cast<Function>(From->map(F)));
+    if (Own)
+      Ours.Symbols[Id].Roles = From->Theirs.Symbols[Id].Roles;
+  }
+  From->finish();
+  for (auto [Id, Theirs] : From->Theirs.Symbols) {
+    GlobalValue *Twin = Ours.Symbols.lookup(Id).Global;
+    if (Twin && (Theirs.Roles & Owned))
+      From->copyAttributes(cast<Function>(*Theirs.Global), cast<Function>(*Twin));
+    else if (Twin)
+      mergeAlignment(*Theirs.Global, *Twin);
+  }
+}
+
+void Importer::begin(const std::vector<uint64_t> &Private) {
+  Sources.clear();
+  for (GlobalValue &Indirect : concat<GlobalValue>(Shard.aliases(), Shard.ifuncs()))
+    if (auto *F = dyn_cast<Function>(Indirect.getOperand(0)->stripPointerCasts()); F && F->empty())
+      giveStandIn(*F);
+  DenseSet<uint64_t> Countable(Private.begin(), Private.end());
+  SmallVector<GlobalValue *> Pins;
+  for (auto [Id, Entry] : Ours.Symbols) {
+    auto *F = dyn_cast<Function>(Entry.Global);
+    if (!F || F->empty())
+      continue;
+    if (F->isDiscardableIfUnused() && !Countable.contains(Id))
+      Pins.push_back(F);
+    if ((Entry.Roles & Foreign) && entryCount(*F))
+      EntryCounts[Id] = entryCount(*F);
+  }
+  Ours.write(Shard);
+  pin(Shard, Pins);
+}
+
+std::pair<Importer::Counts, Importer::Counts> Importer::end(unsigned Number) {
+  unpinShard(Shard);
+  Ours = Ledger::read(Shard);
+  Counts Sizes, Inlined;
+  for (auto [Id, Before] : EntryCounts)
+    if (auto *F = cast_or_null<Function>(Ours.Symbols.lookup(Id).Global);
+        F && entryCount(*F) < Before)
+      Inlined[Id] = Before - entryCount(*F);
+
+  DenseSet<GlobalValue *> Listed;
+  for (auto [Id, Entry] : Ours.Symbols)
+    Listed.insert(Entry.Global);
+  uint64_t Next = uint64_t(Number + 1) << 32;
+  for (GlobalValue &Global : Shard.global_values())
+    if (!Global.isDeclaration() && !Listed.contains(&Global)) {
+      uint8_t Roles =
+          (isa<Function>(Global) ? Owned : Foreign) | (Global.hasLocalLinkage() ? WasLocal : 0);
+      Ours.Symbols[Next] = {&Global, Roles, Global.getLinkage(), Next};
+      ++Next;
+    }
+  for (auto [Id, Entry] : Ours.Symbols)
+    if (auto *F = dyn_cast<Function>(Entry.Global); F && (Entry.Roles & Owned)) {
+      Sizes[Id] = F->getInstructionCount();
+    } else if (F && !F->empty()) {
+      bool Interposable = F->isInterposable();
+      F->deleteBody();
+      if (Interposable)
+        F->setLinkage(GlobalValue::ExternalWeakLinkage);
+    }
+  Ours.write(Shard);
+  return {Sizes, Inlined};
+}
+
+std::map<uint64_t, std::vector<uint64_t>> Importer::calls() {
+  DenseMap<const Value *, uint64_t> Ids;
+  for (auto [Id, Entry] : Ours.Symbols)
+    if (Entry.Roles & Owned)
+      Ids[Entry.Global] = Id;
+  std::map<uint64_t, std::vector<uint64_t>> Callees;
+  for (auto [F, Id] : Ids)
+    for (const Instruction &I : instructions(*cast<Function>(F)))
+      if (auto *Call = dyn_cast<CallBase>(&I); Call && Ids.contains(Call->getCalledOperand()))
+        Callees[Id].push_back(Ids.lookup(Call->getCalledOperand()));
+  return Callees;
+}
+
+} // namespace graphpm

@@ -1,0 +1,41 @@
+// Gives a shard of a CGSCC stage the optimized bodies and attributes of what it calls.
+#pragma once
+
+#include "support.h"
+#include "transfer.h"
+
+#include <map>
+
+namespace graphpm {
+
+class Importer {
+public:
+  explicit Importer(llvm::Module &Shard) : Shard(Shard), Ours(Ledger::read(Shard)) {}
+
+  /// The functions of other shards that this one names and has no body of. With each comes whether
+  /// it is called, and whether such a call must be inlined.
+  std::vector<std::tuple<uint64_t, bool, bool>> missing();
+
+  /// Takes attributes from the finished shard `Number`, and the bodies of `Wanted`: as copies that
+  /// are only there to be inlined, or to `Own`.
+  void take(unsigned Number, BytesView Bitcode, const std::vector<uint64_t> &Wanted, bool Own);
+
+  /// Readies the shard for passes. They may count the uses of `Private` functions and no others.
+  void begin(const std::vector<uint64_t> &Private);
+
+  using Counts = std::map<uint64_t, uint64_t>;
+  /// Drops the copies, and numbers what passes have added. Returns the size of each function that
+  /// the shard owns, and the profile counts that inlining has taken from the copies.
+  std::pair<Counts, Counts> end(unsigned Number);
+
+  /// After `end`: among the functions that the shard owns, those that each one calls.
+  std::map<uint64_t, std::vector<uint64_t>> calls();
+
+private:
+  llvm::Module &Shard;
+  Ledger Ours;
+  std::map<unsigned, std::unique_ptr<Transfer>> Sources;
+  Counts EntryCounts;
+};
+
+} // namespace graphpm

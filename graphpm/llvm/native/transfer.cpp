@@ -1,0 +1,179 @@
+#include "transfer.h"
+
+#include "support.h"
+
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/Intrinsics.h"
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+Type *rebuild(Type *Ty, ArrayRef<Type *> Parts) {
+  if (auto *Array = dyn_cast<ArrayType>(Ty))
+    return ArrayType::get(Parts[0], Array->getNumElements());
+  if (auto *Signature = dyn_cast<FunctionType>(Ty))
+    return FunctionType::get(Parts[0], Parts.drop_front(), Signature->isVarArg());
+  if (auto *Extension = dyn_cast<TargetExtType>(Ty))
+    return TargetExtType::get(Ty->getContext(), Extension->getName(), Parts,
+                              Extension->int_params());
+  auto *Struct = cast<StructType>(Ty); // Vectors hold only scalars, which never change.
+  if (Struct->isLiteral())
+    return StructType::get(Ty->getContext(), Parts, Struct->isPacked());
+  std::string Name = Struct->getName().str();
+  Struct->setName("");
+  return StructType::create(Ty->getContext(), Parts, Name, Struct->isPacked());
+}
+
+} // namespace
+
+GlobalValue *declareTwin(GlobalValue &Original, Type *Ty, StringRef Name, Module &M) {
+  auto Linkage = Original.getLinkage();
+  unsigned Space = Original.getAddressSpace();
+  if (auto *F = dyn_cast<Function>(&Original)) {
+    Function *Twin = Function::Create(cast<FunctionType>(Ty), Linkage, Space, Name, &M);
+    Twin->copyAttributesFrom(F);
+    return Twin;
+  }
+  if (auto *Variable = dyn_cast<GlobalVariable>(&Original)) {
+    auto *Twin = new GlobalVariable(M, Ty, Variable->isConstant(), Linkage, nullptr, Name, nullptr,
+                                    Variable->getThreadLocalMode(), Space);
+    Twin->copyAttributesFrom(Variable);
+    return Twin;
+  }
+  if (auto *Alias = dyn_cast<GlobalAlias>(&Original)) {
+    auto *Twin = GlobalAlias::create(Ty, Space, Linkage, Name, &M);
+    Twin->copyAttributesFrom(Alias);
+    return Twin;
+  }
+  auto *Twin = GlobalIFunc::create(Ty, Space, Linkage, Name, nullptr, &M);
+  Twin->setVisibility(Original.getVisibility());
+  Twin->setDSOLocal(Original.isDSOLocal());
+  return Twin;
+}
+
+void mergeAlignment(GlobalValue &From, GlobalValue &To) {
+  auto *Theirs = dyn_cast<GlobalVariable>(&From), *Ours = dyn_cast<GlobalVariable>(&To);
+  if (Theirs && Ours && Theirs->getAlign().valueOrOne() > Ours->getAlign().valueOrOne())
+    Ours->setAlignment(Theirs->getAlign());
+}
+
+Transfer::Transfer(Module &Target, Ledger &Ours, std::unique_ptr<Module> Given)
+    : Source(std::move(Given)), Theirs(Ledger::read(*Source)), Target(Target), Ours(Ours),
+      Mapper(Values, RF_ReuseAndMutateDistinctMDs | RF_IgnoreMissingLocals, this, this) {
+  for (auto [Id, Entry] : Theirs.Symbols)
+    Ids[Entry.Global] = Id;
+  for (auto [Id, Copy] : Theirs.Types)
+    if (StructType *Known = Ours.Types.lookup(Id)) {
+      Copy->setName("");
+      Types[Copy] = Known;
+    }
+  for (auto [Id, Copy] : Theirs.Types)
+    Ours.Types.insert({Id, cast<StructType>(remapType(Copy))});
+}
+
+Type *Transfer::remapType(Type *Ty) {
+  if (Type *Known = Types.lookup(Ty))
+    return Known;
+  SmallVector<Type *> Parts;
+  for (Type *Part : Ty->subtypes())
+    Parts.push_back(remapType(Part));
+  Type *Result = ArrayRef(Parts) == Ty->subtypes() ? Ty : rebuild(Ty, Parts);
+  return Types[Ty] = Result;
+}
+
+AttributeList Transfer::remapTypes(AttributeList List) {
+  for (unsigned Index : List.indexes())
+    for (Attribute A : List.getAttributes(Index))
+      if (A.isTypeAttribute())
+        List = List.replaceAttributeTypeAtIndex(Target.getContext(), Index, A.getKindAsEnum(),
+                                                remapType(A.getValueAsType()));
+  return List;
+}
+
+Value *Transfer::materialize(Value *V) {
+  auto *Global = dyn_cast<GlobalValue>(V);
+  return Global && Global->getParent() == Source.get() ? map(*Global) : nullptr;
+}
+
+GlobalValue *Transfer::map(GlobalValue &Global) {
+  auto Id = Ids.find(&Global);
+  bool Listed = Id != Ids.end();
+  if (auto Known = Listed ? Ours.Symbols.find(Id->second) : Ours.Symbols.end();
+      Known != Ours.Symbols.end())
+    return Known->second.Global;
+
+  Type *Ty = remapType(Global.getValueType());
+  Member Entry = Listed ? Theirs.Symbols[Id->second] : Member{&Global, 0, Global.getLinkage(), 0};
+  // What passes declare has no number, so two modules can each have declared it.
+  GlobalValue *Twin = nullptr;
+  if (!(Entry.Roles & (Owned | Foreign)) && !Global.hasLocalLinkage())
+    Twin = Target.getNamedValue(Global.getName());
+  if (auto *F = dyn_cast<Function>(&Global);
+      F && Twin && !F->isIntrinsic() && Twin->getValueType() != Ty)
+    throw Failure("a Python pass declared '" + F->getName() +
+                  "', which the module has with another type; the serial schedule names the pass");
+  if (Twin)
+    return Twin;
+
+  Twin = declareTwin(Global, Ty, Global.getName(), Target);
+  if (auto *F = dyn_cast<Function>(Twin)) {
+    F->setAttributes(remapTypes(F->getAttributes()));
+    F->dropAllReferences(); // Its personality, which is the source's.
+    if (!F->hasExternalWeakLinkage())
+      F->setLinkage(Global.isInterposable() ? GlobalValue::ExternalWeakLinkage
+                                            : GlobalValue::ExternalLinkage);
+    // An intrinsic's name may spell out a struct type, here that of the copy.
+    if (auto Remangled = Intrinsic::remangleIntrinsicFunction(F)) {
+      F->eraseFromParent();
+      return *Remangled;
+    }
+  }
+  Unfilled.emplace_back(&Global, Twin);
+  Values[&Global] = Twin;
+  if (Listed) {
+    Entry.Global = Twin;
+    Entry.Roles = Entry.Roles & Owned ? (Entry.Roles & ~Owned) | Foreign : Entry.Roles;
+    Ours.Symbols[Entry.Id] = Entry;
+  }
+  return Twin;
+}
+
+void Transfer::copyAttributes(Function &From, Function &To) {
+  To.setAttributes(remapTypes(From.getAttributes()));
+}
+
+void Transfer::learnNodes() {
+  for (auto [Id, Copy] : Theirs.Nodes)
+    if (MDNode *Known = Ours.Nodes.lookup(Id))
+      Values.MD()[Copy].reset(Known);
+}
+
+void Transfer::moveBody(Function &From, Function &To) {
+  check(From.materialize());
+  To.dropAllReferences();
+  To.setLinkage(From.getLinkage());
+  To.copyAttributesFrom(&From);
+  copyAttributes(From, To);
+  To.copyMetadata(&From, 0);
+  To.stealArgumentListFrom(From);
+  To.splice(To.end(), &From);
+  Mapper.remapFunction(To);
+}
+
+void Transfer::finish() {
+  while (!Unfilled.empty()) {
+    auto [From, To] = Unfilled.back();
+    Unfilled.pop_back();
+    if (auto *Variable = dyn_cast<GlobalVariable>(From); Variable && Variable->hasInitializer())
+      cast<GlobalVariable>(To)->setInitializer(Mapper.mapConstant(*Variable->getInitializer()));
+    else if (isa<GlobalAlias, GlobalIFunc>(From))
+      To->setOperand(0, Mapper.mapConstant(*cast<Constant>(From->getOperand(0))));
+  }
+  for (auto [Id, Copy] : Theirs.Nodes)
+    if (auto Mapped = Values.getMappedMD(Copy))
+      Ours.Nodes.insert({Id, cast<MDNode>(*Mapped)});
+}
+
+} // namespace graphpm

@@ -1,0 +1,50 @@
+// Moves function bodies from one module to another in the same context: from a shard back to its
+// parent, or to a shard that calls them. Whatever else the bodies name is found in the ledgers, or
+// else comes along.
+#pragma once
+
+#include "ledger.h"
+
+#include "llvm/Transforms/Utils/ValueMapper.h"
+
+namespace graphpm {
+
+/// A twin of `Original` in `M`, with no operands yet.
+llvm::GlobalValue *declareTwin(llvm::GlobalValue &Original, llvm::Type *Ty, llvm::StringRef Name,
+                               llvm::Module &M);
+
+/// Code that relies on a raised alignment takes that along.
+void mergeAlignment(llvm::GlobalValue &From, llvm::GlobalValue &To);
+
+class Transfer final : llvm::ValueMaterializer, llvm::ValueMapTypeRemapper {
+public:
+  /// `Ours` is the ledger of `Target`, and grows with it.
+  Transfer(llvm::Module &Target, Ledger &Ours, std::unique_ptr<llvm::Module> Source);
+
+  /// The target's counterpart of a symbol of the source, made if need be.
+  llvm::GlobalValue *map(llvm::GlobalValue &Global);
+  void copyAttributes(llvm::Function &From, llvm::Function &To);
+  /// Call before moving bodies, and again if another transfer has added to the ledger since.
+  void learnNodes();
+  void moveBody(llvm::Function &From, llvm::Function &To);
+  /// Gives new symbols their operands, and enters new metadata in the ledger.
+  void finish();
+
+  std::unique_ptr<llvm::Module> Source;
+  Ledger Theirs;
+
+private:
+  llvm::Value *materialize(llvm::Value *V) override;
+  llvm::Type *remapType(llvm::Type *Ty) override;
+  llvm::AttributeList remapTypes(llvm::AttributeList List);
+
+  llvm::Module &Target;
+  Ledger &Ours;
+  llvm::DenseMap<const llvm::GlobalValue *, uint64_t> Ids;
+  llvm::DenseMap<llvm::Type *, llvm::Type *> Types;
+  std::vector<std::pair<llvm::GlobalValue *, llvm::GlobalValue *>> Unfilled;
+  llvm::ValueToValueMapTy Values;
+  llvm::ValueMapper Mapper;
+};
+
+} // namespace graphpm

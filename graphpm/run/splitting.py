@@ -1,0 +1,162 @@
+"""Asks the schedule about a module's next stage, and prepares the split that it answers with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from graphpm.errors import Error
+from graphpm.graph.stages import Stage
+from graphpm.llvm._native import FUNCTION
+from graphpm.llvm.source import ModuleError, Source
+from graphpm.passes import facts
+from graphpm.passes.plugins import explain
+from graphpm.run.resident import Head, Resident, Split
+from graphpm.run.shards import ShardWork
+from graphpm.run.steps import Log
+from graphpm.schedulers import answers, limits, partition, summary, units, walks
+from graphpm.schedulers.limits import ModuleView
+from graphpm.schedulers.partition import Layout, Walk
+from graphpm.schedulers.schedule import CHEAP, grain_for, serial
+from graphpm.schedulers.summary import Shard, Summary, Whole
+
+_STRUCTORS = frozenset({"llvm.global_ctors", "llvm.global_dtors"})
+
+
+@dataclass(frozen=True)
+class Fork:
+    """The module waits for its shards to be extracted and run."""
+
+    work: ShardWork
+    shards: list[Shard]
+    walks: list[Walk | None]
+    head: Head | None
+
+
+def split(resident: Resident, view: ModuleView, log: Log) -> Fork | Whole:
+    job = resident.job
+    stages = _candidates(resident)
+    if job.schedule.function is serial or not stages:
+        return Whole("the schedule is serial" if stages else "assembly is written as one file")
+    count = limits.extent(stages, view)
+    if isinstance(count, Whole):
+        return count
+    stages = stages[:count]
+    public = _public(stages)
+    if public.makes_code:
+        resident.make_head(log)
+        if resident.head and not _STRUCTORS.isdisjoint(view.symbols.names):
+            view = ModuleView(resident.module)  # Those lists have been made anew.
+    find = units.of_calls if public.scope == "cgscc" else units.of_functions
+    module = Summary(
+        view.outline,
+        job.grain,
+        lambda: (units.of_objects if public.makes_code else find)(view.symbols),
+    )
+    with log.span("schedule", "plan"):
+        groups = _ask(job.schedule.function, public, module)
+    if isinstance(groups, Whole):
+        return groups
+
+    resident.stages = resident.stages[count:]
+    with log.span("partition", "split", grain=grain_for(public, module)) as span:
+        layout = _layout(public, stages[0], module, groups)
+        work = _begin(resident, stages, view, layout)
+        span.details.update(shards=len(layout.shards), sent=(*work.needs, *work.values))
+    shards = _described(layout, view, resident.name, public.scope)
+    return Fork(work, shards, [part.walk for part in layout.shards], resident.head)
+
+
+def _candidates(resident: Resident) -> Sequence[Stage]:
+    job, stages = resident.job, resident.stages
+    # Finalizers see the module whole, after its last pass.
+    if stages[-1].scope == "codegen" and (job.emit == "asm" or resident.hooks["finalizer"]):
+        stages = stages[:-1]
+    if job.audit:  # What the audit cut apart must not share a split.
+        claimants = job.recipe.catalog.module_claimants
+        stages = stages[: next((n for n, s in enumerate(stages, 1) if s.python & claimants), None)]
+    return stages
+
+
+def _public(stages: Sequence[Stage]) -> summary.Stage:
+    costs = facts.FUNCTION_PASSES | facts.CGSCC_PASSES
+    return summary.Stage(
+        stages[0].scope,
+        tuple(name for stage in stages for _, name in stage.passes),
+        makes_code=stages[-1].scope == "codegen",
+        has_python=any(stage.python for stage in stages),
+        cost=sum(costs.get(n, CHEAP) for s in stages if s.scope != "module" for _, n in s.passes),
+    )
+
+
+def _ask(
+    schedule: summary.Schedule, stage: summary.Stage, module: Summary
+) -> list[list[int]] | Whole:
+    culprit = f"schedule '{getattr(schedule, '__name__', schedule)}', on a {stage.scope} stage"
+    try:
+        answer = schedule(stage, module)
+        if answer is None or isinstance(answer, Whole):
+            return answer or Whole("the schedule left it whole")
+        groups = answers.checked(answer, module._units, by_calls=stage.scope == "cgscc")
+    except Exception as problem:
+        cause = None if isinstance(problem, Error) else problem
+        raise ModuleError(f"{culprit}: {explain(problem)}") from cause
+    return groups or Whole("there is no function to spread")
+
+
+def _layout(
+    public: summary.Stage, first: Stage, module: Summary, groups: list[list[int]]
+) -> Layout:
+    found, grain = module._units, grain_for(public, module)
+    if public.makes_code:
+        return partition.for_code(found, groups, grain)
+    if public.scope == "cgscc":
+        spread = grain if first.simplifiers else None
+        return walks.for_walking(found, groups, spread, all_data=public.has_python)
+    return partition.for_splicing(found.symbols, groups, all_data=public.has_python)
+
+
+def _begin(
+    resident: Resident, stages: Sequence[Stage], view: ModuleView, layout: Layout
+) -> ShardWork:
+    module, job, symbols = resident.module, resident.job, view.symbols
+    for_code, walking = stages[-1].scope == "codegen", stages[0].scope == "cgscc"
+    python = any(stage.python for stage in stages)
+    wanted = {a for stage in stages for a in stage.needs} & (facts.CARRIED | facts.RECOMPUTED)
+    if walking and wanted:  # The stage asks for them itself, and later ones count on that.
+        module.run_text(",".join(f"require<{analysis}>" for analysis in sorted(wanted)))
+    # A Python pass on another shard could make GlobalsAA's facts false.
+    needs = tuple(sorted(wanted - {"globals-aa"} if python else wanted))
+    left = not for_code and bool(units.left_whole(symbols))
+    names = symbols.names if python or walking else symbols.stable_names
+    resident.split = Split(stages, layout, names, left)
+    keep_name = sorted(symbols.named_by_asm)
+    module.begin_split(for_code, names, layout.exported, keep_name, "globals-aa" in needs)
+    return ShardWork(
+        replace(job.recipe, libraries=tuple(Source(x.name, b"") for x in job.recipe.libraries)),
+        tuple(stages),
+        needs,
+        job.optimizer_target(resident.triple),
+        job.code_target(view.outline) if for_code else None,
+        view.outline.identifier,
+        job.audit,
+        resident.host.states,
+        {name: resident.host.values[name] for name, _ in stages[0].analyses},
+    )
+
+
+def _described(layout: Layout, view: ModuleView, module: str, scope: str) -> list[Shard]:
+    paths = [part.size for part in layout.shards]
+    for number, part in reversed(list(enumerate(layout.shards))):
+        for earlier in part.walk.inputs if part.walk else ():
+            paths[earlier] = max(paths[earlier], layout.shards[earlier].size + paths[number])
+    names, flags = view.symbols.labels, view.symbols.flags
+    return [
+        Shard(
+            module,
+            scope,
+            n,
+            tuple(names[s] for s in part.owned if flags[s] & FUNCTION),
+            part.size,
+            path,
+        )
+        for n, (part, path) in enumerate(zip(layout.shards, paths, strict=True))
+    ]

@@ -1,0 +1,138 @@
+"""Which stages can run on shards at all, and how many in one go.
+
+Whatever is not known to be safe to split runs whole, with a reason. No schedule is asked about it.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from graphpm.graph.stages import Stage
+from graphpm.llvm import _native
+from graphpm.llvm._native import DEFINED, DO_NOT_CALL, LOCAL, RUNTIME_NAME
+from graphpm.passes import facts
+from graphpm.schedulers.summary import Whole
+from graphpm.schedulers.symbols import Symbols
+
+# ELF targets whose code generators treat each function alone. AMDGPU, for one, does not.
+_SPLIT_ARCHES = frozenset({"x86_64", "i386", "aarch64", "riscv32", "riscv64"})
+_OUTLINING_ARCHES = frozenset({"aarch64", "riscv32", "riscv64"})
+
+# Intrinsics, attributes and metadata that tie functions to one another.
+_NEVER_SPLIT = ("llvm.localescape", "llvm.localrecover", "llvm.icall.branch.funnel")
+_ONE_OBJECT = (
+    *("llvm.experimental.stackmap", "llvm.experimental.patchpoint", "llvm.experimental.gc."),
+    *("llvm.gcroot", "llvm.pseudo_probe_desc", "split-stack"),
+)
+
+
+class ModuleView:
+    """A module as it is now. Each answer is worked out only if asked for."""
+
+    def __init__(self, module: _native.Module) -> None:
+        self._module = module
+
+    @cached_property
+    def outline(self) -> _native.Outline:
+        return self._module.outline()
+
+    @cached_property
+    def symbols(self) -> Symbols:
+        return Symbols.of(self._module)
+
+
+def extent(stages: Sequence[Stage], module: ModuleView) -> int | Whole:
+    """How many of the stages still to run each shard could go through."""
+    first = stages[0]
+    if first.scope == "module":
+        return Whole("module passes work across functions")
+    if reason := _needs_whole(first, module) or _marker(module, _NEVER_SPLIT):
+        return Whole(reason)
+    # A Python pass may call any symbol by name, which only the whole module can resolve.
+    fusable = stages[-1].scope == "codegen" and not any(stage.python for stage in stages)
+    if fusable and first.scope != "cgscc" and all(_can_follow(s, module) for s in stages[1:]):
+        if not (reason := _needs_one_object(module, after_passes=len(stages) > 1)):
+            return len(stages)
+        if first.scope == "codegen":
+            return Whole(reason)
+    if module.outline.functions < 2:
+        return Whole("there are no two functions to spread")
+    return 1 if first.scope == "cgscc" else _spliced_together(stages, module)
+
+
+def _marker(module: ModuleView, prefixes: tuple[str, ...]) -> str | None:
+    outline = module.outline
+    names = (
+        *outline.intrinsics,
+        *outline.function_attributes,
+        *outline.module_flags,
+        *outline.named_metadata,
+    )
+    return next((f"the module has {name}" for name in names if name.startswith(prefixes)), None)
+
+
+def _needs_whole(stage: Stage, module: ModuleView) -> str | None:
+    """Why this stage cannot run on a shard, if it cannot."""
+    if stage.nested:
+        return "it works across functions"
+    if stage.scope == "cgscc" and (reason := _marker(module, ("openmp",))):
+        return reason
+    for _, name in stage.passes:
+        if stage.scope != "module":
+            known = name in facts.FUNCTION_PASSES or name in facts.CGSCC_PASSES
+            if not known and name not in stage.python:
+                return f"'{name}' is not known to keep to its own {stage.scope}"
+        elif name not in facts.MODULE_PASSES:
+            return f"'{name}' needs the whole module"
+        elif (unless := facts.MODULE_PASSES[name].unless) and (reason := _marker(module, unless)):
+            return reason
+    unavailable = set(stage.needs) - facts.CARRIED - facts.RECOMPUTED
+    if stage.scope == "function" and unavailable:
+        return f"'{min(unavailable)}' cannot be sent to shards"
+    return None
+
+
+def _can_follow(stage: Stage, module: ModuleView) -> bool:
+    """Whether a shard can go on to this stage without the module being put back together."""
+    alone = stage.scope == "cgscc" or stage.refresh or stage.analyses or stage.conditions
+    return not alone and not _needs_whole(stage, module)
+
+
+def _spliced_together(stages: Sequence[Stage], module: ModuleView) -> int:
+    """Function stages share one split if the module passes between them do nothing."""
+    count = 1
+    for position, stage in enumerate(stages[1:], 2):
+        if stage.scope == "codegen" or not _can_follow(stage, module):
+            break
+        if stage.scope == "function":
+            count = position
+        elif any(facts.MODULE_PASSES[name].shardwise for _, name in stage.passes):
+            break
+    return count
+
+
+def _needs_one_object(module: ModuleView, *, after_passes: bool) -> str | None:
+    outline = module.outline
+    triple = _native.parse_triple(outline.triple or _native.host_triple())
+    if triple.format != "elf" or triple.arch not in _SPLIT_ARCHES:
+        return f"code for {triple.normalized} is not known to be safe to generate in parts"
+    if "minsize" in outline.function_attributes and triple.arch in _OUTLINING_ARCHES:
+        return "the machine outliner works across functions"
+    if "gc" in outline.function_attributes:
+        return "a garbage collector's tables cover the whole object file"
+    if reason := _marker(module, _ONE_OBJECT):
+        return reason
+
+    symbols = module.symbols
+    if any(not symbols.names[symbol] for symbol in symbols.having(0, without=LOCAL)):
+        return "a global symbol has no name"
+    # The code generator calls these by name, and would find them only in their own shard.
+    for symbol in symbols.having(RUNTIME_NAME):
+        if symbols.flags[symbol] & LOCAL or (symbols.module_asm and symbol in symbols.named_by_asm):
+            return f"the module has its own '{symbols.names[symbol]}', which code generation calls"
+    # A shard keeps a function that turns out dead for as long as another shard might call it.
+    # That must not raise an error that the whole module would not.
+    if after_passes and symbols.having(DO_NOT_CALL, without=DEFINED):
+        return "calls that must be optimized away have to go before code generation"
+    if after_passes and symbols.inline_asm and _marker(module, ("llvm.is.constant",)):
+        return "assembly that must be optimized away has to go before code generation"
+    return None

@@ -1,0 +1,160 @@
+"""CGSCC stages as dataflow. test_hazards.py also runs every program through them."""
+
+import re
+
+import pytest
+from support import compile_text, run, shard_count, symbols, tool, unoptimized
+
+import graphpm as gp
+from graphpm.llvm.source import Source
+
+
+def walks(result):
+    """What each shard of a CGSCC stage was given."""
+    return {s.details["shard"]: s.details for s in result.trace.spans if s.name == "import"}
+
+
+def both(text, module, **options):
+    pipeline = gp.Pipeline(text)
+    split = pipeline.run(module, grain=options.pop("grain", 1), **options)
+    assert len(walks(split)) > 1
+    return split, pipeline.run(module, schedule="serial")
+
+
+def outline(result):
+    return Source("result", result.data).parse().outline()
+
+
+def singly(stage, module):
+    return [unit.functions for unit in module.units] if stage.scope == "cgscc" else None
+
+
+def test_a_task_waits_for_its_callees_alone_and_takes_their_bodies_and_attributes():
+    module = gp.Module("""
+        define i32 @leaf(i32 %n) { %m = add i32 %n, 0  ret i32 %m }
+        define i32 @kept(i32 %n) noinline { %m = mul i32 %n, %n  ret i32 %m }
+        define void @unrelated() { ret void }
+        define i32 @top() {
+          %a = call i32 @leaf(i32 5)
+          %unused = call i32 @kept(i32 %a)
+          ret i32 %a
+        }""")
+    result = gp.Pipeline("cgscc(inline,function(instsimplify,adce),function-attrs)").run(
+        module, schedule=singly
+    )
+    assert {n: walk["inputs"] for n, walk in walks(result).items()} == {
+        0: (),
+        1: (),
+        2: (),
+        3: (0, 1),
+    }
+    assert re.search(r"@top\(\).*\n  ret i32 5\n", str(result.module))
+
+
+@pytest.mark.parametrize("level", ["O2", "O3", "Oz"])
+@pytest.mark.parametrize("module", ["c_module", "cxx_module"])
+def test_real_modules_come_out_as_large_as_serial_llvms(request, module, level):
+    split, serial = both(f"default<{level}>", request.getfixturevalue(module), grain=400)
+    tool("opt", "-passes=verify", "-disable-output", stdin=split.data)
+    assert outline(split).instructions == pytest.approx(outline(serial).instructions, rel=0.03)
+
+
+def test_a_giant_scc_is_spread(tmp_path):
+    (module,) = unoptimized("recursion", tmp_path)
+    split, _ = both("default<O2>", module)
+    phases = [walk["phase"] for walk in walks(split).values() if walk["phase"] != "all"]
+    assert (phases.count("inline"), phases.count("conclude")) == (1, 1)
+    assert phases.count("simplify") > 1
+    assert "alloca" not in str(split.module)
+    assert "@accept" not in str(split.module)
+
+
+def test_a_devirtualized_call_is_inlined_from_another_task(tmp_path):
+    text = """struct Base { virtual int get() const = 0; };
+              struct Seven : Base { int get() const override { return 7; } };
+              static int ask(const Base &base) { return base.get(); }
+              extern "C" int answer() { return ask(Seven()) * 6; }"""
+    module = compile_text(
+        tmp_path, "a.cpp", text, "-O2", "-Xclang", "-disable-llvm-passes", "-emit-llvm"
+    )
+    result = gp.Pipeline("default<O2>").run(module, schedule=singly)
+    assert len(walks(result)) > 3
+    assert "ret i32 42" in str(result.module)
+
+
+def test_always_inline_holds_for_a_large_callee():
+    body = "\n".join(f"store volatile i32 {n}, ptr %p" for n in range(2000))
+    module = gp.Module(f"""
+        define internal void @large(ptr %p) alwaysinline {{ {body}\n ret void }}
+        define void @a(ptr %p) {{ call void @large(ptr %p)\n ret void }}
+        define void @b(ptr %p) {{ call void @large(ptr %p)\n ret void }}""")
+    assert "@large" not in str(gp.Pipeline("inline").run(module, schedule=singly).module)
+
+
+def test_an_aliased_function_is_never_inlined_as_a_stand_in():
+    module = gp.Module("""
+        @other = alias i32 (), ptr @real
+        define i32 @real() noinline { ret i32 3 }
+        define i32 @user() {
+          %a = call i32 @other()
+          %b = call i32 @real()
+          %c = add i32 %a, %b
+          ret i32 %c
+        }""")
+    assert str(gp.Pipeline("inline").run(module, schedule=singly).module).count("call i32") == 2
+
+
+def test_arguments_are_promoted_where_a_task_has_every_caller(tmp_path):
+    (module,) = unoptimized("signatures", tmp_path)
+
+    def callers_together(stage, summary):
+        chosen = {"promoted", "first", "second", "result_unused"}
+        return [chosen, summary.functions.keys() - chosen] if stage.scope == "cgscc" else None
+
+    result = gp.Pipeline("default<O3>").run(module, schedule=callers_together)
+    assert re.search(r"define internal .*@promoted\(i64", str(result.module))
+    result.module.write(tmp_path / "out.bc")
+    for name in (module, tmp_path / "out.bc"):
+        tool("clang", name, "-o", name.with_suffix(".exe"))
+    assert run(tmp_path / "out.exe").out == run(module.with_suffix(".exe")).out
+
+
+def test_coroutines_are_split_and_elided_as_in_the_serial_walk(tmp_path):
+    (module,) = unoptimized("coroutines", tmp_path)
+    split, serial = both("default<O2>", module)
+    split.write(tmp_path / "split.bc")
+    serial.write(tmp_path / "serial.bc")
+    assert symbols(tmp_path / "split.bc") == symbols(tmp_path / "serial.bc")
+    assert str(split.module).count("@_Znwm(") == str(serial.module).count("@_Znwm(")
+
+
+def test_profile_counts_go_with_inlined_calls():
+    module = gp.Module("""
+        define i32 @callee(i32 %n) !prof !{!"function_entry_count", i64 1000} { ret i32 %n }
+        define i32 @caller() !prof !{!"function_entry_count", i64 400} {
+          %v = call i32 @callee(i32 1)
+          ret i32 %v
+        }
+        !llvm.module.flags = !{!0}
+        !0 = !{i32 1, !"ProfileSummary", !{
+          !{!"ProfileFormat", !"InstrProf"}, !{!"TotalCount", i64 1400}, !{!"MaxCount", i64 1000},
+          !{!"MaxInternalCount", i64 1}, !{!"MaxFunctionCount", i64 1000}, !{!"NumCounts", i64 2},
+          !{!"NumFunctions", i64 2},
+          !{!"DetailedSummary", !{!{i32 990000, i64 100, i32 1}, !{i32 999999, i64 1, i32 2}}}}}""")
+    for result in both("require<profile-summary>,cgscc(inline)", module):
+        assert re.findall(r'entry_count", i64 (\d+)', str(result.module)) == ["600", "400"]
+
+
+def test_a_python_cgscc_pass_sees_what_it_did_to_callees_in_other_tasks(loops):
+    @gp.cgscc_pass(preserves=[gp.CFG])
+    def height(scc):
+        callees = {i.callee for fn in scc for i in fn.instructions if i.callee} - set(scc)
+        below = [int(f.attributes["height"]) for f in callees if "height" in f.attributes]
+        for fn in scc:
+            fn.attributes["height"] = str(1 + max(below, default=0))
+            gp.emit((fn.name, fn.attributes["height"]))
+
+    split = gp.Pipeline(height).run(loops, grain=1)
+    assert shard_count(split.trace) > 4
+    assert split.records == gp.Pipeline(height).run(loops, schedule="serial").records
+    assert ("main", "3") in split.records["height"]

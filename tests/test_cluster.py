@@ -1,0 +1,194 @@
+"""Against Dask's own scheduler and worker processes, on loopback."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+from distributed import Client
+from distributed.security import Security
+from support import graphpm, refusal, run, unoptimized
+
+import graphpm as gp
+
+DASK = (sys.executable, "-m", "dask")
+
+
+class Cluster:
+    def __init__(self, folder, *flags):
+        self.folder, self.flags, self.processes = folder, flags, {}
+        # For so long, Dask goes on trying to reach a dead worker.
+        self.environment = {**os.environ, "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "3s"}
+        self.start("scheduler", "scheduler", "--port=0", "--scheduler-file=scheduler.json")
+        while not hasattr(self, "address"):
+            assert self.processes["scheduler"].poll() is None
+            with contextlib.suppress(OSError, ValueError):
+                self.address = json.loads((folder / "scheduler.json").read_text())["address"]
+            time.sleep(0.1)
+
+    def start(self, name, *arguments):
+        self.processes[name] = subprocess.Popen(
+            [
+                *DASK,
+                *arguments,
+                *self.flags,
+                "--host=127.0.0.1",
+                "--no-dashboard",
+                "--dashboard-address=127.0.0.1:0",
+            ],
+            cwd=self.folder,
+            env=self.environment,
+            stderr=subprocess.DEVNULL,
+        )
+
+    def add(self, name, *flags):
+        self.start(
+            name, "worker", self.address, f"--name={name}", "--nthreads=1", "--no-nanny", *flags
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self.processes.values():
+            process.kill()
+            process.wait()
+
+
+@contextlib.contextmanager
+def with_workers(folder, *names):
+    with Cluster(folder) as cluster:
+        for name in names:
+            cluster.add(name)
+        with Client(cluster.address, set_as_default=False) as cluster.client:
+            cluster.client.wait_for_workers(len(names), timeout=120)
+            yield cluster
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with with_workers(tmp_path_factory.mktemp("cluster"), "ant", "bee") as running:
+        yield running
+
+
+def test_the_output_is_that_of_threads_and_no_ir_is_in_the_graph(cluster, cxx_module):
+    sizes = []
+    submit = cluster.client.submit
+
+    def measuring(function, *arguments, **settings):
+        sizes.append(sum(len(a) for a in arguments if isinstance(a, bytes)))
+        return submit(function, *arguments, **settings)
+
+    pipeline, options = gp.Pipeline("default<O2>"), {"emit": "obj", "grain": 600}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cluster.client, "submit", measuring)
+        result = pipeline.run(cxx_module, scheduler=cluster.client, **options)
+    assert result.data == pipeline.run(cxx_module, **options).data
+    assert {span.worker for span in result.trace.spans} == {"ant", "bee", "main"}
+    assert max(sizes) < 10_000 < cxx_module.stat().st_size
+    assert len(sizes) <= 2 * len(result.trace.tasks)
+
+
+def test_a_link_with_a_plugin_that_the_workers_have_no_file_of(cluster, tmp_path):
+    (tmp_path / "beside.py").write_text("WORD = 'seen'")
+    (tmp_path / "p.py").write_text(
+        "import os, beside, graphpm as gp\n"
+        "@gp.function_pass(at='full-link-time-optimization-last')\n"
+        "def see(fn):\n  print(beside.WORD, fn.name)\n"
+        "os.remove('p.py'), os.remove('beside.py')"
+    )
+    modules = unoptimized("local_clash", tmp_path)
+    done = graphpm("link", *modules, "--pre-link-passes=lto-pre-link<O2>", "-load-pass-plugin=p.py",
+                   "--grain=1", "--scheduler", cluster.address, cwd=tmp_path)  # fmt: skip
+    assert "seen main\n" in done.out
+    gp.link(modules, tmp_path / "local")
+    assert run(tmp_path / "a.out").out == run(tmp_path / "local").out
+
+
+def test_a_script_places_shards(cluster, loops):
+    def place(shard, workers):
+        return workers[0] if "main" in shard.functions else workers[1]
+
+    result = gp.Pipeline("sroa").run(loops, scheduler=cluster.client, grain=1, place=place)
+    takers = [span.worker for span in result.trace.spans if span.category == "function"]
+    assert sorted(takers) == ["ant", *["bee"] * 6]
+    with pytest.raises(gp.Error, match="place chose 'cat', and the workers are ant, bee"):
+        gp.Pipeline("sroa").run(loops, scheduler=cluster.client, grain=1, place=lambda *_: "cat")
+
+
+def test_errors_come_back_and_a_crashing_candidate_spares_its_worker(cluster, loops):
+    with pytest.raises(gp.Error, match=r"bad\.ll: not valid LLVM IR"):
+        gp.Pipeline("sroa").run(gp.Module("define", "bad.ll"), scheduler=cluster.client)
+    crashed, fine = gp.run_candidates(
+        loops, ["trigger-crash-module", "sroa"], scheduler=cluster.client
+    )
+    assert "crashed" in str(crashed)
+    assert fine.data == gp.Pipeline("sroa").run(loops).data
+    assert len(cluster.client.nthreads()) == 2
+
+
+@pytest.mark.parametrize("victim", ["the module's", "the other"])
+def test_a_worker_killed_mid_run_costs_time_only(cxx_module, tmp_path, victim):
+    pipeline, options = gp.Pipeline("default<O1>"), {"emit": "obj", "grain": 600}
+    with with_workers(tmp_path, "ant", "bee") as cluster:
+        names = [about["name"] for about in cluster.client.scheduler_info()["workers"].values()]
+        doomed = cluster.processes[names[victim == "the other"]]
+
+        def kill(activity, finished, planned):
+            if finished == 12:
+                doomed.kill()
+
+        result = pipeline.run(cxx_module, scheduler=cluster.address, progress=kill, **options)
+        assert doomed.poll() == -9
+    assert result.data == pipeline.run(cxx_module, **options).data
+
+
+def test_a_worker_with_another_llvm_is_refused_by_name(loops, tmp_path):
+    with with_workers(tmp_path, "odd-one") as cluster:
+        cluster.client.run(
+            exec, "from graphpm.llvm import _native; _native.LLVM_VERSION = '21.1.0'"
+        )
+        message = refusal("opt", loops, "--scheduler", cluster.address)
+    assert "worker odd-one has graphpm" in message
+    assert "LLVM 21.1.0" in message
+
+
+def test_an_unreachable_address(loops):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        assert f"cannot reach a Dask scheduler at {address}" in refusal(
+            "opt", loops, "--scheduler", address
+        )
+
+
+def test_tls(loops, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=graphpm-test",
+        "-keyout", key, "-out", certificate)  # fmt: skip
+    flags = (
+        "--protocol=tls",
+        f"--tls-ca-file={certificate}",
+        f"--tls-cert={certificate}",
+        f"--tls-key={key}",
+    )
+    settings = {"CA_FILE": certificate, "CLIENT__CERT": certificate, "CLIENT__KEY": key}
+    environment = {
+        f"DASK_DISTRIBUTED__COMM__TLS__{name}": str(path) for name, path in settings.items()
+    }
+    with Cluster(tmp_path, *flags) as cluster:
+        cluster.add("ant")
+        security = Security(
+            tls_ca_file=str(certificate), tls_client_cert=str(certificate), tls_client_key=str(key)
+        )
+        with Client(cluster.address, security=security, set_as_default=False) as client:
+            client.wait_for_workers(1, timeout=120)
+        assert cluster.address.startswith("tls://")
+        common = ("opt", "-O1", loops, "--grain=100")
+        remote = graphpm(*common, "--scheduler", cluster.address, env={**os.environ, **environment})
+        assert remote.stdout == graphpm(*common).stdout
+        assert "cannot reach" in refusal(*common, "--scheduler", cluster.address)

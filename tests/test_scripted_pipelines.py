@@ -1,0 +1,175 @@
+import re
+import time
+
+import pytest
+from support import run, shard_count, tool
+
+import graphpm as gp
+from graphpm.passes.tree import leaves
+
+SLOTS = """
+define i32 @hot() { %p = alloca i32  store i32 1, ptr %p  %v = load i32, ptr %p  ret i32 %v }
+define i32 @cold() { %p = alloca i32  store i32 2, ptr %p  %v = load i32, ptr %p  ret i32 %v }
+"""
+split_or_not = pytest.mark.parametrize(
+    "way", [{"schedule": "serial"}, {"grain": 1, "scheduler": "sync"}], ids=["serial", "split"]
+)
+
+
+def names(pipeline):
+    return [leaf.item.name for leaf in leaves(pipeline.expand())]
+
+
+def test_edits_change_just_the_passes_that_they_name():
+    base = gp.Pipeline("default<O2>")
+    before = names(base)
+    assert names(base.without("licm")) == [name for name in before if name != "licm"]
+    assert names(base.without("mem2reg")) == [name for name in before if name != "mem2reg"]
+    assert names(base.replacing("gvn", "newgvn")) == [n.replace("gvn", "newgvn") for n in before]
+    second = [n for n, name in enumerate(before) if name == "loop-rotate"][1]
+    edited = base.inserting("no-op-loop,no-op-loopnest", after="loop-rotate", occurrence=1)
+    assert names(edited) == [
+        *before[: second + 1],
+        "no-op-loop",
+        "no-op-loopnest",
+        *before[second + 1 :],
+    ]
+
+
+@pytest.mark.parametrize("level", ["O3", "Oz"])
+def test_the_passes_around_an_edit_keep_the_settings_that_text_would_lose(c_module, level):
+    idle = gp.function_pass(name="idle")(lambda fn: gp.emit(1))
+    pipeline = (
+        gp.Pipeline(f"default<{level}>")
+        .inserting(idle, before="sroa")
+        .inserting("no-op-cgscc", after="inline")
+        .inserting("no-op-loop", before="licm")
+        .replacing("no-op-cgscc", "no-op-cgscc,no-op-cgscc")
+    )
+    result = pipeline.run(c_module, schedule="serial")
+    assert result.records["idle"]
+    assert result.data == tool("opt", f"-{level}", c_module, "-o", "-").stdout
+
+
+@split_or_not
+def test_a_removed_pass_does_not_run(loops, way):
+    pipeline = gp.Pipeline("default<O2>").without("loop-vectorize").without("slp-vectorizer")
+    assert " x i32>" not in str(pipeline.run(loops, **way).module)
+    assert " x i32>" in str(gp.Pipeline("default<O2>").run(loops, **way).module)
+
+
+def test_bad_edits():
+    base = gp.Pipeline("default<O2>")
+    with pytest.raises(gp.Error, match="no 'newgvn' to edit"):
+        base.without("newgvn")
+    with pytest.raises(gp.Error, match="only 1 of 'gvn'"):
+        base.without("gvn", occurrence=1)
+    with pytest.raises(gp.Error, match="'globaldce' is a module pass"):
+        base.inserting("globaldce", after="gvn")
+
+
+@gp.function_pass(preserves=[gp.CFG])
+def count_down(fn):
+    gp.emit(fn.name)
+    if value := fn.entry.terminator.operands[0].value:
+        fn.entry.terminator.operands[0] = value - 1
+
+
+@split_or_not
+def test_a_repeat_stops_at_its_fixed_point_or_its_limit(way):
+    module = gp.Module("define i32 @near() { ret i32 2 }\ndefine i32 @far() { ret i32 50 }")
+    result = gp.Pipeline(gp.repeat(count_down, "dce", limit=5)).run(module, **way)
+    assert result.records["count-down"] == ["far"] * 5 + ["near"] * 3
+    assert re.findall(r"ret i32 (\d+)", str(result.module)) == ["0", "45"]
+    assert shard_count(result.trace) == (2 if "grain" in way else 0)
+    together = gp.Pipeline(gp.repeat(count_down, "globaldce", limit=4)).run(module, **way)
+    assert together.records["count-down"] == ["far"] * 4 + ["near"] * 4
+
+
+def test_a_repeat_can_hold_a_default_pipeline(loops):
+    twice = gp.Pipeline("fixpoint<2>(default<O1>)").run(loops, emit="ll").data
+    assert twice == gp.Pipeline("default<O1>,default<O1>").run(loops, emit="ll").data
+
+
+@split_or_not
+def test_a_condition_on_each_function(way):
+    is_hot = gp.function_analysis(name="is-hot")(lambda fn: fn.name == "hot")
+    text = str(gp.Pipeline(gp.when(is_hot, "sroa")).run(gp.Module(SLOTS), **way).module)
+    assert re.findall(r"ret i32 (\S+)", text) == ["1", "%v"]
+    assert "graphpm" not in text
+
+
+@split_or_not
+def test_a_condition_on_the_module_is_decided_afresh_each_time(way):
+    @gp.module_analysis
+    def has_slots(module):
+        return any(i.opcode == "alloca" for fn in module.functions for i in fn.instructions)
+
+    first, second = (gp.module_pass(name=name)(lambda module: gp.emit(1)) for name in "ab")
+    pipeline = gp.Pipeline(gp.when(has_slots, "function(sroa)", first), gp.when(has_slots, second))
+    assert pipeline.run(gp.Module(SLOTS), **way).records == {"a": [1]}
+
+
+@split_or_not
+def test_a_pipeline_for_each_function(loops, tmp_path, way):
+    def temperature(fn):
+        return "hot" if fn.name == "multiply" else "cold"
+
+    pipeline = gp.Pipeline(
+        gp.per_function(temperature, {"hot": "default<O3>", "cold": "default<Oz>"})
+    )
+    result = pipeline.run(loops, **way)
+    facts = gp.function_pass(name="facts")(
+        lambda fn: gp.emit(
+            (fn.name, ("minsize" in fn.attributes, "alloca i32" in str(fn), len(fn.instructions)))
+        )
+    )
+    ours = dict(gp.Pipeline(facts).run(result.module).records["facts"])
+    fast = dict(gp.Pipeline("default<O3>", facts).run(loops).records["facts"])
+    assert ours["multiply"][:2] == (False, False)
+    assert ours["sort"][:2] == (True, False)
+    assert ours["multiply"][2] > 0.8 * fast["multiply"][2]
+    assert ours["sort"][2] < 0.5 * fast["sort"][2]
+    result.module.write(tmp_path / "out.bc")
+    tool("clang", tmp_path / "out.bc", "-o", tmp_path / "ours")
+    tool("clang", loops, "-o", tmp_path / "plain")
+    assert run(tmp_path / "ours").out == run(tmp_path / "plain").out
+
+
+def test_a_choice_that_has_no_pipeline():
+    with pytest.raises(gp.Error, match="chose 'warm', which is none of hot"):
+        gp.Pipeline(gp.per_function(lambda fn: "warm", {"hot": "sroa"})).run(gp.Module(SLOTS))
+
+
+def test_candidates_share_prefixes_and_do_not_affect_each_other(loops):
+    texts = ["sroa,early-cse,gvn", "sroa,early-cse,simplifycfg", "sroa,dce", "sroa", ""]
+    results = gp.run_candidates(loops, texts, emit="obj")
+    spans = results[0].trace.spans
+    assert [sum(r.name == n for s in spans for r in s.passes) for n in ("sroa", "early-cse")] == [
+        1,
+        1,
+    ]
+    assert len({result.data for result in results}) >= 4
+    for text, result in zip(texts[:3], results, strict=False):
+        assert gp.run_candidates(loops, [text], emit="obj", scheduler="sync")[0].data == result.data
+
+
+def test_a_candidate_that_crashes_hangs_or_raises_fails_alone(loops):
+    hang = gp.module_pass(name="hang")(lambda module: time.sleep(1000))
+    fail = gp.module_pass(name="fail")(lambda module: 1 / 0)
+    crashed, hung, raised, fine = gp.run_candidates(
+        loops,
+        [gp.Pipeline("sroa", last, "dce") for last in ("trigger-crash-module", hang, fail, "gvn")],
+        timeout=5,
+    )
+    assert "in 'trigger-crash-module': its process crashed" in str(crashed)
+    assert "in 'hang': it was stopped after 5 seconds" in str(hung)
+    assert "ZeroDivisionError" in str(raised)
+    assert "define" in str(fine.module)
+
+
+def test_a_candidates_llvm_options_reach_no_other(loops):
+    narrow = gp.Pipeline("default<O2>", llvm_options=["-force-vector-width=2"])
+    results = gp.run_candidates(loops, [narrow, "default<O2>", narrow], jobs=1)
+    assert results[1].data == tool("opt", "-O2", loops, "-o", "-").stdout
+    assert results[0].data == results[2].data != results[1].data

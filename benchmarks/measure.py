@@ -1,17 +1,21 @@
 """Times whole processes in pairs, so that a noisy machine slows both sides alike."""
 
+import json
 import os
 import re
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from distributed import Client
 from programs import call
 
+from graphpm.cli.allocator import JEMALLOC
 from graphpm.llvm.toolchain import find
 
 GRAPHPM = Path(sys.executable).with_name("graphpm")
@@ -83,3 +87,25 @@ def executed(*command: object) -> tuple[int, bytes]:
     done = subprocess.run([*counter, *map(str, command)], capture_output=True, check=True)
     (count,) = re.findall(rb"I\s+refs:\s+([\d,]+)", done.stderr)
     return int(count.replace(b",", b"")), done.stdout
+
+
+@contextmanager
+def two_workers(folder: Path) -> Iterator[str]:
+    """A Dask cluster on loopback, whose workers have the allocator that `graphpm` would use."""
+    file = folder / "scheduler.json"
+    dask = [sys.executable, "-m", "dask"]
+    flags = [f"--scheduler-file={file}", "--host=127.0.0.1", "--no-dashboard"]
+    flags.append("--dashboard-address=127.0.0.1:0")
+    worker = [*dask, "worker", *flags, "--nthreads=1", "--no-nanny"]
+    environment = os.environ | ({"LD_PRELOAD": str(JEMALLOC)} if JEMALLOC.exists() else {})
+    processes = [
+        subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment)
+        for command in ([*dask, "scheduler", *flags, "--port=0"], worker, worker)
+    ]
+    try:
+        with Client(scheduler_file=str(file)) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield json.loads(file.read_text())["address"]
+    finally:
+        for process in processes:
+            process.kill()

@@ -128,3 +128,20 @@ def large_modules(folder: Path) -> None:
     sources = (Path("/usr/share/duktape/duktape.c"), GOOGLETEST / "test/gtest_unittest.cc")
     pairs = [(path, folder / f"{path.stem}.bc") for path in sources]
     _compile_all(pairs, *UNOPTIMIZED, "-emit-llvm", f"-I{GOOGLETEST}", f"-I{GOOGLETEST}/include")
+
+
+@once
+def objdump_merged(folder: Path) -> None:
+    call(find("llvm-link"), *sorted(objdump_modules().glob("*.bc")), "-o", folder / "objdump.bc")
+
+
+@once
+def drivers(folder: Path) -> None:
+    """What makes a program of each large module, as MODULE-NAME.o."""
+    sources = {
+        "gtest_unittest-all": GOOGLETEST / "src/gtest-all.cc",
+        "gtest_unittest-main": GOOGLETEST / "src/gtest_main.cc",
+        "duktape-main": Path(__file__).with_name("duktape_main.c"),
+    }
+    includes = (f"-I{GOOGLETEST}", f"-I{GOOGLETEST}/include", "-I/usr/share/duktape")
+    _compile_all([(path, folder / f"{name}.o") for name, path in sources.items()], "-O1", *includes)

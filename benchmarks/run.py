@@ -8,14 +8,16 @@ import os
 import shlex
 import statistics
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import busy_passes
 import programs
 from busy_passes import churn, visit_all
-from measure import GRAPHPM, Race, executed, report, report_count, text_size
+from measure import GRAPHPM, Race, executed, report, report_count, text_size, two_workers
 
 import graphpm as gp
+from graphpm.llvm.source import Source
 from graphpm.llvm.toolchain import find
 
 
@@ -40,17 +42,66 @@ def link(out: Path, rounds: int) -> None:
     report("its output", peer, "the same" if same else "different", "the same", same)
 
 
-def duktape(out: Path, rounds: int) -> None:
-    module = programs.large_modules() / "duktape.bc"
-    opt = shlex.join([find("opt"), "-O2", str(module), "-o", "-"])
-    llc = shlex.join([find("llc"), "-O2", "-relocation-model=pic", "-filetype=obj"])
-    peer = "opt -O2, then llc -O2"
+def _opt_beside(out: Path, rounds: int, name: str, module: Path, target: float) -> None:
     commands = {
-        "graphpm": [GRAPHPM, "opt", "-O2", module, "--emit=obj", "-o", out / "ours.o"],
-        peer: ["sh", "-c", f'{opt} | {llc} -o "$0"', out / "theirs.o"],
+        "graphpm": [GRAPHPM, "opt", "-O2", module, "-o", out / "ours.bc"],
+        "opt -O2": [find("opt"), "-O2", module, "-o", out / "theirs.bc"],
     }
-    Race(commands, rounds).report_speed("duktape, IR to an object", "graphpm", peer, 1.25)
-    report_count("duktape's .text", peer, text_size(out / "ours.o"), text_size(out / "theirs.o"))
+    Race(commands, rounds).report_speed(f"{name}, IR to IR", "graphpm", "opt -O2", target)
+    ours, theirs = (
+        Source.read(out / f"{side}.bc").parse().outline() for side in ("ours", "theirs")
+    )
+    report_count("its instructions", "opt -O2", ours.instructions, theirs.instructions)
+
+
+def _executed_beside(out: Path, suffix: str, support: Sequence[object], *arguments: object) -> None:
+    """Links the two outputs into programs, and runs each."""
+    counts = []
+    for side in ("ours", "theirs"):
+        build = ("-O2", "-Xclang", "-disable-llvm-passes", "-w", "-fuse-ld=lld", "-lm")
+        programs.call(find("clang++"), *build, out / f"{side}{suffix}", *support, "-o", out / "run")
+        counts.append(executed(out / "run", *arguments)[0])
+    report_count("instructions that it executes", "serial LLVM", *counts)
+
+
+def optimize(out: Path, rounds: int) -> None:
+    _opt_beside(out, rounds, "objdump as one module", programs.objdump_merged() / "objdump.bc", 1.5)
+    _executed_beside(out, ".bc", (), "-dxr", "/usr/bin/make")
+    for name in ("gtest_unittest", "duktape"):
+        _opt_beside(out, rounds, name, programs.large_modules() / f"{name}.bc", 1.3)
+
+
+def compile_(out: Path, rounds: int) -> None:
+    peer, folder = "opt -O2, then llc -O2", programs.large_modules()
+    llc = shlex.join([find("llc"), "-O2", "-relocation-model=pic", "-filetype=obj"])
+    for name in ("gtest_unittest", "duktape"):
+        module = folder / f"{name}.bc"
+        opt = shlex.join([find("opt"), "-O2", str(module), "-o", "-"])
+        commands = {
+            "graphpm": [GRAPHPM, "opt", "-O2", module, "--emit=obj", "-o", out / "ours.o"],
+            peer: ["sh", "-c", f'{opt} | {llc} -o "$0"', out / "theirs.o"],
+        }
+        Race(commands, rounds).report_speed(f"{name}, IR to an object", "graphpm", peer, 1.55)
+        report_count("its .text", peer, text_size(out / "ours.o"), text_size(out / "theirs.o"))
+        _executed_beside(out, ".o", sorted(programs.drivers().glob(f"{name}-*.o")))
+
+
+def cluster(out: Path, rounds: int) -> None:
+    command = [GRAPHPM, "link", *programs.objdump_inputs("-flto"), "-o", out / "objdump"]
+    with two_workers(out) as address:
+        race = Race({"cluster": [*command, "--scheduler", address], "threads": command}, rounds)
+    race.report_speed("link objdump on two Dask workers", "cluster", "threads", round(1 / 1.2, 2))
+
+
+def scaling(out: Path, rounds: int) -> None:
+    """The prediction comes from the run on one worker alone."""
+    command = [GRAPHPM, "link", *programs.objdump_inputs("-flto"), "-o", out / "objdump"]
+    commands = {"two": [*command, "-j2"], "one worker": [*command, "-j1", "--trace", out / "t"]}
+    Race(commands, rounds).report_speed("link objdump on two workers", "two", "one worker")
+    found = gp.Trace.read(out / "t").scaling((2, 4, 16, 256))
+    predicted = ", ".join(f"{gain:.2f}x on {count}" for count, gain in found.speed_ups.items())
+    path = f"{found.work:.1f} s of work, {found.critical_path:.1f} s on the critical path"
+    report("predicted from its trace", "one worker", f"{predicted}; {path}")
 
 
 def many(out: Path, rounds: int) -> None:
@@ -85,7 +136,8 @@ def python(out: Path, rounds: int) -> None:
     race.report_speed("ten seconds of Python, on two workers", "two", "one worker", 1.6)
 
 
-BENCHMARKS = {job.__name__: job for job in (link, duktape, many, python)}
+_JOBS = (link, optimize, compile_, many, python, cluster, scaling)
+BENCHMARKS = {job.__name__.strip("_"): job for job in _JOBS}
 
 
 def main() -> None:

@@ -120,3 +120,44 @@ def test_lowered_printf_fills_the_buffer(tmp_path):
             f"--link-builtin-bitcode={library}",
             "-passes-ep-pre-builtin-link=lower-printf", "-o", tmp_path / "a")  # fmt: skip
     assert run(tmp_path / "a").out == "3: -3 2.5"
+
+
+@pytest.fixture
+def wordfreq(tmp_path):
+    sources = sorted(EXAMPLES.glob("wordfreq/*.c"))
+    return [compile_file(path, tmp_path / f"{path.stem}.o", "-O2", "-flto") for path in sources]
+
+
+def test_the_custom_schedule(wordfreq, tmp_path):
+    graphpm(
+        "link",
+        *wordfreq,
+        "--schedule",
+        f"{EXAMPLES}/schedule.py:balanced",
+        "--trace=t.json",
+        "--",
+        "-rdynamic",
+        cwd=tmp_path,
+    )
+    assert '"shard": 3' in (tmp_path / "t.json").read_text()
+    assert run(tmp_path / "a.out", stdin=b"b a B").out.split() == ["2", "b", "1", "a"]
+
+
+def test_the_cluster(wordfreq, tmp_path):
+    printed = run(sys.executable, EXAMPLES / "cluster.py", tmp_path / "a.out", *wordfreq).out
+    assert "workers: 0 1\n" in printed
+    assert run(tmp_path / "a.out", stdin=b"b a B").out.split() == ["2", "b", "1", "a"]
+
+
+def test_hot_and_cold(cxx_module):
+    fast, mixed = map(
+        int,
+        re.findall(r"(\d+) bytes", run(sys.executable, EXAMPLES / "hot_cold.py", cxx_module).out),
+    )
+    assert mixed < fast
+
+
+def test_the_search_beats_oz(cxx_module):
+    printed = run(sys.executable, EXAMPLES / "phase_ordering.py", cxx_module).out
+    baseline, best = map(int, re.findall(r"(\d+) bytes", printed))
+    assert best < baseline

@@ -9,7 +9,6 @@ import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
@@ -101,6 +100,8 @@ def load_native(plugin: Source) -> str:
 
 def installed(name: str | None = None) -> list[Declared]:
     """What the entry point of that name offers, or all of them."""
+    from importlib import metadata  # Slow to load, and seldom needed.
+
     found = []
     for entry in metadata.entry_points(group=ENTRY_POINTS):
         if name in (None, entry.name):

@@ -11,7 +11,7 @@ from graphpm.schedulers.units import components
 from graphpm.serialization.envelope import Envelope
 
 # The largest callees to import, in instructions: a shard's own, then theirs, and so on.
-_IMPORT_SIZES = (600, 600, 200)
+_IMPORT_SIZES = (600, 600, 600, 300)
 _MERELY_NAMED = 100  # Such as in a table of virtual functions.
 
 

@@ -41,7 +41,7 @@ bench: $(INSTALLED)
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml graphpm/llvm/native/CMakeLists.txt $(NATIVE)
+$(INSTALLED): pyproject.toml $(wildcard graphpm/llvm/native/*.*) $(NATIVE)
 	@tools/install-packages build
 	@echo "Installing graphpm and its Python dependencies in $(VENV); the bridge takes minutes to compile."
 	$(PYTHON) -m venv $(VENV)

@@ -41,7 +41,7 @@ def run_candidates(
     (given,) = as_inputs([module])
     source = given if isinstance(given, Source) else Source.read(given)
     source.parse(target.triple)  # A bad module is no candidate's fault.
-    base = Job(Recipe(""), "bc", settings.portable_schedule, settings.grain, target, settings.audit)
+    base = settings.job(Recipe(""), "bc", target)
     recipes = [(p if isinstance(p, Pipeline) else Pipeline(p))._recipe for p in pipelines]
 
     tasks: dict[tuple[str, Recipe, str], Task] = {}

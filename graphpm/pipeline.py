@@ -21,7 +21,7 @@ from graphpm.passes.plugins import Plugin, installed, load, parse_llvm_options
 from graphpm.passes.points import point_named
 from graphpm.passes.recipe import Edit, Extension, Recipe, adapted
 from graphpm.passes.tree import Pass, leaves, parse
-from graphpm.run.job import Job, graph_of
+from graphpm.run.job import graph_of
 from graphpm.run.modules import run_each
 from graphpm.run.options import Options, RunArguments, check_choice
 from graphpm.run.result import Module, Result
@@ -148,20 +148,24 @@ class Pipeline:
         **options: Unpack[CompileArguments],
     ) -> list[Result]:
         """Optimizes each module alone, all on the same workers."""
+        return self._run_all(modules, emit, options)
+
+    def _run_all(
+        self,
+        modules: Iterable[Module | StrPath],
+        emit: str,
+        options: CompileArguments,
+        later: Sequence[Recipe] = (),
+    ) -> list[Result]:
+        """`later` will run on the results, so an extension point may yet fire in those."""
         target, settings = read_options(emit, options)
-        job = Job(
-            self._recipe.fresh(),
-            emit,
-            settings.portable_schedule,
-            settings.grain,
-            target,
-            settings.audit,
-        )
+        job = settings.job(self._recipe.fresh(), emit, target)
         inputs = as_inputs(modules)
         with settings.start() as run:
             run.expect("optimizing", len(inputs))
             finished = run_each(run, job, inputs)
-        report_never_fired([job.recipe], {job.optimizer_target(out.triple) for out, _ in finished})
+        targets = {job.optimizer_target(output.triple) for output, _ in finished}
+        report_never_fired([job.recipe, *later], targets)
         return [
             Result(record.module, output.parts[0], job, output.triple, [record], run.trace)
             for output, record in finished

@@ -3,9 +3,11 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
+from graphpm.schedulers.jobserver import Jobserver
 from graphpm.schedulers.process import WorkerProcess
 from graphpm.schedulers.workspace import WorkerLost, Workspace, current
 
@@ -56,6 +58,7 @@ class WorkerPool:
         self._unfinished = 0
         self._homes: dict[str, str] = {}
         self._closed = False
+        self._jobserver = Jobserver.join()
 
     def submit(self, call: Call) -> None:
         with self._changed:
@@ -73,6 +76,8 @@ class WorkerPool:
             self._closed = True
             abandoned, self._waiting = self._waiting, []
             self._changed.notify_all()
+        if self._jobserver:
+            self._jobserver.close()
         for call in abandoned:
             call.future.set_exception(CancelledError())
         self._workspace.stop()
@@ -111,17 +116,20 @@ class WorkerPool:
 
     def _run(self, name: str, call: Call) -> Any:
         try:
-            process = self._processes[name]
-            if not (self._all_apart or call.apart):
+            with self._jobserver.job() if self._jobserver else nullcontext():
+                if self._all_apart or call.apart:
+                    return self._run_apart(self._processes[name], call)
                 return call.function(*call.arguments)
-            # A call with a home cannot be repeated alone: its module died with the process.
-            for _ in range(0 if call.home else ATTEMPTS - 1):
-                try:
-                    return process.call(call.function, call.arguments)
-                except WorkerLost:
-                    if self._closed:
-                        raise
-            return process.call(call.function, call.arguments)
         finally:
             with self._changed:
                 self._unfinished -= 1
+
+    def _run_apart(self, process: WorkerProcess, call: Call) -> Any:
+        # A call with a home cannot be repeated alone: its module died with the process.
+        for _ in range(0 if call.home else ATTEMPTS - 1):
+            try:
+                return process.call(call.function, call.arguments)
+            except WorkerLost:
+                if self._closed:
+                    raise
+        return process.call(call.function, call.arguments)

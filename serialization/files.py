@@ -8,6 +8,8 @@ from pathlib import Path
 from graphpm.errors import Error
 from graphpm.llvm.source import StrPath, blame
 
+DRAFT_PREFIX = ".graphpm-"
+
 
 def check_writable(path: StrPath) -> None:
     """Fails now, and not after minutes of work, if `path` plainly cannot be written."""
@@ -30,7 +32,7 @@ def write_files(files: Mapping[Path, bytes], *, executable: bool = False) -> Non
                     path.write_bytes(data)
                     continue
                 place = path.resolve()  # A symbolic link stays one.
-                draft = place.with_name(f".graphpm-{secrets.token_hex(8)}")
+                draft = place.with_name(DRAFT_PREFIX + secrets.token_hex(8))
                 staged.append((draft, place))
                 with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
                     file.write(data)

@@ -11,6 +11,7 @@ PROGRAMS = ROOT / "tests/programs"
 GOOGLETEST = Path("/usr/src/googletest/googletest")
 UNOPTIMIZED = ("-O2", "-Xclang", "-disable-llvm-passes")
 GRAPHPM = (sys.executable, "-P", "-m", "graphpm")
+BIN = Path(sys.executable).parent
 
 
 def run(*command, ok=True, stdin=None, **settings):

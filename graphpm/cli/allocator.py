@@ -1,18 +1,23 @@
-"""LLVM allocates a great deal, and runs faster on jemalloc than on the C library's allocator."""
+"""LLVM allocates a great deal, and runs faster on jemalloc than on the C library's allocator.
+
+An allocator can be chosen only as a process starts. Setting LD_PRELOAD at all opts out.
+"""
 
 import os
 import sys
-import sysconfig
 from pathlib import Path
 
-JEMALLOC = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH") or "", "libjemalloc.so.2")
+JEMALLOC = Path("/usr/lib", getattr(sys.implementation, "_multiarch", ""), "libjemalloc.so.2")
+
+
+def prefer_jemalloc() -> bool:
+    """For the processes that this one starts. Returns whether that is a change."""
+    change = "LD_PRELOAD" not in os.environ and JEMALLOC.exists()
+    if change:
+        os.environ["LD_PRELOAD"] = str(JEMALLOC)
+    return change
 
 
 def restart_on_jemalloc() -> None:
-    """An allocator can be chosen only as a process starts. Setting LD_PRELOAD at all opts out."""
-    if "LD_PRELOAD" not in os.environ and JEMALLOC.exists():
-        os.execve(
-            sys.executable,
-            [sys.executable, *sys.orig_argv[1:]],
-            {**os.environ, "LD_PRELOAD": str(JEMALLOC)},
-        )
+    if prefer_jemalloc():
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])

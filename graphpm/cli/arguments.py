@@ -6,6 +6,9 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from graphpm.errors import Error
+from graphpm.lto.options import size_in_bytes
+
 _LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz")
 
 
@@ -14,6 +17,8 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **settings)
 
     def error(self, message: str) -> NoReturn:
+        if not self.add_help:  # It reads a variable, and not a command line.
+            raise Error(f"{self.prog}: {message}")
         self.exit(2, f"graphpm: error: {message} (see '{self.prog} --help')\n")
 
     def option(self, name: str, **settings: Any) -> None:
@@ -61,6 +66,17 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     if name != "link" and arguments.level and arguments.passes is not None:
         commands[name].error(f"give -{arguments.level} or -passes, not both")
     return arguments
+
+
+def parse_flags(words: Sequence[str], variable: str) -> argparse.Namespace:
+    """The options that the stand-ins for clang and lld take from the environment."""
+    parser = _Parser(prog=variable, add_help=False)
+    _passes(parser)
+    parser.option("pre-link-passes")
+    _running(parser)
+    known = argparse.Namespace()
+    rest, known.extensions, known.llvm_options = _set_aside(list(words), parser)
+    return parser.parse_args(rest, known)
 
 
 def _set_aside(
@@ -116,9 +132,13 @@ def _graph(parser: _Parser) -> None:
 
 
 def _pipeline(parser: _Parser, meaning: str) -> None:
-    parser.option("passes", metavar="TEXT", help="a pipeline in opt's syntax")
     parser.add_argument("-O", dest="level", type=lambda digit: f"O{digit}", choices=_LEVELS,
                         metavar="{0,1,2,3,s,z}", help=meaning)  # fmt: skip
+    _passes(parser)
+
+
+def _passes(parser: _Parser) -> None:
+    parser.option("passes", metavar="TEXT", help="a pipeline in opt's syntax")
     _plugins(parser)
     parser.option("passes-ep-NAME", metavar="TEXT", help="passes for an extension point")
     parser.option("link-builtin-bitcode", action="append", default=[], metavar="FILE",
@@ -152,6 +172,9 @@ def _running(parser: _Parser) -> None:
     parser.option("place", metavar="FILE.py:NAME", help="chooses a cluster's workers for each")
     parser.option("grain", type=int, metavar="N",
                   help="instructions in a shard; also splits small modules")  # fmt: skip
-    parser.option("audit", action="store_true", help="recompute what passes claim to preserve")
-    parser.option("trace", metavar="FILE.json", help="write a trace in Chrome's format")
+    parser.option("cache-dir", metavar="DIR", help="reuse what has not changed since earlier runs")
+    parser.option("cache-size", type=size_in_bytes, metavar="SIZE", help="as in 500M; default: 2G")
+    parser.option("audit", action="store_true",
+                  help="recompute cache hits, and what passes claim to preserve")  # fmt: skip
+    parser.option("trace", metavar="FILE.json|DIR/", help="write a trace in Chrome's format")
     parser.option("time-passes", action="store_true", help="print where the time went")

@@ -10,6 +10,7 @@ from graphpm.errors import Error
 from graphpm.graph import export
 from graphpm.llvm.source import blame
 from graphpm.lto import linking
+from graphpm.passes.identity import digest
 from graphpm.passes.points import point_named
 from graphpm.pipeline import CompileArguments, Pipeline
 from graphpm.run.driver import Progress
@@ -23,29 +24,41 @@ _SUFFIXES = {"bc": ".bc", "ll": ".ll", "obj": ".o", "asm": ".s"}
 
 def execute(arguments: Namespace, progress: Progress | None) -> str:
     """Returns a report for standard error."""
-    options: RunArguments = {
-        "jobs": arguments.jobs,
-        "scheduler": arguments.scheduler,
-        "schedule": arguments.schedule,
-        "grain": arguments.grain,
-        "order": arguments.order,
-        "place": arguments.place,
-        "audit": arguments.audit,
-        "progress": progress,
-    }
-    if arguments.trace:
+    if arguments.trace and not _is_folder(arguments.trace):
         check_writable(arguments.trace)
-    trace = {"opt": _opt, "link": _link, "graph": _graph}[arguments.command](arguments, options)
-    if trace and arguments.trace:
+    command = {"opt": _opt, "link": _link, "graph": _graph}[arguments.command]
+    trace = command(arguments, run_arguments(arguments, progress))
+    return report(trace, arguments, arguments.output) if trace else ""
+
+
+def run_arguments(arguments: Namespace, progress: Progress | None) -> RunArguments:
+    names = RunArguments.__optional_keys__ - {"progress"}
+    return cast(
+        RunArguments, {name: getattr(arguments, name) for name in names} | {"progress": progress}
+    )
+
+
+def report(trace: Trace, arguments: Namespace, output: str) -> str:
+    """A build has many outputs, so a folder gets a trace for each."""
+    if arguments.trace and _is_folder(arguments.trace):
+        with blame(arguments.trace):
+            Path(arguments.trace).mkdir(parents=True, exist_ok=True)
+        place = Path(output).absolute()
+        trace.write(Path(arguments.trace, f"{place.name}-{digest(str(place))[:8]}.json"))
+    elif arguments.trace:
         trace.write(arguments.trace)
-    return timing_report(trace) if trace and arguments.time_passes else ""
+    return timing_report(trace) if arguments.time_passes else ""
+
+
+def _is_folder(path: str) -> bool:
+    return path.endswith("/") or Path(path).is_dir()
 
 
 def _opt(arguments: Namespace, options: RunArguments) -> Trace:
     names, output, emit = arguments.inputs or ["-"], arguments.output, arguments.emit or "bc"
     level = arguments.level
-    pipeline = _pipeline(arguments, f"default<{level}>" if level else arguments.passes or "")
-    several = len(names) > 1 or output.endswith("/") or Path(output).is_dir()
+    pipeline = pipeline_of(arguments, f"default<{level}>" if level else arguments.passes or "")
+    several = len(names) > 1 or _is_folder(output)
     paths = _paths_in_folder(names, output, _SUFFIXES[emit]) if several else []
     if not several:
         _check_output(output, emit)
@@ -58,7 +71,7 @@ def _opt(arguments: Namespace, options: RunArguments) -> Trace:
             Path(output).mkdir(parents=True, exist_ok=True)
         write_files({path: result.data for path, result in zip(paths, results, strict=True)})
     else:
-        _write(results[0], output)
+        write(results[0], output)
     return results[0].trace
 
 
@@ -67,8 +80,9 @@ def _link(arguments: Namespace, options: RunArguments) -> Trace:
     _check_output(arguments.output, emit)
     result = linking.link(
         _inputs(arguments.inputs),
+        None if arguments.output == "-" else arguments.output,
         level=level,
-        passes=_pipeline(
+        passes=pipeline_of(
             arguments, f"lto<{level}>" if arguments.passes is None else arguments.passes
         ),
         pre_link_passes=arguments.pre_link_passes,
@@ -76,7 +90,8 @@ def _link(arguments: Namespace, options: RunArguments) -> Trace:
         link_args=arguments.link_args,
         **options,
     )
-    _write(result, arguments.output)
+    if arguments.output == "-":
+        write(result, "-")
     return result.trace
 
 
@@ -86,7 +101,7 @@ def _graph(arguments: Namespace, options: RunArguments) -> Trace | None:
         raise Error(f"{arguments.output}: the name must end in .json, .dot or .svg")
     check_writable(arguments.output)
     default = f"default<{arguments.level or 'O2'}>"
-    pipeline = _pipeline(arguments, default if arguments.passes is None else arguments.passes)
+    pipeline = pipeline_of(arguments, default if arguments.passes is None else arguments.passes)
     trace = None
     if arguments.inputs:
         results = pipeline.run_all(_inputs(arguments.inputs), **_for_target(arguments, options))
@@ -99,7 +114,7 @@ def _graph(arguments: Namespace, options: RunArguments) -> Trace | None:
     return trace
 
 
-def _pipeline(arguments: Namespace, text: str) -> Pipeline:
+def pipeline_of(arguments: Namespace, text: str) -> Pipeline:
     pipeline = Pipeline(
         text,
         plugins=arguments.load_pass_plugin,
@@ -143,7 +158,7 @@ def _check_output(output: str, emit: str) -> None:
         raise Error("binary output would go to a terminal: give -o FILE, or -S for text")
 
 
-def _write(result: Result, output: str) -> None:
+def write(result: Result, output: str) -> None:
     if output != "-":
         result.write(output)
         return

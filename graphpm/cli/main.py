@@ -6,12 +6,18 @@ import logging
 import os
 import signal
 import sys
-from typing import NoReturn
+from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, NoReturn
 
 from graphpm.cli.allocator import restart_on_jemalloc
 from graphpm.cli.arguments import parse
 from graphpm.cli.progress import progress_bar
 from graphpm.errors import Error
+
+if TYPE_CHECKING:
+    from graphpm.run.driver import Progress
 
 
 class _Warnings(logging.Handler):
@@ -23,19 +29,29 @@ class _Warnings(logging.Handler):
 def main() -> NoReturn:
     arguments = parse(sys.argv[1:])
     restart_on_jemalloc()
+    conclude(partial(_execute, arguments))
+
+
+def _execute(arguments: Namespace, progress: "Progress | None") -> str:
+    if arguments.command == "passes":
+        from graphpm.cli.listing import listing
+
+        print(listing(arguments.load_pass_plugin))
+        return ""
+    from graphpm.cli.commands import execute
+
+    return execute(arguments, progress)
+
+
+def conclude(work: Callable[["Progress | None"], str]) -> NoReturn:
+    """Does the work, prints the report that it returns, and ends the process."""
     logging.getLogger("graphpm").addHandler(_Warnings())
     gc.set_threshold(200_000)  # Summaries are large, and have no cycles to collect.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
-        if arguments.command == "passes":
-            from graphpm.cli.listing import listing
-
-            print(listing(arguments.load_pass_plugin))
-            _leave(0, "")
-        from graphpm.cli.commands import execute
-
         with progress_bar() as progress:
-            report = execute(arguments, progress)
+            report = work(progress)
     except BrokenPipeError:  # As after `graphpm passes | head`.
         _leave(0, "")
     except Error as problem:

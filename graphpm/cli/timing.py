@@ -1,12 +1,13 @@
 """The table that `-time-passes` prints."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from graphpm.passes.points import PRE_BUILTIN_LINK
 from graphpm.serialization.trace import Trace
 
 _OVERHEADS = {
     "analysis": "(module analyses)",
+    "cache": "(the cache)",
     "codegen": "(code generation)",
     "hooks": "(initializers and finalizers)",
     "io": "(reading and writing)",
@@ -37,6 +38,8 @@ def timing_report(trace: Trace) -> str:
     if at_point := [span.seconds for span in trace.spans if "point" in span.details]:
         time = sum(at_point)
         lines.append(f"{time:9.4f} {time / total:6.1%} {'':>9}  of these, at {PRE_BUILTIN_LINK}")
+    if looked := Counter(s.details["cache"] for s in trace.spans if "cache" in s.details):
+        lines.append(f"Cache: {looked['hit']} hits, {looked['miss']} misses")
     scaling = trace.scaling()
     predicted = ", ".join(f"{gain:.1f}x on {count}" for count, gain in scaling.speed_ups.items())
     lines.append(

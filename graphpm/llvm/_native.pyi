@@ -7,7 +7,6 @@ from graphpm import ir as ir
 from graphpm.llvm.target import PipelineSpec, Target
 
 LLVM_VERSION: str
-LLVM_BINDIR: str
 PROMOTED_SUFFIX: str
 
 # The bits of Summary.flags; summary.h explains each.
@@ -83,6 +82,7 @@ class BitcodeInfo:
     thin: bool
     defined: list[str]
     undefined: list[str]
+    visibility: dict[str, str]
 
 class ArchiveMember:
     name: str
@@ -135,7 +135,8 @@ class Module:
     def shard_bitcode(self) -> bytes: ...
     def merge_bitcode(self) -> bytes: ...
     def flags_bitcode(self) -> bytes: ...
-    def dissolve_comdats(self) -> tuple[set[str], set[str]]: ...
+    def weak_definitions(self) -> set[str]: ...
+    def dissolve_comdats(self) -> set[str]: ...
     def text(self) -> bytes: ...
     def emit(self, target: Target, assembly: bool) -> bytes: ...
 
@@ -143,6 +144,7 @@ class Module:
     def begin_split(
         self,
         for_code: bool,
+        alone: bool,
         names: Sequence[str],
         exported: Sequence[int],
         keep_name: Sequence[int],
@@ -150,13 +152,14 @@ class Module:
     ) -> None: ...
     def extract(
         self,
+        number: int,
         owned: Sequence[int],
         readable: Sequence[int],
         visible: Sequence[int],
         remainder: bool,
         /,
     ) -> bytes: ...
-    def splice(self, bitcode: bytes, /) -> None: ...
+    def splice(self, number: int, bitcode: bytes, /) -> None: ...
     def finish_split(self, sweep: Sequence[int], inlined: dict[int, int], /) -> None: ...
 
     # As a shard.

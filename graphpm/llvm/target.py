@@ -22,3 +22,5 @@ class PipelineSpec(NamedTuple):
     plugins: Sequence[str] = ()
     link_time: str = ""
     edits: Sequence[tuple[str, str, int, str]] = ()
+    tuning: Sequence[str] | None = None
+    profile: tuple[str, str] = ("", "")

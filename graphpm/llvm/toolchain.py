@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from graphpm.errors import Error
-from graphpm.llvm import _native
+from graphpm.llvm import _build
 
 
 def find(tool: str) -> str:
-    major = _native.LLVM_VERSION.partition(".")[0]
-    found = shutil.which(tool, path=_native.LLVM_BINDIR) or shutil.which(f"{tool}-{major}")
+    major = _build.LLVM_VERSION.partition(".")[0]
+    found = shutil.which(tool, path=_build.BINDIR) or shutil.which(f"{tool}-{major}")
     if found is None:
         raise Error(
-            f"{tool} {major} is not in {_native.LLVM_BINDIR}, nor is {tool}-{major} on the PATH "
+            f"{tool} {major} is not in {_build.BINDIR}, nor is {tool}-{major} on the PATH "
             f"(on Debian: apt-get install llvm-{major} clang-{major} lld-{major})"
         )
     return found

@@ -1,30 +1,25 @@
-"""The lld command line that clang would use, and what it means for code generation."""
+"""An lld command line, such as clang would use, and what it means for code generation."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from graphpm.errors import Error
 from graphpm.llvm import toolchain
 from graphpm.llvm.target import Target
+from graphpm.lto.options import LtoOptions
 
 _INPUTS = "--graphpm-inputs"
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"', re.DOTALL)
-
-# lld's own LTO never runs, so an option for it would be lost without a word.
-_FOR_LTO = re.compile(
-    r"--?(lto-|thinlto-|plugin-opt|mllvm|load-pass-plugin|save-temps|opt-remarks|fat-lto-objects)"
-)
-_ALWAYS_SO = ("-function-sections", "-data-sections", "-debugger-tune=gdb")
 
 
 @dataclass(frozen=True)
 class LinkCommand:
     before: list[str]  # The start files, and clang's own options.
     after: list[str]  # The user's arguments, and the system's libraries.
-    cpu: str
-    features: str
+    lto: LtoOptions
 
     @classmethod
     def ask_clang(
@@ -51,30 +46,37 @@ class LinkCommand:
             raise Error("the link arguments ask clang for more than a link; compile sources first")
         if Path(jobs[0][0]).name != "ld.lld":
             raise Error(f"graphpm links with ld.lld, but clang would use {jobs[0][0]} for this")
-        return cls._interpret(jobs[0][1:], level)
-
-    @classmethod
-    def _interpret(cls, words: list[str], level: int) -> "LinkCommand":
-        kept, cpu, features = [], "", []
-        for word in words:
-            option = word.removeprefix("-plugin-opt=")
-            if word.lstrip("-").startswith("dependency-file"):
-                raise Error("lld's --dependency-file would name graphpm's temporary files")
-            if not _FOR_LTO.match(word):
-                kept.append(word)
-            elif option.startswith("mcpu="):
-                cpu = option.removeprefix("mcpu=")
-            elif option.startswith("-mattr="):
-                features.append(option.removeprefix("-mattr="))
-            elif re.fullmatch(r"O\d", option):
-                if option != f"O{level}":
-                    raise Error(
-                        f"the link arguments ask for -{option}: give that to graphpm itself"
-                    )
-            elif option.removesuffix("=1") not in _ALWAYS_SO:
-                raise Error(f"the link arguments set lld's LTO option {word}, which graphpm lacks")
+        lto, kept = LtoOptions.take_from(jobs[0][1:])
+        if lto.level not in (None, level):
+            raise Error(f"the link arguments ask for level {lto.level}: give -O to graphpm itself")
+        if lto.beyond_target:
+            raise Error(
+                f"the link arguments set lld's LTO option {lto.beyond_target[0]}: give graphpm "
+                f"its own option, or link with graphpm-ld"
+            )
         place = kept.index(_INPUTS)
-        return cls(kept[:place], kept[place + 1 :], cpu, ",".join(features))
+        return cls(kept[:place], kept[place + 1 :], lto)
+
+    def values(self, name: str) -> list[str]:
+        """Of an option, whether after an equals sign or as the next word."""
+        pairs = zip(self._words, [*self._words[1:], ""], strict=True)
+        found = ((re.fullmatch(f"--?{name}(?:=(.*))?", word, re.S), then) for word, then in pairs)
+        return [then if option[1] is None else option[1] for option, then in found if option]
+
+    @property
+    def output(self) -> str:
+        """Only two dashes start another option whose name begins with an o."""
+        words = [re.sub("^-o(?=.)", "--output=", word) for word in self._words]
+        return ["a.out", *LinkCommand([], words, self.lto).values("o(?:utput)?")][-1]
+
+    @property
+    def threads(self) -> int | None:
+        return next((int(n) for n in self.values("threads")[::-1] if n.isdigit()), None)
+
+    @cached_property
+    def excluded(self) -> set[str]:
+        """The archives whose symbols are not to be exported."""
+        return {name for names in self.values("exclude-libs") for name in re.split("[,:]", names)}
 
     def has(self, *options: str) -> bool:
         """Whether any is given, with one dash or two."""
@@ -94,4 +96,6 @@ class LinkCommand:
         pie = [word.lstrip("-") for word in self._words if re.fullmatch("--?(no-)?pie", word)]
         pic = self.has("shared", "Bshareable") or pie[-1:] == ["pie"]
         relocation = "" if self.relocatable else "pic" if pic else "static"
-        return Target("", self.cpu, self.features, relocation, max(level, 2), sections=True)
+        lto = self.lto
+        level = max(level, 2) if lto.codegen_level is None else lto.codegen_level
+        return Target("", lto.cpu, ",".join(lto.features), relocation, level, sections=True)

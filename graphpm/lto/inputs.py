@@ -94,21 +94,37 @@ def check_targets(triples: dict[str, str]) -> None:
             raise Error(f"mixed targets: {name} is for {triple}, but {other} for {triples[other]}")
 
 
-def collect(run: Run, inputs: Inputs, modules: Sequence[Resolved]) -> list[bytes]:
-    """An envelope for each module that is part of the link."""
+@dataclass(frozen=True)
+class Chosen:
+    """A module that is part of the link."""
+
+    resolved: Resolved
+    source: Source
+    info: _native.BitcodeInfo
+
+
+def chosen(inputs: Inputs, modules: Sequence[Resolved]) -> list[Chosen]:
     archive = cache(_members_by_offset)
 
-    def source(module: Resolved) -> Source:
+    def read(module: Resolved) -> Chosen:
         path, offset = module.place
         found = Source.read(path) if offset is None else archive(path)[offset]
-        return Source(inputs.names.get(path, found.name), found.data)
+        source = Source(inputs.names.get(path, found.name), found.data)
+        with source.as_bitcode():
+            return Chosen(module, source, _native.inspect_bitcode(source.data))
 
-    missing = {module.label: module for module in modules if module.label not in inputs.envelopes}
-    tasks = [Task(label, _pack, (source(module),)) for label, module in missing.items()]
+    return list(map(read, modules))
+
+
+def collect(run: Run, inputs: Inputs, modules: Sequence[Chosen]) -> list[bytes]:
+    """An envelope for each."""
+    labels = [module.resolved.label for module in modules]
+    missing = {m.resolved.label: m.source for m in modules if m.resolved.label not in inputs.envelopes}
+    tasks = [Task(label, _pack, (source,)) for label, source in missing.items()]
     record = Log("")
     packed = dict(zip(missing, run.compute(tasks, [*missing], record), strict=True))
     run.publish(record)
-    return [inputs.envelopes.get(m.label) or packed[m.label].value for m in modules]
+    return [inputs.envelopes.get(label) or packed[label].value for label in labels]
 
 
 def _pack(source: Source) -> Done[bytes]:

@@ -12,14 +12,15 @@ import re
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from graphpm.errors import Error
 from graphpm.llvm import _native, toolchain
-from graphpm.llvm.source import blame
+from graphpm.llvm.source import Source, StrPath, blame
 from graphpm.lto.command import LinkCommand
+from graphpm.serialization.files import write_file
 
 _logger = logging.getLogger("graphpm")
 _TRACED = re.compile(r": ((lazy |shared |common )?definition of|reference to) ")
@@ -53,6 +54,16 @@ class Extraction:
 class Resolution:
     modules: list[Resolved]
     extractions: list[Extraction]
+    native: list[str]  # The inputs that have no IR.
+
+    def report(self) -> bytes:
+        """As lld's --save-temps writes it."""
+        lines = (
+            line
+            for module in self.modules
+            for line in (module.label, *(f"-r={module.label},{n},{r}" for n, r in module.symbols))
+        )
+        return os.fsencode("".join(f"{line}\n" for line in lines))
 
     def defined(self) -> set[str]:
         return {n for module in self.modules for n, letters in module.symbols if "p" in letters}
@@ -60,12 +71,6 @@ class Resolution:
     def undefined(self) -> set[str]:
         """What bitcode names and does not itself define."""
         return {name for module in self.modules for name, _ in module.symbols} - self.defined()
-
-    def keep_extracted(self) -> str:
-        """Assembly that still asks for the native archive members that bitcode asked for. Their
-        constructors must run even if every use of them has been optimized away."""
-        wanted = self.undefined().intersection(e.symbol for e in self.extractions)
-        return "".join(f".globl {toolchain.quoted(name)}\n" for name in sorted(wanted))
 
 
 def _archive_of(label: str) -> tuple[str, str]:
@@ -78,10 +83,16 @@ def _archive_of(label: str) -> tuple[str, str]:
 
 class Linker:
     def __init__(
-        self, command: LinkCommand, inputs: Sequence[str], names: dict[str, str], scratch: Path
+        self,
+        command: LinkCommand,
+        inputs: Sequence[str],
+        names: dict[str, str],
+        scratch: Path,
+        output: StrPath | None,
     ) -> None:
         """`names` has the user's name for each input that is really a temporary file."""
         self.command = command
+        self._destination = os.fspath(output or "")
         self._inputs, self._names, self._scratch = list(inputs), names, scratch
         self._output, self._why = scratch / "output", scratch / "why-extract"
 
@@ -91,7 +102,7 @@ class Linker:
         report = Path(f"{self._output}.resolution.txt")
         report.unlink(missing_ok=True)
         stop = ["--save-temps=resolution", f"--plugin-opt=stats-file={self._scratch}"]
-        finished = self._run([], stop, probe=True)
+        finished = self._run([], [*stop, "--trace"], probe=True)
         errors = [line for line in finished.stderr.splitlines() if ": error: " in line]
         stopped = len(errors) == 1 and errors[0].endswith(f"error: {os.strerror(errno.EISDIR)}")
         if finished.returncode and not (stopped and report.exists()):
@@ -104,7 +115,10 @@ class Linker:
                 modules[-1].symbols.append((name, letters))
             else:
                 modules.append(Resolved(line, []))
-        return Resolution(modules, self._extractions())
+        with_ir = {re.sub(r" at \d+\)$", ")", module.label) for module in modules}
+        read = dict.fromkeys(finished.stdout.splitlines())
+        native = [self._rename(name) for name in read if name not in with_ir]
+        return Resolution(modules, self._extractions(), native)
 
     def link(
         self, resolution: Resolution, first: Sequence[str], last: Sequence[str], weak: Sequence[str]
@@ -117,6 +131,8 @@ class Linker:
         while True:
             aliases: dict[str, str] = {}
             arguments = [*last, *self._remaps(hidden, aliases)]
+            # The first run has checked the version script, and what it names may be internal now.
+            arguments += ["--undefined-version"] if hidden else []
             traced = [f"--trace-symbol={name}" for name in weak]
             finished = self._run(first, [*arguments, *traced], probe=True)
             if finished.returncode:
@@ -132,7 +148,35 @@ class Linker:
             raise self._failure(finished)
         for line in self._rename(finished.stderr).splitlines():
             _logger.warning("%s", line)
-        return _native.restore_symbols(self._output.read_bytes(), beaten)
+        for path in self.command.values("dependency-file")[-1:]:
+            self._correct_dependencies(path, hidden)
+        # lld's LTO leaves a wrapped symbol weak, where an object file's would become strong.
+        wrapped = set(weak).intersection(self.command.values("wrap"))
+        return _native.restore_symbols(self._as_named(first, arguments), beaten | wrapped)
+
+    def _as_named(self, first: Sequence[str], last: Sequence[str]) -> bytes:
+        """A library with versions and no soname holds the name that it was linked under, and a
+        time trace is called after that. Only then does lld write to the real place."""
+        data = self._output.read_bytes()
+        if os.fsencode(self._output) + b"\0" not in data and not self.command.has("time-trace"):
+            return data
+        named = [] if self._destination else ["--soname=a.out"]
+        output = Path(self._destination or self._output)
+        if (finished := self._run(first, [*last, *named], output=self._destination)).returncode:
+            raise self._failure(finished)
+        return Source.read(output).data
+
+    def _correct_dependencies(self, path: str, hidden: Iterable[str]) -> None:
+        """lld has listed the files that stood in for the bitcode."""
+        rule = os.fsdecode(Source.read(path).data).partition("\n\n")[0].rstrip("\n")
+        ours = (os.devnull, _for_make(str(self._scratch)))
+        listed = [name for name in rule.split(" \\\n ")[1:] if not name.startswith(ours)]
+        names = dict.fromkeys([*(_for_make(self._rename(name)) for name in hidden), *listed])
+        lines = [
+            " \\\n ".join([f"{_for_make(self._destination or 'a.out')}:", *names]),
+            *(f"{n}:" for n in names),
+        ]
+        write_file(path, os.fsencode("\n\n".join(lines) + "\n"))
 
     def _strengthen(self, ours: Sequence[str], weak: Sequence[str], trace: str) -> set[str]:
         """Of two weak definitions the first wins, so ours is made strong if it has a rival."""
@@ -178,8 +222,10 @@ class Linker:
         for number, (path, offsets) in enumerate(hidden.items()):
             members = [] if None in offsets else _members(path)
             left = [(m.name, m.data) for m in members if m.offset not in offsets]
-            substitute = str(self._scratch / f"rest-{number}.a") if left else os.devnull
+            # It keeps its name, which a linker script or --exclude-libs may give.
+            substitute = str(self._scratch / str(number) / Path(path).name) if left else os.devnull
             if left:
+                Path(substitute).parent.mkdir(exist_ok=True)
                 Path(substitute).write_bytes(_native.write_archive(left))
                 aliases[substitute] = self._names[substitute] = path
             pattern = path
@@ -189,14 +235,16 @@ class Linker:
         return options
 
     def _run(
-        self, first: Sequence[str], last: Sequence[str], *, probe: bool = False
+        self, first: Sequence[str], last: Sequence[str], *, probe: bool = False, output: str = ""
     ) -> "subprocess.CompletedProcess[str]":
         command = self.command
         arguments = [*command.before, *first, *self._inputs, *command.after, *last]
         if probe:
             self._why.unlink(missing_ok=True)
             arguments += ["--no-demangle", f"--why-extract={self._why}"]
-        return toolchain.run("ld.lld", [*arguments, "-o", str(self._output)], self._scratch)
+        return toolchain.run(
+            "ld.lld", [*arguments, "-o", output or str(self._output)], self._scratch
+        )
 
     def _extractions(self) -> list[Extraction]:
         rows = (line.split("\t") for line in _lines(self._why)[1:])
@@ -211,6 +259,10 @@ class Linker:
             text = text.replace(temporary, name)
         text = re.sub(re.escape(f"{self._scratch}/") + r"shard-\d+\.o", "the merged module", text)
         return text.replace(_native.PROMOTED_SUFFIX, "")
+
+
+def _for_make(path: str) -> str:
+    return re.sub("[ #]", r"\\\g<0>", path).replace("$", "$$")
 
 
 def _members(archive: str) -> list[_native.ArchiveMember]:

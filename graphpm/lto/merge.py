@@ -12,12 +12,17 @@ from graphpm.run.steps import Done, Log
 from graphpm.serialization.envelope import Envelope
 
 NAME = "the merged module"
+Resolutions = Sequence[list[tuple[str, str]]]
 
 
 def merge(
-    home: str, job: Job, packed: Sequence[bytes], resolutions: Sequence[list[tuple[str, str]]]
+    home: str, job: Job, packed: Sequence[bytes], resolutions: Resolutions
 ) -> Done[whole.Step]:
     log = Log(NAME)
+    return whole.settle(home, job, merged(packed, resolutions, log), log)
+
+
+def merged(packed: Sequence[bytes], resolutions: Resolutions, log: Log) -> _native.Module:
     envelopes = [Envelope.unpack(data) for data in packed]
     check_targets({envelope.name: envelope.triple for envelope in envelopes})
     try:
@@ -34,4 +39,4 @@ def merge(
         raise
     # Only the vendors can differ by now.
     log.warnings += (text for text in warnings if "different target triples" not in text)
-    return whole.settle(home, job, module, log)
+    return module

@@ -8,7 +8,7 @@ from graphpm.llvm.source import Source, StrPath, blame
 from graphpm.passes.declare import module_pass
 
 
-@module_pass(required=True)
+@module_pass(required=True, cache=True)
 def link_builtin_bitcode(module: ir.Module, libraries: Sequence[Source]) -> bool:
     """Links what the module needs of each builtin library, and makes that internal."""
     for library in libraries:

@@ -64,6 +64,7 @@ class Hooks(dict[str, Callable[..., Any] | None]):
 class PythonPass(Declared):
     preserves: tuple["Analysis[Any] | str | _Shape", ...] = ()
     required: bool = False
+    cache: bool = False
     at: tuple[str, ...] = ()
     triple: str = ""
     symbols: tuple[str, ...] = ()
@@ -108,6 +109,7 @@ class _FunctionAnalysisSettings(_Common, total=False):
 class _PassSettings(_Common, total=False):
     preserves: Iterable[Analysis[Any] | str | _Shape]
     required: bool
+    cache: bool
     at: str | Iterable[str]
     triple: str
     symbols: Iterable[str]
@@ -163,6 +165,7 @@ class _PassDecorator:
             **vars(base),
             preserves=_listed(settings.get("preserves", ())),
             required=settings.get("required", False),
+            cache=settings.get("cache", False),
             at=tuple(map(point_named, _listed(settings.get("at", ())))),
             triple=settings.get("triple", ""),
             symbols=_listed(settings.get("symbols", ())),

@@ -81,6 +81,16 @@ CGSCC_PASSES = _costs(
     }
 )
 
+# What neither prints nor touches a file, so that the cache may stand in for it.
+ONLY_EDIT_IR = frozenset(
+    {*MODULE_PASSES, *FUNCTION_PASSES, *CGSCC_PASSES}.union(
+        """default lto lto-pre-link thinlto thinlto-pre-link module cgscc devirt function loop
+           loop-mssa fixpoint always-inline called-value-propagation deadargelim declare-to-assign
+           globalopt inferattrs internalize ipsccp mergefunc rpo-function-attrs strip
+           strip-dead-prototypes""".split()
+    )
+)
+
 CHANGE_NOTHING = frozenset(
     {
         *("annotation-remarks", "no-op-cgscc", "no-op-function", "no-op-loop", "no-op-loopnest"),

@@ -24,17 +24,10 @@ ENTRY_POINTS = "graphpm.passes"
 Plugin = StrPath | ModuleType | Declared
 
 # These act through parts of `opt` that graphpm does not have, or end the process.
-_NOT_LLVMS_TO_SET = (
-    *("print-", "debug-pass", "pass-remarks", "opt-bisect", "opt-disable", "stats", "time-"),
-    *(
-        "help",
-        "version",
-        "disable-auto-upgrade-debug-info",
-        "load",
-        "verify-each",
-        "lto-",
-        "thinlto-",
-    ),
+_NOT_LLVMS_TO_SET = tuple(
+    """print- debug-pass pass-remarks opt-bisect opt-disable stats time- help version load lto-
+       disable-auto-upgrade-debug-info verify-each thinlto- code-model filetype march
+       large-data-threshold relocation-model""".split()
 )
 
 

@@ -52,6 +52,8 @@ class Recipe:
     llvm_options: tuple[tuple[str, str], ...] = ()
     role: str = "compile"  # Or "pre-link", or "link".
     edits: tuple[Edit, ...] = ()
+    tuning: tuple[str, ...] | None = None  # These two are as in optimizer.h.
+    profile: tuple[str, str] = ("", "")
 
     def written(self) -> Iterator[Pass]:
         """Every pass that the user has named."""
@@ -114,6 +116,8 @@ class Recipe:
             [*map(load_native, self.native_plugins)],
             link_time,
             self.edits,
+            self.tuning,
+            self.profile,
         )
 
 

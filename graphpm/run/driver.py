@@ -116,6 +116,27 @@ class Run:
             except Crashed as crash:
                 raise Error(f"{name}: {crash}") from None
 
+    def recall(
+        self,
+        name: str,
+        job: Job,
+        given: Sequence[object],
+        compute: Callable[[], tuple[Output, Log]],
+    ) -> tuple[Output, Log]:
+        """Calls `compute`, unless the cache has the output of this job for what it is `given`."""
+        if not (memo := job.memo):
+            return compute()
+        record = Log(name)
+
+        def computed() -> Done[Output]:
+            output, log = compute()
+            record.last = log.last
+            return Done(output, log.spans, log.warnings, log.records)
+
+        done = memo.recall(Output, given, computed, Log(name))
+        record.spans, record.warnings, record.records = done.spans, done.warnings, done.records
+        return done.value, record
+
     def publish(self, record: Log) -> None:
         self.trace.spans += record.spans
         self._last = sorted({*self._last, *(record.last or ())})
@@ -158,7 +179,7 @@ class Run:
             for n, code in zip(again, self.compute([*again.values()], keys, record), strict=True):
                 codes[n] = code
         parts = [code.value.data for code in codes]
-        return Output(fork.work.optimizer_target.triple, parts, fork.head)
+        return Output(fork.work.optimizer_target.triple, parts, fork.head, bool(fork.work.memo))
 
     def _report(self, finished: int, planned: int) -> None:
         with self._lock:

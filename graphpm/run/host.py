@@ -18,7 +18,7 @@ from graphpm.passes.plugins import explain
 from graphpm.passes.recipe import Recipe
 from graphpm.passes.tree import Pass
 from graphpm.run import records
-from graphpm.run.cache import FunctionResults, ResultCache
+from graphpm.run.function_results import FunctionResults, ResultCache
 from graphpm.run.records import Record
 from graphpm.serialization.trace import PassRun
 

@@ -1,6 +1,6 @@
 """What is to be done to a module: plain data that every one of its tasks is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from graphpm.graph.build import Graph, planned_graph
@@ -10,6 +10,9 @@ from graphpm.llvm.target import Target
 from graphpm.passes.expansion import expand
 from graphpm.passes.plugins import Portable
 from graphpm.passes.recipe import Recipe
+from graphpm.run.reuse import Memo, Reuse
+from graphpm.schedulers.schedule import SCHEDULES
+from graphpm.serialization.cache import Store
 
 
 @dataclass(frozen=True)
@@ -22,14 +25,34 @@ class Job:
     """For code generation. An empty triple or relocation model follows the module."""
     audit: bool = False
     head_asm: str | None = None
-    """Given if the code is for a final link. See `Head`."""
+    """Given if the code is to be linked. See `Head`."""
+    relocatable: bool = False  # That link is not the final one.
     graph: Graph | None = None
     """Runs in place of the pipeline's own graph."""
+    store: Store | None = None
+    reuse: Reuse | None = field(init=False, default=None)
+
+    def __post_init__(self) -> None:
+        if self.store:
+            object.__setattr__(self, "reuse", Reuse.of(self.recipe, self.store, self.audit))
+
+    @property
+    def memo(self) -> Memo | None:
+        """Of whole modules. No key could cover a user's schedule."""
+        if not self.reuse or self.schedule.function not in SCHEDULES.values():
+            return None
+        return self.reuse.for_module(
+            (self.emit, self.schedule.function.__name__, self.grain, self.target, self.head_asm),
+            self.relocatable,
+            self.audit and bool(self.recipe.catalog.module_claimants),
+            *(library.data for library in self.recipe.libraries),
+        )
 
     def optimizer_target(self, triple: str) -> Target:
-        """As lld has it at link time, and as `opt` has it otherwise."""
+        """As lld or clang has it where graphpm stands in for them, and otherwise as `opt` has."""
         target = self.target._replace(triple=triple)
-        return target if self.recipe.role == "link" else target._replace(level=0)
+        as_opt = self.recipe.role != "link" and self.recipe.tuning is None
+        return target._replace(level=0) if as_opt else target
 
     def code_target(self, outline: _native.Outline) -> Target:
         implied = "pic" if outline.position_independent else ""

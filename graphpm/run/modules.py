@@ -24,6 +24,9 @@ def run_each(
     def drive(position: int) -> tuple[Output, Log]:
         item = inputs[position]
         source = item if isinstance(item, Source) else Source.read(item)
+        return run.recall(source.name, job, (source.name, source.data), lambda: compute(source))
+
+    def compute(source: Source) -> tuple[Output, Log]:
         output, record = run.module(
             source.name,
             job,

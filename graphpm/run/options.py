@@ -4,15 +4,21 @@ import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypedDict
 
 from graphpm.errors import Error
+from graphpm.llvm.source import StrPath
+from graphpm.llvm.target import Target
 from graphpm.passes.plugins import Portable, load_function
+from graphpm.passes.recipe import Recipe
 from graphpm.run.driver import Progress, Run
+from graphpm.run.job import Job
 from graphpm.run.tasks import Order, Place, Priorities
 from graphpm.schedulers.schedule import SCHEDULES
 from graphpm.schedulers.scheduler import SCHEDULERS, LocalScheduler, Scheduler, available_cpus
 from graphpm.schedulers.summary import Schedule
+from graphpm.serialization.cache import DEFAULT_SIZE, Store
 
 
 class RunArguments(TypedDict, total=False):
@@ -25,6 +31,8 @@ class RunArguments(TypedDict, total=False):
     order: str | Order | None
     place: str | Place | None
     audit: bool
+    cache_dir: StrPath | None
+    cache_size: int | None
     progress: Progress | None
 
 
@@ -37,12 +45,18 @@ class Options:
     order: str | Order | None = None
     place: str | Place | None = None
     audit: bool = False
+    cache_dir: StrPath | None = None
+    cache_size: int | None = None
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
         if not self._on_cluster:
             check_choice("scheduler", self.scheduler or "threads", (*SCHEDULERS, "tcp://HOST:PORT"))
-        for name, value in (("jobs", self.jobs), ("grain", self.grain)):
+        for name, value in (
+            ("jobs", self.jobs),
+            ("grain", self.grain),
+            ("the cache's size", self.cache_size),
+        ):
             if value is not None and (not isinstance(value, int) or value < 1):
                 raise Error(f"{name} must be a whole number of at least 1, not {value!r}")
         if self.schedule == "serial" and self.grain is not None:
@@ -51,6 +65,10 @@ class Options:
             raise Error("jobs has no meaning on a cluster, which uses all of its workers")
         if self.place and not self._on_cluster:
             raise Error("place chooses among a cluster's workers, and the scheduler is local")
+        if self.cache_size and not self.cache_dir:
+            raise Error("the cache has a size, but no folder")
+        if self.cache_dir and Path(self.cache_dir).is_file():
+            raise Error(f"{self.cache_dir}: is a file, and the cache needs a folder")
 
     @property
     def _on_cluster(self) -> bool:
@@ -59,9 +77,14 @@ class Options:
         return isinstance(self.scheduler, getattr(sys.modules.get("distributed"), "Client", ()))
 
     @property
-    def portable_schedule(self) -> Portable:
+    def _store(self) -> Store | None:
+        size = self.cache_size or DEFAULT_SIZE
+        return Store(Path(self.cache_dir).absolute(), size) if self.cache_dir else None
+
+    def job(self, recipe: Recipe, emit: str, target: Target) -> Job:
         named = SCHEDULES.get(self.schedule) if isinstance(self.schedule, str) else None
-        return Portable(named or _function(self.schedule, "a schedule is parallel, serial, or"))
+        schedule = Portable(named or _function(self.schedule, "a schedule is parallel, serial, or"))
+        return Job(recipe, emit, schedule, self.grain, target, self.audit, store=self._store)
 
     @contextmanager
     def start(self) -> Iterator[Run]:
@@ -70,7 +93,10 @@ class Options:
             _function(self.place, "place is") if self.place else None,
         )
         with self._scheduler() as scheduler:
-            yield Run(scheduler, self.progress, priorities)
+            run = Run(scheduler, self.progress, priorities)
+            yield run
+        if self._store and any(span.details.get("cache") == "miss" for span in run.trace.spans):
+            self._store.prune()
 
     def _scheduler(self) -> Scheduler:
         if not self._on_cluster:

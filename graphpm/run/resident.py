@@ -21,7 +21,7 @@ from graphpm.schedulers.partition import Layout
 from graphpm.schedulers.schedule import SMALL_FOR_PYTHON, serial
 from graphpm.schedulers.units import left_whole
 from graphpm.serialization.envelope import Envelope
-from graphpm.serialization.trace import PassRun, Span
+from graphpm.serialization.trace import PassRun
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Split:
     names: list[str]
     left: bool  # Some functions stayed, and have yet to go through the stages.
     extracted: set[int] = field(default_factory=set)
-    spans: list[Span] = field(default_factory=list)
+    runs: list[PassRun] = field(default_factory=list)
     inlined: Counter[int] = field(default_factory=Counter)
 
 
@@ -79,7 +79,8 @@ class Resident:
         if job.head_asm is None or self.head:
             return
         with log.span("head", "split"):
-            comdats, weak = self.module.dissolve_comdats()
+            weak = self.module.weak_definitions()
+            comdats = set() if job.relocatable else self.module.dissolve_comdats()
             head = _native.read_own(self.module.flags_bitcode(), "head")
             job.recipe.configure(head)
             claims = (
@@ -112,18 +113,18 @@ class Resident:
         with log.span("rejoin", "split"):
             self.module.finish_split(split.layout.sweep, dict(split.inlined))
         if split.left:
-            self._drop_alias_facts(split.spans)
+            self._drop_alias_facts(split.runs)
             reason = "these functions take the address of a block"
             for stage in (stage for stage in split.stages if stage.scope != "module"):
                 left = set(left_whole(ModuleView(self.module).symbols))
-                split.spans.append(log.run(self.host, stage, left, whole=reason))
+                split.runs += log.run(self.host, stage, left, whole=reason).passes
         with log.span("invalidate", "analysis") as span:
-            self._drop_alias_facts(split.spans)
-            span.passes = self.after(split.spans)
+            self._drop_alias_facts(split.runs)
+            span.passes = self.after(split.runs)
 
-    def _drop_alias_facts(self, spans: Sequence[Span]) -> None:
+    def _drop_alias_facts(self, runs: Sequence[PassRun]) -> None:
         """If Python has edited a shard, they may be false."""
-        ran = (run for span in spans for run in span.passes if run.changes and self._passes)
+        ran = (run for run in runs if run.changes and self._passes)
         if any(self._catalog.find(self._passes[run.index]) for run in ran):
             self.module.run_text("invalidate<globals-aa>")
 
@@ -148,11 +149,11 @@ class Resident:
         large = view.outline.instructions >= SMALL_FOR_PYTHON or self.job.grain is not None
         return Analyze(users, dict(self.host.values), copy.pack(), self._target, large)
 
-    def after(self, spans: Sequence[Span]) -> list[PassRun]:
-        """Drops the module analyses that these stages invalidated, and says who did."""
+    def after(self, runs: Sequence[PassRun]) -> list[PassRun]:
+        """Drops the module analyses that these passes invalidated, and says who did."""
         if not self._passes:
             return []
-        ran = [run for span in spans for run in span.passes if run.runs]
+        ran = [run for run in runs if run.runs]
         return module_analyses.invalidate(
             self.host, self._catalog, self._passes, ran, self.job.audit
         )

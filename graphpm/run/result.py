@@ -85,7 +85,8 @@ class Result:
 
     def write(self, path: StrPath) -> None:
         """Writes `data`, whole or not at all."""
-        write_file(path, self.data, executable=self._job.head_asm is not None)
+        program = self._job.head_asm is not None and not self._job.relocatable
+        write_file(path, self.data, executable=program)
 
     def __repr__(self) -> str:
         return f"<graphpm.Result for {self._name!r}, {len(self.data)} bytes>"

@@ -1,17 +1,21 @@
 """The tasks that work on one shard: pure functions of an envelope, which any worker can run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
 
 from graphpm.graph.stages import Stage
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.passes.recipe import Recipe
 from graphpm.run.host import Host
+from graphpm.run.reuse import Memo, Value
 from graphpm.run.steps import ALL_PASSES, Done, Log
 from graphpm.schedulers.liveness import Uses
 from graphpm.schedulers.symbols import Symbols
 from graphpm.serialization.envelope import Envelope
-from graphpm.serialization.trace import Span
+from graphpm.serialization.trace import PassRun
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class ShardWork:
     audit: bool
     states: dict[str, bytes]  # These two are as in `Host`.
     values: dict[str, bytes]
+    memo: Memo | None = None
 
 
 @dataclass(frozen=True)
@@ -32,24 +37,64 @@ class Code:
     data: bytes
     uses: Uses | None  # Only if the shard's passes were to drop dead code.
 
+    def to_plain(self) -> Any:
+        return self.data, self.uses and vars(self.uses)
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> Self:
+        data, uses = plain
+        return cls(data, uses and Uses(**uses))
+
 
 @dataclass(frozen=True)
 class Optimized:
     envelope: bytes
-    stages: list[Span]
+    runs: list[PassRun]  # From which the parent learns what was invalidated.
     sizes: dict[int, int] = field(default_factory=dict)  # These two: see Importer::end.
     inlined: dict[int, int] = field(default_factory=dict)
     released: frozenset[int] = frozenset()  # Callers that inlining has taken out of a giant SCC.
 
+    def to_plain(self) -> Any:
+        runs = [vars(replace(run, seconds=0.0)) for run in self.runs]
+        return self.envelope, runs, self.sizes, dict(self.inlined), sorted(self.released)
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> Self:
+        envelope, runs, sizes, inlined, released = plain
+        return cls(envelope, [PassRun(**run) for run in runs], sizes, inlined, frozenset(released))
+
+
+def recall(
+    kind: type[Value],
+    work: ShardWork,
+    number: int,
+    shard: Done[bytes],
+    compute: Callable[[], Done[Value]],
+    *also_given: object,
+) -> Done[Value]:
+    """Calls `compute`, unless the cache has its result."""
+    if not work.memo:
+        return compute()
+    log = Log(Envelope.unpack(shard.value).name)
+    return work.memo.recall(kind, (shard.value, *also_given), compute, log, shard=number)
+
 
 def optimize(work: ShardWork, number: int, shard: Done[bytes]) -> Done[Optimized]:
-    envelope, module, log = open_shard(work, number, shard)
-    stages = run_stages(work, module, log, number)
-    return log.done(Optimized(close_shard(envelope, module, log, number), stages), module)
+    def compute() -> Done[Optimized]:
+        envelope, module, log = open_shard(work, number, shard)
+        runs = run_stages(work, module, log, number)
+        return log.done(Optimized(close_shard(envelope, module, log, number), runs), module)
+
+    return recall(Optimized, work, number, shard, compute)
 
 
 def compile_(work: ShardWork, number: int, dead: set[str], shard: Done[bytes]) -> Done[Code]:
     """Runs the passes, then code generation. `dead` are exports that no shard needs after all."""
+    compute = partial(_compile, work, number, dead, shard)
+    return recall(Code, work, number, shard, compute, sorted(dead))
+
+
+def _compile(work: ShardWork, number: int, dead: set[str], shard: Done[bytes]) -> Done[Code]:
     assert work.code_target
     envelope, module, log = open_shard(work, number, shard)
     module.pin(dead)
@@ -93,7 +138,7 @@ def run_stages(
     number: int,
     passes: tuple[int, int] = ALL_PASSES,
     only: set[int] | None = None,
-) -> list[Span]:
+) -> list[PassRun]:
     stages = [stage for stage in work.stages if stage.scope != "codegen"]
     if not stages:
         return []
@@ -103,4 +148,5 @@ def run_stages(
             module.run_text(",".join(f"require<{analysis}>" for analysis in work.needs))
     host = Host(work.recipe, module, audit=work.audit)
     host.states, host.values = work.states, work.values
-    return [log.run(host, stage, only, passes, shard=number) for stage in stages]
+    spans = [log.run(host, stage, only, passes, shard=number) for stage in stages]
+    return [run for span in spans for run in span.passes]

@@ -10,6 +10,7 @@ from graphpm.llvm.source import ModuleError, Source
 from graphpm.passes import facts
 from graphpm.passes.plugins import explain
 from graphpm.run.resident import Head, Resident, Split
+from graphpm.run.reuse import reads_files
 from graphpm.run.shards import ShardWork
 from graphpm.run.steps import Log
 from graphpm.schedulers import answers, limits, partition, summary, units, walks
@@ -126,11 +127,12 @@ def _begin(
     # A Python pass on another shard could make GlobalsAA's facts false.
     needs = tuple(sorted(wanted - {"globals-aa"} if python else wanted))
     left = not for_code and bool(units.left_whole(symbols))
-    names = symbols.names if python or walking else symbols.stable_names
+    alone = not (python or walking)
+    names = symbols.stable_names if alone else symbols.names
     resident.split = Split(stages, layout, names, left)
     keep_name = sorted(symbols.named_by_asm)
-    module.begin_split(for_code, names, layout.exported, keep_name, "globals-aa" in needs)
-    return ShardWork(
+    module.begin_split(for_code, alone, names, layout.exported, keep_name, "globals-aa" in needs)
+    work = ShardWork(
         replace(job.recipe, libraries=tuple(Source(x.name, b"") for x in job.recipe.libraries)),
         tuple(stages),
         needs,
@@ -141,6 +143,10 @@ def _begin(
         resident.host.states,
         {name: resident.host.values[name] for name, _ in stages[0].analyses},
     )
+    if not job.reuse or (for_code and reads_files(symbols)):
+        return work
+    settings = (needs, work.optimizer_target, work.code_target, work.identifier)
+    return replace(work, memo=job.reuse.for_shards(stages, settings, work.states, work.values))
 
 
 def _described(layout: Layout, view: ModuleView, module: str, scope: str) -> list[Shard]:

@@ -1,13 +1,14 @@
 """The task that takes one shard through a CGSCC stage. `schedulers/walks.py` lays them out."""
 
 from collections import Counter, defaultdict
-from functools import cache
+from functools import cache, partial
 
 from graphpm.llvm import _native
-from graphpm.run.shards import Optimized, ShardWork, close_shard, open_shard, run_stages
+from graphpm.run.shards import Optimized, ShardWork, close_shard, open_shard, recall, run_stages
 from graphpm.run.steps import ALL_PASSES, Done
 from graphpm.schedulers.partition import Walk
 from graphpm.schedulers.units import components
+from graphpm.serialization.cache import encode
 from graphpm.serialization.envelope import Envelope
 
 # The largest callees to import, in instructions: a shard's own, then theirs, and so on.
@@ -19,8 +20,16 @@ def walk(
     work: ShardWork, number: int, plan: Walk, shard: Done[bytes], *earlier: Done[Optimized]
 ) -> Done[Optimized]:
     """The optimized callees of `earlier` shards are there to be inlined."""
-    envelope, module, log = open_shard(work, number, shard)
     inputs = [done.value for done in earlier]
+    given = [encode(one.to_plain()) for one in inputs if work.memo]
+    compute = partial(_walk, work, number, plan, shard, inputs)
+    return recall(Optimized, work, number, shard, compute, number, plan, *given)
+
+
+def _walk(
+    work: ShardWork, number: int, plan: Walk, shard: Done[bytes], inputs: list[Optimized]
+) -> Done[Optimized]:
+    envelope, module, log = open_shard(work, number, shard)
     with log.span("import", "split", shard=number, inputs=plan.inputs, phase=plan.phase):
         module.begin_imports()
         if plan.phase in ("all", "inline"):
@@ -34,13 +43,13 @@ def walk(
     if plan.phase == "conclude":
         first, *shares = inputs
         simplified = {function for share in shares for function in share.sizes}
-        stages = [span for one in inputs for span in one.stages]  # Only this step is spliced.
-        stages += run_stages(work, module, log, number, (end, ALL_PASSES[1]), simplified)
-        stages += run_stages(work, module, log, number, only=set(first.released))
+        runs = [run for one in inputs for run in one.runs]  # Only this step is spliced.
+        runs += run_stages(work, module, log, number, (end, ALL_PASSES[1]), simplified)
+        runs += run_stages(work, module, log, number, only=set(first.released))
         inlined.update(first.inlined)
     else:
         passes = {"inline": (0, start), "simplify": (start, end)}.get(plan.phase, ALL_PASSES)
-        stages = run_stages(work, module, log, number, passes)
+        runs = run_stages(work, module, log, number, passes)
 
     with log.span("conclude", "split", shard=number):
         module.unload_pipeline()
@@ -48,7 +57,7 @@ def walk(
         inlined.update(taken)
         released = _released(sizes, module.owned_calls()) if plan.phase == "inline" else frozenset()
     packed = close_shard(envelope, module, log, number)
-    return log.done(Optimized(packed, stages, sizes, inlined, released), module)
+    return log.done(Optimized(packed, runs, sizes, inlined, released), module)
 
 
 def _import_callees(module: _native.Module, plan: Walk, inputs: list[Optimized]) -> None:

@@ -5,6 +5,7 @@ where the schedule splits it, and LLVM's cached module analyses live as long as 
 """
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, blame
@@ -12,6 +13,7 @@ from graphpm.run.job import Job
 from graphpm.run.lifecycle import HookCall
 from graphpm.run.module_analyses import Analyze
 from graphpm.run.resident import Head, Resident
+from graphpm.run.reuse import reads_files
 from graphpm.run.shards import Optimized
 from graphpm.run.splitting import Fork, split
 from graphpm.run.steps import Done, Log
@@ -25,6 +27,15 @@ class Output:
     triple: str
     parts: list[bytes]  # One, unless code was generated in shards.
     head: Head | None = None
+    reusable: bool = True
+
+    def to_plain(self) -> Any:
+        return (self.triple, self.parts, self.head and vars(self.head)) if self.reusable else None
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> Self:
+        triple, parts, head = plain
+        return cls(triple, parts, head and Head(**head))
 
 
 Step = Output | Fork | Analyze | HookCall
@@ -65,7 +76,7 @@ def extract(home: str, number: int) -> Done[bytes]:
     log, shard = Log(resident.name), split.layout.shards[number]
     with log.span("extract", "split", shard=number) as span:
         bitcode = resident.module.extract(
-            shard.owned, shard.readable, shard.visible, shard.remainder
+            number, shard.owned, shard.readable, shard.visible, shard.remainder
         )
         span.details["bytes"] = len(bitcode)
         owned = tuple(split.names[symbol] for symbol in shard.owned)
@@ -78,8 +89,8 @@ def splice(home: str, number: int, shard: Done[Optimized]) -> Done[None]:
     assert resident.split
     log = Log(resident.name)
     with log.span("splice", "split", shard=number):
-        resident.module.splice(Envelope.unpack(shard.value.envelope).bitcode)
-    resident.split.spans += shard.value.stages
+        resident.module.splice(number, Envelope.unpack(shard.value.envelope).bitcode)
+    resident.split.runs += shard.value.runs
     resident.split.inlined.update(shard.value.inlined)
     return log.done(None)
 
@@ -128,7 +139,7 @@ def _advance(home: str, log: Log) -> Done[Step]:
             break
         span = log.run(resident.host, stage, whole=decision.reason)
         with blame(resident.name):
-            span.passes += resident.after([span])
+            span.passes += resident.after(span.passes)
         resident.stages = resident.stages[1:]
 
     if call := resident.call_hooks("finalizer", log):
@@ -144,9 +155,10 @@ def _write(resident: Resident, log: Log, reason: str) -> Output:
     module, job = resident.module, resident.job
     if job.emit in ("obj", "asm"):
         resident.make_head(log)
+        reusable = bool(job.reuse) and not reads_files(ModuleView(module).symbols)
         with log.span("codegen", "codegen", whole=reason):
             code = module.emit(job.code_target(module.outline()), assembly=job.emit == "asm")
-        return Output(resident.triple, [code], resident.head)
+        return Output(resident.triple, [code], resident.head, reusable)
     with log.span("write", "io"):
         if job.emit == "merge":
             data = envelope_for_merge(resident.name, module.merge_bitcode())

@@ -27,7 +27,7 @@ if(NOT accepted)
                       "clang-22 lld-22), or set LLVM_CONFIG to its llvm-config.")
 endif()
 
-foreach(query includedir libdir bindir libs)
+foreach(query includedir libdir bindir libs libfiles version)
   execute_process(COMMAND "${llvm_config}" --link-shared --${query}
                   OUTPUT_VARIABLE llvm_${query} OUTPUT_STRIP_TRAILING_WHITESPACE
                   COMMAND_ERROR_IS_FATAL ANY)
@@ -56,9 +56,12 @@ set_target_properties(_native PROPERTIES CXX_VISIBILITY_PRESET default
                                          INSTALL_RPATH "${llvm_libdir}")
 set_source_files_properties(editing.cpp private_access.cpp
   PROPERTIES COMPILE_OPTIONS -fno-access-control)
-set_source_files_properties(bindings.cpp PROPERTIES
-  COMPILE_DEFINITIONS "GRAPHPM_LLVM_BINDIR=\"${llvm_bindir}\"")
+# Reading LLVM's headers is most of the time that a file takes, so several share one reading.
+set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 # nanobind's types are hidden, and GCC warns of each lambda here that holds one.
-set_source_files_properties(bindings.cpp ${handles} PROPERTIES COMPILE_OPTIONS -Wno-attributes)
+target_compile_options(_native PRIVATE -Wno-attributes)
+set_source_files_properties(bindings.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+configure_file(_build.py.in _build.py @ONLY)
 install(TARGETS _native LIBRARY DESTINATION graphpm/llvm)
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/_build.py" DESTINATION graphpm/llvm)

@@ -36,14 +36,15 @@ TargetSpec toSpec(const TargetTuple &Fields) {
   return std::apply([](auto... Field) { return TargetSpec{Field...}; }, Fields);
 }
 
+using Texts = std::vector<std::string>;
 using PipelineTuple =
-    std::tuple<std::vector<std::string>, Extensions,
-               std::vector<std::tuple<std::string, std::string, bool>>, std::vector<std::string>,
-               std::string, std::vector<std::tuple<std::string, std::string, int, std::string>>>;
+    std::tuple<Texts, Extensions, std::vector<std::tuple<std::string, std::string, bool>>, Texts,
+               std::string, std::vector<std::tuple<std::string, std::string, int, std::string>>,
+               std::optional<Texts>, std::pair<std::string, std::string>>;
 
 PipelineSpec toSpec(const PipelineTuple &Fields) {
-  auto &[Texts, Extended, Python, Plugins, LinkTime, Edits] = Fields;
-  PipelineSpec Spec{Texts, Extended, {}, Plugins, LinkTime, {}};
+  auto &[Parts, Extended, Python, Plugins, LinkTime, Edits, Tuning, Profile] = Fields;
+  PipelineSpec Spec{Parts, Extended, {}, Plugins, LinkTime, {}, Tuning, Profile};
   for (auto &[Action, Name, Occurrence, New] : Edits)
     Spec.Edits.push_back({Action, Name, Occurrence, New});
   for (auto &[Name, Scope, Required] : Python)
@@ -107,13 +108,13 @@ auto runPasses(IRModule &Self, const std::vector<SliceTuple> &Parts,
   });
 }
 
-void beginSplit(IRModule &Self, bool ForCode, std::vector<std::string> Names, Indices Exports,
+void beginSplit(IRModule &Self, bool ForCode, bool Alone, Texts Names, Indices Exports,
                 Indices KeepName, bool CarryGlobalsAA) {
   Self.with([&](Module &M) {
     Optimizer &Passes = require(Self.Passes, "load_pipeline");
     Optimizer::Globals Private = CarryGlobalsAA ? Passes.nonEscaping(M) : Optimizer::Globals();
     Passes.forgetBodies(M);
-    SplitPlan Plan{ForCode, std::move(Names), std::move(Exports), std::move(KeepName)};
+    SplitPlan Plan{ForCode, Alone, std::move(Names), std::move(Exports), std::move(KeepName)};
     Self.Split = std::make_unique<Splitter>(M, std::move(Plan), Private);
   });
 }
@@ -177,7 +178,8 @@ void bindData(nb::module_ &Py) {
       .def_ro("triple", &BitcodeInfo::Triple)
       .def_ro("thin", &BitcodeInfo::Thin)
       .def_ro("defined", &BitcodeInfo::Defined)
-      .def_ro("undefined", &BitcodeInfo::Undefined);
+      .def_ro("undefined", &BitcodeInfo::Undefined)
+      .def_ro("visibility", &BitcodeInfo::Visibility);
   nb::class_<ArchiveMember>(Py, "ArchiveMember")
       .def_ro("name", &ArchiveMember::Name)
       .def_ro("offset", &ArchiveMember::Offset)
@@ -243,13 +245,15 @@ void bindModule(nb::module_ &Py) {
       .def("merge_bitcode", method(+[](Module &M) { return writeForMerge(&M); }), NoGil())
       .def("text", method(writeText), NoGil())
       .def("emit", emit, "target"_a, "assembly"_a, NoGil())
-      .def("begin_split", beginSplit, "for_code"_a, "names"_a, "exported"_a, "keep_name"_a,
-           "carry_globals_aa"_a, NoGil())
+      .def("begin_split", beginSplit, "for_code"_a, "alone"_a, "names"_a, "exported"_a,
+           "keep_name"_a, "carry_globals_aa"_a, NoGil())
       .def(
           "extract",
-          [](IRModule &Self, Indices Own, Indices Read, Indices See, bool Remainder) {
+          [](IRModule &Self, unsigned Number, Indices Own, Indices Read, Indices See,
+             bool Remainder) {
             return Self.with([&](Module &) {
-              return require(Self.Split, "begin_split").extract({Own, Read, See, Remainder});
+              return require(Self.Split, "begin_split")
+                  .extract({Number, Own, Read, See, Remainder});
             });
           },
           NoGil())
@@ -278,6 +282,7 @@ void bindModule(nb::module_ &Py) {
           },
           NoGil())
       .def("flags_bitcode", method(writeFlags), NoGil())
+      .def("weak_definitions", method(weakDefinitions), NoGil())
       .def("dissolve_comdats", method(dissolveComdats), NoGil());
 }
 
@@ -288,7 +293,6 @@ NB_MODULE(_native, Py) {
   nb::set_leak_warnings(false); // A module that LLVM failed on is leaked on purpose.
   nb::exception<Failure>(Py, "LLVMError");
   Py.attr("LLVM_VERSION") = LLVM_VERSION_STRING;
-  Py.attr("LLVM_BINDIR") = GRAPHPM_LLVM_BINDIR;
   Py.attr("PROMOTED_SUFFIX") = PromotedSuffix.str();
   bindData(Py);
   bindModule(Py);

@@ -70,8 +70,8 @@ private:
       Own = (Own & ~Exported) | (Symbol.Defined ? Foreign : 0);
     GlobalValue *Twin =
         declareTwin(*Original, Original->getValueType(), Parent.Plan.Names[Symbol.Index], Shard);
-    // A number would shift with any edit to the module, and an object file needs none.
-    Members.push_back({Twin, Own, Original->getLinkage(), Parent.Plan.ForCode ? 0 : Symbol.Index});
+    Members.push_back(
+        {Twin, Own, Original->getLinkage(), Parent.Plan.Alone ? Members.size() : Symbol.Index});
     Originals.push_back(Original);
     return Members.back().Global;
   }
@@ -250,19 +250,23 @@ private:
   }
 
   void writeLedger() {
+    bool Alone = Parent.Plan.Alone;
+    Ledger Own, &Known = Alone ? Parent.KnownAlone[Plan.Number] : Parent.Known;
+    DenseMap<const void *, uint64_t> Fresh, &Numbers = Alone ? Fresh : Parent.Numbers;
     auto NumberOf = [&](const void *Item) {
-      return Parent.Numbers.try_emplace(Item, Parent.Numbers.size()).first->second;
+      return Numbers.try_emplace(Item, Numbers.size()).first->second;
     };
-    Ledger Own;
-    for (Member Entry : Members)
+    for (auto [Entry, Original] : zip(Members, Originals)) {
       Own.Symbols[Entry.Id] = Entry;
+      Known.Symbols.insert({Entry.Id, {Original, Entry.Roles, Entry.Linkage, Entry.Id}});
+    }
     for (MDNode *Node : Lent.Identities)
-      Parent.Known.Nodes[NumberOf(Node)] = Own.Nodes[NumberOf(Node)] = Node;
+      Known.Nodes[NumberOf(Node)] = Own.Nodes[NumberOf(Node)] = Node;
     TypeFinder Finder;
     Finder.run(Shard, /*onlyNamed=*/false);
     for (StructType *Ty : Finder)
       if (!Ty->isLiteral())
-        Parent.Known.Types[NumberOf(Ty)] = Own.Types[NumberOf(Ty)] = Ty;
+        Known.Types[NumberOf(Ty)] = Own.Types[NumberOf(Ty)] = Ty;
     Own.write(Shard);
   }
 
@@ -305,6 +309,13 @@ Splitter::Splitter(Module &M, SplitPlan Given, ArrayRef<const GlobalValue *> Pri
     SymbolOf(Globals.at(Index)).Roles |= KeepsName;
   for (const GlobalValue *Global : Private)
     SymbolOf(Global).Roles |= NonEscaping;
+
+  auto SpellsType = [](Function &F) { return F.isIntrinsic() && F.getName().contains("s_"); };
+  if (Plan.Alone && none_of(M, SpellsType))
+    for (StructType *Ty : M.getIdentifiedStructTypes()) {
+      TypeNames.emplace_back(Ty, Ty->getName());
+      Ty->setName("");
+    }
 
   for (bool Compiler : {false, true}) {
     SmallVector<GlobalValue *> Listed;

@@ -117,16 +117,21 @@ Bytes writeFlags(Module &M) {
   return writeShard(Bare);
 }
 
-std::pair<std::set<std::string>, std::set<std::string>> dissolveComdats(Module &M) {
-  std::set<std::string> Comdats, Weak;
+std::set<std::string> weakDefinitions(Module &M) {
+  std::set<std::string> Weak;
+  for (GlobalValue &Global : M.global_values())
+    if (!Global.isDeclarationForLinker() && Global.isWeakForLinker() && !Global.hasCommonLinkage())
+      Weak.insert(Global.getName().str());
+  return Weak;
+}
+
+std::set<std::string> dissolveComdats(Module &M) {
+  std::set<std::string> Comdats;
   for (GlobalValue &Global : M.global_values()) {
     const Comdat *Group = Global.getComdat();
-    if (Global.isDeclarationForLinker() || Global.hasLocalLinkage())
-      continue;
-    if (Group && Group->getSelectionKind() != Comdat::NoDeduplicate)
+    bool Visible = !Global.isDeclarationForLinker() && !Global.hasLocalLinkage();
+    if (Visible && Group && Group->getSelectionKind() != Comdat::NoDeduplicate)
       Comdats.insert(Group->getName().str());
-    if (Global.isWeakForLinker() && !Global.hasCommonLinkage())
-      Weak.insert(Global.getName().str());
   }
   for (GlobalObject &Object : M.global_objects())
     if (Object.hasComdat() && Object.getComdat()->getSelectionKind() != Comdat::NoDeduplicate)
@@ -143,7 +148,7 @@ std::pair<std::set<std::string>, std::set<std::string>> dissolveComdats(Module &
   };
   transformGlobalCtors(M, Unkeyed);
   transformGlobalDtors(M, Unkeyed);
-  return {Comdats, Weak};
+  return Comdats;
 }
 
 BitcodeInfo inspectBitcode(BytesView Bitcode) {
@@ -155,8 +160,12 @@ BitcodeInfo inspectBitcode(BytesView Bitcode) {
   }
   auto File = check(lto::InputFile::create(Buffer));
   Info.Triple = File->getTargetTriple().str();
-  for (const lto::InputFile::Symbol &Symbol : File->symbols())
-    (Symbol.isUndefined() ? Info.Undefined : Info.Defined).push_back(Symbol.getName().str());
+  for (const lto::InputFile::Symbol &Symbol : File->symbols()) {
+    std::string Name = Symbol.getName().str();
+    (Symbol.isUndefined() ? Info.Undefined : Info.Defined).push_back(Name);
+    if (auto Kind = Symbol.getVisibility(); Kind != GlobalValue::DefaultVisibility)
+      Info.Visibility[Name] = Kind == GlobalValue::HiddenVisibility ? "hidden" : "protected";
+  }
   return Info;
 }
 

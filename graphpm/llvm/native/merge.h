@@ -3,6 +3,7 @@
 
 #include "module.h"
 
+#include <map>
 #include <set>
 
 namespace graphpm {
@@ -29,14 +30,17 @@ Bytes convertThinBitcode(BytesView Bitcode);
 /// A module with only the target and the flags of `M`, which decide an object file's notes.
 Bytes writeFlags(llvm::Module &M);
 
+std::set<std::string> weakDefinitions(llvm::Module &M);
+
 /// Takes every symbol out of its comdat, as lld does with the objects of its own LTO. Returns the
-/// names of the comdats that others can see, and of all weak definitions.
-std::pair<std::set<std::string>, std::set<std::string>> dissolveComdats(llvm::Module &M);
+/// names of the comdats that others can see.
+std::set<std::string> dissolveComdats(llvm::Module &M);
 
 struct BitcodeInfo {
   std::string Triple;
   bool Thin = false;
   std::vector<std::string> Defined, Undefined;
+  std::map<std::string, std::string> Visibility; // "hidden" or "protected", where it is either.
 };
 
 /// Reads the symbol table, and none of the IR.

@@ -3,6 +3,7 @@
 #include "control_flow.h"
 #include "turn.h"
 
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Passes/StandardInstrumentations.h"
@@ -12,11 +13,63 @@
 using namespace llvm;
 
 namespace graphpm {
+namespace {
+
+PipelineTuningOptions tuning(const PipelineSpec &Pipeline) {
+  PipelineTuningOptions Options;
+  if (!Pipeline.Tuning)
+    return Options;
+  auto On = [&](const char *Name) { return is_contained(*Pipeline.Tuning, Name); };
+  Options.LoopUnrolling = Options.LoopInterleaving = On("unroll");
+  Options.LoopVectorization = On("vectorize");
+  Options.SLPVectorization = On("slp");
+  Options.LoopInterchange = On("interchange");
+  Options.MergeFunctions = On("merge-functions");
+  Options.CallGraphProfile = On("cg-profile");
+  return Options;
+}
+
+std::optional<PGOOptions> profile(const PipelineSpec &Pipeline) {
+  auto &[Kind, File] = Pipeline.Profile;
+  if (Kind == "sample")
+    return PGOOptions(File, "", "", "", PGOOptions::SampleUse, PGOOptions::NoCSAction,
+                      PGOOptions::ColdFuncOpt::Default, /*DebugInfoForProfiling=*/true);
+  if (Kind == "cs-generate")
+    return PGOOptions("", File, "", "", PGOOptions::IRUse, PGOOptions::CSIRInstr);
+  if (Kind == "cs-use")
+    return PGOOptions(File, "", "", "", PGOOptions::IRUse, PGOOptions::CSIRUse);
+  return std::nullopt;
+}
+
+/// LLVM's parser would set the vectorizers by the level. Returns whether `Text` was a default.
+bool addTuned(PassBuilder &Builder, ModulePassManager &Passes, StringRef Text) {
+  auto [Name, Rest] = Text.split('<');
+  auto Level = StringSwitch<std::optional<OptimizationLevel>>(Rest)
+                   .Case("O0>", OptimizationLevel::O0)
+                   .Case("O1>", OptimizationLevel::O1)
+                   .Case("O2>", OptimizationLevel::O2)
+                   .Case("O3>", OptimizationLevel::O3)
+                   .Case("Os>", OptimizationLevel::Os)
+                   .Case("Oz>", OptimizationLevel::Oz)
+                   .Default(std::nullopt);
+  if (Level && Name == "default")
+    Passes.addPass(Builder.buildPerModuleDefaultPipeline(*Level));
+  else if (Level && Name == "lto-pre-link")
+    Passes.addPass(Builder.buildLTOPreLinkDefaultPipeline(*Level));
+  else if (Level && Name == "thinlto-pre-link")
+    Passes.addPass(Builder.buildThinLTOPreLinkDefaultPipeline(*Level));
+  else
+    return false;
+  return true;
+}
+
+} // namespace
 
 // The order matters: each member refers to those before it.
 struct Optimizer::State {
-  explicit State(std::shared_ptr<TargetMachine> Machine)
-      : TM(std::move(Machine)), Builder(TM.get(), {}, std::nullopt, &Callbacks) {}
+  State(std::shared_ptr<TargetMachine> Machine, const PipelineSpec &Pipeline)
+      : TM(std::move(Machine)), Builder(TM.get(), tuning(Pipeline), profile(Pipeline), &Callbacks) {
+  }
 
   std::shared_ptr<TargetMachine> TM;
   Recorder Watcher;
@@ -35,7 +88,7 @@ struct Optimizer::State {
 
 Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine> TM,
                      std::optional<Globals> Carried)
-    : S(std::make_unique<State>(std::move(TM))) {
+    : S(std::make_unique<State>(std::move(TM), Pipeline)) {
   S->OptNone.registerCallbacks(S->Callbacks);
   S->Python.attach(Pipeline.Python, S->Builder, S->MAM, S->FAM);
   registerControlFlow(S->Builder, S->Guards);
@@ -62,7 +115,8 @@ Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine
   if (Pipeline.LinkTime == "around")
     LinkTime.Early(Passes);
   for (const std::string &Text : Pipeline.Texts)
-    check(S->Builder.parsePassPipeline(Passes, Text));
+    if (!Pipeline.Tuning || !addTuned(S->Builder, Passes, Text))
+      check(S->Builder.parsePassPipeline(Passes, Text));
   if (Pipeline.LinkTime == "around")
     LinkTime.Last(Passes);
   std::vector<std::shared_ptr<void>> Dropped;

@@ -21,6 +21,10 @@ struct PipelineSpec {
   /// The two full-LTO points fire where LLVM has them, "around" all the texts, or "never".
   std::string LinkTime;
   std::vector<PipelineEdit> Edits;
+  /// The optional passes that are on, if they are not to follow from the level as in `opt`.
+  std::optional<std::vector<std::string>> Tuning;
+  /// "sample", "cs-generate", "cs-use" or nothing, and the file.
+  std::pair<std::string, std::string> Profile;
 };
 
 class Optimizer {

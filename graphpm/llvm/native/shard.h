@@ -28,6 +28,7 @@ inline constexpr llvm::StringLiteral FrozenSection = "graphpm.context";
 
 /// Symbols are given by their place in the module's summary.
 struct ShardPlan {
+  unsigned Number;
   std::vector<unsigned> Owned;
   std::vector<unsigned> Readable; // Constants whose initializers come along.
   std::vector<unsigned> Visible;  // Context that comes along although nothing names it.
@@ -35,7 +36,10 @@ struct ShardPlan {
 };
 
 struct SplitPlan {
-  bool ForCode = false;           // The shards will be sealed, and not spliced.
+  bool ForCode = false; // The shards will be sealed, and not spliced.
+  /// The shards exchange nothing and no pass looks at names, so each can be the same whatever
+  /// happens elsewhere: its ledger counts from zero, and its struct types have no names.
+  bool Alone = false;
   std::vector<std::string> Names; // Of every symbol, in the shards.
   std::vector<unsigned> Exported;
   std::vector<unsigned> KeepName;
@@ -47,7 +51,7 @@ public:
   Splitter(llvm::Module &M, SplitPlan Plan, llvm::ArrayRef<const llvm::GlobalValue *> NonEscaping);
 
   Bytes extract(const ShardPlan &Plan);
-  void splice(BytesView Bitcode);
+  void splice(unsigned Number, BytesView Bitcode);
   /// After the last splice. Erases the functions that passes deleted, and those of `Sweep` that
   /// nothing uses any more. `Inlined` has the profile counts that went with inlined calls.
   void finish(const std::vector<unsigned> &Sweep, const std::map<uint64_t, uint64_t> &Inlined);
@@ -67,7 +71,9 @@ public:
   llvm::DenseSet<const llvm::Metadata *> AttachedDescriptions;
   Ledger Known;
   llvm::DenseMap<const void *, uint64_t> Numbers; // Of the types and nodes in `Known`.
+  std::map<unsigned, Ledger> KnownAlone;          // In place of those two, by shard.
   std::vector<std::pair<llvm::Function *, std::string>> Added;
+  std::vector<std::pair<llvm::StructType *, std::string>> TypeNames;
 };
 
 /// An alias must lead to a definition, so context that it leads to gets a body that cannot be

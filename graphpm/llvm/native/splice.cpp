@@ -29,8 +29,9 @@ void mergeContext(GlobalValue &Twin, GlobalValue &Original, bool IsDeclaration) 
 
 } // namespace
 
-void Splitter::splice(BytesView Bitcode) {
-  Transfer Back(M, Known, check(parseBitcodeFile({Bitcode.Data, "shard"}, M.getContext())));
+void Splitter::splice(unsigned Number, BytesView Bitcode) {
+  Transfer Back(M, Plan.Alone ? KnownAlone.at(Number) : Known,
+                check(parseBitcodeFile({Bitcode.Data, "shard"}, M.getContext())));
   DenseMap<const GlobalValue *, uint8_t> Roles;
   for (auto [Id, Twin] : Back.Theirs.Symbols)
     Roles[Twin.Global] = Twin.Roles;
@@ -86,6 +87,8 @@ void Splitter::finish(const std::vector<unsigned> &Sweep,
   }
   for (auto &[F, Name] : Added)
     F->setName(Name);
+  for (auto &[Ty, Name] : TypeNames)
+    Ty->setName(Name);
 }
 
 } // namespace graphpm

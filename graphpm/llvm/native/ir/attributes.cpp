@@ -167,7 +167,7 @@ struct Attachments {
   ValueRef Owner;
 };
 
-std::string printed(const MetadataRef &Self) {
+std::string metadataText(const MetadataRef &Self) {
   std::string Out;
   raw_string_ostream OS(Out);
   Self.get().print(OS, &Self.Holder.S->M);
@@ -259,8 +259,8 @@ void bindAttributes(nb::module_ &Py) {
       .def(
           "__eq__", [](Node N, Node Other) { return &N.get() == &Other.get(); }, nb::is_operator())
       .def("__hash__", [](Node N) { return N.Holder.S->number(*N.Holder); })
-      .def("__str__", printed)
-      .def("__repr__", [](Node N) { return "<Metadata " + printed(N) + ">"; });
+      .def("__str__", metadataText)
+      .def("__repr__", [](Node N) { return "<Metadata " + metadataText(N) + ">"; });
 
   using Map = const Attachments &;
   refusingPickle(nb::class_<Attachments>(Py, "Attachments"))

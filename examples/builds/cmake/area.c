@@ -1,0 +1,1 @@
+int square_area(int side) { return side * side; }

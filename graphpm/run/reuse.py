@@ -1,0 +1,119 @@
+"""Reuses results from the cache: a whole module's where nothing has changed, and shards' otherwise.
+
+A key covers all that the work could read, so a hit is the very bytes that a miss would make.
+Work that might do more than make its output, such as a Python pass that has not opted in, has none.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol, Self, TypeVar
+
+from graphpm.errors import Error
+from graphpm.graph.stages import Stage
+from graphpm.llvm import _build, _native
+from graphpm.passes import identity
+from graphpm.passes.identity import digest
+from graphpm.passes.recipe import Recipe
+from graphpm.run.records import Record
+from graphpm.run.steps import Done, Log
+from graphpm.schedulers.symbols import Symbols
+from graphpm.serialization.cache import Store, decode, encode
+
+
+class Storable(Protocol):
+    def to_plain(self) -> Any:
+        """With nothing in it that differs from run to run. None if it must not be kept."""
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> Self: ...
+
+
+Value = TypeVar("Value", bound=Storable)
+
+
+@dataclass(frozen=True)
+class Memo:
+    """The results of one kind of work, each filed under what it was given."""
+
+    store: Store
+    audit: bool
+    work: str
+
+    def recall(
+        self,
+        kind: type[Value],
+        given: Sequence[object],
+        compute: Callable[[], Done[Value]],
+        log: Log,
+        **details: object,
+    ) -> Done[Value]:
+        with log.span("look up", "cache", **details) as span:
+            key = digest(_this_build(), self.work, *given)
+            found = self.store.get(key)
+            span.details["cache"] = "miss" if found is None else "hit"
+        if found is not None and not self.audit:
+            plain, warnings, records = found
+            return Done(kind.from_plain(plain), log.spans, warnings, [Record(*r) for r in records])
+        done = compute()
+        with log.span("store" if found is None else "audit", "cache", **details):
+            plain = done.value.to_plain()
+            if found is None and plain is not None:
+                self.store.put(key, (plain, done.warnings, done.records))
+            elif found is not None and found[0] != decode(encode(plain)):
+                what = f"shard {details['shard']}" if details else "the whole module"
+                raise Error(
+                    f"{log.module}: the cache's result for {what} is not what the passes give "
+                    f"now; it is {self.store.path(key)}"
+                )
+        return replace(done, spans=[log.spans[0], *done.spans, log.spans[1]])
+
+
+@dataclass(frozen=True)
+class Reuse:
+    """What the cache knows of one pipeline. The caller works it out, as it has the files."""
+
+    store: Store
+    audit: bool
+    llvm_part: str
+    python: dict[str, str]
+    whole: bool
+
+    @classmethod
+    def of(cls, recipe: Recipe, store: Store, audit: bool) -> "Reuse":
+        llvm_part, python = identity.of_llvm_part(recipe), identity.of_python_passes(recipe)
+        return cls(store, audit, llvm_part, python, identity.only_edits_ir(recipe))
+
+    def for_module(self, *settings: object) -> Memo | None:
+        work = digest(self.llvm_part, self.python, *settings)
+        return Memo(self.store, self.audit, work) if self.whole else None
+
+    def for_shards(self, stages: Sequence[Stage], *settings: object) -> Memo | None:
+        python = [self.python.get(name) for stage in stages for name in sorted(stage.python)]
+        passes = [(stage.scope, stage.passes, stage.slices) for stage in stages]
+        work = digest(self.llvm_part, python, passes, *settings)
+        return Memo(self.store, self.audit, work) if all(python) else None
+
+
+def reads_files(symbols: Symbols) -> bool:
+    """Whether the module's assembly does, which no key could cover."""
+    texts = (symbols.module_asm, *symbols.inline_asm.values())
+    return any(re.search(r"\.inc(bin|lude)\b", text, re.IGNORECASE) for text in texts)
+
+
+@cache
+def _this_build() -> str:
+    """LLVM's library is too large to read, so its size and date stand for it."""
+    library = Path(_build.LIBRARY).stat()
+    folders = (
+        Path(import_module(name).__file__ or "").parent
+        for name in ("graphpm", "graphpm.schedulers", "graphpm.serialization")
+    )
+    ours = {
+        path for folder in folders for end in ("py", "json") for path in folder.rglob(f"*.{end}")
+    }
+    contents = sorted(path.read_bytes() for path in (*ours, Path(_native.__file__)))
+    return digest(_native.LLVM_VERSION, library.st_size, library.st_mtime, *contents)

@@ -1,0 +1,71 @@
+"""`graphpm-cc` and `graphpm-c++`: stand in for clang.
+
+clang's own driver does the driving, so its options, temporary files, messages and exit codes are
+the real ones. It is started under this program's name, and so calls back here for each compile.
+"""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from graphpm.cli.allocator import prefer_jemalloc
+from graphpm.llvm import _build, toolchain
+from graphpm.standins.words import FROM_CC, become, expanded, notice, own_flags, start
+
+_NO_CODE = frozenset({"-E", "-M", "-MM", "-fsyntax-only", "--version", "-dumpversion"})
+_PLUGIN = "-fpass-plugin="
+
+
+def main() -> NoReturn:
+    start(lambda words: _stand_in("clang", words))
+
+
+def main_cxx() -> NoReturn:
+    start(lambda words: _stand_in("clang++", words))
+
+
+def _stand_in(name: str, given: list[str]) -> int:
+    words = list(expanded(given))
+    if words[:1] == ["-cc1"]:
+        from graphpm.standins.compiling import compile_
+
+        return compile_(words)
+    clang = toolchain.find(name)
+    if words[:1] == ["-cc1as"]:
+        become(clang, given)
+    plugins = [word for word in words if word.startswith(_PLUGIN) and word.endswith(".py")]
+    passed = [word for word in words if word not in plugins] if plugins else given
+    if not _NO_CODE.isdisjoint(words):
+        become(clang, passed)
+
+    paths = [word.removeprefix(_PLUGIN) for word in plugins]
+    os.environ[FROM_CC] = shlex.join(dict.fromkeys(paths))
+    prefer_jemalloc()
+    own = Path(sys.argv[0]).absolute()
+    become(clang, [*_driver_options(name, clang), *_linker(words, own), *passed], str(own))
+
+
+def _driver_options(name: str, clang: str) -> list[str]:
+    """clang finds its files by its own path, which it is no longer told."""
+    folder = Path(clang).resolve().parent
+    resources = folder.parent / "lib/clang" / _build.LLVM_VERSION.partition(".")[0]
+    return [
+        *(["--driver-mode=g++"] if name == "clang++" else []),
+        "--start-no-unused-arguments",
+        *("-no-canonical-prefixes", "-fno-integrated-cc1", f"--config-system-dir={folder}"),
+        *("-ccc-install-dir", str(folder), "-resource-dir", str(resources)),
+        "--end-no-unused-arguments",
+    ]
+
+
+def _linker(words: list[str], own: Path) -> list[str]:
+    chosen = [word for word in words if word.startswith(("-fuse-ld=", "--ld-path="))]
+    others = [word for word in chosen if word != "-fuse-ld=lld" and "graphpm-ld" not in word]
+    if not others:
+        path = f"--ld-path={own.resolve().with_name('graphpm-ld')}"
+        return ["--start-no-unused-arguments", "-fuse-ld=lld", path, "--end-no-unused-arguments"]
+    if own_flags() and {"-c", "-S"}.isdisjoint(words):
+        notice(f"graphpm has no part in the link, because of {others[-1]}")
+    return []

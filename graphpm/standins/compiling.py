@@ -1,0 +1,98 @@
+"""One compile under `graphpm-cc`: clang's front end, graphpm's pipeline, and clang's back end.
+
+The back end stays clang's, so none of its many flags can be lost.
+"""
+
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from graphpm.cli.arguments import parse_flags
+from graphpm.errors import Error
+from graphpm.llvm import toolchain
+from graphpm.passes.points import LINK_TIME, point_named
+from graphpm.standins.cc1 import Compile, Finished
+from graphpm.standins.words import FLAGS, become, notice, own_flags
+
+SMALL = 500_000
+"""In bytes of bitcode. Below this nothing would be split, so graphpm could only be slower."""
+
+
+class LeftToClang(Exception):
+    """Says why graphpm cannot run the pipeline that clang would."""
+
+
+def compile_(words: list[str]) -> int:
+    job, clang = Compile(words), toolchain.find("clang")
+    if not job.makes_code:
+        become(clang, words)
+    flags = parse_flags(own_flags(), FLAGS)
+    job.words[1:1] = (word for option in flags.llvm_options for word in ("-mllvm", option))
+    passes = _own_passes(flags, job)
+    wanted = bool(passes or flags.trace or flags.time_passes or flags.grain or flags.audit)
+    wanted |= flags.schedule not in ("parallel", "serial")
+    try:
+        if unusual := job.needing_clang or ([] if wanted else job.adding_passes):
+            raise LeftToClang(unusual[0])
+        if not wanted and job.level == "O0":
+            become(clang, job.words)
+        return _in_parts(job, flags, wanted=wanted)
+    except LeftToClang as reason:
+        if passes:
+            raise Error(
+                f"{job.source}: {passes[0]} cannot run at compile time: only clang's own "
+                f"pipeline has {reason}. Passes can still run at link time"
+            ) from None
+        notice(f"{job.source} is left to clang's own pipeline, because of {reason}")
+        return _relay(job.whole())
+
+
+def _own_passes(flags: Namespace, job: Compile) -> list[str]:
+    """What the user has asked for that clang could not run here."""
+    text = flags.pre_link_passes if job.lto else flags.passes
+    found = [] if text is None else [repr(text)]
+    found += flags.link_builtin_bitcode
+    later = LINK_TIME if job.lto else ()
+    found += (repr(text) for point, text in flags.extensions if point_named(point) not in later)
+    for path in flags.load_pass_plugin:
+        from graphpm.passes.plugins import load  # It loads LLVM.
+
+        declared, native = load([path])
+        if native or any(
+            point not in later for one in declared for point in getattr(one, "at", ())
+        ):
+            found.append(path)
+    return found
+
+
+def _in_parts(job: Compile, flags: Namespace, *, wanted: bool) -> int:
+    front = job.front_end(builtins=not wanted)
+    if front.returncode:
+        return _relay(front, output=False)
+    warnings: list[str] = []
+    if wanted or len(front.stdout) >= SMALL:
+        from graphpm.standins.optimizing import optimize
+
+        bitcode, warnings = optimize(job, flags, front, builtins=wanted)
+        back = job.back_end(bitcode)
+    else:
+        back = job.back_end(front.stdout, optimize=True)
+    said = "".join(f"graphpm: warning: {text}\n" for text in warnings).encode(errors="replace")
+    if back.stderr or any(text.startswith(job.source) for text in warnings):
+        # Only with the source at hand does clang word these as usual, and heed -Werror for them.
+        own = job.whole(os.devnull)
+        stricter = own.returncode and b"-Werror" in own.stderr
+        if stricter or bool(own.returncode) == bool(back.returncode):
+            if stricter and Path(job.output).is_file():
+                Path(job.output).unlink()
+            sys.stdout.buffer.write(back.stdout)
+            return _relay(own, output=False)
+    back.stderr = front.stderr + said + back.stderr
+    return _relay(back)
+
+
+def _relay(done: Finished, *, output: bool = True) -> int:
+    sys.stdout.buffer.write(done.stdout if output else b"")
+    sys.stderr.buffer.write(done.stderr)
+    return done.returncode

@@ -1,0 +1,88 @@
+"""Runs, under `graphpm-cc`, the very pipeline that clang would have, with the user's passes."""
+
+import logging
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+from logging.handlers import BufferingHandler
+from typing import cast
+
+from graphpm.cli import commands
+from graphpm.errors import Error
+from graphpm.llvm.target import Target
+from graphpm.lto.linking import LEVELS
+from graphpm.passes.expansion import expand
+from graphpm.passes.plugins import load, parse_llvm_options
+from graphpm.passes.recipe import Extension, Recipe
+from graphpm.passes.tree import Pass, leaves, parse
+from graphpm.pipeline import CompileArguments, Pipeline
+from graphpm.run.result import Module
+from graphpm.standins.cc1 import Compile, Finished
+from graphpm.standins.compiling import SMALL, LeftToClang
+
+_ASSIGNMENT_TRACKING = Extension("pipeline-start", "declare-to-assign")
+# clang's output passes, and what LLVM does not always print.
+_NOT_COMPARED = re.compile(r"verify|print|invalidate|\w*(BitcodeWriter|PrintModule)Pass")
+
+
+def optimize(
+    job: Compile, flags: Namespace, front: Finished, *, builtins: bool
+) -> tuple[bytes, list[str]]:
+    """The bitcode, and the warnings."""
+    relocation = "static" if job.last("-mrelocation-model") == "static" else "pic"
+    features = ",".join(job.values("-target-feature"))
+    target = Target(job.last("-triple"), job.last("-target-cpu"), features, relocation)
+    target = target._replace(level=LEVELS[job.level])
+    flags.load_pass_plugin += job.plugins
+    flags.link_builtin_bitcode += job.builtins if builtins else []
+    flags.llvm_options = job.values("-mllvm")
+    clangs = _as_clang_has_it(job, target, flags)
+
+    text = flags.pre_link_passes if job.lto else flags.passes
+    recipe = commands.pipeline_of(flags, job.pipeline if text is None else text)._recipe
+    added = clangs.extensions if text is None else ()
+    recipe = replace(recipe, tuning=job.tuning, extensions=(*recipe.extensions, *added))
+    link = replace(recipe, text=f"lto<{job.level}>", role="link", tuning=None)
+    if len(front.stdout) < SMALL and flags.schedule == "parallel" and not flags.grain:
+        flags.schedule = "serial"  # So the output is the same as where clang is left to it.
+    options = commands.run_arguments(flags, None) | {
+        "cpu": target.cpu,
+        "features": features,
+        "relocation_model": relocation,
+        "codegen_level": target.level,
+    }
+
+    heard = BufferingHandler(sys.maxsize)
+    logging.getLogger("graphpm").addHandler(heard)
+    (result,) = Pipeline._of(recipe)._run_all(
+        [Module(front.stdout, job.source)],
+        "bc",
+        cast(CompileArguments, options),
+        [link] if job.lto else [],
+    )
+    sys.stderr.write(commands.report(result.trace, flags, job.output))
+    return result.data, [record.getMessage() for record in heard.buffer]
+
+
+def _as_clang_has_it(job: Compile, target: Target, flags: Namespace) -> Recipe:
+    """No table could keep up with clang's flags, so clang is asked for its passes."""
+    load(flags.load_pass_plugin)  # A C++ plugin has options of its own.
+    try:
+        options = parse_llvm_options(flags.llvm_options)
+        theirs = _names(parse(job.clangs_pipeline()))
+    except Error as problem:
+        raise LeftToClang(f"what graphpm lacks ({problem})") from None
+    recipe = Recipe(job.pipeline, llvm_options=options, tuning=job.tuning)
+    if _ASSIGNMENT_TRACKING.text in theirs:
+        recipe = replace(recipe, extensions=(_ASSIGNMENT_TRACKING,))
+    ours = _names(parse(",".join(map(str, expand(recipe, target)))))
+    if ours != theirs:
+        extra = [f"the pass {text}" for text in theirs if text not in ours]
+        raise LeftToClang([*job.adding_passes, *extra, "a flag that changes its passes"][0])
+    return recipe
+
+
+def _names(passes: Sequence[Pass]) -> list[str]:
+    return [leaf.item.text for leaf in leaves(passes) if not _NOT_COMPARED.fullmatch(leaf.item.name)]

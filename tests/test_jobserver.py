@@ -1,0 +1,78 @@
+"""Under `make -j`, graphpm runs no more tasks at once than it has tokens for."""
+
+import os
+import sys
+import threading
+
+import pytest
+from support import run
+
+from graphpm.schedulers.scheduler import LocalScheduler, Task
+
+# Each task waits for a moment in which one more than `allowed` are running, which must not come.
+MOST_AT_ONCE = """
+import threading, time
+from graphpm.schedulers.scheduler import LocalScheduler, Task
+
+def most_at_once(allowed):
+    running, most, changed = 0, 0, threading.Condition()
+    def task():
+        nonlocal running, most
+        with changed:
+            running += 1
+            most = max(most, running)
+            changed.notify_all()
+            changed.wait_for(lambda: most >= allowed, 20)
+            changed.wait_for(lambda: most > allowed, 0.05)
+            running -= 1
+    keys = list("abcdefgh")
+    with LocalScheduler("threads", 8) as scheduler:
+        scheduler.compute([Task(key, task) for key in keys], keys, lambda *_: None)
+    return most
+"""
+
+
+@pytest.mark.parametrize("prefix", ["", "+"])
+def test_under_make(tmp_path, prefix):
+    (tmp_path / "count.py").write_text(MOST_AT_ONCE + "print(most_at_once(3))")
+    (tmp_path / "Makefile").write_text(f"all:\n\t{prefix}@{sys.executable} count.py && true\n")
+    done = run("make", "-s", "-j3", cwd=tmp_path, env=os.environ | {"MAKEFLAGS": ""})
+    assert (done.out, done.err) == ("3\n", "")  # make complains of any token that is lost.
+
+
+@pytest.fixture
+def fifo(tmp_path, monkeypatch):
+    os.mkfifo(tmp_path / "fifo")
+    monkeypatch.setenv("MAKEFLAGS", f" -j2 --jobserver-auth=fifo:{tmp_path}/fifo")
+    pipe = os.open(tmp_path / "fifo", os.O_RDWR | os.O_NONBLOCK)
+    yield pipe
+    os.close(pipe)
+
+
+def test_a_named_pipe(fifo):
+    exec(MOST_AT_ONCE, names := {})
+    assert names["most_at_once"](1) == 1
+    os.write(fifo, b"x")
+    assert names["most_at_once"](2) == 2
+    assert os.read(fifo, 9) == b"x"
+
+
+def test_tokens_go_back_after_a_failure(fifo):
+    os.write(fifo, b"xy")
+    started, over = threading.Barrier(3, timeout=20), threading.Event()
+
+    def task(fail):
+        started.wait()
+        return 1 / 0 if fail else over.wait(20)
+
+    tasks = [Task(str(n), task, (n == 0,)) for n in range(3)]
+    with pytest.raises(ZeroDivisionError), LocalScheduler("threads", 3) as scheduler:
+        scheduler.compute(tasks, ["0", "1", "2"], print)
+    assert sorted(os.read(fifo, 9)) == sorted(b"xy")
+    over.set()
+
+
+def test_a_jobserver_that_has_gone(monkeypatch):
+    monkeypatch.setenv("MAKEFLAGS", "--jobserver-auth=900,901")
+    exec(MOST_AT_ONCE, names := {})
+    assert names["most_at_once"](8) == 8

@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,11 +39,15 @@ def sample(command: Command) -> Sample:
 
 
 class Race:
-    """Runs every command once a round, in an order that turns about."""
+    """Runs every command once a round, in an order that turns about. `reset` comes before each
+    round, and is not timed."""
 
-    def __init__(self, commands: Mapping[str, Command], rounds: int) -> None:
+    def __init__(
+        self, commands: Mapping[str, Command], rounds: int, reset: Callable[[], None] = lambda: None
+    ) -> None:
         self.samples: dict[str, list[Sample]] = {name: [] for name in commands}
         for number in range(rounds):
+            reset()
             for name in list(commands)[:: -1 if number % 2 else 1]:
                 self.samples[name].append(sample(commands[name]))
 

@@ -123,6 +123,25 @@ def objdump_inputs(lto: str, *flags: str) -> list[Path]:
 
 
 @once
+def objdump_edited(folder: Path) -> None:
+    """objdump.c with one line of one function changed, as full.o and thin.o."""
+    build = binutils()
+    source, made = build / "source/binutils/objdump.c", build / "binutils/objdump.o"
+    text, line = source.read_text(), 'printf (_("Sections:\\n"));'
+    if text.count(line) != 1:
+        sys.exit(f"{source} does not have the line to edit")
+    try:
+        source.write_text(text.replace(line, 'printf ("%u sections:\\n", abfd->section_count);'))
+        call("make", "-C", made.parent, made.name)
+        shutil.move(made, folder / "objdump.bc")
+    finally:
+        source.write_text(text)
+        call("make", "-C", made.parent, made.name)
+    for name, lto in (("full.o", "-flto"), ("thin.o", "-flto=thin")):
+        _compile_all([(folder / "objdump.bc", folder / name)], "-O2", lto)
+
+
+@once
 def large_modules(folder: Path) -> None:
     """duktape.bc and gtest_unittest.bc, unoptimized."""
     sources = (Path("/usr/share/duktape/duktape.c"), GOOGLETEST / "test/gtest_unittest.cc")

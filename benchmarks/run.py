@@ -13,6 +13,7 @@ from pathlib import Path
 
 import busy_passes
 import programs
+from builds import native, relink
 from busy_passes import churn, visit_all
 from measure import GRAPHPM, Race, executed, report, report_count, text_size, two_workers
 
@@ -136,7 +137,7 @@ def python(out: Path, rounds: int) -> None:
     race.report_speed("ten seconds of Python, on two workers", "two", "one worker", 1.6)
 
 
-_JOBS = (link, optimize, compile_, many, python, cluster, scaling)
+_JOBS = (link, optimize, compile_, many, python, cluster, scaling, relink, native)
 BENCHMARKS = {job.__name__.strip("_"): job for job in _JOBS}
 
 

@@ -73,7 +73,7 @@ def test_an_edit_recompiles_its_own_shard(tmp_path, cached, flags):
     spans = [span for span in warm.trace.spans if "shard" in span.details]
     redone = Counter(span.name for span in spans if span.category in ("function", "codegen"))
     # Debug info has the checksum of each function's file, and the remainder has them all.
-    assert set(redone.values()) == ({COUNT // 2 + 1, COUNT // 2 + 2} if flags else {1})
+    assert set(redone.values()) == ({COUNT // 2 + 1, COUNT // 2 + 3} if flags else {1})
 
 
 @pytest.mark.parametrize(

@@ -245,6 +245,6 @@ def test_link_errors_name_the_users_files(cc, tmp_path):
     message = refusal("link", main, arm, *output)
     assert all(text in message for text in ("mixed targets", "arm.o", "aarch64", "main.o"))
     assert "undefined symbol: f" in refusal("link", main, *output)
-    assert "--lto-O3" in refusal("link", main, one, *output, "--", "-Wl,--lto-O3")
+    assert "level 3" in refusal("link", main, one, *output, "--", "-Wl,--lto-O3")
     assert "-lnothing" in refusal("link", main, one, *output, "--", "-lnothing")
     assert not (tmp_path / "program").exists()

@@ -119,7 +119,9 @@ def chosen(inputs: Inputs, modules: Sequence[Resolved]) -> list[Chosen]:
 def collect(run: Run, inputs: Inputs, modules: Sequence[Chosen]) -> list[bytes]:
     """An envelope for each."""
     labels = [module.resolved.label for module in modules]
-    missing = {m.resolved.label: m.source for m in modules if m.resolved.label not in inputs.envelopes}
+    missing = {
+        m.resolved.label: m.source for m in modules if m.resolved.label not in inputs.envelopes
+    }
     tasks = [Task(label, _pack, (source,)) for label, source in missing.items()]
     record = Log("")
     packed = dict(zip(missing, run.compute(tasks, [*missing], record), strict=True))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from graphpm.errors import Error
-from graphpm.llvm import _native
 from graphpm.llvm.toolchain import quoted
 from graphpm.lto import inputs as link_inputs
 from graphpm.lto import merge

@@ -85,4 +85,6 @@ def _as_clang_has_it(job: Compile, target: Target, flags: Namespace) -> Recipe:
 
 
 def _names(passes: Sequence[Pass]) -> list[str]:
-    return [leaf.item.text for leaf in leaves(passes) if not _NOT_COMPARED.fullmatch(leaf.item.name)]
+    return [
+        leaf.item.text for leaf in leaves(passes) if not _NOT_COMPARED.fullmatch(leaf.item.name)
+    ]

@@ -89,7 +89,7 @@ def executed(*command: object) -> tuple[int, bytes]:
     """The instructions that a program executes, and what it prints."""
     counter = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null"]
     done = subprocess.run([*counter, *map(str, command)], capture_output=True, check=True)
-    (count,) = re.findall(rb"I\s+refs:\s+([\d,]+)", done.stderr)
+    *_, count = re.findall(rb"I\s+refs:\s+([\d,]+)", done.stderr)  # After any children's.
     return int(count.replace(b",", b"")), done.stdout
 
 

@@ -4,7 +4,7 @@ import heapq
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +27,19 @@ class PassRun:
     seconds: float
     computed: dict[str, dict[str, int]]  # By what asked: "" for the pass, or an analysis.
     invalidated: dict[str, int]
+    skipped: dict[str, int] = field(default_factory=dict)  # By the reason.
+    growth: int = 0  # In instructions. This and the next are known only in a detailed run.
+    analysis_seconds: dict[str, float] = field(default_factory=dict)  # Part of `seconds`.
+
+
+@dataclass
+class Change:
+    """What one pass did to a function that the run was asked to follow."""
+
+    name: str  # The pass's.
+    function: str
+    before: str
+    after: str  # Empty if the function is gone.
 
 
 @dataclass
@@ -41,6 +54,9 @@ class Span:
     seconds: float = 0.0
     details: dict[str, Any] = field(default_factory=dict)
     passes: list[PassRun] = field(default_factory=list)
+    functions: dict[str, float] = field(default_factory=dict)  # Seconds, in a detailed run.
+    changes: list[Change] = field(default_factory=list)
+    task: int | None = None  # Its task's place in the trace.
 
 
 @dataclass
@@ -69,6 +85,8 @@ class Trace:
         self.spans: list[Span] = []
         self.tasks: list[TaskRun] = []
         self._start = time.monotonic()
+        self._graphs: Callable[[], list[dict[str, Any]]] = list
+        """The recorded graph of each pipeline that ran, as node-link data."""
 
     def pass_times(self) -> dict[str, float]:
         """Seconds by pass name, summed over all workers, the costliest first."""
@@ -114,14 +132,17 @@ class Trace:
             if (about["format"], about["version"]) != (FORMAT, VERSION):
                 raise Error(f"{source.name}: a trace of version {about['version']}, not {VERSION}")
             trace.tasks = [TaskRun(**task) for task in about["tasks"]]
+            trace._graphs = list(about["graphs"]).copy
             lanes = {event["tid"]: event["args"]["name"] for event in events if event["ph"] == "M"}
             for event in (event for event in events if event["ph"] == "X"):
                 details = event["args"]
                 where = details.pop("module"), lanes[event["tid"]]
                 passes = [PassRun(**run) for run in details.pop("passes", ())]
+                changes = [Change(**change) for change in details.pop("changes", ())]
+                inside = passes, details.pop("functions", {}), changes, details.pop("task")
                 times = event["ts"] / 1e6, event["dur"] / 1e6
                 trace.spans.append(
-                    Span(event["name"], event["cat"], *where, *times, details, passes)
+                    Span(event["name"], event["cat"], *where, *times, details, *inside)
                 )
         except (ValueError, KeyError, TypeError):
             raise Error(f"{source.name}: not a graphpm trace, or a damaged one") from None
@@ -136,9 +157,13 @@ class Trace:
             for worker, lane in lanes.items()
         ]
         for span in sorted(self.spans, key=lambda span: span.start):
-            details = {"module": span.module, **span.details}
-            if span.passes:
-                details["passes"] = [vars(run) for run in span.passes]
+            details = {"module": span.module, "task": span.task, **span.details}
+            inside = {
+                "passes": list(map(vars, span.passes)),
+                "functions": span.functions,
+                "changes": list(map(vars, span.changes)),
+            }
+            details |= {key: value for key, value in inside.items() if value}
             events.append(
                 {
                     "ph": "X",
@@ -152,5 +177,5 @@ class Trace:
                 }
             )
         about = {"format": FORMAT, "version": VERSION, "tasks": [vars(t) for t in self.tasks]}
-        document = {"traceEvents": events, "otherData": about}
+        document = {"traceEvents": events, "otherData": about | {"graphs": self._graphs()}}
         write_file(path, json.dumps(document).encode())

@@ -59,6 +59,7 @@ def recorded_graph(
             runs=sum(run.runs for run in own),
             changes=sum(run.changes for run in own),
             seconds=sum(run.seconds for run in own),
+            growth=sum(run.growth for run in own),
         )
         computed: Counter[tuple[str, str]] = Counter()
         invalidated: Counter[str] = Counter()
@@ -68,6 +69,11 @@ def recorded_graph(
                 computed.update({(name, user): count for name, count in counts.items()})
         fresh = sorted({name for name, _ in computed} - _PLUMBING)
         nodes = {name: builder.add_analysis(name) for name in fresh}
+        for name, analysis in nodes.items():
+            builder.graph.nodes[analysis].update(
+                count=sum(count for (which, _), count in computed.items() if which == name),
+                seconds=sum(run.analysis_seconds.get(name, 0.0) for run in own),
+            )
         for (name, user), count in sorted(computed.items()):
             if name in nodes:
                 consumer = nodes.get(user, node)

@@ -18,9 +18,13 @@ _EDGES: dict[str, dict[str, Any]] = {
 }
 
 
+def as_data(graph: Graph) -> dict[str, Any]:
+    return nx.node_link_data(graph, edges="edges")
+
+
 def render(graph: Graph, form: str) -> bytes:
     if form == "json":
-        return json.dumps(nx.node_link_data(graph, edges="edges"), indent=1).encode()
+        return json.dumps(as_data(graph), indent=1).encode()
     picture = _picture(graph)
     if form == "dot":
         return str(picture.string()).encode()

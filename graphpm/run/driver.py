@@ -10,6 +10,7 @@ from typing import Any
 
 from graphpm.errors import Error
 from graphpm.run import module_analyses, shards, whole
+from graphpm.run.history import History
 from graphpm.run.job import Job
 from graphpm.run.lifecycle import HookCall, Lifecycle
 from graphpm.run.splitting import Fork
@@ -44,6 +45,8 @@ class Run:
         self._homes = itertools.count()
         self._finished = self._planned = self._promised = 0
         self._activity = ""
+        self.history = History()
+        self.trace._graphs = self.history.graphs
 
     def expect(self, activity: str, modules: int = 0) -> None:
         """Names what comes next, and counts its modules before their first tasks are planned."""
@@ -58,7 +61,7 @@ class Run:
         with log.span(name, "link") as span:
             yield span
         own = record or log
-        self._note([Task(name, print)], {name: span.seconds}, own)
+        self._note([Task(name, print)], {name: [span]}, own)
         own.spans += log.spans if record else ()
         if not record:
             self._last = []
@@ -87,16 +90,21 @@ class Run:
         for task in tasks:
             record.warnings += said[task.key].warnings
             record.records += said[task.key].records
-        self._note(tasks, {key: _duration(one.spans) for key, one in said.items()}, record)
+        self._note(tasks, {key: one.spans for key, one in said.items()}, record)
         return results
 
-    def _note(self, tasks: Sequence[Task], seconds: dict[str, float], record: Log) -> None:
+    def _note(self, tasks: Sequence[Task], spans: dict[str, list[Span]], record: Log) -> None:
         """Enters tasks in the trace, after whatever their module has done so far."""
         with self._lock:
             numbers = {task.key: len(self.trace.tasks) + n for n, task in enumerate(tasks)}
             before = self._last if record.last is None else record.last
             waits = {t.key: [numbers[key] for key in (*t.inputs, *t.after)] for t in tasks}
-            self.trace.tasks += (TaskRun(k, seconds[k], waits[k] or [*before]) for k in numbers)
+            for key, number in numbers.items():
+                self.trace.tasks.append(
+                    TaskRun(key, _duration(spans[key]), waits[key] or [*before])
+                )
+                for span in spans[key]:
+                    span.task = number
             awaited = {number for earlier in waits.values() for number in earlier}
             record.last = [n for n in numbers.values() if n not in awaited] or [*before]
 
@@ -109,7 +117,9 @@ class Run:
             attempts += 1
             home, record = f"module {next(self._homes)}", Log(name)
             try:
-                return self._drive(home, job, first(home), record, hooks), record
+                output = self._drive(home, job, first(home), record, hooks)
+                self.history.add(job, output.triple, record.spans)
+                return output, record
             except WorkerLost as loss:
                 if attempts == ATTEMPTS:
                     raise Error(f"{name}: {loss}, in each of {ATTEMPTS} attempts") from None
@@ -135,6 +145,7 @@ class Run:
 
         done = memo.recall(Output, given, computed, Log(name))
         record.spans, record.warnings, record.records = done.spans, done.warnings, done.records
+        self.history.add(job, done.value.triple, ())
         return done.value, record
 
     def publish(self, record: Log) -> None:

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from graphpm.errors import Error
-from graphpm.graph.build import Graph, recorded_graph
+from graphpm.graph.build import Graph
 from graphpm.llvm.source import Source, StrPath
 from graphpm.passes.expansion import expand
 from graphpm.passes.tree import Pass
+from graphpm.run.history import graph_from
 from graphpm.run.job import Job
 from graphpm.run.lifecycle import in_order
 from graphpm.run.records import unpack
@@ -100,7 +101,5 @@ def combined_graph(results: Sequence[Result]) -> Graph:
     for result in results:
         if expand(job.recipe, job.optimizer_target(result._triple)) != passes:
             raise Error(f"{first._name} and {result._name} have targets with different pipelines")
-    runs = (run for result in results for span in result._spans for run in span.passes)
-    return recorded_graph(
-        passes, job.recipe.catalog, runs, pipeline=job.recipe.text, triple=first._triple
-    )
+    spans = (span for result in results for span in result._spans)
+    return graph_from(job.recipe, job.optimizer_target(first._triple), spans)

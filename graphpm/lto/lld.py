@@ -13,6 +13,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor, Future, wait
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,8 +96,21 @@ class Linker:
         self._destination = os.fspath(output or "")
         self._inputs, self._names, self._scratch = list(inputs), names, scratch
         self._output, self._why = scratch / "output", scratch / "why-extract"
+        self._ahead: Future[Resolution] | None = None
+
+    def resolve_ahead(self, executor: Executor) -> None:
+        self._ahead = executor.submit(self._resolve)
+
+    def add_inputs(self, inputs: Sequence[str]) -> None:
+        if inputs and self._ahead:
+            wait([self._ahead])  # It is of no use now, but it has the scratch files.
+            self._ahead = None
+        self._inputs += inputs
 
     def resolve(self) -> Resolution:
+        return self._ahead.result() if self._ahead else self._resolve()
+
+    def _resolve(self) -> Resolution:
         """lld has no option to stop once symbols are resolved, but it opens the statistics file
         at just that point. Naming a folder for it saves a merge that would be thrown away."""
         report = Path(f"{self._output}.resolution.txt")

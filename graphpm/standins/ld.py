@@ -20,9 +20,9 @@ def _link(words: list[str]) -> int:
     if not any(map(_is_bitcode, words)) and (status := _without_lto(words)) is not None:
         return status
     restart_on_jemalloc()
-    from graphpm.standins import lto
+    from graphpm.standins import resolving
 
-    lto.main(words)
+    resolving.main(words)
 
 
 def _is_bitcode(word: str) -> bool:

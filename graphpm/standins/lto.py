@@ -23,15 +23,8 @@ from graphpm.serialization.files import check_writable, write_file, write_files
 from graphpm.standins.words import FLAGS, FROM_CC, expanded, own_flags
 
 
-def main(words: list[str]) -> NoReturn:
-    conclude(lambda progress: _link(words, progress))
-
-
-def _link(words: list[str], progress: Progress | None) -> str:
-    if any("rsp-quoting" in word and "posix" not in word for word in words):
-        raise Error("graphpm reads response files with --rsp-quoting=posix only")
-    lto, kept = LtoOptions.take_from(list(expanded(words)))
-    command = LinkCommand([], kept, lto)
+def link(linker: Linker, scratch: Path, progress: Progress | None) -> str:
+    command, lto = linker.command, linker.command.lto
     output = command.output
     flags = parse_flags(own_flags(), FLAGS)
     compiled = FROM_CC in os.environ
@@ -56,19 +49,19 @@ def _link(words: list[str], progress: Progress | None) -> str:
     if output != "-":
         check_writable(output)
 
-    result = _build(command, recipe, pre_link if compiled else Recipe(""), settings, level)
+    result = _build(linker, scratch, recipe, pre_link if compiled else Recipe(""), settings, level)
     commands.write(result, f"{output}.lto.s" if lto.emit == "asm" else output)
     return commands.report(result.trace, flags, output)
 
 
 def _build(
-    command: LinkCommand, recipe: Recipe, earlier: Recipe, settings: Options, level: int
+    linker: Linker, scratch: Path, recipe: Recipe, earlier: Recipe, settings: Options, level: int
 ) -> Result:
-    lto = command.lto
+    command, lto = linker.command, linker.command.lto
     job = settings.job(recipe, "obj", command.target(level))
-    with tempfile.TemporaryDirectory(prefix="graphpm-") as folder, settings.start() as run:
-        linker = Linker(command, keep_runtime(recipe), {}, Path(folder), command.output)
-        program = Program(run, linker, Program.resolve(run, linker), Inputs(), Path(folder))
+    linker.add_inputs(keep_runtime(recipe))
+    with settings.start() as run:
+        program = Program(run, linker, Program.resolve(run, linker), Inputs(), scratch)
         if "resolution" in lto.temps:
             write_file(f"{command.output}.resolution.txt", program.resolution.report())
         if "internalize" in lto.temps and program.resolution.modules:

@@ -24,7 +24,9 @@ def start(action: Callable[[list[str]], int]) -> NoReturn:
         status = action(sys.argv[1:])
     except Error as problem:
         sys.exit(f"graphpm: error: {problem}")
-    sys.exit(status if status >= 0 else 128 - status)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status if status >= 0 else 128 - status)  # Taking Python apart would cost 10 ms.
 
 
 def become(program: str, words: Sequence[str], name: str = "") -> NoReturn:

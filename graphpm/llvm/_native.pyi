@@ -1,6 +1,6 @@
 """The C++ bridge. It is mechanism only, and releases the GIL for all of LLVM's work."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from typing import Any, TypeAlias, TypeVar
 
 from graphpm import ir as ir
@@ -8,6 +8,7 @@ from graphpm.llvm.target import PipelineSpec, Target
 
 LLVM_VERSION: str
 PROMOTED_SUFFIX: str
+POSITION_BYTES: int
 
 # The bits of Summary.flags; summary.h explains each.
 FUNCTION: int
@@ -25,8 +26,10 @@ COROUTINE: int
 _Answer = TypeVar("_Answer")
 _Options: TypeAlias = Sequence[tuple[str, str]]
 _Host: TypeAlias = Callable[[str, Visit], bool | None]
+_Hook: TypeAlias = Callable[[Event], str | None]
 
 class LLVMError(Exception): ...
+class FatalError(LLVMError): ...
 
 class Cancellation:
     def request(self) -> None: ...
@@ -45,6 +48,42 @@ class PassRecord:
     seconds: float
     computed: dict[str, dict[str, int]]
     invalidated: dict[str, int]
+    skipped: dict[str, int]
+    growth: int
+    analysis_seconds: dict[str, float]
+
+class Watch:
+    """watch.h explains this and `Event`."""
+
+    passes: bool
+    analyses: bool
+    functions: set[str]
+    detail: bool
+    remarks: Sequence[str]
+    record_remarks: str | None
+    hotness: int | None
+    recorded: str
+    seconds: dict[str, float]
+
+class Event:
+    """Good only until the hook returns. No names stand for all functions."""
+
+    kind: str
+    text: str
+    name: str
+    index: int
+    adaptor: bool
+    flag: bool
+    scope: str  # Empty if the pass has deleted the unit.
+    unit: str
+    size: int
+    functions: list[str]
+    def has_any(self, names: Set[str], /) -> bool: ...
+    def print(self, names: Set[str], /) -> str: ...
+    def print_module(self, names: Set[str], /) -> str: ...
+    def print_definition(self, name: str, /) -> str: ...
+    def fault(self) -> str: ...
+    def visit(self, host: _Host, read_only: str, /) -> None: ...
 
 class Summary:
     names: list[str]
@@ -125,6 +164,8 @@ class Module:
         range: tuple[int, int],
         cancel: Cancellation | None,
         host: _Host | None,
+        watch: Watch | None = None,
+        hook: _Hook | None = None,
     ) -> list[PassRecord]: ...
     def visit(self, host: _Host, /) -> None: ...
     def ended_stamps(self) -> list[tuple[int, int]]: ...
@@ -138,7 +179,7 @@ class Module:
     def weak_definitions(self) -> set[str]: ...
     def dissolve_comdats(self) -> set[str]: ...
     def text(self) -> bytes: ...
-    def emit(self, target: Target, assembly: bool) -> bytes: ...
+    def emit(self, target: Target, assembly: bool, watch: Watch | None = None, hook: _Hook | None = None) -> bytes: ...
 
     # As a parent of shards; see shard.h.
     def begin_split(
@@ -196,6 +237,12 @@ def convert_thin_bitcode(bitcode: bytes, /) -> bytes: ...
 def read_archive(path: str, /) -> list[ArchiveMember]: ...
 def write_archive(members: Sequence[tuple[str, bytes]], /) -> bytes: ...
 def restore_symbols(elf: bytes, weak: set[str], /) -> bytes: ...
+def demangle(name: str, /) -> str: ...
+
+# See position.h.
+def position() -> str: ...
+def share_position(descriptor: int, /) -> None: ...
+def guarded(action: Callable[[], _Answer], last_words: Callable[[int], object], /) -> _Answer: ...
 
 # For a Python pass or analysis that is running.
 def link_builtins(module: ir.Module, library: bytes, name: str, /) -> None: ...

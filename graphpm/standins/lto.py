@@ -1,26 +1,21 @@
 """A link that `graphpm-ld` has found bitcode in."""
 
 import os
-import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
 
 from graphpm.cli import commands
 from graphpm.cli.arguments import parse_flags
-from graphpm.cli.main import conclude
 from graphpm.errors import Error
-from graphpm.lto.command import LinkCommand
 from graphpm.lto.inputs import Inputs
 from graphpm.lto.lld import Linker
-from graphpm.lto.options import LtoOptions
 from graphpm.lto.program import Program, keep_runtime
 from graphpm.passes.recipe import Recipe
 from graphpm.run.driver import Progress
 from graphpm.run.options import Options
 from graphpm.run.result import Result
 from graphpm.serialization.files import check_writable, write_file, write_files
-from graphpm.standins.words import FLAGS, FROM_CC, expanded, own_flags
+from graphpm.standins.words import FLAGS, FROM_CC, own_flags
 
 
 def link(linker: Linker, scratch: Path, progress: Progress | None) -> str:

@@ -36,13 +36,13 @@ endforeach()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
-set(handles ir/analyses.cpp ir/attributes.cpp ir/builder.cpp ir/code.cpp ir/globals.cpp
-  ir/handles.cpp ir/values.cpp ir/visit.cpp)
+set(handles ir/analyses.cpp ir/attributes.cpp ir/builder.cpp ir/code.cpp ir/events.cpp
+  ir/globals.cpp ir/handles.cpp ir/values.cpp ir/visit.cpp)
 nanobind_add_module(_native NOMINSIZE ${handles}
   bindings.cpp builtins.cpp codegen.cpp control_flow.cpp editing.cpp extension_points.cpp
-  extract.cpp files.cpp import.cpp ledger.cpp merge.cpp module.cpp optimizer.cpp private_access.cpp
-  python_passes.cpp recorder.cpp seal.cpp session.cpp shard_metadata.cpp splice.cpp summary.cpp
-  support.cpp transfer.cpp turn.cpp)
+  extract.cpp files.cpp import.cpp ledger.cpp merge.cpp module.cpp optimizer.cpp position.cpp
+  private_access.cpp python_passes.cpp recorder.cpp seal.cpp session.cpp shard_metadata.cpp
+  splice.cpp summary.cpp support.cpp transfer.cpp turn.cpp unit.cpp watch.cpp)
 target_compile_features(_native PRIVATE cxx_std_17)
 # Nearly all the time is spent inside libLLVM, and -O1 compiles much faster.
 target_compile_options(_native PRIVATE -Wall -O1)

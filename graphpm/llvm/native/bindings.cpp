@@ -89,7 +89,7 @@ void loadPipeline(IRModule &Self, const PipelineTuple &Pipeline, const TargetTup
 
 auto runPasses(IRModule &Self, const std::vector<SliceTuple> &Parts,
                std::optional<std::set<uint64_t>> Only, std::pair<unsigned, unsigned> Range,
-               const Cancellation *Cancel, nb::handle Host) {
+               const Cancellation *Cancel, nb::handle Host, Watch *Asked, nb::handle Hook) {
   return Self.with([&](Module &M) {
     std::vector<Slice> Slices;
     for (auto &[Index, Children] : Parts)
@@ -104,7 +104,8 @@ auto runPasses(IRModule &Self, const std::vector<SliceTuple> &Parts,
         if (!Only || Only->count(Id))
           Chosen.insert(F);
     require(Self.Passes, "load_pipeline").python().Current = callingPython(Self, M, Host);
-    return Self.Passes->run(M, Slices, Only || IsShard ? &Chosen : nullptr, Range, Cancel);
+    callPython(Asked, Self, M, Hook);
+    return Self.Passes->run(M, Slices, Only || IsShard ? &Chosen : nullptr, Range, Cancel, Asked);
   });
 }
 
@@ -119,13 +120,14 @@ void beginSplit(IRModule &Self, bool ForCode, bool Alone, Texts Names, Indices E
   });
 }
 
-Bytes emit(IRModule &Self, const TargetTuple &Target, bool Assembly) {
+Bytes emit(IRModule &Self, const TargetTuple &Target, bool Assembly, Watch *Asked, nb::handle Hook) {
   return Self.with([&](Module &M) {
     Self.Passes.reset();
     auto Machine = Self.machine(toSpec(Target));
     if (!Machine)
       throw Failure("it has no target to generate code for");
-    return emitCode(M, *Machine, Assembly);
+    callPython(Asked, Self, M, Hook);
+    return emitCode(M, *Machine, Assembly, Asked);
   });
 }
 
@@ -145,7 +147,10 @@ void bindData(nb::module_ &Py) {
       .def_ro("changes", &PassRecord::Changes)
       .def_ro("seconds", &PassRecord::Seconds)
       .def_ro("computed", &PassRecord::Computed)
-      .def_ro("invalidated", &PassRecord::Invalidated);
+      .def_ro("invalidated", &PassRecord::Invalidated)
+      .def_ro("skipped", &PassRecord::Skipped)
+      .def_ro("growth", &PassRecord::Growth)
+      .def_ro("analysis_seconds", &PassRecord::AnalysisSeconds);
   nb::class_<Summary>(Py, "Summary")
       .def_ro("names", &Summary::Names)
       .def_ro("flags", &Summary::Flags)
@@ -216,7 +221,7 @@ void bindModule(nb::module_ &Py) {
            NoGil())
       .def("load_pipeline", loadPipeline, NoGil())
       .def("run", runPasses, "slices"_a, "only"_a.none(), "range"_a, "cancel"_a.none(),
-           "host"_a.none(), NoGil())
+           "host"_a.none(), "watch"_a = nb::none(), "hook"_a = nb::none(), NoGil())
       .def(
           "visit",
           [](IRModule &Self, nb::handle Host) {
@@ -244,7 +249,7 @@ void bindModule(nb::module_ &Py) {
       .def("shard_bitcode", method(writeShard), NoGil())
       .def("merge_bitcode", method(+[](Module &M) { return writeForMerge(&M); }), NoGil())
       .def("text", method(writeText), NoGil())
-      .def("emit", emit, "target"_a, "assembly"_a, NoGil())
+      .def("emit", emit, "target"_a, "assembly"_a, "watch"_a = nb::none(), "hook"_a = nb::none(), NoGil())
       .def("begin_split", beginSplit, "for_code"_a, "alone"_a, "names"_a, "exported"_a,
            "keep_name"_a, "carry_globals_aa"_a, NoGil())
       .def(
@@ -291,12 +296,13 @@ void bindModule(nb::module_ &Py) {
 NB_MODULE(_native, Py) {
   initializeLLVM();
   nb::set_leak_warnings(false); // A module that LLVM failed on is leaked on purpose.
-  nb::exception<Failure>(Py, "LLVMError");
+  nb::exception<FatalFailure>(Py, "FatalError", nb::exception<Failure>(Py, "LLVMError"));
   Py.attr("LLVM_VERSION") = LLVM_VERSION_STRING;
   Py.attr("PROMOTED_SUFFIX") = PromotedSuffix.str();
   bindData(Py);
   bindModule(Py);
   bindIR(Py);
+  bindEvents(Py);
 
   Py.def("read_input", IRModule::readInput, NoGil());
   Py.def("read_own", IRModule::readOwn, NoGil());

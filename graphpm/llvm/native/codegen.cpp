@@ -1,5 +1,8 @@
 #include "codegen.h"
 
+#include "position.h"
+#include "watch.h"
+
 #include "llvm/Analysis/RuntimeLibcallInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/CodeGen/CommandFlags.h"
@@ -52,7 +55,7 @@ std::shared_ptr<TargetMachine> createTargetMachine(const TargetSpec &Spec, const
   return TM;
 }
 
-Bytes emitCode(Module &M, TargetMachine &TM, bool Assembly) {
+Bytes emitCode(Module &M, TargetMachine &TM, bool Assembly, Watch *Asked) {
   if (M.getTargetTriple().empty())
     M.setTargetTriple(TM.getTargetTriple());
   if (M.getDataLayoutStr().empty())
@@ -74,7 +77,9 @@ Bytes emitCode(Module &M, TargetMachine &TM, bool Assembly) {
     if (TM.addPassesToEmitFile(Passes, Out, nullptr, Kind))
       throw Failure(TM.getTargetTriple().str() + " has no " +
                     (Assembly ? "assembly" : "object file") + " output");
-    Passes.run(M);
+    CodeGate Gate(M.getContext(), Asked);
+    RemarkScope Remarks(M.getContext(), Asked);
+    inPasses(/*CodeGeneration=*/true, [&] { Passes.run(M); });
   }
   return {std::string(Code)};
 }

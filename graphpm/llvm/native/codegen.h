@@ -14,6 +14,8 @@ class TargetMachine;
 
 namespace graphpm {
 
+struct Watch;
+
 struct TargetSpec {
   std::string Triple; // Empty: no target, as for `opt` on a module without a triple.
   std::string CPU;
@@ -32,7 +34,7 @@ struct TargetSpec {
 std::shared_ptr<llvm::TargetMachine> createTargetMachine(const TargetSpec &Spec,
                                                          const llvm::Module *M);
 
-Bytes emitCode(llvm::Module &M, llvm::TargetMachine &TM, bool Assembly);
+Bytes emitCode(llvm::Module &M, llvm::TargetMachine &TM, bool Assembly, Watch *Asked);
 
 /// One triple for each architecture that this LLVM can generate code for.
 std::vector<std::string> targetTriples();

@@ -1,13 +1,14 @@
 #include "optimizer.h"
 
 #include "control_flow.h"
+#include "position.h"
 #include "turn.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
-#include "llvm/Passes/StandardInstrumentations.h"
 #include "llvm/Plugins/PassPlugin.h"
+#include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace llvm;
@@ -74,7 +75,7 @@ struct Optimizer::State {
   std::shared_ptr<TargetMachine> TM;
   Recorder Watcher;
   PythonPasses Python{Watcher};
-  OptNoneInstrumentation OptNone{false};
+  Announcer Events{Watcher};
   PassInstrumentationCallbacks Callbacks;
   PassBuilder Builder;
   std::optional<ExtensionPoints> Points;
@@ -89,7 +90,7 @@ struct Optimizer::State {
 Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine> TM,
                      std::optional<Globals> Carried)
     : S(std::make_unique<State>(std::move(TM), Pipeline)) {
-  S->OptNone.registerCallbacks(S->Callbacks);
+  S->Events.attach(S->Callbacks);
   S->Python.attach(Pipeline.Python, S->Builder, S->MAM, S->FAM);
   registerControlFlow(S->Builder, S->Guards);
   LinkTimePoints LinkTime(S->Builder);
@@ -132,7 +133,7 @@ Optimizer::~Optimizer() = default;
 
 std::vector<PassRecord> Optimizer::run(Module &M, const std::vector<Slice> &Slices,
                                        const FunctionSet *Only, std::pair<unsigned, unsigned> Range,
-                                       const Cancellation *Cancel) {
+                                       const Cancellation *Cancel, Watch *Asked) {
   S->Watcher.take(); // What happened between slices belongs to no pass.
   S->Watcher.Cancel = Cancel;
   S->Watcher.Range = Range;
@@ -140,11 +141,13 @@ std::vector<PassRecord> Optimizer::run(Module &M, const std::vector<Slice> &Slic
   for (Function &F : M)
     if (Only && !Only->contains(&F))
       S->Watcher.Skipped[&F] = true;
-  try {
+  SaveAndRestore Unwatched(S->Watcher.Asked, Asked);
+  inPasses(/*CodeGeneration=*/false, [&] {
+    RemarkScope Remarks(M.getContext(), Asked);
     Tree->select(Slices, Only).run(M, S->MAM);
-  } catch (const FatalFailure &Fatal) {
-    throw FatalFailure(S->Watcher.position() + ": " + Fatal.what());
-  }
+    if (Asked)
+      Asked->stopIfFailed();
+  });
   if (S->HasPlugins)
     outs().flush();
   if (S->Watcher.cancelled())

@@ -40,7 +40,7 @@ public:
 
   std::vector<PassRecord> run(llvm::Module &M, const std::vector<Slice> &Slices,
                               const FunctionSet *Only, std::pair<unsigned, unsigned> Range,
-                              const Cancellation *Cancel);
+                              const Cancellation *Cancel, Watch *Asked);
 
   /// Runs `require<...>` and `invalidate<...>` entries that are no part of the pipeline.
   void runText(llvm::Module &M, const std::string &Text);

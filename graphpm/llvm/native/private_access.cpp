@@ -10,18 +10,10 @@
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/SaveAndRestore.h"
 
-#include <chrono>
-
 using namespace llvm;
 
 namespace graphpm {
 namespace {
-
-Function *functionOf(Module &) { return nullptr; }
-Function *functionOf(SCC &C) { return &C.begin()->getFunction(); }
-Function *functionOf(Function &F) { return &F; }
-Function *functionOf(Loop &L) { return L.getHeader()->getParent(); }
-Function *functionOf(LoopNest &Nest) { return Nest.getParent(); }
 
 /// Looks to LLVM exactly like the pass that it points to.
 template <typename Unit, typename Manager, typename... Args>
@@ -42,23 +34,16 @@ struct Borrowed : Concept<Unit, Manager, Args...> {
 /// Reports to the recorder. An adaptor is not timed, and its analyses count as its first pass's.
 template <typename Unit, typename Manager, typename... Args>
 struct Probe : Borrowed<Unit, Manager, Args...> {
-  Probe(Held<Unit, Manager, Args...> Pass, Recorder &Watcher, unsigned Id, bool Leaf,
-        StringRef Guard)
-      : Borrowed<Unit, Manager, Args...>(*Pass), Pass(std::move(Pass)), Watcher(Watcher), Id(Id),
-        End(Watcher.passCount()), Leaf(Leaf) {
-    // Coroutines must be lowered whatever else is left out.
-    bool Always =
-        Leaf ? StringRef(Watcher.text(Id)).starts_with("coro-") : std::is_same_v<Unit, SCC>;
-    for (StringRef Part : split(Guard, ','))
-      if (auto [Key, Value] = Part.drop_back().split('='); Key.consume_front("only<") && !Always)
-        Wanted.emplace_back(Key, Value);
-  }
+  Probe(Held<Unit, Manager, Args...> Pass, Recorder &Watcher, const Place &Own)
+      : Borrowed<Unit, Manager, Args...>(*Pass), Pass(std::move(Pass)), Watcher(Watcher), Own(Own) {}
+
+  StringRef name() const override { return Own.Class; }
 
   PreservedAnalyses run(Unit &IR, Manager &AM, Args... Extra) override {
-    if (Watcher.cancelled() || isLeftOut(IR))
+    IRUnit Where(IR);
+    if (Watcher.isLeftOut(Own, Where))
       return PreservedAnalyses::all();
-    Function *F = functionOf(IR);
-    Watcher.enter(Id, F);
+    Watcher.enter(Own.Id, Where);
     SaveAndRestore Graph(Watcher.CallGraph);
     if constexpr (std::is_same_v<Unit, SCC>)
       Watcher.CallGraph = &std::get<0>(std::tie(Extra...));
@@ -66,38 +51,19 @@ struct Probe : Borrowed<Unit, Manager, Args...> {
     if constexpr (std::is_same_v<Unit, Module>)
       if (auto *Wrapper = as<ModuleInlinerWrapperPass>(*Pass))
         erase(Wrapper->AfterCGMPM.Passes, nullptr);
-    if (!Leaf)
+    if (!Own.Leaf)
       return Pass->run(IR, AM, Extra...);
-    auto Start = std::chrono::steady_clock::now();
+    Stopwatch Run = Watcher.start(Where);
     PreservedAnalyses Preserved = Pass->run(IR, AM, Extra...);
-    std::chrono::duration<double> Time = std::chrono::steady_clock::now() - Start;
-    Watcher.ran(Id, Time.count(), !Preserved.allAnalysesInSetPreserved<AllAnalysesOn<Unit>>());
-    if (std::is_same_v<Manager, LoopAnalysisManager> && Watcher.AfterLoopPass)
-      Watcher.AfterLoopPass(*F, Preserved);
+    Watcher.ran(Own.Id, Run, !Preserved.allAnalysesInSetPreserved<AllAnalysesOn<Unit>>());
+    if (Where.L && Watcher.AfterLoopPass)
+      Watcher.AfterLoopPass(const_cast<Function &>(*Where.F), Preserved);
     return Preserved;
-  }
-
-  bool isLeftOut(Unit &IR) const {
-    if (Function *F = Wanted.empty() ? nullptr : functionOf(IR))
-      for (auto &[Key, Value] : Wanted)
-        if (F->hasFnAttribute(Key) && F->getFnAttribute(Key).getValueAsString() != Value)
-          return true;
-    if constexpr (std::is_same_v<Unit, SCC>) {
-      int Skipped =
-          count_if(IR, [&](auto &Node) { return Watcher.Skipped.count(&Node.getFunction()); });
-      // Passes may do what they like to a copy, except change its signature.
-      if (Skipped == IR.size() || (Skipped && Leaf && Watcher.text(Id) == "argpromotion"))
-        return true;
-    }
-    return !std::is_same_v<Unit, Module> &&
-           (End <= Watcher.Range.first || Id >= Watcher.Range.second);
   }
 
   Held<Unit, Manager, Args...> Pass;
   Recorder &Watcher;
-  unsigned Id, End; // Of the passes inside it.
-  bool Leaf;
-  std::vector<std::pair<std::string, std::string>> Wanted; // Attributes, by `only<...>`.
+  const Place &Own;
 };
 
 struct OnlyFunctions : PassInfoMixin<OnlyFunctions> {
@@ -105,6 +71,7 @@ struct OnlyFunctions : PassInfoMixin<OnlyFunctions> {
     return !Only || Only->contains(&F) ? Passes.run(F, FAM) : PreservedAnalyses::all();
   }
   static bool isRequired() { return true; }
+  static StringRef name() { return "PassManager<Function>"; } // Which is what it stands for.
 
   FunctionPassManager Passes;
   const FunctionSet *Only = nullptr;
@@ -135,8 +102,14 @@ public:
       Watcher.addPass(Node.Text);
     else
       Node.Text = StringRef(Node.Text).split('(').first.str();
-    Pass =
-        std::make_unique<Probe<Unit, Manager, Args...>>(std::move(Pass), Watcher, Id, Leaf, Guard);
+    Place Own{Pass->name().str(), Id, Watcher.passCount(), Leaf, {}};
+    // Coroutines must be lowered whatever else is left out.
+    bool Always = Leaf ? StringRef(Node.Text).starts_with("coro-") : std::is_same_v<Unit, SCC>;
+    for (StringRef Part : split(Guard, ','))
+      if (auto [Key, Value] = Part.drop_back().split('='); Key.consume_front("only<") && !Always)
+        Own.Wanted.emplace_back(Key, Value);
+    Pass = std::make_unique<Probe<Unit, Manager, Args...>>(std::move(Pass), Watcher,
+                                                           Watcher.addPlace(std::move(Own)));
     Out.push_back(std::move(Node));
   }
 

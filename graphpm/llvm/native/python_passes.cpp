@@ -33,7 +33,8 @@ template <bool Required> struct Proxy : PassInfoMixin<Proxy<Required>> {
     Visit Given = All.visit();
     Given.Reach.Kind = "cgscc";
     for (LazyCallGraph::Node &Node : C)
-      Given.Reach.Functions.insert(&Node.getFunction());
+      if (Required || !Node.getFunction().hasOptNone())
+        Given.Reach.Functions.insert(&Node.getFunction());
     Outcome Result = All.run(Text, std::move(Given), *C.begin()->getFunction().getParent());
     if (!Result.Changed)
       return PreservedAnalyses::all();

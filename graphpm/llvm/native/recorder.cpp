@@ -1,5 +1,7 @@
 #include "recorder.h"
 
+#include "position.h"
+
 #include "llvm/IR/Function.h"
 #include "llvm/IR/PassInstrumentation.h"
 
@@ -10,11 +12,15 @@ namespace graphpm {
 void Recorder::attach(PassInstrumentationCallbacks &PIC) {
   Callbacks = &PIC;
   PIC.registerBeforeAnalysisCallback([this](StringRef Class, Any) {
+    lap();
     ClassName Name = intern(Class);
     ++Passes[Current].Computed[{Computing.empty() ? nullptr : Computing.back(), Name}];
     Computing.push_back(Name);
   });
-  PIC.registerAfterAnalysisCallback([this](StringRef, Any) { Computing.pop_back(); });
+  PIC.registerAfterAnalysisCallback([this](StringRef, Any) {
+    lap();
+    Computing.pop_back();
+  });
   PIC.registerAnalysisInvalidatedCallback(
       [this](StringRef Class, Any) { ++Passes[Current].Invalidated[intern(Class)]; });
 }
@@ -29,18 +35,74 @@ unsigned Recorder::addPass(std::string Text) {
   return Passes.size() - 1;
 }
 
-void Recorder::ran(unsigned Pass, double Seconds, bool Changed) {
+void Recorder::lap() {
+  if (!detailed())
+    return;
+  auto Start = std::exchange(Lap, std::chrono::steady_clock::now());
+  if (!Computing.empty())
+    Passes[Current].AnalysisSeconds[Computing.back()] +=
+        std::chrono::duration<double>(Lap - Start).count();
+}
+
+const Place &Recorder::addPlace(Place New) {
+  const Place &Kept = Places.emplace_back(std::move(New));
+  ByClass[Kept.Class.data()] = &Kept;
+  return Kept;
+}
+
+bool Recorder::isLeftOut(const Place &Pass, const IRUnit &Where) const {
+  if (cancelled())
+    return true;
+  if (const Function *F = Where.F)
+    for (auto &[Key, Value] : Pass.Wanted)
+      if (F->hasFnAttribute(Key) && F->getFnAttribute(Key).getValueAsString() != Value)
+        return true;
+  if (Where.C) {
+    int Copies = count_if(*Where.C, [&](auto &Node) { return Skipped.count(&Node.getFunction()); });
+    // Passes may do what they like to a copy, except change its signature.
+    if (Copies == Where.C->size() || (Copies && Pass.Leaf && text(Pass.Id) == "argpromotion"))
+      return true;
+  }
+  return !Where.M && (Pass.End <= Range.first || Pass.Id >= Range.second);
+}
+
+void Recorder::enter(unsigned Pass, const IRUnit &Where) {
+  Current = Pass;
+  enterPass(text(Pass), Where.F ? Where.F->getName() : "");
+  if (!Where.L)
+    LoopsSize.reset();
+}
+
+Stopwatch Recorder::start(const IRUnit &Where) {
+  Stopwatch Run;
+  if (detailed()) {
+    Run.M = Where.M;
+    Run.Size = LoopsSize ? *LoopsSize : Where.size();
+    if (Where.L)
+      LoopsSize = Run.Size;
+    for (Function *F : Where.functions())
+      Run.Functions.emplace_back(F, &Asked->Seconds[ownName(*F)]);
+  }
+  Run.Start = std::chrono::steady_clock::now();
+  return Run;
+}
+
+void Recorder::ran(unsigned Pass, const Stopwatch &Run, bool Changed) {
+  std::chrono::duration<double> Time = std::chrono::steady_clock::now() - Run.Start;
   PassRecord &Totals = Passes[Pass].Totals;
   ++Totals.Runs;
   Totals.Changes += Changed;
-  Totals.Seconds += Seconds;
-}
-
-std::string Recorder::position() const {
-  std::string Text = "pass '" + Passes[Current].Text + "'";
-  if (CurrentFunction)
-    Text += " on function '" + CurrentFunction->getName().str() + "'";
-  return Text;
+  Totals.Seconds += Time.count();
+  for (auto &[F, Seconds] : Run.Functions)
+    *Seconds += Time.count() / Run.Functions.size();
+  if (!Changed || !detailed())
+    return;
+  int64_t Size = Run.M ? IRUnit(*Run.M).size() : 0;
+  for (auto &[F, Seconds] : Run.Functions)
+    Size += F ? cast<Function>(F)->getInstructionCount() : 0;
+  Totals.Growth += Size - Run.Size;
+  if (LoopsSize)
+    LoopsSize = Size;
 }
 
 std::vector<PassRecord> Recorder::take() {
@@ -58,9 +120,14 @@ std::vector<PassRecord> Recorder::take() {
     for (auto [Class, Count] : Pass.Invalidated)
       if (std::string Name = NameOf(Class); !Name.empty())
         Record.Invalidated[Name] += Count;
+    for (auto [Class, Seconds] : Pass.AnalysisSeconds)
+      if (std::string Name = NameOf(Class); !Name.empty())
+        Record.AnalysisSeconds[Name] += Seconds;
+    Pass.AnalysisSeconds.clear();
     Pass.Computed.clear();
     Pass.Invalidated.clear();
-    if (Record.Runs || !Record.Computed.empty() || !Record.Invalidated.empty())
+    if (Record.Runs || !Record.Computed.empty() || !Record.Invalidated.empty() ||
+        !Record.Skipped.empty())
       Records.push_back(std::move(Record));
   }
   return Records;

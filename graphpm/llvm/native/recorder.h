@@ -2,12 +2,13 @@
 // Passes are numbered by their place among the leaves of the pipeline's tree.
 #pragma once
 
-#include "support.h"
+#include "watch.h"
 
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/IR/ValueMap.h"
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <vector>
@@ -31,6 +32,27 @@ struct PassRecord {
   /// By what asked for them: the empty string for the pass itself, or another analysis.
   std::map<std::string, Counts> Computed;
   Counts Invalidated;
+  Counts Skipped; // By the reason.
+  int64_t Growth = 0;
+  std::map<std::string, double> AnalysisSeconds; // Less that of the analyses which each asked for.
+};
+
+/// Where a pass or an adaptor stands in the pipeline.
+struct Place {
+  /// LLVM's callbacks are given only a pass's name. So each has a copy, known by its address.
+  std::string Class;
+  unsigned Id, End; // Of the passes inside it.
+  bool Leaf;
+  std::vector<std::pair<std::string, std::string>> Wanted; // Attributes, by `only<...>`.
+};
+
+/// Of one run of one pass.
+struct Stopwatch {
+  std::chrono::steady_clock::time_point Start;
+  /// The rest is filled in only for a detailed watch. The unit itself may not outlive the pass.
+  const llvm::Module *M = nullptr;
+  int64_t Size = 0;
+  llvm::SmallVector<std::pair<llvm::WeakVH, double *>, 1> Functions;
 };
 
 class Recorder {
@@ -39,23 +61,24 @@ public:
   unsigned addPass(std::string Text);
   unsigned passCount() const { return Passes.size(); }
 
+  const Place &addPlace(Place New);
+  const Place *placeOf(llvm::StringRef Class) const { return ByClass.lookup(Class.data()); }
+  bool isLeftOut(const Place &Pass, const IRUnit &Where) const;
+
   /// Analyses computed or invalidated from now on are put down to `Pass`.
-  void enter(unsigned Pass, const llvm::Function *F) {
-    Current = Pass;
-    CurrentFunction = F;
-  }
+  void enter(unsigned Pass, const IRUnit &Where);
   const std::string &text(unsigned Pass) const { return Passes[Pass].Text; }
   unsigned current() const { return Current; }
-  void ran(unsigned Pass, double Seconds, bool Changed);
+  Stopwatch start(const IRUnit &Where);
+  void ran(unsigned Pass, const Stopwatch &Run, bool Changed);
+  void skipped(unsigned Pass, const std::string &Reason) { ++Passes[Pass].Totals.Skipped[Reason]; }
   bool cancelled() const { return Cancel && Cancel->Requested.load(std::memory_order_relaxed); }
-
-  /// The pass and function entered last, for an error message.
-  std::string position() const;
 
   /// What has happened since the last call.
   std::vector<PassRecord> take();
 
   const Cancellation *Cancel = nullptr;
+  Watch *Asked = nullptr;
   /// Below module scope, only the passes numbered from the first up to the second run.
   std::pair<unsigned, unsigned> Range{0, UINT_MAX};
   /// The functions that CGSCC passes leave alone.
@@ -71,16 +94,23 @@ private:
     PassRecord Totals;
     llvm::SmallDenseMap<std::pair<ClassName, ClassName>, unsigned, 16> Computed;
     llvm::SmallDenseMap<ClassName, unsigned, 16> Invalidated;
+    llvm::DenseMap<ClassName, double> AnalysisSeconds;
   };
 
   ClassName intern(llvm::StringRef Class);
+  bool detailed() const { return Asked && Asked->Detail; }
+  /// Puts the time since the last call down to the analysis that is being computed.
+  void lap();
 
   llvm::PassInstrumentationCallbacks *Callbacks = nullptr;
   std::vector<Entry> Passes;
   llvm::DenseMap<ClassName, llvm::StringRef> Classes;
   llvm::SmallVector<ClassName> Computing;
   unsigned Current = 0;
-  const llvm::Function *CurrentFunction = nullptr;
+  std::deque<Place> Places;
+  llvm::DenseMap<const char *, const Place *> ByClass;
+  std::chrono::steady_clock::time_point Lap;
+  std::optional<int64_t> LoopsSize; // Of the function whose loops are being visited.
 };
 
 } // namespace graphpm

@@ -1,5 +1,7 @@
 #include "support.h"
 
+#include "position.h"
+
 #include "llvm/CodeGen/CommandFlags.h"
 #include "llvm/InitializePasses.h"
 #include "llvm/PassRegistry.h"
@@ -28,6 +30,7 @@ void graphpm::initializeLLVM() {
   cl::getRegisteredOptions()[Upgrade]->addOccurrence(0, Upgrade, "true");
 
   install_fatal_error_handler([](void *, const char *Reason, bool) {
+    refinePosition();
     RestorePrettyStackState(nullptr); // Its entries live in the frames about to be dropped.
     throw FatalFailure(StringRef(Reason).rtrim());
   });

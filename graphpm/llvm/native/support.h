@@ -15,6 +15,8 @@ struct Failure : std::runtime_error {
   explicit Failure(const llvm::Twine &Message) : std::runtime_error(Message.str()) {}
 };
 
+/// Reaches Python as `FatalError`.
+///
 /// `report_fatal_error`, thrown through LLVM's frames. They run no destructors on the way, so
 /// whatever LLVM was working on must be leaked and never touched again.
 struct FatalFailure : Failure {

@@ -10,8 +10,12 @@ namespace graphpm {
 /// it changed anything, or None if it failed and has kept its exception.
 PythonPasses::Host callingPython(IRModule &Owner, llvm::Module &M, nanobind::handle Host);
 
+/// Has a watch, if there is one, call `Hook(event)`. That returns None if it has failed.
+void callPython(Watch *Asked, IRModule &Owner, llvm::Module &M, nanobind::handle Hook);
+
 nanobind::tuple describeLoop(const std::shared_ptr<Session> &S, llvm::Loop &L);
 
 void bindIR(nanobind::module_ &Py);
+void bindEvents(nanobind::module_ &Py);
 
 } // namespace graphpm

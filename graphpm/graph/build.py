@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import networkx as nx
 
@@ -52,6 +52,7 @@ def recorded_graph(
     for run in runs:
         by_pass[run.index].append(run)
     builder = _Builder(catalog, edges="occurred", **about)
+    stale: dict[str, list[tuple[str, int]]] = defaultdict(list)
     for index, leaf in enumerate(leaves(passes)):
         own = by_pass[index]
         node = builder.add_pass(
@@ -63,7 +64,9 @@ def recorded_graph(
         )
         computed: Counter[tuple[str, str]] = Counter()
         invalidated: Counter[str] = Counter()
+        skipped: Counter[str] = Counter()
         for run in own:
+            skipped.update(run.skipped)
             invalidated.update(run.invalidated)
             for user, counts in run.computed.items():
                 computed.update({(name, user): count for name, count in counts.items()})
@@ -74,6 +77,7 @@ def recorded_graph(
                 count=sum(count for (which, _), count in computed.items() if which == name),
                 seconds=sum(run.analysis_seconds.get(name, 0.0) for run in own),
             )
+            _blame(builder.graph, analysis, stale[name])
         for (name, user), count in sorted(computed.items()):
             if name in nodes:
                 consumer = nodes.get(user, node)
@@ -82,9 +86,26 @@ def recorded_graph(
                     consumer = node
                 builder.require(name, consumer, count=count)
         for name, count in invalidated.items():
-            builder.invalidate(name, node, count=count)
-        builder.graph.nodes[node]["invalidated"] = dict(sorted(invalidated.items()))
+            stale[name].append((node, count))
+        builder.graph.nodes[node].update(
+            invalidated=dict(sorted(invalidated.items())), skipped=dict(sorted(skipped.items()))
+        )
     return builder.graph
+
+
+def _blame(graph: Graph, analysis: str, stale: list[tuple[str, int]]) -> None:
+    """Shares an analysis node's cost among the passes whose invalidations it makes good, and
+    takes those from `stale`. The trace has counts and not functions, so the latest go first."""
+    about = graph.nodes[analysis]
+    left = about["count"]
+    while left and stale:
+        culprit, dropped = stale.pop()
+        count = min(left, dropped)
+        seconds = about["seconds"] * count / about["count"]
+        graph.add_edge(culprit, analysis, kind="invalidates", count=count, seconds=seconds)
+        left -= count
+        if dropped > count:
+            stale.append((culprit, dropped - count))
 
 
 class _Builder:
@@ -92,7 +113,7 @@ class _Builder:
         self.catalog = catalog
         self.graph = Graph(format=FORMAT, version=VERSION, **about)
         self.valid: dict[str, str] = {}
-        self._invalidator: dict[str, tuple[str, dict[str, Any]]] = {}
+        self._invalidator: dict[str, str] = {}
         self._versions: Counter[str] = Counter()
         self._passes: list[str] = []
 
@@ -131,8 +152,7 @@ class _Builder:
             python=name in self.catalog.analyses,
         )
         if name in self._invalidator:
-            culprit, details = self._invalidator.pop(name)
-            self.graph.add_edge(culprit, node, kind="invalidates", **details)
+            self.graph.add_edge(self._invalidator.pop(name), node, kind="invalidates")
         return node
 
     def scope_of(self, analysis: str) -> str:
@@ -142,9 +162,9 @@ class _Builder:
     def require(self, analysis: str, user: str, **details: int) -> None:
         self.graph.add_edge(self.valid[analysis], user, kind="requires", **details)
 
-    def invalidate(self, analysis: str, culprit: str, **details: int) -> None:
+    def invalidate(self, analysis: str, culprit: str) -> None:
         if self.valid.pop(analysis, None):
-            self._invalidator[analysis] = culprit, details
+            self._invalidator[analysis] = culprit
 
 
 class _Planner(_Builder):
@@ -227,7 +247,7 @@ class _Planner(_Builder):
                 self.invalidate(name, node)
                 if analysis.scope == "module":
                     # It is computed between stages, so it must wait for the last such pass.
-                    self._invalidator[name] = node, {}
+                    self._invalidator[name] = node
 
 
 def _ends_eager_adaptor(leaf: Leaf) -> bool:

@@ -5,8 +5,9 @@ from typing import Any
 
 import networkx as nx
 
+from graphpm.errors import Error
 from graphpm.graph.build import Graph
-from graphpm.graph.stages import derive_stages
+from graphpm.graph.stages import Stage, derive_stages
 
 FORMATS = ("json", "dot", "svg")
 
@@ -31,10 +32,31 @@ def render(graph: Graph, form: str) -> bytes:
     return bytes(picture.draw(format="svg", prog="dot"))
 
 
+def stages_to_draw(graph: Graph) -> tuple[Stage, ...]:
+    """A recorded graph sums many functions, so its edges can ask for a cut that no run needed."""
+    try:
+        return derive_stages(graph)
+    except Error:
+        passes = [node for node, kind in graph.nodes(data="kind") if kind == "pass"]
+        return derive_stages(graph.subgraph(passes))
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, and the bytes of a name that are not UTF-8."""
+    return text if text.isprintable() else "".join(map(_spelled, text))
+
+
+def _spelled(character: str) -> str:
+    if "\udc80" <= character <= "\udcff":
+        return f"\\x{ord(character) - 0xDC00:02x}"
+    return character if character.isprintable() else ascii(character)[1:-1]
+
+
 def _plain(text: str) -> str:
-    """Graphviz gives backslashes and entities a meaning, even in a quoted string."""
-    valid = text.encode(errors="backslashreplace").decode()
-    return valid.replace("\\", "\\\\").replace("&", "&amp;")
+    """Graphviz gives backslashes and entities a meaning, even in a quoted string, and pygraphviz
+    takes what starts with `<` for markup."""
+    quoted = printable(text).replace("\\", "\\\\").replace("&", "&amp;")
+    return f"&lt;{quoted[1:]}" if quoted.startswith("<") else quoted
 
 
 def _picture(graph: Graph) -> Any:
@@ -54,10 +76,11 @@ def _picture(graph: Graph) -> Any:
     picture.node_attr.update(fontname="sans-serif", style="filled", height=0.3)
     stage_of = {
         index: f"stage {number}: {stage.scope}"
-        for number, stage in enumerate(derive_stages(graph), 1)
+        for number, stage in enumerate(stages_to_draw(graph), 1)
         for index, _ in stage.passes
     }
-    for node, about in graph.nodes(data=True):
+    for key, about in graph.nodes(data=True):
+        node = _plain(key)
         if about["kind"] == "pass":
             short = about["name"] in ("require", "invalidate")
             place = " > ".join([stage_of[about["index"]], *about["within"], about["text"]])
@@ -78,5 +101,6 @@ def _picture(graph: Graph) -> Any:
         kind = edge["kind"]
         # Only an analysis's first use places it. One that lasts would push the rest aside.
         places = kind != "requires" or target == next(iter(graph.succ[source]))
-        picture.add_edge(source, target, constraint=places, **_EDGES[kind], **{"class": kind})
+        ends = _plain(source), _plain(target)
+        picture.add_edge(*ends, constraint=places, **_EDGES[kind], **{"class": kind})
     return picture

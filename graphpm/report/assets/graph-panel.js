@@ -1,0 +1,144 @@
+// The panel beside the graph: what the selected pass or analysis did, and to whom.
+
+function detailAdvice(purpose) {
+  return ["Run with ", code("--report"), " or ", code("detail=True"), ` ${purpose}.`];
+}
+
+const costOf = (count, seconds) => `${integer(count)}×${seconds ? ` · ${duration(seconds)}` : ""}`;
+
+/** `choose(item)` selects a pass or analysis, and brings it into sight. */
+function graphPanel(graph, selected, choose) {
+  const nameOf = (item) => [
+    link(item.label, () => choose(item)),
+    item.kind === "pass" && html("small", ` #${item.index}`),
+  ];
+  // An entry of a ranking, for something that happened `count` times at a cost of `seconds`.
+  const entry = (label, { count, seconds }) => ({
+    label,
+    value: count === undefined ? "" : costOf(count, seconds),
+    weight: graph.timesAnalyses ? seconds : count,
+  });
+  const tools = { graph, nameOf, entry, choose };
+  if (!selected) return overview(tools);
+  return { pass: aboutPass, analysis: aboutAnalysis, lane: aboutLane }[selected.kind](selected, tools);
+}
+
+const byWeight = (entries) => descending(entries, (entry) => entry.weight ?? 0);
+
+function panelTitle(item, kind) {
+  return [
+    html("h2", item.label),
+    html("p.badges", scopeBadge(item.scope), html("span.badge", kind), item.python && html("span.badge", "Python")),
+  ];
+}
+
+function overview({ graph, nameOf, entry }) {
+  const costly = descending(graph.passes.filter((pass) => pass.seconds), (pass) => pass.seconds);
+  const lanes = byWeight(graph.lanes.map((lane) => entry(nameOf(lane), lane)));
+  return [
+    html("h2.prose", graph.recorded ? "What happened" : "What may happen"),
+    note(
+      "Passes run from top to bottom. Each analysis has a lane, with a node wherever it is ",
+      graph.recorded ? "computed. " : "computed, and a line for as long as that result is used. ",
+      "Select a pass to see what it required and invalidated, or an analysis to see who forced it to be recomputed.",
+    ),
+    ranking(
+      "Costliest passes",
+      costly.slice(0, 8).map((pass) => ({ label: nameOf(pass), value: duration(pass.seconds), weight: pass.seconds })),
+    ),
+    ranking(graph.timesAnalyses ? "Costliest analyses" : "Most often computed", lanes.slice(0, 8), "requires"),
+    html("h3", "Keys"),
+    facts([
+      [html("kbd", "/"), "search; Enter for the next match"],
+      [[html("kbd", "↑"), html("kbd", "↓")], "previous and next pass"],
+      [[html("kbd", "+"), html("kbd", "−"), html("kbd", "0")], "zoom, as does Ctrl with the wheel"],
+    ]),
+  ];
+}
+
+function aboutPass(pass, { graph, nameOf, entry }) {
+  const { recorded } = graph;
+  const direct = new Set(pass.inputs.map((edge) => edge.from));
+  const required = [...new Set([...direct, ...pass.computes])].map((node) => {
+    const how = !direct.has(node) ? " indirectly" : node.at !== pass && " cached";
+    return entry([nameOf(node), how && html("small", how)], node);
+  });
+  const cached = pass.uses.filter((name) => !pass.computes.some((node) => node.name === name));
+  const forced = groupBy(pass.outputs, (edge) => edge.to.name);
+  const invalidated = Object.keys(pass.invalidated ?? Object.fromEntries(forced)).map((name) => {
+    const edges = forced.get(name) ?? [];
+    const seconds = sum(edges, (edge) => edge.seconds);
+    const label = edges.length ? nameOf(edges[0].to) : [name, html("small", " not needed again")];
+    return entry(label, { count: pass.invalidated?.[name], seconds });
+  });
+  const skipped = Object.entries(pass.skipped ?? {});
+  const forcedSeconds = sum(pass.outputs, (edge) => edge.seconds);
+  return [
+    panelTitle(pass, "pass"),
+    facts([
+      ["Place", `#${pass.index}, in stage ${pass.stage + 1}`],
+      ["Inside", pass.within.length > 0 && code(pass.within.join(" › "))],
+      ["Options", /<.+>/.test(pass.text) && pass.text !== pass.label && code(optionsOf(pass).join("; "))],
+      ["Attached at", pass.point && code(pass.point)],
+      ["Only if", pass.guard && code(pass.guard)],
+      ["Time", recorded && `${duration(pass.seconds)}, ${percent(pass.seconds / graph.seconds)} of all passes`],
+      ["Changed IR", recorded && `in ${integer(pass.changes)} of ${counted(pass.runs, "run")}`],
+      ...skipped.map(([reason, count]) => ["Skipped", `${integer(count)}×: ${reason}`]),
+      ["Growth", graph.hasGrowth && [growth(pass.growth), " instructions"]],
+      ["Cost to others", forcedSeconds > 0 && `${duration(forcedSeconds)} of recomputation`],
+    ]),
+    ranking(recorded ? "Required" : "Requires", byWeight(required), "requires"),
+    cached.length > 0 && pass.runs > 0 && note("May also use, from the cache: ", code(cached.join(", "))),
+    ranking(recorded ? "Invalidated" : "Invalidates", byWeight(invalidated), "invalidates"),
+    !required.length && note(recorded ? "It had no analysis computed." : "It requires no analysis."),
+    !invalidated.length && note(recorded ? "It invalidated nothing." : "It invalidates nothing that is needed again."),
+  ];
+}
+
+function optionsOf(pass) {
+  return pass.text.slice(pass.name.length + 1, -1).split(";").filter(Boolean);
+}
+
+function aboutAnalysis(node, tools) {
+  const { graph, nameOf, entry } = tools;
+  const culprits = ofKind(node.inputs, "invalidates");
+  const plain = (item) => ({ label: nameOf(item), value: "" });
+  return [
+    panelTitle(node, "analysis"),
+    facts([
+      ["Computed for", nameOf(node.at)],
+      ["Cost", graph.recorded && costOf(node.count, node.seconds)],
+    ]),
+    ranking("Recomputed because of", byWeight(culprits.map((edge) => entry(nameOf(edge.from), edge))), "invalidates"),
+    !culprits.length && note("No earlier pass forced this: it is a first computation."),
+    ranking("Required by", node.outputs.map((edge) => plain(edge.to)), "requires"),
+    ranking("Built on", ofKind(node.inputs, "requires").map((edge) => plain(edge.from)), "requires"),
+    html("hr"),
+    html("h2.prose", nameOf(node.lane), " in the whole pipeline"),
+    laneCosts(node.lane, tools),
+  ];
+}
+
+function aboutLane(lane, tools) {
+  const { nameOf, entry } = tools;
+  const places = lane.nodes.map((node) => entry(nameOf(node.at), node));
+  return [panelTitle(lane, "analysis"), laneCosts(lane, tools), ranking("Computed for", places, "requires")];
+}
+
+function laneCosts(lane, { graph, nameOf, entry }) {
+  const edges = ofKind(lane.inputs, "invalidates");
+  const total = (own) => ({ count: sum(own, (edge) => edge.count ?? 1), seconds: sum(own, (edge) => edge.seconds) });
+  const culprits = [...groupBy(edges, (edge) => edge.from)].map(([pass, own]) =>
+    entry(nameOf(pass), graph.recorded ? total(own) : {}),
+  );
+  const forced = total(edges);
+  return [
+    facts([
+      ["Computed", costOf(lane.count, lane.seconds)],
+      ["Recomputed", costOf(forced.count, forced.seconds)],
+    ]),
+    ranking("Forced to be recomputed by", byWeight(culprits), "invalidates"),
+    !graph.recorded && note("For costs in seconds, run the pipeline with ", code("--report"), "."),
+    graph.recorded && !graph.timesAnalyses && note(detailAdvice("for costs in seconds")),
+  ];
+}

@@ -1,0 +1,160 @@
+// The Graph tab: what is folded, selected and searched for.
+
+const LANE_HEADER = 104;
+const SMALL_PIPELINE = 24; // Passes. A pipeline of no more starts with nothing folded.
+
+function graphView(report) {
+  const graphs = report.allGraphs.filter((graph) => graph.passes.length);
+  if (!graphs.length) return { element: emptyState("No passes", "This pipeline is empty.") };
+  const element = html("div.fill");
+  let current;
+
+  function open(graph) {
+    const choice = graphs.length > 1 && chooser("Pipeline", graphs, graph, graphName, open);
+    current = new GraphExplorer(graph, choice);
+    setChildren(element, current.element);
+    current.start();
+  }
+
+  /** `wanted` is a pass or lane of any of the graphs. */
+  function shown(wanted) {
+    const owner = graphs.find((one) => one.nodes.includes(wanted) || one.lanes.includes(wanted));
+    if (!current || (owner && owner !== current.graph)) {
+      open(owner ?? graphs.findLast((graph) => graph !== report.other) ?? graphs[0]);
+    }
+    if (owner) current.choose(wanted);
+  }
+
+  return { element, shown };
+}
+
+class GraphExplorer {
+  constructor(graph, choice) {
+    Object.assign(this, { graph, stages: groupTree(graph), selected: null, matches: [] });
+    this.drawing = svg("g");
+    this.names = svg("g");
+    const header = [
+      svg("rect.header", { width: "100%", height: LANE_HEADER }),
+      svg("path.rule", { d: `M0,${LANE_HEADER}H9999` }),
+    ];
+    const onclick = (event) => event.target.closest("[role=button]") || this.select(null);
+    this.canvas = html("div.canvas", { "aria-label": "Pass graph" }, svg("svg", this.drawing, header, this.names));
+    this.viewport = new Viewport(this.canvas, LANE_HEADER, () => this.place());
+    this.canvas.addEventListener("click", onclick);
+    this.canvas.addEventListener("keydown", (event) => this.press(event));
+    this.panel = html("aside.panel");
+    this.tally = html("span.tally", { role: "status" });
+    this.search = searchBox(
+      "Find a pass or analysis",
+      () => this.find(),
+      (event) => event.key === "Enter" && this.nextMatch(event.shiftKey ? -1 : 1),
+    );
+    const toolbar = html(
+      "div.toolbar",
+      this.search,
+      this.tally,
+      html("span.spacer"),
+      choice,
+      html("div.joined", button("Fold all", () => this.foldAll(this.stages)), button("Unfold all", () => this.foldAll([]))),
+      zoomButtons(this.viewport),
+    );
+    this.element = html("div.split.graph", html("div.fill", toolbar, this.canvas, drawLegend(graph)), this.panel);
+  }
+
+  /** Only the weightiest stage of a long pipeline is open at first. */
+  start() {
+    const [main] = descending(this.stages, (stage) => stage.seconds || stage.passes.length / 1e9);
+    const small = this.graph.passes.length <= SMALL_PIPELINE;
+    this.folded = new Set(small ? [] : this.stages.filter((stage) => stage !== main));
+    this.select(null);
+    this.viewport.fitWidth();
+    const { top } = this.layout.rows.find((row) => row.item === main);
+    const excess = top * this.viewport.scale - this.canvas.clientHeight / 2.5;
+    if (!small && excess > 0) this.viewport.pan(0, -excess - 100);
+  }
+
+  draw() {
+    this.layout = layOut(this.graph, this.stages, this.folded);
+    Object.assign(this.viewport, { width: this.layout.width, height: this.layout.height });
+    this.laneNames = drawLaneNames(this.layout, this);
+    setChildren(this.drawing, drawGraph(this.graph, this.layout, this));
+    setChildren(this.names, this.laneNames.map(([, name]) => name));
+    this.names.classList.toggle("focused", Boolean(this.selected));
+    this.viewport.pan(0, 0);
+  }
+
+  place() {
+    const { x, y, scale } = this.viewport;
+    this.drawing.setAttribute("transform", `translate(${x},${y}) scale(${scale})`);
+    const size = Math.min(1, scale * 1.6);
+    for (const [laneX, name] of this.laneNames) {
+      const at = `translate(${x + laneX * scale},${LANE_HEADER - 7})`;
+      name.setAttribute("transform", `${at} rotate(-48) scale(${size})`);
+    }
+  }
+
+  toggle(group) {
+    if (!this.folded.delete(group)) this.folded.add(group);
+    this.draw();
+  }
+
+  foldAll(groups) {
+    this.folded = new Set(groups);
+    this.draw();
+    this.viewport.fitWidth();
+  }
+
+  select(item) {
+    this.selected = item;
+    this.draw();
+    setChildren(this.panel, graphPanel(this.graph, item, (next) => this.choose(next)));
+    this.panel.scrollTop = 0;
+  }
+
+  /** Selects something that may be folded away, or out of sight. */
+  choose(item) {
+    const pass = item.kind === "pass" ? item : item.at;
+    for (const group of pass?.groups ?? []) this.folded.delete(group);
+    this.select(item);
+    const { placeOf, laneX } = this.layout;
+    const { x, y, left } = placeOf.get(item) ?? { x: laneX.get(item), y: this.nearestY(item) };
+    this.viewport.reveal(x ?? left + 40, y);
+  }
+
+  /** Of a lane's marks, that which is closest to the middle of the window. */
+  nearestY(lane) {
+    const { y, scale } = this.viewport;
+    const middle = ((this.canvas.clientHeight + LANE_HEADER) / 2 - y) / scale;
+    const heights = lane.nodes.map((node) => this.layout.placeOf.get(node).y);
+    return descending(heights, (height) => -Math.abs(height - middle))[0];
+  }
+
+  find() {
+    const query = this.search.value.trim().toLowerCase();
+    const has = (item) => query && (item.text ?? item.name).toLowerCase().includes(query);
+    const all = [...this.graph.passes, ...this.graph.lanes].filter(has);
+    // Options mention other passes' names, so what has the query in its own name comes first.
+    this.matches = descending(all, ({ name }) => (name === query) + name.includes(query));
+    this.tally.textContent = query ? counted(all.length, "match", "matches") : "";
+    this.draw();
+  }
+
+  nextMatch(step) {
+    const { matches } = this;
+    if (!matches.length) return;
+    const at = matches.indexOf(this.selected);
+    const next = at < 0 && step < 0 ? matches.length - 1 : (at + step + matches.length) % matches.length;
+    this.tally.textContent = `${next + 1} of ${matches.length}`;
+    this.choose(matches[next]);
+  }
+
+  press(event) {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (event.key === "Escape") this.select(null);
+    if (!step) return;
+    event.preventDefault();
+    const { passes } = this.graph;
+    const at = passes.indexOf(this.selected?.at ?? this.selected);
+    this.choose(passes[clamp(at + step, 0, passes.length - 1)]);
+  }
+}

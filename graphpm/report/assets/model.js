@@ -1,0 +1,90 @@
+// Links up a graph's data: edges hold their nodes, and nodes their edges.
+
+const SCOPES = ["module", "cgscc", "function", "loop"];
+
+function linkGraph(graph) {
+  const { nodes } = graph;
+  for (const node of nodes) Object.assign(node, { inputs: [], outputs: [] });
+  for (const edge of graph.edges) {
+    [edge.from, edge.to] = [nodes[edge.from], nodes[edge.to]];
+    if (edge.kind === "order") continue;
+    edge.from.outputs.push(edge);
+    edge.to.inputs.push(edge);
+  }
+  graph.passes = nodes.filter((node) => node.kind === "pass");
+  graph.analyses = nodes.filter((node) => node.kind === "analysis");
+  for (const pass of graph.passes) {
+    pass.label = ["require", "invalidate"].includes(pass.name) ? pass.text : pass.name;
+    pass.computes = [];
+  }
+  for (const analysis of graph.analyses) {
+    analysis.label = `${analysis.name} #${analysis.version}`;
+    analysis.at = nodes[analysis.at];
+    analysis.at.computes.push(analysis);
+  }
+  graph.lanes = lanesOf(graph.analyses);
+  graph.seconds = sum(graph.passes, (pass) => pass.seconds);
+  graph.timesAnalyses = graph.analyses.some((analysis) => analysis.seconds);
+  graph.hasGrowth = graph.passes.some((pass) => pass.growth);
+  return graph;
+}
+
+/** A lane is one analysis, with a node for each place where it is computed. The busiest lead. */
+function lanesOf(analyses) {
+  const lanes = [...groupBy(analyses, (node) => node.name)].map(([name, nodes]) => ({
+    kind: "lane",
+    name,
+    label: name,
+    nodes,
+    scope: nodes[0].scope,
+    python: nodes[0].python,
+    count: sum(nodes, (node) => node.count ?? 1),
+    seconds: sum(nodes, (node) => node.seconds),
+    inputs: nodes.flatMap((node) => node.inputs),
+    outputs: nodes.flatMap((node) => node.outputs),
+  }));
+  for (const lane of lanes) for (const node of lane.nodes) node.lane = lane;
+  return descending(lanes, (lane) => lane.inputs.length + lane.outputs.length);
+}
+
+const ofKind = (edges, kind) => edges.filter((edge) => edge.kind === kind);
+
+function graphName(graph) {
+  const role = graph.role === "compile" ? "" : `${graph.role}: `;
+  return `${role}${graph.pipeline || "no passes"}${graph.triple ? ` for ${graph.triple}` : ""}`;
+}
+
+/**
+ * The stages, as a tree of groups that can fold. An adaptor is a group, except that one which fills
+ * its parent only adds to the parent's labels, and one around a single pass is left out.
+ */
+function groupTree(graph) {
+  const group = (about) => ({ kind: "group", labels: [], children: [], passes: [], ...about });
+  const stages = graph.stages.map((scope, n) => group({ scope, stage: n + 1 }));
+  for (const pass of graph.passes) {
+    pass.groups = [stages[pass.stage]];
+    pass.within.forEach((label, depth) => {
+      const { children } = pass.groups.at(-1);
+      const key = pass.path.slice(0, depth + 1).join();
+      if (children.at(-1)?.key !== key) children.push(group({ key, labels: [label] }));
+      pass.groups.push(children.at(-1));
+    });
+    pass.groups.at(-1).children.push(pass);
+    for (const around of pass.groups) around.passes.push(pass);
+  }
+
+  function simplified(item) {
+    if (item.kind === "pass") return item;
+    if (!item.stage && item.passes.length === 1) return item.passes[0];
+    while (item.children.length === 1 && item.children[0].kind === "group") {
+      item.labels.push(...item.children[0].labels);
+      item.children = item.children[0].children;
+    }
+    item.scope ??= SCOPES.find((scope) => item.passes.some((pass) => pass.scope === scope));
+    item.seconds = sum(item.passes, (pass) => pass.seconds);
+    item.children = item.children.map(simplified);
+    return item;
+  }
+
+  return stages.map(simplified);
+}

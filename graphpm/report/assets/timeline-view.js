@@ -1,0 +1,208 @@
+// The Timeline tab: a lane for each worker, and what kept the workers from being busy.
+
+const KINDS_OF_WORK = {
+  module: "module passes",
+  cgscc: "CGSCC passes",
+  function: "function passes",
+  codegen: "code generation",
+  split: "splitting and splicing",
+  link: "clang and lld",
+  cache: "the cache",
+  other: "reading, writing and the rest",
+};
+
+const kindOfWork = (span) => (Object.hasOwn(KINDS_OF_WORK, span.category) ? span.category : "other");
+
+/** The figures that the page's header shares with this tab. */
+function summarize(timeline) {
+  const workers = timeline.lanes.filter((lane) => lane.isWorker);
+  const lookUps = timeline.spans.filter((span) => span.details?.cache);
+  const busy = sum(workers, (lane) => lane.busy);
+  return {
+    workers,
+    lookUps,
+    hits: lookUps.filter((span) => span.details.cache === "hit").length,
+    work: sum(timeline.spans, (span) => span.seconds),
+    idleShare: 1 - busy / (workers.length * timeline.elapsed),
+  };
+}
+
+function timelineView(report) {
+  const { timeline } = report;
+  if (!timeline) {
+    const advice = ["Add ", code("--report FILE.html"), " to ", code("graphpm opt"), " or ", code("graphpm link"), "."];
+    return { element: emptyState("This page has a graph, and no run", advice) };
+  }
+  const summary = summarize(timeline);
+  const panel = html("aside.panel");
+  const chart = new TimelineChart(tracksOf(timeline, summary), timeline.elapsed || 1e-6, {
+    tip: (item) => itemTip(item, timeline),
+    select,
+  });
+
+  function select(span) {
+    chart.selected = span;
+    chart.draw();
+    setChildren(panel, span ? aboutSpan(span, timeline) : aboutRun(timeline, summary));
+  }
+
+  function visit(span) {
+    chart.zoomTo(span.start, span.start + span.seconds);
+    chart.element.scrollIntoView({ block: "nearest" });
+    select(span);
+  }
+
+  const stress = checkbox("Stress the critical path", false, (on) => {
+    chart.stresses = on ? (span) => span.critical : null;
+    chart.draw();
+  });
+  const kinds = groupBy(timeline.spans, kindOfWork);
+  const key = (kind, label) => html("span", html("i.swatch", { "data-scope": kind }), label);
+  const legend = html(
+    "div.legend",
+    Object.entries(KINDS_OF_WORK).map(([kind, label]) => kinds.has(kind) && key(kind, label)),
+    key("idle", "idle"),
+    summary.lookUps.length > 0 && [key("hit", "cache hit"), key("miss", "cache miss")],
+  );
+  select(null);
+  const cards = html(
+    "div.cards",
+    card("Workers", [stress, zoomButtons(chart)], chart.element, legend),
+    card("Why stages ran whole", null, wholeStages(timeline, visit)),
+    card("On the critical path", null, criticalSteps(timeline, visit)),
+  );
+  return { element: html("div.split.timeline", cards, panel) };
+}
+
+function tracksOf(timeline, { lookUps, hits }) {
+  const { spans, lanes, elapsed } = timeline;
+  const item = (span, more) => ({
+    start: span.start,
+    end: span.start + span.seconds,
+    colour: kindOfWork(span),
+    label: span.name,
+    span,
+    ...more,
+  });
+  const byLane = groupBy(spans, (span) => span.lane);
+  const height = lanes.length <= 5 ? 48 : lanes.length <= 12 ? 32 : 16;
+  const critical = spans.filter((span) => span.critical);
+  const whole = spans.filter((span) => span.details?.whole);
+  const remarks = [
+    { label: "critical path", items: critical.map((span) => item(span, { colour: "critical" })) },
+    { label: "ran whole", items: whole.map((span) => item(span, { colour: "whole", ink: "text", label: span.details.whole })) },
+    {
+      label: `cache: ${integer(hits)} hit`,
+      items: lookUps.map((span) => item(span, { colour: span.details.cache, label: span.details.cache, least: 2 })),
+    },
+  ].filter((track) => track.items.length);
+  return [
+    ...lanes.map((lane, number) => ({
+      label: lane.name,
+      aside: lane.isWorker && `${percent(1 - lane.busy / elapsed)} idle`,
+      height: lane.isWorker ? height : Math.min(height, 24),
+      showsIdle: lane.isWorker,
+      items: byLane.get(number).map((span) => item(span)),
+    })),
+    ...remarks.map((track, n) => ({ ...track, height: 20, spaceAbove: n ? 0 : 10 })),
+  ];
+}
+
+function itemTip({ span, idle, start, end }, timeline) {
+  if (idle) return [`${idle.label} is idle`, `for ${duration(end - start)}`];
+  const { shard, whole, cache, skipped } = span.details ?? {};
+  return [
+    span.name,
+    `${duration(span.seconds)}${span.critical ? ", on the critical path" : ""}`,
+    timeline.modules[span.module] + (shard === undefined ? "" : `, shard ${shard}`),
+    whole && `Ran whole: ${whole}`,
+    skipped && `Skipped: ${skipped}`,
+    cache && `Cache ${cache}`,
+  ];
+}
+
+const timed = (label, seconds) => ({ label, value: duration(seconds), weight: seconds });
+
+function aboutRun(timeline, { workers, lookUps, hits }) {
+  const kinds = [...groupBy(timeline.spans, kindOfWork)].map(([kind, spans]) =>
+    timed(KINDS_OF_WORK[kind], sum(spans, (span) => span.seconds)),
+  );
+  const gains = timeline.speedUps.map(([count, gain]) => ({ label: `${count} workers`, value: `${gain.toFixed(1)}×`, weight: gain }));
+  return [
+    html("h2.prose", "The run"),
+    note("Select a step to see its passes and functions. Drag to pan; double-click, or turn the wheel with Ctrl, to zoom."),
+    ranking("Work", byWeight(kinds), "prose"),
+    ranking("Idle time", workers.map((lane) => timed(lane.name, timeline.elapsed - lane.busy)), "prose"),
+    ranking("Predicted speed-up over one worker", gains, "prose"),
+    html("h3", "Cache"),
+    lookUps.length
+      ? note(`${counted(hits, "hit")} and ${counted(lookUps.length - hits, "miss", "misses")}.`)
+      : note("Nothing was looked up. ", code("--cache-dir"), " reuses modules and shards."),
+  ];
+}
+
+function aboutSpan(span, timeline) {
+  const NAMES = { whole: "Ran whole", inputs: "After shards", sent: "Analyses sent", without_ir: "Without IR" };
+  const spelled = (value) => (typeof value === "number" ? integer(value) : [value].flat().join(", "));
+  const details = Object.entries(span.details ?? {})
+    .map(([key, value]) => [Object.hasOwn(NAMES, key) ? NAMES[key] : key[0].toUpperCase() + key.slice(1), spelled(value)])
+    .filter(([, value]) => value);
+  const listed = (pairs = []) => pairs.map(([name, seconds]) => timed(html("span", { tip: () => name }, name), seconds));
+  return [
+    html("h2", span.name),
+    html(
+      "p.badges",
+      html("span.badge", { "data-scope": kindOfWork(span) }, span.category),
+      span.critical && html("span.badge", { "data-scope": "critical" }, "critical path"),
+    ),
+    facts([
+      ["Time", `${duration(span.seconds)}, from ${duration(span.start)}`],
+      ["Worker", timeline.lanes[span.lane].name],
+      ["Module", code(timeline.modules[span.module])],
+      ...details,
+    ]),
+    ranking("Costliest passes", listed(span.passes)),
+    ranking("Costliest functions", listed(span.functions)),
+  ];
+}
+
+/** Rows that sum the spans of each key, the longest first. */
+function spanTotals(spans, keyOf) {
+  const rows = [...groupBy(spans, keyOf).values()].map((own) => ({
+    longest: descending(own, (span) => span.seconds)[0],
+    count: own.length,
+    seconds: sum(own, (span) => span.seconds),
+  }));
+  return descending(rows, (row) => row.seconds);
+}
+
+function spanColumns(rows) {
+  return [
+    numberColumn("Steps", (row) => row.count),
+    numberColumn("Time", (row) => row.seconds, duration),
+    { kind: "share", cell: (row) => bar([row.seconds / rows[0].seconds, kindOfWork(row.longest)]) },
+  ];
+}
+
+const stepColumn = (title, visit) => ({
+  title,
+  kind: "name",
+  cell: ({ longest }) => link(longest.name, () => visit(longest)),
+});
+
+function wholeStages({ spans }, visit) {
+  const whole = spans.filter((span) => span.details?.whole);
+  const rows = spanTotals(whole, (span) => `${span.name}\n${span.details.whole}`);
+  if (!rows.length) return note("No stage ran whole.");
+  const reason = { title: "Reason", kind: "reason", cell: (row) => row.longest.details.whole };
+  return table([stepColumn("Stage", visit), reason, ...spanColumns(rows)], rows, 6);
+}
+
+function criticalSteps({ spans }, visit) {
+  const rows = spanTotals(spans.filter((span) => span.critical), (span) => span.name);
+  if (!rows.length) return note("No task ran.");
+  return [
+    note("The longest chain of tasks that wait for one another. No number of workers makes the run shorter."),
+    table([stepColumn("Step", visit), ...spanColumns(rows)], rows, 6),
+  ];
+}

@@ -1,0 +1,51 @@
+"""A graph as the page reads it: nodes in a list, and edges by their places in that list."""
+
+from typing import Any
+
+import networkx as nx
+
+from graphpm.graph.build import Graph
+from graphpm.graph.export import stages_to_draw
+from graphpm.passes import facts
+
+
+def describe(graph: Graph) -> dict[str, Any]:
+    stages = stages_to_draw(graph)
+    stage_of = {index: number for number, stage in enumerate(stages) for index, _ in stage.passes}
+    recorded = graph.graph.get("edges") == "occurred"
+    passes = [node for node, kind in graph.nodes(data="kind") if kind == "pass"]
+    passes.sort(key=lambda node: graph.nodes[node]["index"])
+    first_user = _first_users(graph, passes)
+    analyses = sorted(first_user.keys() - passes, key=lambda node: (first_user[node], node))
+
+    nodes = []
+    for node in passes:
+        about = graph.nodes[node]
+        # A run does not see a pass use a cached result, so the table has to say.
+        uses = facts.observed().requires.get(about["name"], []) if recorded else []
+        nodes.append(about | {"stage": stage_of[about["index"]], "uses": uses})
+    nodes += (graph.nodes[node] | {"at": first_user[node]} for node in analyses)
+    place = {node: number for number, node in enumerate([*passes, *analyses])}
+    return {
+        "pipeline": graph.graph.get("pipeline", ""),
+        "triple": graph.graph.get("triple", ""),
+        "role": graph.graph.get("role", "compile"),
+        "recorded": recorded,
+        "stages": [stage.scope for stage in stages],
+        "nodes": nodes,
+        "edges": [
+            edge | {"from": place[source], "to": place[target]}
+            for source, target, edge in graph.edges(data=True)
+            if source in place and target in place
+        ],
+    }
+
+
+def _first_users(graph: Graph, passes: list[str]) -> dict[str, int]:
+    """The place of each pass, and for each analysis that of the pass which has it computed."""
+    found = {node: number for number, node in enumerate(passes)}
+    for node in reversed(list(nx.topological_sort(graph))):
+        users = [found[user] for user in graph.succ[node] if user in found]
+        if users and node not in found:
+            found[node] = min(users)
+    return found

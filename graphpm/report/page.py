@@ -1,0 +1,78 @@
+"""Puts the page together from its template, styles, scripts and data.
+
+Names and paths reach the page only as JSON, and the scripts make only text nodes of them. The
+page's content policy allows no request, and no script but its own.
+"""
+
+import base64
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import networkx as nx
+
+from graphpm.graph.build import Graph
+from graphpm.graph.export import printable
+from graphpm.report import functions, graphs, timeline
+from graphpm.serialization.trace import Trace
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+_ASSETS = Path(__file__).with_name("assets")
+_STYLES = ("page", "graph", "views")
+_SCRIPTS = (
+    *("dom", "widgets", "align", "model", "viewport"),
+    *("graph-layout", "graph-draw", "graph-panel", "graph-view"),
+    *("timeline-chart", "timeline-view", "costs-view", "changes-view", "compare-view", "main"),
+)
+
+
+def render(subject: Trace | Graph, compare: Graph | None = None) -> str:
+    """The whole page. A graph alone has no timeline, functions or diffs."""
+    if isinstance(subject, Trace):
+        trace = subject
+        own = [nx.node_link_graph(data, edges="edges") for data in subject._graphs()]
+    else:
+        trace, own = Trace(), [subject]
+    data = {
+        "graphs": [graphs.describe(graph) for graph in own],
+        "other": None if compare is None else graphs.describe(compare),
+        "timeline": timeline.describe(trace),
+        "functions": functions.costs(trace),
+        "changes": functions.changes(trace),
+    }
+    title = printable(own[-1].graph.get("pipeline", "")) if own else ""
+    return _template().render(title=title or "no passes", data=_tidied(data))
+
+
+def _tidied(value: Any) -> Any:
+    """With printable text, and times no finer than a microsecond."""
+    if isinstance(value, str):
+        return printable(value)
+    if isinstance(value, float):
+        return round(value, 6)
+    if isinstance(value, dict):
+        return {printable(key): _tidied(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_tidied(item) for item in value]
+    return value
+
+
+@cache
+def _template() -> "Template":
+    import jinja2  # Most runs draw no page.
+
+    def read(name: str) -> str:
+        return (_ASSETS / name).read_text(encoding="utf-8")
+
+    script = '"use strict";\n' + "\n".join(read(f"{name}.js") for name in _SCRIPTS)
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": str}
+    fixed = {
+        "style": "\n".join(read(f"{name}.css") for name in _STYLES),
+        "script": script,
+        "script_digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
+    return environment.from_string(read("page.html"), fixed)

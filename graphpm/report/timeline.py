@@ -1,0 +1,91 @@
+"""Who did what and when, in seconds from the first step of the run."""
+
+import graphlib
+import heapq
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from graphpm.llvm import _native
+from graphpm.schedulers.workspace import current
+from graphpm.serialization.trace import Span, TaskRun, Trace
+
+_LISTED = 5  # Passes and functions a step. The rest would be most of the page's size.
+
+
+def describe(trace: Trace) -> dict[str, Any] | None:
+    if not trace.spans:
+        return None
+    spans = sorted(trace.spans, key=lambda span: span.start)
+    origin = spans[0].start
+    by_worker: dict[str, list[Span]] = defaultdict(list)
+    for span in spans:
+        by_worker[span.worker].append(span)
+    caller = type(current).name
+    workers = sorted(by_worker, key=lambda name: (name != caller, len(name), name))
+    lanes = {worker: number for number, worker in enumerate(workers)}
+    modules = {name: n for n, name in enumerate(dict.fromkeys(span.module for span in spans))}
+    critical = _critical_path(trace.tasks)
+    return {
+        "elapsed": max(span.start + span.seconds for span in spans) - origin,
+        "criticalPath": sum(trace.tasks[number].seconds for number in critical),
+        "speedUps": list(trace.scaling((2, 4, 8, 16, 64)).speed_ups.items()),
+        "modules": list(modules),
+        "lanes": [
+            {"name": name, "busy": _covered(by_worker[name]), "isWorker": name != caller}
+            for name in workers
+        ],
+        "spans": [
+            {
+                "name": span.name,
+                "category": span.category,
+                "module": modules[span.module],
+                "lane": lanes[span.worker],
+                "start": span.start - origin,
+                "seconds": span.seconds,
+                **_extras(span, span.task in critical),
+            }
+            for span in spans
+        ],
+    }
+
+
+def _extras(span: Span, critical: bool) -> dict[str, Any]:
+    passes: dict[str, float] = defaultdict(float)
+    for run in span.passes:
+        passes[run.name] += run.seconds
+    extras = {
+        "critical": critical,
+        "details": span.details,
+        "passes": _costliest(passes),
+        "functions": [(_native.demangle(name), s) for name, s in _costliest(span.functions)],
+    }
+    return {key: value for key, value in extras.items() if value}
+
+
+def _costliest(seconds: Mapping[str, float]) -> list[tuple[str, float]]:
+    return heapq.nlargest(_LISTED, seconds.items(), key=lambda item: item[1])
+
+
+def _covered(spans: Sequence[Span]) -> float:
+    """The caller's threads share a lane, so its spans can overlap."""
+    total, reached = 0.0, spans[0].start
+    for span in spans:
+        end = max(reached, span.start + span.seconds)
+        total += end - max(reached, span.start)
+        reached = end
+    return total
+
+
+def _critical_path(tasks: Sequence[TaskRun]) -> set[int]:
+    """The longest chain of tasks that wait for one another."""
+    finish: dict[int, float] = {}
+    waits = {number: task.after for number, task in enumerate(tasks)}
+    for number in graphlib.TopologicalSorter(waits).static_order():
+        finish[number] = tasks[number].seconds + max((finish[n] for n in waits[number]), default=0)
+    chain, candidates = set(), list(finish)
+    while candidates:
+        last = max(candidates, key=finish.__getitem__)
+        chain.add(last)
+        candidates = waits[last]
+    return chain

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from graphpm import ir as ir
     from graphpm import schedules as schedules
     from graphpm.candidates import run_candidates as run_candidates
+    from graphpm.errors import Crash as Crash
     from graphpm.errors import Error as Error
     from graphpm.lto.linking import link as link
     from graphpm.passes.control import per_function as per_function
@@ -22,15 +23,21 @@ if TYPE_CHECKING:
     from graphpm.passes.declare import module_pass as module_pass
     from graphpm.passes.tree import Pass as Pass
     from graphpm.pipeline import Pipeline as Pipeline
+    from graphpm.reporting import write_report as write_report
     from graphpm.run.records import emit as emit
     from graphpm.run.result import Module as Module
     from graphpm.run.result import Result as Result
+    from graphpm.run.watch.instrumentation import Event as Event
+    from graphpm.run.watch.instrumentation import Instrumentation as Instrumentation
     from graphpm.serialization.trace import Trace as Trace
 else:
     # Loaded on first use, so that `graphpm --help` waits for neither LLVM, networkx nor Dask.
     _HOMES = {
         "CFG": "passes.declare",
+        "Crash": "errors",
         "Error": "errors",
+        "Event": "run.watch.instrumentation",
+        "Instrumentation": "run.watch.instrumentation",
         "Module": "run.result",
         "Pass": "passes.tree",
         "Pipeline": "pipeline",
@@ -51,6 +58,7 @@ else:
         "run_candidates": "candidates",
         "schedules": "schedules",
         "when": "passes.control",
+        "write_report": "reporting",
     }
     __all__ = list(_HOMES)
 

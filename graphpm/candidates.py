@@ -14,14 +14,15 @@ from graphpm.passes.control import Piece
 from graphpm.passes.recipe import Recipe, adapted
 from graphpm.passes.tree import parse
 from graphpm.pipeline import CompileArguments, Pipeline, as_inputs, read_options
+from graphpm.run.crashes import Aftermath
+from graphpm.run.driver import Run
 from graphpm.run.job import Job
 from graphpm.run.modules import run_each
-from graphpm.run.options import Options
 from graphpm.run.result import Module, Result
 from graphpm.run.steps import Done, Log
 from graphpm.run.whole import Output
 from graphpm.schedulers.process import contained
-from graphpm.schedulers.scheduler import Task
+from graphpm.schedulers.scheduler import LocalScheduler, Task
 from graphpm.schedulers.workspace import current
 
 _Outcome = Output | Error
@@ -32,12 +33,14 @@ def run_candidates(
     pipelines: Iterable[Pipeline | Piece],
     *,
     emit: str = "bc",
-    timeout: float | None = None,
     **options: Unpack[CompileArguments],
 ) -> list[Result | Error]:
-    """Gives each pipeline's result, or its error. One that crashes, or spends `timeout` seconds
-    on one top-level pass, fails alone."""
+    """Gives each pipeline's result, or its error. One that crashes, or runs into the `timeout`,
+    fails alone."""
+    timeout = options.pop("timeout", None)  # Each step has a process, whatever the scheduler.
     target, settings = read_options(emit, options)
+    if settings.debug or settings.instrumentation or settings.follow or settings.reproducer:
+        raise Error("candidates share their work, so none can be debugged: run that one alone")
     (given,) = as_inputs([module])
     source = given if isinstance(given, Source) else Source.read(given)
     source.parse(target.triple)  # A bad module is no candidate's fault.
@@ -114,5 +117,6 @@ def _step(
 
 
 def _alone(job: Job, source: Source) -> tuple[Output, Log]:
-    with Options(scheduler="sync").start() as run:
+    with LocalScheduler("sync", 1) as scheduler:
+        run = Run(scheduler, aftermath=Aftermath(wanted=False, leave=current.last_words))
         return run_each(run, job, [source], publish=False)[0]

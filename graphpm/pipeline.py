@@ -21,6 +21,7 @@ from graphpm.passes.plugins import Plugin, installed, load, parse_llvm_options
 from graphpm.passes.points import point_named
 from graphpm.passes.recipe import Edit, Extension, Recipe, adapted
 from graphpm.passes.tree import Pass, leaves, parse
+from graphpm.report import notebook
 from graphpm.run.job import graph_of
 from graphpm.run.modules import run_each
 from graphpm.run.options import Options, RunArguments, check_choice
@@ -132,7 +133,7 @@ class Pipeline:
 
     def graph(self, triple: str | None = None) -> Graph:
         """The DAG of passes and analyses. Its edges say what may happen."""
-        return graph_of(self._recipe, _target(triple))
+        return notebook.drawable(graph_of(self._recipe, _target(triple)))
 
     def run(
         self, module: Module | StrPath, *, emit: str = "bc", **options: Unpack[CompileArguments]
@@ -170,6 +171,9 @@ class Pipeline:
             Result(record.module, output.parts[0], job, output.triple, [record], run.trace)
             for output, record in finished
         ]
+
+    def _repr_html_(self) -> str:
+        return notebook.frame(self.graph())
 
     def __str__(self) -> str:
         return self._recipe.text

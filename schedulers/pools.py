@@ -23,6 +23,7 @@ class Call:
     """Calls with the same home go to the same process, which holds their module."""
     apart: bool = False
     """It goes to a process even in a pool of threads."""
+    timeout: float | None = None
     future: "Future[Any]" = field(default_factory=Future)
 
     def settle(self, run: Callable[[], Any]) -> None:
@@ -128,8 +129,8 @@ class WorkerPool:
         # A call with a home cannot be repeated alone: its module died with the process.
         for _ in range(0 if call.home else ATTEMPTS - 1):
             try:
-                return process.call(call.function, call.arguments)
+                return process.call(call.function, call.arguments, call.timeout)
             except WorkerLost:
                 if self._closed:
                     raise
-        return process.call(call.function, call.arguments)
+        return process.call(call.function, call.arguments, call.timeout)

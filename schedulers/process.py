@@ -12,24 +12,41 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from io import StringIO
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NamedTuple
 
-from graphpm.errors import Error
+from graphpm.errors import Crash, Error
+from graphpm.llvm import _native
 from graphpm.schedulers.workspace import WorkerLost, Workspace, current
 
 _START = (
-    "import sys; sys.path[:] = sys.argv[4:]; "
-    "from graphpm.schedulers.process import serve; serve(*sys.argv[1:4])"
+    "import sys; sys.path[:] = sys.argv[5:]; "
+    "from graphpm.schedulers.process import serve; serve(*sys.argv[1:5])"
 )
 # The task itself is at fault for these, and would do the same again.
-_CRASHES = {signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal.SIGTRAP}
+_CRASHES = {signal.Signals[f"SIG{name}"] for name in "SEGV ABRT BUS FPE ILL TRAP".split()}
+_LAST_WORDS_SECONDS = 2
 
 
-class Crashed(Error):
-    """LLVM crashed in a worker process, or ran out of time."""
+class Crashed(Crash):
+    """As its parent sees a worker's crash or hang. It has yet to be given its module's name."""
+
+
+class Reply(NamedTuple):
+    outcome: str  # "done", "failed" or "crashed"
+    answer: Any
+    printed: tuple[str, str]  # On standard output, and on standard error.
+
+    def deliver(self) -> Any:
+        """What passes print goes to the caller's streams, which may be a notebook's."""
+        for stream, text in zip((sys.stdout, sys.stderr), self.printed, strict=True):
+            if text:
+                stream.write(text)
+        if self.outcome != "done":
+            raise self.answer
+        return self.answer
 
 
 class WorkerProcess:
@@ -43,35 +60,64 @@ class WorkerProcess:
     def call(
         self, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None = None
     ) -> Any:
+        return self.ask(function, arguments, timeout).deliver()
+
+    def ask(
+        self, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None
+    ) -> Reply:
+        """`timeout` is for one pass on one unit."""
         process = self._process or self._start()
         try:
-            self._requests.send((function, arguments, timeout is not None))
-            if timeout is not None:
-                self._replies.recv()  # The clock starts once the worker has loaded the task.
-                if not self._replies.poll(timeout):
-                    self.close()
-                    raise Crashed(f"it was stopped after {timeout:g} seconds")
-            failed, answer, printed = self._replies.recv()
+            self._requests.send((function, arguments))
+            if timeout is not None and (stuck := self._stuck(timeout)):
+                return self._stop(process, f"{stuck}: it was stopped after {timeout:g} seconds")
+            reply: Reply = self._replies.recv()
         except (EOFError, OSError):
-            status = process.wait()
+            status, where = process.wait(), self._position()[1]
             self.close()
             how = signal.Signals(-status).name if status < 0 else f"exit status {status}"
             if -status in _CRASHES:
-                raise Crashed(f"{self._name} crashed with {how}") from None
+                raise Crashed(f"{where or self._name}: crashed with {how}") from None
             raise WorkerLost(f"{self._name} died with {how}") from None
-        for stream, text in zip((sys.stdout, sys.stderr), printed, strict=True):
-            if text:
-                stream.write(text)
-        if failed:
-            raise answer
-        return answer
+        if reply.outcome == "crashed":
+            self.close()
+        return reply
+
+    def _stuck(self, timeout: float) -> str:
+        """Waits for the reply, or for a pass to take too long. Returns that pass."""
+        last, since = self._position(), time.monotonic()
+        while not self._replies.poll(min(timeout / 10, 0.5)):
+            if (now := self._position()) != last:
+                last, since = now, time.monotonic()
+            elif now[1] and time.monotonic() - since >= timeout:
+                return now[1]
+        return ""
+
+    def _stop(self, process: "subprocess.Popen[bytes]", message: str) -> Reply:
+        """It is made to crash, so that it hands over what it has printed and seen."""
+        reply = Reply("crashed", Crashed(message), ("", ""))
+        process.send_signal(signal.SIGABRT)
+        with suppress(EOFError, OSError):
+            if self._replies.poll(_LAST_WORDS_SECONDS):
+                last: Reply = self._replies.recv()
+                vars(reply.answer).update(vars(last.answer) if last.outcome == "crashed" else {})
+                reply = reply._replace(printed=last.printed)
+        self.close()
+        return reply
+
+    def _position(self) -> tuple[bytes, str]:
+        """As position.h lays it out: a count of the passes entered, and the last of them."""
+        data = os.pread(self._shared, _native.POSITION_BYTES, 0)
+        return data[:8], data[8:].partition(b"\0")[0].decode(errors="surrogateescape")
 
     def _start(self) -> "subprocess.Popen[bytes]":
         their_input, our_output = os.pipe()
         our_input, their_output = os.pipe()
         self._requests = Connection(our_output, readable=False)
         self._replies = Connection(our_input, writable=False)
-        ends = (their_input, their_output)
+        self._shared = os.memfd_create("graphpm position")
+        os.ftruncate(self._shared, _native.POSITION_BYTES)
+        ends = (their_input, their_output, self._shared)
         try:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _START, self._name, *map(str, (*ends, *sys.path))],
@@ -80,8 +126,8 @@ class WorkerProcess:
                 process_group=0,  # Ctrl-C is for the parent to act on.
             )
         finally:
-            for end in ends:
-                os.close(end)
+            os.close(their_input)
+            os.close(their_output)
         if self._stopped:
             self._process.kill()
         return self._process
@@ -99,6 +145,7 @@ class WorkerProcess:
             self._process = None
             self._requests.close()
             self._replies.close()
+            os.close(self._shared)
 
 
 def contained(
@@ -112,28 +159,34 @@ def contained(
         raise Crashed(str(loss)) from None
 
 
-def serve(name: str, input_pipe: str, output_pipe: str) -> None:
+def serve(name: str, input_pipe: str, output_pipe: str, position: str) -> None:
     current.name, current.workspace = name, Workspace()
     threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
+    _native.share_position(int(position))
     requests = Connection(int(input_pipe), writable=False)
     replies = Connection(int(output_pipe), readable=False)
-    try:
+
+    def reply(outcome: str, answer: object) -> None:
+        replies.send(Reply(outcome, answer, (out.getvalue(), err.getvalue())))
+
+    def last_words(crash: Crash) -> None:
+        reply("crashed", crash)
+        os._exit(1)
+
+    current.last_words = last_words
+    with suppress(EOFError, BrokenPipeError):  # The parent has gone.
         while True:
-            function, arguments, timed = requests.recv()
-            if timed:
-                replies.send(None)
-            # What passes print goes to the caller's streams, which may be a notebook's.
+            function, arguments = requests.recv()
             out, err = StringIO(), StringIO()
             try:
                 with redirect_stdout(out), redirect_stderr(err):
-                    reply = False, function(*arguments)
+                    result = "done", function(*arguments)
             except Exception as problem:
                 if not isinstance(problem, Error):
                     problem.add_note(f"In {name}:\n{traceback.format_exc()}")
-                reply = True, problem
-            replies.send((*reply, (out.getvalue(), err.getvalue())))
-    except (EOFError, BrokenPipeError):
-        return  # The parent has gone.
+                result = "failed", problem
+            reply(*result)
+            del function, arguments, result
 
 
 def _die_with(parent: int) -> None:

@@ -72,6 +72,8 @@ class Scheduler(ABC):
 
     workers: int
     concurrent = True
+    timeout: float | None = None
+    """The seconds that one pass may spend on one unit. Only a process can be stopped."""
 
     def __enter__(self) -> Self:
         return self
@@ -136,7 +138,8 @@ class LocalScheduler(Scheduler):
 
         def submit(function: Callable[..., Any], batch: list[tuple[Any, ...]]) -> "Future[Any]":
             task = tasks[ranks[batch[0][0]]]
-            call = Call(function, (batch,), task.home, task.python and self._python_apart)
+            apart = task.python and self._python_apart
+            call = Call(function, (batch,), task.home, apart, self.timeout)
             self._pool.submit(call)
             return call.future
 

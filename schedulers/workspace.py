@@ -1,10 +1,11 @@
 """What a task can see of the worker that runs it."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphpm.errors import Error
+from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
 
 
@@ -37,6 +38,8 @@ class Workspace:
 class _Current(threading.local):
     name: str = "main"
     workspace: Workspace
+    last_words: Callable[[Crash], object]
+    """In a worker process: tells its parent of a crash, and ends it."""
 
 
 current = _Current()

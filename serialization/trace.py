@@ -139,11 +139,11 @@ class Trace:
                 where = details.pop("module"), lanes[event["tid"]]
                 passes = [PassRun(**run) for run in details.pop("passes", ())]
                 changes = [Change(**change) for change in details.pop("changes", ())]
-                inside = passes, details.pop("functions", {}), changes, details.pop("task")
+                functions, task = details.pop("functions", {}), details.pop("task")
                 times = event["ts"] / 1e6, event["dur"] / 1e6
-                trace.spans.append(
-                    Span(event["name"], event["cat"], *where, *times, details, *inside)
-                )
+                span = Span(event["name"], event["cat"], *where, *times, details, passes, functions)
+                span.changes, span.task = changes, task
+                trace.spans.append(span)
         except (ValueError, KeyError, TypeError):
             raise Error(f"{source.name}: not a graphpm trace, or a damaged one") from None
         return trace

@@ -1,3 +1,6 @@
+import os
+import tempfile
+
 import pytest
 from hypothesis import settings
 from support import GOOGLETEST, UNOPTIMIZED, compile_file, unoptimized
@@ -26,3 +29,9 @@ def cxx_module(tmp_path_factory):
 def loops(tmp_path_factory):
     """A small whole program."""
     return unoptimized("loops", tmp_path_factory.mktemp("loops"))[0]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_temporary_folder(tmp_path_factory):
+    """Passes that fail on purpose leave their reproducers there."""
+    tempfile.tempdir = os.environ["TMPDIR"] = str(tmp_path_factory.mktemp("tmp"))

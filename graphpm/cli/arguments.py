@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from graphpm.errors import Error
 from graphpm.lto.options import size_in_bytes
+from graphpm.run.watch import debug
 
 _LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz")
 
@@ -44,6 +45,9 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         ("opt", _opt, "optimize each module alone, as opt does"),
         ("link", _link, "link modules into a program, with link-time optimization"),
         ("graph", _graph, "write a pipeline's graph of passes and analyses"),
+        ("report", _report, "make the report of a saved trace"),
+        ("bisect", _bisect, "find the pass that makes a test fail"),
+        ("replay", _replay, "run a crash's reproducer"),
         ("passes", _plugins, "list passes, analyses and extension points"),
     ):
         commands[name] = choices.add_parser(name, help=summary, description=summary.capitalize())
@@ -52,14 +56,24 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         return top.parse_args(words)
 
     name, *rest = words
-    link_args: list[str] = []
-    if name == "link" and "--" in rest:
-        rest, link_args = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
+    after_dashes: list[str] = []
+    if name in ("link", "bisect") and "--" in rest:
+        rest, after_dashes = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
     # Inputs may stand between options, which a subparser would not allow.
-    known = argparse.Namespace(command=name, link_args=link_args)
-    if name == "passes":
+    known = argparse.Namespace(command=name, link_args=after_dashes)
+    if name == "bisect":
+        arguments = commands[name].parse_args(rest, known)
+        if after_dashes[:1] not in (["opt"], ["link"]):
+            commands[name].error("end with -- and the opt or link command to bisect")
+        arguments.words, arguments.build = after_dashes, parse(after_dashes)
+        return arguments
+    if name in ("passes", "report"):
         return commands[name].parse_args(rest, known)
-    rest, known.extensions, known.llvm_options = _set_aside(rest, commands[name])
+    rest = _set_aside(rest, commands[name], known)
+    if name == "replay":
+        if unknown := [*known.llvm_options, *(f"-passes-ep-{p}" for p, _ in known.extensions)]:
+            commands[name].error(f"unrecognized arguments: {unknown[0]}")
+        return commands[name].parse_args(rest, known)
     arguments = commands[name].parse_intermixed_args(rest, known)
     if len({word for word in rest if word[1:] in _LEVELS and word[0] == "-"}) > 1:
         commands[name].error("give one optimization level")
@@ -75,30 +89,32 @@ def parse_flags(words: Sequence[str], variable: str) -> argparse.Namespace:
     parser.option("pre-link-passes")
     _running(parser)
     known = argparse.Namespace()
-    rest, known.extensions, known.llvm_options = _set_aside(list(words), parser)
-    return parser.parse_args(rest, known)
+    return parser.parse_args(_set_aside(list(words), parser, known), known)
 
 
-def _set_aside(
-    words: list[str], parser: _Parser
-) -> tuple[list[str], list[tuple[str, str]], list[str]]:
-    """Takes out `-passes-ep-NAME=TEXT`, and the options that can only be LLVM's or a plugin's."""
-    ours, extensions, theirs = [], [], []
+def _set_aside(words: list[str], parser: _Parser, known: argparse.Namespace) -> list[str]:
+    """Moves to `known` what argparse cannot read: `-passes-ep-NAME=TEXT`, `opt`'s debugging
+    options, and those that can only be LLVM's or a plugin's."""
+    ours: list[str] = []
+    known.extensions, known.debug, known.llvm_options = [], [], []
     stream = iter(words)
     for word in stream:
         option, equals, value = word.partition("=")
         action = parser._option_string_actions.get(option)
         if option.lstrip("-").startswith("passes-ep-") and option[0] == "-":
-            extensions.append(
+            known.extensions.append(
                 (option.partition("passes-ep-")[2], value if equals else next(stream, ""))
             )
+        elif name := debug.option_in(word):
+            apart = not equals and debug.needs_value(name)
+            known.debug.append(f"{word}={next(stream, '')}" if apart else word)
         elif action:
             ours += [word, *([] if equals or action.nargs == 0 else itertools.islice(stream, 1))]
         elif re.match(r"--?[a-z][\w.-]+(=|$)", word) and not re.fullmatch(r"-j\d+|-o\w*\..*", word):
-            theirs.append(word)
+            known.llvm_options.append(word)
         else:
             ours.append(word)
-    return ours, extensions, theirs
+    return ours
 
 
 def _opt(parser: _Parser) -> None:
@@ -125,10 +141,40 @@ def _link(parser: _Parser) -> None:
 def _graph(parser: _Parser) -> None:
     parser.add_argument("inputs", nargs="*", metavar="IN",
                         help="run on these, and show the edges that really occurred")  # fmt: skip
-    parser.add_argument("-o", dest="output", required=True, metavar="OUT.{svg,dot,json}")
+    parser.add_argument("-o", dest="output", required=True, metavar="OUT.{html,svg,dot,json}")
+    _compare(parser)
     _pipeline(parser, "default<On> (default: -O2)")
     _target(parser)
     _running(parser)
+
+
+def _report(parser: _Parser) -> None:
+    parser.add_argument("trace", metavar="TRACE.json", help="from an earlier run's --trace")
+    parser.add_argument("-o", dest="output", required=True, metavar="OUT.html")
+    _compare(parser)
+
+
+def _compare(parser: _Parser) -> None:
+    parser.option("compare", metavar="TEXT", help="a pipeline whose graph the page sets beside it")
+
+
+def _bisect(parser: _Parser) -> None:
+    parser.usage = "graphpm bisect --test COMMAND [options] -- opt ...|link ..."
+    parser.option("test", required=True, metavar="COMMAND",
+                  help="for the shell. It exits with 0 if the output is good, 1 to 127 if it is "
+                       "bad, and 125 if it cannot tell")  # fmt: skip
+    parser.option("timeout", type=float, default=600, metavar="SECONDS",
+                  help="a test that takes longer has failed (default: 600)")  # fmt: skip
+    parser.add_argument("-o", dest="output", default="graphpm-bisect", metavar="DIR",
+                        help="for the IR around the pass (default: graphpm-bisect)")  # fmt: skip
+
+
+def _replay(parser: _Parser) -> None:
+    parser.add_argument("file", metavar="FILE", help="it holds code, so trust where it came from")
+    _plugins(parser)
+    parser.option("scheduler", default="processes", choices=("processes", "threads", "sync"),
+                  help="default: processes; sync suits a debugger")  # fmt: skip
+    _debugging(parser)
 
 
 def _pipeline(parser: _Parser, meaning: str) -> None:
@@ -178,3 +224,19 @@ def _running(parser: _Parser) -> None:
                   help="recompute cache hits, and what passes claim to preserve")  # fmt: skip
     parser.option("trace", metavar="FILE.json|DIR/", help="write a trace in Chrome's format")
     parser.option("time-passes", action="store_true", help="print where the time went")
+    parser.option("report", metavar="FILE.html|DIR/", help="write a page about the run")
+    parser.option("follow", type=lambda text: text.split(","), action="extend", default=[],
+                  metavar="FUNCTION,...", help="that page shows each change to these")  # fmt: skip
+    parser.option("instrument", dest="instrumentation", metavar="FILE.py:NAME",
+                  help="a subclass of graphpm.Instrumentation")  # fmt: skip
+    parser.option("timeout", type=float, metavar="SECONDS", help="for one pass on one unit")
+    parser.option("reproducer", metavar="FILE", help="for a crash; default: a temporary file")
+    _debugging(parser)
+
+
+def _debugging(parser: _Parser) -> None:
+    """Only for the help: `_set_aside` reads them."""
+    group = parser.add_argument_group("debugging, as in opt")
+    for name, (_, value, summary) in debug.OPTIONS.items():
+        spelt = f"-{name}[={value[1:]}" if value[:1] == "[" else f"-{name}={value}".rstrip("=")
+        group.add_argument(spelt, action="store_true", default=argparse.SUPPRESS, help=summary)

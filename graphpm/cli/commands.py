@@ -13,9 +13,10 @@ from graphpm.lto import linking
 from graphpm.passes.identity import digest
 from graphpm.passes.points import point_named
 from graphpm.pipeline import CompileArguments, Pipeline
-from graphpm.run.driver import Progress
+from graphpm.reporting import write_report
 from graphpm.run.options import RunArguments
 from graphpm.run.result import Module, Result, combined_graph
+from graphpm.run.timeline import Progress
 from graphpm.serialization.files import check_writable, write_file, write_files
 from graphpm.serialization.trace import Trace
 
@@ -24,30 +25,46 @@ _SUFFIXES = {"bc": ".bc", "ll": ".ll", "obj": ".o", "asm": ".s"}
 
 def execute(arguments: Namespace, progress: Progress | None) -> str:
     """Returns a report for standard error."""
-    if arguments.trace and not _is_folder(arguments.trace):
-        check_writable(arguments.trace)
-    command = {"opt": _opt, "link": _link, "graph": _graph}[arguments.command]
-    trace = command(arguments, run_arguments(arguments, progress))
+    if arguments.command == "report":
+        compare = None if arguments.compare is None else Pipeline(arguments.compare)
+        write_report(Trace.read(arguments.trace), arguments.output, compare=compare)
+        return ""
+    trace = build(arguments, run_arguments(arguments, progress))
     return report(trace, arguments, arguments.output) if trace else ""
 
 
+def build(arguments: Namespace, options: RunArguments) -> Trace | None:
+    return {"opt": _opt, "link": _link, "graph": _graph}[arguments.command](arguments, options)
+
+
 def run_arguments(arguments: Namespace, progress: Progress | None) -> RunArguments:
-    names = RunArguments.__optional_keys__ - {"progress"}
-    return cast(
-        RunArguments, {name: getattr(arguments, name) for name in names} | {"progress": progress}
-    )
+    saved = [path for path in (arguments.trace, arguments.report) if path]
+    for path in (path for path in saved if not _is_folder(path)):
+        check_writable(path)
+    drawn = getattr(arguments, "command", "") == "graph" and arguments.output.endswith(".html")
+    if arguments.follow and not (saved or drawn):
+        raise Error("--follow needs --report or --trace, which is where the changes go")
+    own = {"progress": progress, "detail": bool(saved) or drawn}
+    names = RunArguments.__optional_keys__ - own.keys()
+    return cast(RunArguments, {name: getattr(arguments, name) for name in names} | own)
 
 
 def report(trace: Trace, arguments: Namespace, output: str) -> str:
-    """A build has many outputs, so a folder gets a trace for each."""
-    if arguments.trace and _is_folder(arguments.trace):
-        with blame(arguments.trace):
-            Path(arguments.trace).mkdir(parents=True, exist_ok=True)
-        place = Path(output).absolute()
-        trace.write(Path(arguments.trace, f"{place.name}-{digest(str(place))[:8]}.json"))
-    elif arguments.trace:
-        trace.write(arguments.trace)
+    if arguments.trace:
+        trace.write(_place(arguments.trace, output, ".json"))
+    if arguments.report:
+        write_report(trace, _place(arguments.report, output, ".html"))
     return timing_report(trace) if arguments.time_passes else ""
+
+
+def _place(given: str, output: str, suffix: str) -> Path:
+    """A build has many outputs, so a folder gets a file for each."""
+    if not _is_folder(given):
+        return Path(given)
+    with blame(given):
+        Path(given).mkdir(parents=True, exist_ok=True)
+    place = Path(output).absolute()
+    return Path(given, f"{place.name}-{digest(str(place))[:8]}{suffix}")
 
 
 def _is_folder(path: str) -> bool:
@@ -97,8 +114,10 @@ def _link(arguments: Namespace, options: RunArguments) -> Trace:
 
 def _graph(arguments: Namespace, options: RunArguments) -> Trace | None:
     form = Path(arguments.output).suffix.removeprefix(".")
-    if form not in export.FORMATS:
-        raise Error(f"{arguments.output}: the name must end in .json, .dot or .svg")
+    if form not in (*export.FORMATS, "html"):
+        raise Error(f"{arguments.output}: the name must end in .html, .json, .dot or .svg")
+    if arguments.compare is not None and form != "html":
+        raise Error("only the .html page can compare two pipelines")
     check_writable(arguments.output)
     default = f"default<{arguments.level or 'O2'}>"
     pipeline = pipeline_of(arguments, default if arguments.passes is None else arguments.passes)
@@ -106,11 +125,16 @@ def _graph(arguments: Namespace, options: RunArguments) -> Trace | None:
     if arguments.inputs:
         results = pipeline.run_all(_inputs(arguments.inputs), **_for_target(arguments, options))
         graph, trace = combined_graph(results), results[0].trace
-    elif arguments.trace or arguments.time_passes:
-        raise Error("without an input nothing runs, so there is nothing to trace or time")
+    elif arguments.trace or arguments.report or arguments.time_passes or arguments.debug:
+        raise Error("without an input nothing runs, so there is nothing to trace, time or debug")
     else:
         graph = pipeline.graph(arguments.mtriple or None)
-    write_file(arguments.output, export.render(graph, form))
+    if form == "html":
+        other = None if arguments.compare is None else pipeline_of(arguments, arguments.compare)
+        compare = other.graph(graph.graph["triple"]) if other else None
+        write_report(trace or graph, arguments.output, compare=compare)
+    else:
+        write_file(arguments.output, export.render(graph, form))
     return trace
 
 

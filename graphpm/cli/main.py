@@ -9,6 +9,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
 
 from graphpm.cli.allocator import restart_on_jemalloc
@@ -17,7 +18,7 @@ from graphpm.cli.progress import progress_bar
 from graphpm.errors import Error
 
 if TYPE_CHECKING:
-    from graphpm.run.driver import Progress
+    from graphpm.run.timeline import Progress
 
 
 class _Warnings(logging.Handler):
@@ -38,9 +39,8 @@ def _execute(arguments: Namespace, progress: "Progress | None") -> str:
 
         print(listing(arguments.load_pass_plugin))
         return ""
-    from graphpm.cli.commands import execute
-
-    return execute(arguments, progress)
+    module = arguments.command if arguments.command in ("bisect", "replay") else "commands"
+    return str(import_module(f"graphpm.cli.{module}").execute(arguments, progress))
 
 
 def conclude(work: Callable[["Progress | None"], str]) -> NoReturn:

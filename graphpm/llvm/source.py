@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphpm.errors import Error
+from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
 
 StrPath = str | os.PathLike[str]
@@ -20,15 +20,18 @@ class ModuleError(Exception):
     """A failure that `blame` has yet to give the name of its module."""
 
 
+class PassFailure(ModuleError):
+    """One for which a pass is at fault, and not the input."""
+
+
 @contextmanager
 def blame(what: object) -> Iterator[None]:
     """Turns a failure of LLVM or of the system into an error that names `what`."""
     try:
         yield
-    except _native.LLVMError as problem:
-        raise Error(f"{what}: {problem}") from None
-    except ModuleError as problem:
-        raise Error(f"{what}: {problem}") from problem.__cause__
+    except (_native.LLVMError, ModuleError) as problem:
+        kind = Crash if isinstance(problem, _native.FatalError | PassFailure) else Error
+        raise kind(f"{what}: {problem}") from problem.__cause__
     except OSError as problem:
         raise Error(f"{what}: {problem.strerror}") from None
 

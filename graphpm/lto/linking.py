@@ -55,7 +55,10 @@ def link(
     if output is not None:
         check_writable(output)
 
-    with tempfile.TemporaryDirectory(prefix="graphpm-") as folder, settings.start() as run:
+    with (
+        tempfile.TemporaryDirectory(prefix="graphpm-") as folder,
+        settings.start(Path(folder)) as run,
+    ):
         scratch = Path(folder)
         prepared = link_inputs.prepare(run, given, settings.job(before, "bc", Target()), scratch)
         prepared.arguments[:0] = keep_runtime(after)

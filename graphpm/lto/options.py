@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from graphpm.errors import Error
+from graphpm.run.watch.debug import option_in
 
 _FOR_LTO = re.compile(
     r"--?((no-)?lto-|lto(=|$)|thinlto-|plugin-opt|mllvm|load-pass-plugin|save-temps|opt-remarks"
@@ -15,7 +16,9 @@ _FOR_LTO = re.compile(
 )
 _TAKE_A_WORD = frozenset(
     """lto lto-newpm-passes lto-partitions lto-sample-profile lto-cs-profile-file thinlto-jobs
-       thinlto-cache-dir thinlto-cache-policy plugin-opt mllvm load-pass-plugin""".split()
+       thinlto-cache-dir thinlto-cache-policy plugin-opt mllvm load-pass-plugin
+       opt-remarks-filename opt-remarks-format opt-remarks-hotness-threshold
+       opt-remarks-passes""".split()
 )
 # What -plugin-opt calls them.
 _ALIASES = {
@@ -25,6 +28,15 @@ _ALIASES = {
     "emit-llvm": "lto-emit-llvm",
     "jobs": "thinlto-jobs",
     "sample-profile": "lto-sample-profile",
+}
+_DEBUGGING = {
+    "debug-pass-manager": "-debug-pass-manager",
+    "lto-debug-pass-manager": "-debug-pass-manager",
+    "opt-remarks-filename": "-pass-remarks-output",
+    "opt-remarks-format": "-pass-remarks-format",
+    "opt-remarks-hotness-threshold": "-pass-remarks-hotness-threshold",
+    "opt-remarks-passes": "-pass-remarks-filter",
+    "opt-remarks-with-hotness": "-pass-remarks-with-hotness",
 }
 # These ask for what graphpm does anyway, or for a saving that changes no output.
 _ALREADY_SO = frozenset(
@@ -49,6 +61,7 @@ class LtoOptions:
     passes: str | None = None
     plugins: list[str] = field(default_factory=list)
     llvm_options: list[str] = field(default_factory=list)
+    debug: list[str] = field(default_factory=list)
     profiles: dict[str, str] = field(default_factory=dict)
     emit: str = "exe"
     temps: set[str] = field(default_factory=set)
@@ -122,6 +135,8 @@ class LtoOptions:
                 self.cache_dir = value
             case "thinlto-cache-policy" if re.fullmatch("cache_size_bytes=[^:]*", value):
                 self.cache_size = size_in_bytes(value.partition("=")[2]) or None
+            case _ if option_in(spelt := _DEBUGGING.get(name, name)):
+                self.debug.append(f"{spelt}={value}" if value else spelt)
             case _ if name[:1] == "-" and name not in _BEYOND_US:
                 self.llvm_options.append(f"{name}={value}" if value else name)
             case _:

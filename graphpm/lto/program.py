@@ -18,7 +18,6 @@ from graphpm.run.job import Job
 from graphpm.run.result import Result
 from graphpm.run.steps import Log
 from graphpm.run.whole import Output
-from graphpm.schedulers.scheduler import Task
 
 _logger = logging.getLogger("graphpm")
 
@@ -91,10 +90,7 @@ class Program:
         return link_inputs.collect(self.run, self.inputs, self._modules)
 
     def _optimize(self, job: Job) -> tuple[Output, Log]:
-        arguments = (job, self._envelopes(), self._symbols)
-        return self.run.module(
-            merge.NAME, job, lambda home: Task("merge", merge.merge, (home, *arguments), home=home)
-        )
+        return self.run.module(merge.NAME, job, merge.merge, self._envelopes(), self._symbols)
 
     def _claims(self) -> str:
         """Assembly that tells the second link what the bitcode had told the first.

@@ -201,3 +201,12 @@ BUILT_IN: dict[Analysis[Any], str] = {
     post_dominators: "postdomtree",
     trip_counts: "scalar-evolution",
 }
+
+
+def unit_of(scope: str, visit: _native.Visit) -> object:
+    """What a pass of that scope is given."""
+    if scope == "loop":
+        return as_loop(visit.loop)
+    if scope == "function":
+        return visit.functions[0]
+    return visit.functions if scope == "cgscc" else visit.module

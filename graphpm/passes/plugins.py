@@ -52,9 +52,9 @@ def load(plugins: Iterable[Plugin]) -> tuple[list[Declared], list[Source]]:
 
 @dataclass(frozen=True)
 class Portable:
-    """A user's function, which reaches workers by value if they could not import it."""
+    """A user's function or object, which reaches workers by value if they could not import it."""
 
-    function: Callable[..., Any]
+    function: Any
 
     def __reduce__(self) -> tuple[Any, ...]:
         try:

@@ -11,13 +11,14 @@ from typing import Any
 from graphpm import ir
 from graphpm.passes.catalog import AnyAnalysis, Catalog
 
-Dropped = Callable[[int, AnyAnalysis], None]
-"""Hears which pass ended which result."""
+Dropped = Callable[[int, AnyAnalysis, str], None]
+"""Hears which pass ended which result, for which function."""
 
 
 @dataclass
 class FunctionResults:
     function: ir.Function
+    name: str  # The function may be gone before its results are.
     values: dict[AnyAnalysis, Any] = field(default_factory=dict)
     changed_by: int | None = None
     """The last of LLVM's passes that changed the function and kept its CFG."""
@@ -37,7 +38,7 @@ class ResultCache:
 
     def of(self, function: ir.Function, stamps: tuple[int, int]) -> FunctionResults:
         flow, body = stamps
-        results = self._by_flow.get(flow) or FunctionResults(function)
+        results = self._by_flow.get(flow) or FunctionResults(function, function.name)
         self._by_flow[flow] = self._by_body[body] = results
         return results
 
@@ -54,7 +55,7 @@ class ResultCache:
     ) -> None:
         for analysis in [analysis for analysis in results.values if not survives(analysis)]:
             del results.values[analysis]
-            self._dropped(culprit, analysis)
+            self._dropped(culprit, analysis, results.name)
 
     def _reads_only_cfg(self, analysis: AnyAnalysis) -> bool:
         return all(one.reads_cfg for one in (analysis, *self._catalog.needs(analysis)))

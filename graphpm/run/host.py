@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from graphpm import ir
 from graphpm.errors import Error
 from graphpm.llvm import _native
-from graphpm.llvm.source import ModuleError
-from graphpm.passes.analyses import as_loop
+from graphpm.llvm.source import ModuleError, PassFailure
+from graphpm.passes.analyses import unit_of
 from graphpm.passes.builtins import link_builtin_bitcode
 from graphpm.passes.catalog import AnyAnalysis
 from graphpm.passes.declare import CFG, Declared, PythonPass
@@ -20,6 +20,7 @@ from graphpm.passes.tree import Pass
 from graphpm.run import records
 from graphpm.run.function_results import FunctionResults, ResultCache
 from graphpm.run.records import Record
+from graphpm.run.watch.watcher import task
 from graphpm.serialization.trace import PassRun
 
 Answer = TypeVar("Answer")
@@ -48,6 +49,7 @@ class Host:
         self._unpack = cache(records.unpack)
         self._configured: dict[str, tuple[Pass, PythonPass, dict[str, Any]]] = {}
         self._failure: BaseException | None = None
+        self._linking = False  # Builtins, which fails for bad input and not for a bad pass.
 
     @contextmanager
     def serving(self) -> Iterator[Callable[[str, _native.Visit], bool | None]]:
@@ -93,6 +95,7 @@ class Host:
     def forget(self, analysis: AnyAnalysis, culprit: int) -> None:
         """Drops a module analysis, and the function analyses that rest on it."""
         del self.values[analysis.name]
+        task.watcher.analysis("invalidated", analysis.name, None)
         for results in self._cache.all():
             self._cache.drop(results, culprit, lambda a: analysis not in self._catalog.needs(a))
 
@@ -102,7 +105,8 @@ class Host:
             yield
         except _native.LLVMError:
             if isinstance(self._failure, Error):
-                raise ModuleError(str(self._failure)) from self._failure.__cause__
+                kind = ModuleError if self._linking else PassFailure
+                raise kind(str(self._failure)) from self._failure.__cause__
             if self._failure:
                 raise self._failure from None
             raise
@@ -124,10 +128,11 @@ class Host:
             assert declared
             self._configured[text] = item, declared, self._catalog.options(item)
         item, declared, options = self._configured[text]
+        self._linking = declared.name == link_builtin_bitcode.name
         functions = visit.functions
         name = min(function.name for function in functions) if functions else ""
         with blaming(f"pass '{text}'" + (f" on function '{name}'" if functions else "")):
-            arguments = [self._unit(declared, visit, functions), *self._given(declared, visit)]
+            arguments = [unit_of(declared.scope, visit), *self._given(declared, visit)]
             if declared.takes_state:
                 arguments.append(self._state(declared, text))
             if self._audit:
@@ -150,16 +155,8 @@ class Host:
                 self._invalidate(item, visit, functions)
         return changed
 
-    @staticmethod
-    def _unit(declared: PythonPass, visit: _native.Visit, functions: list[ir.Function]) -> object:
-        if declared.scope == "loop":
-            return as_loop(visit.loop)
-        if declared.scope == "function":
-            return functions[0]
-        return list(functions) if declared.scope == "cgscc" else visit.module
-
     def _state(self, declared: PythonPass, text: str) -> object:
-        if declared.name == link_builtin_bitcode.name:
+        if self._linking:
             return self._recipe.libraries
         if text not in self.states:
             raise Error("it has a parameter that neither an analysis nor an initializer fills")
@@ -195,6 +192,7 @@ class Host:
                     f"for '{function.name}' changed while the CFG did not"
                 )
         if analysis not in results.values:
+            task.watcher.analysis("computed", analysis.name, results.name)
             results.values[analysis] = self._compute(analysis, visit, function)
             self._computed[visit.index][asker, analysis.name] += 1
         return results.values[analysis]
@@ -240,8 +238,9 @@ class Host:
                 return analysis
         return None
 
-    def _note_dropped(self, culprit: int, analysis: AnyAnalysis) -> None:
+    def _note_dropped(self, culprit: int, analysis: AnyAnalysis, function: str) -> None:
         self._invalidated[culprit][analysis.name] += 1
+        task.watcher.analysis("invalidated", analysis.name, function)
 
 
 class _ByFunction:

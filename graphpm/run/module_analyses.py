@@ -17,6 +17,7 @@ from graphpm.passes.tree import Pass
 from graphpm.run import records
 from graphpm.run.host import Host, same
 from graphpm.run.steps import Done, Log
+from graphpm.run.watch.watcher import task
 from graphpm.schedulers.scheduler import Task
 from graphpm.serialization.envelope import Envelope
 from graphpm.serialization.trace import PassRun
@@ -51,6 +52,7 @@ def any_independent(names: Iterable[str], catalog: Catalog) -> bool:
 
 def compute(host: Host, analysis: AnyAnalysis, user: tuple[int, str], log: Log) -> bytes:
     with log.span(analysis.name, "analysis") as span:
+        task.watcher.analysis("computed", analysis.name, None)
         value = host.values[analysis.name] = host.analyze(analysis)
         span.passes = [PassRun(*user, 0, 0, 0.0, {"": {analysis.name: 1}}, {})]
         host.report(span.passes)
@@ -60,12 +62,12 @@ def compute(host: Host, analysis: AnyAnalysis, user: tuple[int, str], log: Log) 
 def tasks(step: Analyze, recipe: Recipe, module: str) -> list[Task]:
     catalog = recipe.catalog
 
-    def task(name: str) -> Task:
+    def computing(name: str) -> Task:
         needs = _module_needs(catalog, catalog.analyses[name])
         inputs = tuple(one.name for one in needs if one.name in step.users)
         return Task(name, _on_copy, (step, recipe, module, name, inputs), inputs, python=step.large)
 
-    return list(map(task, step.users))
+    return list(map(computing, step.users))
 
 
 def _on_copy(

@@ -11,7 +11,6 @@ from graphpm.run.driver import Run
 from graphpm.run.job import Job
 from graphpm.run.steps import Log
 from graphpm.run.whole import Output
-from graphpm.schedulers.scheduler import Task
 
 
 def run_each(
@@ -19,7 +18,9 @@ def run_each(
 ) -> list[tuple[Output, Log]]:
     """Files are read only when their turn comes, and the largest have theirs first."""
     sizes = [_size(item) for item in inputs]
-    order = sorted(range(len(inputs)), key=lambda position: -sizes[position])
+    order = list(range(len(inputs)))
+    if not run.audience.numbering:
+        order.sort(key=lambda position: -sizes[position])
 
     def drive(position: int) -> tuple[Output, Log]:
         item = inputs[position]
@@ -27,17 +28,13 @@ def run_each(
         return run.recall(source.name, job, (source.name, source.data), lambda: compute(source))
 
     def compute(source: Source) -> tuple[Output, Log]:
-        output, record = run.module(
-            source.name,
-            job,
-            lambda home: Task("start", whole.start, (home, job, source), home=home),
-        )
+        output, record = run.module(source.name, job, whole.start, source.name, source.data)
         if len(output.parts) > 1:
             with run.step("combine", source.name, record):
                 output = replace(output, parts=[objects.combine(output.parts)])
         return output, record
 
-    finished = dict(zip(order, run.scheduler.each(drive, order), strict=True))
+    finished = dict(zip(order, run.each(drive, order), strict=True))
     results = [finished[position] for position in range(len(inputs))]
     for _, record in results if publish else ():
         run.publish(record)

@@ -1,9 +1,10 @@
 """The options of every run, whatever it runs."""
 
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -12,13 +13,22 @@ from graphpm.llvm.source import StrPath
 from graphpm.llvm.target import Target
 from graphpm.passes.plugins import Portable, load_function
 from graphpm.passes.recipe import Recipe
-from graphpm.run.driver import Progress, Run
+from graphpm.run.crashes import Aftermath
+from graphpm.run.driver import Run
 from graphpm.run.job import Job
 from graphpm.run.tasks import Order, Place, Priorities
+from graphpm.run.timeline import Progress
+from graphpm.run.watch.audience import Audience, Probe
+from graphpm.run.watch.debug import Debug
+from graphpm.run.watch.instrumentation import Instrumentation
+from graphpm.run.watch.observation import Observation
 from graphpm.schedulers.schedule import SCHEDULES
 from graphpm.schedulers.scheduler import SCHEDULERS, LocalScheduler, Scheduler, available_cpus
 from graphpm.schedulers.summary import Schedule
 from graphpm.serialization.cache import DEFAULT_SIZE, Store
+from graphpm.serialization.files import check_writable
+
+_REMARKS = "pass-remarks-output"
 
 
 class RunArguments(TypedDict, total=False):
@@ -34,6 +44,12 @@ class RunArguments(TypedDict, total=False):
     cache_dir: StrPath | None
     cache_size: int | None
     progress: Progress | None
+    timeout: float | None
+    reproducer: StrPath | None
+    debug: Sequence[str]
+    instrumentation: Instrumentation | str | None
+    detail: bool
+    follow: Collection[str]
 
 
 @dataclass(frozen=True)
@@ -48,6 +64,13 @@ class Options:
     cache_dir: StrPath | None = None
     cache_size: int | None = None
     progress: Progress | None = None
+    timeout: float | None = None
+    reproducer: StrPath | None = None
+    debug: Sequence[str] = ()
+    instrumentation: Instrumentation | str | None = None
+    detail: bool = False
+    follow: Collection[str] = ()
+    _probe: Probe | None = None
 
     def __post_init__(self) -> None:
         if not self._on_cluster:
@@ -69,6 +92,31 @@ class Options:
             raise Error("the cache has a size, but no folder")
         if self.cache_dir and Path(self.cache_dir).is_file():
             raise Error(f"{self.cache_dir}: is a file, and the cache needs a folder")
+        if self.timeout is not None and not self.timeout > 0:
+            raise Error(f"the timeout must be more than 0 seconds, not {self.timeout!r}")
+        if self.timeout and self.scheduler in ("threads", "sync"):
+            raise Error(f"a timeout needs processes: on '{self.scheduler}' no pass can be stopped")
+        if isinstance(self.follow, str):
+            raise Error(f"expected a list of functions to follow, not just {self.follow!r}")
+        for path in filter(None, (self.reproducer, self.observation.debug.get(_REMARKS))):
+            check_writable(path)
+
+    @cached_property
+    def observation(self) -> Observation:
+        user: Any = self.instrumentation
+        if isinstance(user, str):
+            user = load_function(user, "instrumentation is")
+        if isinstance(user, type) and issubclass(user, Instrumentation):
+            user = user()
+        if user is not None and not isinstance(user, Instrumentation):
+            raise Error(f"{self.instrumentation!r} is no subclass of graphpm.Instrumentation")
+        return Observation(
+            Debug.parse(self.debug),
+            None if user is None else Portable(user),
+            self.detail,
+            frozenset(self.follow),
+            bool(self._probe and self._probe.capture),
+        )
 
     @property
     def _on_cluster(self) -> bool:
@@ -79,7 +127,9 @@ class Options:
     @property
     def _store(self) -> Store | None:
         size = self.cache_size or DEFAULT_SIZE
-        return Store(Path(self.cache_dir).absolute(), size) if self.cache_dir else None
+        if not self.cache_dir or self.observation.needs_every_pass:
+            return None
+        return Store(Path(self.cache_dir).absolute(), size)
 
     def job(self, recipe: Recipe, emit: str, target: Target) -> Job:
         named = SCHEDULES.get(self.schedule) if isinstance(self.schedule, str) else None
@@ -87,20 +137,26 @@ class Options:
         return Job(recipe, emit, schedule, self.grain, target, self.audit, store=self._store)
 
     @contextmanager
-    def start(self) -> Iterator[Run]:
+    def start(self, scratch: Path | None = None) -> Iterator[Run]:
+        """`scratch` is a folder to remove even if the process crashes."""
         priorities = Priorities(
             _function(self.order, "order is") if self.order else None,
             _function(self.place, "place is") if self.place else None,
         )
+        audience = Audience(self.observation, self._probe)
+        aftermath = Aftermath(self.reproducer, scratch, wanted=not self._probe)
         with self._scheduler() as scheduler:
-            run = Run(scheduler, self.progress, priorities)
+            scheduler.timeout = self.timeout
+            run = Run(scheduler, self.progress, priorities, audience, aftermath)
             yield run
+        audience.finish()
         if self._store and any(span.details.get("cache") == "miss" for span in run.trace.spans):
             self._store.prune()
 
     def _scheduler(self) -> Scheduler:
         if not self._on_cluster:
-            return LocalScheduler(self.scheduler, self.jobs or available_cpus())
+            kind = "processes" if self.timeout else self.scheduler
+            return LocalScheduler(kind, self.jobs or available_cpus())
         # `distributed` is slow to load.
         from graphpm.schedulers.cluster.connection import ClusterScheduler
 

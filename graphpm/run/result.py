@@ -10,6 +10,7 @@ from graphpm.graph.build import Graph
 from graphpm.llvm.source import Source, StrPath
 from graphpm.passes.expansion import expand
 from graphpm.passes.tree import Pass
+from graphpm.report import notebook
 from graphpm.run.history import graph_from
 from graphpm.run.job import Job
 from graphpm.run.lifecycle import in_order
@@ -74,7 +75,7 @@ class Result:
     @cached_property
     def graph(self) -> Graph:
         """The pipeline's graph with the edges that really occurred, and each pass's time."""
-        return combined_graph([self])
+        return notebook.drawable(combined_graph([self]))
 
     @cached_property
     def records(self) -> dict[str, list[Any]]:
@@ -88,6 +89,9 @@ class Result:
         """Writes `data`, whole or not at all."""
         program = self._job.head_asm is not None and not self._job.relocatable
         write_file(path, self.data, executable=program)
+
+    def _repr_html_(self) -> str:
+        return notebook.frame(self.trace)
 
     def __repr__(self) -> str:
         return f"<graphpm.Result for {self._name!r}, {len(self.data)} bytes>"

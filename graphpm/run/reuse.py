@@ -20,6 +20,7 @@ from graphpm.passes.identity import digest
 from graphpm.passes.recipe import Recipe
 from graphpm.run.records import Record
 from graphpm.run.steps import Done, Log
+from graphpm.run.watch.gate import Gate
 from graphpm.schedulers.symbols import Symbols
 from graphpm.serialization.cache import Store, decode, encode
 
@@ -49,20 +50,27 @@ class Memo:
         given: Sequence[object],
         compute: Callable[[], Done[Value]],
         log: Log,
+        gate: Gate,
         **details: object,
     ) -> Done[Value]:
+        """Under a bisection limit, a result serves if all of its optional passes fall on one side
+        of the limit, as they did when it was made."""
+        first, room = gate.seen.count, gate.room
         with log.span("look up", "cache", **details) as span:
-            key = digest(_this_build(), self.work, *given)
+            key = digest(_this_build(), self.work, None if room is None else room > 0, *given)
             found = self.store.get(key)
+            if found is not None and room and room < found[3]:
+                found = None
             span.details["cache"] = "miss" if found is None else "hit"
         if found is not None and not self.audit:
-            plain, warnings, records = found
+            plain, warnings, records, numbered = found
+            gate.seen.count += numbered
             return Done(kind.from_plain(plain), log.spans, warnings, [Record(*r) for r in records])
         done = compute()
         with log.span("store" if found is None else "audit", "cache", **details):
-            plain = done.value.to_plain()
-            if found is None and plain is not None:
-                self.store.put(key, (plain, done.warnings, done.records))
+            plain, numbered = done.value.to_plain(), gate.seen.count - first
+            if found is None and plain is not None and not (room and room < numbered):
+                self.store.put(key, (plain, done.warnings, done.records, numbered))
             elif found is not None and found[0] != decode(encode(plain)):
                 what = f"shard {details['shard']}" if details else "the whole module"
                 raise Error(

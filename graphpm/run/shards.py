@@ -12,6 +12,7 @@ from graphpm.passes.recipe import Recipe
 from graphpm.run.host import Host
 from graphpm.run.reuse import Memo, Value
 from graphpm.run.steps import ALL_PASSES, Done, Log
+from graphpm.run.watch.watcher import task
 from graphpm.schedulers.liveness import Uses
 from graphpm.schedulers.symbols import Symbols
 from graphpm.serialization.envelope import Envelope
@@ -55,7 +56,7 @@ class Optimized:
     released: frozenset[int] = frozenset()  # Callers that inlining has taken out of a giant SCC.
 
     def to_plain(self) -> Any:
-        runs = [vars(replace(run, seconds=0.0)) for run in self.runs]
+        runs = [vars(replace(r, seconds=0.0, growth=0, analysis_seconds={})) for r in self.runs]
         return self.envelope, runs, self.sizes, dict(self.inlined), sorted(self.released)
 
     @classmethod
@@ -76,7 +77,8 @@ def recall(
     if not work.memo:
         return compute()
     log = Log(Envelope.unpack(shard.value).name)
-    return work.memo.recall(kind, (shard.value, *also_given), compute, log, shard=number)
+    given = (shard.value, *also_given)
+    return work.memo.recall(kind, given, compute, log, task.watcher.gate, shard=number)
 
 
 def optimize(work: ShardWork, number: int, shard: Done[bytes]) -> Done[Optimized]:
@@ -106,8 +108,7 @@ def _compile(work: ShardWork, number: int, dead: set[str], shard: Done[bytes]) -
         uses = Uses.of(Symbols.of(module), set(envelope.defined)) if drops else None
     with log.span("verify", "verify", shard=number):
         module.verify_output()
-    with log.span("codegen", "codegen", shard=number):
-        code = module.emit(work.code_target, assembly=False)
+    code = log.emit(module, work.code_target, shard=number)
     with log.span("free", "split", shard=number):
         module.close()
     return log.done(Code(code, uses), module)

@@ -3,19 +3,26 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from graphpm.graph.stages import Stage
 from graphpm.llvm import _native
 from graphpm.llvm.source import blame
+from graphpm.llvm.target import Target
 from graphpm.run.host import Host
 from graphpm.run.records import Record
+from graphpm.run.watch.observation import Seen
+from graphpm.run.watch.watcher import task
 from graphpm.schedulers.workspace import current
 from graphpm.serialization.trace import PassRun, Span
 
+if TYPE_CHECKING:
+    from graphpm.run.crashes import Case
+
 Value = TypeVar("Value")
 ALL_PASSES = (0, 2**32 - 1)
+_MEASURED = [one.name for one in fields(PassRun)][2:]
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class Done(Generic[Value]):
     spans: list[Span]
     warnings: list[str]
     records: list[Record]
+    seen: Seen = field(default_factory=Seen)
 
 
 @dataclass
@@ -36,8 +44,11 @@ class Log:
     spans: list[Span] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     records: list[Record] = field(default_factory=list)
+    seen: list[Seen] = field(default_factory=list)
     last: list[int] | None = None
     """In the driver: the trace's tasks that this module's next ones wait for."""
+    case: "Case | None" = None
+    """In the driver: what a reproducer would hold."""
 
     @contextmanager
     def span(self, name: str, category: str, **details: Any) -> Iterator[Span]:
@@ -65,16 +76,22 @@ class Log:
         if stage.point:
             details["point"] = stage.point
         with self.span(stage.label, stage.scope, **details) as span:
-            with host.serving() as python:
-                ran = host.module.run(
-                    stage.slices, only, passes, current.workspace.cancellation, python
-                )
+            cancellation = current.workspace.cancellation
+            with host.serving() as python, task.watcher.watching(host.module, span, names) as watch:
+                ran = host.module.run(stage.slices, only, passes, cancellation, python, *watch)
             span.passes = [
-                PassRun(
-                    r.index, names[r.index], r.runs, r.changes, r.seconds, r.computed, r.invalidated
-                )
+                PassRun(r.index, names[r.index], *(getattr(r, name) for name in _MEASURED))
                 for r in ran
                 if r.index in names
             ]
         self.records += host.report(span.passes)
         return span
+
+    def emit(
+        self, module: _native.Module, target: Target, *, assembly: bool = False, **details: Any
+    ) -> bytes:
+        with (
+            self.span("codegen", "codegen", **details) as span,
+            task.watcher.watching(module, span) as watch,
+        ):
+            return module.emit(target, assembly, *watch)

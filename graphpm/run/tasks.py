@@ -9,7 +9,7 @@ hold its callees. Shards that end in code generation are not spliced. The order 
 fixed, so nothing in the output depends on timing, nor on which shard goes first.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -103,3 +103,13 @@ def _extracts(home: str, ranked: list[int]) -> list[Task]:
         Task(f"extract {n}", whole.extract, (home, n), after=previous, home=home)
         for n, previous in zip(ranked, before, strict=False)
     ]
+
+
+def in_fixed_order(tasks: Sequence[Task]) -> list[Task]:
+    """One in which they could run, and in which no script has a say."""
+
+    def place(task: Task) -> tuple[int, int]:
+        kind, _, number = task.key.partition(" ")
+        return (1, int(number)) if kind == "shard" and number.isdigit() else (2, 0)
+
+    return sorted(tasks, key=lambda task: (0, 0) if task.function is whole.extract else place(task))

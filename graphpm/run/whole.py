@@ -17,6 +17,7 @@ from graphpm.run.reuse import reads_files
 from graphpm.run.shards import Optimized
 from graphpm.run.splitting import Fork, split
 from graphpm.run.steps import Done, Log
+from graphpm.run.watch.watcher import task
 from graphpm.schedulers.limits import ModuleView
 from graphpm.schedulers.workspace import WorkerLost, current
 from graphpm.serialization.envelope import Envelope
@@ -41,10 +42,10 @@ class Output:
 Step = Output | Fork | Analyze | HookCall
 
 
-def start(home: str, job: Job, source: Source) -> Done[Step]:
-    log = Log(source.name)
+def start(home: str, job: Job, name: str, data: bytes) -> Done[Step]:
+    log = Log(name)
     with log.span("read", "io"):
-        module = source.parse(job.target.triple)
+        module = Source(name, data).parse(job.target.triple)
         module.set_cpu(job.target.cpu, job.target.features)
     return settle(home, job, module, log)
 
@@ -53,6 +54,7 @@ def settle(home: str, job: Job, module: _native.Module, log: Log) -> Done[Step]:
     """Makes this worker the module's home, and runs it up to its first split."""
     with log.span("plan", "plan"):
         current.workspace.residents[home] = Resident(module, log.module, job)
+    task.watcher.printer.start(module)
     return _advance(home, log)
 
 
@@ -156,8 +158,8 @@ def _write(resident: Resident, log: Log, reason: str) -> Output:
     if job.emit in ("obj", "asm"):
         resident.make_head(log)
         reusable = bool(job.reuse) and not reads_files(ModuleView(module).symbols)
-        with log.span("codegen", "codegen", whole=reason):
-            code = module.emit(job.code_target(module.outline()), assembly=job.emit == "asm")
+        target = job.code_target(module.outline())
+        code = log.emit(module, target, assembly=job.emit == "asm", whole=reason)
         return Output(resident.triple, [code], resident.head, reusable)
     with log.span("write", "io"):
         if job.emit == "merge":

@@ -31,6 +31,7 @@ def compile_(words: list[str]) -> int:
     job.words[1:1] = (word for option in flags.llvm_options for word in ("-mllvm", option))
     passes = _own_passes(flags, job)
     wanted = bool(passes or flags.trace or flags.time_passes or flags.grain or flags.audit)
+    wanted |= bool(flags.report or flags.debug or flags.instrumentation or flags.timeout)
     wanted |= flags.schedule not in ("parallel", "serial")
     try:
         if unusual := job.needing_clang or ([] if wanted else job.adding_passes):

@@ -11,9 +11,9 @@ from graphpm.lto.inputs import Inputs
 from graphpm.lto.lld import Linker
 from graphpm.lto.program import Program, keep_runtime
 from graphpm.passes.recipe import Recipe
-from graphpm.run.driver import Progress
 from graphpm.run.options import Options
 from graphpm.run.result import Result
+from graphpm.run.timeline import Progress
 from graphpm.serialization.files import check_writable, write_file, write_files
 from graphpm.standins.words import FLAGS, FROM_CC, own_flags
 
@@ -28,6 +28,7 @@ def link(linker: Linker, scratch: Path, progress: Progress | None) -> str:
 
     flags.load_pass_plugin += lto.plugins
     flags.llvm_options += lto.llvm_options
+    flags.debug += lto.debug
     flags.link_builtin_bitcode = []
     flags.cache_dir = flags.cache_dir or lto.cache_dir
     flags.cache_size = flags.cache_size or (lto.cache_size if flags.cache_dir else None)
@@ -55,7 +56,7 @@ def _build(
     command, lto = linker.command, linker.command.lto
     job = settings.job(recipe, "obj", command.target(level))
     linker.add_inputs(keep_runtime(recipe))
-    with settings.start() as run:
+    with settings.start(scratch) as run:
         program = Program(run, linker, Program.resolve(run, linker), Inputs(), scratch)
         if "resolution" in lto.temps:
             write_file(f"{command.output}.resolution.txt", program.resolution.report())

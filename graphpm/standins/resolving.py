@@ -18,7 +18,7 @@ from graphpm.lto.options import LtoOptions
 from graphpm.standins.words import expanded
 
 if TYPE_CHECKING:
-    from graphpm.run.driver import Progress
+    from graphpm.run.timeline import Progress
 
 
 def main(words: list[str]) -> NoReturn:

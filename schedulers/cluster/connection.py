@@ -48,7 +48,7 @@ class ClusterScheduler(Scheduler):
         with contextlib.suppress(Exception):  # The cluster may be what has failed.
             alive = [address for address in self._ask_scheduler() if address in self.clocks]
             if alive:
-                self.client.run(end_run, self.run, workers=alive, on_error="ignore")
+                self.client.run(end_run, self.run, wait, workers=alive, on_error="ignore")
         if self._own:
             self.client.close()
 

@@ -57,14 +57,14 @@ class Graph:
             self._dispatch()
             try:
                 key = self._finished.get(timeout=1)
-                address, result, printed = self._running[key][1].result(timeout=60)
+                address, reply = self._running[key][1].result(timeout=60)
             except queue.Empty:
                 self._check_workers()
                 continue
             except (CancelledError, KilledWorker, TimeoutError):
                 raise WorkerLost("a worker died") from None
             self._leave(key)
-            print(printed, end="")
+            result = reply.deliver()
             for span in result.spans:
                 span.start += self._cluster.clocks.get(address, 0)
             self.results[key] = result
@@ -119,7 +119,7 @@ class Graph:
         rank = self._ranks[task.key]
         future = self.futures[task.key] = self.client.submit(
             perform,
-            *(self._cluster.run, task.function, len(task.after)),
+            *(self._cluster.run, task.home, self._cluster.timeout, task.function, len(task.after)),
             *(self._send(argument, worker) for argument in task.arguments),
             *(self.futures[key] for key in (*task.inputs, *task.after)),
             key=f"graphpm_{task.key.split()[0]}-{rank}-{self._id}",

@@ -120,7 +120,8 @@ void beginSplit(IRModule &Self, bool ForCode, bool Alone, Texts Names, Indices E
   });
 }
 
-Bytes emit(IRModule &Self, const TargetTuple &Target, bool Assembly, Watch *Asked, nb::handle Hook) {
+Bytes emit(IRModule &Self, const TargetTuple &Target, bool Assembly, Watch *Asked,
+           nb::handle Hook) {
   return Self.with([&](Module &M) {
     Self.Passes.reset();
     auto Machine = Self.machine(toSpec(Target));
@@ -249,7 +250,8 @@ void bindModule(nb::module_ &Py) {
       .def("shard_bitcode", method(writeShard), NoGil())
       .def("merge_bitcode", method(+[](Module &M) { return writeForMerge(&M); }), NoGil())
       .def("text", method(writeText), NoGil())
-      .def("emit", emit, "target"_a, "assembly"_a, "watch"_a = nb::none(), "hook"_a = nb::none(), NoGil())
+      .def("emit", emit, "target"_a, "assembly"_a, "watch"_a = nb::none(), "hook"_a = nb::none(),
+           NoGil())
       .def("begin_split", beginSplit, "for_code"_a, "alone"_a, "names"_a, "exported"_a,
            "keep_name"_a, "carry_globals_aa"_a, NoGil())
       .def(

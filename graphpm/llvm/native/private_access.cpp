@@ -35,7 +35,8 @@ struct Borrowed : Concept<Unit, Manager, Args...> {
 template <typename Unit, typename Manager, typename... Args>
 struct Probe : Borrowed<Unit, Manager, Args...> {
   Probe(Held<Unit, Manager, Args...> Pass, Recorder &Watcher, const Place &Own)
-      : Borrowed<Unit, Manager, Args...>(*Pass), Pass(std::move(Pass)), Watcher(Watcher), Own(Own) {}
+      : Borrowed<Unit, Manager, Args...>(*Pass), Pass(std::move(Pass)), Watcher(Watcher), Own(Own) {
+  }
 
   StringRef name() const override { return Own.Class; }
 

@@ -41,7 +41,9 @@ struct RemarkHandler : DiagnosticHandler {
     return true;
   }
 
-  bool wants(int Kind, StringRef Pass) const { return Patterns[Kind] && Patterns[Kind]->match(Pass); }
+  bool wants(int Kind, StringRef Pass) const {
+    return Patterns[Kind] && Patterns[Kind]->match(Pass);
+  }
   bool isPassedOptRemarkEnabled(StringRef Pass) const override { return wants(0, Pass); }
   bool isMissedOptRemarkEnabled(StringRef Pass) const override { return wants(1, Pass); }
   bool isAnalysisRemarkEnabled(StringRef Pass) const override { return wants(2, Pass); }

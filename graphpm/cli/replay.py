@@ -1,0 +1,33 @@
+"""`graphpm replay`: runs again the one module that a reproducer holds."""
+
+from argparse import Namespace
+
+from graphpm.llvm.source import Source
+from graphpm.lto import merge
+from graphpm.passes.plugins import load
+from graphpm.run import whole
+from graphpm.run.crashes import Case
+from graphpm.run.options import Options
+from graphpm.run.timeline import Progress
+from graphpm.run.watch.audience import Probe
+
+# Those that decide which passes run, or whether one fails. The others only print.
+_KEPT = ("-opt-bisect", "-opt-disable", "-verify-each")
+
+
+def execute(arguments: Namespace, progress: Progress | None) -> str:
+    case = Case.unpack(Source.read(arguments.file), load(arguments.load_pass_plugin)[0])
+    kept = [word for word in case.debug if word.startswith(_KEPT)]
+    options = Options(
+        scheduler=arguments.scheduler,
+        timeout=case.timeout if arguments.scheduler == "processes" else None,
+        debug=[*kept, *arguments.debug],
+        progress=progress,
+        _probe=Probe(),
+    )
+    first = merge.merge if case.job.recipe.role == "link" else whole.start
+    with options.start() as run:
+        run.audience.total.count = case.count
+        run.expect("replaying")
+        run.publish(run.module(case.name, case.job, first, *case.inputs)[1])
+    return f"graphpm: {case.name}: no pass failed this time\n"

@@ -1,0 +1,51 @@
+"""What surrounds every task: its watcher, and its last words if it should crash."""
+
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from graphpm.errors import Crash, Error
+from graphpm.llvm import _native
+from graphpm.run.steps import Done
+from graphpm.run.watch.observation import Observation, Seen
+from graphpm.run.watch.watcher import Watcher, task
+from graphpm.schedulers.workspace import current
+
+
+@dataclass(frozen=True)
+class Errand:
+    observation: Observation
+    module: str
+    count: int  # Of the optional passes that have had their numbers.
+    last_words: Callable[[Crash], object] | None = None
+    """Ends the calling process. A worker process has its own."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Errand, (self.observation, self.module, self.count)
+
+
+def perform(errand: Errand, function: Callable[..., Done[Any]], *arguments: object) -> Done[Any]:
+    watcher = Watcher(errand.observation, errand.count)
+    watcher.module = errand.module
+
+    def crashed(number: int) -> None:
+        parts = errand.module, _native.position(), f"crashed with {signal.Signals(number).name}"
+        crash = Crash(": ".join(filter(None, parts)))
+        vars(crash)["seen"] = watcher.seen
+        (errand.last_words or current.last_words)(crash)
+
+    usual, task.watcher = task.watcher, watcher
+    try:
+        done = _native.guarded(lambda: function(*arguments), crashed)
+    except Error as problem:
+        vars(problem)["seen"] = watcher.seen
+        raise
+    finally:
+        task.watcher = usual
+    return replace(done, seen=watcher.seen)
+
+
+def seen_before(problem: BaseException) -> list[Seen]:
+    """What the task that failed had seen until then."""
+    return [vars(problem).pop("seen")] if "seen" in vars(problem) else []

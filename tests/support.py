@@ -66,6 +66,12 @@ def unoptimized(program, folder, *flags):
     ]
 
 
+def native_plugin(name, folder):
+    flags = (*tool("llvm-config", "--cxxflags").out.split(), "-fno-rtti", "-shared", "-fPIC")
+    tool("clang++", *flags, ROOT / f"tests/plugins/{name}.cpp", "-o", folder / f"{name}.so")
+    return folder / f"{name}.so"
+
+
 def lld_link(output, *arguments):
     tool("clang++", "-O2", "-flto", "-fuse-ld=lld", "-w", *arguments, "-o", output)
     return output

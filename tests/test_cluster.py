@@ -131,6 +131,46 @@ def test_errors_come_back_and_a_crashing_candidate_spares_its_worker(cluster, lo
     assert len(cluster.client.nthreads()) == 2
 
 
+@pytest.mark.parametrize("grain", [None, 1])
+@pytest.mark.parametrize(("how", "ending"), [("crash", "crashed"), ("hang", "it was stopped")])
+def test_a_fault_is_not_retried_and_spares_the_workers(
+    cluster, loops, tmp_path, grain, how, ending
+):
+    @gp.function_pass
+    def faulty(function):
+        if function.name == "gcd":
+            with (tmp_path / "tally").open("a") as tally:
+                tally.write("x")
+            os.abort() if how == "crash" else time.sleep(600)
+
+    workers = cluster.client.run(os.getpid)
+    with pytest.raises(gp.Crash, match=f"pass 'faulty' on function 'gcd': {ending}") as raised:
+        gp.Pipeline(faulty).run(loops, scheduler=cluster.client, grain=grain, timeout=1)
+    assert (tmp_path / "tally").read_text() == "x"
+    assert cluster.client.run(os.getpid) == workers
+    assert ending in refusal("replay", raised.value.reproducer)
+
+
+def test_observers_see_what_they_see_on_threads(cluster, loops, capsys):
+    class Names(gp.Instrumentation):
+        def before_pass(self, event):
+            gp.emit((event.name, event.functions))
+
+        def finish(self, records):
+            print(records)
+
+    def observed(**options):
+        options |= {"emit": "obj", "grain": 50, "instrumentation": Names()}
+        debug = ["-print-after=gvn", "-opt-bisect-limit=300"]
+        return gp.Pipeline("default<O2>").run(
+            loops, debug=debug, **options
+        ).data, capsys.readouterr()
+
+    here = observed()
+    assert "('gvn', (" in here[1].out
+    assert observed(scheduler=cluster.client) == here
+
+
 @pytest.mark.parametrize("victim", ["the module's", "the other"])
 def test_a_worker_killed_mid_run_costs_time_only(cxx_module, tmp_path, victim):
     pipeline, options = gp.Pipeline("default<O1>"), {"emit": "obj", "grain": 600}

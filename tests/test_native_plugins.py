@@ -3,26 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import ROOT, graphpm, refusal, tool
+from support import graphpm, native_plugin, refusal, tool
 
 import graphpm as gp
 
 
 @pytest.fixture(scope="module")
 def plugin(tmp_path_factory):
-    path = tmp_path_factory.mktemp("plugin") / "greet.so"
-    flags = tool("llvm-config", "--cxxflags").out.split()
-    tool(
-        "clang++",
-        *flags,
-        "-fno-rtti",
-        "-shared",
-        "-fPIC",
-        ROOT / "tests/plugins/greet.cpp",
-        "-o",
-        path,
-    )
-    return path
+    return native_plugin("greet", tmp_path_factory.mktemp("plugin"))
 
 
 def test_a_plugin_with_its_options_and_extension_points(plugin, loops, tmp_path):

@@ -73,7 +73,7 @@ std::string IRUnit::text(const NameSet &Names) const {
   } else {
     for (Function *One : functions())
       if (IRUnit(*One).hasAny(Names) && !(C && One->isDeclaration()))
-        One->print(OS);
+        C ? One->print(OS) : One->Value::print(OS); // They number the metadata differently.
   }
   return Text;
 }

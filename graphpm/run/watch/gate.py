@@ -37,7 +37,7 @@ class Gate:
         """How many more optional passes the limit lets run."""
         return None if self.limit is None else max(0, self.limit - self.seen.count)
 
-    def refusal(self, name: str, unit: str, *, needed: bool = False) -> str:
+    def refusal(self, name: str, unit: str, alias: str = "", *, needed: bool = False) -> str:
         """Why the next optional pass is not to run, or empty."""
         reason = ""
         if self._intervals:
@@ -45,8 +45,8 @@ class Gate:
             if not all(any(a <= number <= b for a, b in one) for one in self._intervals):
                 reason = "opt-bisect"
         past_limit = self.limit is not None and self.seen.count > self.limit
-        if name.lower() in self._disabled:
-            self.seen.names.add(name.lower())
+        if named := self._disabled & {name.lower(), alias.lower()}:
+            self.seen.names |= named
             reason = reason or "opt-disable"
         if needed or (name in _LOOP_FORM and not past_limit):
             reason = ""

@@ -12,12 +12,18 @@ _ANALYSES = {"computed": "Running analysis", "invalidated": "Invalidating analys
 _COLOURS = {"-": "\033[31m", "+": "\033[32m"}
 
 
+def unpromoted(text: str) -> str:
+    """With the names that symbols had before their module was split."""
+    return text.replace(_native.PROMOTED_SUFFIX, "")
+
+
 @dataclass
 class Running:
     """What is known of a pass when it starts. Its unit may be gone by its end."""
 
     title: str  # LLVM's class, or a Python pass's name.
-    name: str
+    name: str  # As `opt` has it. Several of a pipeline's names can share one.
+    written: str  # In the pipeline, if it is one of its passes.
     unit: str
     scope: str
     functions: list[str]
@@ -92,7 +98,7 @@ class Printer:
         self._say(f"Running pass: {run.title} on {run.unit}{size}\n")
 
     def _changed(self, event: _native.Event, run: Running) -> None:
-        where = f"{run.title} on {run.unit}"
+        where = f"{run.title} on {unpromoted(event.unit)}"
         if not event.scope:
             aside = f"IR Pass {run.title} invalidated"
         elif is_structural(run.title):
@@ -117,10 +123,9 @@ class Printer:
         )
 
     def _is_chosen(self, option: str, run: Running) -> bool:
-        if run.name in self._passes[option]:
-            self._seen.names.add(run.name)
-            return True
-        return f"{option}-all" in self._debug
+        named = self._passes[option] & {run.name, run.written}
+        self._seen.names |= named
+        return bool(named) or f"{option}-all" in self._debug
 
     def _text(self, event: _native.Event) -> str:
         if "print-module-scope" in self._debug:

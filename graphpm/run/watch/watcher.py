@@ -13,7 +13,7 @@ from graphpm.run import records
 from graphpm.run.watch.gate import LOWER_TYPE_TESTS, Gate, is_structural
 from graphpm.run.watch.instrumentation import Event, overridden
 from graphpm.run.watch.observation import Capture, Observation, Seen
-from graphpm.run.watch.printing import Printer, Running
+from graphpm.run.watch.printing import Printer, Running, unpromoted
 from graphpm.serialization.trace import Change, Span
 
 Hook = Callable[[_native.Event], str | None]
@@ -56,7 +56,7 @@ class Watcher:
         if self._failure:
             raise self._failure
         span.functions = watch.seconds
-        self.seen.remarks += [_unpromoted(watch.recorded)] if watch.recorded else []
+        self.seen.remarks += [unpromoted(watch.recorded)] if watch.recorded else []
 
     def analysis(self, kind: str, name: str, function: str | None) -> None:
         """One of Python's, which LLVM knows nothing of."""
@@ -101,30 +101,29 @@ class Watcher:
             case "ask-codegen":
                 return self._ask_codegen(event)
             case "remark":
-                self.seen.text.append(f"remark: {_unpromoted(event.text)}\n")
+                self.seen.text.append(f"remark: {unpromoted(event.text)}\n")
             case "cleared":
-                self.printer.analysis("cleared", "", _unpromoted(event.text))
+                self.printer.analysis("cleared", "", unpromoted(event.text))
             case kind:
-                self.printer.analysis(kind, event.text, _unpromoted(event.unit))
+                self.printer.analysis(kind, event.text, unpromoted(event.unit))
                 if event.name:
                     told = Event(event.name, event.scope, self.module, tuple(event.functions))
                     self._call(_ANALYSIS_METHODS[kind], told)
         return None
 
     def _describe(self, event: _native.Event) -> Running:
-        title, name = event.text, event.name
-        if title == "PythonPass" or not name:
-            name = self._names.get(event.index, title)
-        title = name if title == "PythonPass" else title
-        return Running(title, name, _unpromoted(event.unit), event.scope, event.functions)
+        written = self._names.get(event.index, event.name)
+        title = written if event.text == "PythonPass" else event.text
+        unit = unpromoted(event.unit)
+        return Running(title, event.name or title, written, unit, event.scope, event.functions)
 
     def _ask(self, event: _native.Event) -> str:
         run, reason = self._describe(event), ""
-        if self._refused:
+        if self._refused and not is_structural(run.name):
             reason = self._refused[1]
         elif self.gate and not is_structural(run.name):
             needed = self._has_type_tests and run.name in LOWER_TYPE_TESTS
-            reason = self.gate.refusal(run.name, run.unit, needed=needed)
+            reason = self.gate.refusal(run.name, run.unit, run.written, needed=needed)
             if not reason and not event.flag and self._is_to_be_captured():
                 self._capturing, before = len(self._running), event.print_module(set())
                 self.seen.capture = Capture(
@@ -142,7 +141,7 @@ class Watcher:
         return reason
 
     def _ask_codegen(self, event: _native.Event) -> str:
-        unit = _unpromoted(event.text)
+        unit = unpromoted(event.text)
         reason = self.gate.refusal(event.name, unit)
         if not reason and self._is_to_be_captured():
             functions = [unit[len("function (") : -1]] if unit.startswith("function (") else []
@@ -171,8 +170,8 @@ class Watcher:
         for function, before in followed.items():
             self.seen.names.update([function] if before else [])
             if event.flag and (after := event.print_definition(function)) != before:
-                texts = _unpromoted(before), _unpromoted(after)
-                self._span.changes.append(Change(self._name(event, run), function, *texts))
+                texts = unpromoted(before), unpromoted(after)
+                self._span.changes.append(Change(run.written, function, *texts))
         if "verify-each" in self._debug and not is_structural(run.title):
             self._verify(event, run)
         self._tell("after_pass", event, run, event.flag)
@@ -180,11 +179,9 @@ class Watcher:
     def _verify(self, event: _native.Event, run: Running) -> None:
         if fault := event.fault():
             where = f" on function '{run.functions[0]}'" if run.functions else ""
-            raise PassFailure(f"pass '{run.name}'{where} left invalid IR: {fault.rstrip()}")
-
-    def _name(self, event: _native.Event, run: Running) -> str:
-        """As the pipeline has it. Several names can share one of LLVM's classes."""
-        return self._names.get(event.index, run.name)
+            raise PassFailure(
+                f"pass '{run.written or run.name}'{where} left invalid IR: {fault.rstrip()}"
+            )
 
     def _tell(self, method: str, event: _native.Event, run: Running, *more: object) -> object:
         if method not in self._methods or event.index < 0:
@@ -192,7 +189,7 @@ class Watcher:
         answers = []
 
         def tell(unit: object) -> bool:
-            about = self._name(event, run), run.scope, self.module, tuple(run.functions)
+            about = run.written, run.scope, self.module, tuple(run.functions)
             try:
                 answers.append(self._call(method, Event(*about, unit), *more))
             except BaseException as problem:
@@ -222,10 +219,6 @@ class Watcher:
         finally:
             records.sink.take = usual
         return answer
-
-
-def _unpromoted(text: str) -> str:
-    return text.replace(_native.PROMOTED_SUFFIX, "")
 
 
 class _Current(threading.local):

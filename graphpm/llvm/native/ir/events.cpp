@@ -33,7 +33,11 @@ void visitUnit(const EventRef &Self, nb::handle Host, Text Reason) {
 std::string definition(const EventRef &Self, Text Name) {
   Function *F = Self.M->getFunction(Name);
   F = F ? F : Self.M->getFunction(Name + PromotedSuffix.str());
-  return F && !F->isDeclaration() ? IRUnit(*F).text({}) : "";
+  std::string Printed;
+  raw_string_ostream OS(Printed);
+  if (F && !F->isDeclaration())
+    F->print(OS);
+  return Printed;
 }
 
 } // namespace

@@ -1,0 +1,124 @@
+"""Saves what a bisection has found, with a command that runs that one pass again."""
+
+import difflib
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from graphpm.llvm import _native, toolchain
+from graphpm.llvm.source import Source, blame
+from graphpm.passes.expansion import expand
+from graphpm.passes.tree import Leaf, leaves
+from graphpm.run.job import Job
+from graphpm.run.watch.observation import Capture
+from graphpm.serialization.files import write_file
+
+_ROLES = {"compile": "optimization", "pre-link": "pre-link", "link": "link-time optimization"}
+_ADAPTORS = ("cgscc", "function", "loop", "loop-mssa")
+_GRAPHPM = (sys.executable, "-P", "-m", "graphpm")
+
+
+def describe(
+    capture: Capture, module: str, job: Job, folder: Path, plugins: Sequence[str]
+) -> dict[str, str]:
+    """Writes the files, and returns the findings by their headings."""
+    with blame(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    before = _save(folder / "before.ll", capture.before)
+    outline = Source.read(before).parse().outline()
+    if capture.scope == "codegen":
+        stage, name = "code generation", capture.name
+        files = _in_codegen(capture, job, outline, before)
+    else:
+        passes = leaves(expand(job.recipe, job.optimizer_target(outline.triple)))
+        leaf = list(passes)[capture.index] if capture.index >= 0 else None
+        stage, name = _stage(job, capture, leaf), leaf.item.text if leaf else capture.name
+        files = _in_optimizer(capture, job, leaf, before, plugins)
+    functions = ", ".join(map(_readable, capture.functions)) or "none: it ran on the whole module"
+    loop = {"loop": capture.unit.split()[1]} if capture.scope == "loop" else {}
+    return {"stage": stage, "module": module, "pass": name, "function": functions} | loop | files
+
+
+def _stage(job: Job, capture: Capture, leaf: Leaf | None) -> str:
+    around = (*leaf.within, leaf.item) if leaf else ()
+    scopes = {item.scope for item in around} or {capture.scope}
+    scope = "CGSCC" if "cgscc" in scopes else "module" if scopes == {"module"} else "function"
+    point = next((f", at {item.point}" for item in around if item.point), "")
+    return f"{_ROLES[job.recipe.role]}, in a {scope} stage{point}"
+
+
+def _in_optimizer(
+    capture: Capture, job: Job, leaf: Leaf | None, before: Path, plugins: Sequence[str]
+) -> dict[str, str]:
+    after = _save(before.with_name("after.ll"), capture.after)
+    text = leaf.item.text if leaf else capture.name
+    # Inside the same adaptors, it gets the same form of loop and the same order of SCCs.
+    for adaptor in reversed([item.name for item in leaf.within] if leaf else []):
+        text = f"{adaptor}({text})" if adaptor in _ADAPTORS else text
+    command = ["opt", str(before), f"-passes={text}", "--schedule=serial", "-S"]
+    command += [f"-load-pass-plugin={plugin}" for plugin in plugins]
+    command += _llvm_options(job)
+    listed = _run([*_GRAPHPM, *command, "-opt-bisect-limit=0"]).stderr
+    line = rf"pass \((\d+)\) {re.escape(f'{capture.name} on {capture.unit}')}$"
+    number = re.search(line, listed, re.MULTILINE)
+    command += [f"-opt-bisect={number[1]}", "-opt-bisect-verbose=false"] if number else []
+    found = _files(before, after) | {"replay": shlex.join(["graphpm", *command])}
+    if _comparable(_run([*_GRAPHPM, *command]).stdout) != _comparable(capture.after):
+        found["note"] = (
+            "alone, the pass does not give just that IR: it also reads what earlier passes have "
+            "left in memory, such as cached analyses"
+        )
+    return found
+
+
+def _in_codegen(
+    capture: Capture, job: Job, outline: _native.Outline, before: Path
+) -> dict[str, str]:
+    target = job.code_target(outline)
+    command = [toolchain.find("llc"), str(before), f"-O{target.level}", "-o", "-"]
+    flags = {"mcpu": target.cpu, "mattr": target.features, "relocation-model": target.relocation}
+    command += [f"-{name}={value}" for name, value in flags.items() if value]
+    command += ["-function-sections", "-data-sections"] if target.sections else []
+    command += _llvm_options(job)
+    without, with_it = (
+        _run([*command, f"-opt-bisect-limit={n}"]) for n in (capture.index - 1, capture.index)
+    )
+    old = _save(before.with_name("before.s"), without.stdout)
+    found = {"IR": str(before)} | _files(old, _save(old.with_name("after.s"), with_it.stdout))
+    found["replay"] = shlex.join([*command, f"-opt-bisect-limit={capture.index}"])
+    if f"running pass ({capture.index}) {capture.name} on " not in with_it.stderr:
+        found["note"] = "llc numbers its passes differently, so its assembly is of another pass"
+    return found
+
+
+def _files(before: Path, after: Path) -> dict[str, str]:
+    old, new = (path.read_text(errors="replace").splitlines(True) for path in (before, after))
+    difference = difflib.unified_diff(old, new, before.name, after.name)
+    changes = _save(before.with_name("changes.diff"), "".join(difference))
+    return {"before": str(before), "after": str(after), "diff": str(changes)}
+
+
+def _llvm_options(job: Job) -> list[str]:
+    return [f"-{name}={value}" if value else f"-{name}" for name, value in job.recipe.llvm_options]
+
+
+def _comparable(ir: str) -> list[str]:
+    """Comments name the file, and list a block's predecessors in no fixed order."""
+    return [line.partition(";")[0] for line in ir.splitlines()]
+
+
+def _readable(symbol: str) -> str:
+    name = _native.demangle(symbol)
+    return symbol if name == symbol else f"{name} [{symbol}]"
+
+
+def _save(path: Path, text: str) -> Path:
+    write_file(path, text.encode(errors="surrogateescape"))
+    return path
+
+
+def _run(command: Sequence[str]) -> "subprocess.CompletedProcess[str]":
+    return subprocess.run(command, capture_output=True, text=True, errors="surrogateescape")

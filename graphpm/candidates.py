@@ -105,7 +105,7 @@ def _step(
         output, inner = contained(_alone, (job, Source(name, before.parts[0])), timeout)
     except Error as problem:
         text = str(problem)
-        blamed = text if text.startswith(name) else f"{name}: in '{job.recipe.text}': {text}"
+        blamed = text if text.startswith(name) else f"{name}: {text}"
         return log.done((Error(blamed), so_far))
     for span in inner.spans:
         span.worker = current.name

@@ -1,7 +1,7 @@
 from collections import Counter
 
 import pytest
-from support import PROGRAMS, compile_file, graphpm, refusal
+from support import BIN, PROGRAMS, compile_file, graphpm, refusal, run
 
 import graphpm as gp
 
@@ -164,9 +164,17 @@ def test_optnone_keeps_optional_passes_away_and_a_users_pass_says_so(at_o0, capl
     caplog.clear()
     pipeline.run(at_o0, grain=grain)
     scc, function, loop = caplog.messages
-    assert f"{at_o0}: pass 'on-function' ran on 0 of {count} functions: optnone" in function
+    assert f"in {at_o0}, pass 'on-function' ran on 0 of {count} functions: optnone" in function
     assert f"0 of {count} SCCs" in scc
     assert "loops: optnone" in loop
+
+
+def test_the_warning_reaches_the_user_of_graphpm_cc(tmp_path):
+    (tmp_path / "p.py").write_text(
+        "import graphpm as gp\n@gp.function_pass(at='pipeline-start')\ndef mine(function): pass"
+    )
+    done = run(BIN / "graphpm-cc", "-c", PROGRAMS / "loops.c", "-fpass-plugin=p.py", cwd=tmp_path)
+    assert "pass 'mine' ran on 0 of 6 functions: optnone" in done.err
 
 
 def test_from_the_command_line(loops, tmp_path):

@@ -257,7 +257,7 @@ def test_profiles_give_llds_ir(cc, tmp_path, monkeypatch):
     ("flags", "named"),
     [
         ("-g -gsplit-dwarf", "dwo_dir"),
-        ("-fsave-optimization-record", "opt-remarks"),
+        ("-fsave-optimization-record=bitstream", "remarks-format takes yaml"),
         ("-Wl,--lto-whole-program-visibility", "--lto-whole-program-visibility"),
         ("-Wl,--thinlto-cache-policy=prune_after=1h", "--thinlto-cache-policy=prune_after"),
         ("-Wl,--save-temps=opt", "--save-temps=opt"),

@@ -11,9 +11,8 @@ SHARDED = ("-O2", "--grain=1")
 
 
 def said(done):
-    """Less `opt`'s own last step, and the template arguments that each compiler spells its way."""
-    text = re.sub(r"PassManager<.*> on ", "PassManager on ", done.err)
-    return [line for line in text.splitlines() if not re.search("Verifier(Pass|Ana)", line)]
+    """Less `opt`'s own last step, and the managers that hold the passes."""
+    return [x for x in done.err.splitlines() if not re.search("Verifier[PA]|PassManager<", x)]
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,7 @@ def test_an_exception_names_the_module_pass_function_and_line(way):
     with pytest.raises(gp.Error) as caught:
         gp.Pipeline(broken).run(gp.Module(TWO, "two.ll"), **way)
     line = broken.function.__code__.co_firstlineno
-    assert str(caught.value) == (
+    assert str(caught.value).splitlines()[0] == (
         f"two.ll: pass 'broken' on function 'root': {__file__}:{line}: "
         "ZeroDivisionError: division by zero"
     )

@@ -160,10 +160,10 @@ def test_a_candidate_that_crashes_hangs_or_raises_fails_alone(loops):
     crashed, hung, raised, fine = gp.run_candidates(
         loops,
         [gp.Pipeline("sroa", last, "dce") for last in ("trigger-crash-module", hang, fail, "gvn")],
-        timeout=5,
+        timeout=1,
     )
-    assert "in 'trigger-crash-module': its process crashed" in str(crashed)
-    assert "in 'hang': it was stopped after 5 seconds" in str(hung)
+    assert "pass 'trigger-crash-module': crashed with SIGABRT" in str(crashed)
+    assert "pass 'hang': it was stopped after 1 seconds" in str(hung)
     assert "ZeroDivisionError" in str(raised)
     assert "define" in str(fine.module)
 

@@ -276,6 +276,6 @@ def _never_ran(job: Job, record: Log) -> Iterator[str]:
             declared = job.recipe.catalog.passes.get(name)
             units = _UNITS.get(declared.scope if declared else "", "functions")
             yield (
-                f"{record.module}: pass '{name}' ran on 0 of {count.total()} {units}: optnone. "
+                f"in {record.module}, pass '{name}' ran on 0 of {count.total()} {units}: optnone. "
                 f"Compile with -O1 or more, or make it a required pass"
             )

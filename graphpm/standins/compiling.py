@@ -79,8 +79,8 @@ def _in_parts(job: Compile, flags: Namespace, *, wanted: bool) -> int:
         back = job.back_end(bitcode)
     else:
         back = job.back_end(front.stdout, optimize=True)
-    said = "".join(f"graphpm: warning: {text}\n" for text in warnings).encode(errors="replace")
-    if back.stderr or any(text.startswith(job.source) for text in warnings):
+    not_llvms = [text for text in warnings if not text.startswith(job.source)]
+    if back.stderr or not_llvms != warnings:
         # Only with the source at hand does clang word these as usual, and heed -Werror for them.
         own = job.whole(os.devnull)
         stricter = own.returncode and b"-Werror" in own.stderr
@@ -88,9 +88,14 @@ def _in_parts(job: Compile, flags: Namespace, *, wanted: bool) -> int:
             if stricter and Path(job.output).is_file():
                 Path(job.output).unlink()
             sys.stdout.buffer.write(back.stdout)
+            own.stderr += _said(not_llvms)
             return _relay(own, output=False)
-    back.stderr = front.stderr + said + back.stderr
+    back.stderr = front.stderr + _said(warnings) + back.stderr
     return _relay(back)
+
+
+def _said(warnings: list[str]) -> bytes:
+    return "".join(f"graphpm: warning: {text}\n" for text in warnings).encode(errors="replace")
 
 
 def _relay(done: Finished, *, output: bool = True) -> int:

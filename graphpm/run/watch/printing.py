@@ -73,7 +73,7 @@ class Printer:
         if self._is_chosen("print-before", run) and run.shown:
             self._say(f"; *** IR Dump Before {run.title} on {run.unit} ***\n{self._text(event)}")
         wanted = not self._passes["filter-passes"] or self._is_chosen("filter-passes", run)
-        if self._changes and run.shown and wanted:
+        if self._changes and wanted and (run.shown or run.scope != "function"):
             run.text = self._text(event)
 
     def after(self, event: _native.Event, run: Running) -> None:

@@ -1,7 +1,7 @@
 """Writes a graph as JSON, DOT or SVG."""
 
 import json
-from typing import Any
+from typing import Any, cast
 
 import networkx as nx
 
@@ -23,6 +23,10 @@ def as_data(graph: Graph) -> dict[str, Any]:
     return nx.node_link_data(graph, edges="edges")
 
 
+def from_data(data: dict[str, Any]) -> Graph:
+    return cast(Graph, nx.node_link_graph(data, edges="edges"))
+
+
 def render(graph: Graph, form: str) -> bytes:
     if form == "json":
         return json.dumps(as_data(graph), indent=1).encode()
@@ -32,13 +36,18 @@ def render(graph: Graph, form: str) -> bytes:
     return bytes(picture.draw(format="svg", prog="dot"))
 
 
+def passes_of(graph: Graph) -> list[str]:
+    """In the pipeline's order."""
+    passes = (node for node in graph if graph.nodes[node]["kind"] == "pass")
+    return sorted(passes, key=lambda node: graph.nodes[node]["index"])
+
+
 def stages_to_draw(graph: Graph) -> tuple[Stage, ...]:
     """A recorded graph sums many functions, so its edges can ask for a cut that no run needed."""
     try:
         return derive_stages(graph)
     except Error:
-        passes = [node for node, kind in graph.nodes(data="kind") if kind == "pass"]
-        return derive_stages(graph.subgraph(passes))
+        return derive_stages(graph.subgraph(passes_of(graph)))
 
 
 def printable(text: str) -> str:
@@ -72,6 +81,7 @@ def _picture(graph: Graph) -> Any:
         nodesep=0.15,
         splines="line",  # Routing curves past every rank takes minutes for default<O2>.
         nslimit=1,
+        outputorder="edgesfirst",
     )
     picture.node_attr.update(fontname="sans-serif", style="filled", height=0.3)
     stage_of = {

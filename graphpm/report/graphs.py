@@ -5,7 +5,7 @@ from typing import Any
 import networkx as nx
 
 from graphpm.graph.build import Graph
-from graphpm.graph.export import stages_to_draw
+from graphpm.graph.export import passes_of, stages_to_draw
 from graphpm.passes import facts
 
 
@@ -13,8 +13,7 @@ def describe(graph: Graph) -> dict[str, Any]:
     stages = stages_to_draw(graph)
     stage_of = {index: number for number, stage in enumerate(stages) for index, _ in stage.passes}
     recorded = graph.graph.get("edges") == "occurred"
-    passes = [node for node, kind in graph.nodes(data="kind") if kind == "pass"]
-    passes.sort(key=lambda node: graph.nodes[node]["index"])
+    passes = passes_of(graph)
     first_user = _first_users(graph, passes)
     analyses = sorted(first_user.keys() - passes, key=lambda node: (first_user[node], node))
 

@@ -10,10 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import networkx as nx
-
 from graphpm.graph.build import Graph
-from graphpm.graph.export import printable
+from graphpm.graph.export import from_data, printable
 from graphpm.report import functions, graphs, timeline
 from graphpm.serialization.trace import Trace
 
@@ -25,7 +23,8 @@ _STYLES = ("page", "graph", "views")
 _SCRIPTS = (
     *("dom", "widgets", "align", "model", "viewport"),
     *("graph-layout", "graph-draw", "graph-panel", "graph-view"),
-    *("timeline-chart", "timeline-view", "costs-view", "changes-view", "compare-view", "main"),
+    *("timeline-chart", "timeline-view", "costs-view"),
+    *("ir-diff", "changes-view", "compare-view", "main"),
 )
 
 
@@ -33,7 +32,7 @@ def render(subject: Trace | Graph, compare: Graph | None = None) -> str:
     """The whole page. A graph alone has no timeline, functions or diffs."""
     if isinstance(subject, Trace):
         trace = subject
-        own = [nx.node_link_graph(data, edges="edges") for data in subject._graphs()]
+        own = [from_data(data) for data in subject._graphs()]
     else:
         trace, own = Trace(), [subject]
     data = {

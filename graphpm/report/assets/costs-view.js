@@ -8,15 +8,17 @@ function costsView(report, show) {
   }
   const visit = (item) => show("graph", item);
   const sized = graphs.filter((graph) => graph.hasGrowth);
+  const growthNote = note("Instructions that each pass added or removed, in the order of the pipeline. Callees that the inliner deletes are not subtracted.");
   const growthCharts = sized.map((graph) => [
     sized.length > 1 && html("h3", graphName(graph)),
     growthChart(graph, visit),
   ]);
+  const codegen = sum(report.timeline?.spans ?? [], (span) => (span.category === "codegen" ? span.seconds : 0));
   const element = html(
     "div.cards.costs",
-    card("Passes", null, passTable(graphs, visit)),
+    card("Passes", codegen > 0 && html("span.tally", `Code generation took another ${duration(codegen)}`), passTable(graphs, visit)),
     functionCard(report.functions),
-    card("IR growth by pass", null, sized.length ? growthCharts : note("No growth was recorded. ", detailAdvice("to count instructions"))),
+    card("IR growth by pass", null, sized.length ? [growthNote, growthCharts] : note("No growth was recorded. ", detailAdvice("to count instructions"))),
     card("Analyses", null, analysisTable(graphs, visit)),
   );
   return { element };
@@ -75,13 +77,12 @@ function functionCard({ count, costliest }) {
   const total = (one) => one.passes + one.codegen;
   const longest = total(costliest[0]);
   const hasCode = costliest.some((one) => one.codegen);
-  const severalModules = costliest.some((one) => one.module !== costliest[0].module);
+  const namesakes = groupBy(costliest, (one) => one.name);
   const name = (one) =>
     html(
-      "span",
-      { tip: () => [one.name, one.symbol && shortened(one.symbol, 400), one.module] },
-      one.name,
-      severalModules && html("small", ` ${one.module.split("/").at(-1)}`),
+      "details",
+      html("summary", one.name, namesakes.get(one.name).length > 1 && html("small", ` ${fileName(one.module)}`)),
+      facts([["Module", one.module], ["For its diffs", `--follow ${one.symbol ?? one.name}`]]),
     );
   const columns = [
     { title: "Function", kind: "name", cell: name },
@@ -120,7 +121,7 @@ function growthChart(graph, visit) {
     const { pass, from, to, place } = step;
     const top = down(Math.max(from, to));
     const height = `${(100 * Math.abs(pass.growth)) / (high - low)}%`;
-    const tip = () => [pass.label, `${signed(pass.growth)} instructions`, `${signed(to)} since the start`];
+    const tip = () => [pass.label, `${signed(pass.growth)} instructions`, `${signed(to)} with the passes before it`];
     const side = place > steps.length * 0.85 && "leftward";
     return html(
       "div.step",
@@ -132,8 +133,5 @@ function growthChart(graph, visit) {
 
   const levels = [0, high, low].filter((value, n) => !n || Math.abs(value) > (high - low) / 12);
   const rules = levels.map((value) => html("div.level", { style: { top: down(value) } }, html("span", signed(value))));
-  return [
-    note("Instructions, from the first pass to the last: ", growth(level), " in all."),
-    html("div.waterfall", rules, steps.map(column)),
-  ];
+  return html("div.waterfall", rules, steps.map(column));
 }

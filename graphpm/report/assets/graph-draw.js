@@ -12,7 +12,8 @@ const dot = (x, y) => `M${x - 2.75},${y}a2.75,2.75 0 1 0 5.5,0a2.75,2.75 0 1 0 -
 function drawGraph(graph, layout, state) {
   const { selected } = state;
   const lit = selected ? edgesAround(selected) : [];
-  const near = new Set(lit.flatMap((edge) => [edge.from, edge.to]).map((n) => layout.placeOf.get(n)));
+  const cached = selected?.cached ?? [];
+  const near = new Set([...lit, ...cached].flatMap((edge) => [edge.from, edge.to]).map((n) => layout.placeOf.get(n)));
   const own = new Set((selected ? (selected.nodes ?? [selected]) : []).map((n) => layout.placeOf.get(n)));
   const found = new Set(state.matches.map((item) => layout.placeOf.get(item) ?? item));
   const classesOf = (place) => [
@@ -35,6 +36,7 @@ function drawGraph(graph, layout, state) {
     layout.frames.map(drawFrame),
     drawOrder(layout),
     svg("g.links", drawLinks(links)),
+    svg("g.cached", drawLinks(linksOf(cached, layout))),
     svg("g.lit", drawLinks(linksOf(lit, layout))),
     layout.rows.map((row) => drawRow(row, graph, scale[row.item.kind], classesOf(row), state)),
     layout.marks.map((mark) => drawMark(mark, graph, direct.has(mark), classesOf(mark), state)),
@@ -155,7 +157,10 @@ function groupLabel(group, open) {
   const names = new Set(descending(group.passes, (pass) => pass.seconds ?? 0).map((p) => p.label));
   const inside = open ? "" : ` ${[...names].join(", ")}`;
   if (!group.stage) return [adaptors, inside];
-  return [`${group.stage} ${group.scope}`, open && adaptors !== group.scope ? ` ${adaptors}` : inside];
+  const title = `${group.stage} ${group.scope}`;
+  if (!open) return [title, inside];
+  const telling = group.labels.filter((label) => !SCOPES.includes(label)).join(" › ");
+  return [title, telling.startsWith(`${group.scope}<`) ? telling.slice(group.scope.length) : ` ${telling}`];
 }
 
 function passTip(pass, graph) {
@@ -199,10 +204,14 @@ function drawMark(mark, graph, direct, classes, state) {
   );
 }
 
+/** Long names of analyses tend to differ at their ends. */
+const laneLabel = (name) => (name.length > 18 ? `${name.slice(0, 7)}…${name.slice(-10)}` : name);
+
 /** The lanes' names, which stay in sight above the drawing. Gives [x, element] for each. */
 function drawLaneNames(layout, state) {
   const { selected, matches } = state;
-  const near = new Set(selected ? edgesAround(selected).flatMap((e) => [e.from.lane, e.to.lane]) : []);
+  const edges = selected ? [...edgesAround(selected), ...(selected.cached ?? [])] : [];
+  const near = new Set(edges.flatMap(({ from, to }) => [from.lane, to.lane]));
   return [...layout.laneX].map(([lane, x]) => {
     const classes = [
       (lane === selected || lane === selected?.lane) && "selected",
@@ -211,7 +220,7 @@ function drawLaneNames(layout, state) {
     ];
     const tip = () => [lane.name, `${lane.scope} analysis`, `computed in ${counted(lane.nodes.length, "place")}`];
     const about = { class: classes, "data-name": lane.name, role: "button", tip };
-    return [x, svg("text.lane", { ...about, onclick: () => state.select(lane) }, shortened(lane.name, 19))];
+    return [x, svg("text.lane", { ...about, onclick: () => state.select(lane) }, laneLabel(lane.name))];
   });
 }
 

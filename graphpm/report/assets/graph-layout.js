@@ -37,7 +37,7 @@ function layOut(graph, stages, folded) {
       return mark;
     }),
   );
-  const width = firstLane + graph.lanes.length * lane + 60;
+  const width = firstLane + graph.lanes.length * lane + 76;
   return { rows, frames, marks, laneX, placeOf, width, height: top + margin };
 }
 

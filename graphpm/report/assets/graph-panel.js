@@ -18,7 +18,8 @@ function graphPanel(graph, selected, choose) {
     value: count === undefined ? "" : costOf(count, seconds),
     weight: graph.timesAnalyses ? seconds : count,
   });
-  const tools = { graph, nameOf, entry, choose };
+  const culprit = (pass) => [nameOf(pass), pass.endsEager && html("small", "†")];
+  const tools = { graph, nameOf, culprit, entry };
   if (!selected) return overview(tools);
   return { pass: aboutPass, analysis: aboutAnalysis, lane: aboutLane }[selected.kind](selected, tools);
 }
@@ -42,6 +43,7 @@ function overview({ graph, nameOf, entry }) {
       graph.recorded ? "computed. " : "computed, and a line for as long as that result is used. ",
       "Select a pass to see what it required and invalidated, or an analysis to see who forced it to be recomputed.",
     ),
+    graph.recorded && !graph.passes.some((pass) => pass.runs) && note("No pass ran. The timeline shows what came from the cache."),
     ranking(
       "Costliest passes",
       costly.slice(0, 8).map((pass) => ({ label: nameOf(pass), value: duration(pass.seconds), weight: pass.seconds })),
@@ -63,7 +65,7 @@ function aboutPass(pass, { graph, nameOf, entry }) {
     const how = !direct.has(node) ? " indirectly" : node.at !== pass && " cached";
     return entry([nameOf(node), how && html("small", how)], node);
   });
-  const cached = pass.uses.filter((name) => !pass.computes.some((node) => node.name === name));
+  const cached = pass.cached.map(({ from }) => entry(nameOf(from), {}));
   const forced = groupBy(pass.outputs, (edge) => edge.to.name);
   const invalidated = Object.keys(pass.invalidated ?? Object.fromEntries(forced)).map((name) => {
     const edges = forced.get(name) ?? [];
@@ -88,9 +90,10 @@ function aboutPass(pass, { graph, nameOf, entry }) {
       ["Cost to others", forcedSeconds > 0 && `${duration(forcedSeconds)} of recomputation`],
     ]),
     ranking(recorded ? "Required" : "Requires", byWeight(required), "requires"),
-    cached.length > 0 && pass.runs > 0 && note("May also use, from the cache: ", code(cached.join(", "))),
+    ranking("May have used, as already computed", cached, "requires"),
     ranking(recorded ? "Invalidated" : "Invalidates", byWeight(invalidated), "invalidates"),
-    !required.length && note(recorded ? "It had no analysis computed." : "It requires no analysis."),
+    pass.endsEager && note("It ends a ", code("function<eager-inv>"), ", which drops every analysis of the function, changed or not."),
+    !required.length && !cached.length && note(recorded ? "It had no analysis computed." : "It requires no analysis."),
     !invalidated.length && note(recorded ? "It invalidated nothing." : "It invalidates nothing that is needed again."),
   ];
 }
@@ -100,7 +103,7 @@ function optionsOf(pass) {
 }
 
 function aboutAnalysis(node, tools) {
-  const { graph, nameOf, entry } = tools;
+  const { graph, nameOf, culprit, entry } = tools;
   const culprits = ofKind(node.inputs, "invalidates");
   const plain = (item) => ({ label: nameOf(item), value: "" });
   return [
@@ -109,8 +112,8 @@ function aboutAnalysis(node, tools) {
       ["Computed for", nameOf(node.at)],
       ["Cost", graph.recorded && costOf(node.count, node.seconds)],
     ]),
-    ranking("Recomputed because of", byWeight(culprits.map((edge) => entry(nameOf(edge.from), edge))), "invalidates"),
-    !culprits.length && note("No earlier pass forced this: it is a first computation."),
+    ranking("Recomputed because of", byWeight(culprits.map((edge) => entry(culprit(edge.from), edge))), "invalidates"),
+    !culprits.length && note("No earlier pass forced this. It was computed where there was no result yet."),
     ranking("Required by", node.outputs.map((edge) => plain(edge.to)), "requires"),
     ranking("Built on", ofKind(node.inputs, "requires").map((edge) => plain(edge.from)), "requires"),
     html("hr"),
@@ -125,11 +128,11 @@ function aboutLane(lane, tools) {
   return [panelTitle(lane, "analysis"), laneCosts(lane, tools), ranking("Computed for", places, "requires")];
 }
 
-function laneCosts(lane, { graph, nameOf, entry }) {
+function laneCosts(lane, { graph, culprit, entry }) {
   const edges = ofKind(lane.inputs, "invalidates");
   const total = (own) => ({ count: sum(own, (edge) => edge.count ?? 1), seconds: sum(own, (edge) => edge.seconds) });
   const culprits = [...groupBy(edges, (edge) => edge.from)].map(([pass, own]) =>
-    entry(nameOf(pass), graph.recorded ? total(own) : {}),
+    entry(culprit(pass), graph.recorded ? total(own) : {}),
   );
   const forced = total(edges);
   return [
@@ -138,6 +141,8 @@ function laneCosts(lane, { graph, nameOf, entry }) {
       ["Recomputed", costOf(forced.count, forced.seconds)],
     ]),
     ranking("Forced to be recomputed by", byWeight(culprits), "invalidates"),
+    edges.some((edge) => edge.from.endsEager) && note("† ends a ", code("function<eager-inv>"), ", which drops every analysis."),
+    graph.recorded && edges.length > 0 && note("Each recomputation is charged to the latest invalidation, at the average cost."),
     !graph.recorded && note("For costs in seconds, run the pipeline with ", code("--report"), "."),
     graph.recorded && !graph.timesAnalyses && note(detailAdvice("for costs in seconds")),
   ];

@@ -67,10 +67,10 @@ class GraphExplorer {
     const small = this.graph.passes.length <= SMALL_PIPELINE;
     this.folded = new Set(small ? [] : this.stages.filter((stage) => stage !== main));
     this.select(null);
-    this.viewport.fitWidth();
-    const { top } = this.layout.rows.find((row) => row.item === main);
-    const excess = top * this.viewport.scale - this.canvas.clientHeight / 2.5;
-    if (!small && excess > 0) this.viewport.pan(0, -excess - 100);
+    this.viewport.fit();
+    const { rows } = this.layout;
+    const place = rows.findIndex((row) => row.item === main);
+    if (!small && place > 8) this.viewport.pan(0, (LAYOUT.gap - rows[place - 3].top) * this.viewport.scale);
   }
 
   draw() {
@@ -101,7 +101,7 @@ class GraphExplorer {
   foldAll(groups) {
     this.folded = new Set(groups);
     this.draw();
-    this.viewport.fitWidth();
+    this.viewport.moveTo(0, LANE_HEADER);
   }
 
   select(item) {
@@ -116,6 +116,10 @@ class GraphExplorer {
     const pass = item.kind === "pass" ? item : item.at;
     for (const group of pass?.groups ?? []) this.folded.delete(group);
     this.select(item);
+    this.reveal(item);
+  }
+
+  reveal(item) {
     const { placeOf, laneX } = this.layout;
     const { x, y, left } = placeOf.get(item) ?? { x: laneX.get(item), y: this.nearestY(item) };
     this.viewport.reveal(x ?? left + 40, y);
@@ -137,6 +141,7 @@ class GraphExplorer {
     this.matches = descending(all, ({ name }) => (name === query) + name.includes(query));
     this.tally.textContent = query ? counted(all.length, "match", "matches") : "";
     this.draw();
+    if (all.length) this.reveal(this.matches[0]);
   }
 
   nextMatch(step) {

@@ -1,11 +1,11 @@
 // Starts the page: the header, the tabs, the theme and the keys. A tab is built when first shown.
 
 const VIEWS = {
-  graph: { title: "Graph", build: graphView },
-  timeline: { title: "Timeline", build: timelineView },
-  costs: { title: "Costs", build: costsView },
-  changes: { title: "IR changes", build: changesView },
-  compare: { title: "Compare", build: compareView },
+  graph: { title: "Graph", build: graphView, has: (report) => report.graphs.length },
+  timeline: { title: "Timeline", build: timelineView, has: (report) => report.timeline },
+  costs: { title: "Costs", build: costsView, has: (report) => report.graphs.some((graph) => graph.recorded) },
+  changes: { title: "IR changes", build: changesView, has: (report) => report.changes.functions.length },
+  compare: { title: "Compare", build: compareView, has: (report) => report.allGraphs.length > 1 },
 };
 
 function headerFigures({ timeline, graphs }) {
@@ -50,13 +50,21 @@ function watchTheme() {
   });
 }
 
+/** A run that came from the cache, or only generated code, has nothing to show in its graph. */
+function firstView({ other, timeline, graphs }) {
+  if (other) return "compare";
+  return timeline && !graphs.some((graph) => graph.seconds) ? "timeline" : "graph";
+}
+
 function start() {
   const report = JSON.parse(document.getElementById("data").textContent);
   report.allGraphs = [...report.graphs, report.other].filter(Boolean).map(linkGraph);
   const names = Object.keys(VIEWS);
   const main = document.querySelector("main");
   const built = new Map();
-  const tabs = names.map((name) => html("button", { role: "tab", onclick: () => show(name) }, VIEWS[name].title));
+  const tabs = Object.entries(VIEWS).map(([name, { title, has }]) =>
+    html("button", { role: "tab", class: [!has(report) && "vacant"], onclick: () => show(name) }, title),
+  );
 
   /** `wanted` is something for the view to bring into sight. */
   function show(name, wanted) {
@@ -94,7 +102,7 @@ function start() {
   addEventListener("pointerdown", hideTooltip);
   addEventListener("hashchange", () => addressed() && show(addressed()));
   document.documentElement.addEventListener("pointerleave", hideTooltip);
-  show(addressed() ?? (report.other ? "compare" : "graph"));
+  show(addressed() ?? firstView(report));
 }
 
 start();

@@ -23,10 +23,29 @@ function linkGraph(graph) {
     analysis.at.computes.push(analysis);
   }
   graph.lanes = lanesOf(graph.analyses);
+  const lanes = new Map(graph.lanes.map((lane) => [lane.name, lane]));
+  graph.passes.forEach((pass, n) => {
+    pass.endsEager = endsEagerAdaptor(pass, graph.passes[n + 1]);
+    pass.cached = pass.runs ? cachedUses(pass, lanes) : [];
+  });
   graph.seconds = sum(graph.passes, (pass) => pass.seconds);
   graph.timesAnalyses = graph.analyses.some((analysis) => analysis.seconds);
   graph.hasGrowth = graph.passes.some((pass) => pass.growth);
   return graph;
+}
+
+/** LLVM charges the last pass of a `function<eager-inv>` with all that the adaptor drops. */
+function endsEagerAdaptor(pass, next) {
+  const key = (one, depth) => one?.path.slice(0, depth + 1).join();
+  return pass.within.some((label, depth) => label.includes("eager-inv") && key(pass, depth) !== key(next, depth));
+}
+
+/** A run records no edge for a result that was found cached, so these lead from the latest. */
+function cachedUses(pass, lanes) {
+  return pass.uses
+    .map((name) => lanes.get(name)?.nodes.findLast((node) => node.at.index <= pass.index))
+    .filter((node) => node && node.at !== pass)
+    .map((node) => ({ kind: "requires", from: node, to: pass }));
 }
 
 /** A lane is one analysis, with a node for each place where it is computed. The busiest lead. */

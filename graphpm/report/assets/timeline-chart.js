@@ -127,10 +127,14 @@ class TimelineChart {
       if (item.end < from || item.start > to) continue;
       const left = GUTTER + (Math.max(item.start, from) - from) * perSecond;
       const length = Math.max(item.least ?? 0.2, GUTTER + (Math.min(item.end, to) - from) * perSecond - left);
-      pen.globalAlpha = this.stresses && !this.stresses(item.span) ? 0.18 : 1;
+      const faint = this.stresses && !this.stresses(item.span);
+      pen.globalAlpha = 1;
+      pen.fillStyle = colour("surface");
+      if (faint) pen.fillRect(left, top, length, height); // Hatching would show through, as if idle.
+      pen.globalAlpha = faint ? 0.22 : 1;
       pen.fillStyle = colour(item.colour);
       pen.fillRect(left, top, length > 6 ? length - 1 : length, height);
-      if (length > 34 && height >= 14) {
+      if (height >= 14 && length > Math.min(60, 12 + 7 * item.label.length)) {
         pen.fillStyle = colour(item.ink ?? "on-colour");
         pen.fillText(fitted(pen, item.label, length - 10), left + 5, top + height / 2 + 0.5);
       }

@@ -61,7 +61,7 @@ function timelineView(report) {
   const legend = html(
     "div.legend",
     Object.entries(KINDS_OF_WORK).map(([kind, label]) => kinds.has(kind) && key(kind, label)),
-    key("idle", "idle"),
+    summary.workers.length > 0 && key("idle", "idle"),
     summary.lookUps.length > 0 && [key("hit", "cache hit"), key("miss", "cache miss")],
   );
   select(null);
@@ -74,7 +74,7 @@ function timelineView(report) {
   return { element: html("div.split.timeline", cards, panel) };
 }
 
-function tracksOf(timeline, { lookUps, hits }) {
+function tracksOf(timeline, { lookUps }) {
   const { spans, lanes, elapsed } = timeline;
   const item = (span, more) => ({
     start: span.start,
@@ -85,14 +85,14 @@ function tracksOf(timeline, { lookUps, hits }) {
     ...more,
   });
   const byLane = groupBy(spans, (span) => span.lane);
-  const height = lanes.length <= 5 ? 48 : lanes.length <= 12 ? 32 : 16;
+  const height = lanes.length <= 5 ? 56 : lanes.length <= 12 ? 32 : 16;
   const critical = spans.filter((span) => span.critical);
   const whole = spans.filter((span) => span.details?.whole);
   const remarks = [
     { label: "critical path", items: critical.map((span) => item(span, { colour: "critical" })) },
     { label: "ran whole", items: whole.map((span) => item(span, { colour: "whole", ink: "text", label: span.details.whole })) },
     {
-      label: `cache: ${integer(hits)} hit`,
+      label: "cache",
       items: lookUps.map((span) => item(span, { colour: span.details.cache, label: span.details.cache, least: 2 })),
     },
   ].filter((track) => track.items.length);
@@ -133,7 +133,7 @@ function aboutRun(timeline, { workers, lookUps, hits }) {
     note("Select a step to see its passes and functions. Drag to pan; double-click, or turn the wheel with Ctrl, to zoom."),
     ranking("Work", byWeight(kinds), "prose"),
     ranking("Idle time", workers.map((lane) => timed(lane.name, timeline.elapsed - lane.busy)), "prose"),
-    ranking("Predicted speed-up over one worker", gains, "prose"),
+    workers.length > 0 && ranking("Predicted speed-up over one worker", gains, "prose"),
     html("h3", "Cache"),
     lookUps.length
       ? note(`${counted(hits, "hit")} and ${counted(lookUps.length - hits, "miss", "misses")}.`)
@@ -162,7 +162,7 @@ function aboutSpan(span, timeline) {
       ...details,
     ]),
     ranking("Costliest passes", listed(span.passes)),
-    ranking("Costliest functions", listed(span.functions)),
+    ranking("Costliest functions", listed(span.functions), "wrapped"),
   ];
 }
 

@@ -68,6 +68,8 @@ class Viewport {
   constructor(element, top, moved) {
     Object.assign(this, { element, top, moved, x: 0, y: top, scale: 1, width: 1, height: 1 });
     navigable(element, this);
+    // A notebook may lay its frame out only after the page has started.
+    new ResizeObserver(() => element.clientWidth && !this.zoomed && this.fit()).observe(element);
   }
 
   /** Keeps at least part of the drawing in sight. */
@@ -86,21 +88,18 @@ class Viewport {
   }
 
   zoom(factor, x = 0, y = this.top) {
-    const ratio = clamp(this.scale * factor, 0.1, 3) / this.scale;
+    const ratio = clamp(this.scale * factor, 0.2, 3) / this.scale;
     this.scale *= ratio;
+    this.zoomed = true;
     this.moveTo(x - (x - this.x) * ratio, y - (y - this.y) * ratio);
   }
 
-  fitWidth() {
-    this.scale = clamp(this.element.clientWidth / this.width, 0.6, 1.1);
-    this.moveTo(0, this.top);
-  }
-
+  /** To the width only: a whole pipeline is too long to read at once, except by folding it. */
   fit() {
-    const { clientWidth, clientHeight } = this.element;
-    const whole = Math.min(clientWidth / this.width, (clientHeight - this.top) / this.height);
-    this.scale = clamp(whole, 0.1, 1.1);
-    this.moveTo(0, this.top);
+    const ratio = clamp(this.element.clientWidth / this.width, 0.7, 1.1) / this.scale;
+    this.scale *= ratio;
+    this.zoomed = false;
+    this.moveTo(0, this.top - (this.top - this.y) * ratio);
   }
 
   /** Brings a point of the drawing into sight, a `share` of the way down if it has to move. */

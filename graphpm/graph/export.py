@@ -97,7 +97,7 @@ def _picture(graph: Graph) -> Any:
             picture.add_node(
                 node,
                 label=_plain(about["text" if short else "name"]),
-                tooltip=_plain(place),
+                tooltip=_plain(place).replace("\\", "\\\\"),  # Graphviz unescapes it twice.
                 shape="box",
                 group="passes",
                 fillcolor=_FILL[about["scope"]],

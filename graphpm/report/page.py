@@ -47,11 +47,11 @@ def render(subject: Trace | Graph, compare: Graph | None = None) -> str:
 
 
 def _tidied(value: Any) -> Any:
-    """With printable text, and times no finer than a microsecond."""
+    """With printable text, and times no finer than ten nanoseconds."""
     if isinstance(value, str):
         return printable(value)
     if isinstance(value, float):
-        return round(value, 6)
+        return round(value, 8)
     if isinstance(value, dict):
         return {printable(key): _tidied(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

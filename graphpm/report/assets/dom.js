@@ -54,7 +54,7 @@ function duration(seconds) {
   if (!seconds) return "0";
   const [value, unit] =
     seconds >= 1 ? [seconds, "s"] : seconds >= 1e-3 ? [seconds * 1e3, "ms"] : [seconds * 1e6, "µs"];
-  return `${value.toFixed(value >= 100 || unit === "µs" ? 0 : value >= 10 ? 1 : 2)} ${unit}`;
+  return `${value.toFixed(value >= 100 ? 0 : value >= 10 ? 1 : 2)} ${unit}`;
 }
 
 const NUMBERS = new Intl.NumberFormat("en-US");

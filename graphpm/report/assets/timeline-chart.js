@@ -4,7 +4,7 @@ const GUTTER = 124;
 const AXIS = 26;
 
 /**
- * A track has a `label`, an `aside`, a `height`, and `items` of {start, end, colour, label, span}.
+ * A track has a `label`, an `aside`, a `height`, and `items` of {start, end, colour, label, brief, span}.
  * Where it has `showsIdle`, the time between its items is hatched.
  */
 class TimelineChart {
@@ -134,9 +134,10 @@ class TimelineChart {
       pen.globalAlpha = faint ? 0.22 : 1;
       pen.fillStyle = colour(item.colour);
       pen.fillRect(left, top, length > 6 ? length - 1 : length, height);
-      if (height >= 14 && length > Math.min(60, 12 + 7 * item.label.length)) {
+      const label = height >= 14 && length > 24 && labelFor(pen, item, length - 10);
+      if (label) {
         pen.fillStyle = colour(item.ink ?? "on-colour");
-        pen.fillText(fitted(pen, item.label, length - 10), left + 5, top + height / 2 + 0.5);
+        pen.fillText(label, left + 5, top + height / 2 + 0.5);
       }
       if (item.span === this.selected) outline = [left, top, Math.max(2, length), height];
     }
@@ -164,6 +165,12 @@ function hatching(pen, colour) {
   tile.strokeStyle = colour;
   tile.stroke(new Path2D("M0,6L6,0M-1,1L1,-1M5,7L7,5"));
   return pen.createPattern(tile.canvas, "repeat");
+}
+
+/** A few letters of a name say nothing, so a narrow item gets its brief label, or none. */
+function labelFor(pen, { label, brief }, room) {
+  const whole = [label, brief].find((text) => text && pen.measureText(text).width <= room);
+  return whole ?? (room > 50 && fitted(pen, brief ?? label, room));
 }
 
 function fitted(pen, text, room) {

@@ -81,6 +81,7 @@ function tracksOf(timeline, { lookUps }) {
     end: span.start + span.seconds,
     colour: kindOfWork(span),
     label: span.name,
+    brief: span.passes && `${span.passes[0][0]}${span.passes.length > 1 ? ", …" : ""}`,
     span,
     ...more,
   });
@@ -90,7 +91,7 @@ function tracksOf(timeline, { lookUps }) {
   const whole = spans.filter((span) => span.details?.whole);
   const remarks = [
     { label: "critical path", items: critical.map((span) => item(span, { colour: "critical" })) },
-    { label: "ran whole", items: whole.map((span) => item(span, { colour: "whole", ink: "text", label: span.details.whole })) },
+    { label: "ran whole", items: whole.map((span) => item(span, { colour: "whole", ink: "text", label: span.details.whole, brief: null })) },
     {
       label: "cache",
       items: lookUps.map((span) => item(span, { colour: span.details.cache, label: span.details.cache, least: 2 })),

@@ -98,6 +98,7 @@ def test_stages_fold_and_unfold_to_all_of_o2(visit, tmp_path):
     names = passes.evaluate_all("all => all.map(one => one.dataset.name)")
     assert names == [node["name"] for node in nodes if node["kind"] == "pass"]
     expect(page.locator(".canvas .analysis")).to_have_count(len(nodes) - len(names))
+    expect(page.locator(".stage")).to_have_count(int(figure(page, "stages").inner_text()))
 
     page.get_by_role("button", name="Fold all", exact=True).click()
     expect(passes).to_have_count(0)

@@ -125,7 +125,7 @@ function drawRow(row, graph, fullScale, classes, state) {
   return svg(
     "g.row",
     {
-      class: [isPass ? "pass" : "group", item.stage && "stage", row.open && "open", idle && "idle", ...classes],
+      class: [isPass ? "pass" : "group", item.ordinal && "stage", row.open && "open", idle && "idle", ...classes],
       "data-scope": item.scope,
       "data-name": isPass && item.name,
       role: "button",
@@ -156,8 +156,8 @@ function groupLabel(group, open) {
   // A folded group is best known by its costliest passes.
   const names = new Set(descending(group.passes, (pass) => pass.seconds ?? 0).map((p) => p.label));
   const inside = open ? "" : ` ${[...names].join(", ")}`;
-  if (!group.stage) return [adaptors, inside];
-  const title = `${group.stage} ${group.scope}`;
+  if (!group.ordinal) return [adaptors, inside];
+  const title = `${group.ordinal} ${group.scope}`;
   if (!open) return [title, inside];
   const telling = group.labels.filter((label) => !SCOPES.includes(label)).join(" › ");
   return [title, telling.startsWith(`${group.scope}<`) ? telling.slice(group.scope.length) : ` ${telling}`];
@@ -174,7 +174,7 @@ function passTip(pass, graph) {
 function groupTip(group, graph, open) {
   const size = counted(group.passes.length, "pass", "passes");
   return [
-    group.stage ? `Stage ${group.stage}: ${group.scope}` : group.labels.join(" › "),
+    group.ordinal ? `Stage ${group.ordinal}: ${group.scope}` : group.labels.join(" › "),
     graph.recorded ? `${size}, ${duration(group.seconds)}` : size,
     open ? "Click to fold" : "Click to unfold",
   ];

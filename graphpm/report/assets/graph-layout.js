@@ -1,7 +1,7 @@
 // Places the graph. Time runs down: each pass has a row, and each analysis a lane to its right.
 // So an analysis reads like a live range, and no edge needs more than one bend.
 
-const LAYOUT = { margin: 14, column: 372, indent: 9, box: 22, gap: 11, lane: 25, firstLane: 430 };
+const LAYOUT = { margin: 14, column: 372, indent: 9, box: 23, gap: 11, lane: 25, firstLane: 430 };
 
 /** A folded group takes one row, and the nodes of a lane that share a row become one mark. */
 function layOut(graph, stages, folded) {
@@ -12,7 +12,7 @@ function layOut(graph, stages, folded) {
   function place(item, depth) {
     const [left, right] = [margin + depth * indent, margin + column - depth * 5];
     const open = item.kind === "group" && !folded.has(item);
-    const height = item.stage ? box + 4 : box;
+    const height = item.ordinal ? box + 4 : box;
     const row = { item, open, left, right, top, bottom: top + height, y: top + height / 2 };
     rows.push(row);
     top = row.bottom + (open ? 3 : gap);

@@ -70,7 +70,7 @@ function aboutPass(pass, { graph, nameOf, entry }) {
   const invalidated = Object.keys(pass.invalidated ?? Object.fromEntries(forced)).map((name) => {
     const edges = forced.get(name) ?? [];
     const seconds = sum(edges, (edge) => edge.seconds);
-    const label = edges.length ? nameOf(edges[0].to) : [name, html("small", " not needed again")];
+    const label = edges.length ? nameOf(edges[0].to) : [name, html("small", " no later use")];
     return entry(label, { count: pass.invalidated?.[name], seconds });
   });
   const skipped = Object.entries(pass.skipped ?? {});

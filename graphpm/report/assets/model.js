@@ -74,12 +74,13 @@ function graphName(graph) {
 }
 
 /**
- * The stages, as a tree of groups that can fold. An adaptor is a group, except that one which fills
- * its parent only adds to the parent's labels, and one around a single pass is left out.
+ * The stages, as a tree of groups that can fold; only a stage has an `ordinal`. An adaptor is a
+ * group, except that one which fills its parent only adds to the parent's labels, and one around a
+ * single pass is left out.
  */
 function groupTree(graph) {
   const group = (about) => ({ kind: "group", labels: [], children: [], passes: [], ...about });
-  const stages = graph.stages.map((scope, n) => group({ scope, stage: n + 1 }));
+  const stages = graph.stages.map((scope, n) => group({ scope, ordinal: n + 1 }));
   for (const pass of graph.passes) {
     pass.groups = [stages[pass.stage]];
     pass.within.forEach((label, depth) => {
@@ -94,7 +95,7 @@ function groupTree(graph) {
 
   function simplified(item) {
     if (item.kind === "pass") return item;
-    if (!item.stage && item.passes.length === 1) return item.passes[0];
+    if (!item.ordinal && item.passes.length === 1) return item.passes[0];
     while (item.children.length === 1 && item.children[0].kind === "group") {
       item.labels.push(...item.children[0].labels);
       item.children = item.children[0].children;

@@ -51,7 +51,7 @@ function commonPairs(a, b) {
  * does the end of a very long list.
  */
 function withContext(rows, isNews, draw, noun, context = 3) {
-  const CHUNK = 1000;
+  const CHUNK = 400;
   const near = rows.map((_, n) => rows.slice(Math.max(0, n - context), n + context + 1).some(isNews));
 
   function gap(label, reveal) {

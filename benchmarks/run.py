@@ -16,6 +16,7 @@ import programs
 from builds import native, relink
 from busy_passes import churn, visit_all
 from measure import GRAPHPM, Race, executed, report, report_count, text_size, two_workers
+from report import report_
 
 import graphpm as gp
 from graphpm.llvm.source import Source
@@ -137,7 +138,7 @@ def python(out: Path, rounds: int) -> None:
     race.report_speed("ten seconds of Python, on two workers", "two", "one worker", 1.6)
 
 
-_JOBS = (link, optimize, compile_, many, python, cluster, scaling, relink, native)
+_JOBS = (link, optimize, compile_, many, python, cluster, scaling, relink, native, report_)
 BENCHMARKS = {job.__name__.strip("_"): job for job in _JOBS}
 
 

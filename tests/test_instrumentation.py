@@ -191,3 +191,21 @@ def test_from_the_command_line(loops, tmp_path):
     assert "Vague.should_run, at 'sroa': TypeError: it returned None" in refusal(
         *command, f"--instrument={file}:Vague"
     )
+
+
+def test_promoting_an_argument_is_measured_and_followed_into_the_caller():
+    module = gp.Module(
+        "define internal i32 @get(ptr %p) {\n %v = load i32, ptr %p\n ret i32 %v\n}\n"
+        "define i32 @caller(ptr %p) {\n %v = call i32 @get(ptr %p)\n ret i32 %v\n}"
+    )
+    spans = gp.Pipeline("argpromotion").run(module, detail=True, follow=["caller"]).trace.spans
+    (change,) = (change for span in spans for change in span.changes)
+    assert change.name == "argpromotion"
+    assert "load i32" in change.after
+    assert sum(one.growth for span in spans for one in span.passes) == -1
+
+
+def test_pythons_analyses_are_timed(loops):
+    spans = EVERY_SCOPE.run(loops, detail=True).trace.spans
+    timed = {name for span in spans for one in span.passes for name in one.analysis_seconds}
+    assert {"blocks", "functions", "domtree"} <= timed

@@ -1,7 +1,8 @@
 """Runs Python's passes and analyses when LLVM's pass manager comes to them."""
 
+import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -43,6 +44,8 @@ class Host:
         self._records: list[Record] = []
         self._computed: defaultdict[int, Counter[tuple[str, str]]] = defaultdict(Counter)
         self._invalidated: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        self._seconds: defaultdict[int, defaultdict[str, float]]
+        self._seconds = defaultdict(lambda: defaultdict(float))
         self._recipe, self._catalog, self.module = recipe, recipe.catalog, module
         self._audit = audit
         self._cache = ResultCache(recipe.catalog, self._note_dropped)
@@ -86,8 +89,10 @@ class Host:
             for index in [run.index] if run.runs or len(runs) > 1 else list(self._computed):
                 for (asker, name), count in self._computed.pop(index, Counter()).items():
                     run.computed.setdefault(asker, {})[name] = count
+                run.analysis_seconds.update(self._seconds.pop(index, {}))
             run.invalidated.update(self._invalidated[run.index])
         self._computed.clear()
+        self._seconds.clear()
         self._invalidated.clear()
         emitted, self._records = self._records, []
         return emitted
@@ -193,14 +198,21 @@ class Host:
                 )
         if analysis not in results.values:
             task.watcher.analysis("computed", analysis.name, results.name)
-            results.values[analysis] = self._compute(analysis, visit, function)
+            given = list(self._given(analysis, visit, function))
+            start = time.perf_counter()
+            results.values[analysis] = self._compute(analysis, visit, function, given)
+            self._seconds[visit.index][analysis.name] += time.perf_counter() - start
             self._computed[visit.index][asker, analysis.name] += 1
         return results.values[analysis]
 
     def _compute(
-        self, analysis: AnyAnalysis, visit: _native.Visit, function: ir.Function
+        self,
+        analysis: AnyAnalysis,
+        visit: _native.Visit,
+        function: ir.Function,
+        given: Iterable[object],
     ) -> object:
-        arguments = [function, *self._given(analysis, visit, function)]
+        arguments = [function, *given]
         take, records.sink.take = records.sink.take, None
         try:
             with blaming(f"analysis '{analysis.name}' on function '{function.name}'"):
@@ -234,7 +246,8 @@ class Host:
 
     def _first_wrong(self, results: FunctionResults, visit: _native.Visit) -> AnyAnalysis | None:
         for analysis, kept in list(results.values.items()):
-            if not same(kept, self._compute(analysis, visit, results.function)):
+            given = self._given(analysis, visit, results.function)
+            if not same(kept, self._compute(analysis, visit, results.function, given)):
                 return analysis
         return None
 

@@ -56,6 +56,7 @@ def compute(host: Host, analysis: AnyAnalysis, user: tuple[int, str], log: Log) 
         value = host.values[analysis.name] = host.analyze(analysis)
         span.passes = [PassRun(*user, 0, 0, 0.0, {"": {analysis.name: 1}}, {})]
         host.report(span.passes)
+    span.passes[0].analysis_seconds[analysis.name] = span.seconds
     return value
 
 

@@ -82,6 +82,11 @@ Stopwatch Recorder::start(const IRUnit &Where) {
       LoopsSize = Run.Size;
     for (Function *F : Where.functions())
       Run.Functions.emplace_back(F, &Asked->Seconds[ownName(*F)]);
+    if (Where.C && Where.F) {
+      Run.Parent = Where.F->getParent();
+      for (Function *F : Where.functions())
+        Run.Names.push_back(F->getName().str());
+    }
   }
   Run.Start = std::chrono::steady_clock::now();
   return Run;
@@ -98,8 +103,12 @@ void Recorder::ran(unsigned Pass, const Stopwatch &Run, bool Changed) {
   if (!Changed || !detailed())
     return;
   int64_t Size = Run.M ? IRUnit(*Run.M).size() : 0;
-  for (auto &[F, Seconds] : Run.Functions)
+  for (auto [Index, One] : enumerate(Run.Functions)) {
+    Value *F = One.first;
+    if (Run.Parent && (!F || cast<Function>(F)->empty()))
+      F = Run.Parent->getFunction(Run.Names[Index]);
     Size += F ? cast<Function>(F)->getInstructionCount() : 0;
+  }
   Totals.Growth += Size - Run.Size;
   if (LoopsSize)
     LoopsSize = Size;

@@ -53,6 +53,9 @@ struct Stopwatch {
   const llvm::Module *M = nullptr;
   int64_t Size = 0;
   llvm::SmallVector<std::pair<llvm::WeakVH, double *>, 1> Functions;
+  /// Of an SCC, whose pass may put a new function in the place of one.
+  const llvm::Module *Parent = nullptr;
+  std::vector<std::string> Names;
 };
 
 class Recorder {

@@ -69,7 +69,13 @@ class Watcher:
         of_passes = self._methods - {"finish", *_ANALYSIS_METHODS.values()}
         of_all = self.gate or of_passes or "verify-each" in debug
         watch.passes = bool(self.gate if in_codegen else of_all or printer or self._asked.follow)
-        if not (of_all or printer.logs or printer.says_all or (printer and not printer.functions)):
+        if not (
+            of_all
+            or self._promotes()
+            or printer.logs
+            or printer.says_all
+            or (printer and not printer.functions)
+        ):
             watch.functions = printer.functions | self._asked.follow
         watch.analyses = printer.logs_analyses or bool(
             self._methods & {*_ANALYSIS_METHODS.values()}
@@ -81,6 +87,10 @@ class Watcher:
         if "pass-remarks-with-hotness" in debug:
             watch.hotness = int(debug.get("pass-remarks-hotness-threshold") or 0)
         return watch
+
+    def _promotes(self) -> bool:
+        """That pass rewrites its callers, so it matters on SCCs that are not followed."""
+        return bool(self._asked.follow) and "argpromotion" in self._names.values()
 
     def _guard(self, event: _native.Event) -> str | None:
         """An exception cannot pass through LLVM, so it waits here."""
@@ -155,7 +165,8 @@ class Watcher:
     def _before(self, event: _native.Event) -> None:
         run = self._describe(event)
         followed = self._asked.follow if event.index >= 0 else frozenset()
-        names = sorted(followed if run.scope == "module" else followed.intersection(run.functions))
+        reaches_others = run.scope == "module" or run.name == "argpromotion"
+        names = sorted(followed if reaches_others else followed.intersection(run.functions))
         self._running.append((run, {name: event.print_definition(name) for name in names}))
         self.printer.before(event, run)
         self._tell("before_pass", event, run)

@@ -26,7 +26,7 @@ def relink(out: Path, rounds: int) -> None:
         shutil.copy(full_first, out / "full.o")
         shutil.copy(thin_first, out / "thin.o")
         lto = (*clang, "-flto", out / "full.o", *full[1:])
-        flags = f"GRAPHPM_FLAGS=--cache-dir {caches / 'ours'} --trace {out / 'trace'}"
+        flags = f"GRAPHPM_FLAGS=--cache-dir {caches / 'ours'}"
         return {
             "graphpm": ["env", flags, *lto, _OURS, "-o", out / "ours"],
             FULL: [*lto, "-o", out / "full"],
@@ -58,13 +58,16 @@ def relink(out: Path, rounds: int) -> None:
     race = Race(after, rounds, as_before_the_edit)
     race.report_speed("relink after a one-line edit", "graphpm", FULL, 4)
     race.report_speed("relink after a one-line edit", "graphpm", THIN)
+    as_before_the_edit()
+    env, flags, *command = after["graphpm"]
+    programs.call(env, f"{flags} --trace {out / 'trace'}", *command)
     spans = gp.Trace.read(out / "trace").spans
     found = Counter(s.details["cache"] for s in spans if {"cache", "shard"} <= s.details.keys())
     share = found["miss"] / found.total()
     figures = f"{share:.1%}; {found['miss']} of {found.total()}"
     report("shards recompiled", "", figures, "at most 5%", share <= 0.05)
     warm = (out / "ours").read_bytes()
-    programs.call(*after["graphpm"][2:])
+    programs.call(*command)
     same = (out / "ours").read_bytes() == warm
     report("that program", "no cache", "identical" if same else "different", "identical", same)
 

@@ -51,9 +51,9 @@ def _opt_beside(out: Path, rounds: int, name: str, module: Path, target: float) 
     }
     Race(commands, rounds).report_speed(f"{name}, IR to IR", "graphpm", "opt -O2", target)
     ours, theirs = (
-        Source.read(out / f"{side}.bc").parse().outline() for side in ("ours", "theirs")
+        Source.read(out / f"{side}.bc").parse().instructions() for side in ("ours", "theirs")
     )
-    report_count("its instructions", "opt -O2", ours.instructions, theirs.instructions)
+    report_count("its instructions", "opt -O2", ours, theirs)
 
 
 def _executed_beside(out: Path, suffix: str, support: Sequence[object], *arguments: object) -> None:
@@ -98,8 +98,9 @@ def cluster(out: Path, rounds: int) -> None:
 def scaling(out: Path, rounds: int) -> None:
     """The prediction comes from the run on one worker alone."""
     command = [GRAPHPM, "link", *programs.objdump_inputs("-flto"), "-o", out / "objdump"]
-    commands = {"two": [*command, "-j2"], "one worker": [*command, "-j1", "--trace", out / "t"]}
+    commands = {"two": [*command, "-j2"], "one worker": [*command, "-j1"]}
     Race(commands, rounds).report_speed("link objdump on two workers", "two", "one worker")
+    programs.call(*commands["one worker"], "--trace", out / "t")
     found = gp.Trace.read(out / "t").scaling((2, 4, 16, 256))
     predicted = ", ".join(f"{gain:.2f}x on {count}" for count, gain in found.speed_ups.items())
     path = f"{found.work:.1f} s of work, {found.critical_path:.1f} s on the critical path"

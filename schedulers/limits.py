@@ -36,6 +36,10 @@ class ModuleView:
         return self._module.outline()
 
     @cached_property
+    def instructions(self) -> int:
+        return self._module.instructions()
+
+    @cached_property
     def symbols(self) -> Symbols:
         return Symbols.of(self._module)
 

@@ -4,11 +4,14 @@ import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from graphpm.llvm import _native
 from graphpm.llvm._native import DEFINED, FUNCTION
 from graphpm.schedulers.symbols import Symbols
 from graphpm.schedulers.units import Units
+
+if TYPE_CHECKING:
+    from graphpm.schedulers.limits import ModuleView
 
 
 @dataclass(frozen=True)
@@ -68,15 +71,16 @@ class Summary:
     """`functions` and `units` are worked out only if they are asked for. They leave out the few
     functions that graphpm must place itself, such as those that assembly names."""
 
-    def __init__(
-        self, outline: _native.Outline, grain: int | None, units: Callable[[], Units]
-    ) -> None:
-        self.triple = outline.triple
-        self.instructions = outline.instructions
-        self.debug_info = outline.debug_info
+    def __init__(self, view: "ModuleView", grain: int | None, units: Callable[[], Units]) -> None:
+        self.triple = view.outline.triple
+        self.debug_info = view.outline.debug_info
         self.grain = grain
         """What the user asked for, if anything."""
-        self._find_units = units
+        self._view, self._find_units = view, units
+
+    @property
+    def instructions(self) -> int:
+        return self._view.instructions
 
     @cached_property
     def _units(self) -> Units:

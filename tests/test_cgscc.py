@@ -21,8 +21,8 @@ def both(text, module, **options):
     return split, pipeline.run(module, schedule="serial")
 
 
-def outline(result):
-    return Source("result", result.data).parse().outline()
+def size(result):
+    return Source("result", result.data).parse().instructions()
 
 
 def singly(stage, module):
@@ -56,7 +56,7 @@ def test_a_task_waits_for_its_callees_alone_and_takes_their_bodies_and_attribute
 def test_real_modules_come_out_as_large_as_serial_llvms(request, module, level):
     split, serial = both(f"default<{level}>", request.getfixturevalue(module), grain=400)
     tool("opt", "-passes=verify", "-disable-output", stdin=split.data)
-    assert outline(split).instructions == pytest.approx(outline(serial).instructions, rel=0.03)
+    assert size(split) == pytest.approx(size(serial), rel=0.03)
 
 
 def test_a_giant_scc_is_spread(tmp_path):

@@ -16,9 +16,8 @@ from graphpm.schedulers.symbols import Symbols
 
 def split(symbols, grain, scope):
     found = (units.of_calls if scope == "cgscc" else units.of_objects)(symbols)
-    module = Summary(
-        SimpleNamespace(triple="", instructions=0, debug_info=False), grain, lambda: found
-    )
+    view = SimpleNamespace(outline=SimpleNamespace(triple="", debug_info=False))
+    module = Summary(view, grain, lambda: found)
     answer = parallel(Stage(scope, (), scope == "codegen", False, 0), module)
     return found, answers.checked(answer, found, by_calls=scope == "cgscc")
 

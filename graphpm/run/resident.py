@@ -146,7 +146,7 @@ class Resident:
             return None
         with log.span("copy", "split"):
             copy = Envelope(view.outline.identifier, self.triple, (), (), self.module.bitcode())
-        large = view.outline.instructions >= SMALL_FOR_PYTHON or self.job.grain is not None
+        large = view.instructions >= SMALL_FOR_PYTHON or self.job.grain is not None
         return Analyze(users, dict(self.host.values), copy.pack(), self._target, large)
 
     def after(self, runs: Sequence[PassRun]) -> list[PassRun]:

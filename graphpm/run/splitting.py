@@ -48,7 +48,7 @@ def split(resident: Resident, view: ModuleView, log: Log) -> Fork | Whole:
             view = ModuleView(resident.module)  # Those lists have been made anew.
     find = units.of_calls if public.scope == "cgscc" else units.of_functions
     module = Summary(
-        view.outline,
+        view,
         job.grain,
         lambda: (units.of_objects if public.makes_code else find)(view.symbols),
     )

@@ -166,7 +166,6 @@ void bindData(nb::module_ &Py) {
   nb::class_<Outline>(Py, "Outline")
       .def_ro("identifier", &Outline::Identifier)
       .def_ro("triple", &Outline::Triple)
-      .def_ro("instructions", &Outline::Instructions)
       .def_ro("functions", &Outline::Functions)
       .def_ro("position_independent", &Outline::PositionIndependent)
       .def_ro("debug_info", &Outline::DebugInfo)
@@ -213,6 +212,7 @@ void bindModule(nb::module_ &Py) {
       .def("verify_input", method(verifyInput), NoGil())
       .def("verify_output", method(verifyOutput), NoGil())
       .def("outline", method(outline), NoGil())
+      .def("instructions", method(+[](Module &M) { return M.getInstructionCount(); }), NoGil())
       .def("summarize", method(summarize), NoGil())
       .def("set_cpu", method(+[](Module &M, Text CPU, Text Features) {
              llvm::codegen::setFunctionAttributes(CPU, Features, M);

@@ -202,8 +202,6 @@ Outline outline(Module &M) {
     if (F.isDeclaration())
       continue;
     ++Out.Functions;
-    for (BasicBlock &Block : F)
-      Out.Instructions += Block.size();
     if (F.hasGC())
       Attributes.insert("gc");
     if (AttributeSet Own = F.getAttributes().getFnAttrs(); SeenAttributes.insert(Own).second)

@@ -47,7 +47,6 @@ Summary summarize(llvm::Module &M);
 struct Outline {
   std::string Identifier;
   std::string Triple;
-  unsigned Instructions = 0;
   unsigned Functions = 0;
   bool PositionIndependent = false;
   bool DebugInfo = false;

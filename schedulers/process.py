@@ -76,7 +76,7 @@ class WorkerProcess:
             status, where = process.wait(), self._position()[1]
             self.close()
             how = signal.Signals(-status).name if status < 0 else f"exit status {status}"
-            if -status in _CRASHES:
+            if -status in _CRASHES or (where and status >= 0):
                 raise Crashed(f"{where or self._name}: crashed with {how}") from None
             raise WorkerLost(f"{self._name} died with {how}") from None
         if reply.outcome == "crashed":

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import body, graphpm, lld_link, run, sources, tool, unoptimized
+from support import body, compile_text, graphpm, lld_link, run, sources, tool, unoptimized
 
 import graphpm as gp
 
@@ -96,6 +96,26 @@ def test_type_tests_are_lowered_at_any_limit(tmp_path):
     tool("clang", "-O2", *flags, "-c", source, "-o", tmp_path / "a.o")
     graphpm("link", tmp_path / "a.o", "-o", tmp_path / "a", "-opt-bisect-limit=0")
     assert run(tmp_path / "a", ok=False).returncode == 7
+
+    class Never(gp.Instrumentation):
+        def should_run(self, event):
+            return False
+
+    gp.link([tmp_path / "a.o"], tmp_path / "b", instrumentation=Never())
+    assert run(tmp_path / "b", ok=False).returncode == 7
+
+
+@pytest.mark.parametrize("triple", ["x86_64-linux-gnu", "aarch64-linux-gnu", "riscv64-linux-gnu"])
+def test_code_generation_can_stop_after_any_pass(tmp_path, triple, capsys):
+    text = "void g(int *); int f(int n) { int a[9]; while (n--) g(a); return a[2]; }"
+    module = compile_text(tmp_path, "a.c", text, "-O2", "-emit-llvm", f"--target={triple}")
+
+    def assembly(limit):
+        return gp.Pipeline("").run(module, emit="asm", debug=[f"-opt-bisect-limit={limit}"]).data
+
+    assembly(-1)
+    for limit in range(len(passes(capsys.readouterr().err))):
+        assert b"LIFETIME" not in assembly(limit)
 
 
 def test_the_cache_serves_both_sides_of_a_limit_and_changes_nothing(tmp_path, capsys):

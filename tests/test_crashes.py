@@ -145,6 +145,31 @@ def test_a_pass_that_cannot_be_stored_asks_for_its_file(loops):
     assert "give their file with -load-pass-plugin" in refusal("replay", raised.value.reproducer)
 
 
+def test_a_pass_that_ends_its_process_is_named(loops):
+    leave = gp.function_pass(name="leave")(lambda function: os._exit(3))
+    with pytest.raises(gp.Crash, match="'leave' on function 'main': crashed with exit status 3"):
+        gp.Pipeline(leave).run(loops, scheduler="processes")
+
+
+def test_a_veto_is_part_of_the_reproducer(loops):
+    class NoSroa(gp.Instrumentation):
+        def should_run(self, event):
+            return event.name != "sroa"
+
+    @gp.function_pass
+    def picky(function):
+        assert function.name != "gcd" or "alloca" not in str(function), "in memory"
+
+    with pytest.raises(gp.Crash) as raised:
+        gp.Pipeline("sroa", picky).run(loops, instrumentation=NoSroa())
+    assert "in memory" in refusal("replay", raised.value.reproducer)
+
+
+def test_crashes_at_once_give_one_message(loops, tmp_path):
+    command = ("link", *[loops] * 8, "--pre-link-passes=trigger-crash-function", "-j8")
+    assert refusal(*command, cwd=tmp_path).count("graphpm: error") == 1
+
+
 def test_bad_input_is_no_crash(loops, tmp_path):
     with pytest.raises(gp.Error) as raised:
         gp.Pipeline("sroa").run(gp.Module("define"), reproducer=tmp_path / "r")

@@ -185,9 +185,15 @@ def test_from_the_command_line(loops, tmp_path):
         "    def finish(self, records): print(sum(records), 'changed')\n"
         "class Vague(gp.Instrumentation):\n"
         "    def should_run(self, event): pass\n"
+        "class Exits(gp.Instrumentation):\n"
+        "    def before_pass(self, event): raise SystemExit(0)\n"
+        "class Needy(gp.Instrumentation):\n"
+        "    def __init__(self, argument): pass\n"
     )
     command = ("opt", loops, "-passes=sroa", "--scheduler=processes", "-o", "/dev/null")
     assert graphpm(*command, f"--instrument={file}:Count").out == "7 changed\n"
+    assert "SystemExit" in refusal(*command, f"--instrument={file}:Exits")
+    assert "Needy: TypeError" in refusal(*command, f"--instrument={file}:Needy")
     assert "Vague.should_run, at 'sroa': TypeError: it returned None" in refusal(
         *command, f"--instrument={file}:Vague"
     )

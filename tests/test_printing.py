@@ -134,7 +134,7 @@ def test_a_name_that_never_comes_up_is_reported(loops):
     [
         ("-print-changed=dot-cfg", "-print-changed takes [quiet|diff|cdiff], and not 'dot-cfg'"),
         ("-opt-bisect-limit=x", "-opt-bisect-limit takes N, and not 'x'"),
-        ("-opt-bisect=9-3", "runs backwards"),
+        ("-opt-bisect=9-0", "runs backwards"),
         ("-pass-remarks=(", "the remarks' pattern '(' is invalid"),
         ("-pass-remarks-output=/no/such/r", "there is no folder /no/such"),
         ("--follow=main", "--follow needs --report or --trace"),

@@ -1,10 +1,10 @@
 """Saves what a bisection has found, with a command that runs that one pass again."""
 
-import difflib
 import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from graphpm.llvm.source import Source, blame
 from graphpm.passes.expansion import expand
 from graphpm.passes.tree import Leaf, leaves
 from graphpm.run.job import Job
+from graphpm.run.watch.gate import REMOVES_LIFETIMES
 from graphpm.run.watch.observation import Capture
 from graphpm.serialization.files import write_file
 
@@ -38,7 +39,7 @@ def describe(
         stage, name = _stage(job, capture, leaf), leaf.item.text if leaf else capture.name
         files = _in_optimizer(capture, job, leaf, before, plugins)
     functions = ", ".join(map(_readable, capture.functions)) or "none: it ran on the whole module"
-    loop = {"loop": capture.unit.split()[1]} if capture.scope == "loop" else {}
+    loop = {"loop": capture.unit.removeprefix("loop ").partition(" in function ")[0]} if capture.scope == "loop" else {}
     return {"stage": stage, "module": module, "pass": name, "function": functions} | loop | files
 
 
@@ -68,8 +69,8 @@ def _in_optimizer(
     found = _files(before, after) | {"replay": shlex.join(["graphpm", *command])}
     if _comparable(_run([*_GRAPHPM, *command]).stdout) != _comparable(capture.after):
         found["note"] = (
-            "alone, the pass does not give just that IR: it also reads what earlier passes have "
-            "left in memory, such as cached analyses"
+            "the replay's IR is not quite after.ll, as a text file keeps neither the order of "
+            "uses nor cached analyses. The rebuild is exact"
         )
     return found
 
@@ -83,21 +84,36 @@ def _in_codegen(
     command += [f"-{name}={value}" for name, value in flags.items() if value]
     command += ["-function-sections", "-data-sections"] if target.sections else []
     command += _llvm_options(job)
-    without, with_it = (
-        _run([*command, f"-opt-bisect-limit={n}"]) for n in (capture.index - 1, capture.index)
-    )
+    (_, without), (replay, with_it) = (_llc(command, capture.index + n) for n in (-1, 0))
     old = _save(before.with_name("before.s"), without.stdout)
     found = {"IR": str(before)} | _files(old, _save(old.with_name("after.s"), with_it.stdout))
-    found["replay"] = shlex.join([*command, f"-opt-bisect-limit={capture.index}"])
+    found["replay"] = shlex.join(replay)
     if f"running pass ({capture.index}) {capture.name} on " not in with_it.stderr:
         found["note"] = "llc numbers its passes differently, so its assembly is of another pass"
     return found
 
 
+def _llc(command: list[str], limit: int) -> "tuple[list[str], subprocess.CompletedProcess[str]]":
+    """llc itself would skip the one pass that must follow instruction selection."""
+    limited = [*command, f"-opt-bisect-limit={limit}"]
+    done = _run(limited)
+    needed = re.search(rf"NOT running pass \((\d+)\) {REMOVES_LIFETIMES} ", done.stderr)
+    if done.returncode and needed:
+        limited = [*command, f"-opt-bisect=1-{limit},{needed[1]}"]
+        done = _run(limited)
+    return limited, done
+
+
 def _files(before: Path, after: Path) -> dict[str, str]:
-    old, new = (path.read_text(errors="replace").splitlines(True) for path in (before, after))
-    difference = difflib.unified_diff(old, new, before.name, after.name)
-    changes = _save(before.with_name("changes.diff"), "".join(difference))
+    """One new node renumbers all later metadata, so the diff leaves that out."""
+    with tempfile.TemporaryDirectory(prefix="graphpm-") as folder:
+        for path in (before, after):
+            text = re.sub(rb"(?m)^!\d+ = .*\n", b"", path.read_bytes())
+            Path(folder, path.name).write_bytes(re.sub(rb"!\d+", b"!_", text))
+        labels = (f"--label={before.name}", f"--label={after.name}")
+        pair = (f"{folder}/{before.name}", f"{folder}/{after.name}")
+        difference = _run(["diff", "-u", "-F", "^define ", *labels, *pair]).stdout
+    changes = _save(before.with_name("changes.diff"), difference)
     return {"before": str(before), "after": str(after), "diff": str(changes)}
 
 
@@ -106,8 +122,9 @@ def _llvm_options(job: Job) -> list[str]:
 
 
 def _comparable(ir: str) -> list[str]:
-    """Comments name the file, and list a block's predecessors in no fixed order."""
-    return [line.partition(";")[0] for line in ir.splitlines()]
+    """Comments name the file, and reading gives intrinsics their own attributes back."""
+    lines = (line for line in ir.splitlines() if not line.startswith((";", "attributes #")))
+    return [re.sub(r" #\d+|;.*", "", line) for line in lines]
 
 
 def _readable(symbol: str) -> str:

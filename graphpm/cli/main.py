@@ -49,6 +49,8 @@ def conclude(work: Callable[["Progress | None"], str]) -> NoReturn:
     gc.set_threshold(200_000)  # Summaries are large, and have no cycles to collect.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
         with progress_bar() as progress:
             report = work(progress)

@@ -22,6 +22,7 @@ def execute(arguments: Namespace, progress: Progress | None) -> str:
         scheduler=arguments.scheduler,
         timeout=case.timeout if arguments.scheduler == "processes" else None,
         debug=[*kept, *arguments.debug],
+        instrumentation=case.vetoer,
         progress=progress,
         _probe=Probe(),
     )

@@ -23,6 +23,7 @@ from graphpm.passes.declare import Declared
 from graphpm.passes.plugins import Portable
 from graphpm.passes.recipe import Edit, Extension, Recipe
 from graphpm.run.job import Job
+from graphpm.run.watch.instrumentation import Instrumentation
 from graphpm.schedulers.schedule import SCHEDULES
 from graphpm.serialization import reproducer
 from graphpm.serialization.files import write_file
@@ -41,6 +42,7 @@ class Case:
     debug: Sequence[str]
     count: int  # Of the optional passes that were numbered before this module.
     timeout: float | None
+    vetoer: Instrumentation | None
 
     def pack(self, message: str) -> bytes:
         job, recipe = self.job, self.job.recipe
@@ -55,6 +57,7 @@ class Case:
         members = [one for one in recipe.catalog.members if one is not link_builtin_bitcode]
         hooks = [dict(getattr(one, "hooks", ())) for one in members]
         fields["python"] = _pickled((members, hooks)) if members else b""
+        fields["vetoer"] = _pickled(self.vetoer)
         return reproducer.pack(fields | {"message": message})
 
     @classmethod
@@ -81,8 +84,9 @@ class Case:
                 target=Target(*job["target"]),
                 **{key: job[key] for key in _OF_JOB},
             )
-            rest = (fields[key] for key in ("inputs", "debug", "count", "timeout"))
-            return cls(fields["name"], job, *rest)
+            inputs, debug, count, timeout = (fields[key] for key in ("inputs", "debug", "count", "timeout"))
+            vetoer = _unpickled(fields["vetoer"], f"{source.name}: its instrumentation")
+            return cls(fields["name"], job, inputs, debug, count, timeout, vetoer)
         except (KeyError, TypeError):
             raise Error(f"{source.name}: a damaged reproducer") from None
 

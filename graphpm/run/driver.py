@@ -102,8 +102,9 @@ class Run:
                 record.seen.append(one.seen)
 
         def last_words(crash: Crash) -> NoReturn:
-            gather()
-            self._aftermath.die(Crash(str(self._fail(crash, record))))
+            with self._failing:
+                gather()
+                self._aftermath.die(Crash(str(self._fail(crash, record))))
 
         sent = Errand(self.audience.observation, record.module, 0, last_words)
         compute = self._one_by_one if self.audience.numbering else self._together
@@ -163,8 +164,8 @@ class Run:
     ) -> tuple[Output, Log]:
         """Runs a module to its end. `first(home, job, *inputs)` brings it to a worker."""
         self._timeline.begin_module()
-        words, total = self.audience.observation.debug.words, self.audience.total
-        case = Case(name, job, inputs, words, total.count, self._scheduler.timeout)
+        asked, total, timeout = self.audience.observation, self.audience.total, self._scheduler.timeout
+        case = Case(name, job, inputs, asked.debug.words, total.count, timeout, asked.vetoer)
         hooks = Lifecycle(job.recipe)  # It outlives an attempt, so each hook runs once.
         for attempts_left in reversed(range(ATTEMPTS)):
             home, record = f"module {next(self._homes)}", Log(name, case=case)

@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 from graphpm.errors import Error
 from graphpm.llvm.source import StrPath
 from graphpm.llvm.target import Target
-from graphpm.passes.plugins import Portable, load_function
+from graphpm.passes.plugins import Portable, explain, load_function
 from graphpm.passes.recipe import Recipe
 from graphpm.run.crashes import Aftermath
 from graphpm.run.driver import Run
@@ -107,7 +107,10 @@ class Options:
         if isinstance(user, str):
             user = load_function(user, "instrumentation is")
         if isinstance(user, type) and issubclass(user, Instrumentation):
-            user = user()
+            try:
+                user = user()
+            except Exception as problem:
+                raise Error(f"{user.__name__}: {explain(problem)}") from problem
         if user is not None and not isinstance(user, Instrumentation):
             raise Error(f"{self.instrumentation!r} is no subclass of graphpm.Instrumentation")
         return Observation(

@@ -70,5 +70,5 @@ class Audience:
             user: Any = self.observation.instrumentation.function
             try:
                 user.finish(list(map(unpack, self.total.records)))
-            except Exception as problem:
+            except (Exception, SystemExit) as problem:
                 raise Error(f"{type(user).__name__}.finish: {explain(problem)}") from problem

@@ -29,7 +29,7 @@ OPTIONS = {
     "pass-remarks-filter": (".+", "REGEX", "only these passes' remarks go to that file"),
     "pass-remarks-format": ("yaml", "yaml", "the one format of that file"),
     "pass-remarks-with-hotness": ("", "", "give each remark its profile count"),
-    "pass-remarks-hotness-threshold": (r"\d+", "N", "drop remarks with a lower count"),
+    "pass-remarks-hotness-threshold": (r"\d{1,19}", "N", "drop remarks with a lower count"),
     "opt-bisect-limit": (r"-1|\d+", "N", "run only the first N optional passes; -1: all"),
     "opt-bisect": (_INTERVALS, "A-B,C,...", "run only the optional passes with these numbers"),
     "opt-bisect-verbose": ("|true|false|1|0", "[false]", "whether to list them"),
@@ -64,7 +64,8 @@ class Debug:
                 raise Error(f"-{name} takes {shown or 'no value'}, and not {value!r}")
             values[name] = f"{values[name]},{value}" if name in _LISTS and name in values else value
         debug = cls(values)
-        if any(first > last > 0 for ranges in debug.intervals for first, last in ranges):
+        ends = re.findall(r"(\d+)-(\d+)", debug.get("opt-bisect"))
+        if any(int(first) > int(last) for first, last in ends):
             raise Error(f"-opt-bisect={values['opt-bisect']} has an interval that runs backwards")
         return debug
 

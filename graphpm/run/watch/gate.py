@@ -11,6 +11,8 @@ from graphpm.run.watch.observation import Seen
 LOWER_TYPE_TESTS = frozenset({"lowertypetests", "wholeprogramdevirt", "cross-dso-cfi"})
 # Loop passes take this form for granted, so it is left out only where all later passes are.
 _LOOP_FORM = frozenset({"loop-simplify", "lcssa"})
+# Instruction selection leaves markers that only this removes, and that cannot be assembled.
+REMOVES_LIFETIMES = "stack-coloring"
 _STRUCTURAL = (
     *("PassManager", "PassAdaptor", "AnalysisManagerProxy", "DevirtSCCRepeatedPass"),
     *("ModuleInlinerWrapperPass", "VerifierPass", "PrintModulePass"),

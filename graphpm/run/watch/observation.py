@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from graphpm.passes.plugins import Portable
 from graphpm.run.watch.debug import Debug
+from graphpm.run.watch.instrumentation import Instrumentation, overridden
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,12 @@ class Observation:
     detail: bool = False
     follow: frozenset[str] = frozenset()
     capture: bool = False  # Keep the IR around the last pass that the limit lets run.
+
+    @property
+    def vetoer(self) -> Instrumentation | None:
+        """The instrumentation, if it has a say in what runs."""
+        user: Instrumentation | None = getattr(self.instrumentation, "function", None)
+        return user if "should_run" in overridden(user) else None
 
     @property
     def needs_every_pass(self) -> bool:

@@ -108,18 +108,20 @@ class Printer:
         elif (text := self._text(event)) == run.text:
             aside = f"IR Dump After {where} omitted because no change"
         else:
-            body = self._difference(run.text, text) if "diff" in self._form else text
+            body = self._difference(run.text, text, run.scope) if "diff" in self._form else text
             self._say(f"*** IR {'Dump' if text else 'Deleted'} After {where} ***\n{body}")
             return
         if self.says_all:
             self._say(f"*** {aside} ***\n")
 
-    def _difference(self, old: str, new: str) -> str:
-        lines = difflib.unified_diff(old.splitlines(), new.splitlines(), n=len(old), lineterm="")
+    def _difference(self, old: str, new: str, scope: str) -> str:
+        """A function is shown whole, and of a module only what is near a change."""
+        context, heading = (3, 2) if scope == "module" else (len(old), 3)
+        lines = difflib.unified_diff(old.splitlines(), new.splitlines(), n=context, lineterm="")
         colours = _COLOURS if self._form.startswith("cdiff") else {}
         return "".join(
             f"{colours[line[0]]}{line}\033[0m\n" if line[0] in colours else f"{line}\n"
-            for line in list(lines)[3:]
+            for line in list(lines)[heading:]
         )
 
     def _is_chosen(self, option: str, run: Running) -> bool:

@@ -10,7 +10,7 @@ from graphpm.llvm.source import ModuleError, PassFailure
 from graphpm.passes.analyses import unit_of
 from graphpm.passes.plugins import explain
 from graphpm.run import records
-from graphpm.run.watch.gate import LOWER_TYPE_TESTS, Gate, is_structural
+from graphpm.run.watch.gate import LOWER_TYPE_TESTS, REMOVES_LIFETIMES, Gate, is_structural
 from graphpm.run.watch.instrumentation import Event, overridden
 from graphpm.run.watch.observation import Capture, Observation, Seen
 from graphpm.run.watch.printing import Printer, Running, unpromoted
@@ -43,7 +43,7 @@ class Watcher:
     ) -> Iterator[tuple[_native.Watch, Hook]]:
         """Around one run of the passes in `names`, or with none, of code generation."""
         self._span, self._names, self._first = span, names or {}, self.seen.count
-        intrinsics = module.outline().intrinsics if self.gate and names else ()
+        intrinsics = module.outline().intrinsics if self.gate or "should_run" in self._methods else ()
         self._has_type_tests = any(".type." in name for name in intrinsics)
         self._code = module.text() if self._asked.capture and names is None else b""
         watch = self._watch(in_codegen=names is None)
@@ -129,10 +129,10 @@ class Watcher:
 
     def _ask(self, event: _native.Event) -> str:
         run, reason = self._describe(event), ""
+        needed = self._has_type_tests and run.name in LOWER_TYPE_TESTS
         if self._refused and not is_structural(run.name):
             reason = self._refused[1]
         elif self.gate and not is_structural(run.name):
-            needed = self._has_type_tests and run.name in LOWER_TYPE_TESTS
             reason = self.gate.refusal(run.name, run.unit, run.written, needed=needed)
             if not reason and not event.flag and self._is_to_be_captured():
                 self._capturing, before = len(self._running), event.print_module(set())
@@ -143,7 +143,7 @@ class Watcher:
             self._refused = self._refused or (len(self._running), reason)
             return ""
         reason = "optnone" if event.flag else reason
-        if not reason and self._tell("should_run", event, run) is False:
+        if not reason and not needed and self._tell("should_run", event, run) is False:
             reason = "vetoed"
         if reason:
             self.printer.skipped(run.title, run.unit, reason)
@@ -152,7 +152,7 @@ class Watcher:
 
     def _ask_codegen(self, event: _native.Event) -> str:
         unit = unpromoted(event.text)
-        reason = self.gate.refusal(event.name, unit)
+        reason = self.gate.refusal(event.name, unit, needed=event.name == REMOVES_LIFETIMES)
         if not reason and self._is_to_be_captured():
             functions = [unit[len("function (") : -1]] if unit.startswith("function (") else []
             number, before = self.seen.count - self._first, self._code.decode(errors="replace")
@@ -224,7 +224,7 @@ class Watcher:
             answer = getattr(self._user, method)(event, *more)
             if method == "should_run" and not isinstance(answer, bool):
                 raise TypeError(f"it returned {answer!r}, and not whether the pass is to run")
-        except Exception as problem:
+        except (Exception, SystemExit) as problem:
             culprit = f"{type(self._user).__name__}.{method}, at '{event.name}'"
             raise ModuleError(f"{culprit}: {explain(problem)}") from problem
         finally:

@@ -39,7 +39,11 @@ def describe(
         stage, name = _stage(job, capture, leaf), leaf.item.text if leaf else capture.name
         files = _in_optimizer(capture, job, leaf, before, plugins)
     functions = ", ".join(map(_readable, capture.functions)) or "none: it ran on the whole module"
-    loop = {"loop": capture.unit.removeprefix("loop ").partition(" in function ")[0]} if capture.scope == "loop" else {}
+    loop = (
+        {"loop": capture.unit.removeprefix("loop ").partition(" in function ")[0]}
+        if capture.scope == "loop"
+        else {}
+    )
     return {"stage": stage, "module": module, "pass": name, "function": functions} | loop | files
 
 

@@ -84,7 +84,9 @@ class Case:
                 target=Target(*job["target"]),
                 **{key: job[key] for key in _OF_JOB},
             )
-            inputs, debug, count, timeout = (fields[key] for key in ("inputs", "debug", "count", "timeout"))
+            inputs, debug, count, timeout = (
+                fields[key] for key in ("inputs", "debug", "count", "timeout")
+            )
             vetoer = _unpickled(fields["vetoer"], f"{source.name}: its instrumentation")
             return cls(fields["name"], job, inputs, debug, count, timeout, vetoer)
         except (KeyError, TypeError):

@@ -164,7 +164,11 @@ class Run:
     ) -> tuple[Output, Log]:
         """Runs a module to its end. `first(home, job, *inputs)` brings it to a worker."""
         self._timeline.begin_module()
-        asked, total, timeout = self.audience.observation, self.audience.total, self._scheduler.timeout
+        asked, total, timeout = (
+            self.audience.observation,
+            self.audience.total,
+            self._scheduler.timeout,
+        )
         case = Case(name, job, inputs, asked.debug.words, total.count, timeout, asked.vetoer)
         hooks = Lifecycle(job.recipe)  # It outlives an attempt, so each hook runs once.
         for attempts_left in reversed(range(ATTEMPTS)):

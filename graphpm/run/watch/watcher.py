@@ -43,7 +43,9 @@ class Watcher:
     ) -> Iterator[tuple[_native.Watch, Hook]]:
         """Around one run of the passes in `names`, or with none, of code generation."""
         self._span, self._names, self._first = span, names or {}, self.seen.count
-        intrinsics = module.outline().intrinsics if self.gate or "should_run" in self._methods else ()
+        intrinsics = (
+            module.outline().intrinsics if self.gate or "should_run" in self._methods else ()
+        )
         self._has_type_tests = any(".type." in name for name in intrinsics)
         self._code = module.text() if self._asked.capture and names is None else b""
         watch = self._watch(in_codegen=names is None)

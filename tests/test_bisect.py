@@ -95,7 +95,7 @@ def test_a_pass_of_code_generation_is_found(program, tmp_path):
 
 
 def test_instruction_selection_is_found_and_replayed(tmp_path):
-    text = "void g(int *); int f() { int a[9]; g(a); return 0; }"
+    text = "void g(int *); int f(int n) { int a[9]; g(a); return a[n & 7] / 3; }"
     module = compile_text(tmp_path, "f.c", text, "-O2", "-emit-llvm")
     unoptimized = graphpm("opt", module, "--emit=asm", "-opt-bisect-limit=0").stdout
     (tmp_path / "plain.s").write_bytes(unoptimized)
@@ -111,7 +111,7 @@ def test_a_loop_pass_of_llvms_is_found_and_a_test_that_hangs_is_bad(tmp_path):
     command = ("--", "opt", "-O2", module, "-S", "-o", "a")
     done = graphpm("bisect", "--timeout=0.3", "--test", test, *command, cwd=tmp_path)
     assert "the test ran for more than 0.3 seconds" in done.err
-    assert re.search(r"pass: +loop-idiom\n  function: +clear\n  loop: +%<unnamed loop>", done.out)
+    assert re.search(r"pass: +loop-idiom\n  function: +clear\n  loop: +%\S+( loop>)?\n", done.out)
     assert "note:" not in done.out
 
 

@@ -4,6 +4,7 @@ It is a fresh interpreter and not a `multiprocessing` child, so it never imports
 `__main__`, and its death concerns nobody but the task that it was running.
 """
 
+import gc
 import os
 import signal
 import subprocess
@@ -162,6 +163,7 @@ def contained(
 def serve(name: str, input_pipe: str, output_pipe: str, position: str) -> None:
     current.name, current.workspace = name, Workspace()
     threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
+    gc.set_threshold(200_000)  # Summaries are large, and have no cycles to collect.
     _native.share_position(int(position))
     requests = Connection(int(input_pipe), writable=False)
     replies = Connection(int(output_pipe), readable=False)

@@ -13,7 +13,7 @@ from graphpm.run.driver import Run
 from graphpm.run.job import Job
 from graphpm.run.modules import run_each
 from graphpm.run.steps import Done, Log
-from graphpm.run.whole import envelope_for_merge
+from graphpm.run.whole import envelope_for_merge, envelope_of
 from graphpm.schedulers.scheduler import Task
 from graphpm.serialization.envelope import Envelope
 
@@ -117,16 +117,18 @@ def chosen(inputs: Inputs, modules: Sequence[Resolved]) -> list[Chosen]:
 
 
 def collect(run: Run, inputs: Inputs, modules: Sequence[Chosen]) -> list[bytes]:
-    """An envelope for each."""
-    labels = [module.resolved.label for module in modules]
-    missing = {
-        m.resolved.label: m.source for m in modules if m.resolved.label not in inputs.envelopes
-    }
-    tasks = [Task(label, _pack, (source,)) for label, source in missing.items()]
+    """An envelope for each. Only ThinLTO's bitcode needs enough work to be worth a task."""
     record = Log("")
-    packed = dict(zip(missing, run.compute(tasks, [*missing], record), strict=True))
+    missing = [module for module in modules if module.resolved.label not in inputs.envelopes]
+    tasks = [Task(m.resolved.label, _pack, (m.source,)) for m in missing if m.info.thin]
+    keys = [task.key for task in tasks]
+    converted = zip(keys, run.compute(tasks, keys, record), strict=True)
     run.publish(record)
-    return [inputs.envelopes.get(label) or packed[label].value for label in labels]
+    known = inputs.envelopes | {key: done.value for key, done in converted}
+    return [
+        known.get(m.resolved.label) or envelope_of(m.source.name, m.source.data, m.info)
+        for m in modules
+    ]
 
 
 def _pack(source: Source) -> Done[bytes]:

@@ -173,4 +173,8 @@ def envelope_for_merge(name: str, bitcode: bytes) -> bytes:
     info = _native.inspect_bitcode(bitcode)
     if info.thin:
         bitcode = _native.convert_thin_bitcode(bitcode)
+    return envelope_of(name, bitcode, info)
+
+
+def envelope_of(name: str, bitcode: bytes, info: _native.BitcodeInfo) -> bytes:
     return Envelope(name, info.triple, tuple(info.defined), tuple(info.undefined), bitcode).pack()

@@ -5,6 +5,7 @@ import contextlib
 import pickle
 import queue
 import secrets
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import CancelledError
@@ -29,6 +30,9 @@ class Graph:
 
     Dask would put a shard where its input is, which is always the module's worker. So a shard is
     submitted only once it can start, to the least busy worker. That also keeps to a script's order.
+
+    Each task costs Dask some milliseconds. So only a shard whose result stays on the workers has a
+    second task, to report on it. A module's own tasks are reported on together, at the end.
     """
 
     def __init__(
@@ -49,27 +53,53 @@ class Graph:
         self._finished: queue.SimpleQueue[str] = queue.SimpleQueue()
         # Every future is held to the end, as a module's own tasks must never be run again.
         self.futures: dict[str, Future[Any]] = {}
+        self._over: set[str] = set()
         self.results: dict[str, Any] = {}
 
     def run(self, done: Listener) -> None:
         self._offer(self._tasks.values())
-        while len(self.results) < len(self._tasks):
+        unreported: dict[str, list[str]] = defaultdict(list)
+        while len(self._over) < len(self._tasks):
             self._dispatch()
             try:
                 key = self._finished.get(timeout=1)
-                address, reply = self._running[key][1].result(timeout=60)
             except queue.Empty:
                 self._check_workers()
                 continue
-            except (CancelledError, KilledWorker, TimeoutError):
-                raise WorkerLost("a worker died") from None
+            worker, future = self._running[key]
+            if self._tasks[key].home and key not in self._wanted and future.status == "finished":
+                unreported[worker].append(key)
+            else:
+                self._receive([key], future, done)
             self._leave(key)
-            result = reply.deliver()
+            self._over.add(key)
+            self._offer(self._followers[key])
+        for keys in unreported.values():
+            self._receive(keys, self._report(keys), done)
+
+    def _receive(self, keys: list[str], future: "Future[Any]", done: Listener) -> None:
+        if not future.done():
+            arrived = threading.Event()
+            future.add_done_callback(lambda _: arrived.set())
+            while not arrived.wait(timeout=1):
+                self._check_workers()
+        try:
+            answer = future.result(timeout=60)
+        except (CancelledError, KilledWorker, TimeoutError):
+            raise WorkerLost("a worker died") from None
+        answers = answer if isinstance(answer, list) else [answer]
+        for key, (address, reply) in zip(keys, answers, strict=True):
+            self.results[key] = result = reply.deliver()
             for span in result.spans:
                 span.start += self._cluster.clocks.get(address, 0)
-            self.results[key] = result
             done(key, result)
-            self._offer(self._followers[key])
+
+    def _report(self, keys: list[str]) -> "Future[Any]":
+        with annotate(executor="offload"):  # It must not queue behind a long task.
+            told: Future[Any] = self.client.submit(
+                report, *(self.futures[key] for key in keys), pure=False, priority=1
+            )
+        return told
 
     def abandon(self) -> None:
         reports = [told for _, told in self._running.values()]
@@ -82,7 +112,7 @@ class Graph:
         """A module's own tasks have only one place to go, and need not wait to be submitted."""
         pending = list(tasks)
         for task in pending:
-            have = self.futures if task.home else self.results
+            have = self.futures if task.home else self._over
             if task.key in self.futures or any(k not in have for k in (*task.inputs, *task.after)):
                 continue
             if task.home:
@@ -128,11 +158,7 @@ class Graph:
             priority=-rank,
             fifo_timeout="1h",
         )
-        # It must not queue behind a long task.
-        with annotate(executor="offload"):
-            told = self.client.submit(
-                report, future, task.key in self._wanted, pure=False, priority=1
-            )
+        told = future if task.home or task.key in self._wanted else self._report([task.key])
         self._running[task.key] = worker, told
         self._cluster.load[worker] += not task.home
         told.add_done_callback(lambda _: self._finished.put(task.key))

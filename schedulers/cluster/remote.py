@@ -80,9 +80,12 @@ def _in_child(name: str, function: Callable[..., Any], *given: Any) -> Any:
     return function(*(pickle.loads(x) if isinstance(x, bytes) else x for x in given))
 
 
-def report(performed: tuple[str, Reply], whole: bool) -> tuple[str, Reply]:
-    address, reply = performed
-    return address, reply if whole else reply._replace(answer=replace(reply.answer, value=None))
+def report(*performed: tuple[str, Reply]) -> list[tuple[str, Reply]]:
+    """All but the results' values."""
+    return [
+        (address, reply._replace(answer=replace(reply.answer, value=None)))
+        for address, reply in performed
+    ]
 
 
 def end_run(run: str, succeeded: bool) -> None:

@@ -9,6 +9,7 @@ from graphpm.errors import Error
 
 FORMAT = "graphpm.envelope"
 VERSION = 1
+MAX_BYTES = 2**32 - 1  # Of bitcode: the longest string that msgpack has.
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,11 @@ class Envelope:
     bitcode: bytes
 
     def pack(self) -> bytes:
+        if len(self.bitcode) > MAX_BYTES:
+            raise Error(
+                f"{self.name}: {len(self.bitcode):,} bytes of bitcode, "
+                f"and an envelope holds at most {MAX_BYTES:,}"
+            )
         record = {
             "format": FORMAT,
             "version": VERSION,
@@ -43,13 +49,11 @@ class Envelope:
                 )
             if hashlib.sha256(record["bitcode"]).digest() != record["digest"]:
                 raise Error(f"{record['name']}: the envelope's bitcode does not match its digest")
-            symbols = record["symbols"]
-            return cls(
-                record["name"],
-                record["triple"],
-                symbols["defined"],
-                symbols["undefined"],
-                record["bitcode"],
-            )
+            name, triple = record["name"], record["triple"]
+            defined, undefined = record["symbols"]["defined"], record["symbols"]["undefined"]
+            texts = (name, triple, *defined, *undefined)
+            if {type(defined), type(undefined)} != {tuple} or set(map(type, texts)) != {str}:
+                raise TypeError("a name is not text")
+            return cls(name, triple, defined, undefined, record["bitcode"])
         except (ValueError, KeyError, TypeError) as problem:
             raise Error(f"not a graphpm envelope, or a damaged one: {problem}") from None

@@ -3,7 +3,7 @@
 import codecs
 
 import pytest
-from support import graphpm, refusal, tool
+from support import BIN, graphpm, refusal, run, tool
 
 import graphpm as gp
 
@@ -113,3 +113,27 @@ def test_text_as_windows_saves_it(loops, tmp_path):
     clean = tool("llvm-dis", loops, "-o", "-").stdout
     saved = codecs.BOM_UTF8 + clean.replace(b"\n", b"\r\n")
     assert graphpm("opt", "-O1", stdin=saved).stdout == graphpm("opt", "-O1", stdin=clean).stdout
+
+
+def test_a_plugin_and_a_response_file_as_windows_saves_them(loops, tmp_path):
+    plugin = """import graphpm as gp
+@gp.module_pass(at="full-link-time-optimization-last")
+def greet(module):
+    print("caf\N{LATIN SMALL LETTER E WITH ACUTE}")
+    return False
+"""
+    outputs = []
+    for name, start, end in (("clean", "", "\n"), ("r\xe9sum\xe9 s", "\ufeff", "\r\n")):
+        folder = tmp_path / name
+        folder.mkdir()
+        words = f'"{loops}"\n--load-pass-plugin="{folder}/a.py"\n-shared\n-o\n"{folder}/a.so"\n'
+        for file, text in (("a.py", plugin), ("a.rsp", words)):
+            (folder / file).write_text(start + text, newline=end)
+        assert run(BIN / "graphpm-ld", f"@{folder}/a.rsp").out == "caf\xe9\n"
+        outputs.append((folder / "a.so").read_bytes())
+    assert outputs[0] == outputs[1]
+
+
+def test_an_error_that_quotes_a_name_which_is_not_utf_8():
+    with pytest.raises(gp.Error, match=r"odd\.ll: .*undefined value '@caf\udce9'"):
+        str(gp.Module(b'@a = global ptr @"caf\xe9"', "odd.ll"))

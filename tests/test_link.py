@@ -234,6 +234,13 @@ def test_odd_paths(cc, tmp_path):
     assert run(folder / "out put").out == "3"
 
 
+def test_a_symbol_with_a_line_break_in_its_name(cc, tmp_path):
+    name = 'int f() __asm__("two\\nlines");'
+    main = cc("main.c", name + 'int main() { printf("%d", f()); }', *FULL)
+    gp.link([main, cc("f.c", name + "int f() { return 3; }", *FULL)], tmp_path / "a", grain=1)
+    assert run(tmp_path / "a").out == "3"
+
+
 def test_link_errors_name_the_users_files(cc, tmp_path):
     main = cc("main.c", "int f(); int main() { return f(); }", *FULL)
     one, two = (cc(f"{name}.c", "int f() { return 0; }", *FULL) for name in ("one", "two"))

@@ -71,8 +71,11 @@ class Source:
     def parse(self, triple: str = "") -> _native.Module:
         """The verified module. `triple`, if given, overrides its own."""
         module = self._parse(triple)
-        with blame(self.name):
+        try:
             module.verify_input()
+        except _native.LLVMError as problem:
+            corrupt = "corrupt bitcode: " if isinstance(problem, _native.FatalError) else ""
+            raise Error(f"{self.name}: {corrupt}{problem}") from None
         return module
 
     def _parse(self, triple: str) -> _native.Module:

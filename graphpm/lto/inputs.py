@@ -85,6 +85,8 @@ def check_targets(triples: dict[str, str]) -> None:
     for name, triple in triples.items():
         if not triple:
             raise Error(f"{name}: it has no target triple, and a link needs one")
+        if not triple.isprintable():
+            raise Error(f"{name}: its target triple is corrupt: {triple!r}")
         parts = _native.parse_triple(triple)
         if parts.format != "elf":
             raise Error(f"{name}: it is for {triple}, and graphpm links only ELF programs")

@@ -9,6 +9,7 @@ import errno
 import logging
 import os
 import re
+import signal
 import subprocess
 import sys
 from collections import defaultdict
@@ -25,6 +26,7 @@ from graphpm.serialization.files import write_file
 
 _logger = logging.getLogger("graphpm")
 _TRACED = re.compile(r": ((lazy |shared |common )?definition of|reference to) ")
+_LETTERS = re.compile(r",p?l?x?r?\Z")
 _REPORTS = ("why-extract", "y", "trace-symbol")  # A probe uses these for itself.
 
 
@@ -119,20 +121,35 @@ class Linker:
         finished = self._run([], [*stop, "--trace"], probe=True)
         errors = [line for line in finished.stderr.splitlines() if ": error: " in line]
         stopped = len(errors) == 1 and errors[0].endswith(f"error: {os.strerror(errno.EISDIR)}")
+        modules = _resolved(report)
         if finished.returncode and not (stopped and report.exists()):
+            read = [module.label for module in modules] or finished.stdout.splitlines()[-1:]
+            self._check_bitcode(read)
+            if finished.returncode < 0 and read:
+                how = signal.Signals(-finished.returncode).name
+                raise Error(f"{self._rename(read[-1])}: lld ended with {how} on it; is it corrupt?")
             raise self._failure(self._run([], stop))
-        modules: list[Resolved] = []
-        for line in _lines(report):
-            prefix = f"-r={modules[-1].label}," if modules else None
-            if prefix and line.startswith(prefix):
-                name, _, letters = line.removeprefix(prefix).rpartition(",")
-                modules[-1].symbols.append((name, letters))
-            else:
-                modules.append(Resolved(line, []))
         with_ir = {re.sub(r" at \d+\)$", ")", module.label) for module in modules}
-        read = dict.fromkeys(finished.stdout.splitlines())
-        native = [self._rename(name) for name in read if name not in with_ir]
+        traced = dict.fromkeys(finished.stdout.splitlines())
+        native = [self._rename(name) for name in traced if name not in with_ir]
         return Resolution(modules, self._extractions(), native)
+
+    def _check_bitcode(self, labels: Iterable[str]) -> None:
+        """On corrupt bitcode lld crashes, or fails without naming the file."""
+        for label in labels:
+            path, offset = Resolved(label, []).place
+            found = []
+            if offset is not None:
+                members = (m for m in _members(path) if m.offset == offset)
+                found = [Source(f"{path}({member.name})", member.data) for member in members]
+            elif Path(path).is_file():
+                found = [Source(self._rename(path), Source.read(path).data)]
+            for source in (one for one in found if one.kind == "bitcode"):
+                with source.as_bitcode():
+                    thin = _native.inspect_bitcode(source.data).thin
+                    _native.convert_thin_bitcode(source.data)
+                if not thin:  # That may be two modules in one file.
+                    source.parse()
 
     def link(
         self, resolution: Resolution, first: Sequence[str], last: Sequence[str], weak: Sequence[str]
@@ -273,6 +290,22 @@ class Linker:
             text = text.replace(temporary, name)
         text = re.sub(re.escape(f"{self._scratch}/") + r"shard-\d+\.o", "the merged module", text)
         return text.replace(_native.PROMOTED_SUFFIX, "")
+
+
+def _resolved(report: Path) -> list[Resolved]:
+    modules: list[Resolved] = []
+    lines = iter(_lines(report))
+    for line in lines:
+        prefix = f"-r={modules[-1].label}," if modules else None
+        if not (prefix and line.startswith(prefix)):
+            modules.append(Resolved(line, []))
+            continue
+        entry = line.removeprefix(prefix)
+        while not _LETTERS.search(entry):  # A name may have a line break in it.
+            entry += "\n" + next(lines, ",")
+        name, _, letters = entry.rpartition(",")
+        modules[-1].symbols.append((name, letters))
+    return modules
 
 
 def _for_make(path: str) -> str:

@@ -49,6 +49,8 @@ def expanded(words: Sequence[str], depth: int = 0) -> Iterator[str]:
             text = path.read_text("utf-8-sig", "surrogateescape")
         except OSError as problem:
             raise Error(f"{path}: {problem.strerror}") from None
+        if "\0" in text:
+            raise Error(f"{path}: a response file must be UTF-8 text")
         yield from expanded(_split(text, path), depth + 1)
 
 

@@ -4,6 +4,7 @@
 #include "import.h"
 #include "ir/visit.h"
 #include "merge.h"
+#include "position.h"
 #include "shard.h"
 #include "summary.h"
 
@@ -205,11 +206,31 @@ void bindData(nb::module_ &Py) {
     Py.attr(Name) = Flag;
 }
 
+/// As nb::exception, but the message may quote a name that is not UTF-8.
+template <typename Kind> nb::handle bindError(nb::module_ &Py, const char *Name, nb::handle Base) {
+  nb::handle Class = nb::exception<Kind>(Py, Name, Base);
+  auto Translate = [](const std::exception_ptr &Thrown, void *Class) {
+    try {
+      std::rethrow_exception(Thrown);
+    } catch (const Kind &Problem) {
+      PyErr_SetObject(static_cast<PyObject *>(Class), nb::cast(std::string(Problem.what())).ptr());
+    }
+  };
+  nb::register_exception_translator(Translate, Class.ptr());
+  return Class;
+}
+
+template <auto Read> auto reader(BytesView Bitcode) {
+  decltype(Read(Bitcode)) Result;
+  survive([&] { Result = Read(Bitcode); });
+  return Result;
+}
+
 void bindModule(nb::module_ &Py) {
   nb::class_<IRModule>(Py, "Module")
       .def("close", &IRModule::close, NoGil())
       .def("take_warnings", &IRModule::takeWarnings)
-      .def("verify_input", method(verifyInput), NoGil())
+      .def("verify_input", method(+[](Module &M) { survive([&] { verifyInput(M); }); }), NoGil())
       .def("verify_output", method(verifyOutput), NoGil())
       .def("outline", method(outline), NoGil())
       .def("instructions", method(+[](Module &M) { return M.getInstructionCount(); }), NoGil())
@@ -298,7 +319,7 @@ void bindModule(nb::module_ &Py) {
 NB_MODULE(_native, Py) {
   initializeLLVM();
   nb::set_leak_warnings(false); // A module that LLVM failed on is leaked on purpose.
-  nb::exception<FatalFailure>(Py, "FatalError", nb::exception<Failure>(Py, "LLVMError"));
+  bindError<FatalFailure>(Py, "FatalError", bindError<Failure>(Py, "LLVMError", PyExc_Exception));
   Py.attr("LLVM_VERSION") = LLVM_VERSION_STRING;
   Py.attr("PROMOTED_SUFFIX") = PromotedSuffix.str();
   bindData(Py);
@@ -322,10 +343,10 @@ NB_MODULE(_native, Py) {
   Py.def("host_triple", hostTriple);
   Py.def("target_triples", targetTriples);
   Py.def("identify", identify);
-  Py.def("bitcode_producer", bitcodeProducer);
-  Py.def("bitcode_triple", bitcodeTriple, NoGil());
-  Py.def("inspect_bitcode", inspectBitcode, NoGil());
-  Py.def("convert_thin_bitcode", convertThinBitcode, NoGil());
+  Py.def("bitcode_producer", reader<bitcodeProducer>);
+  Py.def("bitcode_triple", reader<bitcodeTriple>, NoGil());
+  Py.def("inspect_bitcode", reader<inspectBitcode>, NoGil());
+  Py.def("convert_thin_bitcode", reader<convertThinBitcode>, NoGil());
   Py.def("read_archive", readArchive, NoGil());
   Py.def("write_archive", writeArchive, NoGil());
   Py.def("restore_symbols", restoreSymbols, NoGil());

@@ -1,5 +1,6 @@
 #include "merge.h"
 
+#include "position.h"
 #include "shard.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -52,7 +53,7 @@ std::unique_ptr<IRModule> merge(const std::vector<MergeInput> &Inputs,
   };
   auto Link = std::make_shared<lto::LTO>(std::move(Config));
   std::string Blame;
-  try {
+  auto Merge = [&] {
     for (const MergeInput &Input : Inputs) {
       Blame = Input.Name + ": ";
       auto File = check(lto::InputFile::create({Input.Bitcode.Data, Input.Name}));
@@ -63,6 +64,9 @@ std::unique_ptr<IRModule> merge(const std::vector<MergeInput> &Inputs,
     check(Link->run([](unsigned, const Twine &) -> Expected<std::unique_ptr<CachedFileStream>> {
       return createStringError("ThinLTO bitcode reached the merge unconverted");
     }));
+  };
+  try {
+    survive(Merge);
   } catch (const FatalFailure &Fatal) {
     new auto(Link); // Leaked: see FatalFailure.
     throw Failure(Blame + Fatal.what());

@@ -1,6 +1,7 @@
 #include "module.h"
 
 #include "import.h"
+#include "position.h"
 #include "shard.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -71,7 +72,7 @@ std::unique_ptr<IRModule> IRModule::readInput(BytesView Data, const std::string 
     std::unique_ptr<Module> M;
     Context.enableDebugTypeODRUniquing();
     if (isBitcode(Data.Data.bytes_begin(), Data.Data.bytes_end())) {
-      M = check(parseBitcodeFile(Buffer, Context, ParserCallbacks(InferLayout)));
+      survive([&] { M = check(parseBitcodeFile(Buffer, Context, ParserCallbacks(InferLayout))); });
     } else {
       SMDiagnostic Problem;
       M = parseAssembly(Buffer, Problem, Context, nullptr, InferLayout);

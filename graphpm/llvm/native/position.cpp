@@ -8,6 +8,7 @@
 #include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/raw_ostream.h"
 
+#include <csetjmp>
 #include <csignal>
 #include <mutex>
 #include <sys/mman.h>
@@ -26,6 +27,7 @@ struct Position {
 thread_local Position Private, *Shared = nullptr;
 thread_local bool GeneratingCode = false;
 thread_local LastWords *OnCrash = nullptr;
+thread_local sigjmp_buf *Refuge = nullptr;
 
 Position &here() { return Shared ? *Shared : Private; }
 
@@ -33,6 +35,8 @@ constexpr int CrashSignals[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRA
 struct sigaction HostActions[NSIG];
 
 void crashed(int Signal) {
+  if (Refuge)
+    siglongjmp(*Refuge, Signal);
   if (LastWords *Handler = std::exchange(OnCrash, nullptr)) {
     // The crash may have left a lock held, for which the handler would wait for ever.
     signal(SIGALRM, SIG_DFL);
@@ -64,6 +68,12 @@ void installHandler() {
   Action.sa_flags = SA_ONSTACK;
   for (int Signal : CrashSignals)
     sigaction(Signal, &Action, &HostActions[Signal]);
+}
+
+void prepareThread() {
+  static std::once_flag Installed;
+  std::call_once(Installed, installHandler);
+  thread_local SpareStack Spare;
 }
 
 } // namespace
@@ -113,12 +123,19 @@ void sharePosition(int Descriptor) {
 }
 
 LastWords catchCrashes(LastWords Handler) {
-  static std::once_flag Installed;
-  std::call_once(Installed, installHandler);
-  thread_local SpareStack Spare;
+  prepareThread();
   std::unique_ptr<LastWords> Previous(
       std::exchange(OnCrash, Handler ? new LastWords(std::move(Handler)) : nullptr));
   return Previous ? std::move(*Previous) : nullptr;
+}
+
+void survive(function_ref<void()> Run) {
+  prepareThread();
+  sigjmp_buf Here;
+  SaveAndRestore Inside(Refuge, &Here);
+  if (sigsetjmp(Here, /*savemask=*/1))
+    throw FatalFailure("LLVM crashed on it");
+  Run();
 }
 
 } // namespace graphpm

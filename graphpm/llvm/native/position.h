@@ -30,4 +30,8 @@ using LastWords = std::function<void(int)>;
 /// For this thread. Returns the one that it replaces.
 LastWords catchCrashes(LastWords Handler);
 
+/// Turns a crash in `Run` into a FatalFailure. LLVM's readers trust their input, and crash on
+/// corrupt bitcode. This is for them alone: they hold no lock, and work in a context of their own.
+void survive(llvm::function_ref<void()> Run);
+
 } // namespace graphpm

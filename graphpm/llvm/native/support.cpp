@@ -34,4 +34,7 @@ void graphpm::initializeLLVM() {
     RestorePrettyStackState(nullptr); // Its entries live in the frames about to be dropped.
     throw FatalFailure(StringRef(Reason).rtrim());
   });
+  // Corrupt bitcode can ask for any amount.
+  install_bad_alloc_error_handler(
+      [](void *, const char *, bool) { throw FatalFailure("out of memory"); });
 }

@@ -42,10 +42,11 @@ class LinkCommand:
             for line in lines
             if line.startswith(' "')
         ]
-        if len(jobs) != 1 or _INPUTS not in jobs[0]:
+        if len(jobs) != 1:
             raise Error("the link arguments ask clang for more than a link; compile sources first")
-        if Path(jobs[0][0]).name != "ld.lld":
-            raise Error(f"graphpm links with ld.lld, but clang would use {jobs[0][0]} for this")
+        if Path(jobs[0][0]).name != "ld.lld" or _INPUTS not in jobs[0]:
+            target = triple or "this"
+            raise Error(f"graphpm links with ld.lld, but clang would use {jobs[0][0]} for {target}")
         lto, kept = LtoOptions.take_from(jobs[0][1:])
         if lto.level not in (None, level):
             raise Error(f"the link arguments ask for level {lto.level}: give -O to graphpm itself")
@@ -59,7 +60,7 @@ class LinkCommand:
 
     def values(self, name: str) -> list[str]:
         """Of an option, whether after an equals sign or as the next word."""
-        pairs = zip(self._words, [*self._words[1:], ""], strict=True)
+        pairs = zip(self._words, [*self._words[1:], ""], strict=False)
         found = ((re.fullmatch(f"--?{name}(?:=(.*))?", word, re.S), then) for word, then in pairs)
         return [then if option[1] is None else option[1] for option, then in found if option]
 
@@ -71,7 +72,8 @@ class LinkCommand:
 
     @property
     def threads(self) -> int | None:
-        return next((int(n) for n in self.values("threads")[::-1] if n.isdigit()), None)
+        counts = (int(n) for n in self.values("threads")[::-1] if n.isdecimal())
+        return next(counts, 0) or None
 
     @cached_property
     def excluded(self) -> set[str]:

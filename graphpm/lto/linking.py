@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -13,6 +14,7 @@ from graphpm.lto import inputs as link_inputs
 from graphpm.lto.command import LinkCommand
 from graphpm.lto.lld import Linker
 from graphpm.lto.program import Program, keep_runtime
+from graphpm.passes.plugins import parse_llvm_options
 from graphpm.passes.recipe import Recipe
 from graphpm.pipeline import Pipeline, as_inputs
 from graphpm.run.options import Options, RunArguments, check_choice
@@ -71,6 +73,8 @@ def link(
             has_runtime = {"-lstdc++", "-lc++"}.intersection(command.after)
             if has_runtime or not any(map(_CXX_RUNTIME.match, resolution.undefined())):
                 break
+        also = parse_llvm_options(command.lto.llvm_options)
+        after = replace(after, llvm_options=(*after.llvm_options, *also))
         job = settings.job(after, "obj", command.target(LEVELS[level]))
         result = Program(run, linker, resolution, prepared, scratch).build(job, emit, before)
 

@@ -55,12 +55,12 @@ class LtoOptions:
     level: int | None = None
     cpu: str = ""
     features: list[str] = field(default_factory=list)
+    llvm_options: list[str] = field(default_factory=list)
     beyond_target: list[str] = field(default_factory=list)
     """As they were spelt: the options that have set any of the fields below."""
     codegen_level: int | None = None
     passes: str | None = None
     plugins: list[str] = field(default_factory=list)
-    llvm_options: list[str] = field(default_factory=list)
     debug: list[str] = field(default_factory=list)
     profiles: dict[str, str] = field(default_factory=dict)
     emit: str = "exe"
@@ -107,6 +107,11 @@ class LtoOptions:
                 self.cpu = value
             case "-mattr":
                 self.features.append(value)
+            case "no-lto-pgo-warn-mismatch":
+                self.llvm_options.append("-no-pgo-warn-mismatch")
+            # clang adds some by itself, such as -enable-tlsdesc for AArch64.
+            case _ if name[:1] == "-" and name not in _BEYOND_US and not option_in(name):
+                self.llvm_options.append(f"{name}={value}" if value else name)
             case _:
                 return False
         return True
@@ -121,24 +126,20 @@ class LtoOptions:
                 self.plugins.append(value)
             case "lto-sample-profile" | "lto-cs-profile-file" | "lto-cs-profile-generate":
                 self.profiles[name] = value
-            case "no-lto-pgo-warn-mismatch":
-                self.llvm_options.append("-no-pgo-warn-mismatch")
             case "lto-emit-llvm" | "lto-emit-asm":
                 self.emit = "bc" if name == "lto-emit-llvm" else "asm"
             case "save-temps" if value in ("", *TEMPS):
                 self.temps.update([value] if value else TEMPS)
             case "thinlto-jobs":
-                self.jobs = None if value == "all" else int(value) or None
+                self.jobs = None if value == "all" else _count(value)
             case "lto-partitions":
-                self.jobs = self.jobs or int(value)
+                self.jobs = self.jobs or _count(value)
             case "thinlto-cache-dir":
                 self.cache_dir = value
             case "thinlto-cache-policy" if re.fullmatch("cache_size_bytes=[^:]*", value):
                 self.cache_size = size_in_bytes(value.partition("=")[2]) or None
             case _ if option_in(spelt := _DEBUGGING.get(name, name)):
                 self.debug.append(f"{spelt}={value}" if value else spelt)
-            case _ if name[:1] == "-" and name not in _BEYOND_US:
-                self.llvm_options.append(f"{name}={value}" if value else name)
             case _:
                 raise KeyError(name)
 
@@ -155,6 +156,13 @@ def _normalized(word: str, following: Iterator[str]) -> tuple[str, str, str]:
     if level := re.fullmatch(r"(?:lto-)?(O|CGO)(.*)", name):
         name, value = f"lto-{level[1]}", level[2]
     return word, name, value
+
+
+def _count(text: str) -> int | None:
+    """Zero leaves the choice to graphpm."""
+    if not text.isdecimal():
+        raise ValueError(text)
+    return int(text) or None
 
 
 def size_in_bytes(text: str) -> int:

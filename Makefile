@@ -8,7 +8,7 @@ INSTALLED := $(VENV)/.installed
 NATIVE := $(shell find graphpm/llvm/native -name '*.h' -o -name '*.cpp')
 TOOL = $$($(BIN)/python -c 'from graphpm.llvm.toolchain import find; print(find("$(1)"))')
 
-.PHONY: demo test lint bench install
+.PHONY: demo test lint bench campaign install
 
 # The example is small, so --grain asks for the shards that a large program gets by itself.
 demo: $(INSTALLED)
@@ -38,6 +38,10 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	@tools/install-packages bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
+
+campaign: $(INSTALLED)
+	@tools/install-packages test
+	$(BIN)/python tools/campaign.py $(ARGS)
 
 install: $(INSTALLED)
 

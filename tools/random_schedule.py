@@ -1,0 +1,20 @@
+"""A schedule that groups functions at random, within the rules. One module gets one answer."""
+
+import random
+from collections import defaultdict
+
+from graphpm.schedules import Stage, Summary
+
+
+def at_random(stage: Stage, module: Summary) -> object:
+    """No unit comes before a group that it needs, so no two groups wait for each other."""
+    dice = random.Random(module.instructions)
+    if dice.random() < 0.1:
+        return None
+    spread = dice.choice((1, 3, 20))
+    places: list[int] = []
+    groups = defaultdict(list)
+    for unit in module.units:
+        places.append(max((places[n] for n in unit.needs), default=0) + dice.randint(0, spread))
+        groups[places[-1]] += unit.functions
+    return dice.sample(list(groups.values()), len(groups))

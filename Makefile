@@ -51,4 +51,5 @@ $(INSTALLED): pyproject.toml $(wildcard graphpm/llvm/native/*.*) $(NATIVE)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q 'scikit-build-core>=0.11' 'nanobind>=3,<4' cmake ninja
 	PATH="$(BIN):$$PATH" $(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build/bridge -e '.[dev]'
+	$(BIN)/python -m compileall -q graphpm schedulers serialization
 	@touch $@

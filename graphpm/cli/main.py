@@ -12,7 +12,6 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
 
-from graphpm.cli.allocator import restart_on_jemalloc
 from graphpm.cli.arguments import parse
 from graphpm.cli.progress import progress_bar
 from graphpm.errors import Error
@@ -27,10 +26,8 @@ class _Warnings(logging.Handler):
         print(f"graphpm: warning: {record.getMessage()}", file=sys.stderr)
 
 
-def main() -> NoReturn:
-    arguments = parse(sys.argv[1:])
-    restart_on_jemalloc()
-    conclude(partial(_execute, arguments))
+def run() -> NoReturn:
+    conclude(partial(_execute, parse(sys.argv[1:])))
 
 
 def _execute(arguments: Namespace, progress: "Progress | None") -> str:

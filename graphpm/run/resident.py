@@ -71,6 +71,7 @@ class Resident:
         """The passes whose hooks have yet to run."""
 
         self.split: Split | None = None
+        self.spliced = False
         self.head: Head | None = None
         self._verdicts: dict[str, bool] = {}
 
@@ -110,6 +111,7 @@ class Resident:
         """After the last splice."""
         split, self.split = self.split, None
         assert split
+        self.spliced = True
         with log.span("rejoin", "split"):
             self.module.finish_split(split.layout.sweep, dict(split.inlined))
         if split.left:

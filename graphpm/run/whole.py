@@ -164,8 +164,10 @@ def _write(resident: Resident, log: Log, reason: str) -> Output:
     with log.span("write", "io"):
         if job.emit == "merge":
             data = envelope_for_merge(resident.name, module.merge_bitcode())
-        else:
-            data = module.text() if job.emit == "ll" else module.bitcode()
+        elif job.emit == "ll":
+            data = module.text()
+        else:  # Shards have lost the order of use lists, which takes half the time to write.
+            data = module.bitcode(use_list_order=not resident.spliced)
     return Output(resident.triple, [data])
 
 

@@ -267,7 +267,7 @@ void bindModule(nb::module_ &Py) {
             Self.with([&](Module &M) { require(Self.Passes, "load_pipeline").runText(M, Passes); });
           },
           NoGil())
-      .def("bitcode", method(writeBitcode), NoGil())
+      .def("bitcode", method(writeBitcode), "use_list_order"_a = true, NoGil())
       .def("shard_bitcode", method(writeShard), NoGil())
       .def("merge_bitcode", method(+[](Module &M) { return writeForMerge(&M); }), NoGil())
       .def("text", method(writeText), NoGil())

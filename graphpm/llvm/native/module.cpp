@@ -170,10 +170,10 @@ void verifyOutput(Module &M) {
     throw Failure("the passes made invalid IR: " + complaint(M, Report));
 }
 
-Bytes writeBitcode(const Module &M) {
+Bytes writeBitcode(const Module &M, bool UseListOrder) {
   Bytes Out;
   raw_string_ostream OS(Out.Data);
-  WriteBitcodeToFile(M, OS, /*ShouldPreserveUseListOrder=*/true);
+  WriteBitcodeToFile(M, OS, UseListOrder);
   return Out;
 }
 

@@ -77,8 +77,8 @@ std::unique_ptr<llvm::DiagnosticHandler> collector(std::vector<std::string> &Err
 void verifyInput(llvm::Module &M);
 void verifyOutput(llvm::Module &M);
 
-/// Bitcode as `opt` writes it: with a symbol table and the order of use lists.
-Bytes writeBitcode(const llvm::Module &M);
+/// Bitcode as `opt` writes it: with a symbol table and, if asked, the order of use lists.
+Bytes writeBitcode(const llvm::Module &M, bool UseListOrder);
 /// Bitcode with neither, which only `readOwn` and splicing need to read.
 Bytes writeShard(const llvm::Module &M);
 Bytes writeText(const llvm::Module &M);

@@ -60,7 +60,7 @@ def once(build: Callable[..., None]) -> Callable[..., Path]:
     return built
 
 
-def _compile_all(pairs: Sequence[tuple[Path, Path]], *flags: object) -> None:
+def compile_all(pairs: Sequence[tuple[Path, Path]], *flags: object) -> None:
     with ThreadPoolExecutor(CPUS) as pool:
         list(pool.map(lambda p: call(find("clang"), *flags, "-w", "-c", p[0], "-o", p[1]), pairs))
 
@@ -110,7 +110,7 @@ def objdump_modules(folder: Path, *flags: str) -> None:
 def objdump(folder: Path, lto: str, *flags: str) -> None:
     """Those modules compiled with `lto`, such as -flto=thin, and put back in their archives."""
     modules = sorted(objdump_modules(*flags).glob("*.bc"))
-    _compile_all([(path, folder / f"{path.stem}.o") for path in modules], "-O2", lto)
+    compile_all([(path, folder / f"{path.stem}.o") for path in modules], "-O2", lto)
     for name in _ARCHIVES:
         members = sorted(folder.glob(f"{Path(name).stem}-*.o"))
         call(find("llvm-ar"), "rcs", folder / Path(name).name, *members)
@@ -138,7 +138,7 @@ def objdump_edited(folder: Path) -> None:
         source.write_text(text)
         call("make", "-C", made.parent, made.name)
     for name, lto in (("full.o", "-flto"), ("thin.o", "-flto=thin")):
-        _compile_all([(folder / "objdump.bc", folder / name)], "-O2", lto)
+        compile_all([(folder / "objdump.bc", folder / name)], "-O2", lto)
 
 
 @once
@@ -146,7 +146,7 @@ def large_modules(folder: Path) -> None:
     """duktape.bc and gtest_unittest.bc, unoptimized."""
     sources = (Path("/usr/share/duktape/duktape.c"), GOOGLETEST / "test/gtest_unittest.cc")
     pairs = [(path, folder / f"{path.stem}.bc") for path in sources]
-    _compile_all(pairs, *UNOPTIMIZED, "-emit-llvm", f"-I{GOOGLETEST}", f"-I{GOOGLETEST}/include")
+    compile_all(pairs, *UNOPTIMIZED, "-emit-llvm", f"-I{GOOGLETEST}", f"-I{GOOGLETEST}/include")
 
 
 @once
@@ -163,4 +163,15 @@ def drivers(folder: Path) -> None:
         "duktape-main": Path(__file__).with_name("duktape_main.c"),
     }
     includes = (f"-I{GOOGLETEST}", f"-I{GOOGLETEST}/include", "-I/usr/share/duktape")
-    _compile_all([(path, folder / f"{name}.o") for name, path in sources.items()], "-O1", *includes)
+    compile_all([(path, folder / f"{name}.o") for name, path in sources.items()], "-O1", *includes)
+
+
+@once
+def gtest(folder: Path, *flags: str) -> None:
+    names = ("test/gtest_unittest.cc", "src/gtest-all.cc", "src/gtest_main.cc")
+    pairs = [(GOOGLETEST / name, folder / f"{Path(name).stem}.o") for name in names]
+    compile_all(pairs, "-O2", "-flto", *flags, f"-I{GOOGLETEST}", f"-I{GOOGLETEST}/include")
+
+
+def gtest_inputs(*flags: str) -> list[Path]:
+    return sorted(gtest(*flags).glob("*.o"))

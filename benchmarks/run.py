@@ -17,6 +17,7 @@ from builds import native, relink
 from busy_passes import churn, visit_all
 from measure import GRAPHPM, Race, executed, report, report_count, text_size, two_workers
 from report import report_
+from scale import debug_shards, growth, startup
 
 import graphpm as gp
 from graphpm.llvm.source import Source
@@ -42,6 +43,20 @@ def link(out: Path, rounds: int) -> None:
     report_count("instructions that it executes", peer, ours[0], theirs[0])
     same = ours[1] == theirs[1]
     report("its output", peer, "the same" if same else "different", "the same", same)
+
+
+def other_links(out: Path, rounds: int) -> None:
+    for name, inputs in (
+        ("objdump with -g", programs.objdump_inputs("-flto", "-g")),
+        ("gtest_unittest", programs.gtest_inputs()),
+    ):
+        peer, lld = "lld, full LTO", (find("clang++"), "-O2", "-flto", "-fuse-ld=lld")
+        commands = {
+            "graphpm": [GRAPHPM, "link", "-O2", *inputs, "-o", out / "ours"],
+            peer: [*lld, *inputs, "-o", out / "full"],
+        }
+        Race(commands, rounds).report_speed(f"link {name}", "graphpm", peer, 1.6)
+        report_count("its .text", peer, text_size(out / "ours"), text_size(out / "full"), 0.005)
 
 
 def _opt_beside(out: Path, rounds: int, name: str, module: Path, target: float) -> None:
@@ -139,7 +154,10 @@ def python(out: Path, rounds: int) -> None:
     race.report_speed("ten seconds of Python, on two workers", "two", "one worker", 1.6)
 
 
-_JOBS = (link, optimize, compile_, many, python, cluster, scaling, relink, native, report_)
+_JOBS = (
+    *(link, other_links, optimize, compile_, many, python, cluster, scaling, relink, native),
+    *(report_, growth, debug_shards, startup),
+)
 BENCHMARKS = {job.__name__.strip("_"): job for job in _JOBS}
 
 

@@ -13,7 +13,7 @@ def at_random(stage: Stage, module: Summary) -> object:
         return None
     spread = dice.choice((1, 3, 20))
     places: list[int] = []
-    groups = defaultdict(list)
+    groups: dict[int, list[str]] = defaultdict(list)
     for unit in module.units:
         places.append(max((places[n] for n in unit.needs), default=0) + dice.randint(0, spread))
         groups[places[-1]] += unit.functions

@@ -1,0 +1,94 @@
+"""How time and memory grow with the program, and how long graphpm takes to start."""
+
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+import programs
+from measure import GRAPHPM, Command, Race, report
+
+import graphpm as gp
+from graphpm.llvm.toolchain import find
+
+_LINEAR = 12  # Ten times the input, with room for noise.
+
+
+def _function(number: int, callees: Sequence[int]) -> str:
+    calls = "".join(f"if (x % {3 + n % 5} == 0) x ^= f{n}(x / 2);" for n in callees)
+    return (
+        f"{''.join(f'unsigned f{n}(unsigned);' for n in callees)}\n"
+        f"__attribute__((noinline)) unsigned f{number}(unsigned x) {{\n"
+        f"  static unsigned seen; seen += x * {number}; {calls} return x + seen; }}\n"
+    )
+
+
+def _source(numbers: range, total: int) -> str:
+    """Each function calls two more, as in a heap."""
+    text = "".join(_function(n, [c for c in (2 * n + 1, 2 * n + 2) if c < total]) for n in numbers)
+    return text + ("int main(int n) { return f0(n * 60) == 7; }" if 0 in numbers else "")
+
+
+@programs.once
+def one_module(folder: Path, functions: str) -> None:
+    (folder / "a.c").write_text(_source(range(int(functions)), int(functions)))
+    programs.call(find("clang"), *programs.UNOPTIMIZED, "-flto", "-c", "a.c", cwd=folder)
+
+
+@programs.once
+def many_modules(folder: Path, modules: str) -> None:
+    count, each = int(modules), 10
+    for n in range(count):
+        (folder / f"{n}.c").write_text(_source(range(n * each, (n + 1) * each), count * each))
+    programs.compile_all([(c, c.with_suffix(".o")) for c in folder.glob("*.c")], "-O2", "-flto")
+
+
+def _growth(job: str, small: Command, large: Command, rounds: int) -> None:
+    race = Race({"small": small, "large": large}, rounds)
+    for what, unit in (("seconds", "s"), ("megabytes", "MB")):
+        low, high = (
+            statistics.median(getattr(one, what) for one in each) for each in race.samples.values()
+        )
+        figures = f"{high / low:.1f}x; {high:.1f} {unit} against {low:.1f} {unit}"
+        label = job if unit == "s" else "its peak memory"
+        report(label, "a tenth as many", figures, f"at most {_LINEAR}x", high <= _LINEAR * low)
+
+
+def growth(out: Path, rounds: int) -> None:
+    def opt(*inputs: Path, into: str) -> Command:
+        return [GRAPHPM, "opt", "-O2", *inputs, "-o", out / into]
+
+    def link(*inputs: Path) -> Command:
+        return [GRAPHPM, "link", *inputs, "-o", out / "program"]
+
+    few, lots = (one_module(str(count)) / "a.o" for count in (5_000, 50_000))
+    _growth("optimize 50,000 functions", opt(few, into="a.bc"), opt(lots, into="a.bc"), rounds)
+    _growth("link 50,000 functions", link(few), link(lots), rounds)
+    some, all_ = (sorted(many_modules(str(count)).glob("*.o")) for count in (200, 2_000))
+    _growth("optimize 2,000 modules", opt(*some, into="all"), opt(*all_, into="all"), rounds)
+    _growth("link 2,000 modules", link(*some), link(*all_), rounds)
+
+
+def debug_shards(out: Path, rounds: int) -> None:
+    for name, inputs in (
+        ("objdump", programs.objdump_inputs("-flto", "-g")),
+        ("gtest_unittest", programs.gtest_inputs("-g")),
+    ):
+        spans = gp.link(inputs).trace.spans
+        shards = sum(span.details["bytes"] for span in spans if span.name == "extract")
+        whole = len(gp.link(inputs, passes="", emit="bc").data)
+        figures = f"{shards / whole:.2f}x; {shards / 1e6:.1f} MB against {whole / 1e6:.1f} MB"
+        met = shards <= 2.5 * whole
+        report(f"all shards of {name} with -g", "its merged module", figures, "at most 2.5x", met)
+
+
+def startup(out: Path, rounds: int) -> None:
+    (out / "tiny.ll").write_text("define i32 @f(i32 %x) {\n  ret i32 %x\n}\n")
+    tiny = ("-O2", out / "tiny.ll", "-o", out / "tiny.bc")
+    for job, words, limit in (("a tiny module", ("opt", *tiny), 0.5), ("--help", ["--help"], 0.15)):
+        peer = [find("opt"), *(word for word in words if word != "opt")]
+        race = Race({"graphpm": [GRAPHPM, *words], "opt": peer}, 10 * rounds)
+        ours, theirs = (
+            statistics.median(s.seconds for s in each) for each in race.samples.values()
+        )
+        figures = f"{ours:.2f} s against {theirs:.2f} s"
+        report(job, "opt", figures, f"at most {limit} s", ours <= limit)

@@ -8,7 +8,7 @@ import msgpack
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from support import compile_file, refusal, sources
+from support import refusal, sources, tool
 from test_envelope import VERSION_1
 
 import graphpm as gp
@@ -133,9 +133,10 @@ def corrupted(data, seed):
 
 
 @pytest.fixture(scope="module")
-def bitcode(tmp_path_factory):
-    output = tmp_path_factory.mktemp("fuzz") / "a.o"
-    return compile_file(sources("loops")[0], output, "-O1", "-g", "-flto").read_bytes()
+def bitcode():
+    """It holds no path, so a seed damages the same bits in every checkout."""
+    flags = ("-O1", "-g", "-flto", "-fdebug-compilation-dir=.", "-xc", "-c", "-", "-o", "-")
+    return tool("clang", *flags, stdin=sources("loops")[0].read_bytes()).stdout
 
 
 def test_corrupt_bitcode_is_an_error_even_where_llvms_reader_crashes(bitcode):

@@ -89,7 +89,8 @@ def _to_ir(case: Case, sources: Sequence[str]) -> None:
     outputs = [f"out/{name}" for name in modules]
     for output in outputs:
         case.call(find("opt"), "-passes=verify", "-disable-output", output)
-    case.clang("-O1", "-Xclang", "-disable-llvm-passes", *outputs, "-o", "ours")
+    flags = ("-O1", "-Xclang", "-disable-llvm-passes", "-w", "-fuse-ld=lld")
+    case.call(find("clang"), *flags, *outputs, "-o", "ours")
 
 
 def _to_objects(case: Case, sources: Sequence[str]) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import statistics
 from collections import Counter
 from pathlib import Path
 
@@ -76,6 +75,6 @@ def native(out: Path, rounds: int) -> None:
     objects = sorted(programs.drivers().glob("gtest_unittest-*.o"))
     link = (find("clang++"), "-fuse-ld=lld", *objects, "-o", os.devnull)
     race = Race({"graphpm": [*link, _OURS], "lld": link}, 10 * rounds)
-    ours, theirs = (statistics.median(s.seconds for s in each) for each in race.samples.values())
+    ours, theirs = race.seconds("graphpm"), race.seconds("lld")
     figures = f"{ours - theirs:.3f} s more; {ours:.3f} s against {theirs:.3f} s"
     report("a link with no bitcode", "lld", figures, "at most 0.1 s more", ours - theirs <= 0.1)

@@ -51,11 +51,17 @@ class Race:
             for name in list(commands)[:: -1 if number % 2 else 1]:
                 self.samples[name].append(sample(commands[name]))
 
+    def seconds(self, name: str) -> float:
+        return statistics.median(one.seconds for one in self.samples[name])
+
+    def megabytes(self, name: str) -> float:
+        return statistics.median(one.megabytes for one in self.samples[name])
+
     def report_speed(self, job: str, ours: str, peer: str, target: float | None = None) -> None:
         pairs = zip(self.samples[ours], self.samples[peer], strict=True)
         ratios = [theirs.seconds / mine.seconds for mine, theirs in pairs]
         ratio = statistics.median(ratios)
-        mine, theirs = (statistics.median(s.seconds for s in self.samples[n]) for n in (ours, peer))
+        mine, theirs = self.seconds(ours), self.seconds(peer)
         figures = (
             f"{ratio:.2f}x as fast ({min(ratios):.2f} to {max(ratios):.2f}); "
             f"{mine:.2f} s against {theirs:.2f} s"
@@ -63,9 +69,7 @@ class Race:
         report(job, peer, figures, *((f"at least {target}x", ratio >= target) if target else ()))
 
     def report_memory(self, job: str, ours: str, peer: str, limit: float) -> None:
-        mine, theirs = (
-            statistics.median(s.megabytes for s in self.samples[name]) for name in (ours, peer)
-        )
+        mine, theirs = self.megabytes(ours), self.megabytes(peer)
         figures = f"{mine / theirs:.2f}x; {mine:.0f} MB against {theirs:.0f} MB"
         report(job, peer, figures, f"at most {limit}x", mine <= limit * theirs)
 

@@ -1,6 +1,5 @@
 """How time and memory grow with the program, and how long graphpm takes to start."""
 
-import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -44,12 +43,12 @@ def many_modules(folder: Path, modules: str) -> None:
 
 def _growth(job: str, small: Command, large: Command, rounds: int) -> None:
     race = Race({"small": small, "large": large}, rounds)
-    for what, unit in (("seconds", "s"), ("megabytes", "MB")):
-        low, high = (
-            statistics.median(getattr(one, what) for one in each) for each in race.samples.values()
-        )
+    for label, median, unit in (
+        (job, race.seconds, "s"),
+        ("its peak memory", race.megabytes, "MB"),
+    ):
+        low, high = median("small"), median("large")
         figures = f"{high / low:.1f}x; {high:.1f} {unit} against {low:.1f} {unit}"
-        label = job if unit == "s" else "its peak memory"
         report(label, "a tenth as many", figures, f"at most {_LINEAR}x", high <= _LINEAR * low)
 
 
@@ -87,8 +86,6 @@ def startup(out: Path, rounds: int) -> None:
     for job, words, limit in (("a tiny module", ("opt", *tiny), 0.5), ("--help", ["--help"], 0.15)):
         peer = [find("opt"), *(word for word in words if word != "opt")]
         race = Race({"graphpm": [GRAPHPM, *words], "opt": peer}, 10 * rounds)
-        ours, theirs = (
-            statistics.median(s.seconds for s in each) for each in race.samples.values()
-        )
+        ours, theirs = race.seconds("graphpm"), race.seconds("opt")
         figures = f"{ours:.2f} s against {theirs:.2f} s"
         report(job, "opt", figures, f"at most {limit} s", ours <= limit)

@@ -139,24 +139,25 @@ def bitcode():
     return tool("clang", *flags, stdin=sources("loops")[0].read_bytes()).stdout
 
 
-def test_corrupt_bitcode_is_an_error_even_where_llvms_reader_crashes(bitcode):
-    messages = []
+@pytest.fixture(scope="module")
+def errors(bitcode):
+    """By seed, for each damaged file that is refused."""
+    found = {}
     for seed in range(600):
         try:
             gp.Module(corrupted(bitcode, seed), "a.bc")._source.parse()
         except gp.Error as problem:
-            messages.append(str(problem))
-    assert all(message.startswith("a.bc: ") for message in messages)
-    assert any("corrupt bitcode: LLVM crashed" in message for message in messages)
+            found[seed] = str(problem)
+    return found
 
 
-def test_a_link_names_the_file_on_which_the_reader_crashes(bitcode, tmp_path):
-    fatal = []
-    for seed in range(600):
-        try:
-            gp.Module(corrupted(bitcode, seed))._source.parse()
-        except gp.Error as problem:
-            fatal += [seed] if "LLVM crashed" in str(problem) else []
+def test_corrupt_bitcode_is_an_error_even_where_llvms_reader_crashes(errors):
+    assert all(message.startswith("a.bc: ") for message in errors.values())
+    assert any("corrupt bitcode: LLVM crashed" in message for message in errors.values())
+
+
+def test_a_link_names_the_file_on_which_the_reader_crashes(bitcode, errors, tmp_path):
+    fatal = [seed for seed, message in errors.items() if "LLVM crashed" in message]
     assert fatal
     for seed in fatal[:4]:
         (tmp_path / "a.o").write_bytes(corrupted(bitcode, seed))

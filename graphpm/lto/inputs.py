@@ -7,8 +7,8 @@ from pathlib import Path
 
 from graphpm.errors import Error
 from graphpm.llvm import _native
-from graphpm.llvm.source import Source, StrPath, blame
-from graphpm.lto.lld import Resolved
+from graphpm.llvm.source import Source, StrPath
+from graphpm.lto.lld import Resolved, members_by_offset
 from graphpm.run.driver import Run
 from graphpm.run.job import Job
 from graphpm.run.modules import run_each
@@ -106,7 +106,7 @@ class Chosen:
 
 
 def chosen(inputs: Inputs, modules: Sequence[Resolved]) -> list[Chosen]:
-    archive = cache(_members_by_offset)
+    archive = cache(members_by_offset)
 
     def read(module: Resolved) -> Chosen:
         path, offset = module.place
@@ -141,10 +141,4 @@ def _pack(source: Source) -> Done[bytes]:
 
 
 def _members(archive: Source) -> list[Source]:
-    return list(_members_by_offset(archive.name).values())
-
-
-def _members_by_offset(path: str) -> dict[int, Source]:
-    with blame(path):
-        members = _native.read_archive(path)
-    return {member.offset: Source(f"{path}({member.name})", member.data) for member in members}
+    return list(members_by_offset(archive.name).values())

@@ -16,6 +16,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor, Future, wait
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from graphpm.errors import Error
@@ -136,19 +137,19 @@ class Linker:
 
     def _check_bitcode(self, labels: Iterable[str]) -> None:
         """On corrupt bitcode lld crashes, or fails without naming the file."""
+        archive = cache(members_by_offset)
         for label in labels:
             path, offset = Resolved(label, []).place
-            found = []
-            if offset is not None:
-                members = (m for m in _members(path) if m.offset == offset)
-                found = [Source(f"{path}({member.name})", member.data) for member in members]
-            elif Path(path).is_file():
-                found = [Source(self._rename(path), Source.read(path).data)]
-            for source in (one for one in found if one.kind == "bitcode"):
-                with source.as_bitcode():
-                    thin = _native.inspect_bitcode(source.data).thin
+            if not Path(path).is_file():
+                continue
+            found = Source.read(path) if offset is None else archive(path)[offset]
+            source = Source(self._rename(found.name), found.data)
+            if source.kind != "bitcode":
+                continue
+            with source.as_bitcode():
+                if _native.inspect_bitcode(source.data).thin:  # It may be two modules in one file.
                     _native.convert_thin_bitcode(source.data)
-                if not thin:  # That may be two modules in one file.
+                else:
                     source.parse()
 
     def link(
@@ -315,6 +316,10 @@ def _for_make(path: str) -> str:
 def _members(archive: str) -> list[_native.ArchiveMember]:
     with blame(archive):
         return _native.read_archive(archive)
+
+
+def members_by_offset(archive: str) -> dict[int, Source]:
+    return {m.offset: Source(f"{archive}({m.name})", m.data) for m in _members(archive)}
 
 
 def _lines(path: Path) -> list[str]:

@@ -100,6 +100,7 @@ class LtoOptions:
         return "cs-generate" if generate else "cs-use" if path else "", path
 
     def _set_target(self, name: str, value: str) -> bool:
+        """These are the options that `link` takes too."""
         match name:
             case "lto-O":
                 self.level = range(4).index(int(value))

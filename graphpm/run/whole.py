@@ -166,7 +166,7 @@ def _write(resident: Resident, log: Log, reason: str) -> Output:
             data = envelope_for_merge(resident.name, module.merge_bitcode())
         elif job.emit == "ll":
             data = module.text()
-        else:  # Shards have lost the order of use lists, which takes half the time to write.
+        else:  # Shards have lost the order of use lists, which is slow to write.
             data = module.bitcode(use_list_order=not resident.spliced)
     return Output(resident.triple, [data])
 

@@ -3,8 +3,9 @@
 Whatever is not known to be safe to split runs whole, with a reason. No schedule is asked about it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import cached_property
+from itertools import pairwise
 
 from graphpm.graph.stages import Stage
 from graphpm.llvm import _native
@@ -44,16 +45,15 @@ class ModuleView:
         return Symbols.of(self._module)
 
 
-def extent(stages: Sequence[Stage], module: ModuleView) -> int | Whole:
-    """How many of the stages still to run each shard could go through."""
+def extent(stages: Sequence[Stage], module: ModuleView, walked: Set[str]) -> int | Whole:
+    """How many of the stages still to run each shard could go through. `walked` are the CGSCC
+    passes that have been over the whole call graph."""
     first = stages[0]
     if first.scope == "module":
         return Whole("module passes work across functions")
     if reason := _needs_whole(first, module) or _marker(module, _NEVER_SPLIT):
         return Whole(reason)
-    # A Python pass may call any symbol by name, which only the whole module can resolve.
-    fusable = stages[-1].scope == "codegen" and not any(stage.python for stage in stages)
-    if fusable and first.scope != "cgscc" and all(_can_follow(s, module) for s in stages[1:]):
+    if _reach_code(stages, module, walked):
         if not (reason := _needs_one_object(module, after_passes=len(stages) > 1)):
             return len(stages)
         if first.scope == "codegen":
@@ -97,8 +97,37 @@ def _needs_whole(stage: Stage, module: ModuleView) -> str | None:
 
 def _can_follow(stage: Stage, module: ModuleView) -> bool:
     """Whether a shard can go on to this stage without the module being put back together."""
-    alone = stage.scope == "cgscc" or stage.refresh or stage.analyses or stage.conditions
-    return not alone and not _needs_whole(stage, module)
+    return stage.scope != "cgscc" and not _waits(stage) and not _needs_whole(stage, module)
+
+
+def _waits(stage: Stage) -> bool:
+    """For something that is worked out on the whole module, just before it."""
+    return bool(stage.refresh or stage.analyses or stage.conditions)
+
+
+def _reach_code(stages: Sequence[Stage], module: ModuleView, walked: Set[str]) -> bool:
+    """Whether a shard can go through all of them, and become an object file."""
+    # A Python pass may call any symbol by name, which only the whole module can resolve.
+    if stages[0].scope == "cgscc" or stages[-1].scope != "codegen" or any(s.python for s in stages):
+        return False
+    passed: set[str] = set()
+    for before, stage in pairwise(stages):
+        passed |= before.names
+        if stage.scope == "cgscc":
+            local = stage.names <= facts.IDLE_CGSCC | (facts.REFINING & walked)
+            fits = local and not _waits(stage) and not _needs_whole(stage, module)
+        elif asks_for_globals_aa(stage):
+            fits = passed <= facts.KEEP_GLOBALS_AA and not _waits(stage)
+        else:
+            fits = _can_follow(stage, module)
+        if not fits:
+            return False
+    return True
+
+
+def asks_for_globals_aa(stage: Stage) -> bool:
+    """And does nothing else. A shard is given the answer as it was when the module was split."""
+    return stage.scope == "module" and stage.names == {"require"} and stage.needs == ("globals-aa",)
 
 
 def _spliced_together(stages: Sequence[Stage], module: ModuleView) -> int:

@@ -30,12 +30,15 @@ class Stage:
     refresh: tuple[str, ...] = ()  # Those of them to compute just before it.
     nested: bool = False  # It has module passes inside a wrapper, which may skip them.
     python: frozenset[str] = frozenset()  # The names of its Python passes.
-    analyses: tuple[
-        tuple[str, int], ...
-    ] = ()  # Python's module analyses, and who first needs each.
+    # Python's module analyses, each with the pass that first needs it.
+    analyses: tuple[tuple[str, int], ...] = ()
     point: str | None = None  # Only the point before builtins are linked makes a stage of its own.
     conditions: tuple[str, ...] = ()  # The parameters of each `when<...>` that it is in.
     simplifiers: tuple[int, int] | None = None  # In a CGSCC stage, its main function passes.
+
+    @property
+    def names(self) -> set[str]:
+        return {name for _, name in self.passes}
 
     @property
     def label(self) -> str:

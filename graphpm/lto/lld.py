@@ -28,6 +28,7 @@ from graphpm.serialization.files import write_file
 _logger = logging.getLogger("graphpm")
 _TRACED = re.compile(r": ((lazy |shared |common )?definition of|reference to) ")
 _LETTERS = re.compile(r",p?l?x?r?\Z")
+_UNREAD = "error: unified LTO compilation must use compatible bitcode modules"
 _REPORTS = ("why-extract", "y", "trace-symbol")  # A probe uses these for itself.
 
 
@@ -115,12 +116,14 @@ class Linker:
 
     def _resolve(self) -> Resolution:
         """lld has no option to stop once symbols are resolved, but it opens the statistics file
-        at just that point. Naming a folder for it saves a merge that would be thrown away."""
+        at just that point. Naming a folder for it saves a merge that would be thrown away. Under
+        --lto=full it also refuses each ordinary module, after resolving and before reading it."""
         report = Path(f"{self._output}.resolution.txt")
         report.unlink(missing_ok=True)
         stop = ["--save-temps=resolution", f"--plugin-opt=stats-file={self._scratch}"]
-        finished = self._run([], [*stop, "--trace"], probe=True)
-        errors = [line for line in finished.stderr.splitlines() if ": error: " in line]
+        finished = self._run([], [*stop, "--trace", "--lto=full", "--error-limit=0"], probe=True)
+        lines = finished.stderr.splitlines()
+        errors = [line for line in lines if ": error: " in line and _UNREAD not in line]
         stopped = len(errors) == 1 and errors[0].endswith(f"error: {os.strerror(errno.EISDIR)}")
         modules = _resolved(report)
         if finished.returncode and not (stopped and report.exists()):

@@ -81,6 +81,18 @@ CGSCC_PASSES = _costs(
     }
 )
 
+# These only add to what they found before. Once one has walked the whole call graph, a second run
+# can make do with a shard and what is known of its callees, and so not hold up code generation.
+REFINING = frozenset({"function-attrs"})
+# These do nothing unless the module has OpenMP, which keeps every CGSCC stage whole.
+IDLE_CGSCC = frozenset({"no-op-cgscc", "openmp-opt-cgscc"})
+
+# These never let a variable's address escape, and LLVM's own pipelines keep GlobalsAA across them.
+# So what it finds before them is true after them. Of reg2mem, for one, that cannot be said.
+KEEP_GLOBALS_AA = frozenset(
+    """constraint-elimination function-attrs instcombine jump-threading sroa tailcallelim""".split()
+)
+
 # What neither prints nor touches a file, so that the cache may stand in for it.
 ONLY_EDIT_IR = frozenset(
     {*MODULE_PASSES, *FUNCTION_PASSES, *CGSCC_PASSES}.union(

@@ -75,6 +75,13 @@ class Resident:
         self.head: Head | None = None
         self._verdicts: dict[str, bool] = {}
 
+    @property
+    def walked(self) -> set[str]:
+        """The passes of the CGSCC stages so far."""
+        planned = self.job.stages(self.triple)
+        past = planned[: len(planned) - len(self.stages)]
+        return {name for s in past if s.scope == "cgscc" and not s.conditions for name in s.names}
+
     def make_head(self, log: Log) -> None:
         job = self.job
         if job.head_asm is None or self.head:

@@ -13,6 +13,7 @@ from graphpm.run.host import Host
 from graphpm.run.reuse import Memo, Value
 from graphpm.run.steps import ALL_PASSES, Done, Log
 from graphpm.run.watch.watcher import task
+from graphpm.schedulers.limits import asks_for_globals_aa
 from graphpm.schedulers.liveness import Uses
 from graphpm.schedulers.symbols import Symbols
 from graphpm.serialization.envelope import Envelope
@@ -145,8 +146,9 @@ def run_stages(
         return []
     with log.span("plan", "plan", shard=number):
         work.recipe.load(module, work.optimizer_target)
-        if work.needs:
-            module.run_text(",".join(f"require<{analysis}>" for analysis in work.needs))
+        asked = {a for s in stages if asks_for_globals_aa(s) for a in s.needs} - {*stages[0].needs}
+        if needs := [analysis for analysis in work.needs if analysis not in asked]:
+            module.run_text(",".join(f"require<{analysis}>" for analysis in needs))
     host = Host(work.recipe, module, audit=work.audit)
     host.states, host.values = work.states, work.values
     spans = [log.run(host, stage, only, passes, shard=number) for stage in stages]

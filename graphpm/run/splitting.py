@@ -37,7 +37,7 @@ def split(resident: Resident, view: ModuleView, log: Log) -> Fork | Whole:
     stages = _candidates(resident)
     if job.schedule.function is serial or not stages:
         return Whole("the schedule is serial" if stages else "assembly is written as one file")
-    count = limits.extent(stages, view)
+    count = limits.extent(stages, view, resident.walked)
     if isinstance(count, Whole):
         return count
     stages = stages[:count]
@@ -122,7 +122,8 @@ def _begin(
     for_code, walking = stages[-1].scope == "codegen", stages[0].scope == "cgscc"
     python = any(stage.python for stage in stages)
     wanted = {a for stage in stages for a in stage.needs} & (facts.CARRIED | facts.RECOMPUTED)
-    if walking and wanted:  # The stage asks for them itself, and later ones count on that.
+    # These stages ask for them themselves, and later ones count on that.
+    if wanted and (walking or any(map(limits.asks_for_globals_aa, stages))):
         module.run_text(",".join(f"require<{analysis}>" for analysis in sorted(wanted)))
     # A Python pass on another shard could make GlobalsAA's facts false.
     needs = tuple(sorted(wanted - {"globals-aa"} if python else wanted))

@@ -22,6 +22,7 @@ from scale import debug_shards, growth, startup
 import graphpm as gp
 from graphpm.llvm.source import Source
 from graphpm.llvm.toolchain import find
+from graphpm.serialization.trace import Scaling
 
 
 def link(out: Path, rounds: int) -> None:
@@ -34,13 +35,13 @@ def link(out: Path, rounds: int) -> None:
         "ThinLTO": [*lld, "-flto=thin", *thin, "-Wl,--thinlto-jobs=2", "-o", out / "thin"],
     }
     race, peer = Race(commands, rounds), "lld, full LTO"
-    race.report_speed("link objdump", "graphpm", peer, 1.6)
+    race.report_speed("link objdump", "graphpm", peer, 1.85)
     race.report_speed("link objdump", "graphpm", "--lto-partitions=2", 1.0)
-    race.report_speed("link objdump", "graphpm", "ThinLTO")
+    race.report_speed("link objdump", "graphpm", "ThinLTO", 1.0)
     race.report_memory("its peak memory", "graphpm", peer, 2)
-    report_count("objdump's .text", peer, text_size(out / "ours"), text_size(out / "full"))
+    report_count("objdump's .text", peer, text_size(out / "ours"), text_size(out / "full"), 0.005)
     ours, theirs = (executed(out / name, "-dxr", "/usr/bin/make") for name in ("ours", "full"))
-    report_count("instructions that it executes", peer, ours[0], theirs[0])
+    report_count("instructions that it executes", peer, ours[0], theirs[0], 0.005)
     same = ours[1] == theirs[1]
     report("its output", peer, "the same" if same else "different", "the same", same)
 
@@ -115,11 +116,19 @@ def scaling(out: Path, rounds: int) -> None:
     command = [GRAPHPM, "link", *programs.objdump_inputs("-flto"), "-o", out / "objdump"]
     commands = {"two": [*command, "-j2"], "one worker": [*command, "-j1"]}
     Race(commands, rounds).report_speed("link objdump on two workers", "two", "one worker")
-    programs.call(*commands["one worker"], "--trace", out / "t")
-    found = gp.Trace.read(out / "t").scaling((2, 4, 16, 256))
+    # Not --trace, whose counting of instructions would lengthen the critical path.
+    traces = (gp.link(programs.objdump_inputs("-flto"), jobs=1).trace for _ in range(rounds))
+    runs = sorted((trace.scaling((2, 4, 16, 256)) for trace in traces), key=_parallelism)
+    found, ratios = runs[rounds // 2], [_parallelism(one) for one in runs]
     predicted = ", ".join(f"{gain:.2f}x on {count}" for count, gain in found.speed_ups.items())
-    path = f"{found.work:.1f} s of work, {found.critical_path:.1f} s on the critical path"
-    report("predicted from its trace", "one worker", f"{predicted}; {path}")
+    report("predicted from its trace", "one worker", predicted)
+    figures = f"{_parallelism(found):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f}); "
+    figures += f"{found.work:.1f} s against {found.critical_path:.1f} s"
+    report("its work", "its critical path", figures, "at least 6", _parallelism(found) >= 6)
+
+
+def _parallelism(found: Scaling) -> float:
+    return found.work / found.critical_path
 
 
 def many(out: Path, rounds: int) -> None:

@@ -63,11 +63,18 @@ def grain_for(stage: Stage, module: Summary) -> int:
 
 def by_content(units: Iterable[tuple[Sequence[Item], int, int]], grain: int) -> list[list[Item]]:
     """Given each unit's members, size and key: a group ends after a unit whose key is low enough,
-    with odds of its size in `grain`. So groups average `grain` instructions, and adding, removing
-    or resizing a unit can move no boundary but its own."""
+    with odds of its size in `grain`. So groups are of about `grain` instructions, and an edit moves
+    no boundary beyond the next such unit. A group also ends before it passes twice the grain, as
+    the largest is on the critical path."""
     groups: list[list[Item]] = [[]]
+    filled = 0
     for members, size, key in units:
+        if filled + size > 2 * grain:
+            groups.append([])
+            filled = 0
         groups[-1] += members
+        filled += size
         if key % grain < size:
             groups.append([])
+            filled = 0
     return [group for group in groups if group]

@@ -1,7 +1,7 @@
 """A module's summary as plain Python data, so that schedules are testable without LLVM."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +9,7 @@ from functools import cached_property
 from graphpm.llvm import _native
 from graphpm.llvm._native import FUNCTION, LOCAL
 
+_COUNTER = re.compile(r"\.\d+(?:\.\d+)*$")
 _ELEMENTS_PER_INSTRUCTION = 16  # Data is that much cheaper to emit than code is to compile.
 
 
@@ -83,7 +84,7 @@ class Symbols:
         renamed = {}
         for symbol in self.having(LOCAL):
             name = names[symbol]
-            stem = re.sub(r"(\.\d+)+$", "", name)
+            stem = _COUNTER.sub("", name)
             # An assembler never puts a name that starts with .L in an object's symbol table.
             hidden = stem.startswith((".L", "\x01"))
             plain = stem == name and stem != ".str" and not hidden
@@ -93,7 +94,7 @@ class Symbols:
             digest = self.digests[symbol]
             renamed[symbol] = f"{stem}.{digest:016x}" if digest else stem
         taken = {name for symbol, name in enumerate(names) if symbol not in renamed}
-        counts: Counter[str] = Counter()
+        counts: dict[str, int] = defaultdict(int)
         for symbol, stem in renamed.items():
             while True:
                 counts[stem] += 1

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cache
 
 from networkx.utils import UnionFind
 
@@ -140,16 +141,23 @@ def _tied(symbols: Symbols, owned: list[int], together: list[int]) -> list[list[
         for tie in ties:
             sets.union(*(symbol for symbol in tie if symbols.flags[symbol] & DEFINED))
     # Local data with one user goes with it, and so stays local.
-    users: dict[int, list[int]] = defaultdict(list)
+    only_user: dict[int, int | None] = {}
     for user in owned:
         for symbol in symbols.refs[user]:
             if symbol != user:
-                users[symbol].append(user)
+                only_user[symbol] = None if symbol in only_user else user
+    # Most of that is strings. They tie nothing else together, and a union for each would be slow.
+    followers: dict[int, int] = {}
     for symbol in symbols.having(VARIABLE | LOCAL):
-        if len(users[symbol]) == 1:
-            sets.union(users[symbol][0], symbol)
+        if (leader := only_user.get(symbol)) is None:
+            continue
+        if symbols.refs[symbol] or symbol in sets.parents:
+            sets.union(leader, symbol)
+        else:
+            followers[symbol] = leader
 
+    root = cache(sets.__getitem__)
     groups: dict[int, list[int]] = defaultdict(list)
     for symbol in owned:
-        groups[sets[symbol]].append(symbol)
+        groups[root(followers.get(symbol, symbol))].append(symbol)
     return list(groups.values())

@@ -120,6 +120,80 @@ def test_shards_are_given_the_whole_modules_alias_facts(tmp_path):
     assert re.findall(r"ret i32 (\S+)", str(result.module)) == ["1", "%v"]
 
 
+def passes_fused_with_code(result):
+    spans = result.trace.spans
+    last = max(span.start for span in spans if span.name == "partition")
+    return {run.name for span in spans if span.start > last for run in span.passes}
+
+
+def test_a_link_goes_on_shards_from_just_after_the_inliner(built):
+    modules, _ = built("globals_aa", "-g0")
+    fused = passes_fused_with_code(gp.link(modules, pre_link_passes="lto-pre-link<O2>", grain=1))
+    assert {"tailcallelim", "function-attrs", "gvn"} <= fused
+    assert not {"inline", "argpromotion"} & fused
+
+
+def build_and_run(tmp_path, result):
+    result.write(tmp_path / "a.o")
+    tool("clang", "-no-pie", tmp_path / "a.o", "-o", tmp_path / "a")
+    return run(tmp_path / "a", ok=False).returncode
+
+
+def test_alias_facts_are_not_taken_before_a_pass_that_lets_an_address_escape(tmp_path):
+    """instcombine makes a phi of the two addresses, and reg2mem stores them."""
+    module = gp.Module("""
+        @a = internal global i32 0
+        @b = internal global i32 0
+        define i32 @pick(i1 %c) noinline {
+          br i1 %c, label %left, label %right
+        left:
+          store i32 7, ptr @a
+          call void asm sideeffect "", "~{memory}"()
+          %x = load i32, ptr @a
+          br label %end
+        right:
+          %y = load i32, ptr @b
+          br label %end
+        end:
+          %v = phi i32 [%x, %left], [%y, %right]
+          store i32 1, ptr @a
+          ret i32 %v
+        }
+        define i32 @main() {
+          %v = call i32 @pick(i1 true)
+          ret i32 %v
+        }""")
+    late = "require<globals-aa>,function(invalidate<aa>,dse,gvn)"
+    early = "instcombine<no-verify-fixpoint>"
+    for passes, fused in ((early, True), (f"{early},reg2mem", False)):
+        result = gp.Pipeline(f"function({passes}),{late}").run(module, emit="obj", grain=1)
+        assert ("instcombine" in passes_fused_with_code(result)) == fused
+        assert build_and_run(tmp_path, result) == 7
+
+
+def test_attributes_are_refined_on_shards_but_not_first_found_there_nor_from_a_stand_in(tmp_path):
+    module = gp.Module("""
+        @count = global i32 0
+        @other = alias void (), ptr @bump
+        define void @bump() noinline {
+          %old = load i32, ptr @count
+          %new = add i32 %old, 1
+          store i32 %new, ptr @count
+          ret void
+        }
+        define i32 @main() {
+          call void @bump()
+          call void @other()
+          %v = load i32, ptr @count
+          ret i32 %v
+        }""")
+    rest = "function(sroa),cgscc(function-attrs),function(simplifycfg,gvn,adce)"
+    for text, fused in ((rest, False), (f"cgscc(function-attrs),{rest}", True)):
+        result = gp.Pipeline(text).run(module, emit="obj", grain=1)
+        assert ("function-attrs" in passes_fused_with_code(result)) == fused
+        assert build_and_run(tmp_path, result) == 2
+
+
 def test_the_last_call_to_a_local_is_inlined_and_no_other(built):
     (module,), _ = built("last_call", "-g0")
     text = str(gp.Pipeline("default<O2>").run(module, grain=1).module)

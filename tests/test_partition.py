@@ -94,12 +94,18 @@ def groups(sizes):
 
 
 @given(st.integers(0, 299), st.integers(1, 5000))
-def test_an_edit_moves_no_boundary_but_its_own(edited, size):
+def test_an_edit_moves_only_the_boundaries_near_it(edited, size):
     before = {f"f{n}": 20 + n * 37 % 200 for n in range(300)}
     removed = {name: old for name, old in before.items() if name != f"f{edited}"}
     assert len(groups(before)) > 20
     for after in ({**before, f"f{edited}": size}, removed):
-        assert len(groups(before) - groups(after)) <= 2
+        assert len(groups(before) - groups(after)) <= 4
+
+
+def test_only_a_single_function_makes_a_shard_of_over_twice_the_grain():
+    sizes = {f"f{n}": 3000 if n % 50 == 7 else 20 + n * 37 % 200 for n in range(300)}
+    large = [group for group in groups(sizes) if sum(map(sizes.get, group)) > 2000]
+    assert sorted(large) == sorted((name,) for name, size in sizes.items() if size == 3000)
 
 
 def test_a_strings_name_does_not_depend_on_the_strings_before_it():

@@ -69,17 +69,16 @@ bool Recorder::isLeftOut(const Place &Pass, const IRUnit &Where) const {
 void Recorder::enter(unsigned Pass, const IRUnit &Where) {
   Current = Pass;
   enterPass(text(Pass), Where.F ? Where.F->getName() : "");
-  if (!Where.L)
-    LoopsSize.reset();
 }
 
 Stopwatch Recorder::start(const IRUnit &Where) {
   Stopwatch Run;
   if (detailed()) {
     Run.M = Where.M;
-    Run.Size = LoopsSize ? *LoopsSize : Where.size();
-    if (Where.L)
-      LoopsSize = Run.Size;
+    const void *Unit = Where.C ? nullptr : Where.M ? static_cast<const void *>(Where.M) : Where.F;
+    if (std::exchange(Counted, Unit) != Unit || !Unit)
+      CountedSize = Where.size();
+    Run.Size = CountedSize;
     for (Function *F : Where.functions())
       Run.Functions.emplace_back(F, &Asked->Seconds[ownName(*F)]);
     if (Where.C && Where.F) {
@@ -110,8 +109,7 @@ void Recorder::ran(unsigned Pass, const Stopwatch &Run, bool Changed) {
     Size += F ? cast<Function>(F)->getInstructionCount() : 0;
   }
   Totals.Growth += Size - Run.Size;
-  if (LoopsSize)
-    LoopsSize = Size;
+  CountedSize = Size;
 }
 
 std::vector<PassRecord> Recorder::take() {
@@ -119,6 +117,7 @@ std::vector<PassRecord> Recorder::take() {
   auto NameOf = [&](ClassName Class) {
     return Class ? Callbacks->getPassNameForClassName(Classes[Class]).str() : "";
   };
+  Counted = nullptr;
   std::vector<PassRecord> Records;
   for (auto [Index, Pass] : enumerate(Passes)) {
     PassRecord Record = std::exchange(Pass.Totals, {});

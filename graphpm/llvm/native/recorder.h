@@ -113,7 +113,9 @@ private:
   std::deque<Place> Places;
   llvm::DenseMap<const char *, const Place *> ByClass;
   std::chrono::steady_clock::time_point Lap;
-  std::optional<int64_t> LoopsSize; // Of the function whose loops are being visited.
+  /// The module or function that the last pass ran on, and its size, which is slow to count.
+  const void *Counted = nullptr;
+  int64_t CountedSize = 0;
 };
 
 } // namespace graphpm

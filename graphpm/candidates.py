@@ -13,7 +13,7 @@ from graphpm.llvm.source import Source, StrPath
 from graphpm.passes.control import Piece
 from graphpm.passes.recipe import Recipe, adapted
 from graphpm.passes.tree import parse
-from graphpm.pipeline import CompileArguments, Pipeline, as_inputs, read_options
+from graphpm.pipeline import CompileArguments, Pipeline, as_inputs, target_and_options
 from graphpm.run.crashes import Aftermath
 from graphpm.run.driver import Run
 from graphpm.run.job import Job
@@ -23,7 +23,7 @@ from graphpm.run.steps import Done, Log
 from graphpm.run.whole import Output
 from graphpm.schedulers.process import contained
 from graphpm.schedulers.scheduler import LocalScheduler, Task
-from graphpm.schedulers.workspace import current
+from graphpm.schedulers.workspace import this_worker
 
 _Outcome = Output | Error
 
@@ -38,7 +38,7 @@ def run_candidates(
     """Gives each pipeline's result, or its error. One that crashes, or runs into the `timeout`,
     fails alone."""
     timeout = options.pop("timeout", None)  # Each step has a process, whatever the scheduler.
-    target, settings = read_options(emit, options)
+    target, settings = target_and_options(emit, options)
     if settings.debug or settings.instrumentation or settings.follow or settings.reproducer:
         raise Error("candidates share their work, so none can be debugged: run that one alone")
     (given,) = as_inputs([module])
@@ -108,7 +108,7 @@ def _step(
         blamed = text if text.startswith(name) else f"{name}: {text}"
         return log.done((Error(blamed), so_far))
     for span in inner.spans:
-        span.worker = current.name
+        span.worker = this_worker.name
     # A record's position counts from its own step, and must come after those of earlier ones.
     offset = max((record.position + 1 for record in so_far.records), default=0)
     emitted = [record._replace(position=record.position + offset) for record in inner.records]
@@ -118,5 +118,5 @@ def _step(
 
 def _alone(job: Job, source: Source) -> tuple[Output, Log]:
     with LocalScheduler("sync", 1) as scheduler:
-        run = Run(scheduler, aftermath=Aftermath(wanted=False, leave=current.last_words))
+        run = Run(scheduler, aftermath=Aftermath(wanted=False, leave=this_worker.last_words))
         return run_each(run, job, [source], publish=False)[0]

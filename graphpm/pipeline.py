@@ -1,8 +1,7 @@
 """`Pipeline`: the public face of parsing, expanding, drawing and running."""
 
-import logging
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from types import ModuleType
 from typing import TypeVar, Unpack
@@ -10,6 +9,7 @@ from typing import TypeVar, Unpack
 from graphpm.errors import Error
 from graphpm.graph.build import Graph
 from graphpm.llvm import _native
+from graphpm.llvm.options import parse_llvm_options
 from graphpm.llvm.source import Source, StrPath
 from graphpm.llvm.target import Target
 from graphpm.passes import expansion, registry
@@ -17,7 +17,7 @@ from graphpm.passes.builtins import link_builtin_bitcode, read_library
 from graphpm.passes.catalog import Catalog
 from graphpm.passes.control import Piece, as_configured
 from graphpm.passes.declare import Declared, PythonPass
-from graphpm.passes.plugins import Plugin, installed, load, parse_llvm_options
+from graphpm.passes.plugins import Plugin, installed, load
 from graphpm.passes.points import point_named
 from graphpm.passes.recipe import Edit, Extension, Recipe, adapted
 from graphpm.passes.tree import Pass, leaves, parse
@@ -26,6 +26,7 @@ from graphpm.run.job import graph_of
 from graphpm.run.modules import run_each
 from graphpm.run.options import Options, RunArguments, check_choice
 from graphpm.run.result import Module, Result
+from graphpm.run.watch.unused import report_never_fired
 
 
 class CompileArguments(RunArguments, total=False):
@@ -159,7 +160,7 @@ class Pipeline:
         later: Sequence[Recipe] = (),
     ) -> list[Result]:
         """`later` will run on the results, so an extension point may yet fire in those."""
-        target, settings = read_options(emit, options)
+        target, settings = target_and_options(emit, options)
         job = settings.job(self._recipe.fresh(), emit, target)
         inputs = as_inputs(modules)
         with settings.start() as run:
@@ -168,8 +169,8 @@ class Pipeline:
         targets = {job.optimizer_target(output.triple) for output, _ in finished}
         report_never_fired([job.recipe, *later], targets)
         return [
-            Result(record.module, output.parts[0], job, output.triple, [record], run.trace)
-            for output, record in finished
+            Result(log.module, output.parts[0], job, output.triple, [log], run.trace)
+            for output, log in finished
         ]
 
     def _repr_html_(self) -> str:
@@ -192,7 +193,7 @@ class Pipeline:
         return hash(self._recipe)
 
 
-def read_options(emit: str, options: CompileArguments) -> tuple[Target, Options]:
+def target_and_options(emit: str, options: CompileArguments) -> tuple[Target, Options]:
     target = Target(
         _normalized(options.pop("triple", "")),
         options.pop("cpu", ""),
@@ -218,17 +219,6 @@ def _resolve(pieces: Iterable[Piece], known: Iterable[Declared]) -> tuple[list[s
     for name in dict.fromkeys(leaf.item.name for text in texts for leaf in leaves(parse(text))):
         members += [] if name in names else installed(name)
     return [text for text in texts if text], Catalog(members)
-
-
-def report_never_fired(recipes: Sequence[Recipe], targets: Collection[Target]) -> None:
-    for extension in expansion.never_fired(recipes, targets):
-        logging.getLogger("graphpm").warning(
-            "'%s' did not run: the extension point %s never fires in %s",
-            extension.text,
-            extension.point,
-            " or ".join(repr(recipe.text) for recipe in recipes if recipe.text)
-            or "an empty pipeline",
-        )
 
 
 def _several(given: Iterable[Item], what: str) -> Iterable[Item]:

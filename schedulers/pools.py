@@ -5,14 +5,29 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from graphpm.schedulers.jobserver import Jobserver
 from graphpm.schedulers.process import WorkerProcess
-from graphpm.schedulers.workspace import WorkerLost, Workspace, current
+from graphpm.schedulers.workspace import WorkerLost, Workspace, this_worker
 
-ATTEMPTS = 3  # At a task or a module whose worker is killed.
+Answer = TypeVar("Answer")
+
+_ATTEMPTS = 3
 _STACK_BYTES = 64 << 20  # LLVM recurses deeply. Only the pages that it touches cost memory.
+
+
+def attempts(work: Callable[[], Answer]) -> Answer:
+    """Starts `work` anew if its worker is killed, unless a part of it has had its attempts."""
+    for _ in range(_ATTEMPTS):
+        try:
+            return work()
+        except WorkerLost as loss:
+            if loss.final:
+                raise
+            last = WorkerLost(f"{loss}, in each of {_ATTEMPTS} attempts")
+    last.final = True
+    raise last
 
 
 @dataclass
@@ -38,7 +53,7 @@ class InlinePool:
         self._workspace = Workspace()
 
     def submit(self, call: Call) -> None:
-        current.workspace = self._workspace
+        this_worker.workspace = self._workspace
         call.settle(lambda: call.function(*call.arguments))
 
     def close(self, *, wait: bool) -> None:
@@ -100,7 +115,7 @@ class WorkerPool:
             threading.stack_size(usual)
 
     def _work(self, name: str) -> None:
-        current.name, current.workspace = name, self._workspace
+        this_worker.name, this_worker.workspace = name, self._workspace
         while call := self._next(name):
             call.settle(lambda: self._run(name, call))
         self._processes[name].close()
@@ -126,11 +141,10 @@ class WorkerPool:
                 self._unfinished -= 1
 
     def _run_apart(self, process: WorkerProcess, call: Call) -> Any:
+        def run() -> Any:
+            if self._closed:
+                raise CancelledError
+            return process.call(call.function, call.arguments, call.timeout)
+
         # A call with a home cannot be repeated alone: its module died with the process.
-        for _ in range(0 if call.home else ATTEMPTS - 1):
-            try:
-                return process.call(call.function, call.arguments, call.timeout)
-            except WorkerLost:
-                if self._closed:
-                    raise
-        return process.call(call.function, call.arguments, call.timeout)
+        return run() if call.home else attempts(run)

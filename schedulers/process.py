@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
-from graphpm.schedulers.workspace import WorkerLost, Workspace, current
+from graphpm.schedulers.workspace import WorkerLost, Workspace, this_worker
 
 _START = (
     "import sys; sys.path[:] = sys.argv[5:]; "
@@ -153,7 +153,9 @@ def contained(
     function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None
 ) -> Any:
     """For a task: calls `function` in this worker's own child process, on any scheduler."""
-    child = current.workspace.children.setdefault(current.name, WorkerProcess("its process"))
+    child = this_worker.workspace.children.setdefault(
+        this_worker.name, WorkerProcess("its process")
+    )
     try:
         return child.call(function, arguments, timeout)
     except WorkerLost as loss:
@@ -161,7 +163,7 @@ def contained(
 
 
 def serve(name: str, input_pipe: str, output_pipe: str, position: str) -> None:
-    current.name, current.workspace = name, Workspace()
+    this_worker.name, this_worker.workspace = name, Workspace()
     threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
     gc.set_threshold(200_000)  # Summaries are large, and have no cycles to collect.
     _native.share_position(int(position))
@@ -175,7 +177,7 @@ def serve(name: str, input_pipe: str, output_pipe: str, position: str) -> None:
         reply("crashed", crash)
         os._exit(1)
 
-    current.last_words = last_words
+    this_worker.last_words = last_words
     with suppress(EOFError, BrokenPipeError):  # The parent has gone.
         while True:
             function, arguments = requests.recv()

@@ -8,9 +8,15 @@ from typing import Any
 from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
 
+CALLER = "main"
+"""In place of a worker's name, for what the calling process does itself."""
+
 
 class WorkerLost(Error):
     """A worker died and took a module with it. Starting that module again costs only time."""
+
+    final = False
+    """It has happened in every attempt, so no caller is to try again."""
 
 
 @dataclass
@@ -35,11 +41,11 @@ class Workspace:
             child.close()
 
 
-class _Current(threading.local):
-    name: str = "main"
+class _ThisWorker(threading.local):
+    name: str = CALLER
     workspace: Workspace
     last_words: Callable[[Crash], object]
     """In a worker process: tells its parent of a crash, and ends it."""
 
 
-current = _Current()
+this_worker = _ThisWorker()

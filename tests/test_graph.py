@@ -10,8 +10,8 @@ from support import graphpm
 import graphpm as gp
 from graphpm.llvm.source import Source
 from graphpm.llvm.target import Target
-from graphpm.passes.plugins import Portable
 from graphpm.passes.recipe import Recipe
+from graphpm.passes.user_code import Portable
 from graphpm.run.job import Job
 from graphpm.run.modules import run_each
 from graphpm.run.options import Options

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from graphpm.errors import Error
+from graphpm.llvm.target import LEVELS
 from graphpm.lto.options import size_in_bytes
 from graphpm.run.watch import debug
-
-_LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -75,7 +74,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
             commands[name].error(f"unrecognized arguments: {unknown[0]}")
         return commands[name].parse_args(rest, known)
     arguments = commands[name].parse_intermixed_args(rest, known)
-    if len({word for word in rest if word[1:] in _LEVELS and word[0] == "-"}) > 1:
+    if len({word for word in rest if word[1:] in LEVELS and word[0] == "-"}) > 1:
         commands[name].error("give one optimization level")
     if name != "link" and arguments.level and arguments.passes is not None:
         commands[name].error(f"give -{arguments.level} or -passes, not both")
@@ -178,7 +177,7 @@ def _replay(parser: _Parser) -> None:
 
 
 def _pipeline(parser: _Parser, meaning: str) -> None:
-    parser.add_argument("-O", dest="level", type=lambda digit: f"O{digit}", choices=_LEVELS,
+    parser.add_argument("-O", dest="level", type=lambda digit: f"O{digit}", choices=LEVELS,
                         metavar="{0,1,2,3,s,z}", help=meaning)  # fmt: skip
     _passes(parser)
 

@@ -9,6 +9,7 @@ from graphpm.cli.timing import timing_report
 from graphpm.errors import Error
 from graphpm.graph import export
 from graphpm.llvm.source import blame
+from graphpm.llvm.target import LEVELS
 from graphpm.lto import linking
 from graphpm.passes.identity import digest
 from graphpm.passes.points import point_named
@@ -81,7 +82,7 @@ def _opt(arguments: Namespace, options: RunArguments) -> Trace:
         _check_output(output, emit)
     settings = _for_target(arguments, options)
     settings["relocation_model"] = arguments.relocation_model
-    settings["codegen_level"] = linking.LEVELS[level or "O2"]
+    settings["codegen_level"] = LEVELS[level or "O2"]
     results = pipeline.run_all(_inputs(names), emit=emit, **settings)
     if several:
         with blame(output):

@@ -84,7 +84,7 @@ def derive_stages(graph: Graph, ends: Collection[str] = ()) -> tuple[Stage, ...]
         return None
 
     drafts: list[_Draft] = []
-    for scope, unit in _units(graph):
+    for scope, unit in _nests(graph):
         for position, node in enumerate(unit):
             if conflict := stale_after(unit[:position], node):
                 culprit, analysis, user = (nodes[n]["name"] for n in (*conflict, node))
@@ -154,7 +154,7 @@ def _simplifiers(graph: Graph, members: list[str]) -> tuple[int, int] | None:
     return (longest[0]["index"], longest[-1]["index"] + 1) if longest else None
 
 
-def _units(graph: Graph) -> Iterator[tuple[str, list[str]]]:
+def _nests(graph: Graph) -> Iterator[tuple[str, list[str]]]:
     """Runs of passes that no stage boundary can come between, each with its stage's scope."""
     nodes = graph.nodes
     ordered = [node for node in nx.topological_sort(graph) if nodes[node]["kind"] == "pass"]

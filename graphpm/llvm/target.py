@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+LEVELS = {"O0": 0, "O1": 1, "O2": 2, "O3": 3, "Os": 2, "Oz": 2}
+"""The levels of optimization, each with its level of code generation."""
+
 
 class Target(NamedTuple):
     triple: str = ""  # Empty: no target, so passes assume nothing about costs.

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 
 from graphpm.errors import Error
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, StrPath
-from graphpm.lto.lld import Resolved, members_by_offset
+from graphpm.lto.resolution import Resolved, members_by_offset, sources
 from graphpm.run.driver import Run
 from graphpm.run.job import Job
 from graphpm.run.modules import run_each
@@ -52,7 +51,10 @@ def prepare(run: Run, given: Sequence[Source | StrPath], pre_link: Job, scratch:
 
     for item in given:
         source = item if isinstance(item, Source) else Source.read(item)
-        members = _members(source) if source.kind == "archive" else []
+        in_file = not isinstance(item, Source) and Path(item).is_file()
+        if source.kind == "archive" and not in_file:
+            raise Error(f"{source.name}: an archive must be given as a file")
+        members = [*members_by_offset(source.name).values()] if source.kind == "archive" else []
         for module in members or [source]:
             if module.kind == "bitcode":
                 with module.as_bitcode():
@@ -60,7 +62,7 @@ def prepare(run: Run, given: Sequence[Source | StrPath], pre_link: Job, scratch:
         if has_passes and any(member.kind == "bitcode" for member in members):
             objects = [member for member in members if member.kind != "other"]
             inputs.arguments += ["--start-lib", *map(stand_in, objects), "--end-lib"]
-        elif needs_passes(source) or isinstance(item, Source) or not Path(item).is_file():
+        elif needs_passes(source) or not in_file:
             inputs.arguments.append(stand_in(source))
         else:
             inputs.arguments.append(f"./{source.name}" if source.name[0] in "-@=" else source.name)
@@ -68,11 +70,9 @@ def prepare(run: Run, given: Sequence[Source | StrPath], pre_link: Job, scratch:
 
     run.expect("pre-link", len(pending))
     job = replace(pre_link, emit="merge")
-    for path, (output, record) in zip(
-        pending, run_each(run, job, [*pending.values()]), strict=True
-    ):
-        inputs.logs.append(record)
-        inputs.triples[record.module] = output.triple
+    for path, (output, log) in zip(pending, run_each(run, job, [*pending.values()]), strict=True):
+        inputs.logs.append(log)
+        inputs.triples[log.module] = output.triple
         inputs.envelopes[path] = output.parts[0]
         Path(path).write_bytes(Envelope.unpack(output.parts[0]).bitcode)
     check_targets(inputs.triples)
@@ -106,26 +106,21 @@ class Chosen:
 
 
 def chosen(inputs: Inputs, modules: Sequence[Resolved]) -> list[Chosen]:
-    archive = cache(members_by_offset)
-
-    def read(module: Resolved) -> Chosen:
-        path, offset = module.place
-        found = Source.read(path) if offset is None else archive(path)[offset]
-        source = Source(inputs.names.get(path, found.name), found.data)
+    def inspect(module: Resolved, source: Source) -> Chosen:
         with source.as_bitcode():
             return Chosen(module, source, _native.inspect_bitcode(source.data))
 
-    return list(map(read, modules))
+    return list(map(inspect, modules, sources(modules, inputs.names)))
 
 
 def collect(run: Run, inputs: Inputs, modules: Sequence[Chosen]) -> list[bytes]:
     """An envelope for each. Only ThinLTO's bitcode needs enough work to be worth a task."""
-    record = Log("")
+    log = Log("")
     missing = [module for module in modules if module.resolved.label not in inputs.envelopes]
     tasks = [Task(m.resolved.label, _pack, (m.source,)) for m in missing if m.info.thin]
     keys = [task.key for task in tasks]
-    converted = zip(keys, run.compute(tasks, keys, record), strict=True)
-    run.publish(record)
+    converted = zip(keys, run.compute(tasks, keys, log), strict=True)
+    run.publish(log)
     known = inputs.envelopes | {key: done.value for key, done in converted}
     return [
         known.get(m.resolved.label) or envelope_of(m.source.name, m.source.data, m.info)
@@ -138,7 +133,3 @@ def _pack(source: Source) -> Done[bytes]:
     with log.span("pack", "io"), source.as_bitcode():
         envelope = envelope_for_merge(source.name, source.data)
     return log.done(envelope)
-
-
-def _members(archive: Source) -> list[Source]:
-    return list(members_by_offset(archive.name).values())

@@ -8,20 +8,18 @@ from pathlib import Path
 from typing import Unpack
 
 from graphpm.errors import Error
+from graphpm.llvm.options import parse_llvm_options
 from graphpm.llvm.source import StrPath
-from graphpm.llvm.target import Target
+from graphpm.llvm.target import LEVELS, Target
 from graphpm.lto import inputs as link_inputs
 from graphpm.lto.command import LinkCommand
 from graphpm.lto.lld import Linker
 from graphpm.lto.program import Program, keep_runtime
-from graphpm.passes.plugins import parse_llvm_options
 from graphpm.passes.recipe import Recipe
 from graphpm.pipeline import Pipeline, as_inputs
 from graphpm.run.options import Options, RunArguments, check_choice
 from graphpm.run.result import Module, Result
 from graphpm.serialization.files import check_writable
-
-LEVELS = {"O0": 0, "O1": 1, "O2": 2, "O3": 3, "Os": 2, "Oz": 2}
 
 _CXX_RUNTIME = re.compile(
     r"_Z(n[wa]|d[la]|[A-Z]*S[tasiod]|T[VI]N10__cxxabiv1|T[IS]P?K?[a-z]$)|__gxx_personality"

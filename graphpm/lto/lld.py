@@ -15,75 +15,27 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor, Future, wait
-from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from graphpm.errors import Error
 from graphpm.llvm import _native, toolchain
-from graphpm.llvm.source import Source, StrPath, blame
+from graphpm.llvm.source import Source, StrPath
+from graphpm.lto import depfile
 from graphpm.lto.command import LinkCommand
-from graphpm.serialization.files import write_file
+from graphpm.lto.resolution import (
+    Resolution,
+    Resolved,
+    archive_of,
+    members,
+    read_extractions,
+    read_modules,
+    sources,
+)
 
 _logger = logging.getLogger("graphpm")
 _TRACED = re.compile(r": ((lazy |shared |common )?definition of|reference to) ")
-_LETTERS = re.compile(r",p?l?x?r?\Z")
 _UNREAD = "error: unified LTO compilation must use compatible bitcode modules"
 _REPORTS = ("why-extract", "y", "trace-symbol")  # A probe uses these for itself.
-
-
-@dataclass(frozen=True)
-class Resolved:
-    """A bitcode file that is part of the link."""
-
-    label: str  # lld's: a path, or "archive(member at offset)".
-    symbols: list[tuple[str, str]]  # Each with lld's letters, such as p for "prevails".
-
-    @property
-    def place(self) -> tuple[str, int | None]:
-        """The file, and the member's offset if that is an archive."""
-        member = re.fullmatch(r"(.*) at (\d+)\)", self.label, re.DOTALL)
-        if member and not Path(self.label).exists():
-            return _archive_of(member[1])[0], int(member[2])
-        return self.label, None
-
-
-@dataclass(frozen=True)
-class Extraction:
-    user: str
-    member: str  # "archive(member)", or a path between --start-lib and --end-lib.
-    symbol: str
-
-
-@dataclass(frozen=True)
-class Resolution:
-    modules: list[Resolved]
-    extractions: list[Extraction]
-    native: list[str]  # The inputs that have no IR.
-
-    def report(self) -> bytes:
-        """As lld's --save-temps writes it."""
-        lines = (
-            line
-            for module in self.modules
-            for line in (module.label, *(f"-r={module.label},{n},{r}" for n, r in module.symbols))
-        )
-        return os.fsencode("".join(f"{line}\n" for line in lines))
-
-    def defined(self) -> set[str]:
-        return {n for module in self.modules for n, letters in module.symbols if "p" in letters}
-
-    def undefined(self) -> set[str]:
-        """What bitcode names and does not itself define."""
-        return {name for module in self.modules for name, _ in module.symbols} - self.defined()
-
-
-def _archive_of(label: str) -> tuple[str, str]:
-    """Splits "archive(member". Either may have brackets of its own."""
-    for bracket in re.finditer(r"\(", label):
-        if Path(label[: bracket.start()]).is_file():
-            return label[: bracket.start()], label[bracket.end() :]
-    raise Error(f"{label}): the archive has gone")
 
 
 class Linker:
@@ -125,7 +77,7 @@ class Linker:
         lines = finished.stderr.splitlines()
         errors = [line for line in lines if ": error: " in line and _UNREAD not in line]
         stopped = len(errors) == 1 and errors[0].endswith(f"error: {os.strerror(errno.EISDIR)}")
-        modules = _resolved(report)
+        modules = read_modules(report)
         if finished.returncode and not (stopped and report.exists()):
             read = [module.label for module in modules] or finished.stdout.splitlines()[-1:]
             self._check_bitcode(read)
@@ -136,17 +88,12 @@ class Linker:
         with_ir = {re.sub(r" at \d+\)$", ")", module.label) for module in modules}
         traced = dict.fromkeys(finished.stdout.splitlines())
         native = [self._rename(name) for name in traced if name not in with_ir]
-        return Resolution(modules, self._extractions(), native)
+        return Resolution(modules, read_extractions(self._why), native)
 
     def _check_bitcode(self, labels: Iterable[str]) -> None:
         """On corrupt bitcode lld crashes, or fails without naming the file."""
-        archive = cache(members_by_offset)
-        for label in labels:
-            path, offset = Resolved(label, []).place
-            if not Path(path).is_file():
-                continue
-            found = Source.read(path) if offset is None else archive(path)[offset]
-            source = Source(self._rename(found.name), found.data)
+        modules = (Resolved(label, []) for label in labels)
+        for source in sources((m for m in modules if Path(m.place[0]).is_file()), self._names):
             if source.kind != "bitcode":
                 continue
             with source.as_bitcode():
@@ -184,7 +131,8 @@ class Linker:
         for line in self._rename(finished.stderr).splitlines():
             _logger.warning("%s", line)
         for path in self.command.values("dependency-file")[-1:]:
-            self._correct_dependencies(path, hidden)
+            output = self._destination or "a.out"
+            depfile.correct(path, output, map(self._rename, hidden), self._scratch)
         # lld's LTO leaves a wrapped symbol weak, where an object file's would become strong.
         wrapped = set(weak).intersection(self.command.values("wrap"))
         return _native.restore_symbols(self._as_named(first, arguments), beaten | wrapped)
@@ -200,18 +148,6 @@ class Linker:
         if (finished := self._run(first, [*last, *named], output=self._destination)).returncode:
             raise self._failure(finished)
         return Source.read(output).data
-
-    def _correct_dependencies(self, path: str, hidden: Iterable[str]) -> None:
-        """lld has listed the files that stood in for the bitcode."""
-        rule = os.fsdecode(Source.read(path).data).partition("\n\n")[0].rstrip("\n")
-        ours = (os.devnull, _for_make(str(self._scratch)))
-        listed = [name for name in rule.split(" \\\n ")[1:] if not name.startswith(ours)]
-        names = dict.fromkeys([*(_for_make(self._rename(name)) for name in hidden), *listed])
-        lines = [
-            " \\\n ".join([f"{_for_make(self._destination or 'a.out')}:", *names]),
-            *(f"{n}:" for n in names),
-        ]
-        write_file(path, os.fsencode("\n\n".join(lines) + "\n"))
 
     def _strengthen(self, ours: Sequence[str], weak: Sequence[str], trace: str) -> set[str]:
         """Of two weak definitions the first wins, so ours is made strong if it has a rival."""
@@ -238,7 +174,7 @@ class Linker:
         known = {extraction.member for extraction in resolution.extractions}
         settled = resolution.defined()
         count = sum(map(len, hidden.values()))
-        for extraction in self._extractions():
+        for extraction in read_extractions(self._why):
             label = extraction.member
             for alias, original in aliases.items():
                 label = label.replace(alias, original)
@@ -247,16 +183,16 @@ class Linker:
             if Path(label).exists():
                 hidden[label].add(None)
             else:
-                archive, name = _archive_of(label[:-1])
-                hidden[archive] |= {m.offset for m in _members(archive) if m.name == name}
+                archive, name = archive_of(label[:-1])
+                hidden[archive] |= {m.offset for m in members(archive) if m.name == name}
         return sum(map(len, hidden.values())) > count
 
     def _remaps(self, hidden: dict[str, set[int | None]], aliases: dict[str, str]) -> list[str]:
         """Options that put, in each file's place, what is left of it."""
         options = []
         for number, (path, offsets) in enumerate(hidden.items()):
-            members = [] if None in offsets else _members(path)
-            left = [(m.name, m.data) for m in members if m.offset not in offsets]
+            inside = [] if None in offsets else members(path)
+            left = [(m.name, m.data) for m in inside if m.offset not in offsets]
             # It keeps its name, which a linker script or --exclude-libs may give.
             substitute = str(self._scratch / str(number) / Path(path).name) if left else os.devnull
             if left:
@@ -281,10 +217,6 @@ class Linker:
             "ld.lld", [*arguments, "-o", output or str(self._output)], self._scratch
         )
 
-    def _extractions(self) -> list[Extraction]:
-        rows = (line.split("\t") for line in _lines(self._why)[1:])
-        return [Extraction(*row) for row in rows if len(row) == 3]
-
     def _failure(self, finished: "subprocess.CompletedProcess[str]") -> Error:
         text = re.sub(r"^ld\.lld\S*: error: ", "", self._rename(finished.stderr), flags=re.M)
         return Error(text.strip() or f"ld.lld ended with status {finished.returncode}")
@@ -294,36 +226,3 @@ class Linker:
             text = text.replace(temporary, name)
         text = re.sub(re.escape(f"{self._scratch}/") + r"shard-\d+\.o", "the merged module", text)
         return text.replace(_native.PROMOTED_SUFFIX, "")
-
-
-def _resolved(report: Path) -> list[Resolved]:
-    modules: list[Resolved] = []
-    lines = iter(_lines(report))
-    for line in lines:
-        prefix = f"-r={modules[-1].label}," if modules else None
-        if not (prefix and line.startswith(prefix)):
-            modules.append(Resolved(line, []))
-            continue
-        entry = line.removeprefix(prefix)
-        while not _LETTERS.search(entry):  # A name may have a line break in it.
-            entry += "\n" + next(lines, ",")
-        name, _, letters = entry.rpartition(",")
-        modules[-1].symbols.append((name, letters))
-    return modules
-
-
-def _for_make(path: str) -> str:
-    return re.sub("[ #]", r"\\\g<0>", path).replace("$", "$$")
-
-
-def _members(archive: str) -> list[_native.ArchiveMember]:
-    with blame(archive):
-        return _native.read_archive(archive)
-
-
-def members_by_offset(archive: str) -> dict[int, Source]:
-    return {m.offset: Source(f"{archive}({m.name})", m.data) for m in _members(archive)}
-
-
-def _lines(path: Path) -> list[str]:
-    return os.fsdecode(path.read_bytes()).split("\n")[:-1] if path.exists() else []

@@ -9,14 +9,15 @@ from graphpm.errors import Error
 from graphpm.llvm.toolchain import quoted
 from graphpm.lto import inputs as link_inputs
 from graphpm.lto import merge
-from graphpm.lto.lld import Linker, Resolution
+from graphpm.lto.lld import Linker
+from graphpm.lto.resolution import Resolution
 from graphpm.passes.recipe import Recipe
-from graphpm.pipeline import report_never_fired
 from graphpm.run import objects
 from graphpm.run.driver import Run
 from graphpm.run.job import Job
 from graphpm.run.result import Result
 from graphpm.run.steps import Log
+from graphpm.run.watch.unused import report_never_fired
 from graphpm.run.whole import Output
 
 _logger = logging.getLogger("graphpm")
@@ -57,18 +58,18 @@ class Program:
         job = replace(job, emit="obj" if emit == "exe" else emit)
         if emit == "exe":
             job = replace(job, head_asm=self._claims(), relocatable=self.linker.command.relocatable)
-        code, record = Output("", []), Log(merge.NAME)
+        code, log = Output("", []), Log(merge.NAME)
         if self._modules:
             self.run.expect("optimizing the whole program")
             given = (self._symbols, *(module.source.data for module in self._modules))
-            code, record = self.run.recall(merge.NAME, job, given, lambda: self._optimize(job))
-            self.run.publish(record)
+            code, log = self.run.recall(merge.NAME, job, given, lambda: self._optimize(job))
+            self.run.publish(log)
             report_never_fired([earlier, job.recipe], [job.optimizer_target(code.triple)])
         self.objects = code.parts
         self.run.expect("linking")
         with self.run.step("link", merge.NAME):
             data = self._link(code) if emit == "exe" else objects.combine(code.parts)
-        logs = [*self.inputs.logs, record]
+        logs = [*self.inputs.logs, log]
         return Result("ld-temp.o", data, job, code.triple, logs, self.run.trace)
 
     def merged(self) -> bytes:

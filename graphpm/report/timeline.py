@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from graphpm.llvm import _native
-from graphpm.schedulers.workspace import current
+from graphpm.schedulers.workspace import CALLER
 from graphpm.serialization.trace import Span, TaskRun, Trace
 
 _LISTED = 5  # Passes and functions a step. The rest would be most of the page's size.
@@ -21,8 +21,7 @@ def describe(trace: Trace) -> dict[str, Any] | None:
     by_worker: dict[str, list[Span]] = defaultdict(list)
     for span in spans:
         by_worker[span.worker].append(span)
-    caller = type(current).name
-    workers = sorted(by_worker, key=lambda name: (name != caller, len(name), name))
+    workers = sorted(by_worker, key=lambda name: (name != CALLER, len(name), name))
     lanes = {worker: number for number, worker in enumerate(workers)}
     modules = {name: n for n, name in enumerate(dict.fromkeys(span.module for span in spans))}
     critical = _critical_path(trace.tasks)
@@ -32,7 +31,7 @@ def describe(trace: Trace) -> dict[str, Any] | None:
         "speedUps": list(trace.scaling((2, 4, 8, 16, 64)).speed_ups.items()),
         "modules": list(modules),
         "lanes": [
-            {"name": name, "busy": _covered(by_worker[name]), "isWorker": name != caller}
+            {"name": name, "busy": _covered(by_worker[name]), "isWorker": name != CALLER}
             for name in workers
         ],
         "spans": [

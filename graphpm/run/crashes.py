@@ -20,8 +20,8 @@ from graphpm.llvm.target import Target
 from graphpm.passes.builtins import link_builtin_bitcode
 from graphpm.passes.catalog import Catalog
 from graphpm.passes.declare import Declared
-from graphpm.passes.plugins import Portable
 from graphpm.passes.recipe import Edit, Extension, Recipe
+from graphpm.passes.user_code import Portable
 from graphpm.run.job import Job
 from graphpm.run.watch.instrumentation import Instrumentation
 from graphpm.schedulers.schedule import SCHEDULES
@@ -46,14 +46,14 @@ class Case:
 
     def pack(self, message: str) -> bytes:
         job, recipe = self.job, self.job.recipe
-        own = [name for name, function in SCHEDULES.items() if function is job.schedule.function]
+        own = [name for name, function in SCHEDULES.items() if function is job.schedule.value]
         fields = {key: value for key, value in vars(self).items() if key != "job"}
         fields["job"] = {key: getattr(job, key) for key in _OF_JOB} | {"target": job.target}
         fields["pipeline"] = {key: getattr(recipe, key) for key in (*_OF_RECIPE, "edits")} | {
             key: list(map(astuple, getattr(recipe, key)))
             for key in ("extensions", "offered", "libraries", "native_plugins")
         }
-        fields["schedule"] = own[0] if own else _pickled(job.schedule.function)
+        fields["schedule"] = own[0] if own else _pickled(job.schedule.value)
         members = [one for one in recipe.catalog.members if one is not link_builtin_bitcode]
         hooks = [dict(getattr(one, "hooks", ())) for one in members]
         fields["python"] = _pickled((members, hooks)) if members else b""
@@ -130,9 +130,8 @@ class Aftermath:
     leave: Callable[[Crash], object] | None = None  # In place of the usual way out.
 
     def explained(self, crash: Crash, case: Case) -> Crash:
-        """Of several modules that fail at once, the first leaves the reproducer."""
-        wanted, self.wanted = self.wanted, False
-        if not wanted:
+        """Writes the reproducer, and adds its name to the message."""
+        if not self.wanted:
             return crash
         default = Path(tempfile.gettempdir(), f"graphpm-crash-{secrets.token_hex(4)}.repro")
         path = os.fspath(self.path or default)

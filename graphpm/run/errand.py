@@ -9,8 +9,8 @@ from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
 from graphpm.run.steps import Done
 from graphpm.run.watch.observation import Observation, Seen
-from graphpm.run.watch.watcher import Watcher, task
-from graphpm.schedulers.workspace import current
+from graphpm.run.watch.watcher import Watcher, this_task
+from graphpm.schedulers.workspace import this_worker
 
 
 @dataclass(frozen=True)
@@ -33,16 +33,16 @@ def perform(errand: Errand, function: Callable[..., Done[Any]], *arguments: obje
         parts = errand.module, _native.position(), f"crashed with {signal.Signals(number).name}"
         crash = Crash(": ".join(filter(None, parts)))
         vars(crash)["seen"] = watcher.seen
-        (errand.last_words or current.last_words)(crash)
+        (errand.last_words or this_worker.last_words)(crash)
 
-    usual, task.watcher = task.watcher, watcher
+    usual, this_task.watcher = this_task.watcher, watcher
     try:
         done = _native.guarded(lambda: function(*arguments), crashed)
     except Error as problem:
         vars(problem)["seen"] = watcher.seen
         raise
     finally:
-        task.watcher = usual
+        this_task.watcher = usual
     return replace(done, seen=watcher.seen)
 
 

@@ -15,13 +15,13 @@ from graphpm.passes.analyses import unit_of
 from graphpm.passes.builtins import link_builtin_bitcode
 from graphpm.passes.catalog import AnyAnalysis
 from graphpm.passes.declare import CFG, Declared, PythonPass
-from graphpm.passes.plugins import explain
 from graphpm.passes.recipe import Recipe
 from graphpm.passes.tree import Pass
+from graphpm.passes.user_code import explain
 from graphpm.run import records
 from graphpm.run.function_results import FunctionResults, ResultCache
 from graphpm.run.records import Record
-from graphpm.run.watch.watcher import task
+from graphpm.run.watch.watcher import this_task
 from graphpm.serialization.trace import PassRun
 
 Answer = TypeVar("Answer")
@@ -78,7 +78,7 @@ class Host:
         """A module analysis, given that `values` has those that it needs."""
 
         def compute(visit: _native.Visit) -> bytes:
-            with blaming(f"analysis '{analysis.name}'"):
+            with in_user_code(f"analysis '{analysis.name}'"):
                 return records.pack(analysis.function(visit.module, *self._given(analysis, visit)))
 
         return self.read(compute, _ANALYSES_READ)
@@ -100,7 +100,7 @@ class Host:
     def forget(self, analysis: AnyAnalysis, culprit: int) -> None:
         """Drops a module analysis, and the function analyses that rest on it."""
         del self.values[analysis.name]
-        task.watcher.analysis("invalidated", analysis.name, None)
+        this_task.watcher.analysis("invalidated", analysis.name, None)
         for results in self._cache.all():
             self._cache.drop(results, culprit, lambda a: analysis not in self._catalog.needs(a))
 
@@ -136,7 +136,7 @@ class Host:
         self._linking = declared.name == link_builtin_bitcode.name
         functions = visit.functions
         name = min(function.name for function in functions) if functions else ""
-        with blaming(f"pass '{text}'" + (f" on function '{name}'" if functions else "")):
+        with in_user_code(f"pass '{text}'" + (f" on function '{name}'" if functions else "")):
             arguments = [unit_of(declared.scope, visit), *self._given(declared, visit)]
             if declared.takes_state:
                 arguments.append(self._state(declared, text))
@@ -197,7 +197,7 @@ class Host:
                     f"for '{function.name}' changed while the CFG did not"
                 )
         if analysis not in results.values:
-            task.watcher.analysis("computed", analysis.name, results.name)
+            this_task.watcher.analysis("computed", analysis.name, results.name)
             given = list(self._given(analysis, visit, function))
             start = time.perf_counter()
             results.values[analysis] = self._compute(analysis, visit, function, given)
@@ -215,7 +215,7 @@ class Host:
         arguments = [function, *given]
         take, records.sink.take = records.sink.take, None
         try:
-            with blaming(f"analysis '{analysis.name}' on function '{function.name}'"):
+            with in_user_code(f"analysis '{analysis.name}' on function '{function.name}'"):
                 return visit.read_only(
                     _ANALYSES_READ, function, lambda: analysis.function(*arguments)
                 )
@@ -253,7 +253,7 @@ class Host:
 
     def _note_dropped(self, culprit: int, analysis: AnyAnalysis, function: str) -> None:
         self._invalidated[culprit][analysis.name] += 1
-        task.watcher.analysis("invalidated", analysis.name, function)
+        this_task.watcher.analysis("invalidated", analysis.name, function)
 
 
 class _ByFunction:
@@ -269,7 +269,7 @@ class _ByFunction:
 
 
 @contextmanager
-def blaming(culprit: str) -> Iterator[None]:
+def in_user_code(culprit: str) -> Iterator[None]:
     try:
         yield
     except _Explained:

@@ -8,9 +8,9 @@ from graphpm.graph.stages import CODEGEN, Stage, derive_stages
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.passes.expansion import expand
-from graphpm.passes.plugins import Portable
 from graphpm.passes.recipe import Recipe
-from graphpm.run.reuse import Memo, Reuse
+from graphpm.passes.user_code import Portable
+from graphpm.run.caching import Cache, CacheKeys
 from graphpm.schedulers.schedule import SCHEDULES
 from graphpm.serialization.cache import Store
 
@@ -30,19 +30,21 @@ class Job:
     graph: Graph | None = None
     """Runs in place of the pipeline's own graph."""
     store: Store | None = None
-    reuse: Reuse | None = field(init=False, default=None)
+    cache_keys: CacheKeys | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         if self.store:
-            object.__setattr__(self, "reuse", Reuse.of(self.recipe, self.store, self.audit))
+            object.__setattr__(
+                self, "cache_keys", CacheKeys.of(self.recipe, self.store, self.audit)
+            )
 
     @property
-    def memo(self) -> Memo | None:
+    def cache(self) -> Cache | None:
         """Of whole modules. No key could cover a user's schedule."""
-        if not self.reuse or self.schedule.function not in SCHEDULES.values():
+        if not self.cache_keys or self.schedule.value not in SCHEDULES.values():
             return None
-        return self.reuse.for_module(
-            (self.emit, self.schedule.function.__name__, self.grain, self.target, self.head_asm),
+        return self.cache_keys.for_module(
+            (self.emit, self.schedule.value.__name__, self.grain, self.target, self.head_asm),
             self.relocatable,
             self.audit and bool(self.recipe.catalog.module_claimants),
             *(library.data for library in self.recipe.libraries),

@@ -16,7 +16,7 @@ from graphpm.passes.declare import positional_count
 from graphpm.passes.recipe import Recipe
 from graphpm.passes.tree import Pass
 from graphpm.run import records
-from graphpm.run.host import Host, blaming
+from graphpm.run.host import Host, in_user_code
 from graphpm.run.records import Record
 from graphpm.run.steps import Log
 
@@ -65,7 +65,7 @@ class Lifecycle:
             options = {
                 name: value for name, value in catalog.options(item).items() if name in wanted
             }
-            with blaming(f"the {call.kind} of '{text}'"):
+            with in_user_code(f"the {call.kind} of '{text}'"):
                 if call.kind == "initializer":
                     self.states[text] = records.pack(hook(visit.module, **options))
                     continue

@@ -17,7 +17,7 @@ from graphpm.passes.tree import Pass
 from graphpm.run import records
 from graphpm.run.host import Host, same
 from graphpm.run.steps import Done, Log
-from graphpm.run.watch.watcher import task
+from graphpm.run.watch.watcher import this_task
 from graphpm.schedulers.scheduler import Task
 from graphpm.serialization.envelope import Envelope
 from graphpm.serialization.trace import PassRun
@@ -52,7 +52,7 @@ def any_independent(names: Iterable[str], catalog: Catalog) -> bool:
 
 def compute(host: Host, analysis: AnyAnalysis, user: tuple[int, str], log: Log) -> bytes:
     with log.span(analysis.name, "analysis") as span:
-        task.watcher.analysis("computed", analysis.name, None)
+        this_task.watcher.analysis("computed", analysis.name, None)
         value = host.values[analysis.name] = host.analyze(analysis)
         span.passes = [PassRun(*user, 0, 0, 0.0, {"": {analysis.name: 1}}, {})]
         host.report(span.passes)

@@ -28,16 +28,16 @@ def run_each(
         return run.recall(source.name, job, (source.name, source.data), lambda: compute(source))
 
     def compute(source: Source) -> tuple[Output, Log]:
-        output, record = run.module(source.name, job, whole.start, source.name, source.data)
+        output, log = run.module(source.name, job, whole.start, source.name, source.data)
         if len(output.parts) > 1:
-            with run.step("combine", source.name, record):
+            with run.step("combine", source.name, log):
                 output = replace(output, parts=[objects.combine(output.parts)])
-        return output, record
+        return output, log
 
     finished = dict(zip(order, run.each(drive, order), strict=True))
     results = [finished[position] for position in range(len(inputs))]
-    for _, record in results if publish else ():
-        run.publish(record)
+    for _, log in results if publish else ():
+        run.publish(log)
     return results
 
 

@@ -11,8 +11,8 @@ from typing import Any, TypedDict
 from graphpm.errors import Error
 from graphpm.llvm.source import StrPath
 from graphpm.llvm.target import Target
-from graphpm.passes.plugins import Portable, explain, load_function
 from graphpm.passes.recipe import Recipe
+from graphpm.passes.user_code import Portable, explain, load_function
 from graphpm.run.crashes import Aftermath
 from graphpm.run.driver import Run
 from graphpm.run.job import Job

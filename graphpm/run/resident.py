@@ -147,7 +147,7 @@ class Resident:
     def analyze(self, stage: Stage, view: ModuleView, log: Log) -> Analyze | None:
         """Computes the Python module analyses that the stage needs, or asks for tasks to."""
         users = module_analyses.missing(stage, self._catalog, self.host)
-        if self.job.schedule.function is serial or not module_analyses.any_independent(
+        if self.job.schedule.value is serial or not module_analyses.any_independent(
             users, self._catalog
         ):
             for name, user in users.items():

@@ -9,10 +9,10 @@ from graphpm.graph.stages import Stage
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.passes.recipe import Recipe
+from graphpm.run.caching import Cache, Value
 from graphpm.run.host import Host
-from graphpm.run.reuse import Memo, Value
 from graphpm.run.steps import ALL_PASSES, Done, Log
-from graphpm.run.watch.watcher import task
+from graphpm.run.watch.watcher import this_task
 from graphpm.schedulers.limits import asks_for_globals_aa
 from graphpm.schedulers.liveness import Uses
 from graphpm.schedulers.symbols import Symbols
@@ -31,7 +31,7 @@ class ShardWork:
     audit: bool
     states: dict[str, bytes]  # These two are as in `Host`.
     values: dict[str, bytes]
-    memo: Memo | None = None
+    cache: Cache | None = None
 
 
 @dataclass(frozen=True)
@@ -75,11 +75,11 @@ def recall(
     *also_given: object,
 ) -> Done[Value]:
     """Calls `compute`, unless the cache has its result."""
-    if not work.memo:
+    if not work.cache:
         return compute()
     log = Log(Envelope.unpack(shard.value).name)
     given = (shard.value, *also_given)
-    return work.memo.recall(kind, given, compute, log, task.watcher.gate, shard=number)
+    return work.cache.recall(kind, given, compute, log, this_task.watcher.gate, shard=number)
 
 
 def optimize(work: ShardWork, number: int, shard: Done[bytes]) -> Done[Optimized]:

@@ -8,9 +8,9 @@ from graphpm.graph.stages import Stage
 from graphpm.llvm._native import FUNCTION
 from graphpm.llvm.source import ModuleError, Source
 from graphpm.passes import facts
-from graphpm.passes.plugins import explain
+from graphpm.passes.user_code import explain
+from graphpm.run.caching import reads_files
 from graphpm.run.resident import Head, Resident, Split
-from graphpm.run.reuse import reads_files
 from graphpm.run.shards import ShardWork
 from graphpm.run.steps import Log
 from graphpm.schedulers import answers, limits, partition, summary, units, walks
@@ -35,7 +35,7 @@ class Fork:
 def split(resident: Resident, view: ModuleView, log: Log) -> Fork | Whole:
     job = resident.job
     stages = _candidates(resident)
-    if job.schedule.function is serial or not stages:
+    if job.schedule.value is serial or not stages:
         return Whole("the schedule is serial" if stages else "assembly is written as one file")
     count = limits.extent(stages, view, resident.walked)
     if isinstance(count, Whole):
@@ -53,7 +53,7 @@ def split(resident: Resident, view: ModuleView, log: Log) -> Fork | Whole:
         lambda: (units.of_objects if public.makes_code else find)(view.symbols),
     )
     with log.span("schedule", "plan"):
-        groups = _ask(job.schedule.function, public, module)
+        groups = _ask(job.schedule.value, public, module)
     if isinstance(groups, Whole):
         return groups
 
@@ -144,10 +144,12 @@ def _begin(
         resident.host.states,
         {name: resident.host.values[name] for name, _ in stages[0].analyses},
     )
-    if not job.reuse or (for_code and reads_files(symbols)):
+    if not job.cache_keys or (for_code and reads_files(symbols)):
         return work
     settings = (needs, work.optimizer_target, work.code_target, work.identifier)
-    return replace(work, memo=job.reuse.for_shards(stages, settings, work.states, work.values))
+    return replace(
+        work, cache=job.cache_keys.for_shards(stages, settings, work.states, work.values)
+    )
 
 
 def _described(layout: Layout, view: ModuleView, module: str, scope: str) -> list[Shard]:

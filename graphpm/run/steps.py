@@ -13,8 +13,8 @@ from graphpm.llvm.target import Target
 from graphpm.run.host import Host
 from graphpm.run.records import Record
 from graphpm.run.watch.observation import Seen
-from graphpm.run.watch.watcher import task
-from graphpm.schedulers.workspace import current
+from graphpm.run.watch.watcher import this_task
+from graphpm.schedulers.workspace import this_worker
 from graphpm.serialization.trace import PassRun, Span
 
 if TYPE_CHECKING:
@@ -52,7 +52,9 @@ class Log:
 
     @contextmanager
     def span(self, name: str, category: str, **details: Any) -> Iterator[Span]:
-        span = Span(name, category, self.module, current.name, time.monotonic(), details=details)
+        span = Span(
+            name, category, self.module, this_worker.name, time.monotonic(), details=details
+        )
         with blame(f"{self.module}: code generation" if category == "codegen" else self.module):
             yield span
         span.seconds = time.monotonic() - span.start
@@ -76,8 +78,11 @@ class Log:
         if stage.point:
             details["point"] = stage.point
         with self.span(stage.label, stage.scope, **details) as span:
-            cancellation = current.workspace.cancellation
-            with host.serving() as python, task.watcher.watching(host.module, span, names) as watch:
+            cancellation = this_worker.workspace.cancellation
+            with (
+                host.serving() as python,
+                this_task.watcher.watching(host.module, span, names) as watch,
+            ):
                 ran = host.module.run(stage.slices, only, passes, cancellation, python, *watch)
             span.passes = [
                 PassRun(r.index, names[r.index], *(getattr(r, name) for name in _MEASURED))
@@ -92,6 +97,6 @@ class Log:
     ) -> bytes:
         with (
             self.span("codegen", "codegen", **details) as span,
-            task.watcher.watching(module, span) as watch,
+            this_task.watcher.watching(module, span) as watch,
         ):
             return module.emit(target, assembly, *watch)

@@ -16,7 +16,7 @@ from itertools import pairwise
 from typing import Any
 
 from graphpm.errors import Error
-from graphpm.passes.plugins import explain
+from graphpm.passes.user_code import explain
 from graphpm.run import shards, walking, whole
 from graphpm.run.splitting import Fork
 from graphpm.schedulers.scheduler import Task

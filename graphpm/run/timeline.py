@@ -1,10 +1,9 @@
 """Enters tasks in the trace, with what each had to wait for, and counts them for the progress."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from graphpm.run.steps import Log
-from graphpm.schedulers.scheduler import Task
 from graphpm.serialization.trace import Span, TaskRun, Trace
 
 Progress = Callable[[str, int, int], None]
@@ -34,12 +33,14 @@ class Timeline:
             if self._progress:
                 self._progress(self._activity, self._finished, self._planned + self._promised)
 
-    def note(self, tasks: Sequence[Task], spans: dict[str, list[Span]], record: Log) -> None:
-        """After whatever their module has done so far."""
+    def note(
+        self, after: Mapping[str, Sequence[str]], spans: dict[str, list[Span]], log: Log
+    ) -> None:
+        """Each task is given with those that it waited for. All follow the log's earlier ones."""
         with self._lock:
-            numbers = {task.key: len(self.trace.tasks) + n for n, task in enumerate(tasks)}
-            before = self._last if record.last is None else record.last
-            waits = {t.key: [numbers[key] for key in (*t.inputs, *t.after)] for t in tasks}
+            numbers = {key: len(self.trace.tasks) + n for n, key in enumerate(after)}
+            before = self._last if log.last is None else log.last
+            waits = {key: [numbers[other] for other in others] for key, others in after.items()}
             for key, number in numbers.items():
                 self.trace.tasks.append(
                     TaskRun(key, _duration(spans[key]), waits[key] or [*before])
@@ -47,11 +48,11 @@ class Timeline:
                 for span in spans[key]:
                     span.task = number
             awaited = {number for earlier in waits.values() for number in earlier}
-            record.last = [n for n in numbers.values() if n not in awaited] or [*before]
+            log.last = [n for n in numbers.values() if n not in awaited] or [*before]
 
-    def add(self, record: Log, *, follows_all: bool = False) -> None:
-        self.trace.spans += record.spans
-        self._last = sorted({*(() if follows_all else self._last), *(record.last or ())})
+    def add(self, log: Log, *, follows_all: bool = False) -> None:
+        self.trace.spans += log.spans
+        self._last = sorted({*(() if follows_all else self._last), *(log.last or ())})
 
 
 def _duration(spans: Sequence[Span]) -> float:

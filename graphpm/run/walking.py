@@ -21,7 +21,7 @@ def walk(
 ) -> Done[Optimized]:
     """The optimized callees of `earlier` shards are there to be inlined."""
     inputs = [done.value for done in earlier]
-    given = [encode(one.to_plain()) for one in inputs if work.memo]
+    given = [encode(one.to_plain()) for one in inputs if work.cache]
     compute = partial(_walk, work, number, plan, shard, inputs)
     return recall(Optimized, work, number, shard, compute, number, plan, *given)
 

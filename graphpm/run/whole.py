@@ -9,17 +9,17 @@ from typing import Any, Self
 
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, blame
+from graphpm.run.caching import reads_files
 from graphpm.run.job import Job
 from graphpm.run.lifecycle import HookCall
 from graphpm.run.module_analyses import Analyze
 from graphpm.run.resident import Head, Resident
-from graphpm.run.reuse import reads_files
 from graphpm.run.shards import Optimized
 from graphpm.run.splitting import Fork, split
 from graphpm.run.steps import Done, Log
-from graphpm.run.watch.watcher import task
+from graphpm.run.watch.watcher import this_task
 from graphpm.schedulers.limits import ModuleView
-from graphpm.schedulers.workspace import WorkerLost, current
+from graphpm.schedulers.workspace import WorkerLost, this_worker
 from graphpm.serialization.envelope import Envelope
 
 
@@ -53,8 +53,8 @@ def start(home: str, job: Job, name: str, data: bytes) -> Done[Step]:
 def settle(home: str, job: Job, module: _native.Module, log: Log) -> Done[Step]:
     """Makes this worker the module's home, and runs it up to its first split."""
     with log.span("plan", "plan"):
-        current.workspace.residents[home] = Resident(module, log.module, job)
-    task.watcher.printer.start(module)
+        this_worker.workspace.residents[home] = Resident(module, log.module, job)
+    this_task.watcher.printer.start(module)
     return _advance(home, log)
 
 
@@ -105,13 +105,13 @@ def release(home: str) -> Done[None]:
 
 def _free(home: str, log: Log) -> None:
     with log.span("free", "io"):
-        current.workspace.residents.pop(home).module.close()
+        this_worker.workspace.residents.pop(home).module.close()
 
 
 def _resident(home: str) -> Resident:
-    resident: Resident | None = current.workspace.residents.get(home)
+    resident: Resident | None = this_worker.workspace.residents.get(home)
     if resident is None:
-        raise WorkerLost(f"{current.name} died")
+        raise WorkerLost(f"{this_worker.name} died")
     return resident
 
 
@@ -157,7 +157,7 @@ def _write(resident: Resident, log: Log, reason: str) -> Output:
     module, job = resident.module, resident.job
     if job.emit in ("obj", "asm"):
         resident.make_head(log)
-        reusable = bool(job.reuse) and not reads_files(ModuleView(module).symbols)
+        reusable = bool(job.cache_keys) and not reads_files(ModuleView(module).symbols)
         target = job.code_target(module.outline())
         code = log.emit(module, target, assembly=job.emit == "asm", whole=reason)
         return Output(resident.triple, [code], resident.head, reusable)

@@ -28,6 +28,14 @@ _ADDS_PASSES = re.compile(
 )
 
 
+SMALL = 500_000
+"""In bytes of bitcode. Below this nothing would be split, so graphpm could only be slower."""
+
+
+class LeftToClang(Exception):
+    """Says why graphpm cannot run the pipeline that clang would."""
+
+
 class Compile:
     def __init__(self, words: list[str]) -> None:
         self.words = words

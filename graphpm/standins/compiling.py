@@ -12,49 +12,42 @@ from graphpm.cli.arguments import parse_flags
 from graphpm.errors import Error
 from graphpm.llvm import toolchain
 from graphpm.passes.points import LINK_TIME, point_named
-from graphpm.standins.cc1 import Compile, Finished
+from graphpm.standins.cc1 import SMALL, Compile, Finished, LeftToClang
 from graphpm.standins.words import FLAGS, become, notice, own_flags
-
-SMALL = 500_000
-"""In bytes of bitcode. Below this nothing would be split, so graphpm could only be slower."""
-
-
-class LeftToClang(Exception):
-    """Says why graphpm cannot run the pipeline that clang would."""
 
 
 def compile_(words: list[str]) -> int:
-    job, clang = Compile(words), toolchain.find("clang")
-    if not job.makes_code:
+    cc1, clang = Compile(words), toolchain.find("clang")
+    if not cc1.makes_code:
         become(clang, words)
     flags = parse_flags(own_flags(), FLAGS)
-    job.words[1:1] = (word for option in flags.llvm_options for word in ("-mllvm", option))
-    passes = _own_passes(flags, job)
+    cc1.words[1:1] = (word for option in flags.llvm_options for word in ("-mllvm", option))
+    passes = _own_passes(flags, cc1)
     wanted = bool(passes or flags.trace or flags.time_passes or flags.grain or flags.audit)
     wanted |= bool(flags.report or flags.debug or flags.instrumentation or flags.timeout)
     wanted |= flags.schedule not in ("parallel", "serial")
     try:
-        if unusual := job.needing_clang or ([] if wanted else job.adding_passes):
+        if unusual := cc1.needing_clang or ([] if wanted else cc1.adding_passes):
             raise LeftToClang(unusual[0])
-        if not wanted and job.level == "O0":
-            become(clang, job.words)
-        return _in_parts(job, flags, wanted=wanted)
+        if not wanted and cc1.level == "O0":
+            become(clang, cc1.words)
+        return _in_parts(cc1, flags, wanted=wanted)
     except LeftToClang as reason:
         if passes:
             raise Error(
-                f"{job.source}: {passes[0]} cannot run at compile time: only clang's own "
+                f"{cc1.source}: {passes[0]} cannot run at compile time: only clang's own "
                 f"pipeline has {reason}. Passes can still run at link time"
             ) from None
-        notice(f"{job.source} is left to clang's own pipeline, because of {reason}")
-        return _relay(job.whole())
+        notice(f"{cc1.source} is left to clang's own pipeline, because of {reason}")
+        return _relay(cc1.whole())
 
 
-def _own_passes(flags: Namespace, job: Compile) -> list[str]:
+def _own_passes(flags: Namespace, cc1: Compile) -> list[str]:
     """What the user has asked for that clang could not run here."""
-    text = flags.pre_link_passes if job.lto else flags.passes
+    text = flags.pre_link_passes if cc1.lto else flags.passes
     found = [] if text is None else [repr(text)]
     found += flags.link_builtin_bitcode
-    later = LINK_TIME if job.lto else ()
+    later = LINK_TIME if cc1.lto else ()
     found += (repr(text) for point, text in flags.extensions if point_named(point) not in later)
     for path in flags.load_pass_plugin:
         from graphpm.passes.plugins import load  # It loads LLVM.
@@ -67,26 +60,26 @@ def _own_passes(flags: Namespace, job: Compile) -> list[str]:
     return found
 
 
-def _in_parts(job: Compile, flags: Namespace, *, wanted: bool) -> int:
-    front = job.front_end(builtins=not wanted)
+def _in_parts(cc1: Compile, flags: Namespace, *, wanted: bool) -> int:
+    front = cc1.front_end(builtins=not wanted)
     if front.returncode:
         return _relay(front, output=False)
     warnings: list[str] = []
     if wanted or len(front.stdout) >= SMALL:
         from graphpm.standins.optimizing import optimize
 
-        bitcode, warnings = optimize(job, flags, front, builtins=wanted)
-        back = job.back_end(bitcode)
+        bitcode, warnings = optimize(cc1, flags, front, builtins=wanted)
+        back = cc1.back_end(bitcode)
     else:
-        back = job.back_end(front.stdout, optimize=True)
-    not_llvms = [text for text in warnings if not text.startswith(job.source)]
+        back = cc1.back_end(front.stdout, optimize=True)
+    not_llvms = [text for text in warnings if not text.startswith(cc1.source)]
     if back.stderr or not_llvms != warnings:
         # Only with the source at hand does clang word these as usual, and heed -Werror for them.
-        own = job.whole(os.devnull)
+        own = cc1.whole(os.devnull)
         stricter = own.returncode and b"-Werror" in own.stderr
         if stricter or bool(own.returncode) == bool(back.returncode):
-            if stricter and Path(job.output).is_file():
-                Path(job.output).unlink()
+            if stricter and Path(cc1.output).is_file():
+                Path(cc1.output).unlink()
             sys.stdout.buffer.write(back.stdout)
             own.stderr += _said(not_llvms)
             return _relay(own, output=False)

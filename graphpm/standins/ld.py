@@ -11,6 +11,8 @@ from graphpm.cli.allocator import restart_on_jemalloc
 from graphpm.llvm import toolchain
 from graphpm.standins.words import FROM_CC, notice, own_flags, start
 
+_PASSES = ("load-pass-plugin", "passes")
+
 
 def main() -> NoReturn:
     start(_link)
@@ -51,6 +53,3 @@ def _without_lto(words: list[str]) -> int | None:
     if linked and any(word.lstrip("-").startswith(_PASSES) for word in (*words, *own_flags())):
         notice("no input has any IR, so no pass has run; compile with -flto")
     return done.returncode
-
-
-_PASSES = ("load-pass-plugin", "passes")

@@ -11,16 +11,15 @@ from typing import cast
 
 from graphpm.cli import commands
 from graphpm.errors import Error
-from graphpm.llvm.target import Target
-from graphpm.lto.linking import LEVELS
+from graphpm.llvm.options import parse_llvm_options
+from graphpm.llvm.target import LEVELS, Target
 from graphpm.passes.expansion import expand
-from graphpm.passes.plugins import load, parse_llvm_options
+from graphpm.passes.plugins import load
 from graphpm.passes.recipe import Extension, Recipe
 from graphpm.passes.tree import Pass, leaves, parse
 from graphpm.pipeline import CompileArguments, Pipeline
 from graphpm.run.result import Module
-from graphpm.standins.cc1 import Compile, Finished
-from graphpm.standins.compiling import SMALL, LeftToClang
+from graphpm.standins.cc1 import SMALL, Compile, Finished, LeftToClang
 
 _ASSIGNMENT_TRACKING = Extension("pipeline-start", "declare-to-assign")
 # clang's output passes, and what LLVM does not always print.
@@ -28,23 +27,23 @@ _NOT_COMPARED = re.compile(r"verify|print|invalidate|\w*(BitcodeWriter|PrintModu
 
 
 def optimize(
-    job: Compile, flags: Namespace, front: Finished, *, builtins: bool
+    cc1: Compile, flags: Namespace, front: Finished, *, builtins: bool
 ) -> tuple[bytes, list[str]]:
     """The bitcode, and the warnings."""
-    relocation = "static" if job.last("-mrelocation-model") == "static" else "pic"
-    features = ",".join(job.values("-target-feature"))
-    target = Target(job.last("-triple"), job.last("-target-cpu"), features, relocation)
-    target = target._replace(level=LEVELS[job.level])
-    flags.load_pass_plugin += job.plugins
-    flags.link_builtin_bitcode += job.builtins if builtins else []
-    flags.llvm_options = job.values("-mllvm")
-    clangs = _as_clang_has_it(job, target, flags)
+    relocation = "static" if cc1.last("-mrelocation-model") == "static" else "pic"
+    features = ",".join(cc1.values("-target-feature"))
+    target = Target(cc1.last("-triple"), cc1.last("-target-cpu"), features, relocation)
+    target = target._replace(level=LEVELS[cc1.level])
+    flags.load_pass_plugin += cc1.plugins
+    flags.link_builtin_bitcode += cc1.builtins if builtins else []
+    flags.llvm_options = cc1.values("-mllvm")
+    clangs = _as_clang_has_it(cc1, target, flags)
 
-    text = flags.pre_link_passes if job.lto else flags.passes
-    recipe = commands.pipeline_of(flags, job.pipeline if text is None else text)._recipe
+    text = flags.pre_link_passes if cc1.lto else flags.passes
+    recipe = commands.pipeline_of(flags, cc1.pipeline if text is None else text)._recipe
     added = clangs.extensions if text is None else ()
-    recipe = replace(recipe, tuning=job.tuning, extensions=(*recipe.extensions, *added))
-    link = replace(recipe, text=f"lto<{job.level}>", role="link", tuning=None)
+    recipe = replace(recipe, tuning=cc1.tuning, extensions=(*recipe.extensions, *added))
+    link = replace(recipe, text=f"lto<{cc1.level}>", role="link", tuning=None)
     if len(front.stdout) < SMALL and flags.schedule == "parallel" and not flags.grain:
         flags.schedule = "serial"  # So the output is the same as where clang is left to it.
     options = commands.run_arguments(flags, None) | {
@@ -57,30 +56,30 @@ def optimize(
     heard = BufferingHandler(sys.maxsize)
     logging.getLogger("graphpm").addHandler(heard)
     (result,) = Pipeline._of(recipe)._run_all(
-        [Module(front.stdout, job.source)],
+        [Module(front.stdout, cc1.source)],
         "bc",
         cast(CompileArguments, options),
-        [link] if job.lto else [],
+        [link] if cc1.lto else [],
     )
-    sys.stderr.write(commands.report(result.trace, flags, job.output))
+    sys.stderr.write(commands.report(result.trace, flags, cc1.output))
     return result.data, [record.getMessage() for record in heard.buffer]
 
 
-def _as_clang_has_it(job: Compile, target: Target, flags: Namespace) -> Recipe:
+def _as_clang_has_it(cc1: Compile, target: Target, flags: Namespace) -> Recipe:
     """No table could keep up with clang's flags, so clang is asked for its passes."""
     load(flags.load_pass_plugin)  # A C++ plugin has options of its own.
     try:
         options = parse_llvm_options(flags.llvm_options)
-        theirs = _names(parse(job.clangs_pipeline()))
+        theirs = _names(parse(cc1.clangs_pipeline()))
     except Error as problem:
         raise LeftToClang(f"what graphpm lacks ({problem})") from None
-    recipe = Recipe(job.pipeline, llvm_options=options, tuning=job.tuning)
+    recipe = Recipe(cc1.pipeline, llvm_options=options, tuning=cc1.tuning)
     if _ASSIGNMENT_TRACKING.text in theirs:
         recipe = replace(recipe, extensions=(_ASSIGNMENT_TRACKING,))
     ours = _names(parse(",".join(map(str, expand(recipe, target)))))
     if ours != theirs:
         extra = [f"the pass {text}" for text in theirs if text not in ours]
-        raise LeftToClang([*job.adding_passes, *extra, "a flag that changes its passes"][0])
+        raise LeftToClang([*cc1.adding_passes, *extra, "a flag that changes its passes"][0])
     return recipe
 
 

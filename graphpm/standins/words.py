@@ -11,7 +11,7 @@ from typing import NoReturn
 from graphpm.errors import Error
 
 FLAGS = "GRAPHPM_FLAGS"
-FROM_CC = "GRAPHPM_CC_PLUGINS"
+FROM_CC = "_GRAPHPM_CC_PLUGINS"
 """Set for all that graphpm-cc starts, to the Python plugins on its command line."""
 
 _DEEPEST = 32  # Response files within response files.

@@ -12,8 +12,8 @@ from typing import Any
 from distributed import Client
 
 from graphpm.errors import Error
-from graphpm.schedulers.cluster.graph import Graph
 from graphpm.schedulers.cluster.remote import end_run
+from graphpm.schedulers.cluster.submission import Submission
 from graphpm.schedulers.scheduler import Listener, Scheduler, Task
 
 _PATIENCE_SECONDS = 4
@@ -70,7 +70,7 @@ class ClusterScheduler(Scheduler):
             self._homes[module] = roster[next(self._turn) % len(roster)]
         return self._homes[module]
 
-    def is_home(self, worker: str) -> bool:
+    def is_newest_home(self, worker: str) -> bool:
         return worker in list(self._homes.values())[-1:]
 
     def _ask_scheduler(self) -> dict[str, Any]:
@@ -98,7 +98,7 @@ class ClusterScheduler(Scheduler):
     def compute(
         self, tasks: Sequence[Task], wanted: Sequence[str], done: Listener, kept: Sequence[str] = ()
     ) -> list[Any]:
-        graph = Graph(self, tasks, set(wanted))
+        graph = Submission(self, tasks, set(wanted))
         try:
             graph.run(done)
         except BaseException:

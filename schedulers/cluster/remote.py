@@ -15,7 +15,7 @@ from typing import Any
 from distributed import get_worker
 
 from graphpm.schedulers.process import Reply, WorkerProcess
-from graphpm.schedulers.workspace import current
+from graphpm.schedulers.workspace import this_worker
 
 _changed = threading.Condition()
 _spare: list[WorkerProcess] = []  # Left by earlier runs, so that the next need not wait for one.
@@ -76,7 +76,7 @@ def perform(
 
 
 def _in_child(name: str, function: Callable[..., Any], *given: Any) -> Any:
-    current.name = name
+    this_worker.name = name
     return function(*(pickle.loads(x) if isinstance(x, bytes) else x for x in given))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphpm.errors import Error
-from graphpm.passes.plugins import explain
+from graphpm.passes.user_code import explain
 from graphpm.run.job import Job
 from graphpm.run.records import unpack
 from graphpm.run.watch.observation import Capture, Observation, Seen
@@ -67,7 +67,7 @@ class Audience:
             if self.total.names.isdisjoint({name, name.lower()}):
                 logging.getLogger("graphpm").warning("%s: no %s '%s' came up", option, kind, name)
         if self.observation.instrumentation:
-            user: Any = self.observation.instrumentation.function
+            user: Any = self.observation.instrumentation.value
             try:
                 user.finish(list(map(unpack, self.total.records)))
             except (Exception, SystemExit) as problem:

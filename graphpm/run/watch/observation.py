@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from graphpm.passes.plugins import Portable
+from graphpm.passes.user_code import Portable
 from graphpm.run.watch.debug import Debug
 from graphpm.run.watch.instrumentation import Instrumentation, overridden
 
@@ -18,7 +18,7 @@ class Observation:
     @property
     def vetoer(self) -> Instrumentation | None:
         """The instrumentation, if it has a say in what runs."""
-        user: Instrumentation | None = getattr(self.instrumentation, "function", None)
+        user: Instrumentation | None = getattr(self.instrumentation, "value", None)
         return user if "should_run" in overridden(user) else None
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 from graphpm.llvm import _native
 from graphpm.llvm.source import ModuleError, PassFailure
 from graphpm.passes.analyses import unit_of
-from graphpm.passes.plugins import explain
+from graphpm.passes.user_code import explain
 from graphpm.run import records
 from graphpm.run.watch.gate import LOWER_TYPE_TESTS, REMOVES_LIFETIMES, Gate, is_structural
 from graphpm.run.watch.instrumentation import Event, overridden
@@ -30,7 +30,7 @@ class Watcher:
         self.printer = Printer(observation.debug, self.seen)
         self.module = ""
         self._asked, self._debug = observation, observation.debug
-        self._user: Any = getattr(observation.instrumentation, "function", None)
+        self._user: Any = getattr(observation.instrumentation, "value", None)
         self._methods = overridden(self._user)
         self._running: list[tuple[Running, dict[str, str]]] = []
         self._refused: tuple[int, str] | None = None  # A wrapper's depth, and the reason.
@@ -234,9 +234,9 @@ class Watcher:
         return answer
 
 
-class _Current(threading.local):
+class _ThisTask(threading.local):
     def __init__(self) -> None:
         self.watcher = Watcher(Observation())
 
 
-task = _Current()
+this_task = _ThisTask()

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _INLINE_BYTES = 4096
 
 
-class Graph:
+class Submission:
     """One graph in flight.
 
     Dask would put a shard where its input is, which is always the module's worker. So a shard is
@@ -142,8 +142,8 @@ class Graph:
             raise Error(
                 f"place chose {unknown[0]!r}, and the workers are {', '.join(sorted(by_name))}"
             )
-        # Among equals, rather not the workers that have a module to extract and splice.
-        return sorted((by_name[name] for name in names), key=self._cluster.is_home)
+        # Among equals, rather not the worker that has the newest module to extract and splice.
+        return sorted((by_name[name] for name in names), key=self._cluster.is_newest_home)
 
     def _submit(self, task: Task, worker: str) -> None:
         rank = self._ranks[task.key]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from graphpm.errors import Error
 from graphpm.graph.stages import Stage
@@ -36,8 +36,15 @@ class Storable(Protocol):
 Value = TypeVar("Value", bound=Storable)
 
 
+class _Entry(NamedTuple):
+    plain: Any
+    warnings: list[str]
+    records: list[Record]
+    numbered: int  # The optional passes that a bisection counted.
+
+
 @dataclass(frozen=True)
-class Memo:
+class Cache:
     """The results of one kind of work, each filed under what it was given."""
 
     store: Store
@@ -56,22 +63,29 @@ class Memo:
         """Under a bisection limit, a result serves if all of its optional passes fall on one side
         of the limit, as they did when it was made."""
         first, room = gate.seen.count, gate.room
+
+        def straddles(numbered: int) -> bool:
+            return room is not None and 0 < room < numbered
+
         with log.span("look up", "cache", **details) as span:
             key = digest(_this_build(), self.work, None if room is None else room > 0, *given)
-            found = self.store.get(key)
-            if found is not None and room and room < found[3]:
+            stored = self.store.get(key)
+            found = None if stored is None else _Entry(*stored)
+            if found and straddles(found.numbered):
                 found = None
-            span.details["cache"] = "miss" if found is None else "hit"
-        if found is not None and not self.audit:
-            plain, warnings, records, numbered = found
-            gate.seen.count += numbered
-            return Done(kind.from_plain(plain), log.spans, warnings, [Record(*r) for r in records])
+            span.details["cache"] = "hit" if found else "miss"
+        if found and not self.audit:
+            gate.seen.count += found.numbered
+            records = [Record(*record) for record in found.records]
+            return Done(kind.from_plain(found.plain), log.spans, found.warnings, records)
         done = compute()
-        with log.span("store" if found is None else "audit", "cache", **details):
-            plain, numbered = done.value.to_plain(), gate.seen.count - first
-            if found is None and plain is not None and not (room and room < numbered):
-                self.store.put(key, (plain, done.warnings, done.records, numbered))
-            elif found is not None and found[0] != decode(encode(plain)):
+        with log.span("audit" if found else "store", "cache", **details):
+            made = _Entry(
+                done.value.to_plain(), done.warnings, done.records, gate.seen.count - first
+            )
+            if not found and made.plain is not None and not straddles(made.numbered):
+                self.store.put(key, made)
+            elif found and found.plain != decode(encode(made.plain)):
                 what = f"shard {details['shard']}" if details else "the whole module"
                 raise Error(
                     f"{log.module}: the cache's result for {what} is not what the passes give "
@@ -81,7 +95,7 @@ class Memo:
 
 
 @dataclass(frozen=True)
-class Reuse:
+class CacheKeys:
     """What the cache knows of one pipeline. The caller works it out, as it has the files."""
 
     store: Store
@@ -91,19 +105,19 @@ class Reuse:
     whole: bool
 
     @classmethod
-    def of(cls, recipe: Recipe, store: Store, audit: bool) -> "Reuse":
+    def of(cls, recipe: Recipe, store: Store, audit: bool) -> "CacheKeys":
         llvm_part, python = identity.of_llvm_part(recipe), identity.of_python_passes(recipe)
         return cls(store, audit, llvm_part, python, identity.only_edits_ir(recipe))
 
-    def for_module(self, *settings: object) -> Memo | None:
+    def for_module(self, *settings: object) -> Cache | None:
         work = digest(self.llvm_part, self.python, *settings)
-        return Memo(self.store, self.audit, work) if self.whole else None
+        return Cache(self.store, self.audit, work) if self.whole else None
 
-    def for_shards(self, stages: Sequence[Stage], *settings: object) -> Memo | None:
+    def for_shards(self, stages: Sequence[Stage], *settings: object) -> Cache | None:
         python = [self.python.get(name) for stage in stages for name in sorted(stage.python)]
         passes = [(stage.scope, stage.passes, stage.slices) for stage in stages]
         work = digest(self.llvm_part, python, passes, *settings)
-        return Memo(self.store, self.audit, work) if all(python) else None
+        return Cache(self.store, self.audit, work) if all(python) else None
 
 
 def reads_files(symbols: Symbols) -> bool:

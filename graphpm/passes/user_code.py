@@ -1,0 +1,88 @@
+"""Users' Python: loading it from a file, sending it to workers, and saying where it failed."""
+
+import hashlib
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any, cast
+
+import cloudpickle
+
+from graphpm.errors import Error
+from graphpm.llvm import _native
+from graphpm.llvm.source import Source
+
+
+@dataclass(frozen=True)
+class Portable:
+    """A user's function or object, which reaches workers by value if they could not import it."""
+
+    value: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            return _arrive, (cloudpickle.dumps(self.value),)
+        except Exception as problem:
+            raise Error(f"{self.value!r} cannot be sent to a worker: {problem}") from None
+
+
+def _arrive(packed: bytes) -> Portable:
+    return Portable(cloudpickle.loads(packed))
+
+
+def load_function(given: str, what: str) -> Callable[..., Any]:
+    """From `FILE.py:NAME`."""
+    path, _, name = given.rpartition(":")
+    if not path.endswith(".py"):
+        raise Error(f"{what} FILE.py:NAME, and not {given!r}")
+    found = getattr(import_file(Source.read(path)), name, None)
+    if not callable(found):
+        raise Error(f"{path}: it has no function '{name}'")
+    return cast(Callable[..., Any], found)
+
+
+def import_file(source: Source) -> ModuleType:
+    """As with a script, its folder is searched for what it imports."""
+    path = Path(source.name).resolve()
+    name = f"graphpm_plugin_{hashlib.sha256(os.fsencode(path) + source.data).hexdigest()[:16]}"
+    if name in sys.modules:
+        return sys.modules[name]
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = source.name
+    loaded = set(sys.modules) - {name}
+    try:
+        exec(compile(source.data, source.name, "exec", dont_inherit=True), vars(module))
+    except Exception as problem:
+        del sys.modules[name]
+        where = explain(problem)
+        raise Error(
+            where if where.startswith(source.name) else f"{source.name}: {where}"
+        ) from problem
+    # A worker may have neither this file, nor those beside it that it imported.
+    for new in (sys.modules[key] for key in sys.modules.keys() - loaded):
+        if new is module or Path(getattr(new, "__file__", None) or "/").parent == path.parent:
+            cloudpickle.register_pickle_by_value(new)
+    return module
+
+
+def explain(problem: BaseException) -> str:
+    """An exception in a user's code, with the line of theirs at which it happened."""
+    if isinstance(problem, SyntaxError):
+        return f"{problem.filename}:{problem.lineno}: SyntaxError: {problem.msg}"
+    theirs = [
+        # A function that was sent to a worker has lost its file name, but its globals have not.
+        f"{frame.f_globals.get('__file__', frame.f_code.co_filename)}:{line}: "
+        for frame, line in traceback.walk_tb(problem.__traceback__)
+        if not frame.f_globals.get("__name__", "").startswith(("graphpm.", "importlib"))
+    ]
+    kind = "" if isinstance(problem, Error | _native.LLVMError) else f"{type(problem).__name__}: "
+    # The outermost is the pass itself, and the innermost may be deep in some library.
+    return f"{theirs[0] if theirs else ''}{kind}{problem}" + (
+        f" (raised at {theirs[-1][:-2]})" if len(theirs) > 1 else ""
+    )

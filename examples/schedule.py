@@ -3,12 +3,12 @@
 graphpm link *.o --schedule examples/schedule.py:balanced -o program
 """
 
-from graphpm.schedules import Stage, Summary, parallel
+from graphpm.schedules import Answer, Stage, Summary, parallel
 
 SHARDS = 4
 
 
-def balanced(stage: Stage, module: Summary) -> object:
+def balanced(stage: Stage, module: Summary) -> Answer:
     """Deals the units out to the lightest shard, the largest first."""
     if not stage.makes_code:
         return parallel(stage, module)

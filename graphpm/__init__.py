@@ -1,4 +1,7 @@
-"""graphpm: a graph-scheduled pass engine for LLVM IR."""
+"""graphpm: a graph-scheduled pass engine for LLVM IR.
+
+The public names are those here and in `ir`, `analyses` and `schedules`. Other modules are internal.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -21,7 +24,6 @@ if TYPE_CHECKING:
     from graphpm.passes.declare import loop_pass as loop_pass
     from graphpm.passes.declare import module_analysis as module_analysis
     from graphpm.passes.declare import module_pass as module_pass
-    from graphpm.passes.tree import Pass as Pass
     from graphpm.pipeline import Pipeline as Pipeline
     from graphpm.reporting import write_report as write_report
     from graphpm.run.records import emit as emit
@@ -39,7 +41,6 @@ else:
         "Event": "run.watch.instrumentation",
         "Instrumentation": "run.watch.instrumentation",
         "Module": "run.result",
-        "Pass": "passes.tree",
         "Pipeline": "pipeline",
         "Result": "run.result",
         "Trace": "serialization.trace",

@@ -4,13 +4,16 @@ Every top-level pass is a task from bitcode to bitcode, whether or not another c
 So no candidate's result depends on which others run beside it.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Unpack
 
 from graphpm.errors import Error
 from graphpm.llvm.source import Source, StrPath
+from graphpm.passes.catalog import Catalog
 from graphpm.passes.control import Piece
+from graphpm.passes.declare import Analysis
 from graphpm.passes.recipe import Recipe, adapted
 from graphpm.passes.tree import parse
 from graphpm.pipeline import CompileArguments, Pipeline, as_inputs, target_and_options
@@ -41,21 +44,24 @@ def run_candidates(
     target, settings = target_and_options(emit, options)
     if settings.debug or settings.instrumentation or settings.follow or settings.reproducer:
         raise Error("candidates share their work, so none can be debugged: run that one alone")
+    if settings.order or settings.place:
+        raise Error(
+            "each step of a candidate is one task, so there are no shards to order or place"
+        )
     (given,) = as_inputs([module])
     source = given if isinstance(given, Source) else Source.read(given)
     source.parse(target.triple)  # A bad module is no candidate's fault.
     base = settings.job(Recipe(""), "bc", target)
-    recipes = [(p if isinstance(p, Pipeline) else Pipeline(p))._recipe for p in pipelines]
+    recipes = [(p if isinstance(p, Pipeline) else Pipeline(p))._recipe.fresh() for p in pipelines]
 
     tasks: dict[tuple[str, Recipe, str], Task] = {}
     paths = []
     for recipe in recipes:
         steps = [(step, "bc") for step in _steps(recipe)]
+        if emit != "bc" or not steps:
+            steps.append((_step_of(recipe, ""), emit))
         path: list[str] = []
-        for step, form in [
-            *steps,
-            *([(replace(_bare(recipe), text=""), emit)] if emit != "bc" or not steps else []),
-        ]:
+        for step, form in steps:
             job = replace(base, recipe=step, emit=form)
             arguments = (job, source.name, timeout, *([] if path else [source.data]))
             new = Task(f"step {len(tasks)}", _step, arguments, tuple(path[-1:]))
@@ -91,7 +97,17 @@ def _steps(recipe: Recipe) -> list[Recipe]:
     passes = parse(recipe.text)
     if recipe.edits or recipe.prepares_modules:  # These refer to the pipeline as a whole.
         return [recipe]
-    return [replace(_bare(recipe), text=adapted([item], recipe.catalog)) for item in passes]
+    return [_step_of(recipe, adapted([item], recipe.catalog)) for item in passes]
+
+
+def _step_of(recipe: Recipe, text: str) -> Recipe:
+    """It knows only the Python that it names, or it could not be shared with other candidates."""
+    step = replace(_bare(recipe), text=text)
+    words = set(re.findall(r"[\w.-]+", ",".join([text, *(one.text for one in step.extensions)])))
+    members = recipe.catalog.members
+    named = [one for one in members if one.name in words]
+    analyses = [one for one in members if isinstance(one, Analysis)] if named else []
+    return replace(step, catalog=Catalog([*named, *analyses]))
 
 
 def _step(

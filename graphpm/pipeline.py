@@ -184,13 +184,22 @@ class Pipeline:
             f".extended({one.point.replace('-', '_')}={one.text!r})"
             for one in self._recipe.attached
         )
-        return f"Pipeline({str(self)!r}){extended}"
+        return f"Pipeline({str(self)!r}){extended}{''.join(map(_as_call, self._recipe.edits))}"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pipeline) and self._recipe == other._recipe
 
     def __hash__(self) -> int:
         return hash(self._recipe)
+
+
+def _as_call(edit: Edit) -> str:
+    only = "" if edit.occurrence < 0 else f", occurrence={edit.occurrence}"
+    if edit.action != "replace":
+        return f".inserting({edit.text!r}, {edit.action}={edit.name!r}{only})"
+    if edit.text:
+        return f".replacing({edit.name!r}, {edit.text!r}{only})"
+    return f".without({edit.name!r}{only})"
 
 
 def target_and_options(emit: str, options: CompileArguments) -> tuple[Target, Options]:
@@ -204,7 +213,7 @@ def target_and_options(emit: str, options: CompileArguments) -> tuple[Target, Op
     check_choice("emit", emit, ("bc", "ll", "obj", "asm"))
     check_choice("the relocation model", target.relocation or "pic", ("static", "pic"))
     check_choice("the code generation level", target.level, range(4))
-    return target, Options(**options)  # type: ignore[misc]  # The other keys were popped.
+    return target, Options.of(options)
 
 
 def _resolve(pieces: Iterable[Piece], known: Iterable[Declared]) -> tuple[list[str], Catalog]:

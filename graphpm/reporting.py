@@ -10,6 +10,7 @@ from graphpm.report import page
 from graphpm.run.result import Result
 from graphpm.serialization.files import write_file
 from graphpm.serialization.trace import Trace
+from graphpm.serialization.versions import GRAPH
 
 
 def write_report(
@@ -32,4 +33,5 @@ def _graph(given: Result | Pipeline | Graph) -> Graph:
         return given.graph
     if not isinstance(given, nx.DiGraph):
         raise Error(f"a report is of a result, a trace, a pipeline or a graph, not of {given!r}")
+    GRAPH.check(given.graph, "the graph to report on")
     return given

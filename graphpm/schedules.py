@@ -1,6 +1,6 @@
 """What a scripted schedule works with. docs/schedules.md explains it."""
 
 from graphpm.schedulers.schedule import parallel, serial
-from graphpm.schedulers.summary import Function, Shard, Stage, Summary, Unit, Whole
+from graphpm.schedulers.summary import Answer, Function, Shard, Stage, Summary, Unit, Whole
 
-__all__ = ["Function", "Shard", "Stage", "Summary", "Unit", "Whole", "parallel", "serial"]
+__all__ = ["Answer", "Function", "Shard", "Stage", "Summary", "Unit", "Whole", "parallel", "serial"]

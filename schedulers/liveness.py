@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from graphpm.llvm._native import DEFINED, DISCARDABLE, LOCAL, PROMOTED_SUFFIX
+from graphpm.schedulers.reach import reached
 from graphpm.schedulers.symbols import Symbols
 
 
@@ -27,44 +28,35 @@ class Uses:
         for comdat in symbols.ties.get("comdat", ()):
             for member, following in zip(comdat, [*comdat[1:], comdat[0]], strict=True):
                 mates[member].append(following)
+
+        def uses(user: int) -> list[int]:
+            return [*symbols.refs[user], *mates[user]]
+
         roots: list[str] = []
         edges = {}
         for start in symbols.having(DEFINED, without=LOCAL):
             kept = not symbols.flags[start] & DISCARDABLE and names[start] == symbols.names[start]
             if not kept and names[start] not in owned:
                 continue
-            seen, queue = {start}, [start]
-            for user in queue:
-                fresh = {*symbols.refs[user], *mates[user]} - seen
-                seen |= fresh
-                queue += (symbol for symbol in fresh if symbols.flags[symbol] & LOCAL)
-            reached = sorted(names[s] for s in seen - {start} if not symbols.flags[s] & LOCAL)
+            inside = reached(uses(start), lambda s: uses(s) if symbols.flags[s] & LOCAL else ())
+            used = sorted(names[s] for s in inside - {start} if not symbols.flags[s] & LOCAL)
             if kept:
-                roots += (names[start], *reached)
+                roots += (names[start], *used)
             else:
-                edges[names[start]] = reached
+                edges[names[start]] = used
         return cls(roots, edges)
 
 
 def harmful_leftovers(shards: Sequence[Uses]) -> list[set[str]]:
     """For each shard, the dead symbols to compile it again without. Usually none."""
     edges = {name: used for shard in shards for name, used in shard.edges.items()}
-    queue = list({root for shard in shards for root in shard.roots})
-    live = set(queue)
-    for name in queue:
-        fresh = set(edges.get(name, ())) - live
-        live |= fresh
-        queue += fresh
-
+    roots = (root for shard in shards for root in shard.roots)
+    live = reached(roots, lambda name: edges.get(name, ()))
     users = defaultdict(list)
     for name in edges.keys() - live:
         for used in edges[name]:
             users[used].append(name)
     # Start from the outside symbols that only dead code needs, and take all that leads to them.
-    queue = [n for n in users if n not in live and n not in edges and not n.startswith("llvm.")]
-    harmful: set[str] = set()
-    for name in queue:
-        fresh = set(users.get(name, ())) - harmful
-        harmful |= fresh
-        queue += fresh
+    outside = [n for n in users if n not in live and n not in edges and not n.startswith("llvm.")]
+    harmful = reached(outside, lambda name: users.get(name, ()))
     return [harmful.intersection(shard.edges) for shard in shards]

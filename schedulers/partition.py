@@ -11,6 +11,7 @@ from graphpm.llvm._native import (
     READABLE,
     VARIABLE,
 )
+from graphpm.schedulers.reach import reached
 from graphpm.schedulers.schedule import by_content
 from graphpm.schedulers.summary import key_of
 from graphpm.schedulers.symbols import Symbols
@@ -116,9 +117,10 @@ def _foreign(symbols: Symbols, shard: Part) -> set[int]:
     named = {*shard.visible}
     for user in (*shard.owned, *shard.readable):
         named.update(symbols.refs[user])
-    aliases = [symbol for symbol in named if not symbols.flags[symbol] & (FUNCTION | VARIABLE)]
-    for alias in aliases:
-        targets = set(symbols.refs[alias]) - named
-        named |= targets
-        aliases += (s for s in targets if not symbols.flags[s] & (FUNCTION | VARIABLE))
+    aliases = {symbol for symbol in named if _is_alias(symbols, symbol)}
+    named |= reached(aliases, lambda s: symbols.refs[s] if _is_alias(symbols, s) else ())
     return {symbol for symbol in named.difference(shard.owned) if symbols.flags[symbol] & DEFINED}
+
+
+def _is_alias(symbols: Symbols, symbol: int) -> bool:
+    return not symbols.flags[symbol] & (FUNCTION | VARIABLE)

@@ -67,9 +67,8 @@ class _Round:
         self.unplaced: dict[int, int] = {}
         self.groups: list[list[int]] = []
         self.loads: list[int] = []
-        first_need: dict[
-            int, int
-        ] = {}  # Of a unit, the first of this round's groups that it needs.
+        # Of a unit, the first of this round's groups that it needs.
+        first_need: dict[int, int] = {}
         for current in range(width):
             group: list[int] = []
             load = 0

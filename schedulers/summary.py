@@ -133,5 +133,5 @@ class Shard:
     number: int
     functions: tuple[str, ...]
     size: int
-    path: int
+    critical_path: int
     """The size of the longest chain of shards that starts with this one."""

@@ -15,6 +15,7 @@ from graphpm.llvm._native import (
     READABLE,
     VARIABLE,
 )
+from graphpm.schedulers.reach import components
 from graphpm.schedulers.symbols import Symbols
 
 _USED_LISTS = ("llvm.used", "llvm.compiler.used")  # Each shard gets its own share of these.
@@ -62,37 +63,6 @@ def of_calls(symbols: Symbols) -> Units:
         for number, group in enumerate(members)
     ]
     return Units(symbols, members, needs, stable=False)
-
-
-def components(edges: dict[int, list[int]]) -> list[list[int]]:
-    """The SCCs, each after all that it leads to, by Tarjan's method. Every worker waits for this,
-    and just to build a networkx graph takes four times as long."""
-    found: list[list[int]] = []
-    stack: list[int] = []
-    low: dict[int, int] = {}  # The lowest place on the stack that a node reaches.
-    for root in edges:
-        path = [] if root in low else [(root, 0, iter(edges[root]))]
-        if path:
-            low[root] = 0
-            stack.append(root)
-        while path:
-            node, place, rest = path[-1]
-            for other in rest:
-                if other not in low:
-                    low[other] = len(stack)
-                    path.append((other, len(stack), iter(edges[other])))
-                    stack.append(other)
-                    break
-                low[node] = min(low[node], low[other])
-            else:
-                path.pop()
-                if low[node] == place:
-                    found.append(sorted(stack[place:]))
-                    low.update(dict.fromkeys(stack[place:], len(edges)))
-                    del stack[place:]
-                else:
-                    low[path[-1][0]] = min(low[path[-1][0]], low[node])
-    return found
 
 
 def _named_functions(symbols: Symbols, function: int, offered: set[int]) -> list[int]:

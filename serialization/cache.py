@@ -19,9 +19,8 @@ import msgpack
 from graphpm.errors import Error
 from graphpm.llvm.source import blame
 from graphpm.serialization.files import DRAFT_PREFIX, write_file
+from graphpm.serialization.versions import CACHE
 
-FORMAT = "graphpm.cache"
-VERSION = 1
 DEFAULT_SIZE = 2 << 30
 
 _ABANDONED_SECONDS = 3600  # A draft this old is that of a writer that was killed.
@@ -95,7 +94,7 @@ class Store:
 
 def _entry(key: str, body: bytes) -> dict[str, object]:
     digest = hashlib.sha256(body).digest()
-    return {"format": FORMAT, "version": VERSION, "key": key, "digest": digest, "body": body}
+    return CACHE.header | {"key": key, "digest": digest, "body": body}
 
 
 @cache

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import msgpack
 
 from graphpm.errors import Error
+from graphpm.serialization.versions import ENVELOPE
 
-FORMAT = "graphpm.envelope"
-VERSION = 1
+_NAME = "the IR from another task"
 MAX_BYTES = 2**32 - 1  # Of bitcode: the longest string that msgpack has.
 
 
@@ -27,8 +27,7 @@ class Envelope:
                 f"and an envelope holds at most {MAX_BYTES:,}"
             )
         record = {
-            "format": FORMAT,
-            "version": VERSION,
+            **ENVELOPE.header,
             "name": self.name,
             "triple": self.triple,
             "symbols": {"defined": self.defined, "undefined": self.undefined},
@@ -41,12 +40,7 @@ class Envelope:
     def unpack(cls, data: bytes) -> "Envelope":
         try:
             record = msgpack.unpackb(data, use_list=False, unicode_errors="surrogateescape")
-            if record["format"] != FORMAT:
-                raise Error("not a graphpm envelope")
-            if record["version"] != VERSION:
-                raise Error(
-                    f"an envelope of version {record['version']}; this graphpm reads {VERSION}"
-                )
+            ENVELOPE.check(record, _NAME)
             if hashlib.sha256(record["bitcode"]).digest() != record["digest"]:
                 raise Error(f"{record['name']}: the envelope's bitcode does not match its digest")
             name, triple = record["name"], record["triple"]
@@ -55,5 +49,5 @@ class Envelope:
             if {type(defined), type(undefined)} != {tuple} or set(map(type, texts)) != {str}:
                 raise TypeError("a name is not text")
             return cls(name, triple, defined, undefined, record["bitcode"])
-        except (ValueError, KeyError, TypeError) as problem:
-            raise Error(f"not a graphpm envelope, or a damaged one: {problem}") from None
+        except (ValueError, KeyError, TypeError):
+            raise ENVELOPE.damaged(_NAME) from None

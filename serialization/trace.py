@@ -1,19 +1,22 @@
-"""The trace: the one record of a run, which timing, progress and the recorded graph all read."""
+"""The trace: the one record of a run, which timing, the recorded graph and the report all read.
 
+The fields of `PassRun`, `Change` and `TaskRun` are the keys of the stored format.
+"""
+
+import graphlib
 import heapq
 import json
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
 
-from graphpm.errors import Error
 from graphpm.llvm.source import Source, StrPath
 from graphpm.serialization.files import write_file
+from graphpm.serialization.versions import GRAPH, TRACE
 
-FORMAT = "graphpm.trace"
-VERSION = 1
+Record = TypeVar("Record", "PassRun", "Change", "TaskRun")
 
 
 @dataclass
@@ -78,8 +81,22 @@ class Scaling:
     """Predicted, over one worker, by the number of workers."""
 
 
+def critical_path(tasks: Sequence[TaskRun]) -> set[int]:
+    """The longest chain of tasks that wait for one another."""
+    finish: dict[int, float] = {}
+    waits = {number: task.after for number, task in enumerate(tasks)}
+    for number in graphlib.TopologicalSorter(waits).static_order():
+        finish[number] = tasks[number].seconds + max((finish[n] for n in waits[number]), default=0)
+    chain, candidates = set(), list(finish)
+    while candidates:
+        last = max(candidates, key=finish.__getitem__)
+        chain.add(last)
+        candidates = waits[last]
+    return chain
+
+
 class Trace:
-    """Every span of a run, in the order in which their tasks finished."""
+    """Every span of a run, module by module, and the tasks that they were part of."""
 
     def __init__(self) -> None:
         self.spans: list[Span] = []
@@ -99,7 +116,9 @@ class Trace:
     def scaling(self, workers: Iterable[int] = (2, 4, 8, 16, 32, 64, 128, 256)) -> Scaling:
         work = sum(task.seconds for task in self.tasks)
         speed_ups = {count: work / self._replay(count) if work else 1.0 for count in workers}
-        return Scaling(work, self._replay(len(self.tasks)), speed_ups)
+        return Scaling(
+            work, sum(self.tasks[n].seconds for n in critical_path(self.tasks)), speed_ups
+        )
 
     def _replay(self, workers: int) -> float:
         """How long the tasks take if each free worker takes the first that is ready."""
@@ -129,23 +148,24 @@ class Trace:
         try:
             document = json.loads(source.data)
             about, events = document["otherData"], document["traceEvents"]
-            if (about["format"], about["version"]) != (FORMAT, VERSION):
-                raise Error(f"{source.name}: a trace of version {about['version']}, not {VERSION}")
-            trace.tasks = [TaskRun(**task) for task in about["tasks"]]
+            TRACE.check(about, source.name)
+            for graph in about["graphs"]:
+                GRAPH.check(graph["graph"], source.name)
+            trace.tasks = [_known(TaskRun, task) for task in about["tasks"]]
             trace._graphs = list(about["graphs"]).copy
             lanes = {event["tid"]: event["args"]["name"] for event in events if event["ph"] == "M"}
             for event in (event for event in events if event["ph"] == "X"):
                 details = event["args"]
                 where = details.pop("module"), lanes[event["tid"]]
-                passes = [PassRun(**run) for run in details.pop("passes", ())]
-                changes = [Change(**change) for change in details.pop("changes", ())]
+                passes = [_known(PassRun, run) for run in details.pop("passes", ())]
+                changes = [_known(Change, change) for change in details.pop("changes", ())]
                 functions, task = details.pop("functions", {}), details.pop("task")
                 times = event["ts"] / 1e6, event["dur"] / 1e6
                 span = Span(event["name"], event["cat"], *where, *times, details, passes, functions)
                 span.changes, span.task = changes, task
                 trace.spans.append(span)
         except (ValueError, KeyError, TypeError):
-            raise Error(f"{source.name}: not a graphpm trace, or a damaged one") from None
+            raise TRACE.damaged(source.name) from None
         return trace
 
     def write(self, path: StrPath) -> None:
@@ -176,6 +196,11 @@ class Trace:
                     "args": details,
                 }
             )
-        about = {"format": FORMAT, "version": VERSION, "tasks": [vars(t) for t in self.tasks]}
+        about = TRACE.header | {"tasks": [vars(t) for t in self.tasks]}
         document = {"traceEvents": events, "otherData": about | {"graphs": self._graphs()}}
         write_file(path, json.dumps(document).encode())
+
+
+def _known(kind: type[Record], stored: dict[str, Any]) -> Record:
+    """A later release may add keys within a version."""
+    return kind(**{one.name: stored[one.name] for one in fields(kind) if one.name in stored})

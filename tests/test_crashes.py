@@ -183,8 +183,8 @@ def test_bad_input_is_no_crash(loops, tmp_path):
     [
         (b"", "not a graphpm reproducer"),
         ((ROOT / "LICENSE").read_bytes(), "not a graphpm reproducer"),
-        (msgpack.packb({"format": "graphpm.reproducer", "version": 9}), "of version 9, not 1"),
-        (msgpack.packb({"format": "graphpm.reproducer", "version": 1}), "a damaged reproducer"),
+        (msgpack.packb({"format": "graphpm.reproducer", "version": 9}), "of version 9, and"),
+        (msgpack.packb({"format": "graphpm.reproducer", "version": 1}), "a damaged one"),
     ],
     ids=range(4),
 )

@@ -1,5 +1,6 @@
 import itertools
 import json
+from unittest import mock
 from xml.etree import ElementTree
 
 import networkx as nx
@@ -8,13 +9,8 @@ import pytest
 from support import graphpm
 
 import graphpm as gp
-from graphpm.llvm.source import Source
-from graphpm.llvm.target import Target
-from graphpm.passes.recipe import Recipe
-from graphpm.passes.user_code import Portable
+from graphpm.graph.stages import derive_stages
 from graphpm.run.job import Job
-from graphpm.run.modules import run_each
-from graphpm.run.options import Options
 
 
 def edges(graph, kind):
@@ -48,10 +44,9 @@ def test_a_run_records_the_edges_that_occurred():
 
 def splits_of(graph, text, module):
     """What each split sent to its shards."""
-    job = Job(Recipe(text), "bc", Portable(gp.schedules.parallel), 1, Target(), graph=graph)
-    with Options().start() as run:
-        run_each(run, job, [Source.read(module)])
-    return [span.details["sent"] for span in run.trace.spans if span.name == "partition"]
+    with mock.patch.object(Job, "stages", return_value=derive_stages(graph)):
+        result = gp.Pipeline(text).run(module, grain=1)
+    return [span.details["sent"] for span in result.trace.spans if span.name == "partition"]
 
 
 def test_changing_an_edge_changes_the_tasks(loops):

@@ -191,11 +191,11 @@ def test_from_the_command_line(loops, tmp_path):
         "    def __init__(self, argument): pass\n"
     )
     command = ("opt", loops, "-passes=sroa", "--scheduler=processes", "-o", "/dev/null")
-    assert graphpm(*command, f"--instrument={file}:Count").out == "7 changed\n"
-    assert "SystemExit" in refusal(*command, f"--instrument={file}:Exits")
-    assert "Needy: TypeError" in refusal(*command, f"--instrument={file}:Needy")
+    assert graphpm(*command, f"--instrumentation={file}:Count").out == "7 changed\n"
+    assert "SystemExit" in refusal(*command, f"--instrumentation={file}:Exits")
+    assert "Needy: TypeError" in refusal(*command, f"--instrumentation={file}:Needy")
     assert "Vague.should_run, at 'sroa': TypeError: it returned None" in refusal(
-        *command, f"--instrument={file}:Vague"
+        *command, f"--instrumentation={file}:Vague"
     )
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphpm.llvm._native import DEFINED, FUNCTION, LOCAL, VARIABLE
-from graphpm.schedulers import answers, partition, units, walks
+from graphpm.schedulers import answers, partition, reach, units, walks
 from graphpm.schedulers.schedule import parallel
 from graphpm.schedulers.summary import Stage, Summary
 from graphpm.schedulers.symbols import Symbols
@@ -75,7 +75,7 @@ def test_a_shard_of_a_walk_waits_for_its_callees_and_has_every_use_of_its_privat
 @given(summaries())
 def test_components_are_networkxs_and_come_after_what_they_reach(symbols):
     edges = dict(enumerate(symbols.refs))
-    found = units.components(edges)
+    found = reach.components(edges)
     assert sorted(found) == sorted(map(sorted, nx.strongly_connected_components(nx.DiGraph(edges))))
     place = {node: number for number, group in enumerate(found) for node in group}
     assert all(place[used] <= place[user] for user in edges for used in edges[user])

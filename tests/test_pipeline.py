@@ -4,12 +4,12 @@ from hypothesis import strategies as st
 from support import tool
 
 import graphpm as gp
-from graphpm.passes.tree import leaves, parse, unparse
+from graphpm.passes.tree import Pass, leaves, parse, unparse
 
 names = st.from_regex(r"[a-z][a-z0-9-]{0,8}(<[a-z0-9=;]{1,6}>)?", fullmatch=True)
 trees = st.recursive(
-    st.builds(gp.Pass, names),
-    lambda inner: st.builds(gp.Pass, names, st.lists(inner, min_size=1, max_size=3).map(tuple)),
+    st.builds(Pass, names),
+    lambda inner: st.builds(Pass, names, st.lists(inner, min_size=1, max_size=3).map(tuple)),
     max_leaves=10,
 )
 

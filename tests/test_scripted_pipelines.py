@@ -108,6 +108,9 @@ def test_a_condition_on_the_module_is_decided_afresh_each_time(way):
     first, second = (gp.module_pass(name=name)(lambda module: gp.emit(1)) for name in "ab")
     pipeline = gp.Pipeline(gp.when(has_slots, "function(sroa)", first), gp.when(has_slots, second))
     assert pipeline.run(gp.Module(SLOTS), **way).records == {"a": [1]}
+    twice = gp.when(has_slots, "function(sroa)", first)
+    assert gp.Pipeline(twice, twice).run(gp.Module(SLOTS), **way).records == {"a": [1]}
+    assert gp.Pipeline(gp.when(has_slots, "dce")) == gp.Pipeline(gp.when(has_slots, "dce"))
 
 
 @split_or_not
@@ -152,6 +155,27 @@ def test_candidates_share_prefixes_and_do_not_affect_each_other(loops):
     assert len({result.data for result in results}) >= 4
     for text, result in zip(texts[:3], results, strict=False):
         assert gp.run_candidates(loops, [text], emit="obj", scheduler="sync")[0].data == result.data
+
+
+def test_candidates_with_different_python_passes_share_a_prefix_and_see_variables_anew(loops):
+    said = ["old"]
+    a, b = (gp.module_pass(name=name)(lambda module: gp.emit(said[0])) for name in "ab")
+    pipelines = [gp.Pipeline("sroa", a), gp.Pipeline("sroa", b)]
+    results = gp.run_candidates(loops, pipelines)
+    assert [result.records for result in results] == [{"a": ["old"]}, {"b": ["old"]}]
+    assert sum(r.name == "sroa" for s in results[0].trace.spans for r in s.passes) == 1
+    said[0] = "new"
+    assert gp.run_candidates(loops, pipelines)[0].records == {"a": ["new"]}
+
+
+def test_an_edited_pipelines_repr_rebuilds_it():
+    edited = (
+        gp.Pipeline("sroa,gvn,dce,dce")
+        .without("gvn")
+        .inserting("adce", after="sroa")
+        .replacing("dce", "bdce", occurrence=1)
+    )
+    assert eval(repr(edited), {"Pipeline": gp.Pipeline}) == edited
 
 
 def test_a_candidate_that_crashes_hangs_or_raises_fails_alone(loops):

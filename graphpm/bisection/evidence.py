@@ -13,7 +13,7 @@ from graphpm.llvm.source import Source, blame
 from graphpm.passes.expansion import expand
 from graphpm.passes.tree import Leaf, leaves
 from graphpm.run.job import Job
-from graphpm.run.watch.gate import REMOVES_LIFETIMES
+from graphpm.passes.facts import REMOVES_LIFETIMES
 from graphpm.run.watch.observation import Capture
 from graphpm.serialization.files import write_file
 

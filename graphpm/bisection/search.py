@@ -31,11 +31,17 @@ def first_bad(judge: Callable[[int], Verdict], good: int, bad: int) -> range:
                 skipped.add(number)
 
 
-def run_test(command: str, timeout: float) -> tuple[Verdict, str]:
+def run_test(command: str, timeout: float, environment: dict[str, str]) -> tuple[Verdict, str]:
     """The verdict, and the reason for it. What the test prints is dropped."""
     quiet = subprocess.DEVNULL
     test = subprocess.Popen(
-        command, shell=True, stdin=quiet, stdout=quiet, stderr=quiet, process_group=0
+        command,
+        shell=True,
+        stdin=quiet,
+        stdout=quiet,
+        stderr=quiet,
+        env=environment,
+        process_group=0,
     )
     try:
         status = test.wait(timeout)

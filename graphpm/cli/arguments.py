@@ -1,4 +1,4 @@
-"""The command line's grammar. Where `opt` or lld has a spelling, it works with one dash or two."""
+"""The command line's grammar. As in `opt` and lld, a long option has one dash or two."""
 
 import argparse
 import itertools
@@ -208,7 +208,9 @@ def _target(parser: _Parser) -> None:
 
 
 def _running(parser: _Parser) -> None:
-    parser.add_argument("-j", "--jobs", type=int, metavar="N", help="default: the usable CPUs")
+    parser.add_argument(
+        "-j", "--jobs", "-jobs", type=int, metavar="N", help="default: the usable CPUs"
+    )
     parser.option("scheduler", metavar="threads|processes|sync|ADDRESS",
                   help="default: threads, and processes for Python passes on shards")  # fmt: skip
     parser.option("schedule", default="parallel", metavar="parallel|serial|FILE.py:NAME",
@@ -226,7 +228,7 @@ def _running(parser: _Parser) -> None:
     parser.option("report", metavar="FILE.html|DIR/", help="write a page about the run")
     parser.option("follow", type=lambda text: text.split(","), action="extend", default=[],
                   metavar="FUNCTION,...", help="that page shows each change to these")  # fmt: skip
-    parser.option("instrument", dest="instrumentation", metavar="FILE.py:NAME",
+    parser.option("instrumentation", metavar="FILE.py:NAME",
                   help="a subclass of graphpm.Instrumentation")  # fmt: skip
     parser.option("timeout", type=float, metavar="SECONDS", help="for one pass on one unit")
     parser.option("reproducer", metavar="FILE", help="for a crash; default: a temporary file")

@@ -11,6 +11,7 @@ from typing import cast
 from graphpm.bisection import evidence
 from graphpm.bisection.search import Verdict, first_bad, run_test
 from graphpm.cli import commands
+from graphpm.cli.allocator import users_environment
 from graphpm.errors import Error
 from graphpm.run.options import RunArguments
 from graphpm.run.timeline import Progress
@@ -48,6 +49,8 @@ def _check(arguments: Namespace) -> None:
         raise Error("the command is run many times, so give it input files and -o FILE")
     if any(word.lstrip("-").startswith("opt-bisect") for word in build.debug):
         raise Error("graphpm bisect sets the limit itself")
+    if build.trace or build.report or build.time_passes:
+        raise Error("the command is run many times, so it cannot be traced, timed or reported on")
     if not arguments.timeout > 0:
         raise Error(f"the timeout must be more than 0 seconds, not {arguments.timeout:g}")
     if Path(arguments.output).is_file():
@@ -92,7 +95,8 @@ class _Search:
         return self._test(f"the first {limit}")
 
     def _test(self, passes: str) -> Verdict:
-        return _say(passes, *run_test(self._arguments.test, self._arguments.timeout))
+        test, timeout = self._arguments.test, self._arguments.timeout
+        return _say(passes, *run_test(test, timeout, users_environment()))
 
 
 def _say(passes: str, verdict: Verdict, reason: str) -> Verdict:

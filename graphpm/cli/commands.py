@@ -22,6 +22,11 @@ from graphpm.serialization.files import check_writable, write_file, write_files
 from graphpm.serialization.trace import Trace
 
 _SUFFIXES = {"bc": ".bc", "ll": ".ll", "obj": ".o", "asm": ".s"}
+_OF_A_RUN = (
+    *("trace", "report", "time_passes", "mcpu", "mattr"),
+    *sorted(RunArguments.__optional_keys__ - {"progress", "detail"}),
+)
+_UNSET: tuple[object, ...] = (None, False, "", [], "parallel")
 
 
 def execute(arguments: Namespace, progress: Progress | None) -> str:
@@ -126,8 +131,9 @@ def _graph(arguments: Namespace, options: RunArguments) -> Trace | None:
     if arguments.inputs:
         results = pipeline.run_all(_inputs(arguments.inputs), **_for_target(arguments, options))
         graph, trace = combined_graph(results), results[0].trace
-    elif arguments.trace or arguments.report or arguments.time_passes or arguments.debug:
-        raise Error("without an input nothing runs, so there is nothing to trace, time or debug")
+    elif unused := [name for name in _OF_A_RUN if getattr(arguments, name) not in _UNSET]:
+        name = "debugging" if unused[0] == "debug" else f"--{unused[0].replace('_', '-')}"
+        raise Error(f"without an input nothing runs, so {name} would have no effect")
     else:
         graph = pipeline.graph(arguments.mtriple or None)
     if form == "html":

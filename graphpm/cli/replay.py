@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from graphpm.errors import Error
 from graphpm.llvm.source import Source
 from graphpm.lto import merge
 from graphpm.passes.plugins import load
@@ -16,7 +17,10 @@ _KEPT = ("-opt-bisect", "-opt-disable", "-verify-each")
 
 
 def execute(arguments: Namespace, progress: Progress | None) -> str:
-    case = Case.unpack(Source.read(arguments.file), load(arguments.load_pass_plugin)[0])
+    declared, native = load(arguments.load_pass_plugin)
+    if native:
+        raise Error(f"{native[0].name}: a replay runs the C++ plugins that its reproducer holds")
+    case = Case.unpack(Source.read(arguments.file), declared)
     kept = [word for word in case.debug if word.startswith(_KEPT)]
     options = Options(
         scheduler=arguments.scheduler,

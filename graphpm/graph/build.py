@@ -21,14 +21,13 @@ from graphpm.passes.catalog import Catalog
 from graphpm.passes.declare import CFG
 from graphpm.passes.tree import Leaf, Pass, leaves
 from graphpm.serialization.trace import PassRun
+from graphpm.serialization.versions import GRAPH
 
 if TYPE_CHECKING:
     Graph = nx.DiGraph[str]
 else:
     Graph = nx.DiGraph
 
-FORMAT = "graphpm.graph"
-VERSION = 1
 
 # The plumbing of LLVM's managers, which every pass uses and nothing invalidates.
 _PLUMBING = frozenset({"pass-instrumentation", "fam-proxy"})
@@ -77,7 +76,7 @@ def recorded_graph(
                 count=sum(count for (which, _), count in computed.items() if which == name),
                 seconds=sum(run.analysis_seconds.get(name, 0.0) for run in own),
             )
-            _blame(builder.graph, analysis, stale[name])
+            _share_cost(builder.graph, analysis, stale[name])
         for (name, user), count in sorted(computed.items()):
             if name in nodes:
                 consumer = nodes.get(user, node)
@@ -93,7 +92,7 @@ def recorded_graph(
     return builder.graph
 
 
-def _blame(graph: Graph, analysis: str, stale: list[tuple[str, int]]) -> None:
+def _share_cost(graph: Graph, analysis: str, stale: list[tuple[str, int]]) -> None:
     """Shares an analysis node's cost among the passes whose invalidations it makes good, and
     takes those from `stale`. The trace has counts and not functions, so the latest go first."""
     about = graph.nodes[analysis]
@@ -111,10 +110,10 @@ def _blame(graph: Graph, analysis: str, stale: list[tuple[str, int]]) -> None:
 class _Builder:
     def __init__(self, catalog: Catalog, **about: str) -> None:
         self.catalog = catalog
-        self.graph = Graph(format=FORMAT, version=VERSION, **about)
+        self.graph = Graph(**GRAPH.header, **about)
         self.valid: dict[str, str] = {}
         self._invalidator: dict[str, str] = {}
-        self._versions: Counter[str] = Counter()
+        self._generations: Counter[str] = Counter()
         self._passes: list[str] = []
 
     def add_pass(self, leaf: Leaf, **measured: float) -> str:
@@ -140,15 +139,15 @@ class _Builder:
         return node
 
     def add_analysis(self, name: str) -> str:
-        self._versions[name] += 1
-        version = self._versions[name]
-        node = self.valid[name] = f"{name}#{version}"
+        self._generations[name] += 1
+        generation = self._generations[name]
+        node = self.valid[name] = f"{name}#{generation}"
         self.graph.add_node(
             node,
             kind="analysis",
             name=name,
             scope=self.scope_of(name),
-            version=version,
+            generation=generation,
             python=name in self.catalog.analyses,
         )
         if name in self._invalidator:

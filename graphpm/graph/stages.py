@@ -110,23 +110,21 @@ def derive_stages(graph: Graph, ends: Collection[str] = ()) -> tuple[Stage, ...]
         # Passes of wider scope compute what they need as they go; function passes cannot.
         refresh = needs - computed if draft.scope == "function" else set()
         computed |= needs
+        members = [nodes[node] for node in draft.nodes]
+        of_python = ((nodes[a]["name"], nodes[users[a]]["index"]) for a in users.keys() - needs)
         stages.append(
             Stage(
                 draft.scope,
-                tuple((nodes[node]["index"], nodes[node]["name"]) for node in draft.nodes),
-                _slices(draft.scope, [nodes[node]["path"] for node in draft.nodes]),
-                tuple(sorted({nodes[analysis]["name"] for analysis in needs})),
-                tuple(sorted(nodes[analysis]["name"] for analysis in refresh)),
-                draft.scope == "module" and any(nodes[node]["within"] for node in draft.nodes),
-                frozenset(nodes[node]["name"] for node in draft.nodes if nodes[node]["python"]),
-                tuple(
-                    sorted(
-                        (nodes[a]["name"], nodes[users[a]]["index"]) for a in users.keys() - needs
-                    )
-                ),
-                draft.point,
-                draft.conditions,
-                _simplifiers(graph, draft.nodes) if draft.scope == "cgscc" else None,
+                passes=tuple((one["index"], one["name"]) for one in members),
+                slices=_slices(draft.scope, [one["path"] for one in members]),
+                needs=tuple(sorted({nodes[analysis]["name"] for analysis in needs})),
+                refresh=tuple(sorted(nodes[analysis]["name"] for analysis in refresh)),
+                nested=draft.scope == "module" and any(one["within"] for one in members),
+                python=frozenset(one["name"] for one in members if one["python"]),
+                analyses=tuple(sorted(of_python)),
+                point=draft.point,
+                conditions=draft.conditions,
+                simplifiers=_simplifiers(graph, draft.nodes) if draft.scope == "cgscc" else None,
             )
         )
     return tuple(stages)

@@ -112,7 +112,6 @@ class Triple:
     normalized: str
     arch: str
     os: str
-    environment: str
     format: str
 
 class BitcodeInfo:

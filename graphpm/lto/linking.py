@@ -47,7 +47,7 @@ def link(
     check_choice("emit", emit, ("exe", "obj", "asm", "bc", "ll"))
     if isinstance(link_args, str):
         raise Error(f"expected a list of link arguments, not just {link_args!r}")
-    settings = Options(**options)
+    settings = Options.of(options)
     before, after = _recipes(f"lto<{level}>" if passes is None else passes, pre_link_passes or "")
     given = as_inputs(inputs)
     if not given:

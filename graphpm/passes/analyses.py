@@ -23,16 +23,16 @@ class Dominators:
 
     parents: dict[ir.Block, ir.Block | None]
     """Each block's immediate dominator."""
-    post: bool = False
+    _post: bool = False
 
     def dominates(
-        self, first: ir.Block | ir.Instruction, second: ir.Block | ir.Instruction
+        self, first: ir.Block | ir.Instruction, second: ir.Block | ir.Instruction, /
     ) -> bool:
-        """Whether every path to `second` passes `first`; if `post`, every path from it."""
+        """Whether every path to `second` passes `first`; for post-dominators, from it."""
         above, below = (x.block if isinstance(x, ir.Instruction) else x for x in (first, second))
         if above == below:
             if isinstance(first, ir.Instruction) and isinstance(second, ir.Instruction):
-                return first == second or first.comes_before(second) != self.post
+                return first == second or first.comes_before(second) != self._post
             return True
         if below not in self.parents or above not in self.parents:
             return below not in self.parents  # No path reaches it.
@@ -115,19 +115,19 @@ class Loops:
 class Aliases:
     """Asks LLVM about the IR as it is now. A size is in bytes, and None is any offset."""
 
-    function: ir.Function
+    _function: ir.Function
 
     def alias(
-        self, a: ir.Value, b: ir.Value, size_a: int | None = None, size_b: int | None = None
+        self, a: ir.Value, b: ir.Value, /, size_a: int | None = None, size_b: int | None = None
     ) -> str:
         """One of "no", "may", "partial" and "must"."""
-        return ("no", "may", "partial", "must")[_native.alias(self.function, a, size_a, b, size_b)]
+        return ("no", "may", "partial", "must")[_native.alias(self._function, a, size_a, b, size_b)]
 
-    def may_read(self, by: ir.Instruction, pointer: ir.Value, size: int | None = None) -> bool:
-        return bool(_native.mod_ref(self.function, by, pointer, size) & 1)
+    def may_read(self, by: ir.Instruction, pointer: ir.Value, /, size: int | None = None) -> bool:
+        return bool(_native.mod_ref(self._function, by, pointer, size) & 1)
 
-    def may_write(self, by: ir.Instruction, pointer: ir.Value, size: int | None = None) -> bool:
-        return bool(_native.mod_ref(self.function, by, pointer, size) & 2)
+    def may_write(self, by: ir.Instruction, pointer: ir.Value, /, size: int | None = None) -> bool:
+        return bool(_native.mod_ref(self._function, by, pointer, size) & 2)
 
 
 @function_analysis(reads=CFG)
@@ -139,7 +139,7 @@ def dominators(fn: ir.Function) -> Dominators:
 @function_analysis(reads=CFG)
 def post_dominators(fn: ir.Function) -> Dominators:
     """The post-dominator tree."""
-    return Dominators(_native.post_dominators(fn), post=True)
+    return Dominators(_native.post_dominators(fn), _post=True)
 
 
 @function_analysis(reads=CFG, name="loop-tree")

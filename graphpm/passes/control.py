@@ -1,7 +1,6 @@
 """Control flow for pipelines: repeats, conditions, and a pipeline for each function."""
 
 import inspect
-import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
@@ -21,8 +20,6 @@ from graphpm.passes.declare import (
 from graphpm.passes.tree import parse, unparse
 
 Piece = str | PythonPass | Configured
-
-_whens = itertools.count()
 
 
 def as_configured(piece: Piece) -> Configured:
@@ -52,7 +49,7 @@ def repeat(*passes: Piece, limit: int) -> Configured:
     return Configured(body.declared, f"fixpoint<{limit}>({body.text})")
 
 
-def when(condition: Analysis[Any], *passes: Piece) -> Configured:
+def when(condition: Analysis[Any], /, *passes: Piece) -> Configured:
     """Runs the passes if a module analysis gives something true; or, for a function analysis, on
     the functions for which it does."""
     if not isinstance(condition, Analysis):
@@ -60,23 +57,20 @@ def when(condition: Analysis[Any], *passes: Piece) -> Configured:
     body = _joined(passes)
     if condition.scope == "function":
         return _chosen(condition, {"True": body}, truth=True)
-    # Two in a row must be told apart, as each is decided afresh.
-    return Configured(
-        (condition, *body.declared), f"when<{condition.name};{next(_whens)}>({body.text})"
-    )
+    return Configured((condition, *body.declared), f"when<{condition.name}>({body.text})")
 
 
 def per_function(
-    choose: Analysis[str] | Callable[[ir.Function], str], pipelines: Mapping[str, Piece]
+    choose: Analysis[str] | Callable[[ir.Function], str], passes: Mapping[str, Piece], /
 ) -> Configured:
-    """Runs the pipelines in turn, each on the functions that `choose` gives its key for.
+    """Runs each entry of `passes` in turn, on the functions that `choose` gives its key for.
 
     Module passes run in each. `<Os>` and `<Oz>` give functions the attributes that clang would.
     """
     analysis = choose if isinstance(choose, Analysis) else _as_analysis(choose)
-    if analysis.scope != "function" or not all(re.fullmatch(r"[\w.-]+", key) for key in pipelines):
-        raise Error("per_function takes a function analysis, and pipelines keyed by plain words")
-    return _chosen(analysis, {key: _joined([piece]) for key, piece in pipelines.items()})
+    if analysis.scope != "function" or not all(re.fullmatch(r"[\w.-]+", key) for key in passes):
+        raise Error("per_function takes a function analysis, and passes keyed by plain words")
+    return _chosen(analysis, {key: _joined([piece]) for key, piece in passes.items()})
 
 
 @cache

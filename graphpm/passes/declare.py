@@ -42,6 +42,8 @@ class Declared:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis(Declared, Generic[Value]):
+    """What an analysis decorator gives. Of its fields, only `name` is public."""
+
     reads_cfg: bool = False
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -62,6 +64,8 @@ class Hooks(dict[str, Callable[..., Any] | None]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PythonPass(Declared):
+    """What a pass decorator gives. Of its fields, only `name` is public."""
+
     preserves: tuple["Analysis[Any] | str | _Shape", ...] = ()
     required: bool = False
     cache: bool = False

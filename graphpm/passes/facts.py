@@ -110,6 +110,17 @@ CHANGE_NOTHING = frozenset(
     }
 )
 
+# LLVM does not mark these as required, but no code can be generated while type tests are left.
+LOWER_TYPE_TESTS = frozenset({"lowertypetests", "wholeprogramdevirt", "cross-dso-cfi"})
+# Loop passes take this form for granted, so it is left out only where all later passes are.
+LOOP_FORM = frozenset({"loop-simplify", "lcssa"})
+# Instruction selection leaves markers that only this removes, and that cannot be assembled.
+REMOVES_LIFETIMES = "stack-coloring"
+
+NEED_MEMORY_SSA = frozenset({"licm", "lnicm"})
+EDIT_CALLERS = frozenset({"argpromotion"})  # And so reach beyond the SCC that they run on.
+DROP_DEAD_CODE = frozenset({"globaldce"})
+
 # What outlives a pass that keeps every block and edge.
 CFG_ANALYSES = frozenset(
     {"block-freq", "branch-prob", "domfrontier", "domtree", "loops", "postdomtree", "regions"}

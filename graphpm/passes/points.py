@@ -1,4 +1,4 @@
-"""The extension points. docs/passes.md says when each fires."""
+"""The extension points. docs/extension-points.md says when each fires."""
 
 import difflib
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
 from graphpm.llvm.target import PipelineSpec, Target
-from graphpm.passes import registry
+from graphpm.passes import facts, registry
 from graphpm.passes.builtins import link_builtin_bitcode
 from graphpm.passes.catalog import Catalog
 from graphpm.passes.declare import PythonPass
@@ -136,6 +136,6 @@ def adapted(passes: Sequence[Pass], catalog: Catalog) -> str:
 
     widest, text = max(map(scope, passes), key=_SCOPES.index), unparse(passes)
     if widest == "loop":
-        memory_ssa = any(item.name in ("licm", "lnicm") for item in passes)
+        memory_ssa = any(item.name in facts.NEED_MEMORY_SSA for item in passes)
         return f"function({'loop-mssa' if memory_ssa else 'loop'}({text}))"
     return text if widest == "module" else f"{widest}({text})"

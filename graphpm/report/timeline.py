@@ -1,6 +1,5 @@
 """Who did what and when, in seconds from the first step of the run."""
 
-import graphlib
 import heapq
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,7 +7,7 @@ from typing import Any
 
 from graphpm.llvm import _native
 from graphpm.schedulers.workspace import CALLER
-from graphpm.serialization.trace import Span, TaskRun, Trace
+from graphpm.serialization.trace import Span, Trace, critical_path
 
 _LISTED = 5  # Passes and functions a step. The rest would be most of the page's size.
 
@@ -24,7 +23,7 @@ def describe(trace: Trace) -> dict[str, Any] | None:
     workers = sorted(by_worker, key=lambda name: (name != CALLER, len(name), name))
     lanes = {worker: number for number, worker in enumerate(workers)}
     modules = {name: n for n, name in enumerate(dict.fromkeys(span.module for span in spans))}
-    critical = _critical_path(trace.tasks)
+    critical = critical_path(trace.tasks)
     return {
         "elapsed": max(span.start + span.seconds for span in spans) - origin,
         "criticalPath": sum(trace.tasks[number].seconds for number in critical),
@@ -74,17 +73,3 @@ def _covered(spans: Sequence[Span]) -> float:
         total += end - max(reached, span.start)
         reached = end
     return total
-
-
-def _critical_path(tasks: Sequence[TaskRun]) -> set[int]:
-    """The longest chain of tasks that wait for one another."""
-    finish: dict[int, float] = {}
-    waits = {number: task.after for number, task in enumerate(tasks)}
-    for number in graphlib.TopologicalSorter(waits).static_order():
-        finish[number] = tasks[number].seconds + max((finish[n] for n in waits[number]), default=0)
-    chain, candidates = set(), list(finish)
-    while candidates:
-        last = max(candidates, key=finish.__getitem__)
-        chain.add(last)
-        candidates = waits[last]
-    return chain

@@ -1,5 +1,10 @@
-"""Turns a module's failed run into a reproducer, and a reproducer back into a job."""
+"""Turns a module's failed run into a reproducer, and a reproducer back into a job.
 
+The format takes its keys from fields, and its pickles name graphpm's classes. So renaming either
+needs a migration here, and tests/test_formats.py fails until there is one.
+"""
+
+import logging
 import os
 import pickle
 import secrets
@@ -15,6 +20,7 @@ from typing import Any, NoReturn
 import cloudpickle
 
 from graphpm.errors import Crash, Error
+from graphpm.llvm import _native
 from graphpm.llvm.source import Source, StrPath
 from graphpm.llvm.target import Target
 from graphpm.passes.builtins import link_builtin_bitcode
@@ -27,6 +33,7 @@ from graphpm.run.watch.instrumentation import Instrumentation
 from graphpm.schedulers.schedule import SCHEDULES
 from graphpm.serialization import reproducer
 from graphpm.serialization.files import write_file
+from graphpm.serialization.versions import REPRODUCER
 
 _OF_RECIPE = ("text", "llvm_options", "role", "tuning", "profile")
 _OF_JOB = ("emit", "grain", "audit", "head_asm", "relocatable")
@@ -58,13 +65,19 @@ class Case:
         hooks = [dict(getattr(one, "hooks", ())) for one in members]
         fields["python"] = _pickled((members, hooks)) if members else b""
         fields["vetoer"] = _pickled(self.vetoer)
-        return reproducer.pack(fields | {"message": message})
+        return reproducer.pack(fields | {"message": message, "llvm": _native.LLVM_VERSION})
 
     @classmethod
     def unpack(cls, source: Source, plugins: Sequence[Declared]) -> "Case":
         """`plugins`, if any, stand in for the stored Python passes."""
         fields = reproducer.unpack(source)
         try:
+            if fields["llvm"] != _native.LLVM_VERSION:
+                logging.getLogger("graphpm").warning(
+                    "%s: it was made with LLVM %s, whose passes may differ",
+                    source.name,
+                    fields["llvm"],
+                )
             stored, job, schedule = fields["pipeline"], fields["job"], fields["schedule"]
             members = plugins or _passes(fields["python"], source.name)
             recipe = Recipe(
@@ -90,7 +103,7 @@ class Case:
             vetoer = _unpickled(fields["vetoer"], f"{source.name}: its instrumentation")
             return cls(fields["name"], job, inputs, debug, count, timeout, vetoer)
         except (KeyError, TypeError):
-            raise Error(f"{source.name}: a damaged reproducer") from None
+            raise REPRODUCER.damaged(source.name) from None
 
 
 def _pickled(value: object) -> bytes | None:

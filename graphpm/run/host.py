@@ -52,7 +52,7 @@ class Host:
         self._unpack = cache(records.unpack)
         self._configured: dict[str, tuple[Pass, PythonPass, dict[str, Any]]] = {}
         self._failure: BaseException | None = None
-        self._linking = False  # Builtins, which fails for bad input and not for a bad pass.
+        self._failed = ""  # The text of the pass.
 
     @contextmanager
     def serving(self) -> Iterator[Callable[[str, _native.Visit], bool | None]]:
@@ -86,7 +86,9 @@ class Host:
     def report(self, runs: list[PassRun]) -> list[Record]:
         """Adds what has happened to Python's analyses to `runs`, and gives up the records."""
         for run in runs:
-            for index in [run.index] if run.runs or len(runs) > 1 else list(self._computed):
+            # A module analysis has no pass of its own. What it asked for counts as its user's.
+            for_analysis = len(runs) == 1 and not run.runs
+            for index in list(self._computed) if for_analysis else [run.index]:
                 for (asker, name), count in self._computed.pop(index, Counter()).items():
                     run.computed.setdefault(asker, {})[name] = count
                 run.analysis_seconds.update(self._seconds.pop(index, {}))
@@ -110,7 +112,8 @@ class Host:
             yield
         except _native.LLVMError:
             if isinstance(self._failure, Error):
-                kind = ModuleError if self._linking else PassFailure
+                # Linking builtins fails for bad input, and not for a bad pass.
+                kind = ModuleError if self._failed == link_builtin_bitcode.name else PassFailure
                 raise kind(str(self._failure)) from self._failure.__cause__
             if self._failure:
                 raise self._failure from None
@@ -123,7 +126,7 @@ class Host:
         try:
             return action(text, visit)
         except BaseException as problem:
-            self._failure = problem
+            self._failure, self._failed = problem, text
             return None
 
     def _run(self, text: str, visit: _native.Visit) -> bool:
@@ -133,7 +136,6 @@ class Host:
             assert declared
             self._configured[text] = item, declared, self._catalog.options(item)
         item, declared, options = self._configured[text]
-        self._linking = declared.name == link_builtin_bitcode.name
         functions = visit.functions
         name = min(function.name for function in functions) if functions else ""
         with in_user_code(f"pass '{text}'" + (f" on function '{name}'" if functions else "")):
@@ -161,7 +163,7 @@ class Host:
         return changed
 
     def _state(self, declared: PythonPass, text: str) -> object:
-        if self._linking:
+        if declared.name == link_builtin_bitcode.name:
             return self._recipe.libraries
         if text not in self.states:
             raise Error("it has a parameter that neither an analysis nor an initializer fills")

@@ -27,8 +27,6 @@ class Job:
     head_asm: str | None = None
     """Given if the code is to be linked. See `Head`."""
     relocatable: bool = False  # That link is not the final one.
-    graph: Graph | None = None
-    """Runs in place of the pipeline's own graph."""
     store: Store | None = None
     cache_keys: CacheKeys | None = field(init=False, default=None)
 
@@ -64,10 +62,7 @@ class Job:
         )
 
     def stages(self, triple: str) -> tuple[Stage, ...]:
-        if self.graph is None:
-            stages = _stages(self.recipe, self.optimizer_target(triple), self.audit)
-        else:
-            stages = derive_stages(self.graph)
+        stages = _stages(self.recipe, self.optimizer_target(triple), self.audit)
         return (*stages, CODEGEN) if self.emit in ("obj", "asm") else stages
 
 

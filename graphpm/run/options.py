@@ -1,9 +1,9 @@
 """The options of every run, whatever it runs."""
 
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict
@@ -22,7 +22,7 @@ from graphpm.run.watch.audience import Audience, Probe
 from graphpm.run.watch.debug import Debug
 from graphpm.run.watch.instrumentation import Instrumentation
 from graphpm.run.watch.observation import Observation
-from graphpm.schedulers.schedule import SCHEDULES
+from graphpm.schedulers.schedule import SCHEDULES, serial
 from graphpm.schedulers.scheduler import SCHEDULERS, LocalScheduler, Scheduler, available_cpus
 from graphpm.schedulers.summary import Schedule
 from graphpm.serialization.cache import DEFAULT_SIZE, Store
@@ -72,6 +72,14 @@ class Options:
     follow: Collection[str] = ()
     _probe: Probe | None = None
 
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Options":
+        known = [one.name for one in fields(cls)]
+        if unknown := given.keys() - known:
+            choices = ", ".join(name for name in known if name[0] != "_")
+            raise Error(f"{min(unknown)}= is no option here; those of every run are {choices}")
+        return cls(**given)
+
     def __post_init__(self) -> None:
         if not self._on_cluster:
             check_choice("scheduler", self.scheduler or "threads", (*SCHEDULERS, "tcp://HOST:PORT"))
@@ -82,7 +90,7 @@ class Options:
         ):
             if value is not None and (not isinstance(value, int) or value < 1):
                 raise Error(f"{name} must be a whole number of at least 1, not {value!r}")
-        if self.schedule == "serial" and self.grain is not None:
+        if self.schedule in ("serial", serial) and self.grain is not None:
             raise Error("a grain has no meaning under the serial schedule, which splits nothing")
         if self._on_cluster and self.jobs:
             raise Error("jobs has no meaning on a cluster, which uses all of its workers")

@@ -23,7 +23,7 @@ from graphpm.serialization.trace import Trace
 class Module:
     """A module of LLVM IR, given as text or bitcode. `str()` of it is its text."""
 
-    def __init__(self, ir: str | bytes, name: str = "<module>") -> None:
+    def __init__(self, ir: str | bytes, /, name: str = "<module>") -> None:
         self._source = Source(name, ir.encode() if isinstance(ir, str) else ir)
 
     @classmethod

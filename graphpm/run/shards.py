@@ -8,6 +8,7 @@ from typing import Any, Self
 from graphpm.graph.stages import Stage
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
+from graphpm.passes import facts
 from graphpm.passes.recipe import Recipe
 from graphpm.run.caching import Cache, Value
 from graphpm.run.host import Host
@@ -105,7 +106,7 @@ def _compile(work: ShardWork, number: int, dead: set[str], shard: Done[bytes]) -
     with log.span("seal", "split", shard=number):
         module.unpin()
         module.seal(work.code_target.relocation == "pic")
-        drops = any(name == "globaldce" for stage in work.stages for _, name in stage.passes)
+        drops = any(stage.names & facts.DROP_DEAD_CODE for stage in work.stages)
         uses = Uses.of(Symbols.of(module), set(envelope.defined)) if drops else None
     with log.span("verify", "verify", shard=number):
         module.verify_output()

@@ -35,7 +35,7 @@ class Priorities:
 
     def ranked(self, fork: Fork) -> list[int]:
         """By default, the critical path first."""
-        key = self.order or (lambda shard: -shard.path)
+        key = self.order or (lambda shard: -shard.critical_path)
         return [shard.number for shard in _call("order", sorted, fork.shards, key=key)]
 
     def placement(self, shard: Shard) -> Callable[[list[str]], object] | None:

@@ -7,7 +7,7 @@ from graphpm.llvm import _native
 from graphpm.run.shards import Optimized, ShardWork, close_shard, open_shard, recall, run_stages
 from graphpm.run.steps import ALL_PASSES, Done
 from graphpm.schedulers.partition import Walk
-from graphpm.schedulers.units import components
+from graphpm.schedulers.reach import components, reached
 from graphpm.serialization.cache import encode
 from graphpm.serialization.envelope import Envelope
 
@@ -83,12 +83,7 @@ def _released(sizes: dict[int, int], calls: dict[int, list[int]]) -> frozenset[i
     """The functions that the largest remaining SCC no longer reaches. LLVM would visit them again,
     after it."""
     largest = max(components({f: calls.get(f, []) for f in sizes}), key=len, default=[])
-    reached = set(largest)
-    for caller in largest:
-        fresh = set(calls.get(caller, ())) - reached
-        reached |= fresh
-        largest += fresh
-    return frozenset(sizes.keys() - reached)
+    return frozenset(sizes.keys() - reached(largest, lambda caller: calls.get(caller, ())))
 
 
 def _take_over(module: _native.Module, plan: Walk, inputs: list[Optimized]) -> None:

@@ -178,7 +178,6 @@ void bindData(nb::module_ &Py) {
       .def_ro("normalized", &TripleParts::Normalized)
       .def_ro("arch", &TripleParts::Arch)
       .def_ro("os", &TripleParts::OS)
-      .def_ro("environment", &TripleParts::Environment)
       .def_ro("format", &TripleParts::Format);
   nb::class_<BitcodeInfo>(Py, "BitcodeInfo")
       .def_ro("triple", &BitcodeInfo::Triple)

@@ -101,7 +101,6 @@ TripleParts parseTriple(const std::string &Text) {
   Triple TT(Triple::normalize(Text));
   return {TT.str(), Triple::getArchTypeName(TT.getArch()).str(),
           Triple::getOSTypeName(TT.getOS()).str(),
-          Triple::getEnvironmentTypeName(TT.getEnvironment()).str(),
           Triple::getObjectFormatTypeName(TT.getObjectFormat()).str()};
 }
 

@@ -40,7 +40,7 @@ Bytes emitCode(llvm::Module &M, llvm::TargetMachine &TM, bool Assembly, Watch *A
 std::vector<std::string> targetTriples();
 
 struct TripleParts {
-  std::string Normalized, Arch, OS, Environment, Format;
+  std::string Normalized, Arch, OS, Format;
 };
 TripleParts parseTriple(const std::string &Text);
 std::string hostTriple();

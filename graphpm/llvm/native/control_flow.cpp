@@ -39,8 +39,11 @@ bool parse(PassBuilder &Builder, Origins &Guards, StringRef Name, PassManager<Un
     To.addPass(std::move(Repeat));
     return true;
   }
+  std::string Guard = Name.str();
+  if (Name.starts_with("when<")) // Two alike must be told apart, as each is decided afresh.
+    Guard.insert(Guard.size() - 1, ";" + std::to_string(Guards.size()));
   for (const void *Pass : passesOf(Repeat.Passes))
-    Guards[Pass] = Name.str() + (Guards[Pass].empty() ? "" : "," + Guards[Pass]);
+    Guards[Pass] = Guard + (Guards[Pass].empty() ? "" : "," + Guards[Pass]);
   To.addPass(std::move(Repeat.Passes));
   return true;
 }

@@ -18,7 +18,7 @@ function linkGraph(graph) {
     pass.computes = [];
   }
   for (const analysis of graph.analyses) {
-    analysis.label = `${analysis.name} #${analysis.version}`;
+    analysis.label = `${analysis.name} #${analysis.generation}`;
     analysis.at = nodes[analysis.at];
     analysis.at.computes.push(analysis);
   }

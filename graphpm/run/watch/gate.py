@@ -4,15 +4,10 @@ LLVM's own gate skips a whole wrapper, with the required passes in it, and forge
 passes are disabled. This one gives the same numbers, and does neither.
 """
 
+from graphpm.passes import facts
 from graphpm.run.watch.debug import Debug
 from graphpm.run.watch.observation import Seen
 
-# LLVM does not mark these as required, but no code can be generated while type tests are left.
-LOWER_TYPE_TESTS = frozenset({"lowertypetests", "wholeprogramdevirt", "cross-dso-cfi"})
-# Loop passes take this form for granted, so it is left out only where all later passes are.
-_LOOP_FORM = frozenset({"loop-simplify", "lcssa"})
-# Instruction selection leaves markers that only this removes, and that cannot be assembled.
-REMOVES_LIFETIMES = "stack-coloring"
 _STRUCTURAL = (
     *("PassManager", "PassAdaptor", "AnalysisManagerProxy", "DevirtSCCRepeatedPass"),
     *("ModuleInlinerWrapperPass", "VerifierPass", "PrintModulePass"),
@@ -50,7 +45,7 @@ class Gate:
         if named := self._disabled & {name.lower(), alias.lower()}:
             self.seen.names |= named
             reason = reason or "opt-disable"
-        if needed or (name in _LOOP_FORM and not past_limit):
+        if needed or (name in facts.LOOP_FORM and not past_limit):
             reason = ""
         if self._verbose:
             verdict = "NOT running" if reason else "running"

@@ -7,10 +7,11 @@ from typing import Any
 
 from graphpm.llvm import _native
 from graphpm.llvm.source import ModuleError, PassFailure
+from graphpm.passes import facts
 from graphpm.passes.analyses import unit_of
 from graphpm.passes.user_code import explain
 from graphpm.run import records
-from graphpm.run.watch.gate import LOWER_TYPE_TESTS, REMOVES_LIFETIMES, Gate, is_structural
+from graphpm.run.watch.gate import Gate, is_structural
 from graphpm.run.watch.instrumentation import Event, overridden
 from graphpm.run.watch.observation import Capture, Observation, Seen
 from graphpm.run.watch.printing import Printer, Running, unpromoted
@@ -73,7 +74,7 @@ class Watcher:
         watch.passes = bool(self.gate if in_codegen else of_all or printer or self._asked.follow)
         if not (
             of_all
-            or self._promotes()
+            or self._edits_callers()
             or printer.logs
             or printer.says_all
             or (printer and not printer.functions)
@@ -90,9 +91,9 @@ class Watcher:
             watch.hotness = int(debug.get("pass-remarks-hotness-threshold") or 0)
         return watch
 
-    def _promotes(self) -> bool:
-        """That pass rewrites its callers, so it matters on SCCs that are not followed."""
-        return bool(self._asked.follow) and "argpromotion" in self._names.values()
+    def _edits_callers(self) -> bool:
+        """Such a pass matters on SCCs that are not followed."""
+        return bool(self._asked.follow and facts.EDIT_CALLERS.intersection(self._names.values()))
 
     def _guard(self, event: _native.Event) -> str | None:
         """An exception cannot pass through LLVM, so it waits here."""
@@ -131,7 +132,7 @@ class Watcher:
 
     def _ask(self, event: _native.Event) -> str:
         run, reason = self._describe(event), ""
-        needed = self._has_type_tests and run.name in LOWER_TYPE_TESTS
+        needed = self._has_type_tests and run.name in facts.LOWER_TYPE_TESTS
         if self._refused and not is_structural(run.name):
             reason = self._refused[1]
         elif self.gate and not is_structural(run.name):
@@ -154,7 +155,7 @@ class Watcher:
 
     def _ask_codegen(self, event: _native.Event) -> str:
         unit = unpromoted(event.text)
-        reason = self.gate.refusal(event.name, unit, needed=event.name == REMOVES_LIFETIMES)
+        reason = self.gate.refusal(event.name, unit, needed=event.name == facts.REMOVES_LIFETIMES)
         if not reason and self._is_to_be_captured():
             functions = [unit[len("function (") : -1]] if unit.startswith("function (") else []
             number, before = self.seen.count - self._first, self._code.decode(errors="replace")
@@ -167,7 +168,7 @@ class Watcher:
     def _before(self, event: _native.Event) -> None:
         run = self._describe(event)
         followed = self._asked.follow if event.index >= 0 else frozenset()
-        reaches_others = run.scope == "module" or run.name == "argpromotion"
+        reaches_others = run.scope == "module" or run.name in facts.EDIT_CALLERS
         names = sorted(followed if reaches_others else followed.intersection(run.functions))
         self._running.append((run, {name: event.print_definition(name) for name in names}))
         self.printer.before(event, run)

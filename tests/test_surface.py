@@ -1,0 +1,66 @@
+"""surface.txt lists all that is public, and so permanent. A line may be added, but never changed.
+
+It also says where each name is defined, because reproducers hold pickles that name that place.
+Run this file to print the list anew.
+"""
+
+import inspect
+import re
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+
+from support import graphpm
+
+import graphpm as gp
+from graphpm.passes.declare import _PassSettings
+from graphpm.pipeline import CompileArguments
+from graphpm.serialization import trace
+
+COMMANDS = ("opt", "link", "graph", "report", "bisect", "replay", "passes")
+
+
+def parameters(function):
+    bare = [
+        one.replace(annotation=one.empty) for one in inspect.signature(function).parameters.values()
+    ]
+    return str(inspect.Signature(bare))
+
+
+def members(kind):
+    names = {*vars(kind), *(one.name for one in (fields(kind) if is_dataclass(kind) else ()))}
+    if inspect.isfunction(kind.__init__) and not is_dataclass(kind):
+        names.update(re.findall(r"self\.(\w+)[^=\n]* = ", inspect.getsource(kind.__init__)))
+    for name in sorted(name for name in names if name[0] != "_"):
+        member = getattr(kind, name, None)
+        written = inspect.isfunction(member) or inspect.ismethod(member)
+        yield name + (parameters(member) if written else "")
+
+
+def surface():
+    for home in (gp, gp.analyses, gp.schedules, gp.ir):
+        for name in sorted(home.__all__):
+            thing, full = getattr(home, name), f"{home.__name__}.{name}"
+            if inspect.isfunction(thing):
+                yield f"{full}{parameters(thing)} in {thing.__module__}"
+            elif inspect.isclass(thing):
+                yield f"{full} in {thing.__module__}"
+                yield from (f"{full}.{member}" for member in members(thing))
+            else:
+                yield full
+    for part in (trace.Span, trace.PassRun, trace.Change, trace.TaskRun, trace.Scaling):
+        yield from (f"{part.__name__}.{member}" for member in members(part))
+    yield from (f"pass setting {name}=" for name in sorted(_PassSettings.__optional_keys__))
+    for made in (gp.Module, gp.Pipeline, gp.schedules.Whole):
+        yield made.__name__ + parameters(made)
+    yield from (f"option {name}=" for name in sorted(CompileArguments.__optional_keys__))
+    for command in COMMANDS:
+        listed = re.findall(r"^  (-[\w-]+)", graphpm(command, "--help").out, re.M)
+        yield from (f"graphpm {command} {flag}" for flag in sorted(listed))
+
+
+def test_the_public_surface_is_what_was_promised():
+    assert list(surface()) == Path(__file__).with_name("surface.txt").read_text().splitlines()
+
+
+if __name__ == "__main__":
+    print(*surface(), sep="\n")

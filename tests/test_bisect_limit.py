@@ -114,7 +114,9 @@ def test_code_generation_can_stop_after_any_pass(tmp_path, triple, capsys):
         return gp.Pipeline("").run(module, emit="asm", debug=[f"-opt-bisect-limit={limit}"]).data
 
     assembly(-1)
-    for limit in range(len(passes(capsys.readouterr().err))):
+    listed = passes(capsys.readouterr().err)
+    assert "stack-coloring" in {name for _, _, name, _ in listed}
+    for limit in range(len(listed)):
         assert b"LIFETIME" not in assembly(limit)
 
 

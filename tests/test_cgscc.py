@@ -92,16 +92,21 @@ def test_always_inline_holds_for_a_large_callee():
 
 
 def test_an_aliased_function_is_never_inlined_as_a_stand_in():
-    module = gp.Module("""
+    """@real is too long to import, so the task of @user has only a stand-in for its body."""
+    body = "\n".join(f"store volatile i32 {n}, ptr @cell" for n in range(700))
+    module = gp.Module(f"""
+        @cell = global i32 0
         @other = alias i32 (), ptr @real
-        define i32 @real() noinline { ret i32 3 }
-        define i32 @user() {
+        define i32 @real() {{ {body}\n ret i32 3 }}
+        define i32 @user() {{
           %a = call i32 @other()
           %b = call i32 @real()
           %c = add i32 %a, %b
           ret i32 %c
-        }""")
-    assert str(gp.Pipeline("inline").run(module, schedule=singly).module).count("call i32") == 2
+        }}""")
+    result = gp.Pipeline("inline").run(module, schedule=singly)
+    assert len(walks(result)) == 2
+    assert str(result.module).count("call i32") == 2
 
 
 def test_arguments_are_promoted_where_a_task_has_every_caller(tmp_path):

@@ -81,25 +81,31 @@ def test_the_link_time_points_fire_once_on_the_whole_program(tmp_path, text):
 @pytest.mark.parametrize("runtime_flags", [("-flto",), ()], ids=["bitcode", "native"])
 def test_declared_runtime_symbols_survive_and_are_pulled_from_archives(tmp_path, runtime_flags):
     text = 'int puts(const char *); void hello(void) { puts("hello"); }'
-    tool(
-        "llvm-ar",
-        "rcs",
-        tmp_path / "rt.a",
-        compile_text(tmp_path, "rt.c", text, "-O2", *runtime_flags),
-    )
-    inputs = [compile_text(tmp_path, "main.c", "int main() {}", "-O2", "-flto"), tmp_path / "rt.a"]
+    runtime = compile_text(tmp_path, "rt.c", text, "-O2", *runtime_flags)
+    tool("llvm-ar", "rcs", archive := tmp_path / "rt.a", runtime)
+    main = compile_text(tmp_path, "main.c", "int main() {}", "-O2", "-flto")
 
-    def link(**declared):
+    def link(inputs, **declared):
+        """The functions that the pass saw, in a program that works."""
+
         @gp.function_pass(**declared)
         def greet(fn):
+            gp.emit(fn.name)
             if fn.name == "main":
                 Builder.at_start(fn.entry).call(fn.module.declare("hello", "void ()"))
 
         pipeline = gp.Pipeline("lto<O2>").extended(full_link_time_optimization_last=greet)
-        gp.link(inputs, tmp_path / "program", passes=pipeline)
-        return run(tmp_path / "program").out
+        result = gp.link(inputs, tmp_path / "program", passes=pipeline)
+        assert run(tmp_path / "program").out == "hello\n"
+        return result.records["greet"]
 
-    assert link(symbols=["hello"]) == "hello\n"
+    for inputs in ([main, archive], [main, runtime]):
+        assert ("hello" in link(inputs, symbols=["hello"])) == bool(runtime_flags)
+    # Undeclared, an archive's member comes too late for the passes, and loose bitcode is dropped.
+    assert link([main, archive]) == ["main"]
+    if runtime_flags:
+        with pytest.raises(gp.Error, match="undefined symbol: hello"):
+            link([main, runtime])
 
 
 def test_a_point_that_never_fires_is_reported(loops, caplog):

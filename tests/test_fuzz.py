@@ -27,7 +27,7 @@ def soup(*pieces):
 
 PIPELINES = soup(
     *"( ) , < > ; = sroa gvn licm inline globaldce function loop loop-mssa cgscc module".split(),
-    *"default<O1> repeat<2> repeat< when< only< require< devirt< domtree -1 function(".split(),
+    *"default<O1> fixpoint<2> fixpoint< when< only< require< devirt< domtree -1 function(".split(),
     " ",
     "\0",
     "\udce9",
@@ -44,6 +44,7 @@ def test_what_parses_loses_nothing_but_white_space(text):
 @settings(max_examples=150)
 @given(PIPELINES)
 @example("\udce9")
+@example("fixpoint<2>(sroa)")
 def test_a_pipeline_is_refused_or_runs(text):
     try:
         pipeline = gp.Pipeline(text)

@@ -251,7 +251,7 @@ def test_random_edits_never_crash(tmp_path, scope):
     start = gp.Pipeline("sroa").run(module).module
 
     @getattr(gp, f"{scope}_pass")
-    def monkey(unit, *, seed: int):
+    def monkey(unit, *, seed: int, steps: int):
         chance = random.Random(seed)
         fn = {
             "module": lambda: unit.get("main"),
@@ -262,7 +262,8 @@ def test_random_edits_never_crash(tmp_path, scope):
         things += [Builder.before(chance.choice(fn.instructions)) for _ in range(len(things) // 3)]
         plain = [0, 1, -1, 2.5, None, "", "i32", "ptr", "void ()", "add", "eq", "dbg", "tbaa",
                  "cold", "internal", "trunc", (), [0, 1], {}, b"x", True]  # fmt: skip
-        for _ in range(1500):
+        before = str(fn)
+        for _ in range(steps):
             with contextlib.suppress(gp.Error, TypeError, AttributeError, LookupError):
                 thing = chance.choice(things if chance.random() < 0.6 else things[-25:])
                 names = [n for n in dir(thing) if n[0] != "_" or n.endswith("item__")]
@@ -280,13 +281,29 @@ def test_random_edits_never_crash(tmp_path, scope):
                 things += [x for x in made[:3] if type(x).__module__ == "graphpm.ir"]
                 if chance.random() < 0.02:
                     str(thing)
+        gp.emit(fn.is_erased or str(fn) != before)
 
-    pipelines = [gp.Pipeline(monkey(seed=seed), "default<O1>") for seed in range(25)]
-    refused = 0
+    # Long runs nearly always leave invalid IR, so it is the short ones that reach the optimizer.
+    pipelines = [
+        gp.Pipeline(monkey(seed=seed, steps=steps), "default<O1>")
+        for seed in range(25)
+        for steps in (10, 1500)
+    ]
+    refused = optimized = 0
     for pipeline in pipelines:
         try:
-            pipeline.run(start, schedule="serial")
+            result = pipeline.run(start, schedule="serial")
         except gp.Error as problem:
             assert "pass 'monkey<" in str(problem)
             refused += 1
+        else:
+            optimized += any(result.records["monkey"])
     assert refused
+    assert optimized
+
+
+@pytest.mark.xfail(strict=True, reason="only the final verification notices, and it names no pass")
+def test_erasing_a_functions_last_block_is_blamed_on_the_pass():
+    ir = "define internal void @f() { ret void }"
+    with pytest.raises(gp.Error, match="pass 'trial'"):
+        apply(lambda fn: fn.entry.erase(), ir, gp.function_pass)

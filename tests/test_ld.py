@@ -234,13 +234,14 @@ def test_lto_options_are_honoured(cc, tmp_path):
 def test_profiles_give_llds_ir(cc, tmp_path, monkeypatch):
     monkeypatch.setenv("GRAPHPM_FLAGS", "--schedule=serial")
     (tmp_path / "samples").write_text("main:90000:1\n 1: 9000\n 2: 10\n")
-    (tmp_path / "counts").write_text(":csir\n")
+    # The hash of main's control flow, as -fcs-profile-generate records it, and its two counters.
+    (tmp_path / "counts").write_text(":csir\nmain\n1936928564262407938\n2\n7000\n300\n")
     tool("llvm-profdata", "merge", "counts", "-o", "counts.profdata")
     text = 'int main(int n) {\n if (n > 1)\n  puts("many");\n}'
     for flags, sign in (
         (["-g", "-fprofile-sample-use=samples"], "function_entry_count"),
         (["-fcs-profile-generate"], "__profc_main"),
-        (["-fprofile-use=counts.profdata"], "define"),
+        (["-fprofile-use=counts.profdata"], '"branch_weights", i32 300, i32 6700'),
     ):
         main = cc("main.c", text, FULL, *flags)
 

@@ -87,7 +87,11 @@ def test_ctrl_c_leaves_nothing_behind(c_module, tmp_path, scheduler):
             assert process.poll() is None
             time.sleep(0.05)
         time.sleep(1)
-        workers = children(process.pid)
+        workers, deadline = children(process.pid), time.monotonic() + 30
+        while scheduler == "processes" and not workers and time.monotonic() < deadline:
+            time.sleep(0.05)
+            workers = children(process.pid)
+        assert bool(workers) == (scheduler == "processes")
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=60)[1] == b"graphpm: interrupted\n"
     finally:

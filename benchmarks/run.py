@@ -17,7 +17,7 @@ from builds import native, relink
 from busy_passes import churn, visit_all
 from measure import GRAPHPM, Race, executed, report, report_count, text_size, two_workers
 from report import report_
-from scale import debug_shards, growth, startup
+from scale import debug_shards, growth, memory, startup
 
 import graphpm as gp
 from graphpm.llvm.source import Source
@@ -165,7 +165,7 @@ def python(out: Path, rounds: int) -> None:
 
 _JOBS = (
     *(link, other_links, optimize, compile_, many, python, cluster, scaling, relink, native),
-    *(report_, growth, debug_shards, startup),
+    *(report_, growth, memory, debug_shards, startup),
 )
 BENCHMARKS = {job.__name__.strip("_"): job for job in _JOBS}
 

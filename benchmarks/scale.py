@@ -67,6 +67,15 @@ def growth(out: Path, rounds: int) -> None:
     _growth("link 2,000 modules", link(*some), link(*all_), rounds)
 
 
+def memory(out: Path, rounds: int) -> None:
+    """The module is the same, so all that more workers add is their shards."""
+    link = [GRAPHPM, "link", *programs.objdump_inputs("-flto"), "-o", out / "objdump"]
+    commands = {f"-j{jobs}": [*link, f"-j{jobs}"] for jobs in (1, 2, 16)}
+    race = Race({"whole": [*link, "--schedule=serial"], **commands}, rounds)
+    for name in commands:
+        race.report_memory(f"peak memory of the link with {name}", name, "whole", 2)
+
+
 def debug_shards(out: Path, rounds: int) -> None:
     for name, inputs in (
         ("objdump", programs.objdump_inputs("-flto", "-g")),

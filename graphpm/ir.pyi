@@ -69,7 +69,8 @@ class Constant(Value):
     @property
     def unsigned_value(self) -> int: ...
     @property
-    def is_zero(self) -> bool: ...
+    def is_zero(self) -> bool:
+        """Whether all its bits are, so not of -0.0."""
     @property
     def is_undefined(self) -> bool:
         """Whether it is undef or poison."""
@@ -127,7 +128,8 @@ class Function(Global):
         """The first block makes a declaration a definition."""
     def clone(self, name: str) -> Function:
         """A copy with internal linkage."""
-    def delete_body(self) -> None: ...
+    def delete_body(self) -> None:
+        """Makes it an external declaration."""
 
 class Argument(Value):
     @property
@@ -187,7 +189,7 @@ class Instruction(Value):
     def has_side_effects(self) -> bool: ...
     @property
     def accessed_type(self) -> Type | None:
-        """Of an alloca, a load, a store or a getelementptr."""
+        """What a load, a store or an atomic moves, an alloca holds or a getelementptr indexes."""
     @property
     def callee(self) -> Function | None:
         """None unless this is a direct call."""
@@ -335,9 +337,9 @@ class Builder:
         ordering: str = "seq_cst",
         scope: str = "",
     ) -> Instruction: ...
-    def extract(self, aggregate: Value, index: int) -> Instruction:
+    def extract_value(self, aggregate: Value, index: int) -> Instruction:
         """From a struct, an array or a vector."""
-    def insert(self, aggregate: Value, index: int, value: _Operand) -> Instruction: ...
+    def insert_value(self, aggregate: Value, index: int, value: _Operand) -> Instruction: ...
     def phi(self, type: _Type) -> Instruction: ...
     def jump(self, target: Block) -> Instruction: ...
     def branch(self, condition: Value, then: Block, otherwise: Block) -> Instruction: ...

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from graphpm.graph.stages import Stage
 from graphpm.llvm import _native
-from graphpm.llvm._native import DEFINED, DO_NOT_CALL, LOCAL, RUNTIME_NAME
+from graphpm.llvm._native import DEFINED, DO_NOT_CALL, FUNCTION, LOCAL, RUNTIME_NAME
 from graphpm.passes import facts
 from graphpm.schedulers.summary import Whole
 from graphpm.schedulers.symbols import Symbols
@@ -38,6 +38,8 @@ class ModuleView:
 
     @cached_property
     def instructions(self) -> int:
+        if "symbols" in vars(self):  # That saves a walk over the module.
+            return sum(self.symbols.sizes[s] for s in self.symbols.having(FUNCTION))
         return self._module.instructions()
 
     @cached_property

@@ -116,7 +116,9 @@ def test_a_program_built_from_nothing_runs(tmp_path):
         swapped = b.compare_exchange(total, module.constant("i64", 60), 61)
         slot = b.alloca("double")
         b.store(b.binary("fdiv", b.cast("sitofp", b.load("i64", total), "double"), 2), slot)
-        choice = b.select(b.extract(swapped, 1), module.add_string("yes"), module.add_string("no"))
+        choice = b.select(
+            b.extract_value(swapped, 1), module.add_string("yes"), module.add_string("no")
+        )
         b.call(printf, [module.add_string("%g %s"), b.load("double", slot), choice])
         Builder.at_end(odd).unreachable()
         last = main.add_block()
@@ -302,7 +304,6 @@ def test_random_edits_never_crash(tmp_path, scope):
     assert optimized
 
 
-@pytest.mark.xfail(strict=True, reason="only the final verification notices, and it names no pass")
 def test_erasing_a_functions_last_block_is_blamed_on_the_pass():
     ir = "define internal void @f() { ret void }"
     with pytest.raises(gp.Error, match="pass 'trial'"):

@@ -217,8 +217,10 @@ def test_remove_incoming_takes_out_that_blocks_value():
 def test_insert_replaces_one_element(aggregate, tmp_path):
     def edit(module):
         build = Builder.at_end(module.declare("main", "i32 ()").add_block())
-        changed = build.insert(module.constant(aggregate, [50, 1]), 1, 8)
-        build.ret(build.binary("sub", build.extract(changed, 0), build.extract(changed, 1)))
+        changed = build.insert_value(module.constant(aggregate, [50, 1]), 1, 8)
+        build.ret(
+            build.binary("sub", build.extract_value(changed, 0), build.extract_value(changed, 1))
+        )
 
     assert execute(apply(EMPTY, edit), tmp_path).returncode == 42
 
@@ -248,3 +250,35 @@ def test_keep_saves_an_unused_symbol():
     text = str(gp.Pipeline("globaldce").run(module).module)
     assert "@llvm.used = appending global [1 x ptr] [ptr @kept]" in text
     assert "@dropped" not in text
+
+
+@pytest.mark.parametrize(
+    ("constant", "values"),
+    [("[2 x i32] [i32 1, i32 2]", [1, 2]), ("<2 x i8> zeroinitializer", [0, 0])],
+)
+def test_packed_data_has_parts_too(constant, values):
+    def look(module):
+        assert [part.value for part in module.get("g").initializer.parts] == values
+
+    apply(f"@g = global {constant}", look)
+
+
+def test_the_type_that_an_atomic_accesses():
+    def look(module):
+        assert module.get("f").instructions[0].accessed_type == "i16"
+
+    apply("define void @f(ptr %p) { atomicrmw add ptr %p, i16 1 seq_cst  ret void }", look)
+
+
+@pytest.mark.parametrize(
+    ("misuse", "message"),
+    [
+        (lambda module, f: module.type("i32").is_variadic, "parameters"),
+        (lambda module, f: module.add_constructor(f, 70000), "from 0 to 65535"),
+        (lambda module, f: f.instructions[1].remove_incoming(f.blocks[1]), "no value for that"),
+    ],
+)
+def test_what_can_have_no_meaning_is_refused(misuse, message):
+    ir = "define void @f() {\na: br label %b\nb: phi i32 [0, %a]  ret void }"
+    with pytest.raises(gp.Error, match=message):
+        apply(ir, lambda module: misuse(module, module.get("f")))

@@ -11,9 +11,9 @@ from pathlib import Path
 from graphpm.llvm import _native, toolchain
 from graphpm.llvm.source import Source, blame
 from graphpm.passes.expansion import expand
+from graphpm.passes.facts import REMOVES_LIFETIMES
 from graphpm.passes.tree import Leaf, leaves
 from graphpm.run.job import Job
-from graphpm.passes.facts import REMOVES_LIFETIMES
 from graphpm.run.watch.observation import Capture
 from graphpm.serialization.files import write_file
 

@@ -116,6 +116,7 @@ class Triple:
 
 class BitcodeInfo:
     triple: str
+    modules: int
     thin: bool
     defined: list[str]
     undefined: list[str]

@@ -78,6 +78,14 @@ class Source:
             raise Error(f"{self.name}: {corrupt}{problem}") from None
         return module
 
+    def verify_for_link(self) -> None:
+        """Bitcode for CFI is two modules in one file, of which each is only read."""
+        with self.as_bitcode():
+            if _native.inspect_bitcode(self.data).modules > 1:
+                _native.convert_thin_bitcode(self.data)
+                return
+        self.parse()
+
     def _parse(self, triple: str) -> _native.Module:
         if not self.data:
             raise Error(f"{self.name}: the file is empty")

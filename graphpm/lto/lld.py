@@ -94,13 +94,8 @@ class Linker:
         """On corrupt bitcode lld crashes, or fails without naming the file."""
         modules = (Resolved(label, []) for label in labels)
         for source in sources((m for m in modules if Path(m.place[0]).is_file()), self._names):
-            if source.kind != "bitcode":
-                continue
-            with source.as_bitcode():
-                if _native.inspect_bitcode(source.data).thin:  # It may be two modules in one file.
-                    _native.convert_thin_bitcode(source.data)
-                else:
-                    source.parse()
+            if source.kind == "bitcode":
+                source.verify_for_link()
 
     def link(
         self, resolution: Resolution, first: Sequence[str], last: Sequence[str], weak: Sequence[str]

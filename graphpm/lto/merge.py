@@ -35,7 +35,7 @@ def merged(packed: Sequence[bytes], resolutions: Resolutions, log: Log) -> _nati
     except Error:
         # Verifying each input costs a second reading, so it is done only to find the culprit.
         for envelope in envelopes:
-            Source(envelope.name, envelope.bitcode).parse()
+            Source(envelope.name, envelope.bitcode).verify_for_link()
         raise
     # Only the vendors can differ by now.
     log.warnings += (text for text in warnings if "different target triples" not in text)

@@ -181,6 +181,7 @@ void bindData(nb::module_ &Py) {
       .def_ro("format", &TripleParts::Format);
   nb::class_<BitcodeInfo>(Py, "BitcodeInfo")
       .def_ro("triple", &BitcodeInfo::Triple)
+      .def_ro("modules", &BitcodeInfo::Modules)
       .def_ro("thin", &BitcodeInfo::Thin)
       .def_ro("defined", &BitcodeInfo::Defined)
       .def_ro("undefined", &BitcodeInfo::Undefined)
@@ -203,20 +204,6 @@ void bindData(nb::module_ &Py) {
                                                {"COROUTINE", IsCoroutine}};
   for (auto [Name, Flag] : Flags)
     Py.attr(Name) = Flag;
-}
-
-/// As nb::exception, but the message may quote a name that is not UTF-8.
-template <typename Kind> nb::handle bindError(nb::module_ &Py, const char *Name, nb::handle Base) {
-  nb::handle Class = nb::exception<Kind>(Py, Name, Base);
-  auto Translate = [](const std::exception_ptr &Thrown, void *Class) {
-    try {
-      std::rethrow_exception(Thrown);
-    } catch (const Kind &Problem) {
-      PyErr_SetObject(static_cast<PyObject *>(Class), nb::cast(std::string(Problem.what())).ptr());
-    }
-  };
-  nb::register_exception_translator(Translate, Class.ptr());
-  return Class;
 }
 
 template <auto Read> auto reader(BytesView Bitcode) {
@@ -318,7 +305,9 @@ void bindModule(nb::module_ &Py) {
 NB_MODULE(_native, Py) {
   initializeLLVM();
   nb::set_leak_warnings(false); // A module that LLVM failed on is leaked on purpose.
-  bindError<FatalFailure>(Py, "FatalError", bindError<Failure>(Py, "LLVMError", PyExc_Exception));
+  nb::exception<Failure> LLVMError(Py, "LLVMError");
+  translate<Failure>(LLVMError);
+  translate<FatalFailure>(nb::exception<FatalFailure>(Py, "FatalError", LLVMError));
   Py.attr("LLVM_VERSION") = LLVM_VERSION_STRING;
   Py.attr("PROMOTED_SUFFIX") = PromotedSuffix.str();
   bindData(Py);

@@ -1,4 +1,4 @@
-// How strings and bytes cross to Python.
+// How strings, bytes and exceptions cross to Python.
 #pragma once
 
 #include "support.h"
@@ -46,3 +46,20 @@ template <> struct type_caster<graphpm::Bytes> {
 };
 
 } // namespace nanobind::detail
+
+namespace graphpm {
+
+/// Raises `Class` in Python for each `Kind`. nanobind's own way needs the message to be UTF-8.
+template <typename Kind> void translate(nanobind::handle Class) {
+  auto Raise = [](const std::exception_ptr &Thrown, void *Class) {
+    try {
+      std::rethrow_exception(Thrown);
+    } catch (const Kind &Problem) {
+      nanobind::object Message = nanobind::cast(std::string(Problem.what()));
+      PyErr_SetObject(static_cast<PyObject *>(Class), Message.ptr());
+    }
+  };
+  nanobind::register_exception_translator(Raise, Class.inc_ref().ptr());
+}
+
+} // namespace graphpm

@@ -52,15 +52,15 @@ std::unique_ptr<IRModule> merge(const std::vector<MergeInput> &Inputs,
     return false;
   };
   auto Link = std::make_shared<lto::LTO>(std::move(Config));
-  std::string Blame;
+  std::string Prefix;
   auto Merge = [&] {
     for (const MergeInput &Input : Inputs) {
-      Blame = Input.Name + ": ";
+      Prefix = Input.Name + ": ";
       auto File = check(lto::InputFile::create({Input.Bitcode.Data, Input.Name}));
       auto Resolutions = resolve(*File, Input.Resolutions);
       check(Link->add(std::move(File), Resolutions));
     }
-    Blame.clear();
+    Prefix.clear();
     check(Link->run([](unsigned, const Twine &) -> Expected<std::unique_ptr<CachedFileStream>> {
       return createStringError("ThinLTO bitcode reached the merge unconverted");
     }));
@@ -69,9 +69,9 @@ std::unique_ptr<IRModule> merge(const std::vector<MergeInput> &Inputs,
     survive(Merge);
   } catch (const FatalFailure &Fatal) {
     new auto(Link); // Leaked: see FatalFailure.
-    throw Failure(Blame + Fatal.what());
+    throw Failure(Prefix + Fatal.what());
   } catch (const Failure &Problem) {
-    throw Failure(Blame + Problem.what());
+    throw Failure(Prefix + Problem.what());
   }
   if (!Errors.empty())
     throw Failure(join(Errors, "\n"));
@@ -161,6 +161,7 @@ BitcodeInfo inspectBitcode(BytesView Bitcode) {
   for (BitcodeModule &Part : check(getBitcodeModuleList(Buffer))) {
     BitcodeLTOInfo Kind = check(Part.getLTOInfo());
     Info.Thin |= Kind.IsThinLTO;
+    ++Info.Modules;
   }
   auto File = check(lto::InputFile::create(Buffer));
   Info.Triple = File->getTargetTriple().str();

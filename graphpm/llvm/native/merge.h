@@ -38,6 +38,7 @@ std::set<std::string> dissolveComdats(llvm::Module &M);
 
 struct BitcodeInfo {
   std::string Triple;
+  unsigned Modules = 0;
   bool Thin = false;
   std::vector<std::string> Defined, Undefined;
   std::map<std::string, std::string> Visibility; // "hidden" or "protected", where it is either.

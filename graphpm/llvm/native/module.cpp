@@ -47,10 +47,7 @@ struct Collector : DiagnosticHandler {
 
 /// The verifier's first complaint, and the function that it is about.
 std::string complaint(Module &M, StringRef Report) {
-  SmallVector<StringRef> Lines;
-  Report.rtrim().split(Lines, '\n');
-  Lines.truncate(std::min<size_t>(Lines.size(), 3));
-  std::string Text = join(Lines, "\n");
+  std::string Text = firstComplaint(Report);
   for (Function &F : M)
     if (!F.isDeclaration() && verifyFunction(F))
       return "in function '" + F.getName().str() + "': " + Text;

@@ -20,10 +20,7 @@ namespace graphpm {
 namespace {
 
 [[noreturn]] void invalid(StringRef Report, const Twine &Where = "") {
-  SmallVector<StringRef> Lines;
-  Report.rtrim().split(Lines, '\n');
-  Lines.truncate(std::min<size_t>(Lines.size(), 3));
-  throw Misuse("it made invalid IR" + Where + ": " + join(Lines, "\n"));
+  throw Misuse("it made invalid IR" + Where + ": " + firstComplaint(Report));
 }
 
 /// A loop pass must leave LLVM's analyses of its function true, as they cannot be dropped.

@@ -2,6 +2,7 @@
 
 #include "position.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/CodeGen/CommandFlags.h"
 #include "llvm/InitializePasses.h"
 #include "llvm/PassRegistry.h"
@@ -11,6 +12,13 @@
 #include "llvm/Support/TargetSelect.h"
 
 using namespace llvm;
+
+std::string graphpm::firstComplaint(StringRef Report) {
+  SmallVector<StringRef> Lines;
+  Report.rtrim().split(Lines, '\n');
+  Lines.truncate(std::min<size_t>(Lines.size(), 3));
+  return join(Lines, "\n");
+}
 
 void graphpm::initializeLLVM() {
   InitializeAllTargets();

@@ -48,6 +48,9 @@ template <typename T> T check(llvm::Expected<T> Value) {
   return std::move(*Value);
 }
 
+/// The verifier's first complaint, with the IR that it quotes.
+std::string firstComplaint(llvm::StringRef Report);
+
 /// Registers every target and the fatal error handler. Called once, on import.
 void initializeLLVM();
 

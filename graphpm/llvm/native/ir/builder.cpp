@@ -361,8 +361,8 @@ void bindBuilder(nb::module_ &Py) {
            "ordering"_a = "seq_cst", "scope"_a = "")
       .def("compare_exchange", &Builder::compareExchange, "pointer"_a, Operand("expected"),
            Operand("new"), nb::kw_only(), "ordering"_a = "seq_cst", "scope"_a = "")
-      .def("extract", &Builder::extract, "aggregate"_a, "index"_a)
-      .def("insert", &Builder::insert, "aggregate"_a, "index"_a, Operand("value"))
+      .def("extract_value", &Builder::extract, "aggregate"_a, "index"_a)
+      .def("insert_value", &Builder::insert, "aggregate"_a, "index"_a, Operand("value"))
       .def("phi", &Builder::phi, "type"_a)
       .def("jump", &Builder::jump, "target"_a)
       .def("branch", &Builder::branch, "condition"_a, "then"_a, "otherwise"_a)

@@ -90,7 +90,7 @@ nb::object accessedType(Self I) {
     return wrap(I.S, Slot->getAllocatedType());
   if (auto *Address = dyn_cast<GetElementPtrInst>(&*I))
     return wrap(I.S, Address->getSourceElementType());
-  return wrap(I.S, isa<LoadInst, StoreInst>(*I) ? getLoadStoreType(&*I) : nullptr);
+  return wrap(I.S, isa<CallBase>(*I) ? nullptr : I->getAccessType());
 }
 
 void bindInstruction(nb::module_ &Py) {
@@ -167,6 +167,7 @@ void bindInstruction(nb::module_ &Py) {
           [](Self I, nb::handle From) {
             auto &Phi = having<PHINode>(I, "incoming values");
             Value *Block = toValue(I.S, From, Type::getLabelTy(I->getContext()));
+            require(is_contained(Phi.blocks(), Block), "the phi has no value for that block");
             edit(I);
             Phi.removeIncomingValueIf([&](unsigned N) { return Phi.getIncomingBlock(N) == Block; },
                                       false);
@@ -191,6 +192,7 @@ void eraseBlock(const BlockRef &Block) {
   };
   require(!UsedOutside(*Block), "the block still has predecessors");
   Function &F = *Block->getParent();
+  require(F.size() > 1, "it is the function's last block; use delete_body");
   // A phi's own operand for this block goes with it, so that is no use.
   for (Instruction &I : *Block)
     for (Use &U : I.uses()) {

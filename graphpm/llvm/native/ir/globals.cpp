@@ -127,6 +127,7 @@ nb::object addString(const ModuleRef &M, Text Characters, unsigned Space) {
 
 template <auto Append> void addStructor(const ModuleRef &M, const FunctionRef &F, int Priority) {
   toValue(M.S, nb::find(F), nullptr);
+  require(0 <= Priority && Priority <= 65535, "a priority is from 0 to 65535");
   M.S->editModule("add a constructor or destructor");
   Append(*M, &*F, Priority, nullptr);
 }

@@ -66,7 +66,9 @@ void bindType(nb::module_ &Py) {
                      return wrapAll(
                          T.S, having(T, T->isFunctionTy(), "parameters").subtypes().drop_front());
                    })
-      .def_prop_ro("is_variadic", [](Self T) { return T->isFunctionTy() && T->isFunctionVarArg(); })
+      .def_prop_ro(
+          "is_variadic",
+          [](Self T) { return having(T, T->isFunctionTy(), "parameters").isFunctionVarArg(); })
       .def_prop_ro("size",
                    [](Self T) {
                      having(T, T->isSized() && !T->isScalableTy(), "fixed size");
@@ -176,6 +178,15 @@ nb::object toPython(const APInt &Number, bool Signed) {
   return nb::steal(PyLong_FromString(toString(Number, 10, Signed).c_str(), nullptr, 10));
 }
 
+nb::list elementsOf(const ConstantRef &Self) {
+  Type *Ty = Self->getType();
+  size_t Count = Ty->isVectorTy() ? cast<FixedVectorType>(Ty)->getNumElements() : SIZE_MAX;
+  nb::list Elements;
+  for (unsigned I = 0; Constant *Element = I < Count ? Self->getAggregateElement(I) : nullptr; ++I)
+    Elements.append(wrap(Self.S, Element));
+  return Elements;
+}
+
 nb::object dataOf(const ConstantRef &Self) {
   Constant &C = *Self;
   Type *Ty = C.getType();
@@ -193,11 +204,7 @@ nb::object dataOf(const ConstantRef &Self) {
     return nb::none();
   if (Ty->isArrayTy() && Ty->getArrayElementType()->isIntegerTy(8) && C.isNullValue())
     return nb::cast(Bytes{std::string(Ty->getArrayNumElements(), '\0')});
-  size_t Count = Ty->isVectorTy() ? cast<FixedVectorType>(Ty)->getNumElements() : SIZE_MAX;
-  nb::list Elements;
-  for (unsigned I = 0; Constant *Element = I < Count ? C.getAggregateElement(I) : nullptr; ++I)
-    Elements.append(wrap(Self.S, Element));
-  return Elements;
+  return elementsOf(Self);
 }
 
 } // namespace
@@ -242,7 +249,12 @@ void bindValues(nb::module_ &Py) {
       .def_prop_ro("is_zero", [](Fixed C) { return C->isNullValue(); })
       .def_prop_ro("is_undefined", [](Fixed C) { return isa<UndefValue>(*C); })
       .def_prop_ro("parts", [](Fixed C) {
-        return isa<GlobalValue>(*C) ? nb::list() : wrapAll(C.S, C->operand_values());
+        if (isa<GlobalValue>(*C))
+          return nb::list();
+        // LLVM packs plain data, and gives it no operands.
+        bool Packed = isa<ConstantData>(*C) &&
+                      (C->getType()->isAggregateType() || isa<FixedVectorType>(C->getType()));
+        return Packed ? elementsOf(C) : wrapAll(C.S, C->operand_values());
       });
 }
 

@@ -95,14 +95,7 @@ PythonPasses::Host callingPython(IRModule &Owner, Module &M, nb::handle Host) {
 }
 
 void bindIR(nb::module_ &Py) {
-  nb::register_exception_translator([](const std::exception_ptr &Thrown, void *) {
-    try {
-      std::rethrow_exception(Thrown);
-    } catch (const Misuse &Problem) {
-      nb::object Class = nb::module_::import_("graphpm.errors").attr("Error");
-      PyErr_SetObject(Class.ptr(), nb::cast(std::string(Problem.what())).ptr());
-    }
-  });
+  translate<Misuse>(nb::module_::import_("graphpm.errors").attr("Error"));
   nb::module_ Classes = nb::steal<nb::module_>(PyModule_New("graphpm.ir"));
   Py.attr("ir") = Classes;
   bindValues(Classes);

@@ -105,7 +105,7 @@ def _step_of(recipe: Recipe, text: str) -> Recipe:
     step = replace(_bare(recipe), text=text)
     words = set(re.findall(r"[\w.-]+", ",".join([text, *(one.text for one in step.extensions)])))
     members = recipe.catalog.members
-    named = [one for one in members if one.name in words]
+    named = [one for one in (*members, *recipe.catalog.analyses.values()) if one.name in words]
     analyses = [one for one in members if isinstance(one, Analysis)] if named else []
     return replace(step, catalog=Catalog([*named, *analyses]))
 

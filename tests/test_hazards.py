@@ -194,6 +194,36 @@ def test_attributes_are_refined_on_shards_but_not_first_found_there_nor_from_a_s
         assert build_and_run(tmp_path, result) == 2
 
 
+@pytest.mark.parametrize("first", ["table", "other"])
+def test_no_shard_counts_on_more_alignment_than_a_variables_own_gives_it(tmp_path, first):
+    """To do without the copy, instcombine would raise the table's alignment. The table is too
+    large for this shard to read, and is a definition there only because an alias leads to it."""
+    module = gp.Module(f"""
+        @before = constant i8 1, align 16
+        @table = dso_local constant [20000 x i8] c"{"a" * 20000}", align 1
+        @other = weak alias i8, ptr @table
+        @sink = global ptr null
+        define i8 @reads(i64 %i) noinline {{
+          %copy = alloca [20000 x i8], align 16
+          store volatile ptr @{first}, ptr @sink
+          call void @llvm.memcpy(ptr align 16 %copy, ptr @table, i64 20000, i1 false)
+          %at = getelementptr <16 x i8>, ptr %copy, i64 %i
+          %row = load <16 x i8>, ptr %at, align 16
+          store volatile <16 x i8> %row, ptr @room
+          store volatile ptr @other, ptr @sink
+          %byte = extractelement <16 x i8> %row, i32 0
+          ret i8 %byte
+        }}
+        @room = global <16 x i8> zeroinitializer
+        define i32 @main() {{
+          %byte = call i8 @reads(i64 1)
+          %status = zext i8 %byte to i32
+          ret i32 %status
+        }}""")
+    result = gp.Pipeline("instcombine<no-verify-fixpoint>").run(module, emit="obj", grain=1)
+    assert build_and_run(tmp_path, result) == ord("a")
+
+
 def test_the_last_call_to_a_local_is_inlined_and_no_other(built):
     (module,), _ = built("last_call", "-g0")
     text = str(gp.Pipeline("default<O2>").run(module, grain=1).module)

@@ -215,3 +215,24 @@ def test_pythons_analyses_are_timed(loops):
     spans = EVERY_SCOPE.run(loops, detail=True).trace.spans
     timed = {name for span in spans for one in span.passes for name in one.analysis_seconds}
     assert {"blocks", "functions", "domtree"} <= timed
+
+
+def test_what_a_loop_adaptor_adds_is_not_charged_to_a_later_pass():
+    module = gp.Module("""
+        define i32 @f(i1 %c) {
+        entry:
+          br i1 %c, label %loop, label %end
+        loop:
+          %n = phi i32 [0, %entry], [%next, %loop]
+          %next = add i32 %n, 1
+          %more = icmp ult i32 %next, 9
+          br i1 %more, label %loop, label %end
+        end:
+          %last = phi i32 [0, %entry], [%next, %loop]
+          %same = add i32 %last, 0
+          ret i32 %same
+        }""")
+    result = gp.Pipeline("function(dce,loop(no-op-loop),instnamer,early-cse)").run(
+        module, detail=True
+    )
+    assert result.graph.nodes["3:early-cse"]["growth"] < 0

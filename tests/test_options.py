@@ -4,7 +4,7 @@ import os
 from dataclasses import fields
 
 import pytest
-from support import compile_text, graphpm, native_plugin, refusal, tool
+from support import compile_text, graphpm, native_plugin, refusal, run, tool
 
 import graphpm as gp
 from graphpm.run.options import Options, RunArguments
@@ -73,3 +73,9 @@ def test_attempts_within_attempts_do_not_multiply():
     with pytest.raises(WorkerLost, match=r"^worker 1 died, in each of 3 attempts$"):
         attempts(lambda: attempts(killed))
     assert len(calls) == 3
+
+
+def test_coloured_diagnostics_do_not_upset_a_link(tmp_path):
+    main = compile_text(tmp_path, "main.c", "int main() { return 7; }", "-flto")
+    graphpm("link", main, "--", "-Wl,--color-diagnostics", cwd=tmp_path)
+    assert run(tmp_path / "a.out", ok=False).returncode == 7

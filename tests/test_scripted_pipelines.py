@@ -168,6 +168,13 @@ def test_candidates_with_different_python_passes_share_a_prefix_and_see_variable
     assert gp.run_candidates(loops, pipelines)[0].records == {"a": ["new"]}
 
 
+def test_a_candidate_may_name_an_analysis_that_only_a_pass_brings(loops):
+    blocks = gp.function_analysis(name="blocks")(lambda fn: len(fn.blocks))
+    uses = gp.function_pass(name="uses", requires=[blocks])(lambda fn, count: None)
+    (result,) = gp.run_candidates(loops, [gp.Pipeline(uses, "require<blocks>")])
+    assert isinstance(result, gp.Result)
+
+
 def test_an_edited_pipelines_repr_rebuilds_it():
     edited = (
         gp.Pipeline("sroa,gvn,dce,dce")

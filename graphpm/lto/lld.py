@@ -207,7 +207,7 @@ class Linker:
         arguments = [*command.before, *first, *self._inputs, *command.after, *last]
         if probe:
             self._why.unlink(missing_ok=True)
-            arguments += ["--no-demangle", f"--why-extract={self._why}"]
+            arguments += ["--no-demangle", "--no-color-diagnostics", f"--why-extract={self._why}"]
         return toolchain.run(
             "ld.lld", [*arguments, "-o", output or str(self._output)], self._scratch
         )

@@ -49,7 +49,7 @@ public:
     for (DICompileUnit *Unit : Lent.Units)
       Shard.getOrInsertNamedMetadata("llvm.dbg.cu")->addOperand(Unit);
     if (Parent.Plan.ForCode)
-      copyUsedLists(), writeMembers(Shard, Members);
+      freezeContext(), copyUsedLists(), writeMembers(Shard, Members);
     else
       writeLedger();
     return writeShard(Shard);
@@ -136,11 +136,18 @@ private:
       Twin.setInitializer(Constant::getNullValue(Twin.getValueType())); // No pass reads it.
     else if (!Twin.hasInitializer())
       Twin.setLinkage(GlobalValue::ExternalLinkage);
-    // Only the shard that emits a variable may raise its alignment.
-    if (Parent.Plan.ForCode && Twin.canIncreaseAlignment()) {
-      Twin.setAlignment(Twin.getPointerAlignment(Shard.getDataLayout()));
-      if (!Twin.hasSection())
-        Twin.setSection(FrozenSection);
+  }
+
+  /// Only the shard that emits a variable may raise its alignment. This comes last, as an alias can
+  /// turn context that was a declaration into a definition.
+  void freezeContext() {
+    for (const Member &Context : Members) {
+      auto *Variable = dyn_cast<GlobalVariable>(Context.Global);
+      if (!Variable || (Context.Roles & Owned) || !Variable->canIncreaseAlignment())
+        continue;
+      Variable->setAlignment(Variable->getPointerAlignment(Shard.getDataLayout()));
+      if (!Variable->hasSection())
+        Variable->setSection(FrozenSection);
     }
   }
 

@@ -52,8 +52,12 @@ struct Probe : Borrowed<Unit, Manager, Args...> {
     if constexpr (std::is_same_v<Unit, Module>)
       if (auto *Wrapper = as<ModuleInlinerWrapperPass>(*Pass))
         erase(Wrapper->AfterCGMPM.Passes, nullptr);
-    if (!Own.Leaf)
-      return Pass->run(IR, AM, Extra...);
+    if (!Own.Leaf) {
+      Watcher.forgetSize(); // An adaptor of loops edits their function itself.
+      PreservedAnalyses Preserved = Pass->run(IR, AM, Extra...);
+      Watcher.forgetSize();
+      return Preserved;
+    }
     Stopwatch Run = Watcher.start(Where);
     PreservedAnalyses Preserved = Pass->run(IR, AM, Extra...);
     Watcher.ran(Own.Id, Run, !Preserved.allAnalysesInSetPreserved<AllAnalysesOn<Unit>>());

@@ -117,7 +117,7 @@ std::vector<PassRecord> Recorder::take() {
   auto NameOf = [&](ClassName Class) {
     return Class ? Callbacks->getPassNameForClassName(Classes[Class]).str() : "";
   };
-  Counted = nullptr;
+  forgetSize();
   std::vector<PassRecord> Records;
   for (auto [Index, Pass] : enumerate(Passes)) {
     PassRecord Record = std::exchange(Pass.Totals, {});

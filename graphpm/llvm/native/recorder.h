@@ -72,6 +72,7 @@ public:
   void enter(unsigned Pass, const IRUnit &Where);
   const std::string &text(unsigned Pass) const { return Passes[Pass].Text; }
   unsigned current() const { return Current; }
+  void forgetSize() { Counted = nullptr; }
   Stopwatch start(const IRUnit &Where);
   void ran(unsigned Pass, const Stopwatch &Run, bool Changed);
   void skipped(unsigned Pass, const std::string &Reason) { ++Passes[Pass].Totals.Skipped[Reason]; }

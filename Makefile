@@ -45,7 +45,7 @@ campaign: $(INSTALLED)
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml $(wildcard graphpm/llvm/native/*.*) $(NATIVE)
+$(INSTALLED): pyproject.toml $(wildcard graphpm/llvm/native/*.* graphpm/llvm/native/*/*.txt) $(NATIVE)
 	@tools/install-packages build
 	@echo "Installing graphpm and its Python dependencies in $(VENV); the bridge takes minutes to compile."
 	$(PYTHON) -m venv $(VENV)

@@ -1,12 +1,19 @@
 """The `graphpm` command. It may start anew on another allocator, so it loads little before that."""
 
+import sys
 from typing import NoReturn
 
 from graphpm.cli.allocator import restart_on_jemalloc
 
+_SERVE = "--serve-lld="  # graphpm-ld starts the engine so, with its end of a socket pair.
+
 
 def main() -> NoReturn:
     restart_on_jemalloc()
+    if len(sys.argv) == 2 and sys.argv[1].startswith(_SERVE):
+        from graphpm.standins.lto import serve
+
+        serve(int(sys.argv[1].removeprefix(_SERVE)))
     from graphpm.cli.main import run
 
     run()

@@ -79,7 +79,7 @@ def run_candidates(
         if isinstance(output, Error):
             return output
         job = replace(base, recipe=recipe, emit=emit)
-        return Result(source.name, output.parts[0], job, output.triple, [log], run.trace)
+        return Result(source.name, output.data, job, output.triple, [log], run.trace)
 
     return [result(recipe, finished[path[-1]]) for recipe, path in zip(recipes, paths, strict=True)]
 
@@ -113,12 +113,12 @@ def _step_of(recipe: Recipe, text: str) -> Recipe:
 def _step(
     job: Job, name: str, timeout: float | None, given: bytes | Done[tuple[_Outcome, Log]]
 ) -> Done[tuple[_Outcome, Log]]:
-    before, so_far = (Output("", [given]), Log(name)) if isinstance(given, bytes) else given.value
+    before, so_far = (Output("", given), Log(name)) if isinstance(given, bytes) else given.value
     log = Log(name)
     if isinstance(before, Error):
         return log.done((before, so_far))
     try:
-        output, inner = contained(_alone, (job, Source(name, before.parts[0])), timeout)
+        output, inner = contained(_alone, (job, Source(name, before.data)), timeout)
     except Error as problem:
         text = str(problem)
         blamed = text if text.startswith(name) else f"{name}: {text}"

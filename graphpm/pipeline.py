@@ -169,7 +169,7 @@ class Pipeline:
         targets = {job.optimizer_target(output.triple) for output, _ in finished}
         report_never_fired([job.recipe, *later], targets)
         return [
-            Result(log.module, output.parts[0], job, output.triple, [log], run.trace)
+            Result(log.module, output.data, job, output.triple, [log], run.trace)
             for output, log in finished
         ]
 

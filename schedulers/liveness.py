@@ -6,10 +6,10 @@ defines: then the link would fail where the whole module's would not.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from graphpm.llvm._native import DEFINED, DISCARDABLE, LOCAL, PROMOTED_SUFFIX
+from graphpm.llvm._native import DEFINED, DIRECT_MARK, DISCARDABLE, LOCAL
 from graphpm.schedulers.reach import reached
 from graphpm.schedulers.symbols import Symbols
 
@@ -22,8 +22,10 @@ class Uses:
     edges: dict[str, list[str]]
 
     @classmethod
-    def of(cls, symbols: Symbols, owned: Collection[str]) -> "Uses":
-        names = [name.removesuffix(PROMOTED_SUFFIX) for name in symbols.names]
+    def of(cls, symbols: Symbols, owned: Iterable[str], exports: Iterable[str]) -> "Uses":
+        names = list(map(_in_objects, symbols.names))
+        owned, exports = set(map(_in_objects, owned)), set(exports)
+        private = {s for s in symbols.having(LOCAL) if symbols.names[s] not in exports}
         mates = defaultdict(list)
         for comdat in symbols.ties.get("comdat", ()):
             for member, following in zip(comdat, [*comdat[1:], comdat[0]], strict=True):
@@ -34,17 +36,22 @@ class Uses:
 
         roots: list[str] = []
         edges = {}
-        for start in symbols.having(DEFINED, without=LOCAL):
-            kept = not symbols.flags[start] & DISCARDABLE and names[start] == symbols.names[start]
+        for start in sorted(set(symbols.having(DEFINED)) - private):
+            kept = not symbols.flags[start] & (LOCAL | DISCARDABLE)
             if not kept and names[start] not in owned:
                 continue
-            inside = reached(uses(start), lambda s: uses(s) if symbols.flags[s] & LOCAL else ())
-            used = sorted(names[s] for s in inside - {start} if not symbols.flags[s] & LOCAL)
+            inside = reached(uses(start), lambda s: uses(s) if s in private else ())
+            used = sorted(names[s] for s in inside - {start} - private)
             if kept:
                 roots += (names[start], *used)
             else:
                 edges[names[start]] = used
         return cls(roots, edges)
+
+
+def _in_objects(name: str) -> str:
+    """The same in the shard that defines a symbol and in those that use it."""
+    return name.removeprefix("\x01").removeprefix(DIRECT_MARK)
 
 
 def harmful_leftovers(shards: Sequence[Uses]) -> list[set[str]]:

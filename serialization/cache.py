@@ -31,7 +31,7 @@ def encode(value: object) -> bytes:
     return msgpack.packb(value, unicode_errors="surrogateescape")
 
 
-def decode(data: bytes) -> Any:
+def decode(data: bytes | bytearray) -> Any:
     return msgpack.unpackb(data, strict_map_key=False, unicode_errors="surrogateescape")
 
 
@@ -39,6 +39,8 @@ def decode(data: bytes) -> Any:
 class Store:
     folder: Path
     limit: int = DEFAULT_SIZE
+    files: int = 0  # At most so many entries, and
+    seconds: float = 0  # none that was last used so long ago. Zero is no limit.
 
     def path(self, key: str) -> Path:
         return self._entries / key
@@ -84,10 +86,10 @@ class Store:
                         found.append((status.st_mtime_ns, status.st_size, path))
                     elif status.st_mtime < time.time() - _ABANDONED_SECONDS:
                         path.unlink()
-        total = 0
-        for _, size, path in sorted(found, reverse=True):
+        total, now = 0, time.time()
+        for count, (used, size, path) in enumerate(sorted(found, reverse=True), 1):
             total += size
-            if total > self.limit:
+            if total > self.limit or 0 < self.files < count or 0 < self.seconds < now - used / 1e9:
                 with contextlib.suppress(OSError):
                     path.unlink()
 

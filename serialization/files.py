@@ -1,5 +1,6 @@
 """Writing outputs so that each is either whole or untouched."""
 
+import errno
 import os
 import secrets
 from collections.abc import Mapping
@@ -19,10 +20,16 @@ def check_writable(path: StrPath) -> None:
             raise Error(f"{os.fspath(path)}: is a folder, and a file name is needed")
         if not target.parent.is_dir():
             raise Error(f"{os.fspath(path)}: there is no folder {target.parent}")
+        in_place = target.exists() and not target.is_file()
+        if not in_place and os.statvfs(target.resolve().parent).f_flag & os.ST_RDONLY:
+            raise OSError(errno.EROFS, os.strerror(errno.EROFS))
 
 
-def write_files(files: Mapping[Path, bytes], *, executable: bool = False) -> None:
-    """Writes each file beside its place, and moves them in only once all are written."""
+def write_files(
+    files: Mapping[Path, bytes], *, executable: bool = False, follow: bool = True
+) -> None:
+    """Writes each file beside its place, and moves them in only once all are written. A symbolic
+    link stays one if `follow` is set, and so does one of the system's, such as /dev/stdout."""
     mode = 0o777 if executable else 0o666
     staged: list[tuple[Path, Path]] = []
     try:
@@ -31,10 +38,11 @@ def write_files(files: Mapping[Path, bytes], *, executable: bool = False) -> Non
                 if path.exists() and not path.is_file():  # /dev/null, or a pipe
                     path.write_bytes(data)
                     continue
-                place = path.resolve()  # A symbolic link stays one.
+                of_system = path.absolute().parts[1] in ("dev", "proc")
+                place = path.resolve() if follow or of_system else path
                 draft = place.with_name(DRAFT_PREFIX + secrets.token_hex(8))
-                staged.append((draft, place))
                 with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
+                    staged.append((draft, place))
                     file.write(data)
         for draft, place in staged:
             with blame(place):

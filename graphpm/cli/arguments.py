@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 
 from graphpm.errors import Error
 from graphpm.llvm.target import LEVELS
-from graphpm.lto.options import size_in_bytes
 from graphpm.run.watch import debug
 
 
@@ -114,6 +113,13 @@ def _set_aside(words: list[str], parser: _Parser, known: argparse.Namespace) -> 
         else:
             ours.append(word)
     return ours
+
+
+def size_in_bytes(text: str) -> int:
+    """As in `500m` or `2G`."""
+    if not (size := re.fullmatch(r"(\d+)([kmg]?)", text.lower())):
+        raise ValueError(text)
+    return int(size[1]) << 10 * ("", "k", "m", "g").index(size[2])
 
 
 def _opt(parser: _Parser) -> None:

@@ -5,7 +5,6 @@ from argparse import Namespace
 from pathlib import Path
 from typing import cast
 
-from graphpm.cli.timing import timing_report
 from graphpm.errors import Error
 from graphpm.graph import export
 from graphpm.llvm.source import blame
@@ -14,6 +13,7 @@ from graphpm.lto import linking
 from graphpm.passes.identity import digest
 from graphpm.passes.points import point_named
 from graphpm.pipeline import CompileArguments, Pipeline
+from graphpm.report.timing import timing_report
 from graphpm.reporting import write_report
 from graphpm.run.options import RunArguments
 from graphpm.run.result import Module, Result, combined_graph

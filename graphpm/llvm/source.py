@@ -3,7 +3,7 @@
 import codecs
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,9 +68,13 @@ class Source:
         except _native.LLVMError as problem:
             raise Error(f"{self.name}: truncated or corrupt bitcode: {problem}") from None
 
-    def parse(self, triple: str = "") -> _native.Module:
+    def parse(
+        self, triple: str = "", opt_options: Sequence[tuple[str, str]] = ()
+    ) -> _native.Module:
         """The verified module. `triple`, if given, overrides its own."""
-        module = self._parse(triple)
+        module = self._parse(triple, opt_options)
+        if "disable-verify" in dict(opt_options):
+            return module
         try:
             module.verify_input()
         except _native.LLVMError as problem:
@@ -86,12 +90,12 @@ class Source:
                 return
         self.parse()
 
-    def _parse(self, triple: str) -> _native.Module:
+    def _parse(self, triple: str, opt_options: Sequence[tuple[str, str]]) -> _native.Module:
         if not self.data:
             raise Error(f"{self.name}: the file is empty")
         if self.kind == "bitcode":
             with self.as_bitcode():
-                return _native.read_input(self.data, self.name, triple)
+                return _native.read_input(self.data, self.name, triple, opt_options)
         if self.kind != "other":
             found = "an archive" if self.kind == "archive" else "machine code"
             raise Error(f"{self.name}: not LLVM IR, but {found}")
@@ -99,6 +103,7 @@ class Source:
         if b"\0" in self.data:
             raise Error(f"{self.name}: not LLVM IR: neither bitcode nor UTF-8 text")
         try:
-            return _native.read_input(self.data.removeprefix(codecs.BOM_UTF8), self.name, triple)
+            text = self.data.removeprefix(codecs.BOM_UTF8)
+            return _native.read_input(text, self.name, triple, opt_options)
         except _native.LLVMError as problem:
             raise Error(f"{self.name}: not valid LLVM IR: {problem}") from None

@@ -13,7 +13,11 @@ class Target(NamedTuple):
     features: str = ""
     relocation: str = ""  # "static", "pic", or empty for the target's default.
     level: int = 0  # Of code generation.
-    sections: bool = False  # One for each symbol, as lld's LTO has it.
+    sections: bool = False  # Code as lld's LTO makes it, with a section for each symbol.
+    dwo: str = ""  # The file for split DWARF, which ends in "0.dwo". Empty: it is not split.
+
+    def for_shard(self, number: int) -> "Target":
+        return self._replace(dwo=self.dwo and f"{self.dwo.removesuffix('0.dwo')}{number}.dwo")
 
 
 class PipelineSpec(NamedTuple):
@@ -27,3 +31,4 @@ class PipelineSpec(NamedTuple):
     edits: Sequence[tuple[str, str, int, str]] = ()
     tuning: Sequence[str] | None = None
     profile: tuple[str, str] = ("", "")
+    opt_options: Sequence[tuple[str, str]] = ()

@@ -1,11 +1,7 @@
-"""The clang, lld and objcopy that belong to the LLVM which the bridge was built against."""
+"""The programs, such as clang, that belong to the LLVM which the bridge was built against."""
 
-import os
 import re
 import shutil
-import subprocess
-from collections.abc import Sequence
-from pathlib import Path
 
 from graphpm.errors import Error
 from graphpm.llvm import _build
@@ -23,19 +19,5 @@ def find(tool: str) -> str:
 
 
 def quoted(word: str) -> str:
-    """For a response file, or for assembly."""
+    """For a response file."""
     return '"' + re.sub(r'["\\]', r"\\\g<0>", word) + '"'
-
-
-def run(tool: str, arguments: Sequence[str], scratch: Path) -> subprocess.CompletedProcess[str]:
-    """Runs a tool to its end. The arguments go through a file, as there may be thousands."""
-    response = scratch / "arguments.rsp"
-    response.write_bytes(os.fsencode("\n".join(map(quoted, arguments))))
-    return subprocess.run(
-        [find(tool), f"@{response}"],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="surrogateescape",
-        check=False,
-    )

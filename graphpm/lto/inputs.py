@@ -1,19 +1,20 @@
-"""Gets a link's inputs ready for lld, and then the modules that lld chose ready for the merge."""
+"""Gets the inputs of `link` ready for lld, which takes only files, and no IR as text."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from graphpm.errors import Error
 from graphpm.llvm import _native
-from graphpm.llvm.source import Source, StrPath
-from graphpm.lto.resolution import Resolved, members_by_offset, sources
+from graphpm.llvm.source import Source, StrPath, blame
+from graphpm.llvm.target import Target
+from graphpm.passes.recipe import Recipe
 from graphpm.run.driver import Run
-from graphpm.run.job import Job
 from graphpm.run.modules import run_each
-from graphpm.run.steps import Done, Log
-from graphpm.run.whole import envelope_for_merge, envelope_of
-from graphpm.schedulers.scheduler import Task
+from graphpm.run.options import Options
+from graphpm.run.steps import Log
 from graphpm.serialization.envelope import Envelope
 
 
@@ -21,67 +22,97 @@ from graphpm.serialization.envelope import Envelope
 class Inputs:
     arguments: list[str] = field(default_factory=list)
     """For lld, in the user's order."""
-    names: dict[str, str] = field(default_factory=dict)
-    """The user's name for each temporary file."""
-    envelopes: dict[str, bytes] = field(default_factory=dict)
-    """For those temporary files that hold IR."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """What lld is to read under some of those names."""
     triples: dict[str, str] = field(default_factory=dict)
     """By module."""
+    undefined: set[str] = field(default_factory=set)
+    """What the modules outside archives need, and no module has."""
     logs: list[Log] = field(default_factory=list)
+    run: Run | None = None
 
 
-def prepare(run: Run, given: Sequence[Source | StrPath], pre_link: Job, scratch: Path) -> Inputs:
+@dataclass
+class _File:
+    name: str
+    modules: list[Source]  # Itself, or an archive's members.
+    members: list[str] | None  # Their names within the archive.
+    in_memory: bool
+
+
+def prepare(given: Sequence[Source | StrPath], pre_link: Recipe, options: Options) -> Inputs:
     """Runs the pre-link pipeline, if there is one, and assembles text. That comes before symbols
     are resolved, as passes add and remove references."""
-    inputs = Inputs()
-    pending: dict[str, Source] = {}
-    has_passes = bool(pre_link.recipe.text) or pre_link.recipe.prepares_modules
+    files, inputs = list(_read(given)), Inputs()
+    has_passes = bool(pre_link.text) or pre_link.prepares_modules
+    pending = [
+        (file, n)
+        for file in files
+        for n, module in enumerate(file.modules)
+        if (has_passes if module.kind == "bitcode" else module.kind == "other" and not file.members)
+    ]
+    _survey(files, inputs)
+    if pending:
+        job = options.job(pre_link, "merge", Target())
+        with options.start(last=False) as inputs.run:
+            inputs.run.expect("pre-link", len(pending))
+            finished = run_each(inputs.run, job, [file.modules[n] for file, n in pending])
+        for (file, n), (output, log) in zip(pending, finished, strict=True):
+            file.modules[n] = Source(log.module, Envelope.unpack(output.data).bitcode)
+            file.in_memory = True
+            inputs.logs.append(log)
+        _survey(files, inputs)
 
-    def needs_passes(source: Source) -> bool:
-        return source.kind == "other" or (source.kind == "bitcode" and has_passes)
-
-    def stand_in(source: Source) -> str:
-        path = str(scratch / f"input-{len(inputs.names)}.o")
-        inputs.names[path] = source.name
-        if needs_passes(source):
-            pending[path] = source
-        else:
-            Path(path).write_bytes(source.data)
-        return path
-
-    for item in given:
-        source = item if isinstance(item, Source) else Source.read(item)
-        in_file = not isinstance(item, Source) and Path(item).is_file()
-        if source.kind == "archive" and not in_file:
-            raise Error(f"{source.name}: an archive must be given as a file")
-        members = [*members_by_offset(source.name).values()] if source.kind == "archive" else []
-        for module in members or [source]:
-            if module.kind == "bitcode":
-                with module.as_bitcode():
-                    inputs.triples[module.name] = _native.bitcode_triple(module.data)
-        if has_passes and any(member.kind == "bitcode" for member in members):
-            objects = [member for member in members if member.kind != "other"]
-            inputs.arguments += ["--start-lib", *map(stand_in, objects), "--end-lib"]
-        elif needs_passes(source) or not in_file:
-            inputs.arguments.append(stand_in(source))
-        else:
-            inputs.arguments.append(f"./{source.name}" if source.name[0] in "-@=" else source.name)
-    check_targets(inputs.triples)
-
-    run.expect("pre-link", len(pending))
-    job = replace(pre_link, emit="merge")
-    for path, (output, log) in zip(pending, run_each(run, job, [*pending.values()]), strict=True):
-        inputs.logs.append(log)
-        inputs.triples[log.module] = output.triple
-        inputs.envelopes[path] = output.parts[0]
-        Path(path).write_bytes(Envelope.unpack(output.parts[0]).bitcode)
-    check_targets(inputs.triples)
+    for file in files:
+        inputs.arguments.append(file.name)
+        contents = [module.data for module in file.modules]
+        if file.in_memory and file.members is not None:
+            contents = [_native.write_archive(list(zip(file.members, contents, strict=True)))]
+        if file.in_memory:
+            inputs.files[file.name] = contents[0]
     return inputs
 
 
-def check_targets(triples: dict[str, str]) -> None:
-    """Vendors may differ, as clang's and rustc's do."""
-    first: dict[tuple[str, ...], str] = {}
+def _read(given: Sequence[Source | StrPath]) -> Iterator[_File]:
+    taken = {os.fspath(item) for item in given if not isinstance(item, Source)}
+    for item in given:
+        source = item if isinstance(item, Source) else Source.read(item)
+        name = source.name
+        if isinstance(item, Source):
+            others = (f"{source.name} ({n})" for n in itertools.count(2))
+            name = next(one for one in itertools.chain([name], others) if one and one not in taken)
+            taken.add(name)
+        name = f"./{name}" if name[0] in "-@=" else name
+        in_memory = isinstance(item, Source) or not Path(item).is_file()
+        if source.kind != "archive":
+            yield _File(name, [source], None, in_memory)
+            continue
+        if in_memory:
+            raise Error(f"{source.name}: an archive must be given as a file")
+        with blame(source.name):
+            members = _native.read_archive(source.name)
+        modules = [Source(f"{source.name}({member.name})", member.data) for member in members]
+        yield _File(name, modules, [member.name for member in members], in_memory=False)
+
+
+def _survey(files: Sequence[_File], inputs: Inputs) -> None:
+    bitcode = [(file, one) for file in files for one in file.modules if one.kind == "bitcode"]
+    for _, module in bitcode:
+        with module.as_bitcode():
+            inputs.triples[module.name] = _native.bitcode_triple(module.data)
+    _check_targets(inputs.triples)
+    defined: set[str] = set()
+    for file, module in bitcode:
+        with module.as_bitcode():
+            info = _native.inspect_bitcode(module.data)
+        defined.update(info.defined)
+        inputs.undefined.update(info.undefined if file.members is None else ())
+    inputs.undefined -= defined
+
+
+def _check_targets(triples: dict[str, str]) -> None:
+    """clang is asked how to link for one target. Only the architecture matters to lld."""
+    first: dict[str, str] = {}
     for name, triple in triples.items():
         if not triple:
             raise Error(f"{name}: it has no target triple, and a link needs one")
@@ -90,46 +121,7 @@ def check_targets(triples: dict[str, str]) -> None:
         parts = _native.parse_triple(triple)
         if parts.format != "elf":
             raise Error(f"{name}: it is for {triple}, and graphpm links only ELF programs")
-        first.setdefault((parts.arch.replace("thumb", "arm"), parts.os), name)
+        first.setdefault(parts.arch.replace("thumb", "arm"), name)
         if len(first) > 1:
             other = next(iter(first.values()))
             raise Error(f"mixed targets: {name} is for {triple}, but {other} for {triples[other]}")
-
-
-@dataclass(frozen=True)
-class Chosen:
-    """A module that is part of the link."""
-
-    resolved: Resolved
-    source: Source
-    info: _native.BitcodeInfo
-
-
-def chosen(inputs: Inputs, modules: Sequence[Resolved]) -> list[Chosen]:
-    def inspect(module: Resolved, source: Source) -> Chosen:
-        with source.as_bitcode():
-            return Chosen(module, source, _native.inspect_bitcode(source.data))
-
-    return list(map(inspect, modules, sources(modules, inputs.names)))
-
-
-def collect(run: Run, inputs: Inputs, modules: Sequence[Chosen]) -> list[bytes]:
-    """An envelope for each. Only ThinLTO's bitcode needs enough work to be worth a task."""
-    log = Log("")
-    missing = [module for module in modules if module.resolved.label not in inputs.envelopes]
-    tasks = [Task(m.resolved.label, _pack, (m.source,)) for m in missing if m.info.thin]
-    keys = [task.key for task in tasks]
-    converted = zip(keys, run.compute(tasks, keys, log), strict=True)
-    run.publish(log)
-    known = inputs.envelopes | {key: done.value for key, done in converted}
-    return [
-        known.get(m.resolved.label) or envelope_of(m.source.name, m.source.data, m.info)
-        for m in modules
-    ]
-
-
-def _pack(source: Source) -> Done[bytes]:
-    log = Log(source.name)
-    with log.span("pack", "io"), source.as_bitcode():
-        envelope = envelope_for_merge(source.name, source.data)
-    return log.done(envelope)

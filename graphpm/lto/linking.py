@@ -1,25 +1,28 @@
 """`link`: from modules to a program, by way of the whole-program pipeline."""
 
 import re
-import tempfile
+import sys
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
 from graphpm.errors import Error
-from graphpm.llvm.options import parse_llvm_options
 from graphpm.llvm.source import StrPath
-from graphpm.llvm.target import LEVELS, Target
-from graphpm.lto import inputs as link_inputs
-from graphpm.lto.command import LinkCommand
-from graphpm.lto.lld import Linker
-from graphpm.lto.program import Program, keep_runtime
+from graphpm.llvm.target import LEVELS
+from graphpm.lto.command import lld_arguments
+from graphpm.lto.driver import Link, is_standard
+from graphpm.lto.inputs import Inputs, prepare
+from graphpm.lto.lld import Arguments, ChildLld, Request
+from graphpm.lto.merge import NAME
 from graphpm.passes.recipe import Recipe
 from graphpm.pipeline import Pipeline, as_inputs
+from graphpm.report.timing import timing_report
 from graphpm.run.options import Options, RunArguments, check_choice
 from graphpm.run.result import Module, Result
-from graphpm.serialization.files import check_writable
+from graphpm.run.steps import Log
+from graphpm.serialization.files import check_writable, write_files
 
 _CXX_RUNTIME = re.compile(
     r"_Z(n[wa]|d[la]|[A-Z]*S[tasiod]|T[VI]N10__cxxabiv1|T[IS]P?K?[a-z]$)|__gxx_personality"
@@ -55,30 +58,71 @@ def link(
     if output is not None:
         check_writable(output)
 
-    with (
-        tempfile.TemporaryDirectory(prefix="graphpm-") as folder,
-        settings.start(Path(folder)) as run,
-    ):
-        scratch = Path(folder)
-        prepared = link_inputs.prepare(run, given, settings.job(before, "bc", Target()), scratch)
-        prepared.arguments[:0] = keep_runtime(after)
-        triple = next(iter(prepared.triples.values()), "")
-        # As `clang++` links if the bitcode needs a C++ runtime, and as `clang` does if not.
-        for cxx in (False, True):
-            command = LinkCommand.ask_clang(triple, link_args, LEVELS[level], scratch, cxx=cxx)
-            linker = Linker(command, prepared.arguments, prepared.names, scratch, output)
-            resolution = Program.resolve(run, linker)
-            has_runtime = {"-lstdc++", "-lc++"}.intersection(command.after)
-            if has_runtime or not any(map(_CXX_RUNTIME.match, resolution.undefined())):
-                break
-        also = parse_llvm_options(command.lto.llvm_options)
-        after = replace(after, llvm_options=(*after.llvm_options, *also))
-        job = settings.job(after, "obj", command.target(LEVELS[level]))
-        result = Program(run, linker, resolution, prepared, scratch).build(job, emit, before)
+    prepared = prepare(given, before, settings)
+    triple = next(iter(prepared.triples.values()), "")
+    name = "a.out" if output is None else str(output)
+    # As `clang++` links if the bitcode needs a C++ runtime, and as `clang` does if not.
+    cxx = any(map(_CXX_RUNTIME.match, prepared.undefined))
+    while True:
+        words = lld_arguments(prepared.arguments, triple, link_args, cxx=False)
+        has_runtime = not {"-lstdc++", "-lc++"}.isdisjoint(words)
+        if cxx and not has_runtime:
+            words = lld_arguments(prepared.arguments, triple, link_args, cxx=True)
+        with closing(ChildLld([f"--lto-O{LEVELS[level]}", *words], prepared.files, name)) as lld:
+            arguments = lld.arguments()
+            started = Link(lld, arguments, _with_lld_options(after, arguments, level))
+            if cxx or has_runtime or not _needs_cxx_runtime(started.request):
+                return _finish(started, lld, prepared, settings, before, emit, output)
+        cxx = True  # Only an archive's member needs it, which could not be known beforehand.
 
-    if output is not None:
-        result.write(output)
-    return result
+
+def _finish(
+    started: Link,
+    lld: ChildLld,
+    prepared: Inputs,
+    options: Options,
+    earlier: Recipe,
+    emit: str,
+    output: StrPath | None,
+) -> Result:
+    built = started.build(options, earlier, emit, prepared.run)
+    if emit == "exe" and built.job.emit == "obj":
+        data = started.finish(built)
+    else:
+        lld.stop()
+        lld.relay()
+        data = built.outputs[0].data
+    if started.settings.time_passes and not built.leftover:
+        sys.stderr.write(timing_report(built.run.trace))
+
+    relocatable = started.settings.arguments.named("relocatable")
+    program = emit == "exe" and built.job.emit == "obj" and not relocatable
+    if output is not None and data is not None:
+        # lld replaces a symbolic link, and does not write to the file that it points to.
+        write_files({Path(output): data}, executable=program, follow=emit != "exe")
+    triple = built.outputs[0].triple if built.outputs else ""
+    logs = [*prepared.logs, *(built.logs or [Log(NAME)])]
+    trace = built.run.trace
+    return Result("ld-temp.o", data or b"", built.job, triple, logs, trace, _executable=program)
+
+
+def _needs_cxx_runtime(request: Request) -> bool:
+    symbols = [symbol for module in request.modules for symbol in module.symbols]
+    undefined = {name for name, _ in symbols} - {name for name, how in symbols if "p" in how}
+    return any(map(_CXX_RUNTIME.match, undefined))
+
+
+def _with_lld_options(recipe: Recipe, arguments: Arguments, level: str) -> Recipe:
+    """The link arguments may have passes and plugins of their own."""
+    if (asked := int(arguments.last("lto-O"))) != LEVELS[level]:
+        raise Error(f"the link arguments ask for level {asked}: give -O to graphpm itself")
+    if plugins := arguments.values("load-pass-plugin"):
+        recipe = recipe.with_plugins_of(Pipeline(plugins=plugins)._recipe)
+    if text := arguments.last("lto-newpm-passes"):
+        if not is_standard(recipe):
+            raise Error("give --lto-newpm-passes, or passes to graphpm itself, but not both")
+        recipe = Pipeline._of(recipe)._with_text(text)._recipe
+    return replace(recipe, role="link")
 
 
 def _recipes(passes: Pipeline | str, pre_link: Pipeline | str) -> tuple[Recipe, Recipe]:

@@ -1,42 +1,95 @@
 """The task in which envelopes meet and become the whole program."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from graphpm.errors import Error
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
-from graphpm.lto.inputs import check_targets
+from graphpm.lto.lld import Symbols
+from graphpm.passes.plugins import load_native
+from graphpm.passes.recipe import Recipe
 from graphpm.run import whole
 from graphpm.run.job import Job
 from graphpm.run.steps import Done, Log
 from graphpm.serialization.envelope import Envelope
 
 NAME = "the merged module"
-Resolutions = Sequence[list[tuple[str, str]]]
+
+
+class Unmergeable(Error):
+    """The modules are sound, and do not fit into one. ThinLTO would not have tried."""
+
+
+class MergeSettings(NamedTuple):
+    """All but the last are as in merge.h."""
+
+    level: int = 2
+    whole_program_visibility: bool = False
+    validate_type_infos: bool = False
+    all_have_type_infos: bool = False
+    keep_value_names: bool = False
+    temps_prefix: str = ""
+    temps: Sequence[str] = ()
+    thin: bool = False  # Some of the modules were compiled for ThinLTO.
 
 
 def merge(
-    home: str, job: Job, packed: Sequence[bytes], resolutions: Resolutions
+    home: str,
+    job: Job,
+    packed: Sequence[bytes],
+    resolutions: Sequence[Symbols],
+    settings: Sequence[Any] = (),
 ) -> Done[whole.Step]:
-    log = Log(NAME)
-    return whole.settle(home, job, merged(packed, resolutions, log), log)
+    log, how = Log(NAME), MergeSettings(*settings)
+    module = merged(job.recipe, packed, resolutions, how, log)
+    if how.thin and (passes := _left_by_thin_lto(job.recipe, module.outline())):
+        with log.span("lower", "merge"):
+            lowering = Recipe("", llvm_options=job.recipe.llvm_options)
+            lowering.load(module, job.optimizer_target(module.outline().triple))
+            module.run_text(f"function({','.join(passes)})")
+            module.unload_pipeline()
+    return whole.settle(home, job, module, log)
 
 
-def merged(packed: Sequence[bytes], resolutions: Resolutions, log: Log) -> _native.Module:
+def merged(
+    recipe: Recipe,
+    packed: Sequence[bytes],
+    resolutions: Sequence[Symbols],
+    settings: MergeSettings,
+    log: Log,
+) -> _native.Module:
     envelopes = [Envelope.unpack(data) for data in packed]
-    check_targets({envelope.name: envelope.triple for envelope in envelopes})
+    inputs = [(e.name, e.bitcode, r) for e, r in zip(envelopes, resolutions, strict=True)]
+    for plugin in recipe.native_plugins:  # Their options are among the recipe's.
+        load_native(plugin)
     try:
         with log.span("merge", "merge", modules=len(envelopes)):
             module, warnings = _native.merge(
-                [(e.name, e.bitcode, r) for e, r in zip(envelopes, resolutions, strict=True)]
+                inputs, settings[:-1], envelopes[0].triple, recipe.library_options
             )
-        with log.span("verify", "verify"):
-            module.verify_input()
-    except Error:
+        if recipe.verifies:
+            with log.span("verify", "verify"):
+                module.verify_input()
+    except Error as problem:
         # Verifying each input costs a second reading, so it is done only to find the culprit.
         for envelope in envelopes:
             Source(envelope.name, envelope.bitcode).verify_for_link()
+        if settings.thin:
+            raise Unmergeable(str(problem).removeprefix(f"{NAME}: ")) from None
         raise
-    # Only the vendors can differ by now.
-    log.warnings += (text for text in warnings if "different target triples" not in text)
+    # ThinLTO does not compare its modules' targets, and clang's and rustc's vendors differ.
+    log.warnings += (w for w in warnings if not (settings.thin and "different target triples" in w))
     return module
+
+
+def _left_by_thin_lto(recipe: Recipe, outline: _native.Outline) -> list[str]:
+    """The passes that come before the link in full LTO, and after it in ThinLTO."""
+    options = dict(recipe.llvm_options)
+    constants = ("llvm.is.constant", "llvm.objectsize")
+    needed = {
+        "lower-constant-intrinsics": any(name.startswith(constants) for name in outline.intrinsics),
+        "lower-matrix-intrinsics": "enable-matrix" in options,
+        "inject-tli-mappings": "vector-library" in options,
+    }
+    return [name for name, wanted in needed.items() if wanted]

@@ -22,7 +22,7 @@ from graphpm.passes.tree import Pass, leaves, parse
 def expand(recipe: Recipe, target: Target) -> tuple[Pass, ...]:
     """Targets add passes of their own, so the answer depends on `target`."""
     try:
-        described = _native.describe(recipe.for_llvm(target.triple), target, recipe.llvm_options)
+        described = _native.describe(recipe.for_llvm(target.triple), target, recipe.library_options)
     except _native.LLVMError as problem:
         raise Error(_explain(str(problem), recipe)) from None
     passes = tuple(map(_convert, described))

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterable
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -29,23 +30,27 @@ def load(plugins: Iterable[Plugin]) -> tuple[list[Declared], list[Source]]:
         elif not Path(plugin).exists() and (found := installed(os.fspath(plugin))):
             declared += found
         elif Source.read(plugin).kind == "native":
-            native.append(Source.read(Path(plugin).resolve()))
+            native.append(native_plugin(plugin))
             load_native(native[-1])
         else:
             raise Error(f"{os.fspath(plugin)}: a plugin is a .py file or a shared library")
     return declared, native
 
 
+def native_plugin(path: StrPath) -> Source:
+    return Source.read(Path(path).resolve())
+
+
 @cache
 def load_native(plugin: Source) -> str:
     """Loads a C++ plugin, once. Returns the name by which the bridge knows it."""
     path = Path(plugin.name)
-    with tempfile.TemporaryDirectory(prefix="graphpm-") as folder:
+    with ExitStack() as stack, blame(plugin.name):
         if not path.is_file() or path.read_bytes() != plugin.data:  # As on a cluster's worker.
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="graphpm-"))
             path = Path(folder, path.name)
             path.write_bytes(plugin.data)
-        with blame(plugin.name):
-            _native.load_plugin(str(path))
+        _native.load_plugin(str(path))
     return str(path)
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from graphpm.llvm import _native
+from graphpm.llvm.options import CHECKS, OF_OPT, WRITING
 from graphpm.llvm.source import Source
 from graphpm.llvm.target import PipelineSpec, Target
 from graphpm.passes import facts, registry
@@ -75,6 +76,37 @@ class Recipe:
     def prepares_modules(self) -> bool:
         return bool(self.libraries) or any(e.point == PRE_BUILTIN_LINK for e in self.attached)
 
+    @property
+    def library_options(self) -> list[tuple[str, str]]:
+        """Those of `llvm_options` that are libLLVM's or a plugin's."""
+        return [option for option in self.llvm_options if option[0] not in OF_OPT]
+
+    @property
+    def opt_options(self) -> list[tuple[str, str]]:
+        return [option for option in self.llvm_options if option[0] in OF_OPT]
+
+    @property
+    def verifies(self) -> bool:
+        return "disable-verify" not in dict(self.llvm_options)
+
+    @property
+    def writes_for_lto(self) -> bool:
+        return any(name in WRITING for name, _ in self.llvm_options)
+
+    @property
+    def reporting_option(self) -> str | None:
+        """One with which LLVM prints as it goes. Then nothing is split, and nothing is cached."""
+        names = (name for name, _ in self.llvm_options)
+        return next((name for name in names if name in CHECKS or name.startswith("print-")), None)
+
+    def with_plugins_of(self, other: "Recipe") -> "Recipe":
+        return replace(
+            self,
+            catalog=Catalog([*self.catalog.members, *other.catalog.members]),
+            offered=tuple(dict.fromkeys(self.offered + other.offered)),
+            native_plugins=tuple(dict.fromkeys(self.native_plugins + other.native_plugins)),
+        )
+
     def fresh(self, **changes: object) -> "Recipe":
         """For a new run, whose workers must see the passes' variables as they are by then."""
         return replace(self, catalog=Catalog(self.catalog.members), **changes)  # type: ignore[arg-type]
@@ -82,7 +114,7 @@ class Recipe:
     def configure(self, module: _native.Module) -> None:
         for plugin in self.native_plugins:
             load_native(plugin)
-        module.use_options(self.llvm_options)
+        module.use_options(self.library_options)
 
     def load(self, module: _native.Module, target: Target) -> None:
         self.configure(module)
@@ -118,6 +150,7 @@ class Recipe:
             self.edits,
             self.tuning,
             self.profile,
+            self.opt_options,
         )
 
 

@@ -9,7 +9,6 @@ import os
 import pickle
 import secrets
 import shlex
-import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -36,7 +35,8 @@ from graphpm.serialization.files import write_file
 from graphpm.serialization.versions import REPRODUCER
 
 _OF_RECIPE = ("text", "llvm_options", "role", "tuning", "profile")
-_OF_JOB = ("emit", "grain", "audit", "head_asm", "relocatable")
+_OF_JOB = ("emit", "grain", "audit")
+_UNUSED = {"head_asm": None, "relocatable": False}  # Version 1 has them, and they change no pass.
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,9 @@ class Case:
         job, recipe = self.job, self.job.recipe
         own = [name for name, function in SCHEDULES.items() if function is job.schedule.value]
         fields = {key: value for key, value in vars(self).items() if key != "job"}
-        fields["job"] = {key: getattr(job, key) for key in _OF_JOB} | {"target": job.target}
+        fields["job"] = (
+            {key: getattr(job, key) for key in _OF_JOB} | {"target": job.target} | _UNUSED
+        )
         fields["pipeline"] = {key: getattr(recipe, key) for key in (*_OF_RECIPE, "edits")} | {
             key: list(map(astuple, getattr(recipe, key)))
             for key in ("extensions", "offered", "libraries", "native_plugins")
@@ -138,7 +140,6 @@ class Aftermath:
     """What a run does about a crash."""
 
     path: StrPath | None = None  # Of the reproducer.
-    scratch: Path | None = None
     wanted: bool = True
     leave: Callable[[Crash], object] | None = None  # In place of the usual way out.
 
@@ -162,6 +163,4 @@ class Aftermath:
             self.leave(crash)
         print(f"graphpm: error: {crash}", file=sys.stderr, flush=True)
         sys.stdout.flush()
-        if self.scratch:
-            shutil.rmtree(self.scratch, ignore_errors=True)
         os._exit(1)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
 
 from graphpm.errors import Crash, Error
+from graphpm.llvm import _native
 from graphpm.run import errand, module_analyses, shards, whole
 from graphpm.run.crashes import Aftermath, Case
 from graphpm.run.errand import Errand
@@ -47,15 +48,19 @@ class Run:
         priorities: Priorities | None = None,
         audience: Audience | None = None,
         aftermath: Aftermath | None = None,
+        earlier: "Run | None" = None,
     ) -> None:
+        """With an `earlier` run, this one goes on with its trace."""
         self._scheduler, self._priorities = scheduler, priorities or Priorities()
         self.audience = audience or Audience(Observation())
         self._aftermath = aftermath or Aftermath(wanted=False)
-        self._timeline = Timeline(progress)
+        self._timeline: Timeline = earlier._timeline if earlier else Timeline(progress)
         self._homes = itertools.count()
         self._failing = threading.RLock()
         self._failure: Error | None = None
-        self._history = History()
+        self._history: History = earlier._history if earlier else History()
+        if earlier:
+            self.audience.follow(earlier.audience)
         self.trace = self._timeline.trace
         self.trace._graphs = self._history.graphs
 
@@ -76,9 +81,15 @@ class Run:
         own = log or Log(module)
         with own.span(name, "link") as span:
             yield span
-        self._timeline.note({name: ()}, {name: [span]}, own)
-        if not log:
-            self._timeline.add(own, follows_all=True)
+        if log:
+            self._timeline.note({name: ()}, {name: [span]}, log)
+        else:
+            self.enter(name, own)
+
+    def enter(self, name: str, log: Log) -> None:
+        """Traces a step that is over, as one that has followed all before it."""
+        self._timeline.note({name: ()}, {name: log.spans}, log)
+        self._timeline.add(log, follows_all=True)
 
     def compute(
         self, tasks: Sequence[Task], wanted: Sequence[str], log: Log, kept: Sequence[str] = ()
@@ -202,5 +213,16 @@ class Run:
             keys = [task.key for task in again.values()]
             for n, code in zip(again, self.compute([*again.values()], keys, log), strict=True):
                 codes[n] = code
-        parts = [code.value.data for code in codes]
-        return Output(fork.work.optimizer_target.triple, parts, fork.head, bool(fork.work.cache))
+        with self.step("combine", log.module, log):
+            return _joined(fork, [code.value for code in codes])
+
+
+def _joined(fork: Fork, codes: Sequence[shards.Code]) -> Output:
+    work, names = fork.work, fork.final_names
+    return Output(
+        work.optimizer_target.triple,
+        _native.join_objects([code.data for code in codes], names),
+        {name: data for code in codes for name, data in code.dwo.items()},
+        _native.join_bitcode([(c.ir, c.exports) for c in codes], names) if work.keep_ir else b"",
+        reusable=bool(work.cache),
+    )

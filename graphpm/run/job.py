@@ -24,14 +24,12 @@ class Job:
     target: Target
     """For code generation. An empty triple or relocation model follows the module."""
     audit: bool = False
-    head_asm: str | None = None
-    """Given if the code is to be linked. See `Head`."""
-    relocatable: bool = False  # That link is not the final one.
+    keep_ir: bool = False  # Beside the code, as it was when code generation began.
     store: Store | None = None
     cache_keys: CacheKeys | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
-        if self.store:
+        if self.store and not self.recipe.reporting_option:
             object.__setattr__(
                 self, "cache_keys", CacheKeys.of(self.recipe, self.store, self.audit)
             )
@@ -42,8 +40,7 @@ class Job:
         if not self.cache_keys or self.schedule.value not in SCHEDULES.values():
             return None
         return self.cache_keys.for_module(
-            (self.emit, self.schedule.value.__name__, self.grain, self.target, self.head_asm),
-            self.relocatable,
+            (self.emit, self.schedule.value.__name__, self.grain, self.target, self.keep_ir),
             self.audit and bool(self.recipe.catalog.module_claimants),
             *(library.data for library in self.recipe.libraries),
         )

@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from graphpm.llvm.source import Source, StrPath, blame
-from graphpm.run import objects, whole
+from graphpm.run import whole
 from graphpm.run.driver import Run
 from graphpm.run.job import Job
 from graphpm.run.steps import Log
@@ -28,11 +27,7 @@ def run_each(
         return run.recall(source.name, job, (source.name, source.data), lambda: compute(source))
 
     def compute(source: Source) -> tuple[Output, Log]:
-        output, log = run.module(source.name, job, whole.start, source.name, source.data)
-        if len(output.parts) > 1:
-            with run.step("combine", source.name, log):
-                output = replace(output, parts=[objects.combine(output.parts)])
-        return output, log
+        return run.module(source.name, job, whole.start, source.name, source.data)
 
     finished = dict(zip(order, run.each(drive, order), strict=True))
     results = [finished[position] for position in range(len(inputs))]

@@ -71,6 +71,7 @@ class Options:
     detail: bool = False
     follow: Collection[str] = ()
     _probe: Probe | None = None
+    _cache_limits: tuple[int, float] = (0, 0)  # As `files` and `seconds` in `Store`.
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":
@@ -81,7 +82,7 @@ class Options:
         return cls(**given)
 
     def __post_init__(self) -> None:
-        if not self._on_cluster:
+        if not self.on_cluster:
             check_choice("scheduler", self.scheduler or "threads", (*SCHEDULERS, "tcp://HOST:PORT"))
         for name, value in (
             ("jobs", self.jobs),
@@ -92,9 +93,9 @@ class Options:
                 raise Error(f"{name} must be a whole number of at least 1, not {value!r}")
         if self.schedule in ("serial", serial) and self.grain is not None:
             raise Error("a grain has no meaning under the serial schedule, which splits nothing")
-        if self._on_cluster and self.jobs:
+        if self.on_cluster and self.jobs:
             raise Error("jobs has no meaning on a cluster, which uses all of its workers")
-        if self.place and not self._on_cluster:
+        if self.place and not self.on_cluster:
             raise Error("place chooses among a cluster's workers, and the scheduler is local")
         if self.cache_size and not self.cache_dir:
             raise Error("the cache has a size, but no folder")
@@ -130,7 +131,7 @@ class Options:
         )
 
     @property
-    def _on_cluster(self) -> bool:
+    def on_cluster(self) -> bool:
         if isinstance(self.scheduler, str):
             return ":" in self.scheduler
         return isinstance(self.scheduler, getattr(sys.modules.get("distributed"), "Client", ()))
@@ -140,7 +141,7 @@ class Options:
         size = self.cache_size or DEFAULT_SIZE
         if not self.cache_dir or self.observation.needs_every_pass:
             return None
-        return Store(Path(self.cache_dir).absolute(), size)
+        return Store(Path(self.cache_dir).absolute(), size, *self._cache_limits)
 
     def job(self, recipe: Recipe, emit: str, target: Target) -> Job:
         named = SCHEDULES.get(self.schedule) if isinstance(self.schedule, str) else None
@@ -148,24 +149,25 @@ class Options:
         return Job(recipe, emit, schedule, self.grain, target, self.audit, store=self._store)
 
     @contextmanager
-    def start(self, scratch: Path | None = None) -> Iterator[Run]:
-        """`scratch` is a folder to remove even if the process crashes."""
+    def start(self, earlier: Run | None = None, *, last: bool = True) -> Iterator[Run]:
+        """A command may take several runs, each going on from an `earlier` one."""
         priorities = Priorities(
             _function(self.order, "order is") if self.order else None,
             _function(self.place, "place is") if self.place else None,
         )
         audience = Audience(self.observation, self._probe)
-        aftermath = Aftermath(self.reproducer, scratch, wanted=not self._probe)
+        aftermath = Aftermath(self.reproducer, wanted=not self._probe)
         with self._scheduler() as scheduler:
             scheduler.timeout = self.timeout
-            run = Run(scheduler, self.progress, priorities, audience, aftermath)
+            run = Run(scheduler, self.progress, priorities, audience, aftermath, earlier)
             yield run
-        audience.finish()
+        if last:
+            audience.finish()
         if self._store and any(span.details.get("cache") == "miss" for span in run.trace.spans):
             self._store.prune()
 
     def _scheduler(self) -> Scheduler:
-        if not self._on_cluster:
+        if not self.on_cluster:
             kind = "processes" if self.timeout else self.scheduler
             return LocalScheduler(kind, self.jobs or available_cpus())
         # `distributed` is slow to load.

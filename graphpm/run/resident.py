@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from graphpm.graph.stages import Stage
 from graphpm.llvm import _native
-from graphpm.llvm.toolchain import quoted
 from graphpm.passes.expansion import expand
 from graphpm.passes.tree import leaves
 from graphpm.run import module_analyses
@@ -22,15 +21,6 @@ from graphpm.schedulers.schedule import SMALL_FOR_PYTHON, serial
 from graphpm.schedulers.units import left_whole
 from graphpm.serialization.envelope import Envelope
 from graphpm.serialization.trace import PassRun
-
-
-@dataclass(frozen=True)
-class Head:
-    """lld puts the code from LTO after all other objects, and so does graphpm. This goes before
-    them all, to claim the comdats and archive members that the bitcode did."""
-
-    data: bytes
-    weak: list[str]  # The program's weak definitions, which no claim can hold for it.
 
 
 @dataclass
@@ -72,7 +62,6 @@ class Resident:
 
         self.split: Split | None = None
         self.spliced = False
-        self.head: Head | None = None
         self._verdicts: dict[str, bool] = {}
 
     @property
@@ -81,23 +70,6 @@ class Resident:
         planned = self.job.stages(self.triple)
         past = planned[: len(planned) - len(self.stages)]
         return {name for s in past if s.scope == "cgscc" and not s.conditions for name in s.names}
-
-    def make_head(self, log: Log) -> None:
-        job = self.job
-        if job.head_asm is None or self.head:
-            return
-        with log.span("head", "split"):
-            weak = self.module.weak_definitions()
-            comdats = set() if job.relocatable else self.module.dissolve_comdats()
-            head = _native.read_own(self.module.flags_bitcode(), "head")
-            job.recipe.configure(head)
-            claims = (
-                f'.section .claim,"eG",%progbits,{quoted(c)},comdat\n' for c in sorted(comdats)
-            )
-            head.append_asm(job.head_asm + "".join(claims))
-            self.head = Head(
-                head.emit(job.code_target(head.outline()), assembly=False), sorted(weak)
-            )
 
     def is_wanted(self, stage: Stage, log: Log) -> bool:
         """A `when` is decided once, as its first stage comes up."""

@@ -56,13 +56,22 @@ class Result:
     """The output of a run, and the record of how it was made."""
 
     def __init__(
-        self, name: str, data: bytes, job: Job, triple: str, logs: Sequence[Log], trace: Trace
+        self,
+        name: str,
+        data: bytes,
+        job: Job,
+        triple: str,
+        logs: Sequence[Log],
+        trace: Trace,
+        *,
+        _executable: bool = False,
     ) -> None:
         """The last of `logs` is this module's, and any others are of those merged into it."""
         self.data = data
         """The output, in the form that `emit` asked for."""
         self.trace = trace
         self._name, self._job, self._triple = name, job, triple
+        self._executable = _executable
         self._spans = logs[-1].spans
         self._records = [record for log in logs for record in in_order(log.records)]
 
@@ -87,8 +96,7 @@ class Result:
 
     def write(self, path: StrPath) -> None:
         """Writes `data`, whole or not at all."""
-        program = self._job.head_asm is not None and not self._job.relocatable
-        write_file(path, self.data, executable=program)
+        write_file(path, self.data, executable=self._executable)
 
     def _repr_html_(self) -> str:
         return notebook.frame(self.trace)

@@ -33,20 +33,24 @@ class ShardWork:
     states: dict[str, bytes]  # These two are as in `Host`.
     values: dict[str, bytes]
     cache: Cache | None = None
+    keep_ir: bool = False
 
 
 @dataclass(frozen=True)
 class Code:
     data: bytes
     uses: Uses | None  # Only if the shard's passes were to drop dead code.
+    dwo: dict[str, bytes]  # These two are as in `Output`.
+    ir: bytes
+    exports: list[str]  # What other shards refer to, which may be local.
 
     def to_plain(self) -> Any:
-        return self.data, self.uses and vars(self.uses)
+        return self.data, self.uses and vars(self.uses), self.dwo, self.ir, self.exports
 
     @classmethod
     def from_plain(cls, plain: Any) -> Self:
-        data, uses = plain
-        return cls(data, uses and Uses(**uses))
+        data, uses, *rest = plain
+        return cls(data, uses and Uses(**uses), *rest)
 
 
 @dataclass(frozen=True)
@@ -94,26 +98,31 @@ def optimize(work: ShardWork, number: int, shard: Done[bytes]) -> Done[Optimized
 
 def compile_(work: ShardWork, number: int, dead: set[str], shard: Done[bytes]) -> Done[Code]:
     """Runs the passes, then code generation. `dead` are exports that no shard needs after all."""
-    compute = partial(_compile, work, number, dead, shard)
-    return recall(Code, work, number, shard, compute, sorted(dead))
-
-
-def _compile(work: ShardWork, number: int, dead: set[str], shard: Done[bytes]) -> Done[Code]:
     assert work.code_target
+    target = work.code_target.for_shard(number)
+    compute = partial(_compile, work, target, number, dead, shard)
+    return recall(Code, work, number, shard, compute, sorted(dead), target.dwo)
+
+
+def _compile(
+    work: ShardWork, target: Target, number: int, dead: set[str], shard: Done[bytes]
+) -> Done[Code]:
     envelope, module, log = open_shard(work, number, shard)
-    module.pin(dead)
+    module.pin({name for name in envelope.defined if name.removeprefix("\x01") in dead})
     run_stages(work, module, log, number)
     with log.span("seal", "split", shard=number):
         module.unpin()
-        module.seal(work.code_target.relocation == "pic")
+        exports = module.seal(target.relocation == "pic")
         drops = any(stage.names & facts.DROP_DEAD_CODE for stage in work.stages)
-        uses = Uses.of(Symbols.of(module), set(envelope.defined)) if drops else None
-    with log.span("verify", "verify", shard=number):
-        module.verify_output()
-    code = log.emit(module, work.code_target, shard=number)
+        uses = Uses.of(Symbols.of(module), envelope.defined, exports) if drops else None
+    if work.recipe.verifies:
+        with log.span("verify", "verify", shard=number):
+            module.verify_output()
+    ir = module.bitcode() if work.keep_ir else b""
+    code, dwo = log.emit(module, target, shard=number)
     with log.span("free", "split", shard=number):
         module.close()
-    return log.done(Code(code, uses), module)
+    return log.done(Code(code, uses, {target.dwo: dwo} if dwo else {}, ir, exports), module)
 
 
 def open_shard(

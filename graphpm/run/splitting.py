@@ -10,7 +10,8 @@ from graphpm.llvm.source import ModuleError, Source
 from graphpm.passes import facts
 from graphpm.passes.user_code import explain
 from graphpm.run.caching import reads_files
-from graphpm.run.resident import Head, Resident, Split
+from graphpm.run.job import Job
+from graphpm.run.resident import Resident, Split
 from graphpm.run.shards import ShardWork
 from graphpm.run.steps import Log
 from graphpm.schedulers import answers, limits, partition, summary, units, walks
@@ -19,7 +20,11 @@ from graphpm.schedulers.partition import Layout, Walk
 from graphpm.schedulers.schedule import CHEAP, grain_for, serial
 from graphpm.schedulers.summary import Shard, Summary, Whole
 
-_STRUCTORS = frozenset({"llvm.global_ctors", "llvm.global_dtors"})
+_ONE_OBJECT = {
+    "crel": "objects with compact relocations cannot be joined",
+    "enable-ipra": "registers are allocated across functions",
+    "enable-machine-outliner": "the machine outliner works across functions",
+}
 
 
 @dataclass(frozen=True)
@@ -29,23 +34,23 @@ class Fork:
     work: ShardWork
     shards: list[Shard]
     walks: list[Walk | None]
-    head: Head | None
+    final_names: dict[str, str]  # Of the locals that go by other names in shards for code.
 
 
 def split(resident: Resident, view: ModuleView, log: Log) -> Fork | Whole:
     job = resident.job
     stages = _candidates(resident)
-    if job.schedule.value is serial or not stages:
-        return Whole("the schedule is serial" if stages else "assembly is written as one file")
+    if job.schedule.value is serial:
+        return Whole("the schedule is serial")
+    if option := job.recipe.reporting_option:
+        return Whole(f"-{option} reports on the whole module")
+    if not stages:
+        return Whole(_one_object(job))
     count = limits.extent(stages, view, resident.walked)
     if isinstance(count, Whole):
         return count
     stages = stages[:count]
     public = _public(stages)
-    if public.makes_code:
-        resident.make_head(log)
-        if resident.head and not _STRUCTORS.isdisjoint(view.symbols.names):
-            view = ModuleView(resident.module)  # Those lists have been made anew.
     find = units.of_calls if public.scope == "cgscc" else units.of_functions
     module = Summary(
         view,
@@ -63,13 +68,24 @@ def split(resident: Resident, view: ModuleView, log: Log) -> Fork | Whole:
         work = _begin(resident, stages, view, layout)
         span.details.update(shards=len(layout.shards), sent=(*work.needs, *work.values))
     shards = _described(layout, view, resident.name, public.scope)
-    return Fork(work, shards, [part.walk for part in layout.shards], resident.head)
+    renamed = resident.module.final_names() if public.makes_code else {}
+    return Fork(work, shards, [part.walk for part in layout.shards], renamed)
+
+
+def _one_object(job: Job) -> str:
+    """Why code cannot be generated in shards, whatever the module. Empty if it can."""
+    if job.emit == "asm":
+        return "assembly is written as one file"
+    given = (
+        name for name, value in job.recipe.llvm_options if value not in ("0", "false", "never")
+    )
+    return next((_ONE_OBJECT[name] for name in given if name in _ONE_OBJECT), "")
 
 
 def _candidates(resident: Resident) -> Sequence[Stage]:
     job, stages = resident.job, resident.stages
     # Finalizers see the module whole, after its last pass.
-    if stages[-1].scope == "codegen" and (job.emit == "asm" or resident.hooks["finalizer"]):
+    if stages[-1].scope == "codegen" and (_one_object(job) or resident.hooks["finalizer"]):
         stages = stages[:-1]
     if job.audit:  # What the audit cut apart must not share a split.
         claimants = job.recipe.catalog.module_claimants
@@ -143,10 +159,11 @@ def _begin(
         job.audit,
         resident.host.states,
         {name: resident.host.values[name] for name, _ in stages[0].analyses},
+        keep_ir=for_code and job.keep_ir,
     )
     if not job.cache_keys or (for_code and reads_files(symbols)):
         return work
-    settings = (needs, work.optimizer_target, work.code_target, work.identifier)
+    settings = (needs, work.optimizer_target, work.code_target, work.identifier, work.keep_ir)
     return replace(
         work, cache=job.cache_keys.for_shards(stages, settings, work.states, work.values)
     )

@@ -94,7 +94,8 @@ class Log:
 
     def emit(
         self, module: _native.Module, target: Target, *, assembly: bool = False, **details: Any
-    ) -> bytes:
+    ) -> tuple[bytes, bytes]:
+        """The code, and its split DWARF if the target asks for that."""
         with (
             self.span("codegen", "codegen", **details) as span,
             this_task.watcher.watching(module, span) as watch,

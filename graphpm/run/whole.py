@@ -4,7 +4,7 @@ The module stays in its worker's memory from one such task to the next. So it is
 where the schedule splits it, and LLVM's cached module analyses live as long as they do in `opt`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from graphpm.llvm import _native
@@ -13,7 +13,7 @@ from graphpm.run.caching import reads_files
 from graphpm.run.job import Job
 from graphpm.run.lifecycle import HookCall
 from graphpm.run.module_analyses import Analyze
-from graphpm.run.resident import Head, Resident
+from graphpm.run.resident import Resident
 from graphpm.run.shards import Optimized
 from graphpm.run.splitting import Fork, split
 from graphpm.run.steps import Done, Log
@@ -26,17 +26,17 @@ from graphpm.serialization.envelope import Envelope
 @dataclass(frozen=True)
 class Output:
     triple: str
-    parts: list[bytes]  # One, unless code was generated in shards.
-    head: Head | None = None
+    data: bytes
+    dwo: dict[str, bytes] = field(default_factory=dict)  # Split DWARF, by the files' names.
+    ir: bytes = b""  # See `Job.keep_ir`.
     reusable: bool = True
 
     def to_plain(self) -> Any:
-        return (self.triple, self.parts, self.head and vars(self.head)) if self.reusable else None
+        return (self.triple, self.data, self.dwo, self.ir) if self.reusable else None
 
     @classmethod
     def from_plain(cls, plain: Any) -> Self:
-        triple, parts, head = plain
-        return cls(triple, parts, head and Head(**head))
+        return cls(*plain)
 
 
 Step = Output | Fork | Analyze | HookCall
@@ -45,7 +45,8 @@ Step = Output | Fork | Analyze | HookCall
 def start(home: str, job: Job, name: str, data: bytes) -> Done[Step]:
     log = Log(name)
     with log.span("read", "io"):
-        module = Source(name, data).parse(job.target.triple)
+        module = Source(name, data).parse(job.target.triple, job.recipe.opt_options)
+        job.recipe.configure(module)
         module.set_cpu(job.target.cpu, job.target.features)
     return settle(home, job, module, log)
 
@@ -146,8 +147,9 @@ def _advance(home: str, log: Log) -> Done[Step]:
 
     if call := resident.call_hooks("finalizer", log):
         return log.done(call, module)
-    with log.span("verify", "verify"):
-        module.verify_output()
+    if resident.job.recipe.verifies:
+        with log.span("verify", "verify"):
+            module.verify_output()
     output = _write(resident, log, reason)
     _free(home, log)
     return log.done(output, module)
@@ -156,25 +158,27 @@ def _advance(home: str, log: Log) -> Done[Step]:
 def _write(resident: Resident, log: Log, reason: str) -> Output:
     module, job = resident.module, resident.job
     if job.emit in ("obj", "asm"):
-        resident.make_head(log)
         reusable = bool(job.cache_keys) and not reads_files(ModuleView(module).symbols)
         target = job.code_target(module.outline())
-        code = log.emit(module, target, assembly=job.emit == "asm", whole=reason)
-        return Output(resident.triple, [code], resident.head, reusable)
+        ir = module.bitcode() if job.keep_ir else b""
+        code, dwo = log.emit(module, target, assembly=job.emit == "asm", whole=reason)
+        return Output(resident.triple, code, {target.dwo: dwo} if dwo else {}, ir, reusable)
     with log.span("write", "io"):
         if job.emit == "merge":
             data = envelope_for_merge(resident.name, module.merge_bitcode())
         elif job.emit == "ll":
             data = module.text()
+        elif job.recipe.writes_for_lto:
+            data = module.lto_bitcode(job.recipe.opt_options)
         else:  # Shards have lost the order of use lists, which is slow to write.
             data = module.bitcode(use_list_order=not resident.spliced)
-    return Output(resident.triple, [data])
+    return Output(resident.triple, data)
 
 
 def envelope_for_merge(name: str, bitcode: bytes) -> bytes:
     info = _native.inspect_bitcode(bitcode)
     if info.thin:
-        bitcode = _native.convert_thin_bitcode(bitcode)
+        bitcode, _ = _native.convert_thin_bitcode(bitcode)
     return envelope_of(name, bitcode, info)
 
 

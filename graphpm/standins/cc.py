@@ -40,7 +40,7 @@ def _stand_in(name: str, given: list[str]) -> int:
     if not _NO_CODE.isdisjoint(words):
         become(clang, passed)
 
-    paths = [word.removeprefix(_PLUGIN) for word in plugins]
+    paths = [word.replace(_PLUGIN, "-load-pass-plugin=") for word in plugins]
     os.environ[FROM_CC] = shlex.join(dict.fromkeys(paths))
     prefer_jemalloc()
     own = Path(sys.argv[0]).absolute()

@@ -11,8 +11,8 @@ from typing import NoReturn
 from graphpm.errors import Error
 
 FLAGS = "GRAPHPM_FLAGS"
-FROM_CC = "_GRAPHPM_CC_PLUGINS"
-"""Set for all that graphpm-cc starts, to the Python plugins on its command line."""
+FROM_CC = "_GRAPHPM_CC_FLAGS"
+"""Set for all that graphpm-cc starts, to the options for graphpm on its command line."""
 
 _DEEPEST = 32  # Response files within response files.
 
@@ -55,8 +55,7 @@ def expanded(words: Sequence[str], depth: int = 0) -> Iterator[str]:
 
 
 def own_flags() -> list[str]:
-    plugins = [f"-load-pass-plugin={path}" for path in _variable(FROM_CC)]
-    return [*_variable(FLAGS), *plugins]
+    return [*_variable(FLAGS), *_variable(FROM_CC)]
 
 
 def _variable(name: str) -> list[str]:

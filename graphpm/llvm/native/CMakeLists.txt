@@ -24,7 +24,7 @@ set(accepted TRUE)
 require_llvm_22(accepted "${llvm_config}")
 if(NOT accepted)
   message(FATAL_ERROR "graphpm needs LLVM 22. Install it (on Debian: apt-get install llvm-22-dev "
-                      "clang-22 lld-22), or set LLVM_CONFIG to its llvm-config.")
+                      "clang-22 lld-22 liblld-22-dev), or set LLVM_CONFIG to its llvm-config.")
 endif()
 
 foreach(query includedir libdir bindir libs libfiles version)
@@ -40,8 +40,8 @@ set(handles ir/analyses.cpp ir/attributes.cpp ir/builder.cpp ir/code.cpp ir/even
   ir/globals.cpp ir/handles.cpp ir/values.cpp ir/visit.cpp)
 nanobind_add_module(_native NOMINSIZE ${handles}
   bindings.cpp builtins.cpp codegen.cpp control_flow.cpp editing.cpp extension_points.cpp
-  extract.cpp files.cpp import.cpp ledger.cpp merge.cpp module.cpp optimizer.cpp position.cpp
-  private_access.cpp python_passes.cpp recorder.cpp seal.cpp session.cpp shard_metadata.cpp
+  extract.cpp files.cpp import.cpp join.cpp join_bitcode.cpp ledger.cpp merge.cpp module.cpp
+  opt_options.cpp optimizer.cpp position.cpp private_access.cpp python_passes.cpp recorder.cpp seal.cpp session.cpp shard_metadata.cpp
   splice.cpp summary.cpp support.cpp transfer.cpp turn.cpp unit.cpp watch.cpp)
 target_compile_features(_native PRIVATE cxx_std_17)
 # Nearly all the time is spent inside libLLVM, and -O1 compiles much faster.
@@ -60,7 +60,9 @@ set_source_files_properties(editing.cpp private_access.cpp
 set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 # nanobind's types are hidden, and GCC warns of each lambda here that holds one.
 target_compile_options(_native PRIVATE -Wno-attributes)
-set_source_files_properties(bindings.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(bindings.cpp join.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_subdirectory(lld)
 
 configure_file(_build.py.in _build.py @ONLY)
 install(TARGETS _native LIBRARY DESTINATION graphpm/llvm)

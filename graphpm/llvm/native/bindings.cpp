@@ -3,7 +3,9 @@
 #include "files.h"
 #include "import.h"
 #include "ir/visit.h"
+#include "join.h"
 #include "merge.h"
+#include "opt_options.h"
 #include "position.h"
 #include "shard.h"
 #include "summary.h"
@@ -41,11 +43,11 @@ using Texts = std::vector<std::string>;
 using PipelineTuple =
     std::tuple<Texts, Extensions, std::vector<std::tuple<std::string, std::string, bool>>, Texts,
                std::string, std::vector<std::tuple<std::string, std::string, int, std::string>>,
-               std::optional<Texts>, std::pair<std::string, std::string>>;
+               std::optional<Texts>, std::pair<std::string, std::string>, OptionList>;
 
 PipelineSpec toSpec(const PipelineTuple &Fields) {
-  auto &[Parts, Extended, Python, Plugins, LinkTime, Edits, Tuning, Profile] = Fields;
-  PipelineSpec Spec{Parts, Extended, {}, Plugins, LinkTime, {}, Tuning, Profile};
+  auto &[Parts, Extended, Python, Plugins, LinkTime, Edits, Tuning, Profile, OptOptions] = Fields;
+  PipelineSpec Spec{Parts, Extended, {}, Plugins, LinkTime, {}, Tuning, Profile, OptOptions};
   for (auto &[Action, Name, Occurrence, New] : Edits)
     Spec.Edits.push_back({Action, Name, Occurrence, New});
   for (auto &[Name, Scope, Required] : Python)
@@ -121,16 +123,35 @@ void beginSplit(IRModule &Self, bool ForCode, bool Alone, Texts Names, Indices E
   });
 }
 
-Bytes emit(IRModule &Self, const TargetTuple &Target, bool Assembly, Watch *Asked,
-           nb::handle Hook) {
+auto emit(IRModule &Self, const TargetTuple &Target, bool Assembly, Watch *Asked, nb::handle Hook) {
   return Self.with([&](Module &M) {
     Self.Passes.reset();
     auto Machine = Self.machine(toSpec(Target));
     if (!Machine)
       throw Failure("it has no target to generate code for");
+    // llc is given the target's layout, and LTO takes the module's as it is.
+    if (!toSpec(Target).ForLinker && !M.getDataLayoutStr().empty() &&
+        !Machine->isCompatibleDataLayout(M.getDataLayout()))
+      throw Failure("its data layout is not that of " + Machine->getTargetTriple().str());
     callPython(Asked, Self, M, Hook);
     return emitCode(M, *Machine, Assembly, Asked);
   });
+}
+
+using SettingsTuple = std::tuple<unsigned, bool, bool, bool, bool, std::string, Texts>;
+
+auto mergeModules(
+    const std::vector<std::tuple<std::string, BytesView, std::vector<Resolution>>> &Given,
+    const SettingsTuple &Fields, Text Triple, const OptionList &Options) {
+  std::vector<MergeInput> Inputs;
+  for (auto &[Name, Bitcode, Resolutions] : Given)
+    Inputs.push_back({Name, Bitcode, Resolutions});
+  auto Settings = std::apply([](auto... Field) { return MergeSettings{Field...}; }, Fields);
+  Turn Ours(llvm::Triple(Triple).getArch(), Options);
+  std::vector<std::string> Warnings;
+  auto Merged = merge(Inputs, Settings, Warnings);
+  Merged->Options = Options;
+  return std::pair(std::move(Merged), Warnings);
 }
 
 void bindData(nb::module_ &Py) {
@@ -185,10 +206,9 @@ void bindData(nb::module_ &Py) {
       .def_ro("thin", &BitcodeInfo::Thin)
       .def_ro("defined", &BitcodeInfo::Defined)
       .def_ro("undefined", &BitcodeInfo::Undefined)
-      .def_ro("visibility", &BitcodeInfo::Visibility);
+      .def_ro("local", &BitcodeInfo::Local);
   nb::class_<ArchiveMember>(Py, "ArchiveMember")
       .def_ro("name", &ArchiveMember::Name)
-      .def_ro("offset", &ArchiveMember::Offset)
       .def_ro("data", &ArchiveMember::Data);
 
   std::pair<const char *, unsigned> Flags[] = {{"FUNCTION", IsFunction},
@@ -225,8 +245,6 @@ void bindModule(nb::module_ &Py) {
              llvm::codegen::setFunctionAttributes(CPU, Features, M);
            }),
            NoGil())
-      .def("append_asm", method(+[](Module &M, Text Asm) { M.appendModuleInlineAsm(Asm); }),
-           NoGil())
       .def("load_pipeline", loadPipeline, NoGil())
       .def("run", runPasses, "slices"_a, "only"_a.none(), "range"_a, "cancel"_a.none(),
            "host"_a.none(), "watch"_a = nb::none(), "hook"_a = nb::none(), NoGil())
@@ -254,6 +272,7 @@ void bindModule(nb::module_ &Py) {
           },
           NoGil())
       .def("bitcode", method(writeBitcode), "use_list_order"_a = true, NoGil())
+      .def("lto_bitcode", method(writeForLTO), NoGil())
       .def("shard_bitcode", method(writeShard), NoGil())
       .def("merge_bitcode", method(+[](Module &M) { return writeForMerge(&M); }), NoGil())
       .def("text", method(writeText), NoGil())
@@ -271,6 +290,7 @@ void bindModule(nb::module_ &Py) {
             });
           },
           NoGil())
+      .def("final_names", ofPart(&IRModule::Split, &Splitter::finalNames), NoGil())
       .def("splice", ofPart(&IRModule::Split, &Splitter::splice), NoGil())
       .def("finish_split", ofPart(&IRModule::Split, &Splitter::finish), NoGil())
       .def(
@@ -292,12 +312,9 @@ void bindModule(nb::module_ &Py) {
           "seal",
           [](IRModule &Self, bool PositionIndependent) {
             Self.Passes.reset(); // Its analyses point at what sealing erases.
-            Self.with([&](Module &M) { sealShard(M, PositionIndependent); });
+            return Self.with([&](Module &M) { return sealShard(M, PositionIndependent); });
           },
-          NoGil())
-      .def("flags_bitcode", method(writeFlags), NoGil())
-      .def("weak_definitions", method(weakDefinitions), NoGil())
-      .def("dissolve_comdats", method(dissolveComdats), NoGil());
+          NoGil());
 }
 
 } // namespace
@@ -309,7 +326,7 @@ NB_MODULE(_native, Py) {
   translate<Failure>(LLVMError);
   translate<FatalFailure>(nb::exception<FatalFailure>(Py, "FatalError", LLVMError));
   Py.attr("LLVM_VERSION") = LLVM_VERSION_STRING;
-  Py.attr("PROMOTED_SUFFIX") = PromotedSuffix.str();
+  Py.attr("DIRECT_MARK") = DirectMark.str();
   bindData(Py);
   bindModule(Py);
   bindIR(Py);
@@ -325,7 +342,7 @@ NB_MODULE(_native, Py) {
       },
       NoGil());
   Py.def("load_plugin", [](Text Path) { loadPlugin(Path); }, NoGil());
-  Py.def("option_names", optionNames, NoGil());
+  Py.def("known_options", knownOptions, NoGil());
   Py.def("pass_registry", passRegistry);
   Py.def("parse_triple", parseTriple);
   Py.def("host_triple", hostTriple);
@@ -337,16 +354,7 @@ NB_MODULE(_native, Py) {
   Py.def("convert_thin_bitcode", reader<convertThinBitcode>, NoGil());
   Py.def("read_archive", readArchive, NoGil());
   Py.def("write_archive", writeArchive, NoGil());
-  Py.def("restore_symbols", restoreSymbols, NoGil());
-  Py.def(
-      "merge",
-      [](const std::vector<std::tuple<std::string, BytesView, std::vector<Resolution>>> &Given) {
-        std::vector<MergeInput> Inputs;
-        for (auto &[Name, Bitcode, Resolutions] : Given)
-          Inputs.push_back({Name, Bitcode, Resolutions});
-        std::vector<std::string> Warnings;
-        auto Merged = merge(Inputs, Warnings);
-        return std::pair(std::move(Merged), Warnings);
-      },
-      NoGil());
+  Py.def("join_objects", joinObjects, NoGil());
+  Py.def("join_bitcode", joinBitcode, NoGil());
+  Py.def("merge", mergeModules, NoGil());
 }

@@ -3,6 +3,7 @@
 #include "position.h"
 #include "watch.h"
 
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Analysis/RuntimeLibcallInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/CodeGen/CommandFlags.h"
@@ -32,40 +33,49 @@ std::shared_ptr<TargetMachine> createTargetMachine(const TargetSpec &Spec, const
       throw Failure("'" + Spec.CPU + "' is not a processor of " + Spec.Triple);
   }
 
-  TargetOptions Options = codegen::InitTargetOptionsFromCodeGenFlags(TT);
+  // lld knows no triple when it does this, so clang passes it -emulated-tls and the like.
+  TargetOptions Options =
+      codegen::InitTargetOptionsFromCodeGenFlags(Spec.ForLinker ? Triple() : TT);
+  Options.MCOptions.SplitDwarfFile = Spec.DwoFile;
   Options.MCOptions.AsmVerbose = true;
   Options.MCOptions.MCUseDwarfDirectory = MCTargetOptions::EnableDwarfDirectory;
-  if (Spec.Sections)
+  if (Spec.ForLinker)
     Options.FunctionSections = Options.DataSections = Options.EmitAddrsig = true;
-  std::optional<Reloc::Model> Relocation;
-  if (!Spec.Relocation.empty())
-    Relocation = Spec.Relocation == "pic" ? Reloc::PIC_ : Reloc::Static;
-  std::optional<CodeModel::Model> Model;
+  auto Relocation = StringSwitch<std::optional<Reloc::Model>>(Spec.Relocation)
+                        .Case("static", Reloc::Static)
+                        .Case("pic", Reloc::PIC_)
+                        .Case("dynamic-no-pic", Reloc::DynamicNoPIC)
+                        .Case("ropi", Reloc::ROPI)
+                        .Case("rwpi", Reloc::RWPI)
+                        .Case("ropi-rwpi", Reloc::ROPI_RWPI)
+                        .Default(std::nullopt);
+  std::optional<CodeModel::Model> Model = codegen::getExplicitCodeModel();
+  std::optional<uint64_t> Threshold = codegen::getExplicitLargeDataThreshold();
   if (M) {
-    Options.MCOptions.ABIName = const_cast<Module *>(M)->getTargetABIFromMD();
-    Model = M->getCodeModel();
+    if (Options.MCOptions.ABIName.empty())
+      Options.MCOptions.ABIName = const_cast<Module *>(M)->getTargetABIFromMD();
+    Model = Model ? Model : M->getCodeModel();
+    Threshold = Threshold && !Spec.ForLinker ? Threshold : M->getLargeDataThreshold();
   }
 
   std::shared_ptr<TargetMachine> TM(T->createTargetMachine(
       TT, Spec.CPU, Spec.Features, Options, Relocation, Model, *CodeGenOpt::getLevel(Spec.Level)));
   if (!TM)
     throw Failure("this LLVM cannot generate code for '" + Spec.Triple + "'");
-  if (auto Threshold = M ? M->getLargeDataThreshold() : std::nullopt)
+  if (Threshold)
     TM->setLargeDataThreshold(*Threshold);
   return TM;
 }
 
-Bytes emitCode(Module &M, TargetMachine &TM, bool Assembly, Watch *Asked) {
+std::pair<Bytes, Bytes> emitCode(Module &M, TargetMachine &TM, bool Assembly, Watch *Asked) {
   if (M.getTargetTriple().empty())
     M.setTargetTriple(TM.getTargetTriple());
   if (M.getDataLayoutStr().empty())
     M.setDataLayout(TM.createDataLayout());
-  if (!TM.isCompatibleDataLayout(M.getDataLayout()))
-    throw Failure("its data layout is not that of " + TM.getTargetTriple().str());
 
-  SmallString<0> Code;
+  SmallString<0> Code, Dwo;
   {
-    raw_svector_ostream Out(Code);
+    raw_svector_ostream Out(Code), DwoOut(Dwo);
     const TargetOptions &Options = TM.Options;
     legacy::PassManager Passes;
     Passes.add(new TargetLibraryInfoWrapperPass(
@@ -74,14 +84,15 @@ Bytes emitCode(Module &M, TargetMachine &TM, bool Assembly, Watch *Asked) {
                                              Options.FloatABIType, Options.EABIVersion,
                                              Options.MCOptions.ABIName, Options.VecLib));
     auto Kind = Assembly ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
-    if (TM.addPassesToEmitFile(Passes, Out, nullptr, Kind))
+    bool Split = !Options.MCOptions.SplitDwarfFile.empty();
+    if (TM.addPassesToEmitFile(Passes, Out, Split ? &DwoOut : nullptr, Kind))
       throw Failure(TM.getTargetTriple().str() + " has no " +
                     (Assembly ? "assembly" : "object file") + " output");
     CodeGate Gate(M.getContext(), Asked);
     RemarkScope Remarks(M.getContext(), Asked);
     inPasses(/*CodeGeneration=*/true, [&] { Passes.run(M); });
   }
-  return {std::string(Code)};
+  return {{std::string(Code)}, {std::string(Dwo)}};
 }
 
 std::vector<std::string> targetTriples() {

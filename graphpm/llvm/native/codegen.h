@@ -20,13 +20,15 @@ struct TargetSpec {
   std::string Triple; // Empty: no target, as for `opt` on a module without a triple.
   std::string CPU;
   std::string Features;
-  std::string Relocation; // "static", "pic", or empty for the target's default.
+  std::string Relocation; // As for llc's -relocation-model, or empty for the target's default.
   int Level = 2;
-  bool Sections = false; // A section for each symbol, and an address-significance table.
+  bool ForLinker = false; // As in lld's LTO: a section for each symbol, and so on.
+  std::string DwoFile;    // Under split DWARF, the name that the object has for its other half.
 
   bool operator==(const TargetSpec &Other) const { return fields() == Other.fields(); }
-  auto fields() const -> std::tuple<std::string, std::string, std::string, std::string, int, bool> {
-    return {Triple, CPU, Features, Relocation, Level, Sections};
+  auto fields() const
+      -> std::tuple<std::string, std::string, std::string, std::string, int, bool, std::string> {
+    return {Triple, CPU, Features, Relocation, Level, ForLinker, DwoFile};
   }
 };
 
@@ -34,7 +36,9 @@ struct TargetSpec {
 std::shared_ptr<llvm::TargetMachine> createTargetMachine(const TargetSpec &Spec,
                                                          const llvm::Module *M);
 
-Bytes emitCode(llvm::Module &M, llvm::TargetMachine &TM, bool Assembly, Watch *Asked);
+/// The code, and the contents of the .dwo file if there is to be one.
+std::pair<Bytes, Bytes> emitCode(llvm::Module &M, llvm::TargetMachine &TM, bool Assembly,
+                                 Watch *Asked);
 
 /// One triple for each architecture that this LLVM can generate code for.
 std::vector<std::string> targetTriples();

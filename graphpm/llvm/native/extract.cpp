@@ -7,6 +7,7 @@
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/IR/Mangler.h"
 #include "llvm/IR/TypeFinder.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 #include "llvm/Transforms/Utils/ValueMapper.h"
@@ -65,7 +66,7 @@ private:
     if (!Original || Original->getParent() == &Shard)
       return nullptr;
     const Splitter::Symbol &Symbol = Parent.Symbols.find(Original)->second;
-    uint8_t Own = Roles.lookup(Original) | Symbol.Roles;
+    RoleSet Own = Roles.lookup(Original) | Symbol.Roles;
     if (!(Own & Owned))
       Own = (Own & ~Exported) | (Symbol.Defined ? Foreign : 0);
     GlobalValue *Twin =
@@ -114,7 +115,7 @@ private:
       remap(I);
   }
 
-  void fillContext(Function &Original, Function &Twin, uint8_t Own) {
+  void fillContext(Function &Original, Function &Twin, RoleSet Own) {
     Twin.setPersonalityFn(nullptr);
     Twin.setPrefixData(nullptr);
     Twin.setPrologueData(nullptr);
@@ -126,7 +127,7 @@ private:
                                                 : GlobalValue::ExternalLinkage);
   }
 
-  void fillContext(GlobalVariable &Original, GlobalVariable &Twin, uint8_t Own) {
+  void fillContext(GlobalVariable &Original, GlobalVariable &Twin, RoleSet Own) {
     copyAttachments(Original, Twin, /*WithDebug=*/false);
     if (!(Own & Foreign))
       return;
@@ -286,7 +287,7 @@ private:
   const ShardPlan &Plan;
   LLVMContext &Context;
   Module Shard;
-  DenseMap<const GlobalValue *, uint8_t> Roles;
+  DenseMap<const GlobalValue *, RoleSet> Roles;
   std::vector<GlobalValue *> Originals; // Parallel to Members, and the owned come first.
   std::vector<Member> Members;
   ValueToValueMapTy Values;
@@ -300,7 +301,11 @@ private:
 Splitter::Splitter(Module &M, SplitPlan Given, ArrayRef<const GlobalValue *> Private)
     : M(M), Plan(std::move(Given)) {
   for (GlobalValue &Global : M.global_values()) {
-    uint8_t Roles = Global.hasLocalLinkage() ? WasLocal : 0;
+    RoleSet Roles = Global.hasLocalLinkage() ? WasLocal : 0;
+    if (auto *F = dyn_cast<Function>(&Global); Roles && F && F->hasAddressTaken())
+      Roles |= AddressTaken;
+    if (Global.isDSOLocal() && Global.canBenefitFromLocalAlias())
+      Roles |= HasLocalAlias;
     Symbols.try_emplace(&Global, Symbol{unsigned(Globals.size()), Roles, !Global.isDeclaration()});
     Known.Symbols[Globals.size()] = {&Global, Roles, Global.getLinkage(), Globals.size()};
     Globals.push_back(&Global);
@@ -339,6 +344,21 @@ Splitter::Splitter(Module &M, SplitPlan Given, ArrayRef<const GlobalValue *> Pri
 }
 
 Bytes Splitter::extract(const ShardPlan &Shard) { return Extractor(*this, Shard).run(); }
+
+std::map<std::string, std::string> Splitter::finalNames() {
+  std::map<std::string, std::string> Final;
+  Mangler Spelling;
+  for (auto [Global, Name] : zip(Globals, Plan.Names)) {
+    if (!Global->hasPrivateLinkage() && Global->getName() == Name)
+      continue;
+    SmallString<64> Real;
+    Spelling.getNameWithPrefix(Real, Global, /*CannotUsePrivateLabel=*/false);
+    Final[Name] = Real.str();
+    if (Global->hasPrivateLinkage())
+      Final[".L" + Name] = Real.str();
+  }
+  return Final;
+}
 
 void giveStandIn(Function &F) {
   LLVMContext &Context = F.getContext();

@@ -1,12 +1,10 @@
 #include "files.h"
 
-#include "shard.h"
-
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/Module.h"
 #include "llvm/Object/Archive.h"
 #include "llvm/Object/ArchiveWriter.h"
-#include "llvm/Object/ELFObjectFile.h"
 
 using namespace llvm;
 
@@ -47,8 +45,7 @@ std::vector<ArchiveMember> readArchive(const std::string &Path) {
   std::vector<ArchiveMember> Members;
   Error Problem = Error::success();
   for (const object::Archive::Child &Child : Archive->children(Problem))
-    Members.push_back(
-        {check(Child.getName()).str(), Child.getChildOffset(), {check(Child.getBuffer()).str()}});
+    Members.push_back({check(Child.getName()).str(), {check(Child.getBuffer()).str()}});
   check(std::move(Problem));
   return Members;
 }
@@ -62,30 +59,6 @@ Bytes writeArchive(const std::vector<std::pair<std::string, BytesView>> &Members
                                            object::Archive::K_GNU, /*Deterministic=*/true,
                                            /*Thin=*/false));
   return {Buffer->getBuffer().str()};
-}
-
-Bytes restoreSymbols(BytesView Elf, const std::set<std::string> &Weak) {
-  Bytes Out{Elf.Data.str()};
-  if (identify(Elf) != "native")
-    return Out; // A linker can write raw images too.
-  auto File = check(object::ObjectFile::createObjectFile({Elf.Data, "output"}));
-  auto &Typed = cast<object::ELFObjectFileBase>(*File);
-  auto Restore = [&](const object::ELFSymbolRef &Symbol) {
-    StringRef Name = check(Symbol.getName());
-    if (Symbol.getBinding() == ELF::STB_GLOBAL && Weak.count(Name.str())) {
-      object::DataRefImpl Place = Symbol.getRawDataRefImpl(); // Its table, and its index there.
-      object::ELFSectionRef Table = *std::next(File->section_begin(), Place.d.a);
-      size_t Info = File->getBytesInAddress() == 8
-                        ? Place.d.b * sizeof(ELF::Elf64_Sym) + offsetof(ELF::Elf64_Sym, st_info)
-                        : Place.d.b * sizeof(ELF::Elf32_Sym) + offsetof(ELF::Elf32_Sym, st_info);
-      Out.Data[Table.getOffset() + Info] = ELF::STB_WEAK << 4 | Symbol.getELFType();
-    }
-    if (Name.consume_back(PromotedSuffix))
-      Out.Data[Name.end() - Elf.Data.begin()] = '\0';
-  };
-  for_each(Typed.symbols(), Restore);
-  for_each(Typed.getDynamicSymbolIterators(), Restore);
-  return Out;
 }
 
 } // namespace graphpm

@@ -1,9 +1,8 @@
-// The file formats around a link: what a file is, archives, and ELF string tables.
+// The file formats around a link: what a file is, and archives.
 #pragma once
 
 #include "support.h"
 
-#include <set>
 #include <vector>
 
 namespace graphpm {
@@ -17,15 +16,10 @@ std::string bitcodeTriple(BytesView Bitcode);
 
 struct ArchiveMember {
   std::string Name;
-  uint64_t Offset; // Of its header, by which lld tells members of one name apart.
   Bytes Data;
 };
 
 std::vector<ArchiveMember> readArchive(const std::string &Path);
 Bytes writeArchive(const std::vector<std::pair<std::string, BytesView>> &Members);
-
-/// Makes the symbols of `Weak` weak again, and cuts the mark of promotion off every name in an ELF
-/// file's symbol table. Nothing moves.
-Bytes restoreSymbols(BytesView Elf, const std::set<std::string> &Weak);
 
 } // namespace graphpm

@@ -98,7 +98,7 @@ std::pair<Importer::Counts, Importer::Counts> Importer::end(unsigned Number) {
   uint64_t Next = uint64_t(Number + 1) << 32;
   for (GlobalValue &Global : Shard.global_values())
     if (!Global.isDeclaration() && !Listed.contains(&Global)) {
-      uint8_t Roles =
+      RoleSet Roles =
           (isa<Function>(Global) ? Owned : Foreign) | (Global.hasLocalLinkage() ? WasLocal : 0);
       Ours.Symbols[Next] = {&Global, Roles, Global.getLinkage(), Next};
       ++Next;

@@ -50,7 +50,7 @@ void writeMembers(Module &Shard, ArrayRef<Member> Members) {
 std::vector<Member> readMembers(const Module &Shard) {
   std::vector<Member> Members;
   readList(Shard, SymbolList, [&](Metadata *Item, auto Next) {
-    Members.push_back({mdconst::dyn_extract_or_null<GlobalValue>(Item), uint8_t(Next()),
+    Members.push_back({mdconst::dyn_extract_or_null<GlobalValue>(Item), RoleSet(Next()),
                        GlobalValue::LinkageTypes(Next()), Next()});
   });
   return Members;

@@ -13,19 +13,23 @@ namespace graphpm {
 
 inline constexpr llvm::StringLiteral SymbolList = "graphpm.symbols";
 
-enum Role : uint8_t {
+using RoleSet = uint16_t;
+
+enum Role : RoleSet {
   Owned = 1 << 0,
-  Exported = 1 << 1,    // Owned, and named by another shard.
-  Foreign = 1 << 2,     // Context that another shard defines.
-  WasLocal = 1 << 3,    // Local in the parent.
-  Readable = 1 << 4,    // Context that has its real initializer.
-  KeepsName = 1 << 5,   // Assembly may name it.
-  NonEscaping = 1 << 6, // GlobalsAA's verdict on the whole module.
+  Exported = 1 << 1,      // Owned, and named by another shard.
+  Foreign = 1 << 2,       // Context that another shard defines.
+  WasLocal = 1 << 3,      // Local in the parent.
+  Readable = 1 << 4,      // Context that has its real initializer.
+  KeepsName = 1 << 5,     // Assembly may name it.
+  NonEscaping = 1 << 6,   // GlobalsAA's verdict on the whole module.
+  AddressTaken = 1 << 7,  // A local function that the whole module does more with than call.
+  HasLocalAlias = 1 << 8, // In a shared library, code reaches it as .Lname$local.
 };
 
 struct Member {
   llvm::GlobalValue *Global; // Null if a pass has erased it.
-  uint8_t Roles;
+  RoleSet Roles;
   llvm::GlobalValue::LinkageTypes Linkage; // In the parent.
   uint64_t Id; // Its place in the parent's summary, or far beyond if a pass has added it.
 };

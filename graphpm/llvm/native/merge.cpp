@@ -1,15 +1,16 @@
 #include "merge.h"
 
 #include "position.h"
-#include "shard.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/ModuleSummaryAnalysis.h"
 #include "llvm/Analysis/ProfileSummaryInfo.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/LTO/LTO.h"
-#include "llvm/Transforms/Utils/ModuleUtils.h"
+#include "llvm/Object/IRObjectFile.h"
 #include "llvm/Transforms/Utils/NameAnonGlobals.h"
 
 using namespace llvm;
@@ -31,6 +32,7 @@ std::vector<lto::SymbolResolution> resolve(const lto::InputFile &File,
     R.FinalDefinitionInLinkageUnit = Letters.contains('l');
     R.VisibleToRegularObj = Letters.contains('x');
     R.LinkerRedefined = Letters.contains('r');
+    R.ExportDynamic = Letters.contains('d');
   }
   return Resolutions;
 }
@@ -38,7 +40,7 @@ std::vector<lto::SymbolResolution> resolve(const lto::InputFile &File,
 } // namespace
 
 std::unique_ptr<IRModule> merge(const std::vector<MergeInput> &Inputs,
-                                std::vector<std::string> &Warnings) {
+                                const MergeSettings &Settings, std::vector<std::string> &Warnings) {
   std::vector<std::string> Errors;
   Module *Merged = nullptr;
   lto::Config Config;
@@ -51,6 +53,20 @@ std::unique_ptr<IRModule> merge(const std::vector<MergeInput> &Inputs,
     Merged = const_cast<Module *>(&M);
     return false;
   };
+  Config.OptLevel = Settings.Level;
+  Config.HasWholeProgramVisibility = Settings.WholeProgramVisibility;
+  Config.ValidateAllVtablesHaveTypeInfos = Settings.ValidateTypeInfos;
+  Config.AllVtablesHaveTypeInfos = Settings.AllHaveTypeInfos;
+  Config.ShouldDiscardValueNames = !Settings.KeepValueNames;
+  if (!Settings.Temps.empty()) {
+    auto Stop = std::exchange(Config.PostInternalizeModuleHook, nullptr);
+    check(Config.addSaveTemps(Settings.TempsPrefix, /*UseInputModulePath=*/true,
+                              {Settings.Temps.begin(), Settings.Temps.end()}));
+    Config.PostInternalizeModuleHook =
+        [Stop, Save = Config.PostInternalizeModuleHook](unsigned Task, const Module &M) {
+          return (!Save || Save(Task, M)) && Stop(Task, M);
+        };
+  }
   auto Link = std::make_shared<lto::LTO>(std::move(Config));
   std::string Prefix;
   auto Merge = [&] {
@@ -100,59 +116,21 @@ Bytes writeForMerge(ArrayRef<Module *> Modules) {
   return {std::string(Buffer.begin(), Buffer.end())};
 }
 
-Bytes convertThinBitcode(BytesView Bitcode) {
+std::pair<Bytes, std::string> convertThinBitcode(BytesView Bitcode) {
   LLVMContext Context;
   std::vector<std::unique_ptr<Module>> Parsed;
   std::vector<Module *> Modules;
   for (BitcodeModule &Part : check(getBitcodeModuleList({Bitcode.Data, "input"})))
     Modules.push_back(Parsed.emplace_back(check(Part.parseModule(Context))).get());
-  return writeForMerge(Modules);
-}
-
-Bytes writeFlags(Module &M) {
-  Module Bare("flags", M.getContext());
-  Bare.setTargetTriple(M.getTargetTriple());
-  Bare.setDataLayout(M.getDataLayout());
-  SmallVector<Module::ModuleFlagEntry> Flags;
-  M.getModuleFlagsMetadata(Flags);
-  for (auto &Flag : Flags)
-    if (!isa<MDNode>(Flag.Val))
-      Bare.addModuleFlag(Flag.Behavior, Flag.Key->getString(), Flag.Val);
-  return writeShard(Bare);
-}
-
-std::set<std::string> weakDefinitions(Module &M) {
-  std::set<std::string> Weak;
-  for (GlobalValue &Global : M.global_values())
-    if (!Global.isDeclarationForLinker() && Global.isWeakForLinker() && !Global.hasCommonLinkage())
-      Weak.insert(Global.getName().str());
-  return Weak;
-}
-
-std::set<std::string> dissolveComdats(Module &M) {
-  std::set<std::string> Comdats;
-  for (GlobalValue &Global : M.global_values()) {
-    const Comdat *Group = Global.getComdat();
-    bool Visible = !Global.isDeclarationForLinker() && !Global.hasLocalLinkage();
-    if (Visible && Group && Group->getSelectionKind() != Comdat::NoDeduplicate)
-      Comdats.insert(Group->getName().str());
+  std::string Assembly;
+  for (Module *M : Modules) {
+    Assembly += M->getModuleInlineAsm();
+    for (Function &F : *M)
+      for (Instruction &I : instructions(F))
+        if (auto *Call = dyn_cast<CallBase>(&I); Call && Call->isInlineAsm())
+          Assembly += cast<InlineAsm>(Call->getCalledOperand())->getAsmString().str() + "\n";
   }
-  for (GlobalObject &Object : M.global_objects())
-    if (Object.hasComdat() && Object.getComdat()->getSelectionKind() != Comdat::NoDeduplicate)
-      Object.setComdat(nullptr);
-  // A constructor's key would put it in a comdat of that name.
-  auto Unkeyed = [](Constant *Entry) -> Constant * {
-    Constant *Key = Entry->getAggregateElement(2);
-    auto *Global = dyn_cast<GlobalValue>(Key->stripPointerCasts());
-    if (Global && Global->isDeclarationForLinker())
-      return nullptr; // The key lost to another object's definition, and that object runs it.
-    return ConstantStruct::get(cast<StructType>(Entry->getType()),
-                               {Entry->getAggregateElement(0u), Entry->getAggregateElement(1),
-                                Constant::getNullValue(Key->getType())});
-  };
-  transformGlobalCtors(M, Unkeyed);
-  transformGlobalDtors(M, Unkeyed);
-  return Comdats;
+  return {writeForMerge(Modules), Assembly};
 }
 
 BitcodeInfo inspectBitcode(BytesView Bitcode) {
@@ -163,14 +141,13 @@ BitcodeInfo inspectBitcode(BytesView Bitcode) {
     Info.Thin |= Kind.IsThinLTO;
     ++Info.Modules;
   }
-  auto File = check(lto::InputFile::create(Buffer));
-  Info.Triple = File->getTargetTriple().str();
-  for (const lto::InputFile::Symbol &Symbol : File->symbols()) {
-    std::string Name = Symbol.getName().str();
-    (Symbol.isUndefined() ? Info.Undefined : Info.Defined).push_back(Name);
-    if (auto Kind = Symbol.getVisibility(); Kind != GlobalValue::DefaultVisibility)
-      Info.Visibility[Name] = Kind == GlobalValue::HiddenVisibility ? "hidden" : "protected";
-  }
+  auto File = check(object::readIRSymtab(Buffer));
+  Info.Triple = File.TheReader.getTargetTriple().str();
+  for (const irsymtab::Reader::SymbolRef &Symbol : File.TheReader.symbols())
+    if (!Symbol.isGlobal())
+      Info.Local.push_back(Symbol.getName().str());
+    else if (!Symbol.isFormatSpecific())
+      (Symbol.isUndefined() ? Info.Undefined : Info.Defined).push_back(Symbol.getName().str());
   return Info;
 }
 

@@ -3,7 +3,6 @@
 
 #include "module.h"
 
-#include <map>
 #include <set>
 
 namespace graphpm {
@@ -17,31 +16,31 @@ struct MergeInput {
   std::vector<Resolution> Resolutions;
 };
 
+/// The fields of lto::Config that act before the first pass.
+struct MergeSettings {
+  unsigned Level;
+  bool WholeProgramVisibility, ValidateTypeInfos, AllHaveTypeInfos, KeepValueNames;
+  std::string TempsPrefix;
+  std::vector<std::string> Temps; // Those of --save-temps to write.
+};
+
 /// Merges and internalizes. Warnings are appended to `Warnings`.
 std::unique_ptr<IRModule> merge(const std::vector<MergeInput> &Inputs,
-                                std::vector<std::string> &Warnings);
+                                const MergeSettings &Settings, std::vector<std::string> &Warnings);
 
 /// Bitcode as `clang -flto` writes it. The module's LTO flags are changed to say so.
 Bytes writeForMerge(llvm::ArrayRef<llvm::Module *> Modules);
 
-/// Rewrites ThinLTO bitcode, which may hold two modules, so that it joins the merge.
-Bytes convertThinBitcode(BytesView Bitcode);
-
-/// A module with only the target and the flags of `M`, which decide an object file's notes.
-Bytes writeFlags(llvm::Module &M);
-
-std::set<std::string> weakDefinitions(llvm::Module &M);
-
-/// Takes every symbol out of its comdat, as lld does with the objects of its own LTO. Returns the
-/// names of the comdats that others can see.
-std::set<std::string> dissolveComdats(llvm::Module &M);
+/// Rewrites ThinLTO bitcode, which may hold two modules, so that it joins the merge. Also
+/// returns the text of all its assembly, which has so far had an object file to itself.
+std::pair<Bytes, std::string> convertThinBitcode(BytesView Bitcode);
 
 struct BitcodeInfo {
   std::string Triple;
   unsigned Modules = 0;
   bool Thin = false;
   std::vector<std::string> Defined, Undefined;
-  std::map<std::string, std::string> Visibility; // "hidden" or "protected", where it is either.
+  std::vector<std::string> Local; // With the labels of module-level assembly.
 };
 
 /// Reads the symbol table, and none of the IR.

@@ -57,8 +57,12 @@ std::string complaint(Module &M, StringRef Report) {
 } // namespace
 
 std::unique_ptr<IRModule> IRModule::readInput(BytesView Data, const std::string &Name,
-                                              const std::string &Override) {
+                                              const std::string &Override,
+                                              const OptionList &OptOptions) {
+  auto Has = [&](StringRef Option) { return bool(valueOf(OptOptions, Option)); };
   auto InferLayout = [&](StringRef Own, StringRef Layout) -> std::optional<std::string> {
+    if (auto Given = valueOf(OptOptions, "data-layout"); Given && !Given->empty())
+      return Given;
     Triple TT(Override.empty() ? Own : StringRef(Override));
     if (!Layout.empty() || TT.getArch() == Triple::UnknownArch)
       return std::nullopt;
@@ -67,7 +71,9 @@ std::unique_ptr<IRModule> IRModule::readInput(BytesView Data, const std::string 
   return readWith([&](LLVMContext &Context) {
     MemoryBufferRef Buffer(Data.Data, Name);
     std::unique_ptr<Module> M;
-    Context.enableDebugTypeODRUniquing();
+    Context.setDiscardValueNames(Has("discard-value-names"));
+    if (!Has("disable-debug-info-type-map"))
+      Context.enableDebugTypeODRUniquing();
     if (isBitcode(Data.Data.bytes_begin(), Data.Data.bytes_end())) {
       survive([&] { M = check(parseBitcodeFile(Buffer, Context, ParserCallbacks(InferLayout))); });
     } else {
@@ -80,6 +86,14 @@ std::unique_ptr<IRModule> IRModule::readInput(BytesView Data, const std::string 
     Context.disableDebugTypeODRUniquing();
     if (!Override.empty())
       M->setTargetTriple(Triple(Override));
+    if (Has("strip-debug"))
+      StripDebugInfo(*M);
+    while (Has("strip-named-metadata") && !M->named_metadata_empty())
+      M->eraseNamedMetadata(&*M->named_metadata_begin());
+    if (Has("thinlto-split-lto-unit"))
+      M->setModuleFlag(Module::Error, "EnableSplitLTOUnit", uint32_t(1));
+    if (Has("unified-lto") && Has("thinlto-bc"))
+      M->setModuleFlag(Module::Error, "UnifiedLTO", uint32_t(1));
     return M;
   });
 }

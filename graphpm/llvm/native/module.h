@@ -16,7 +16,8 @@ class IRModule {
 public:
   /// Reads a user's bitcode or text as `opt` would. `Triple`, if not empty, overrides its own.
   static std::unique_ptr<IRModule> readInput(BytesView Data, const std::string &Name,
-                                             const std::string &Triple);
+                                             const std::string &Triple,
+                                             const OptionList &OptOptions);
   /// Reads bitcode that graphpm wrote, exactly as it is.
   static std::unique_ptr<IRModule> readOwn(BytesView Data, const std::string &Name);
 

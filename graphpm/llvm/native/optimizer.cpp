@@ -1,8 +1,8 @@
 #include "optimizer.h"
 
 #include "control_flow.h"
+#include "opt_options.h"
 #include "position.h"
-#include "turn.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/IR/Module.h"
@@ -18,6 +18,7 @@ namespace {
 
 PipelineTuningOptions tuning(const PipelineSpec &Pipeline) {
   PipelineTuningOptions Options;
+  tuneAsOpt(Options, Pipeline.OptOptions);
   if (!Pipeline.Tuning)
     return Options;
   auto On = [&](const char *Name) { return is_contained(*Pipeline.Tuning, Name); };
@@ -39,7 +40,7 @@ std::optional<PGOOptions> profile(const PipelineSpec &Pipeline) {
     return PGOOptions("", File, "", "", PGOOptions::IRUse, PGOOptions::CSIRInstr);
   if (Kind == "cs-use")
     return PGOOptions(File, "", "", "", PGOOptions::IRUse, PGOOptions::CSIRUse);
-  return std::nullopt;
+  return profileAsOpt(Pipeline.OptOptions);
 }
 
 /// LLVM's parser would set the vectorizers by the level. Returns whether `Text` was a default.
@@ -69,10 +70,11 @@ bool addTuned(PassBuilder &Builder, ModulePassManager &Passes, StringRef Text) {
 // The order matters: each member refers to those before it.
 struct Optimizer::State {
   State(std::shared_ptr<TargetMachine> Machine, const PipelineSpec &Pipeline)
-      : TM(std::move(Machine)), Builder(TM.get(), tuning(Pipeline), profile(Pipeline), &Callbacks) {
-  }
+      : TM(std::move(Machine)), Checks(Pipeline.OptOptions),
+        Builder(TM.get(), tuning(Pipeline), profile(Pipeline), &Callbacks) {}
 
   std::shared_ptr<TargetMachine> TM;
+  DebugInfoChecks Checks;
   Recorder Watcher;
   PythonPasses Python{Watcher};
   Announcer Events{Watcher};
@@ -103,6 +105,8 @@ Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine
 
   if (Carried)
     carryGlobalsAA(S->MAM, std::move(*Carried));
+  registerAnalysesAsOpt(S->Builder, S->FAM, S->TM.get(), Pipeline.OptOptions);
+  S->Checks.attach(S->Callbacks, S->MAM);
   S->Builder.registerModuleAnalyses(S->MAM);
   S->Builder.registerCGSCCAnalyses(S->CGAM);
   S->Builder.registerFunctionAnalyses(S->FAM);
@@ -112,6 +116,7 @@ Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine
   S->Points->validate();
   S->Guards.clear(); // Of the passes that were only tried.
   ModulePassManager Passes;
+  S->Checks.addFirst(Passes);
   S->Points->invoke("pre-builtin-link", Passes);
   if (Pipeline.LinkTime == "around")
     LinkTime.Early(Passes);
@@ -120,6 +125,7 @@ Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine
       check(S->Builder.parsePassPipeline(Passes, Text));
   if (Pipeline.LinkTime == "around")
     LinkTime.Last(Passes);
+  S->Checks.addLast(Passes);
   std::vector<std::shared_ptr<void>> Dropped;
   for (const PipelineEdit &Edit : Pipeline.Edits)
     applyEdit(Edit, Passes, S->Builder, S->Guards, Dropped);

@@ -4,6 +4,7 @@
 #include "editing.h"
 #include "extension_points.h"
 #include "python_passes.h"
+#include "turn.h"
 
 #include <optional>
 
@@ -25,6 +26,8 @@ struct PipelineSpec {
   std::optional<std::vector<std::string>> Tuning;
   /// "sample", "cs-generate", "cs-use" or nothing, and the file.
   std::pair<std::string, std::string> Profile;
+  /// Options that `opt` has and libLLVM has not, such as -aa-pipeline. See opt_options.h.
+  OptionList OptOptions;
 };
 
 class Optimizer {

@@ -1,7 +1,5 @@
 #include "position.h"
 
-#include "shard.h"
-
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/PrettyStackTrace.h"
@@ -82,7 +80,6 @@ void enterPass(StringRef Pass, StringRef Function) {
   Position &Now = here();
   char *End = Now.Text;
   auto Add = [&](StringRef Part) { End = copy(Part.take_front(2000), End); };
-  Function.consume_back(PromotedSuffix);
   Add("pass '"), Add(Pass), Add("'");
   if (!Function.empty())
     Add(" on function '"), Add(Function), Add("'");

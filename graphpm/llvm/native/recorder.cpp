@@ -80,7 +80,7 @@ Stopwatch Recorder::start(const IRUnit &Where) {
       CountedSize = Where.size();
     Run.Size = CountedSize;
     for (Function *F : Where.functions())
-      Run.Functions.emplace_back(F, &Asked->Seconds[ownName(*F)]);
+      Run.Functions.emplace_back(F, &Asked->Seconds[F->getName()]);
     if (Where.C && Where.F) {
       Run.Parent = Where.F->getParent();
       for (Function *F : Where.functions())

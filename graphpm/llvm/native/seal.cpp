@@ -3,6 +3,7 @@
 
 #include "llvm/IR/Constants.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
+#include "llvm/Transforms/Utils/ValueMapper.h"
 
 using namespace llvm;
 
@@ -11,16 +12,19 @@ namespace {
 
 constexpr StringLiteral PinList = "graphpm.pins";
 
-void promote(GlobalValue &Local, bool KeepName) {
-  std::string Name = (Local.getName() + PromotedSuffix).str();
-  GlobalValue *Promoted = &Local;
-  if (KeepName)
-    Promoted = GlobalAlias::create(Name, &Local);
-  Promoted->setName(Name);
-  Promoted->setThreadLocalMode(Local.getThreadLocalMode());
-  if (Promoted->hasLocalLinkage())
-    Promoted->setLinkage(GlobalValue::ExternalLinkage);
-  Promoted->setVisibility(GlobalValue::HiddenVisibility);
+/// The assembler keeps a name that starts with .L out of the symbol table, where the join needs it.
+void makeVisibleToJoin(GlobalValue &Local, bool KeepName) {
+  bool Label = GlobalValue::dropLLVMManglingEscape(Local.getName()).starts_with(".L");
+  if (!KeepName)
+    Local.setLinkage(GlobalValue::InternalLinkage);
+  else if (Label || Local.hasPrivateLinkage())
+    GlobalAlias::create(GlobalValue::InternalLinkage, directName(Local.getName()), &Local)
+        ->setThreadLocalMode(Local.getThreadLocalMode());
+}
+
+void makeDirect(GlobalValue &Context, StringRef Name) {
+  Context.setName(directName(Name));
+  Context.setVisibility(GlobalValue::HiddenVisibility);
 }
 
 /// A plain declaration of `Like` in `M`, as yet with no name.
@@ -60,6 +64,31 @@ GlobalValue *undefine(GlobalValue &Context, bool KeepInitializer) {
   return &Context;
 }
 
+/// Instructions reach a symbol through its local alias, and data by its own name, which the dynamic
+/// linker may bind elsewhere. Returns the declarations that data is left with.
+std::vector<GlobalValue *> useLocalAliases(Module &Shard, ArrayRef<GlobalValue *> Context) {
+  ValueToValueMapTy ForData;
+  std::vector<GlobalValue *> Added;
+  for (GlobalValue *Global : Context) {
+    GlobalValue *Plain = Added.emplace_back(declareLike(*Global, Shard));
+    Plain->takeName(Global);
+    makeDirect(*Global, Plain->getName());
+    ForData[Global] = Plain;
+  }
+  for (GlobalVariable &Variable : Shard.globals())
+    if (!Context.empty() && Variable.hasInitializer())
+      Variable.setInitializer(MapValue(Variable.getInitializer(), ForData));
+  return Added;
+}
+
+void hold(Module &Shard, ArrayRef<Constant *> Locals) {
+  if (Locals.empty())
+    return;
+  Constant *List = ConstantStruct::getAnon(Locals);
+  (new GlobalVariable(Shard, List->getType(), false, GlobalValue::PrivateLinkage, List, HeldList))
+      ->setSection("llvm.metadata");
+}
+
 /// Context that only metadata names was never exported, so it must not reach the object file.
 void eraseUnused(std::vector<GlobalValue *> Context) {
   for (size_t Before = 0; Before != Context.size();) {
@@ -82,6 +111,10 @@ SmallPtrSet<GlobalValue *, 8> usedGlobals(Module &M) {
 }
 
 } // namespace
+
+std::string directName(StringRef Name) {
+  return (DirectMark + GlobalValue::dropLLVMManglingEscape(Name)).str();
+}
 
 void pinShard(Module &Shard, const std::set<std::string> &Dead) {
   SmallPtrSet<GlobalValue *, 8> Already = usedGlobals(Shard);
@@ -111,13 +144,13 @@ void unpinShard(Module &Shard) {
   removeFromUsedLists(Shard, [&](Constant *Listed) { return Pins.contains(Listed); });
 }
 
-void sealShard(Module &Shard, bool PositionIndependent) {
-  // In a shared library, only the object that defines a preemptible symbol can refer to it
-  // directly, through a local label.
-  bool Preemptible = PositionIndependent && Shard.getPIELevel() == PIELevel::Default;
+std::vector<std::string> sealShard(Module &Shard, bool PositionIndependent) {
+  bool SharedLibrary = PositionIndependent && Shard.getPIELevel() == PIELevel::Default;
   std::vector<Member> Members = readMembers(Shard);
   Shard.getNamedMetadata(SymbolList)->eraseFromParent();
-  std::vector<GlobalValue *> Context;
+  std::vector<GlobalValue *> Context, Aliased;
+  std::vector<Constant *> Held;
+  std::vector<std::string> Exports;
   for (auto [Global, Roles, Linkage, Id] : Members) {
     if (!Global)
       continue;
@@ -125,14 +158,23 @@ void sealShard(Module &Shard, bool PositionIndependent) {
       Global = undefine(*Global, Roles & Readable);
       Context.push_back(Global);
       if (Roles & WasLocal)
-        promote(*Global, /*KeepName=*/false);
-      else if (Preemptible && Global->hasDefaultVisibility())
-        Global->setDSOLocal(false);
-    } else if ((Roles & Exported) && (Roles & WasLocal)) {
-      promote(*Global, Roles & KeepsName);
+        makeDirect(*Global, Global->getName());
+      else if (SharedLibrary && (Roles & HasLocalAlias))
+        Aliased.push_back(Global);
+    } else if (Roles & Exported) {
+      Exports.push_back(Global->getName().str());
+      if (Roles & WasLocal)
+        makeVisibleToJoin(*Global, Roles & KeepsName);
+      // Code generation omits a pointer that only tables use, and the landing pad (endbr64, bti) of
+      // a function that is only called.
+      if ((Roles & WasLocal) && ((Roles & AddressTaken) || isa<GlobalVariable>(Global)))
+        Held.push_back(Global);
     }
   }
+  append_range(Context, useLocalAliases(Shard, Aliased));
   eraseUnused(std::move(Context));
+  hold(Shard, Held);
+  return Exports;
 }
 
 } // namespace graphpm

@@ -20,8 +20,13 @@ class DIGlobalVariableExpression;
 
 namespace graphpm {
 
-/// Marks a local symbol that was made hidden so that another shard can refer to it.
-inline constexpr llvm::StringLiteral PromotedSuffix = ".graphpm.local";
+/// Starts the name by which a sealed shard reaches another's local symbol, or a global one that is
+/// not to be preempted. No such name is left once the objects are joined.
+inline constexpr llvm::StringLiteral DirectMark = "graphpm.local.";
+std::string directName(llvm::StringRef Name);
+
+/// A variable that is never emitted. It stands for the uses that other shards make of some locals.
+inline constexpr llvm::StringLiteral HeldList = "graphpm.held";
 
 /// A variable with a section and an alignment is one whose alignment no pass will raise.
 inline constexpr llvm::StringLiteral FrozenSection = "graphpm.context";
@@ -56,9 +61,12 @@ public:
   /// nothing uses any more. `Inlined` has the profile counts that went with inlined calls.
   void finish(const std::vector<unsigned> &Sweep, const std::map<uint64_t, uint64_t> &Inlined);
 
+  /// For each local symbol, by its name in the shards' objects: its name in the whole module's.
+  std::map<std::string, std::string> finalNames();
+
   struct Symbol {
     unsigned Index;
-    uint8_t Roles = 0;
+    RoleSet Roles = 0;
     bool Defined;
     bool Used = false, CompilerUsed = false;
   };
@@ -87,7 +95,7 @@ void pin(llvm::Module &Shard, llvm::ArrayRef<llvm::GlobalValue *> Pins);
 void pinShard(llvm::Module &Shard, const std::set<std::string> &Dead);
 void unpinShard(llvm::Module &Shard);
 
-/// Turns context into declarations and promotes the locals that cross shards.
-void sealShard(llvm::Module &Shard, bool PositionIndependent);
+/// Turns context into declarations. Returns the names of the symbols that other shards may use.
+std::vector<std::string> sealShard(llvm::Module &Shard, bool PositionIndependent);
 
 } // namespace graphpm

@@ -32,7 +32,7 @@ void mergeContext(GlobalValue &Twin, GlobalValue &Original, bool IsDeclaration) 
 void Splitter::splice(unsigned Number, BytesView Bitcode) {
   Transfer Back(M, Plan.Alone ? KnownAlone.at(Number) : Known,
                 check(parseBitcodeFile({Bitcode.Data, "shard"}, M.getContext())));
-  DenseMap<const GlobalValue *, uint8_t> Roles;
+  DenseMap<const GlobalValue *, RoleSet> Roles;
   for (auto [Id, Twin] : Back.Theirs.Symbols)
     Roles[Twin.Global] = Twin.Roles;
 

@@ -105,12 +105,19 @@ const PassPlugin &loadPlugin(const std::string &Path) {
   return All.Plugins.emplace(Path, check(PassPlugin::Load(Path))).first->second;
 }
 
-std::vector<std::string> optionNames() {
+std::map<std::string, bool> knownOptions() {
   std::lock_guard Held(turns().Lock);
-  std::vector<std::string> Names;
-  for (auto &Entry : cl::getRegisteredOptions())
-    Names.push_back(Entry.first.str());
-  return Names;
+  std::map<std::string, bool> Known;
+  for (auto &[Name, Option] : cl::getRegisteredOptions())
+    Known[Name.str()] = Option->getValueExpectedFlag() == cl::ValueRequired;
+  return Known;
+}
+
+std::optional<std::string> valueOf(const OptionList &Options, StringRef Name) {
+  for (auto &[Given, Value] : reverse(Options))
+    if (Given == Name)
+      return Value;
+  return std::nullopt;
 }
 
 } // namespace graphpm

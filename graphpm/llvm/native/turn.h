@@ -6,6 +6,8 @@
 
 #include "llvm/TargetParser/Triple.h"
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +18,9 @@ class PassPlugin;
 namespace graphpm {
 
 using OptionList = std::vector<std::pair<std::string, std::string>>; // Names and values.
+
+/// The value that `Name` was last given, if it is in the list.
+std::optional<std::string> valueOf(const OptionList &Options, llvm::StringRef Name);
 
 class Turn {
 public:
@@ -28,6 +33,7 @@ public:
 /// Loads a C++ pass plugin, once for each process. That adds its options to LLVM's.
 const llvm::PassPlugin &loadPlugin(const std::string &Path);
 
-std::vector<std::string> optionNames();
+/// Each of LLVM's options, and whether it needs a value.
+std::map<std::string, bool> knownOptions();
 
 } // namespace graphpm

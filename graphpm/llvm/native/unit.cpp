@@ -1,7 +1,5 @@
 #include "unit.h"
 
-#include "shard.h"
-
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/LoopNestAnalysis.h"
 #include "llvm/IR/Module.h"
@@ -11,12 +9,6 @@
 using namespace llvm;
 
 namespace graphpm {
-
-StringRef ownName(const Value &Symbol) {
-  StringRef Name = Symbol.getName();
-  Name.consume_back(PromotedSuffix);
-  return Name;
-}
 
 IRUnit::IRUnit(const LazyCallGraph::SCC &C)
     : C(&C), F(C.size() ? &C.begin()->getFunction() : nullptr) {}
@@ -40,8 +32,8 @@ const char *IRUnit::scope() const {
 
 std::string IRUnit::name() const {
   if (L)
-    return ("loop %" + L->getName() + " in function " + ownName(*F)).str();
-  return M ? "[module]" : C ? C->getName() : F ? ownName(*F).str() : "";
+    return ("loop %" + L->getName() + " in function " + F->getName()).str();
+  return M ? "[module]" : C ? C->getName() : F ? F->getName().str() : "";
 }
 
 SmallVector<Function *, 1> IRUnit::functions() const {
@@ -55,7 +47,7 @@ SmallVector<Function *, 1> IRUnit::functions() const {
 }
 
 bool IRUnit::hasAny(const NameSet &Names) const {
-  auto Named = [&](const Function &One) { return Names.count(std::string_view(ownName(One))); };
+  auto Named = [&](const Function &One) { return Names.count(std::string_view(One.getName())); };
   return Names.empty() || (M ? any_of(*M, Named) : any_of(make_pointee_range(functions()), Named));
 }
 

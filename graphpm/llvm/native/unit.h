@@ -15,9 +15,6 @@ namespace graphpm {
 
 using NameSet = std::set<std::string, std::less<>>;
 
-/// The name that a symbol had before its module was split.
-llvm::StringRef ownName(const llvm::Value &Symbol);
-
 struct IRUnit {
   IRUnit() = default; // One that a pass has deleted.
   IRUnit(const llvm::Module &M) : M(&M) {}

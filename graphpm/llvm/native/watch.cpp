@@ -2,7 +2,6 @@
 
 #include "position.h"
 #include "recorder.h"
-#include "shard.h"
 
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
@@ -152,7 +151,6 @@ bool CodeGate::shouldRunPass(StringRef Pass, StringRef Unit) const {
       Asked->Seconds[Function] += std::chrono::duration<double>(Since - Start).count();
   }
   if (StringRef Name = Unit; Name.consume_front("function (") && Name.consume_back(")")) {
-    Name.consume_back(PromotedSuffix);
     Function = Name;
   } else if (Unit.starts_with("module")) {
     Function.clear();

@@ -40,6 +40,11 @@ class Audience:
         self.total = Seen()
         self._last_module: str | None = None
 
+    def follow(self, earlier: "Audience") -> None:
+        """Takes over what an earlier run of the same command has seen."""
+        self.total, self.several = earlier.total, earlier.several
+        self._last_module = earlier._last_module
+
     def show(self, module: str, seen: Seen) -> None:
         if not seen.text:
             return

@@ -12,11 +12,6 @@ _ANALYSES = {"computed": "Running analysis", "invalidated": "Invalidating analys
 _COLOURS = {"-": "\033[31m", "+": "\033[32m"}
 
 
-def unpromoted(text: str) -> str:
-    """With the names that symbols had before their module was split."""
-    return text.replace(_native.PROMOTED_SUFFIX, "")
-
-
 @dataclass
 class Running:
     """What is known of a pass when it starts. Its unit may be gone by its end."""
@@ -98,7 +93,7 @@ class Printer:
         self._say(f"Running pass: {run.title} on {run.unit}{size}\n")
 
     def _changed(self, event: _native.Event, run: Running) -> None:
-        where = f"{run.title} on {unpromoted(event.unit)}"
+        where = f"{run.title} on {event.unit}"
         if not event.scope:
             aside = f"IR Pass {run.title} invalidated"
         elif is_structural(run.title):

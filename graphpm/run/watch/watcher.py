@@ -14,7 +14,7 @@ from graphpm.run import records
 from graphpm.run.watch.gate import Gate, is_structural
 from graphpm.run.watch.instrumentation import Event, overridden
 from graphpm.run.watch.observation import Capture, Observation, Seen
-from graphpm.run.watch.printing import Printer, Running, unpromoted
+from graphpm.run.watch.printing import Printer, Running
 from graphpm.serialization.trace import Change, Span
 
 Hook = Callable[[_native.Event], str | None]
@@ -59,7 +59,7 @@ class Watcher:
         if self._failure:
             raise self._failure
         span.functions = watch.seconds
-        self.seen.remarks += [unpromoted(watch.recorded)] if watch.recorded else []
+        self.seen.remarks += [watch.recorded] if watch.recorded else []
 
     def analysis(self, kind: str, name: str, function: str | None) -> None:
         """One of Python's, which LLVM knows nothing of."""
@@ -114,11 +114,11 @@ class Watcher:
             case "ask-codegen":
                 return self._ask_codegen(event)
             case "remark":
-                self.seen.text.append(f"remark: {unpromoted(event.text)}\n")
+                self.seen.text.append(f"remark: {event.text}\n")
             case "cleared":
-                self.printer.analysis("cleared", "", unpromoted(event.text))
+                self.printer.analysis("cleared", "", event.text)
             case kind:
-                self.printer.analysis(kind, event.text, unpromoted(event.unit))
+                self.printer.analysis(kind, event.text, event.unit)
                 if event.name:
                     told = Event(event.name, event.scope, self.module, tuple(event.functions))
                     self._call(_ANALYSIS_METHODS[kind], told)
@@ -127,7 +127,7 @@ class Watcher:
     def _describe(self, event: _native.Event) -> Running:
         written = self._names.get(event.index, event.name)
         title = written if event.text == "PythonPass" else event.text
-        unit = unpromoted(event.unit)
+        unit = event.unit
         return Running(title, event.name or title, written, unit, event.scope, event.functions)
 
     def _ask(self, event: _native.Event) -> str:
@@ -154,7 +154,7 @@ class Watcher:
         return reason
 
     def _ask_codegen(self, event: _native.Event) -> str:
-        unit = unpromoted(event.text)
+        unit = event.text
         reason = self.gate.refusal(event.name, unit, needed=event.name == facts.REMOVES_LIFETIMES)
         if not reason and self._is_to_be_captured():
             functions = [unit[len("function (") : -1]] if unit.startswith("function (") else []
@@ -184,7 +184,7 @@ class Watcher:
         for function, before in followed.items():
             self.seen.names.update([function] if before else [])
             if event.flag and (after := event.print_definition(function)) != before:
-                texts = unpromoted(before), unpromoted(after)
+                texts = before, after
                 self._span.changes.append(Change(run.written, function, *texts))
         if "verify-each" in self._debug and not is_structural(run.title):
             self._verify(event, run)

@@ -1,7 +1,6 @@
 // Watches, their events and crashes, as Python sees them.
 #include "handles.h"
 #include "position.h"
-#include "shard.h"
 #include "visit.h"
 
 #include "llvm/Demangle/Demangle.h"
@@ -32,7 +31,6 @@ void visitUnit(const EventRef &Self, nb::handle Host, Text Reason) {
 
 std::string definition(const EventRef &Self, Text Name) {
   Function *F = Self.M->getFunction(Name);
-  F = F ? F : Self.M->getFunction(Name + PromotedSuffix.str());
   std::string Printed;
   raw_string_ostream OS(Printed);
   if (F && !F->isDeclaration())
@@ -71,7 +69,7 @@ void bindEvents(nb::module_ &Py) {
                    [](Self E) {
                      std::vector<std::string> Names;
                      for (Function *F : E.Where.functions())
-                       Names.push_back(ownName(*F).str());
+                       Names.push_back(F->getName().str());
                      return Names;
                    })
       .def("has_any", [](Self E, const NameSet &Names) { return E.Where.hasAny(Names); })

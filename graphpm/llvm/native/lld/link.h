@@ -1,0 +1,28 @@
+// What the intercepted calls have learnt about the one link that this process makes.
+#pragma once
+
+#include "llvm/Option/ArgList.h"
+
+#include <string>
+#include <vector>
+
+namespace graphpm {
+
+struct Link {
+  void *Context = nullptr; // lld's, which is opaque here.
+  const llvm::opt::InputArgList *Arguments = nullptr;
+  std::vector<std::string> LLVMOptions;   // From -mllvm and -plugin-opt=-.
+  std::vector<std::string> PluginOptions; // Those of them that LLVM itself lacks.
+  std::vector<std::string> WithoutIR;     // The objects and shared libraries.
+  bool LackedPasses = false; // They were asked for, and there was no bitcode to run them on.
+};
+
+extern Link ThisLink;
+
+/// Whether the user may have given the engine passes or plugins. The engine alone knows for sure.
+bool asksForPasses();
+
+/// Sends lld's options to the engine, once. Returns the symbols that its passes will call.
+const std::vector<std::string> &introduce();
+
+} // namespace graphpm

@@ -1,0 +1,153 @@
+// Stands between lld and llvm::lto::LTO. The engine gets the configuration, the modules and their
+// resolutions, and gives back objects. If it declines, the calls go through to LLVM after all.
+#include "engine.h"
+#include "link.h"
+#include "wrap.h"
+
+#include "lld/Common/ErrorHandler.h"
+#include "llvm/LTO/LTO.h"
+#include "llvm/Support/CrashRecoveryContext.h"
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+using lto::LTO;
+using Input = std::unique_ptr<lto::InputFile>;
+
+Message Settings("run");
+std::vector<std::pair<Input, std::vector<lto::SymbolResolution>>> Inputs;
+std::unique_ptr<Message> Answer; // Null if LLVM's own LTO is to do the work.
+
+/// Every field that lld sets from an option of its own. The rest of `Options` follows from LLVM's
+/// options, and lld itself sees to `DiagHandler`, `TimeTraceEnabled` and `AlwaysEmitRegularLTOObj`.
+void describe(const lto::Config &Config, LTO::LTOKind Kind) {
+  static const char *const Relocations[] = {"static", "pic",  "dynamic-no-pic",
+                                            "ropi",   "rwpi", "ropi-rwpi"};
+  const TargetOptions &Target = Config.Options;
+  StringRef BlockSections = Target.BBSections == BasicBlockSection::All ? "all" : "";
+  if (Target.BBSectionsFuncListBuf)
+    BlockSections = Target.BBSectionsFuncListBuf->getBufferIdentifier();
+  msgpack::MapDocNode Out = Settings.Fields.getMapNode();
+  for (auto [Key, Text] : std::initializer_list<std::pair<StringRef, StringRef>>{
+           {"cpu", Config.CPU},
+           {"relocation", Config.RelocModel ? Relocations[*Config.RelocModel] : ""},
+           {"block_sections", BlockSections},
+           {"aa_pipeline", Config.AAPipeline},
+           {"sample_profile", Config.SampleProfile},
+           {"cs_profile", Config.CSIRProfile},
+           {"dwo_dir", Config.DwoDir},
+           {"remarks_file", Config.RemarksFilename},
+           {"remarks_passes", Config.RemarksPasses},
+           {"remarks_format", Config.RemarksFormat},
+           {"stats_file", Config.StatsFile}})
+    Out[Key] = Settings.copied(Text);
+  Out["features"] = Settings.list(Config.MAttrs);
+  Out["level"] = Config.OptLevel;
+  Out["codegen_level"] = unsigned(Config.CGOptLevel);
+  Out["assembly"] = Config.CGFileType == CodeGenFileType::AssemblyFile;
+  Out["block_address_map"] = bool(Target.BBAddrMap);
+  Out["unique_block_sections"] = bool(Target.UniqueBasicBlockSectionNames);
+  Out["verify"] = !Config.DisableVerify;
+  Out["cs_profile_generate"] = Config.RunCSIRInstr;
+  Out["warn_of_profile_mismatch"] = Config.PGOWarnMismatch;
+  Out["debug_pass_manager"] = Config.DebugPassManager;
+  Out["remarks_with_hotness"] = Config.RemarksWithHotness;
+  Out["remarks_threshold"] = Settings.Fields.getNode();
+  if (Config.RemarksHotnessThreshold)
+    Out["remarks_threshold"] = *Config.RemarksHotnessThreshold;
+  Out["whole_program_visibility"] = Config.HasWholeProgramVisibility;
+  Out["validate_type_infos"] = Config.ValidateAllVtablesHaveTypeInfos;
+  Out["all_have_type_infos"] = Config.AllVtablesHaveTypeInfos;
+  Out["unified"] = Kind != LTO::LTOK_Default;
+  Out["llvm_options"] = Settings.list(ThisLink.LLVMOptions);
+  Out["plugin_options"] = Settings.list(ThisLink.PluginOptions);
+  Settings["config"] = Out;
+}
+
+void send(const lto::InputFile &File, ArrayRef<lto::SymbolResolution> Resolutions) {
+  Message Module("module");
+  Module["name"] = File.getName();
+  Module["bitcode"] = File.getFileBuffer();
+  msgpack::ArrayDocNode Symbols = Module.Fields.getArrayNode();
+  for (auto [Symbol, Verdict] : zip(File.symbols(), Resolutions)) {
+    std::string Letters;
+    Letters.append(Verdict.Prevailing, 'p').append(Verdict.FinalDefinitionInLinkageUnit, 'l');
+    Letters.append(Verdict.VisibleToRegularObj, 'x').append(Verdict.LinkerRedefined, 'r');
+    Letters.append(Verdict.ExportDynamic, 'd');
+    Symbols.push_back(Module.list({Symbol.getName().str(), Letters}));
+  }
+  Module["symbols"] = Symbols;
+  engine::send(Module);
+}
+
+std::unique_ptr<Message> askEngine() {
+  introduce();
+  for (auto &[File, Resolutions] : Inputs)
+    send(*File, Resolutions);
+  sort(ThisLink.WithoutIR);
+  Settings["without_ir"] = Settings.list(ThisLink.WithoutIR);
+  engine::send(Settings);
+  auto Reply = engine::receive();
+  if (StringRef Note = (*Reply)["note"].getString(); !Note.empty())
+    errs() << "graphpm: note: " << Note << "\n";
+  for (msgpack::DocNode &Warning : (*Reply)["warnings"].getArray())
+    lld::warn(Warning.getString());
+  return (*Reply)["objects"].isArray() ? std::move(Reply) : nullptr;
+}
+
+} // namespace
+
+WRAP(OPEN_BITCODE, Expected<Input>, openBitcode, MemoryBufferRef Bitcode) {
+  engine::start();
+  // LLVM's reader trusts its input, and lld would crash without naming the file.
+  CrashRecoveryContext::Enable();
+  std::optional<Expected<Input>> File;
+  if (!CrashRecoveryContext().RunSafely([&] { File = real_openBitcode(Bitcode); }))
+    return createStringError("truncated or corrupt bitcode: LLVM crashed on it");
+  return std::move(*File);
+}
+
+WRAP(LTO_CREATE, void, create, LTO *Self, lto::Config Config, lto::ThinBackend Backend,
+     unsigned Partitions, LTO::LTOKind Kind) {
+  describe(Config, Kind);
+  real_create(Self, std::move(Config), std::move(Backend), Partitions, Kind);
+}
+
+WRAP(DTLTO_CREATE, void, createDistributed, LTO *Self, lto::Config Config, lto::ThinBackend Backend,
+     unsigned Partitions, LTO::LTOKind Kind) {
+  describe(Config, Kind);
+  real_createDistributed(Self, std::move(Config), std::move(Backend), Partitions, Kind);
+}
+
+WRAP(LTO_ADD, Error, add, LTO *, Input File, ArrayRef<lto::SymbolResolution> Resolutions) {
+  Inputs.emplace_back(std::move(File), Resolutions);
+  return Error::success();
+}
+
+/// lld wants the number of objects before it asks for them, so the work is done here.
+WRAP(LTO_COUNT, unsigned, count, LTO *Self) {
+  ThisLink.LackedPasses = !engine::isRunning() && asksForPasses();
+  if (engine::isRunning() && (Answer = askEngine()))
+    return std::max<unsigned>(1, (*Answer)["objects"].getArray().size());
+  for (auto &[File, Resolutions] : Inputs)
+    lld::checkError(real_add(Self, std::move(File), Resolutions));
+  return real_count(Self);
+}
+
+WRAP(LTO_RUN, Error, run, LTO *Self, AddStreamFn AddStream, FileCache Cache) {
+  if (!Answer)
+    return real_run(Self, std::move(AddStream), std::move(Cache));
+  for (auto [Task, Object] : enumerate((*Answer)["objects"].getArray())) {
+    auto Stream = AddStream(Task, Object.getArray()[0].getString());
+    if (!Stream)
+      return Stream.takeError();
+    *(*Stream)->OS << Object.getArray()[1].getBinary().getBuffer();
+    if (Error Problem = (*Stream)->commit())
+      return Problem;
+  }
+  return Error::success();
+}
+
+} // namespace graphpm

@@ -1,0 +1,240 @@
+"""Is lld's LTO back end: takes the modules that it has resolved, and gives it objects.
+
+`graphpm-ld`, `graphpm link` and `graphpm.link` all go through `Link`. They differ in who starts
+whom, and in where graphpm's own options come from.
+"""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from graphpm.errors import Error
+from graphpm.llvm.options import refuse_for_link
+from graphpm.llvm.source import blame
+from graphpm.lto import merge, temps, thin
+from graphpm.lto.lld import Arguments, Lld
+from graphpm.lto.merge import NAME, MergeSettings, Unmergeable
+from graphpm.lto.settings import Settings
+from graphpm.passes.expansion import never_fired
+from graphpm.passes.plugins import native_plugin
+from graphpm.passes.recipe import Recipe
+from graphpm.run.driver import Run
+from graphpm.run.job import Job
+from graphpm.run.options import Options
+from graphpm.run.steps import Log
+from graphpm.run.watch.unused import report_never_fired
+from graphpm.run.whole import Output
+from graphpm.serialization.files import check_writable, write_files
+
+_logger = logging.getLogger("graphpm")
+
+
+@dataclass
+class Built:
+    """The program's code, in one piece unless thin.py says otherwise."""
+
+    job: Job
+    run: Run
+    outputs: list[Output] = field(default_factory=list)
+    logs: list[Log] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # LLVM's own, which are lld's to print.
+    leftover: str = ""  # Why there is no code, and lld's own LTO is to make it.
+
+
+class _Apart(Exception):
+    """The modules cannot all share an object file."""
+
+
+class Link:
+    def __init__(self, lld: Lld, arguments: Arguments, recipe: Recipe) -> None:
+        """Waits for lld to resolve the symbols."""
+        refuse_for_link(recipe.llvm_options)
+        self._lld, self._own, self._resolving = lld, recipe, Log(NAME)
+        with self._resolving.span("resolve", "link") as span:
+            request = lld.resolve([name for one in recipe.python_passes for name in one.symbols])
+            span.details["without_ir"] = request.without_ir
+        self.request, self.settings = request, Settings(arguments, request)
+        self._modules = thin.chosen(request.modules)
+        self._packed: list[thin.Packed] = []
+
+    def build(
+        self, own: Options, earlier: Recipe, emit: str = "exe", run: Run | None = None
+    ) -> Built:
+        """`earlier` is the pipeline that the modules have been through, and `run` did that."""
+        settings = self.settings
+        leftover = settings.leftover or self._unknown_cpu()
+        options = own if leftover else settings.options(own)
+        recipe = self._own if leftover else settings.recipe(self._own)
+        job = options.job(recipe, self._form(emit), settings.target)
+        job = replace(job, keep_ir=not settings.temps.isdisjoint(temps.OF_CODE))
+        self._check(job, emit)
+        with self._lld.watched(), options.start(run) as run:
+            run.enter("resolve", self._resolving)
+            built = Built(job, run, leftover=leftover)
+            try:
+                if self._modules and not leftover:
+                    self._compile(built, earlier, may_part=emit == "exe" and job.emit != "bc")
+            except Unmergeable as problem:
+                built.leftover = f"ThinLTO modules that cannot be merged ({problem})"
+        if built.leftover and self._modules:
+            self._check_leftover(built, emit)
+        self._write_beside(built)
+        return built
+
+    def finish(self, built: Built) -> bytes | None:
+        """Has lld link the code. Returns the output, unless lld has written it."""
+        built.run.expect("linking")
+        with built.run.step("link", NAME):
+            if built.leftover or not self._modules:
+                note = f"this link is left to lld's own LTO, because of {built.leftover}"
+                self._lld.answer(None, note=note if self._modules else "")
+            elif built.job.emit == "bc":
+                write_files({Path(self.settings.output): built.outputs[0].data})
+                self._lld.answer([], built.warnings)
+            else:
+                self._lld.answer([output.data for output in built.outputs], built.warnings)
+            return self._lld.finish()
+
+    def _form(self, emit: str) -> str:
+        asked = self.settings.arguments.named("lto-emit-llvm", "lto-emit-asm")
+        if emit != "exe" and asked:
+            raise Error(f"give {asked[0].spelling} or ask graphpm to emit {emit}, but not both")
+        if emit != "exe":
+            return emit
+        if self.settings.arguments.named("lto-emit-llvm"):
+            return "bc"
+        return "asm" if self.settings.config["assembly"] else "obj"
+
+    def _unknown_cpu(self) -> str:
+        if not self._modules or self.settings.knows_cpu(self._modules[0].info.triple):
+            return ""
+        return f"the unknown processor '{self.settings.target.cpu}'"
+
+    def _check(self, job: Job, emit: str) -> None:
+        if emit == "exe" and self.settings.output != "-":
+            check_writable(self.settings.output)
+        if emit != "exe" and not self._modules:
+            raise Error(f"no input has any IR that the link needs, so there is no {emit} to emit")
+        if not self._modules and (job.recipe.python_passes or job.recipe.attached):
+            _logger.warning("no input has any IR, so no pass has run")
+        letters = (set(letters) for module in self._modules for _, letters in module.symbols)
+        if emit != "exe" and not any({"p", "x"} <= one for one in letters):
+            _logger.warning(
+                "a program would use none of these symbols, so all are dropped; "
+                "to keep them, add the link argument -r or -shared"
+            )
+
+    def _check_leftover(self, built: Built, emit: str) -> None:
+        """lld's own LTO runs its own pipeline and C++ plugins, and nothing else."""
+        recipe, arguments = self._own, self.settings.arguments
+        target = built.job.optimizer_target(self._modules[0].info.triple)
+        idle = never_fired([recipe], [target])
+        plugins = arguments.values("load-pass-plugin")
+        loaded = [native_plugin(path) for path in plugins if not path.endswith(".py")]
+        own_text = not is_standard(recipe) and recipe.text != arguments.last("lto-newpm-passes")
+        in_python = any(map(recipe.catalog.find, replace(recipe, extensions=()).written()))
+        lost = [
+            *([f"the pipeline '{recipe.text}'"] if own_text or in_python else []),
+            *(f"the pass '{one.text}'" for one in recipe.attached if one not in idle),
+            *(f"the plugin {one.name}" for one in recipe.native_plugins if one not in loaded),
+            *(f"the plugin {path}" for path in plugins if path.endswith(".py")),
+            *(f"the option {word}" for word in self.settings.config["plugin_options"]),
+            *([f"the output as {emit}"] if emit != "exe" else []),
+        ]
+        if lost:
+            raise Error(
+                f"only lld's own LTO can make this link, because of {built.leftover}, "
+                f"and it would leave out {lost[0]}"
+            )
+
+    def _compile(self, built: Built, earlier: Recipe, *, may_part: bool) -> None:
+        run, job, modules = built.run, built.job, self._modules
+        run.expect("optimizing the whole program")
+        symbols = [module.symbols for module in modules]
+        try:
+            finished = [self._merged(run, job, range(len(modules)), symbols, may_part=may_part)]
+        except _Apart:
+            if any(module.has_type_tests for module in modules):
+                raise Unmergeable("their assembly has the same private names") from None
+            groups = thin.groups(modules, self._packed)
+            symbols = thin.resolutions_apart(modules, groups)
+            finished = run.each(
+                lambda n: self._merged(run, _for_group(job, n), groups[n], symbols),
+                range(len(groups)),
+            )
+        for output, log in finished:
+            of_llvm = [text for text in log.warnings if text.startswith(f"{NAME}: ")]
+            if may_part:
+                built.warnings += (t.removeprefix(f"{NAME}: ") for t in dict.fromkeys(of_llvm))
+                log.warnings = [text for text in log.warnings if text not in of_llvm]
+            run.publish(log)
+            built.outputs.append(output)
+            built.logs.append(log)
+        report_never_fired([earlier, job.recipe], [job.optimizer_target(finished[0][0].triple)])
+        if self.settings.temps:
+            temps.save_inputs(self.settings, self.request.modules)
+        if wanted := sorted(self.settings.temps.intersection(temps.OF_MERGE)):
+            how = self._merge_settings._replace(
+                temps_prefix=f"{self.settings.output}.", temps=wanted
+            )
+            envelopes = [packed.envelope for packed in self._pack(run)]
+            merge.merged(job.recipe, envelopes, symbols, how, Log(NAME)).close()
+
+    def _merged(
+        self,
+        run: Run,
+        job: Job,
+        group: range,
+        resolutions: Sequence[thin.Symbols],
+        *,
+        may_part: bool = False,
+    ) -> tuple[Output, Log]:
+        how, symbols = self._merge_settings, [resolutions[n] for n in group]
+
+        def compute() -> tuple[Output, Log]:
+            packed = self._pack(run)
+            if may_part and len(thin.groups(self._modules, packed)) > 1:
+                raise _Apart
+            envelopes = [packed[n].envelope for n in group]
+            return run.module(NAME, job, merge.merge, envelopes, symbols, tuple(how))
+
+        given = (how, may_part, symbols, *(self._modules[n].source.data for n in group))
+        return run.recall(NAME, job, given, compute)
+
+    def _pack(self, run: Run) -> list[thin.Packed]:
+        self._packed = self._packed or thin.pack(run, self._modules)
+        return self._packed
+
+    @property
+    def _merge_settings(self) -> MergeSettings:
+        config = self.settings.config
+        return MergeSettings(
+            config["level"],
+            config["whole_program_visibility"],
+            config["validate_type_infos"],
+            config["all_have_type_infos"],
+            keep_value_names=bool(self.settings.temps),
+            thin=any(module.info.thin for module in self._modules),
+        )
+
+    def _write_beside(self, built: Built) -> None:
+        """The files that lld leaves to its LTO."""
+        files = {Path(name): data for one in built.outputs for name, data in one.dwo.items()}
+        for folder in {path.parent for path in files}:
+            with blame(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+        write_files(files | temps.of_code(self.settings, built.outputs))
+
+
+def is_standard(recipe: Recipe) -> bool:
+    """Whether its text is that of lld's own pipeline."""
+    return bool(re.fullmatch("lto<O.>", recipe.text)) and not recipe.edits
+
+
+def _for_group(job: Job, number: int) -> Job:
+    dwo = job.target.dwo
+    if not (dwo and number):
+        return job
+    return replace(job, target=job.target._replace(dwo=str(Path(dwo).with_name(f"{number}-0.dwo"))))

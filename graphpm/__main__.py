@@ -9,6 +9,10 @@ _SERVE = "--serve-lld="  # graphpm-ld starts the engine so, with its end of a so
 
 
 def main() -> NoReturn:
+    if sys.argv[1:2] == ["cargo"]:  # The user's programs are not to run on our allocator.
+        from graphpm.standins import rustc, words
+
+        words.start(lambda given: rustc.cargo(given[1:]))
     restart_on_jemalloc()
     if len(sys.argv) == 2 and sys.argv[1].startswith(_SERVE):
         from graphpm.standins.lto import serve

@@ -7,6 +7,7 @@ import contextlib
 import os
 import re
 import select
+import stat
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -80,7 +81,9 @@ def _find_pipe(address: str) -> Path:
     process = Path(f"/proc/{os.getpid()}")
     while True:  # The first process's parent is 0, which does not exist.
         reading, writing = (process / "fd" / end for end in ends.groups())
-        if reading.is_fifo() and writing.is_fifo() and reading.samefile(writing):
+        one_pipe = reading.is_fifo() and writing.is_fifo() and reading.samefile(writing)
+        # A recipe may have used those numbers again, for two copies of its output.
+        if one_pipe and reading.lstat().st_mode & stat.S_IRUSR:
             return reading
         parent = (process / "stat").read_bytes().rpartition(b")")[2].split()[1]
         process = Path(f"/proc/{int(parent)}")

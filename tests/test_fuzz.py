@@ -12,11 +12,11 @@ from support import refusal, sources, tool
 from test_envelope import VERSION_1
 
 import graphpm as gp
+from graphpm.cli.response_files import expanded
 from graphpm.lto.command import LinkCommand
 from graphpm.lto.options import LtoOptions
 from graphpm.passes.tree import parse, unparse
 from graphpm.serialization.envelope import Envelope
-from graphpm.standins.words import expanded
 
 many = settings(max_examples=400)
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from graphpm.cli.response_files import expanded
 from graphpm.errors import Error
 from graphpm.llvm.target import LEVELS
 from graphpm.run.watch import debug
@@ -50,10 +51,13 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     ):
         commands[name] = choices.add_parser(name, help=summary, description=summary.capitalize())
         define(commands[name])
+    choices.add_parser("cargo", help="run a Cargo command, with graphpm in place of rustc's LTO")
     if not words or words[0] not in commands:
         return top.parse_args(words)
 
     name, *rest = words
+    own = rest.index("--") if "--" in rest else len(rest)  # clang reads its own response files.
+    rest[:own] = expanded(rest[:own])
     after_dashes: list[str] = []
     if name in ("link", "bisect") and "--" in rest:
         rest, after_dashes = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
@@ -109,10 +113,17 @@ def _set_aside(words: list[str], parser: _Parser, known: argparse.Namespace) -> 
         elif action:
             ours += [word, *([] if equals or action.nargs == 0 else itertools.islice(stream, 1))]
         elif re.match(r"--?[a-z][\w.-]+(=|$)", word) and not re.fullmatch(r"-j\d+|-o\w*\..*", word):
-            known.llvm_options.append(word)
+            apart = not equals and _needs_value(option.lstrip("-"))
+            known.llvm_options.append(f"{word}={next(stream, '')}" if apart else word)
         else:
             ours.append(word)
     return ours
+
+
+def _needs_value(name: str) -> bool:
+    from graphpm.llvm import options  # It loads LLVM, which most compiles do without.
+
+    return options.needs_value(name)
 
 
 def size_in_bytes(text: str) -> int:
@@ -130,6 +141,16 @@ def _opt(parser: _Parser) -> None:
     _emit(parser, "bc", "ll", "obj", "asm")
     _target(parser)
     parser.option("relocation-model", choices=("static", "pic"), help="default: the module's")
+    parser.option("codegen-opt-level", type=int, choices=range(4), metavar="{0,1,2,3}",
+                  help="for --emit obj and asm (default: that of -O, or 2)")  # fmt: skip
+    parser.option("disable-output", action="store_true", help="write nothing")
+    parser.add_argument("-f", action="store_true", dest="force",
+                        help="write binary output even to a terminal")  # fmt: skip
+    parser.option("print-pipeline-passes", action="store_true",
+                  help="print the pipeline as single passes, and run nothing")  # fmt: skip
+    parser.option("print-passes", action="store_true", help="as `graphpm passes`")
+    parser.option("load", action="append", default=[], metavar="FILE",
+                  help="accepted beside -load-pass-plugin=FILE")  # fmt: skip
     _running(parser)
 
 
@@ -189,7 +210,8 @@ def _pipeline(parser: _Parser, meaning: str) -> None:
 
 
 def _passes(parser: _Parser) -> None:
-    parser.option("passes", metavar="TEXT", help="a pipeline in opt's syntax")
+    parser.add_argument("--passes", "-passes", "-p", "--p", metavar="TEXT",
+                        help="a pipeline in opt's syntax")  # fmt: skip
     _plugins(parser)
     parser.option("passes-ep-NAME", metavar="TEXT", help="passes for an extension point")
     parser.option("link-builtin-bitcode", action="append", default=[], metavar="FILE",

@@ -1,5 +1,6 @@
 """What each command does with its arguments."""
 
+import logging
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -7,12 +8,12 @@ from typing import cast
 
 from graphpm.errors import Error
 from graphpm.graph import export
-from graphpm.llvm.source import blame
+from graphpm.llvm.source import Source, blame
 from graphpm.llvm.target import LEVELS
 from graphpm.lto import linking
 from graphpm.passes.identity import digest
 from graphpm.passes.points import point_named
-from graphpm.pipeline import CompileArguments, Pipeline
+from graphpm.pipeline import CompileArguments, Pipeline, as_inputs
 from graphpm.report.timing import timing_report
 from graphpm.reporting import write_report
 from graphpm.run.options import RunArguments
@@ -77,25 +78,45 @@ def _is_folder(path: str) -> bool:
     return path.endswith("/") or Path(path).is_dir()
 
 
-def _opt(arguments: Namespace, options: RunArguments) -> Trace:
+def _opt(arguments: Namespace, options: RunArguments) -> Trace | None:
     names, output, emit = arguments.inputs or ["-"], arguments.output, arguments.emit or "bc"
     level = arguments.level
     pipeline = pipeline_of(arguments, f"default<{level}>" if level else arguments.passes or "")
-    several = len(names) > 1 or _is_folder(output)
+    if alone := set(arguments.load) - set(arguments.load_pass_plugin):
+        raise Error(f"{min(alone)}: -load is for the legacy pass manager; give -load-pass-plugin")
+    if arguments.print_pipeline_passes:
+        _print_pipeline(pipeline, names, arguments)
+        return None
+    writes = not arguments.disable_output
+    if not writes and output != "-":
+        logging.getLogger("graphpm").warning("%s is not written, under -disable-output", output)
+    several = writes and (len(names) > 1 or _is_folder(output))
     paths = _paths_in_folder(names, output, _SUFFIXES[emit]) if several else []
-    if not several:
-        _check_output(output, emit)
+    if writes and not several:
+        _check_output(output, emit, force=arguments.force)
     settings = _for_target(arguments, options)
     settings["relocation_model"] = arguments.relocation_model
-    settings["codegen_level"] = LEVELS[level or "O2"]
+    asked = arguments.codegen_opt_level
+    settings["codegen_level"] = LEVELS[level or "O2"] if asked is None else asked
     results = pipeline.run_all(_inputs(names), emit=emit, **settings)
     if several:
         with blame(output):
             Path(output).mkdir(parents=True, exist_ok=True)
         write_files({path: result.data for path, result in zip(paths, results, strict=True)})
-    else:
+    elif writes:
         write(results[0], output)
     return results[0].trace
+
+
+def _print_pipeline(pipeline: Pipeline, names: list[str], arguments: Namespace) -> None:
+    """As `opt` does, with the passes that it adds to verify and to write."""
+    last = ["verify"] if pipeline._recipe.verifies else []
+    if not arguments.disable_output:
+        last.append("print" if arguments.emit == "ll" else "BitcodeWriterPass")
+    for item in as_inputs(_inputs(names)):
+        source = item if isinstance(item, Source) else Source.read(item)
+        triple = source.parse(arguments.mtriple, pipeline._recipe.opt_options).outline().triple
+        print(",".join([*map(str, pipeline.expand(triple)), *last]))
 
 
 def _link(arguments: Namespace, options: RunArguments) -> Trace:
@@ -182,10 +203,10 @@ def _paths_in_folder(names: list[str], folder: str, suffix: str) -> list[Path]:
     return list(owners)
 
 
-def _check_output(output: str, emit: str) -> None:
+def _check_output(output: str, emit: str, *, force: bool = False) -> None:
     if output != "-":
         check_writable(output)
-    elif emit not in ("ll", "asm") and sys.stdout.isatty():
+    elif emit not in ("ll", "asm") and sys.stdout.isatty() and not force:
         raise Error("binary output would go to a terminal: give -o FILE, or -S for text")
 
 

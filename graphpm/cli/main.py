@@ -27,11 +27,15 @@ class _Warnings(logging.Handler):
 
 
 def run() -> NoReturn:
-    conclude(partial(_execute, parse(sys.argv[1:])))
+    try:
+        arguments = parse(sys.argv[1:])
+    except Error as problem:
+        _leave(1, f"graphpm: error: {problem}\n")
+    conclude(partial(_execute, arguments))
 
 
 def _execute(arguments: Namespace, progress: "Progress | None") -> str:
-    if arguments.command == "passes":
+    if arguments.command == "passes" or getattr(arguments, "print_passes", False):
         from graphpm.cli.listing import listing
 
         print(listing(arguments.load_pass_plugin))

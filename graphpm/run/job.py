@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from graphpm.errors import Error
 from graphpm.graph.build import Graph, planned_graph
 from graphpm.graph.stages import CODEGEN, Stage, derive_stages
 from graphpm.llvm import _native
@@ -29,6 +30,8 @@ class Job:
     cache_keys: CacheKeys | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
+        if self.recipe.writes_for_lto and self.emit != "bc":
+            raise Error("-module-summary, -module-hash and -thinlto-bc need bitcode as the output")
         if self.store and not self.recipe.reporting_option:
             object.__setattr__(
                 self, "cache_keys", CacheKeys.of(self.recipe, self.store, self.audit)

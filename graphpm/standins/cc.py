@@ -11,11 +11,14 @@ from pathlib import Path
 from typing import NoReturn
 
 from graphpm.cli.allocator import prefer_jemalloc
+from graphpm.cli.response_files import expanded
 from graphpm.llvm import _build, toolchain
-from graphpm.standins.words import FROM_CC, become, expanded, notice, own_flags, start
+from graphpm.standins import ccache, identity
+from graphpm.standins.words import FROM_CC, become, notice, own_flags, start
 
 _NO_CODE = frozenset({"-E", "-M", "-MM", "-fsyntax-only", "--version", "-dumpversion"})
 _PLUGIN = "-fpass-plugin="
+_OWN = "-Xgraphpm="
 
 
 def main() -> NoReturn:
@@ -35,16 +38,30 @@ def _stand_in(name: str, given: list[str]) -> int:
     clang = toolchain.find(name)
     if words[:1] == ["-cc1as"]:
         become(clang, given)
-    plugins = [word for word in words if word.startswith(_PLUGIN) and word.endswith(".py")]
-    passed = [word for word in words if word not in plugins] if plugins else given
+    ours = [word for word in words if _is_ours(word)]
+    passed = [word for word in words if not _is_ours(word)] if ours else given
+    os.environ[FROM_CC] = shlex.join(_as_flags(ours))
+    if words == [ccache.ASK]:
+        print(identity.digest(own_flags()))
+        return 0
+    if ccache.is_asking(words):
+        return ccache.preprocess(clang, passed, own_flags())
     if not _NO_CODE.isdisjoint(words):
         become(clang, passed)
 
-    paths = [word.replace(_PLUGIN, "-load-pass-plugin=") for word in plugins]
-    os.environ[FROM_CC] = shlex.join(dict.fromkeys(paths))
     prefer_jemalloc()
     own = Path(sys.argv[0]).absolute()
     become(clang, [*_driver_options(name, clang), *_linker(words, own), *passed], str(own))
+
+
+def _is_ours(word: str) -> bool:
+    return word.startswith(_OWN) or (word.startswith(_PLUGIN) and word.endswith(".py"))
+
+
+def _as_flags(words: list[str]) -> list[str]:
+    """A build may give one twice, as in both CFLAGS and LDFLAGS."""
+    flags = [word.removeprefix(_OWN).replace(_PLUGIN, "-load-pass-plugin=", 1) for word in words]
+    return [flag for n, flag in enumerate(flags) if "=" not in flag or flag not in flags[n + 1 :]]
 
 
 def _driver_options(name: str, clang: str) -> list[str]:

@@ -4,6 +4,7 @@ The back end stays clang's, so none of its many flags can be lost.
 """
 
 import os
+import re
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -14,6 +15,8 @@ from graphpm.llvm import toolchain
 from graphpm.passes.points import LINK_TIME, point_named
 from graphpm.standins.cc1 import SMALL, Compile, Finished, LeftToClang
 from graphpm.standins.words import FLAGS, become, notice, own_flags
+
+_PROFILING = re.compile("profil|pseudo-probe")
 
 
 def compile_(words: list[str]) -> int:
@@ -27,7 +30,10 @@ def compile_(words: list[str]) -> int:
     wanted |= bool(flags.report or flags.debug or flags.instrumentation or flags.timeout)
     wanted |= flags.schedule not in ("parallel", "serial")
     try:
-        if unusual := cc1.needing_clang or ([] if wanted else cc1.adding_passes):
+        unusual = cc1.needing_clang or ([] if wanted else cc1.adding_passes)
+        if unusual and not wanted and all(map(_PROFILING.search, unusual)):
+            become(clang, cc1.words)  # In such a build that is every file, so it goes unsaid.
+        if unusual:
             raise LeftToClang(unusual[0])
         if not wanted and cc1.level == "O0":
             become(clang, cc1.words)

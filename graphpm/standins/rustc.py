@@ -1,0 +1,140 @@
+"""`graphpm cargo`, and `graphpm-rustc`, which it has Cargo put in front of rustc.
+
+Cargo is told to use fat LTO, so it compiles every crate to bitcode. Where rustc would then merge
+and optimize that bitcode, it is told to hand it to the linker, which is graphpm. The standard
+library joins in, as its objects carry their bitcode.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from graphpm.errors import Error
+from graphpm.standins import identity
+from graphpm.standins.words import asks_for_passes, become, notice, own_flags, start
+
+_WRAPPER = "RUSTC_WORKSPACE_WRAPPER"  # Cargo keeps what is built with one apart from the rest.
+_USERS_WRAPPER = "_GRAPHPM_RUSTC_WRAPPER"
+_DIGEST = "_GRAPHPM_ID"
+_ELF_TARGET = re.compile(r"-linux-(gnu|musl)")
+
+
+def cargo(words: list[str]) -> NoReturn:
+    if not (program := shutil.which(os.environ.get("CARGO", "cargo"))):
+        raise Error("cargo is not on the PATH")
+    flags, wrapper = own_flags(), _beside("graphpm-rustc")
+    if os.environ.get(_WRAPPER, wrapper) != wrapper:
+        os.environ[_USERS_WRAPPER] = os.environ[_WRAPPER]
+    os.environ.update({_WRAPPER: wrapper, _DIGEST: identity.digest(flags)})
+    for profile in ("RELEASE", "DEV") if asks_for_passes(flags) else ("RELEASE",):
+        os.environ.setdefault(f"CARGO_PROFILE_{profile}_LTO", "fat")
+    become(program, words)
+
+
+def main() -> NoReturn:
+    start(_wrap)
+
+
+def _wrap(command: list[str]) -> int:
+    if not command:
+        raise Error("graphpm-rustc is for Cargo to run: use `graphpm cargo`")
+    command[:0] = filter(None, [os.environ.get(_USERS_WRAPPER)])
+    if not (program := shutil.which(command[0])):
+        raise Error(f"{command[0]} is not on the PATH")
+    call = _Call(command[1:])
+    if not call.wants_lto:
+        become(program, call.words)
+    if obstacle := call.obstacle:
+        if asks_for_passes(own_flags()):
+            raise Error(f"{call.crate}: graphpm's passes cannot run, because of {obstacle}")
+        notice(f"{call.crate} is left to rustc's own LTO, because of {obstacle}")
+        become(program, call.words)
+    os.environ["_GRAPHPM_RUST_BITCODE"] = "1"
+    status = subprocess.run([program, *call.for_graphpm()], close_fds=False, check=False).returncode
+    if not status and call.dependencies.is_file():
+        with call.dependencies.open("a") as file:  # So a changed option or plugin links again.
+            file.write(f"\n# env-dep:{_DIGEST}={os.environ.get(_DIGEST, '')}\n")
+    return status
+
+
+def _beside(name: str) -> str:
+    own = Path(sys.argv[0]).resolve().with_name(name)
+    if not (found := str(own) if own.is_file() else shutil.which(name)):
+        raise Error(f"{name} is neither beside {sys.argv[0]} nor on the PATH")
+    return found
+
+
+class _Call:
+    """One command line of rustc."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self.words = list(_joined(words))
+        self.crate = self._last("--crate-name=")
+        self._kinds = {kind for text in self._values("--crate-type=") for kind in text.split(",")}
+        self._lto = [word for word in self.words if re.fullmatch("-Clto(=.*)?", word)]
+        self._target = self._last("--target=")
+
+    @property
+    def wants_lto(self) -> bool:
+        if "link" not in ",".join(self._values("--emit=")).split(","):
+            return False
+        if self._lto:
+            return self._lto[-1] not in ("-Clto=off", "-Clto=no", "-Clto=n", "-Clto=false")
+        # rustc has no LTO for a shared library that is an rlib too, but there is bitcode for one.
+        return "cdylib" in self._kinds and "-Cembed-bitcode=no" not in self.words
+
+    @property
+    def obstacle(self) -> str:
+        linker = self._last("-Clinker=")
+        arguments = " ".join([*self._values("-Clink-arg="), *self._values("-Clink-args=")])
+        if self._lto and "staticlib" in self._kinds:
+            return "the crate type staticlib, which has no link"
+        if self._target and not _ELF_TARGET.search(self._target):
+            return f"the target {self._target}"
+        if linker and not re.search("clang|graphpm-c", Path(linker).name):
+            return f"the linker {linker}"
+        other = re.search(r"-fuse-ld=(?!lld\b)\S+|--ld-path=\S+", arguments)
+        return other[0] if other and "graphpm-ld" not in other[0] else ""
+
+    def for_graphpm(self) -> list[str]:
+        added = ["-Clink-arg=-Wl,--fat-lto-objects"]
+        added += ["-Clinker-plugin-lto"] if self._lto else [f"-Clink-arg=-Wl,--lto-O{self._level}"]
+        if self._last("-Clinker="):
+            added += ["-Clink-arg=-fuse-ld=lld", f"-Clink-arg=--ld-path={_beside('graphpm-ld')}"]
+        else:
+            triple = re.sub(r"^(riscv\d+)\w*", r"\1", self._target)
+            added += [f"-Clinker={_beside('graphpm-cc')}"]
+            added += [f"-Clink-arg=--target={triple}"] if triple else []
+        return [*(word for word in self.words if word not in self._lto), *added]
+
+    @property
+    def dependencies(self) -> Path:
+        return Path(self._last("--out-dir="), f"{self.crate}{self._last('-Cextra-filename=')}.d")
+
+    @property
+    def _level(self) -> str:
+        level = self._last("-Copt-level=") or "0"
+        return level if level.isdigit() else "2"
+
+    def _values(self, option: str) -> list[str]:
+        return [word.removeprefix(option) for word in self.words if word.startswith(option)]
+
+    def _last(self, option: str) -> str:
+        return "".join(self._values(option)[-1:])
+
+
+def _joined(words: Sequence[str]) -> Iterator[str]:
+    """With the options that matter here in one word each."""
+    stream = iter(words)
+    for word in stream:
+        if word == "-C":
+            yield word + next(stream, "")
+        elif word in ("--crate-name", "--crate-type", "--target", "--out-dir", "--emit"):
+            yield f"{word}={next(stream, '')}"
+        else:
+            yield word

@@ -77,4 +77,4 @@ def native(out: Path, rounds: int) -> None:
     race = Race({"graphpm": [*link, _OURS], "lld": link}, 10 * rounds)
     ours, theirs = race.seconds("graphpm"), race.seconds("lld")
     figures = f"{ours - theirs:.3f} s more; {ours:.3f} s against {theirs:.3f} s"
-    report("a link with no bitcode", "lld", figures, "at most 0.1 s more", ours - theirs <= 0.1)
+    report("a link with no bitcode", "lld", figures, "at most 0.02 s more", ours - theirs <= 0.02)

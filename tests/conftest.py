@@ -3,7 +3,7 @@ import tempfile
 
 import pytest
 from hypothesis import settings
-from support import GOOGLETEST, UNOPTIMIZED, compile_file, unoptimized
+from support import GOOGLETEST, UNOPTIMIZED, compile_file, compile_text, unoptimized
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -35,3 +35,16 @@ def loops(tmp_path_factory):
 def _own_temporary_folder(tmp_path_factory):
     """Passes that fail on purpose leave their reproducers there."""
     tempfile.tempdir = os.environ["TMPDIR"] = str(tmp_path_factory.mktemp("tmp"))
+
+
+@pytest.fixture
+def cc(tmp_path, monkeypatch):
+    """Compiles text in the test's folder, where graphpm-ld gives each function a shard."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GRAPHPM_FLAGS", "--grain=1")
+
+    def compile_(name, text, *flags):
+        prelude = "int puts(const char *), printf(const char *, ...);\n" * name.endswith(".c")
+        return compile_text(tmp_path, name, prelude + text, "-O2", "-fPIC", *flags).name
+
+    return compile_

@@ -5,48 +5,12 @@ import os
 import re
 
 import pytest
-from support import BIN, compile_text, run, symbols, tool
+from links import FULL, LD, LLD, NATIVE, THIN, link, same_as_lld, says_what_lld_says
+from support import BIN, run, symbols, tool
 
-LD = f"--ld-path={BIN}/graphpm-ld"
-FULL, THIN, NATIVE = "-flto", "-flto=thin", "-fno-lto"
-PRELUDE = "int puts(const char *), printf(const char *, ...);\n"
+from graphpm.llvm.toolchain import find
+
 HELLO = "__attribute__((constructor)) static void hello() { puts(__FILE_NAME__); }\n"
-
-
-@pytest.fixture
-def cc(tmp_path):
-    def compile_(name, text, *flags):
-        prelude = PRELUDE if name.endswith(".c") else ""
-        return compile_text(tmp_path, name, prelude + text, "-O2", "-fPIC", *flags).name
-
-    return compile_
-
-
-@pytest.fixture(autouse=True)
-def in_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("GRAPHPM_FLAGS", "--grain=1")
-
-
-def link(*arguments, output="out", linker=LD, driver="clang", **settings):
-    return tool(driver, "-O2", "-flto", linker, *arguments, "-o", output, **settings)
-
-
-def dynamic(path):
-    """The dynamic symbols and what else the loader reads, without addresses and sizes."""
-    rows = (row.split() for row in tool("llvm-readelf", "-W", "--dyn-syms", path).out.splitlines())
-    table = [(*row[3:6], row[6] == "UND", *row[7:]) for row in rows if len(row) > 7]
-    named = re.findall(r"\[.*\]|Name: \S+", tool("llvm-readelf", "-dV", path).out)
-    return sorted(table), sorted(named)
-
-
-def same_as_lld(*arguments, use=lambda: run("./out").out, **settings):
-    seen = []
-    for linker in ("-fuse-ld=lld", LD):
-        assert not link(*arguments, linker=linker, **settings).err
-        seen.append((use(), dynamic("out")))
-    assert seen[1] == seen[0]
-    return seen[1][0]
 
 
 @pytest.fixture
@@ -178,16 +142,15 @@ def test_cfi_and_devirtualization(cc, lto):
     assert same_as_lld(*inputs, *flags, use=use, driver="clang++") == ["2 7 4", True, True]
 
 
-def test_no_bitcode_is_llds_link_and_loads_nothing_heavy(cc, tmp_path, monkeypatch):
+def test_no_bitcode_is_llds_link_and_starts_no_python(cc, tmp_path):
     main = cc("main.c", "int main() { return 0; }", NATIVE)
-    link(main, linker="-fuse-ld=lld", output="theirs")
-    imports = link(main, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).err
+    link(main, linker=LLD, output="theirs")
+    loud = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    assert not link(main, env=loud).err
     assert (tmp_path / "out").read_bytes() == (tmp_path / "theirs").read_bytes()
-    assert "graphpm.standins.words" in imports
-    assert not re.search("_native|dask|networkx", imports)
+    assert "import time" in link(cc("ir.c", "int main() {}", FULL), env=loud).err
     assert "compatible with GNU linkers" in run(BIN / "graphpm-ld", "--version").out
-    failed = link(main, "-lnothing", ok=False)
-    assert failed.err == link(main, "-lnothing", linker="-fuse-ld=lld", ok=False).err
+    assert says_what_lld_says(main, "-lnothing").returncode
     assert "compile with -flto" in link(main, "-Wl,--load-pass-plugin=x.py").err
 
 
@@ -204,69 +167,107 @@ def test_what_a_build_reads_afterwards(parts, tmp_path, monkeypatch):
     assert [name for name in native if name[0] != "/"] == ["c.o", "libmixed.a(f.o)"]
 
 
-def test_lto_options_are_honoured(cc, tmp_path):
+@pytest.mark.parametrize("kinds", [(FULL, NATIVE), (NATIVE, FULL), (THIN, FULL)])
+def test_every_caller_gets_the_first_of_two_definitions(cc, kinds):
     inputs = [
-        cc("main.c", 'int f(int); int main(int n) { printf("%d", f(n)); }', FULL),
-        cc("f.c", 'int f(int n) { return puts("f") * n; }', FULL),
+        cc("one.c", "int f() { return 1; }", kinds[0]),
+        cc("two.c", "int f() { return 2; }", kinds[1]),
+        cc("native.c", "int f(); int g() { return f(); }", NATIVE),
+        cc("main.c", 'int f(), g(); int main() { printf("%d %d", f(), g()); }', FULL),
     ]
-    (tmp_path / "say.py").write_text(
-        "import graphpm as gp\n@gp.module_pass\ndef say(module): print(len(module.functions))"
-    )
-    link(*inputs, "-Wl,--save-temps,--thinlto-jobs=1,--thinlto-cache-dir=cache")
-    assert "f" not in symbols("out")
-    assert "f" in symbols("out.0.2.internalize.bc")
-    assert symbols("out.lto.o").keys() >= {"main"}
-    assert list((tmp_path / "cache").rglob("?" * 64))
-    ours = (tmp_path / "out.resolution.txt").read_text()
-    link(*inputs, "-Wl,--save-temps", linker="-fuse-ld=lld")
-    assert ours == (tmp_path / "out.resolution.txt").read_text()
-
-    for option in ("-Xlinker --lto-O0", "-Wl,-mllvm,-inline-threshold=-99999"):
-        link(*inputs, *option.split())
-        assert "f" in symbols("out")
-    assert link(*inputs, "-Wl,--load-pass-plugin=say.py,--lto-newpm-passes=say").out == "4\n"
-    link(*inputs, "-fstack-size-section")
-    assert ".stack_sizes" in tool("llvm-readelf", "-S", "out").out
-    link(*inputs, "-Wl,--lto-emit-llvm")
-    assert "define" in tool("llvm-dis", "out", "-o", "-").out
+    assert same_as_lld(*inputs, "-Wl,--allow-multiple-definition") == "1 1"
+    assert "duplicate symbol: f" in says_what_lld_says(*inputs).err
 
 
-def test_profiles_give_llds_ir(cc, tmp_path, monkeypatch):
-    monkeypatch.setenv("GRAPHPM_FLAGS", "--schedule=serial")
-    (tmp_path / "samples").write_text("main:90000:1\n 1: 9000\n 2: 10\n")
-    # The hash of main's control flow, as -fcs-profile-generate records it, and its two counters.
-    (tmp_path / "counts").write_text(":csir\nmain\n1936928564262407938\n2\n7000\n300\n")
-    tool("llvm-profdata", "merge", "counts", "-o", "counts.profdata")
-    text = 'int main(int n) {\n if (n > 1)\n  puts("many");\n}'
-    for flags, sign in (
-        (["-g", "-fprofile-sample-use=samples"], "function_entry_count"),
-        (["-fcs-profile-generate"], "__profc_main"),
-        (["-fprofile-use=counts.profdata"], '"branch_weights", i32 300, i32 6700'),
-    ):
-        main = cc("main.c", text, FULL, *flags)
-
-        def ir(linker, main=main, flags=flags):
-            link(main, *flags, "-noprofilelib", "-Wl,--lto-emit-llvm", linker=linker)
-            return tool("llvm-dis", "out", "-o", "-").out
-
-        ours, theirs = ir(LD), ir("-fuse-ld=lld")
-        assert sign in ours
-        assert re.sub(r"; preds.*", "", ours) == re.sub(r"; preds.*", "", theirs)
+def test_a_wrapper_in_a_native_archive(cc):
+    main = cc("main.c", 'int f(); int main() { printf("%d", f()); }', FULL)
+    wrapper = cc("wrap.c", "int __real_f(); int __wrap_f() { return 10 + __real_f(); }", NATIVE)
+    tool("llvm-ar", "rcs", "lib.a", wrapper, cc("f.c", "int f() { return 1; }", FULL))
+    assert same_as_lld(main, "lib.a", "-Wl,--wrap=f") == "11"
 
 
-@pytest.mark.parametrize(
-    ("flags", "named"),
-    [
-        ("-g -gsplit-dwarf", "dwo_dir"),
-        ("-fsave-optimization-record=bitstream", "remarks-format takes yaml"),
-        ("-Wl,--lto-whole-program-visibility", "--lto-whole-program-visibility"),
-        ("-Wl,--thinlto-cache-policy=prune_after=1h", "--thinlto-cache-policy=prune_after"),
-        ("-Wl,--save-temps=opt", "--save-temps=opt"),
-        ("-Wl,--lto-O7", "--lto-O7"),
-        ("-Wl,-mllvm,-code-model=large", "-code-model"),
-    ],
-)
-def test_other_lto_options_are_refused_by_name(cc, tmp_path, flags, named):
-    failed = link(cc("main.c", "int main() {}", FULL), *flags.split(), ok=False)
-    assert re.match(f"graphpm: error: .*{named}", failed.err)
-    assert not (tmp_path / "out").exists()
+@pytest.mark.parametrize("kinds", [(FULL, NATIVE), (NATIVE, FULL), (FULL, THIN)])
+def test_a_common_symbol_has_the_greatest_size_and_alignment(cc, kinds):
+    inputs = [
+        cc("big.c", "char pad[3], block[500];", "-fcommon", kinds[0]),
+        cc("aligned.c", "char block[1] __attribute__((aligned(4096)));", "-fcommon", kinds[1]),
+        cc("main.c", 'extern char block[]; int main() { printf("%ld", (long)block % 4096); }'),
+    ]
+
+    def use():
+        return run("./out").out, re.findall(r"block B \w+ (\w+)", tool("llvm-nm", "-P", "out").out)
+
+    assert same_as_lld(*inputs, use=use)[1] == ["1f4"]
+
+
+@pytest.mark.parametrize("fatal", [[], ["-Wl,--fatal-warnings"]])
+def test_warnings_are_llds(cc, fatal):
+    tool("llvm-ar", "rcs", "lib.a", cc("f.c", "int f() { return 0; }", FULL))
+    main = cc("main.c", "int f(); int main() { return f(); }", FULL)
+    done = says_what_lld_says("lib.a", main, "-Wl,--warn-backrefs", *fatal)
+    assert ("backward reference" in done.err, done.returncode) == (True, len(fatal))
+    text = "int main() { char big[999]; return puts(big); }"
+    done = says_what_lld_says(cc("frame.c", text, FULL, "-Wframe-larger-than=99"), *fatal)
+    assert ("stack frame size" in done.err, done.returncode) == (True, len(fatal))
+
+
+def test_reports_speak_of_the_users_files(parts, tmp_path):
+    inputs = (*parts, "libmixed.a")
+    said = says_what_lld_says(*inputs, "-Wl,--trace,--why-extract=-,-y,d").out
+    assert "main.o\tlibmixed.a(d.o)\td" in said
+
+    def files_in_map():
+        return set(re.findall(r"(\S+):\(", (tmp_path / "map").read_text()))
+
+    link(*inputs, "-Wl,-Map=map")
+    assert {name for name in files_in_map() if name[0] not in "/<"} == {
+        *("c.o", "libmixed.a(f.o)", "out.lto.o")
+    }
+
+
+def test_a_reproducer_links_again_with_lld(parts, tmp_path):
+    link(*parts, "libmixed.a", "-Wl,--reproduce=case.tar")
+    run("tar", "xf", "case.tar")
+    tool("ld.lld", "@response.txt", cwd=tmp_path / "case")
+    assert run("case/out").out == run("./out").out
+
+
+def test_lld_reads_its_own_command_line(cc, tmp_path):
+    (tmp_path / "blob").write_text("hello")
+    text = 'extern char _binary_blob_start[]; int main() { printf("%.5s", _binary_blob_start); }'
+    main = cc("main.c", text, FULL)
+    assert same_as_lld(main, "-Wl,-b,binary,blob,-b,elf") == "hello"
+    for linker, name in ((BIN / "graphpm-ld", "ours"), (find("ld.lld"), "theirs")):
+        words = ("-flavor", "gnu", "-pic-executable", "-e", "main", "-T", "/dev/stdin", main)
+        words += ("-soname", "", "-o", name, "--format=binary", "blob")
+        script = b"printf = main; SECTIONS { marker = 7; }"
+        run(linker, *words, stdin=script)
+    assert symbols("ours") == symbols("theirs")
+
+
+def test_members_of_one_name(cc, tmp_path):
+    for n in (1, 2):
+        tool("llvm-ar", "qc", "lib.a", cc("twin.c", f"int f{n}() {{ return {n}; }}", THIN))
+    main = cc("main.c", 'int f1(), f2(); int main() { printf("%d%d", f1(), f2()); }', FULL)
+    assert same_as_lld(main, "lib.a") == "12"
+
+
+def test_thin_modules_keep_their_assembly_apart(cc):
+    text = """__attribute__((used)) static int own() {{ return {0}; }}
+        __asm__(".text\\n.globl get{0}\\nget{0}: jmp step\\nstep: jmp own");"""
+    inputs = [cc(f"part{n}.c", text.format(n), THIN) for n in (1, 2)]
+    main = 'int get1(), get2(); int main() { printf("%d%d", get1(), get2()); }'
+    assert same_as_lld(cc("main.c", main, THIN), *inputs) == "12"
+
+
+def test_an_output_that_is_a_symbolic_link(cc, tmp_path):
+    def use():
+        found = (tmp_path / "out").is_symlink(), (tmp_path / "target").read_text()
+        (tmp_path / "out").rename("made")
+        (tmp_path / "out").symlink_to("target")
+        return found
+
+    (tmp_path / "target").write_text("kept")
+    (tmp_path / "out").symlink_to("target")
+    main = cc("main.c", "int main() {}", FULL)
+    assert [link(main, linker=one) and use() for one in (LLD, LD)] == [(False, "kept")] * 2

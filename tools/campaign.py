@@ -42,17 +42,22 @@ class Case:
         self.schedule = [f"--grain={self.dice.choice((1, 1, 30, 300, 3000))}"]
         self.schedule += self.dice.choice(([], [f"--schedule={AT_RANDOM}"]))
 
-    def call(self, *command: object, seconds: float = _SECONDS) -> bytes:
+    def outcome(
+        self, *command: object, seconds: float = _SECONDS
+    ) -> subprocess.CompletedProcess[bytes]:
         words = list(map(str, command))
         with (self.folder / "commands.sh").open("a") as log:
             print(shlex.join(words), file=log)
         try:
-            done = subprocess.run(words, cwd=self.folder, capture_output=True, timeout=seconds)
+            return subprocess.run(words, cwd=self.folder, capture_output=True, timeout=seconds)
         except subprocess.TimeoutExpired:
             raise Failed(f"{shlex.join(words)} did not end") from None
+
+    def call(self, *command: object, seconds: float = _SECONDS) -> bytes:
+        done = self.outcome(*command, seconds=seconds)
         if done.returncode:
             said = done.stderr.decode(errors="replace")[:500]
-            raise Failed(f"{shlex.join(words)} gave {done.returncode}: {said}")
+            raise Failed(f"{shlex.join(done.args)} gave {done.returncode}: {said}")
         return done.stdout
 
     def peer(self, why: str, *command: object, seconds: float = _SECONDS) -> bytes:
@@ -175,17 +180,18 @@ def stress(case: Case) -> None:
     case.graphpm("opt", "a.bc", "--emit=obj", "-o", "ours.o")
 
 
-KINDS: Sequence[Callable[[Case], None]] = (one_file, several_files, one_file, several_files, stress)
+Kind = Callable[[Case], str | None]  # It may say how the case has passed.
+KINDS: Sequence[Kind] = (one_file, several_files, one_file, several_files, stress)
 
 
-def attempt(seed: int, home: Path) -> tuple[str, str]:
+def attempt(seed: int, home: Path, kinds: Sequence[Kind] = KINDS) -> tuple[str, str]:
     """The kind of case, and "passed", "FAILED" or why it was skipped."""
-    kind, folder = KINDS[seed % len(KINDS)], home / str(seed)
+    kind, folder = kinds[seed % len(kinds)], home / str(seed)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     try:
-        kind(Case(seed, folder))
-        outcome = "passed"
+        how = kind(Case(seed, folder))
+        outcome = f"passed: {how}" if how else "passed"
     except Unfit as reason:
         outcome = f"skipped: {reason}"
     except Failed as problem:
@@ -195,19 +201,19 @@ def attempt(seed: int, home: Path) -> tuple[str, str]:
     return kind.__name__, outcome
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(kinds: Sequence[Kind], description: str) -> None:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--folder", type=Path, default=Path("build/campaign"))
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.count)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        outcomes = Counter(pool.map(lambda seed: attempt(seed, arguments.folder), seeds))
+        outcomes = Counter(pool.map(lambda seed: attempt(seed, arguments.folder, kinds), seeds))
     for (kind, outcome), count in sorted(outcomes.items()):
         print(f"{count:6} {kind.replace('_', ' ')}: {outcome}")
     sys.exit(any(outcome == "FAILED" for _, outcome in outcomes))
 
 
 if __name__ == "__main__":
-    main()
+    main(KINDS, __doc__)

@@ -142,6 +142,27 @@ def objdump_edited(folder: Path) -> None:
 
 
 @once
+def gold(folder: Path) -> None:
+    """binutils' other linker, a C++ program, as far as its objects."""
+    source = binutils() / "source"
+    flags = "-O2 -flto -w"
+    call(
+        *(source / "gold/configure", "--disable-nls", "--disable-werror", "--without-zstd"),
+        *("--enable-gold", f"CC={find('clang')}", f"CXX={find('clang++')}", "LDFLAGS=-fuse-ld=lld"),
+        *(f"AR={find('llvm-ar')}", f"RANLIB={find('llvm-ranlib')}"),
+        *(f"CFLAGS={flags}", f"CXXFLAGS={flags} -std=c++14"),
+        cwd=folder,
+    )
+    call("make", "yyscript.h", cwd=folder)
+    call("make", f"-j{CPUS}", "libgold.a", "main.o", "x86_64.o", "i386.o", cwd=folder)
+
+
+def gold_inputs() -> list[Path]:
+    own = [gold() / name for name in ("main.o", "x86_64.o", "i386.o", "libgold.a")]
+    return [*own, binutils() / "libiberty/libiberty.a", binutils() / "zlib/libz.a"]
+
+
+@once
 def large_modules(folder: Path) -> None:
     """duktape.bc and gtest_unittest.bc, unoptimized."""
     sources = (Path("/usr/share/duktape/duktape.c"), GOOGLETEST / "test/gtest_unittest.cc")

@@ -15,8 +15,10 @@ import busy_passes
 import programs
 from builds import native, relink
 from busy_passes import churn, visit_all
+from kernel import boot, kernel
 from measure import GRAPHPM, Race, executed, report, report_count, text_size, two_workers
 from report import report_
+from rust import cargo
 from scale import debug_shards, growth, memory, startup
 
 import graphpm as gp
@@ -165,7 +167,7 @@ def python(out: Path, rounds: int) -> None:
 
 _JOBS = (
     *(link, other_links, optimize, compile_, many, python, cluster, scaling, relink, native),
-    *(report_, growth, memory, debug_shards, startup),
+    *(cargo, kernel, boot, report_, growth, memory, debug_shards, startup),
 )
 BENCHMARKS = {job.__name__.strip("_"): job for job in _JOBS}
 

@@ -1,8 +1,8 @@
 """Writing outputs so that each is either whole or untouched."""
 
-import errno
 import os
 import secrets
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -20,9 +20,8 @@ def check_writable(path: StrPath) -> None:
             raise Error(f"{os.fspath(path)}: is a folder, and a file name is needed")
         if not target.parent.is_dir():
             raise Error(f"{os.fspath(path)}: there is no folder {target.parent}")
-        in_place = target.exists() and not target.is_file()
-        if not in_place and os.statvfs(target.resolve().parent).f_flag & os.ST_RDONLY:
-            raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+        if target.is_file() or not target.exists():
+            tempfile.TemporaryFile(dir=target.resolve().parent).close()
 
 
 def write_files(
@@ -41,8 +40,9 @@ def write_files(
                 of_system = path.absolute().parts[1] in ("dev", "proc")
                 place = path.resolve() if follow or of_system else path
                 draft = place.with_name(DRAFT_PREFIX + secrets.token_hex(8))
-                with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
-                    staged.append((draft, place))
+                descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT, mode)
+                staged.append((draft, place))
+                with os.fdopen(descriptor, "wb") as file:
                     file.write(data)
         for draft, place in staged:
             with blame(place):

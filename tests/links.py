@@ -36,7 +36,8 @@ def same_as_lld(*arguments, use=lambda: run("./out").out, **settings):
 
 def says_what_lld_says(*arguments, **settings):
     theirs, ours = (link(*arguments, linker=one, ok=False, **settings) for one in (LLD, LD))
-    assert (ours.returncode, ours.out, ours.err) == (theirs.returncode, theirs.out, theirs.err)
+    said = re.sub(r"'\S+/ld.lld ", "'ld.lld ", theirs.err)
+    assert (ours.returncode, ours.out, ours.err) == (theirs.returncode, theirs.out, said)
     return ours
 
 

@@ -108,7 +108,8 @@ def test_diagnostics_and_exit_codes_are_clangs(tmp_path, text, flags):
 def test_what_only_clangs_pipeline_has_is_left_to_it(flag, sign):
     arguments = (CC, "-O2", "-w", flag, "-c", "loops.c")
     for settings in ({}, flagged("--grain=1")):
-        assert "loops.c is left to clang's own pipeline" in run(*arguments, **settings).err
+        noted = "loops.c is left to clang's own pipeline" in run(*arguments, **settings).err
+        assert noted == ("profile" not in flag)
         assert sign in symbols("loops.o")
     refused = run(*arguments, "-fpass-plugin=compile.py", ok=False)
     assert refused.returncode == 1

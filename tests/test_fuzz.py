@@ -13,8 +13,6 @@ from test_envelope import VERSION_1
 
 import graphpm as gp
 from graphpm.cli.response_files import expanded
-from graphpm.lto.command import LinkCommand
-from graphpm.lto.options import LtoOptions
 from graphpm.passes.tree import parse, unparse
 from graphpm.serialization.envelope import Envelope
 
@@ -83,32 +81,6 @@ def test_an_envelope_with_any_field(key, value):
 def test_an_envelope_with_any_bytes(place, lost, added):
     data = msgpack.packb(VERSION_1)
     opens_soundly_or_not_at_all(data[:place] + added + data[place + lost :])
-
-
-WORDS = st.lists(
-    soup(
-        *"- -- = o O CGO lto- thinlto- plugin-opt mllvm jobs partitions threads save-temps".split(),
-        *"--lto-O --plugin-opt= --thinlto-cache-policy=cache_size_bytes= --threads= 2 -1".split(),
-        "\N{SUPERSCRIPT TWO}",
-    ),
-    max_size=5,
-)
-
-
-@many
-@given(WORDS)
-def test_linker_arguments_are_taken_refused_or_left_in_order(words):
-    try:
-        options, kept = LtoOptions.take_from(words)
-    except gp.Error:
-        return
-    rest = iter(words)
-    assert all(word in rest for word in kept)
-    assert LtoOptions.take_from(kept) == (LtoOptions(), kept)
-    command = LinkCommand([], kept, options)
-    assert isinstance(command.output, str)
-    assert all(count is None or count > 0 for count in (command.threads, options.jobs))
-    assert command.target(2).level in range(4)
 
 
 @many

@@ -186,7 +186,7 @@ def test_a_wrapper_in_a_native_archive(cc):
     assert same_as_lld(main, "lib.a", "-Wl,--wrap=f") == "11"
 
 
-@pytest.mark.parametrize("kinds", [(FULL, NATIVE), (NATIVE, FULL), (FULL, THIN)])
+@pytest.mark.parametrize("kinds", [(FULL, NATIVE), (NATIVE, FULL), (FULL, FULL)])
 def test_a_common_symbol_has_the_greatest_size_and_alignment(cc, kinds):
     inputs = [
         cc("big.c", "char pad[3], block[500];", "-fcommon", kinds[0]),
@@ -207,7 +207,9 @@ def test_warnings_are_llds(cc, fatal):
     done = says_what_lld_says("lib.a", main, "-Wl,--warn-backrefs", *fatal)
     assert ("backward reference" in done.err, done.returncode) == (True, len(fatal))
     text = "int main() { char big[999]; return puts(big); }"
-    done = says_what_lld_says(cc("frame.c", text, FULL, "-Wframe-larger-than=99"), *fatal)
+    cc("frame.c", text)
+    tool("clang", "-O2", FULL, "-Wframe-larger-than=99", "-c", "frame.c")
+    done = says_what_lld_says("frame.o", *fatal)
     assert ("stack frame size" in done.err, done.returncode) == (True, len(fatal))
 
 

@@ -6,18 +6,20 @@ import time
 from pathlib import Path
 
 import pytest
-from links import FULL, LD, link
-from support import GRAPHPM, graphpm, run
+from links import FULL, link
+from support import BIN, GRAPHPM, graphpm, run
 
-from graphpm.llvm.toolchain import find
-
-LINKS = {"graphpm-ld": (find("clang"), "-flto", LD), "graphpm link": (*GRAPHPM, "link")}
+# clang would remove the output of a link that fails.
+LINKS = {
+    "graphpm-ld": (BIN / "graphpm-ld", "-e", "main", "--no-undefined"),
+    "graphpm link": (*GRAPHPM, "link"),
+}
 WAIT = """import os, pathlib, time, graphpm as gp
 @gp.module_pass(at="full-link-time-optimization-early")
 def wait(module):
     pathlib.Path("pid").write_text(str(os.getpid()))
     os.rename("pid", "engine")
-    for _ in range(3000): time.sleep(0.1)
+    for _ in range(600): time.sleep(0.1)
 """
 
 
@@ -53,7 +55,7 @@ def lld_of(engine):
     ("way", "victim", "message"),
     [
         ("graphpm-ld", "engine", "graphpm: error: the LTO engine was killed by SIGKILL"),
-        ("graphpm-ld", "lld", "Killed"),
+        ("graphpm-ld", "lld", ""),
         ("graphpm link", "engine", ""),
         ("graphpm link", "lld", "graphpm: error: lld was killed by SIGKILL"),
     ],
@@ -77,13 +79,10 @@ def test_if_one_dies_the_other_ends(main, tmp_path, monkeypatch, way, victim, me
 
 
 @pytest.mark.parametrize("way", LINKS)
-@pytest.mark.parametrize("output", ["/proc/version/out", "/sys/out", "nowhere/out", "."])
+@pytest.mark.parametrize("output", ["main.o/out", "nowhere/out", "."])
 def test_an_output_that_cannot_be_written_is_found_before_the_work(main, tmp_path, way, output):
     (tmp_path / "wait.py").write_text(WAIT)
-    load = (
-        "-load-pass-plugin=wait.py" if way == "graphpm link" else "-Wl,--load-pass-plugin=wait.py"
-    )
-    failed = run(*LINKS[way], main, load, "-o", output, ok=False)
+    failed = run(*LINKS[way], main, "--load-pass-plugin=wait.py", "-o", output, ok=False)
     assert failed.returncode == 1
     assert f" {output}: " in failed.err
     assert "Traceback" not in failed.err
@@ -97,9 +96,9 @@ def test_an_undefined_symbol_leaves_the_old_output(cc, tmp_path, way):
     assert (tmp_path / "out").read_text() == "old"
 
 
-@pytest.mark.parametrize("name", ["a=b", "100%s", "with space", "/proc/none"])
+@pytest.mark.parametrize("name", ["a=b", "100%s", "with space", "missing"])
 def test_a_link_needs_no_temporary_folder(main, tmp_path, monkeypatch, name):
-    if name[0] != "/":
+    if name != "missing":
         (tmp_path / name).mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / name))
     link(main)

@@ -42,7 +42,7 @@ def folder(tmp_path_factory):
         "a.ll -passes=instcombine -disable-builtin=strlen -S",
         "a.ll -data-layout=e-p:16:16 -S",
         "a.ll -strip-named-metadata -S",
-        "a.ll -discard-value-names",
+        "loops.bc -discard-value-names",
         "a.ll -passes=gvn,instcombine -debugify-each -S",
         "a.ll -passes=gvn -enable-debugify -S",
         "a.ll -passes=gvn -print-pipeline-passes -disable-verify -disable-output",

@@ -13,7 +13,10 @@ from graphpm.schedulers.workspace import WorkerLost
 
 
 def test_the_typed_keywords_are_the_options():
-    assert {one.name for one in fields(Options)} - {"_probe"} == RunArguments.__optional_keys__
+    assert {one.name for one in fields(Options)} - {
+        "_probe",
+        "_cache_limits",
+    } == RunArguments.__optional_keys__
 
 
 def test_an_unknown_keyword(loops):

@@ -73,6 +73,10 @@ def test_no_socket_is_opened(loops):
     assert sockets == before
 
 
+def name_of(pid):
+    return run("ps", "-o", "comm=", pid, ok=False).out.strip()
+
+
 @pytest.mark.parametrize("scheduler", ["threads", "processes", "sync"])
 def test_ctrl_c_leaves_nothing_behind(c_module, tmp_path, scheduler):
     endless = ",".join(["default<O3>"] * 200)
@@ -83,14 +87,16 @@ def test_ctrl_c_leaves_nothing_behind(c_module, tmp_path, scheduler):
         stderr=subprocess.PIPE,
     )  # fmt: skip
     try:
-        while not list(tmp_path.glob("*/output.resolution.txt")):
+        while not (
+            linker := {pid for pid in children(process.pid) if name_of(pid) == "graphpm-ld"}
+        ):
             assert process.poll() is None
             time.sleep(0.05)
         time.sleep(1)
-        workers, deadline = children(process.pid), time.monotonic() + 30
+        workers, deadline = {*children(process.pid)} - linker, time.monotonic() + 30
         while scheduler == "processes" and not workers and time.monotonic() < deadline:
             time.sleep(0.05)
-            workers = children(process.pid)
+            workers = {*children(process.pid)} - linker
         assert bool(workers) == (scheduler == "processes")
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=60)[1] == b"graphpm: interrupted\n"
@@ -98,4 +104,4 @@ def test_ctrl_c_leaves_nothing_behind(c_module, tmp_path, scheduler):
         process.kill()
     assert process.returncode == 130
     assert not list(tmp_path.iterdir())
-    assert not any(Path(f"/proc/{worker}").exists() for worker in workers)
+    assert not any(Path(f"/proc/{worker}").exists() for worker in workers | linker)

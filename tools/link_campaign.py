@@ -189,11 +189,11 @@ class Outcome:
                 for one in (entry["Symbol"] for entry in file[table])
             )
         sections = (entry["Section"] for entry in file["Sections"])
-        tables["alignments"] = [
+        tables["alignments"] = sorted(
             f"{one['Name']['Name']} {one['AddressAlignment']}"
             for one in sections
             if one["AddressAlignment"] >= 64
-        ]
+        )
         return tables
 
 
@@ -207,6 +207,9 @@ def _same(what: str, theirs: Sequence[object], ours: Sequence[object]) -> None:
 def _headlines(said: Sequence[str]) -> list[str]:
     """Where a reference is depends on the inliner, and ThinLTO's objects have other names."""
     lines = (line for line in said if not line.startswith(">>>"))
+    # A shared library cannot have a hidden symbol. ThinLTO keeps that, and one module drops it.
+    hidden = r"non-exported symbol '(\w+)' in .* is referenced by DSO .*"
+    lines = (re.sub(hidden, r"undefined reference: \1", line) for line in lines)
     return sorted({re.sub(r"\S*\.lto\.\S*o\b(:\(.*?\))?", "LTO", line) for line in lines} - {""})
 
 

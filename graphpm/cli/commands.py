@@ -3,6 +3,7 @@
 import logging
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
@@ -13,6 +14,7 @@ from graphpm.llvm.target import LEVELS
 from graphpm.lto import linking
 from graphpm.passes.identity import digest
 from graphpm.passes.points import point_named
+from graphpm.passes.tree import Pass
 from graphpm.pipeline import CompileArguments, Pipeline, as_inputs
 from graphpm.report.timing import timing_report
 from graphpm.reporting import write_report
@@ -116,7 +118,15 @@ def _print_pipeline(pipeline: Pipeline, names: list[str], arguments: Namespace) 
     for item in as_inputs(_inputs(names)):
         source = item if isinstance(item, Source) else Source.read(item)
         triple = source.parse(arguments.mtriple, pipeline._recipe.opt_options).outline().triple
-        print(",".join([*map(str, pipeline.expand(triple)), *last]))
+        printed = (one for item in pipeline.expand(triple) for one in _as_llvm_prints(item))
+        print(",".join([*map(str, printed), *last]))
+
+
+def _as_llvm_prints(item: Pass) -> Sequence[Pass]:
+    """It shows neither the inliner's wrapper, nor what that runs after its walk of the SCCs."""
+    names = [child.name for child in item.children]
+    wraps = item.name == "module" and "cgscc" in names
+    return item.children[: names.index("cgscc") + 1] if wraps else [item]
 
 
 def _link(arguments: Namespace, options: RunArguments) -> Trace:

@@ -30,10 +30,7 @@ def compile_(words: list[str]) -> int:
     wanted |= bool(flags.report or flags.debug or flags.instrumentation or flags.timeout)
     wanted |= flags.schedule not in ("parallel", "serial")
     try:
-        unusual = cc1.needing_clang or ([] if wanted else cc1.adding_passes)
-        if unusual and not wanted and all(map(_PROFILING.search, unusual)):
-            become(clang, cc1.words)  # In such a build that is every file, so it goes unsaid.
-        if unusual:
+        if unusual := cc1.needing_clang or ([] if wanted else cc1.adding_passes):
             raise LeftToClang(unusual[0])
         if not wanted and cc1.level == "O0":
             become(clang, cc1.words)
@@ -44,6 +41,9 @@ def compile_(words: list[str]) -> int:
                 f"{cc1.source}: {passes[0]} cannot run at compile time: only clang's own "
                 f"pipeline has {reason}. Passes can still run at link time"
             ) from None
+        causes = [*cc1.needing_clang, *cc1.adding_passes]
+        if causes and all(map(_PROFILING.search, causes)):
+            become(clang, cc1.words)  # In such a build that is every file, so it goes unsaid.
         notice(f"{cc1.source} is left to clang's own pipeline, because of {reason}")
         return _relay(cc1.whole())
 

@@ -6,7 +6,7 @@ foreach(library ${lld_libraries})
   endif()
 endforeach()
 
-add_executable(graphpm-ld engine.cpp files.cpp lto.cpp main.cpp options.cpp)
+add_executable(graphpm-ld engine.cpp files.cpp late.cpp lto.cpp main.cpp options.cpp)
 target_compile_features(graphpm-ld PRIVATE cxx_std_17)
 target_compile_options(graphpm-ld PRIVATE -Wall -O1)
 target_compile_definitions(graphpm-ld PRIVATE STOCK_LLD="${llvm_bindir}/ld.lld")

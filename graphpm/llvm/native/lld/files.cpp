@@ -19,10 +19,12 @@ nameOfInput(void *Context,
 
 namespace {
 
-void noteWithoutIR(std::string Name) {
+void noteWithoutIR(std::string Name, const MemoryBuffer *SharedLibrary = nullptr) {
   static std::mutex Lock;
   std::lock_guard Held(Lock);
   ThisLink.WithoutIR.push_back(std::move(Name));
+  if (SharedLibrary)
+    ThisLink.SharedLibraries.push_back(*SharedLibrary);
 }
 
 /// `gp.link` returns the program, and may have no file to put it in.
@@ -60,7 +62,7 @@ WRAP(OPEN_FILE, ErrorOr<std::unique_ptr<MemoryBuffer>>, openFile, const Twine &P
   auto File = Prepared ? std::move(Prepared)
                        : real_openFile(Path, IsText, EndsInNul, IsVolatile, Alignment);
   if (File && identify_magic((*File)->getBuffer()) == file_magic::elf_shared_object)
-    noteWithoutIR(Name);
+    noteWithoutIR(Name, File->get());
   return File;
 }
 

@@ -2,9 +2,14 @@
 #pragma once
 
 #include "llvm/Option/ArgList.h"
+#include "llvm/Support/MemoryBufferRef.h"
 
 #include <string>
 #include <vector>
+
+namespace llvm::lto {
+struct Config;
+}
 
 namespace graphpm {
 
@@ -14,6 +19,8 @@ struct Link {
   std::vector<std::string> LLVMOptions;   // From -mllvm and -plugin-opt=-.
   std::vector<std::string> PluginOptions; // Those of them that LLVM itself lacks.
   std::vector<std::string> WithoutIR;     // The objects and shared libraries.
+  std::vector<llvm::MemoryBufferRef> SharedLibraries;
+  bool Compiled = false;     // The engine has given its objects.
   bool LackedPasses = false; // They were asked for, and there was no bitcode to run them on.
 };
 
@@ -21,6 +28,8 @@ extern Link ThisLink;
 
 /// Whether the user may have given the engine passes or plugins. The engine alone knows for sure.
 bool asksForPasses();
+
+void compileLateMembersAs(const llvm::lto::Config &Config);
 
 /// Sends lld's options to the engine, once. Returns the symbols that its passes will call.
 const std::vector<std::string> &introduce();

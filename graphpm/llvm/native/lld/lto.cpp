@@ -6,6 +6,7 @@
 
 #include "lld/Common/ErrorHandler.h"
 #include "llvm/LTO/LTO.h"
+#include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Support/CrashRecoveryContext.h"
 
 using namespace llvm;
@@ -64,6 +65,7 @@ void describe(const lto::Config &Config, LTO::LTOKind Kind) {
   Out["llvm_options"] = Settings.list(ThisLink.LLVMOptions);
   Out["plugin_options"] = Settings.list(ThisLink.PluginOptions);
   Settings["config"] = Out;
+  compileLateMembersAs(Config);
 }
 
 void send(const lto::InputFile &File, ArrayRef<lto::SymbolResolution> Resolutions) {
@@ -82,12 +84,30 @@ void send(const lto::InputFile &File, ArrayRef<lto::SymbolResolution> Resolution
   engine::send(Module);
 }
 
+/// The functions that bitcode alone refers to, and that no file is known to define.
+std::vector<std::string> missingFunctions() {
+  DenseSet<StringRef> Missing;
+  for (auto &[File, Resolutions] : Inputs)
+    for (auto [Symbol, Verdict] : zip(File->symbols(), Resolutions))
+      if (Symbol.isUndefined() && Symbol.isExecutable() && !Symbol.isWeak() &&
+          !Verdict.FinalDefinitionInLinkageUnit && !Verdict.VisibleToRegularObj &&
+          !Verdict.LinkerRedefined)
+        Missing.insert(Symbol.getName());
+  for (MemoryBufferRef Library : ThisLink.SharedLibraries)
+    if (auto File = expectedToOptional(object::ObjectFile::createELFObjectFile(Library)))
+      for (auto Symbol : cast<object::ELFObjectFileBase>(**File).getDynamicSymbolIterators())
+        if (!(expectedToOptional(Symbol.getFlags()).value_or(0) & object::SymbolRef::SF_Undefined))
+          Missing.erase(expectedToOptional(Symbol.getName()).value_or(""));
+  return {Missing.begin(), Missing.end()};
+}
+
 std::unique_ptr<Message> askEngine() {
   introduce();
   for (auto &[File, Resolutions] : Inputs)
     send(*File, Resolutions);
   sort(ThisLink.WithoutIR);
   Settings["without_ir"] = Settings.list(ThisLink.WithoutIR);
+  Settings["missing"] = Settings.list(missingFunctions());
   engine::send(Settings);
   auto Reply = engine::receive();
   if (StringRef Note = (*Reply)["note"].getString(); !Note.empty())
@@ -139,6 +159,7 @@ WRAP(LTO_COUNT, unsigned, count, LTO *Self) {
 WRAP(LTO_RUN, Error, run, LTO *Self, AddStreamFn AddStream, FileCache Cache) {
   if (!Answer)
     return real_run(Self, std::move(AddStream), std::move(Cache));
+  ThisLink.Compiled = true;
   for (auto [Task, Object] : enumerate((*Answer)["objects"].getArray())) {
     auto Stream = AddStream(Task, Object.getArray()[0].getString());
     if (!Stream)

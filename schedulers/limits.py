@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from graphpm.graph.stages import Stage
 from graphpm.llvm import _native
-from graphpm.llvm._native import DEFINED, DO_NOT_CALL, FUNCTION, LOCAL, RUNTIME_NAME
+from graphpm.llvm._native import FUNCTION, LOCAL
 from graphpm.passes import facts
 from graphpm.schedulers.summary import Whole
 from graphpm.schedulers.symbols import Symbols
@@ -56,7 +56,7 @@ def extent(stages: Sequence[Stage], module: ModuleView, walked: Set[str]) -> int
     if reason := _needs_whole(first, module) or _marker(module, _NEVER_SPLIT):
         return Whole(reason)
     if _reach_code(stages, module, walked):
-        if not (reason := _needs_one_object(module, after_passes=len(stages) > 1)):
+        if not (reason := _needs_one_object(module)):
             return len(stages)
         if first.scope == "codegen":
             return Whole(reason)
@@ -145,7 +145,7 @@ def _spliced_together(stages: Sequence[Stage], module: ModuleView) -> int:
     return count
 
 
-def _needs_one_object(module: ModuleView, *, after_passes: bool) -> str | None:
+def _needs_one_object(module: ModuleView) -> str | None:
     outline = module.outline
     triple = _native.parse_triple(outline.triple or _native.host_triple())
     if triple.format != "elf" or triple.arch not in _SPLIT_ARCHES:
@@ -160,14 +160,4 @@ def _needs_one_object(module: ModuleView, *, after_passes: bool) -> str | None:
     symbols = module.symbols
     if any(not symbols.names[symbol] for symbol in symbols.having(0, without=LOCAL)):
         return "a global symbol has no name"
-    # The code generator calls these by name, and would find them only in their own shard.
-    for symbol in symbols.having(RUNTIME_NAME):
-        if symbols.flags[symbol] & LOCAL or (symbols.module_asm and symbol in symbols.named_by_asm):
-            return f"the module has its own '{symbols.names[symbol]}', which code generation calls"
-    # A shard keeps a function that turns out dead for as long as another shard might call it.
-    # That must not raise an error that the whole module would not.
-    if after_passes and symbols.having(DO_NOT_CALL, without=DEFINED):
-        return "calls that must be optimized away have to go before code generation"
-    if after_passes and symbols.inline_asm and _marker(module, ("llvm.is.constant",)):
-        return "assembly that must be optimized away has to go before code generation"
-    return None
+    return symbols.assembly.obstacle or None

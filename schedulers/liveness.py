@@ -1,8 +1,8 @@
 """Finishes `globaldce` across shards.
 
 A shard must keep whatever another shard named when they were cut, even if that shard's passes
-have since removed the use. This is harmless, unless the dead code refers to a symbol that nothing
-defines: then the link would fail where the whole module's would not.
+have since removed the use. The join has the linker leave such code out. That is not enough if it
+refers to a symbol that nothing defines, or cannot be compiled: then its shard is compiled again.
 """
 
 from collections import defaultdict
@@ -54,16 +54,25 @@ def _in_objects(name: str) -> str:
     return name.removeprefix("\x01").removeprefix(DIRECT_MARK)
 
 
-def harmful_leftovers(shards: Sequence[Uses]) -> list[set[str]]:
-    """For each shard, the dead symbols to compile it again without. Usually none."""
-    edges = {name: used for shard in shards for name, used in shard.edges.items()}
-    roots = (root for shard in shards for root in shard.roots)
-    live = reached(roots, lambda name: edges.get(name, ()))
-    users = defaultdict(list)
-    for name in edges.keys() - live:
-        for used in edges[name]:
-            users[used].append(name)
-    # Start from the outside symbols that only dead code needs, and take all that leads to them.
-    outside = [n for n in users if n not in live and n not in edges and not n.startswith("llvm.")]
-    harmful = reached(outside, lambda name: users.get(name, ()))
-    return [harmful.intersection(shard.edges) for shard in shards]
+class Leftovers:
+    """The symbols that shards have kept only for dead code."""
+
+    def __init__(self, shards: Sequence[Uses]) -> None:
+        self._shards = shards
+        self._edges = {name: used for shard in shards for name, used in shard.edges.items()}
+        roots = (root for shard in shards for root in shard.roots)
+        self._live = reached(roots, lambda name: self._edges.get(name, ()))
+        self.dead = sorted(self._edges.keys() - self._live)
+
+    def harmful(self, failed: Iterable[int] = ()) -> list[set[str]]:
+        """For each shard, the dead symbols to compile it again without. Usually none."""
+        users = defaultdict(list)
+        for name in self.dead:
+            for used in self._edges[name]:
+                users[used].append(name)
+        # Start from the outside symbols that only dead code needs, and take all that leads to them.
+        outside = users.keys() - self._live - self._edges.keys()
+        start = [name for name in outside if not name.startswith("llvm.")]
+        start += (name for n in failed for name in self._shards[n].edges.keys() - self._live)
+        harmful = reached(start, lambda name: users.get(name, ()))
+        return [harmful.intersection(shard.edges) for shard in self._shards]

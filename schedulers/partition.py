@@ -1,7 +1,8 @@
 """Makes shards of a schedule's groups: what each owns, and what context it is given."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import dataclass, field, replace
 
 from graphpm.llvm._native import (
     BLOCK_ADDRESS,
@@ -18,9 +19,13 @@ from graphpm.schedulers.symbols import Symbols
 from graphpm.schedulers.units import Units
 
 # A shard is given the initializers of the constants that it names, and of those that they name,
-# so that passes can fold loads. These limits keep a program's big tables out of every shard.
+# so that passes can fold loads. Constants lead to one another, so the chain must end somewhere: past
+# this depth, or past a large table, it goes on only while it adds little. Sizes are in elements.
 _READABLE_SIZE = 1024
 _READABLE_DEPTH = 3
+_LITTLE = 256
+# A constant is not given at all if its copies in all the shards would add up to more than this.
+_MOST_COPIED = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -48,29 +53,45 @@ class Layout:
     shards: list[Part]  # In the order of splicing or linking.
     exported: list[int] = field(default_factory=list)
     """Symbols that a shard other than their owner may come to name."""
+    loose: list[int] = field(default_factory=list)
+    """As in `Units`."""
     sweep: list[int] = field(default_factory=list)
     """Functions that the inliner would have erased, had it seen their last use go."""
 
 
 def for_splicing(
-    symbols: Symbols, groups: Iterable[list[int]], *, all_data: bool = False
+    symbols: Symbols, groups: Sequence[list[int]], *, all_data: bool = False
 ) -> Layout:
     """Shards own only function bodies, and all else stays in the parent. With `all_data`, a
-    constant that holds plain data comes along however large it is."""
+    constant that holds plain data comes along however many copies that makes."""
     visible = _library_lookalikes(symbols)
-    return Layout([_shard(symbols, g, visible, frozenset(), all_data=all_data) for g in groups])
+    withheld = {s for s in _too_costly(symbols, groups) if symbols.refs[s] or not all_data}
+    return Layout([_shard(symbols, group, visible, withheld) for group in groups])
 
 
 def for_code(units: Units, groups: Sequence[list[int]], grain: int) -> Layout:
-    """Data that no function is tied to gets shards of its own."""
+    """Data that no function is tied to gets shards of its own. The remainder is the last."""
     symbols = units.symbols
     weighed = ((g, symbols.size(g), key_of(symbols.stable_names[g[0]])) for g in units.data)
     visible = _library_lookalikes(symbols)
+    withheld = {*_too_costly(symbols, groups), *symbols.assembly.users}
     chunks = [*groups, *map(sorted, by_content(weighed, grain))]
-    shards = [_shard(symbols, chunk, visible, units.bound) for chunk in chunks]
-    named = sorted({*visible, *symbols.named_by_asm})
-    shards.append(_shard(symbols, units.remainder, named, units.bound, remainder=True))
-    return Layout(shards, sorted({s for shard in shards for s in _foreign(symbols, shard)}))
+    shards = [_shard(symbols, chunk, visible, withheld) for chunk in chunks]
+    declared = (symbol for symbol in symbols.assembly.named if not symbols.flags[symbol] & DEFINED)
+    last = _shard(symbols, units.remainder, sorted({*visible, *declared}), withheld)
+    shards.append(replace(last, remainder=True))
+    exported = sorted({s for shard in shards for s in _foreign(symbols, shard)})
+    return Layout(shards, exported, units.loose)
+
+
+def _too_costly(symbols: Symbols, groups: Sequence[list[int]]) -> list[int]:
+    large = {s for s in symbols.having(READABLE) if symbols.sizes[s] > _READABLE_SIZE}
+    copies = Counter(
+        symbol
+        for group in (groups if large else ())
+        for symbol in large.intersection(s for user in group for s in symbols.refs[user])
+    )
+    return [s for s, count in copies.items() if (count - 1) * symbols.sizes[s] > _MOST_COPIED]
 
 
 def _library_lookalikes(symbols: Symbols) -> list[int]:
@@ -82,34 +103,26 @@ def _library_lookalikes(symbols: Symbols) -> list[int]:
     ]
 
 
-def _shard(
-    symbols: Symbols,
-    owned: list[int],
-    visible: list[int],
-    unreadable: frozenset[int],
-    *,
-    remainder: bool = False,
-    all_data: bool = False,
-) -> Part:
-    seen = set(owned)
-    readable: list[int] = []
-    frontier = [symbol for symbol in owned if symbols.flags[symbol] & FUNCTION]
-    for _ in range(_READABLE_DEPTH):
-        named = {symbol for user in frontier for symbol in symbols.refs[user]}
-        # A function can fold its way through the shard's own constants as well.
-        frontier = [s for s in sorted(named) if symbols.flags[s] & READABLE]
-        added = [
-            symbol
-            for symbol in frontier
-            if symbol not in seen
-            and symbol not in unreadable
-            and (symbols.sizes[symbol] <= _READABLE_SIZE or (all_data and not symbols.refs[symbol]))
-            and not symbols.flags[symbol] & BLOCK_ADDRESS
-        ]
-        readable += added
-        seen.update(added)
-        frontier = [symbol for symbol in frontier if symbol in seen]
-    return Part(owned, readable, visible, symbols.size(owned), remainder)
+def _shard(symbols: Symbols, owned: list[int], visible: list[int], withheld: Set[int]) -> Part:
+    flags, sizes = symbols.flags, symbols.sizes
+    seen: set[int] = set()
+
+    def named_by(users: Iterable[int]) -> list[int]:
+        named = {symbol for user in users for symbol in symbols.refs[user]} - seen
+        return [s for s in named if flags[s] & (READABLE | BLOCK_ADDRESS) == READABLE and s not in withheld]
+
+    # A function can fold its way through the shard's own constants as well.
+    near = named_by(symbol for symbol in owned if flags[symbol] & FUNCTION)
+    for _ in range(_READABLE_DEPTH - 1):
+        seen.update(near)
+        small = (s for s in near if sizes[s] <= _READABLE_SIZE)
+        near = [s for s in named_by(small) if sizes[s] <= _READABLE_SIZE]
+    seen.update(near)
+    far, room = named_by(seen), _LITTLE
+    while far and (room := room - sum(sizes[s] for s in far)) >= 0:
+        seen.update(far)
+        far = named_by(far)
+    return Part(owned, sorted(seen.difference(owned)), visible, symbols.size(owned))
 
 
 def _foreign(symbols: Symbols, shard: Part) -> set[int]:

@@ -69,7 +69,7 @@ class Whole:
 
 class Summary:
     """`functions` and `units` are worked out only if they are asked for. They leave out the few
-    functions that graphpm must place itself, such as those that assembly names."""
+    functions that graphpm must place itself, such as those that the module's assembly describes."""
 
     def __init__(self, view: "ModuleView", grain: int | None, units: Callable[[], Units]) -> None:
         self.triple = view.outline.triple

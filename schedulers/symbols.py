@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from graphpm.llvm import _native
-from graphpm.llvm._native import FUNCTION, LOCAL
+from graphpm.llvm._native import FUNCTION, LOCAL, NAMES_COMDAT
+from graphpm.schedulers.assembly import Assembly
 
 _COUNTER = re.compile(r"\.\d+(?:\.\d+)*$")
 _ELEMENTS_PER_INSTRUCTION = 16  # Data is that much cheaper to emit than code is to compile.
@@ -23,25 +24,18 @@ class Symbols:
     digests: list[int]
     refs: list[list[int]]
     ties: dict[str, list[list[int]]] = field(default_factory=dict)
-    inline_asm: dict[int, str] = field(default_factory=dict)
-    module_asm: str = ""
+    assembly: Assembly = field(default_factory=lambda: Assembly([], [], []))
     calls: list[list[int]] = field(default_factory=list)
     entry_counts: dict[int, int] = field(default_factory=dict)
+    compile_units: list[list[int]] = field(default_factory=list)
 
     @classmethod
     def of(cls, module: _native.Module) -> "Symbols":
         s = module.summarize()
+        names, flags, refs = s.names, s.flags, s.refs  # Each reading makes a copy.
+        asm = Assembly(names, flags, refs, s.module_asm, s.asm_texts, s.inline_asm, s.asm_operands)
         return cls(
-            s.names,
-            s.flags,
-            s.sizes,
-            s.digests,
-            s.refs,
-            s.ties,
-            s.inline_asm,
-            s.module_asm,
-            s.calls,
-            s.entry_counts,
+            names, flags, s.sizes, s.digests, refs, s.ties, asm, s.calls, s.entry_counts, s.units
         )
 
     def having(self, wanted: int, without: int = 0) -> list[int]:
@@ -63,17 +57,6 @@ class Symbols:
         return [name or f"@{symbol}" for symbol, name in enumerate(self.names)]
 
     @cached_property
-    def named_by_asm(self) -> frozenset[int]:
-        """Errs on the side of yes: any word of any assembly counts."""
-        text = "\n".join([self.module_asm, *self.inline_asm.values()])
-        words = {*re.findall(r"[\w.$]+", text), *re.findall(r"[\w.]+", text)}
-        words |= {word.removeprefix(".L") for word in words}  # As private symbols are spelt.
-        words.update(re.findall(r'"([^"\n]+)"', text))
-        return frozenset(
-            symbol for symbol, name in enumerate(self.names) if name.lstrip("\x01") in words
-        )
-
-    @cached_property
     def stable_names(self) -> list[str]:
         """A distinct name for each symbol that an edit elsewhere in the module does not change.
 
@@ -82,13 +65,14 @@ class Symbols:
         """
         names = list(self.names)
         renamed = {}
+        kept = {*self.assembly.named, *self.having(NAMES_COMDAT)}
         for symbol in self.having(LOCAL):
             name = names[symbol]
             stem = _COUNTER.sub("", name)
             # An assembler never puts a name that starts with .L in an object's symbol table.
             hidden = stem.startswith((".L", "\x01"))
             plain = stem == name and stem != ".str" and not hidden
-            if name and (plain or symbol in self.named_by_asm):
+            if name and (plain or symbol in kept):
                 continue
             stem = f"local{stem.lstrip(chr(1))}" if hidden or not stem else stem
             digest = self.digests[symbol]

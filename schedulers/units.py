@@ -15,10 +15,12 @@ from graphpm.llvm._native import (
     READABLE,
     VARIABLE,
 )
+from graphpm.schedulers.assembly import MODULE
 from graphpm.schedulers.reach import components
 from graphpm.schedulers.symbols import Symbols
 
 _USED_LISTS = ("llvm.used", "llvm.compiler.used")  # Each shard gets its own share of these.
+_LARGE_SECTION = 2000  # In instructions. A smaller one stays in one shard, and keeps its short jumps.
 _TABLE_SIZE = 256  # Passes see through constants, but seldom pick from a larger one.
 
 
@@ -30,7 +32,7 @@ class Units:
     stable: bool = True  # Whether their keys matter.
     data: list[list[int]] = field(default_factory=list)  # Those that have none.
     remainder: list[int] = field(default_factory=list)
-    bound: frozenset[int] = frozenset()
+    loose: list[int] = field(default_factory=list)  # Functions whose named section is spread.
 
 
 def left_whole(symbols: Symbols) -> list[int]:
@@ -74,43 +76,38 @@ def _named_functions(symbols: Symbols, function: int, offered: set[int]) -> list
     return [symbol for symbol in named if symbol in offered]
 
 
-def of_objects(symbols: Symbols) -> Units:
-    """Every definition is in exactly one, as each shard becomes an object file."""
+def of_objects(symbols: Symbols, *, whole_units: bool = False) -> Units:
+    """Every definition is in exactly one, as each shard becomes an object file. With
+    `whole_units`, so is each compile unit of the debug info."""
     owned = [s for s in symbols.having(DEFINED) if symbols.names[s] not in _USED_LISTS]
-    bound = _bound_by_asm(symbols, owned)
-    once = [s for s in owned if symbols.names[s].startswith("llvm.") or s in bound]
-    groups = _tied(symbols, owned, once)
-    remainder = next((group for group in groups if once and once[0] in group), [])
-    code: list[list[int]] = []
-    data: list[list[int]] = []
-    for group in groups:
-        if group is not remainder:
-            (code if symbols.flags[group[0]] & FUNCTION else data).append(group)
-    return Units(symbols, code, [()] * len(code), data=data, remainder=remainder, bound=bound)
+    once = [MODULE, *(s for s in owned if symbols.names[s].startswith("llvm."))]
+    spread = [tie for tie in symbols.ties.get("section", ()) if _can_spread(symbols, tie)]
+    ties = [tie for kind in symbols.ties.values() for tie in kind if tie not in spread]
+    ties += (once, *symbols.assembly.ties, *(symbols.compile_units if whole_units else ()))
+    groups = _tied(symbols, owned, ties)
+    remainder = groups.pop(MODULE, [])
+    code = [group for group in groups.values() if symbols.flags[group[0]] & FUNCTION]
+    data = [group for group in groups.values() if not symbols.flags[group[0]] & FUNCTION]
+    loose = [function for tie in spread for function in tie]
+    return Units(symbols, code, [()] * len(code), data=data, remainder=remainder, loose=loose)
 
 
-def _bound_by_asm(symbols: Symbols, owned: list[int]) -> frozenset[int]:
-    """What must share an object file with all the assembly, which may define and use local
-    labels and macros: the symbols that it names, and the users of those that it may define."""
-    named = symbols.named_by_asm
-    labels = {symbol for symbol in named if not symbols.flags[symbol] & DEFINED}
-    return frozenset(
-        symbol
-        for symbol in (owned if named or symbols.inline_asm else ())
-        if symbol in named
-        or symbol in symbols.inline_asm
-        or not labels.isdisjoint(symbols.refs[symbol])
+def _can_spread(symbols: Symbols, section: list[int]) -> bool:
+    """Whether its members can be compiled apart, for the join to put in order."""
+    return (
+        all(symbols.flags[member] & FUNCTION for member in section)
+        and symbols.size(section) > _LARGE_SECTION
+        and symbols.assembly.leaving_sections.isdisjoint(section)
     )
 
 
-def _tied(symbols: Symbols, owned: list[int], together: list[int]) -> list[list[int]]:
-    """In the module's order, in which functions come first."""
+def _tied(symbols: Symbols, owned: list[int], ties: list[list[int]]) -> dict[int, list[int]]:
+    """In the module's order, in which functions come first. The remainder is under `MODULE`."""
     sets: UnionFind[int] = UnionFind()
-    sets.union(*together)
-    for ties in symbols.ties.values():
-        for tie in ties:
-            sets.union(*(symbol for symbol in tie if symbols.flags[symbol] & DEFINED))
-    # Local data with one user goes with it, and so stays local.
+    for tie in ties:
+        sets.union(*(s for s in tie if s == MODULE or symbols.flags[s] & DEFINED))
+    placed = set(sets)
+    # Local data with one user goes with it, unless it has a place of its own.
     only_user: dict[int, int | None] = {}
     for user in owned:
         for symbol in symbols.refs[user]:
@@ -119,7 +116,7 @@ def _tied(symbols: Symbols, owned: list[int], together: list[int]) -> list[list[
     # Most of that is strings. They tie nothing else together, and a union for each would be slow.
     followers: dict[int, int] = {}
     for symbol in symbols.having(VARIABLE | LOCAL):
-        if (leader := only_user.get(symbol)) is None:
+        if (leader := only_user.get(symbol)) is None or symbol in placed:
             continue
         if symbols.refs[symbol] or symbol in sets.parents:
             sets.union(leader, symbol)
@@ -130,4 +127,5 @@ def _tied(symbols: Symbols, owned: list[int], together: list[int]) -> list[list[
     groups: dict[int, list[int]] = defaultdict(list)
     for symbol in owned:
         groups[root(followers.get(symbol, symbol))].append(symbol)
-    return list(groups.values())
+    groups[MODULE] = groups.pop(root(MODULE), [])
+    return groups

@@ -19,14 +19,20 @@ DISCARDABLE: int
 READABLE: int
 BLOCK_ADDRESS: int
 LIBRARY_NAME: int
-RUNTIME_NAME: int
-DO_NOT_CALL: int
 COROUTINE: int
+NAMES_COMDAT: int
 
 _Answer = TypeVar("_Answer")
 _Options: TypeAlias = Sequence[tuple[str, str]]
 _Host: TypeAlias = Callable[[str, Visit], bool | None]
 _Hook: TypeAlias = Callable[[Event], str | None]
+# These two are as in shard.h.
+_SplitPlan: TypeAlias = tuple[bool, bool, list[str], list[int], list[int], list[int], str, bool]
+_JoinPlan: TypeAlias = tuple[dict[str, str], list[str], list[bool], list[list[int]]]
+# Name, flags, entry size, group, bytes, and each relocation's offset, type, symbol and addend.
+_Section: TypeAlias = tuple[str, int, int, str, bytes, list[tuple[int, int, int, int]]]
+# Name, st_info, st_other, section, value and size. -1 is no section, and no symbol.
+_Symbol: TypeAlias = tuple[str, int, int, int, int, int]
 
 class LLVMError(Exception): ...
 class FatalError(LLVMError): ...
@@ -94,7 +100,10 @@ class Summary:
     calls: list[list[int]]
     entry_counts: dict[int, int]
     ties: dict[str, list[list[int]]]
-    inline_asm: dict[int, str]
+    units: list[list[int]]
+    asm_texts: list[str]
+    inline_asm: dict[int, list[int]]
+    asm_operands: dict[int, list[int]]
     module_asm: str
 
 class Outline:
@@ -103,6 +112,7 @@ class Outline:
     functions: int
     position_independent: bool
     debug_info: bool
+    plain_dwarf: bool
     intrinsics: list[str]
     named_metadata: list[str]
     module_flags: list[str]
@@ -150,6 +160,7 @@ class Module:
     def outline(self) -> Outline: ...
     def instructions(self) -> int: ...
     def summarize(self) -> Summary: ...
+    def forbidden_calls(self, missing: Sequence[str], /) -> list[str]: ...
     def set_cpu(self, cpu: str, features: str, /) -> None: ...
 
     # Passes. Analyses stay cached from one `run` to the next.
@@ -180,15 +191,7 @@ class Module:
     ) -> tuple[bytes, bytes]: ...
 
     # As a parent of shards; see shard.h.
-    def begin_split(
-        self,
-        for_code: bool,
-        alone: bool,
-        names: Sequence[str],
-        exported: Sequence[int],
-        keep_name: Sequence[int],
-        carry_globals_aa: bool,
-    ) -> None: ...
+    def begin_split(self, plan: _SplitPlan, carry_globals_aa: bool) -> None: ...
     def extract(
         self,
         number: int,
@@ -198,7 +201,7 @@ class Module:
         remainder: bool,
         /,
     ) -> bytes: ...
-    def final_names(self) -> dict[str, str]: ...
+    def join_plan(self) -> _JoinPlan: ...
     def splice(self, number: int, bitcode: bytes, /) -> None: ...
     def finish_split(self, sweep: Sequence[int], inlined: dict[int, int], /) -> None: ...
 
@@ -239,7 +242,8 @@ def inspect_bitcode(bitcode: bytes, /) -> BitcodeInfo: ...
 def convert_thin_bitcode(bitcode: bytes, /) -> tuple[bytes, str]: ...
 def read_archive(path: str, /) -> list[ArchiveMember]: ...
 def write_archive(members: Sequence[tuple[str, bytes]], /) -> bytes: ...
-def join_objects(objects: Sequence[bytes], renamed: dict[str, str], /) -> bytes: ...
+def join_objects(objects: Sequence[bytes], plan: _JoinPlan, dead: Sequence[str], /) -> bytes: ...
+def read_object(data: bytes, /) -> tuple[list[_Section], list[_Symbol]]: ...
 def join_bitcode(
     shards: Sequence[tuple[bytes, Sequence[str]]], renamed: dict[str, str], /
 ) -> bytes: ...

@@ -68,7 +68,8 @@ class Link:
         options = own if leftover else settings.options(own)
         recipe = self._own if leftover else settings.recipe(self._own)
         job = options.job(recipe, self._form(emit), settings.target)
-        job = replace(job, keep_ir=not settings.temps.isdisjoint(temps.OF_CODE))
+        keep_ir = not settings.temps.isdisjoint(temps.OF_CODE)
+        job = replace(job, keep_ir=keep_ir, missing=settings.missing if emit == "exe" else ())
         self._check(job, emit)
         with self._lld.watched(), options.start(run) as run:
             run.enter("resolve", self._resolving)

@@ -78,6 +78,7 @@ class Request:
     modules: list[Input]
     config: dict[str, Any]  # llvm/native/lld/lto.cpp fills it in.
     without_ir: list[str]  # The link's native objects and shared libraries.
+    missing: list[str]  # The functions that bitcode refers to, and that nothing defines.
 
 
 class Lld:
@@ -99,7 +100,7 @@ class Lld:
         modules = []
         while (message := self._receive())["kind"] == "module":
             modules.append(Input(message["name"], message["bitcode"], message["symbols"]))
-        return Request(modules, message["config"], message["without_ir"])
+        return Request(modules, message["config"], message["without_ir"], message["missing"])
 
     @contextmanager
     def watched(self) -> Iterator[None]:

@@ -40,7 +40,7 @@ TEMPS = ("resolution", "combinedindex", "preopt", "internalize", "opt", "precode
 class Settings:
     def __init__(self, arguments: Arguments, request: Request) -> None:
         self.arguments, self.config = arguments, request.config
-        self._modules = request.modules
+        self._modules, self._missing = request.modules, request.missing
         self._words: list[str] = self.config["llvm_options"]
         self.output = arguments.last("o", "a.out")
         self.time_passes = any(_name(word) == "time-passes" for word in self._words)
@@ -71,6 +71,15 @@ class Settings:
                 usable = name.startswith(_SEEN_TO) or is_in_libllvm(name)
             if not usable or name.startswith(_NOT_HERE):
                 yield f"LLVM's option {word}"
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """The functions to which a call that is left would fail the link."""
+        named, last = self.arguments.named, self.arguments.last
+        strict = named("no-undefined") or "defs" in self.arguments.values("z")
+        lenient = last("unresolved-symbols") in ("ignore-all", "ignore-in-object-files")
+        lenient |= bool(named("relocatable") or (named("shared") and not strict))
+        return () if lenient else tuple(sorted(self._missing))
 
     def knows_cpu(self, triple: str) -> bool:
         """lld only warns of one that it does not know."""

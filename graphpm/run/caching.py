@@ -122,7 +122,7 @@ class CacheKeys:
 
 def reads_files(symbols: Symbols) -> bool:
     """Whether the module's assembly does, which no key could cover."""
-    texts = (symbols.module_asm, *symbols.inline_asm.values())
+    texts = (symbols.assembly.of_module, *symbols.assembly.texts)
     return any(re.search(r"\.inc(bin|lude)\b", text, re.IGNORECASE) for text in texts)
 
 

@@ -2,20 +2,23 @@
 
 import itertools
 import logging
+import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NoReturn, TypeVar
+from dataclasses import replace
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
-from graphpm.run import errand, module_analyses, shards, whole
+from graphpm.run import audit, errand, module_analyses, shards, whole
 from graphpm.run.crashes import Aftermath, Case
 from graphpm.run.errand import Errand
 from graphpm.run.execution import Execution
 from graphpm.run.history import History
 from graphpm.run.job import Job
 from graphpm.run.lifecycle import HookCall, Lifecycle
+from graphpm.run.module_analyses import Analyze
 from graphpm.run.splitting import Fork
 from graphpm.run.steps import Done, Log
 from graphpm.run.tasks import Priorities, compiling, splicing
@@ -24,8 +27,8 @@ from graphpm.run.watch.audience import Audience
 from graphpm.run.watch.gate import Gate
 from graphpm.run.watch.observation import Observation
 from graphpm.run.watch.unused import never_ran
-from graphpm.run.whole import Output, Step
-from graphpm.schedulers.liveness import harmful_leftovers
+from graphpm.run.whole import Output, Redo, Step
+from graphpm.schedulers.liveness import Leftovers
 from graphpm.schedulers.pools import attempts
 from graphpm.schedulers.process import Crashed
 from graphpm.schedulers.scheduler import Scheduler, Task
@@ -36,6 +39,15 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 _logger = logging.getLogger("graphpm")
+
+
+class _Start(NamedTuple):
+    """A point from which a module can be run."""
+
+    first: Callable[..., Done[Step]]
+    inputs: Sequence[object]
+    said: Log  # By then.
+    count: int  # Of the passes that a bisection had numbered.
 
 
 class Run:
@@ -116,10 +128,9 @@ class Run:
         hooks = Lifecycle(job.recipe)  # It outlives an attempt, so each hook runs once.
 
         def attempt() -> tuple[Output, Log]:
-            home, log = f"module {next(self._homes)}", Log(name, case=case)
-            start = Task(first.__name__, first, (home, job, *inputs), home=home)
+            log = Log(name, case=case)
             try:
-                return self._drive(home, job, start, log, hooks), log
+                return self._drive(job, self._start(first, inputs, log), log, hooks), log
             except WorkerLost:
                 total.count = case.count
                 raise
@@ -178,51 +189,93 @@ class Run:
         for text in dict.fromkeys(log.warnings):
             _logger.warning("%s", text)
 
-    def _drive(self, home: str, job: Job, first: Task, log: Log, hooks: Lifecycle) -> Output:
+    def _start(self, first: Callable[..., Done[Step]], inputs: Sequence[object], log: Log) -> _Start:
+        said = replace(log, warnings=[*log.warnings], records=[*log.records], seen=[*log.seen])
+        return _Start(first, inputs, said, self.audience.total.count)
+
+    def _drive(self, job: Job, start: _Start, log: Log, hooks: Lifecycle) -> Output:
+        """If shards fail, the work is done over unsplit, from the start or from a checkpoint."""
+        home = f"module {next(self._homes)}"
+        first = Task(start.first.__name__, start.first, (home, job, *start.inputs), home=home)
         step: Step = self.compute([first], [first.key], log)[0].value
-        while not isinstance(step, Output):
+        can_redo, was_split = job.repeatable, False
+        while not isinstance(step, Output | Redo):
+            was_split |= isinstance(step, Fork)
             if isinstance(step, Fork) and step.work.code_target:
-                return self._compile_shards(home, step, log)
-            if isinstance(step, Fork):
-                tasks = splicing(home, step, self._priorities)
-            elif isinstance(step, HookCall):
-                hooks.run(step, log)
-                tasks = [Task("resume", whole.resume, (home, hooks.states, {}), home=home)]
+                if step.checkpoint:
+                    can_redo, start = True, self._start(whole.restore, [step.checkpoint], log)
+                step = self._compile_shards(home, step, log)
             else:
-                tasks = module_analyses.tasks(step, job.recipe, log.module)
-                results = self.compute(tasks, [*step.users], log)
-                values = {name: done.value for name, done in zip(step.users, results, strict=True)}
-                tasks = [Task("resume", whole.resume, (home, {}, values), home=home)]
-            step = self.compute(tasks, ["resume"], log)[0].value
+                step = self.compute(self._next(home, job, step, log, hooks), ["resume"], log)[0].value
+        if isinstance(step, Redo):
+            if not can_redo:
+                raise Error(f"{log.module}: {step.reason}")
+            log.warnings, log.records, log.seen = start.said.warnings, start.said.records, start.said.seen
+            self.audience.total.count = start.count
+            reason = f"it is done over unsplit, as in shards {step.reason.splitlines()[0]}"
+            return self._drive(replace(job, unsplit=reason), start, log, hooks)
+        if job.compares and was_split and can_redo and not self.audience.numbering:
+            aside = Log(log.module, spans=log.spans, last=log.last)
+            unsplit = self._drive(replace(job, unsplit="--audit compares"), start, aside, hooks)
+            with self.step("audit", log.module, log) as span:
+                found = audit.compare(step.data, unsplit.data)
+                span.details.update(vars(found))
+            _logger.warning("%s", found.report())
         return step
 
-    def _compile_shards(self, home: str, fork: Fork, log: Log) -> Output:
-        numbers = range(len(fork.shards))
+    def _next(
+        self, home: str, job: Job, step: Fork | HookCall | Analyze, log: Log, hooks: Lifecycle
+    ) -> list[Task]:
+        if isinstance(step, Fork):
+            return splicing(home, step, self._priorities)
+        if isinstance(step, HookCall):
+            hooks.run(step, log)
+            return [Task("resume", whole.resume, (home, hooks.states, {}), home=home)]
+        results = self.compute(module_analyses.tasks(step, job.recipe, log.module), [*step.users], log)
+        values = {name: done.value for name, done in zip(step.users, results, strict=True)}
+        return [Task("resume", whole.resume, (home, {}, values), home=home)]
+
+    def _compile_shards(self, home: str, fork: Fork, log: Log) -> Output | Redo:
+        numbers, said = range(len(fork.shards)), len(log.warnings)
         tasks = compiling(home, fork, self._priorities)
         wanted = [*(f"shard {n}" for n in numbers), "release"]
         results = self.compute(tasks, wanted, log, [f"extract {n}" for n in numbers])
-        codes, envelopes = results[: len(numbers)], results[len(wanted) :]
+        *codes, plan = (done.value for done in results[: len(wanted)])
+        envelopes, dead = results[len(wanted) :], []
 
-        if codes[0].value.uses:
-            leftovers = harmful_leftovers([code.value.uses for code in codes])
+        if codes[0].uses:
+            leftovers = Leftovers([code.uses for code in codes])
+            dead, harmful = leftovers.dead, leftovers.harmful(n for n in numbers if codes[n].failure)
             again = {
-                n: Task(f"shard {n}", shards.compile_, (fork.work, n, dead, envelopes[n]))
-                for n, dead in enumerate(leftovers)
-                if dead
+                n: Task(f"shard {n}", shards.compile_, (fork.work, n, names, envelopes[n]))
+                for n, names in enumerate(harmful)
+                if names
             }
             keys = [task.key for task in again.values()]
-            for n, code in zip(again, self.compute([*again.values()], keys, log), strict=True):
-                codes[n] = code
+            for n, done in zip(again, self.compute([*again.values()], keys, log), strict=True):
+                codes[n] = done.value
+        if failure := next((code.failure for code in codes if code.failure), ""):
+            return Redo(failure)
+        log.warnings[said:] = (_with_real_names(text, plan[0]) for text in log.warnings[said:])
         with self.step("combine", log.module, log):
-            return _joined(fork, [code.value for code in codes])
+            try:
+                return _joined(fork.work, codes, plan, dead)
+            except _native.LLVMError as problem:
+                return Redo(str(problem))
 
 
-def _joined(fork: Fork, codes: Sequence[shards.Code]) -> Output:
-    work, names = fork.work, fork.final_names
+def _with_real_names(text: str, renamed: Mapping[str, str]) -> str:
+    plain = text.replace(_native.DIRECT_MARK, "")
+    return re.sub(r"[\w.$]*\w", lambda word: renamed.get(word[0], word[0]), plain)
+
+
+def _joined(
+    work: shards.ShardWork, codes: Sequence[shards.Code], plan: "_native._JoinPlan", dead: list[str]
+) -> Output:
     return Output(
         work.optimizer_target.triple,
-        _native.join_objects([code.data for code in codes], names),
+        _native.join_objects([code.data for code in codes], plan, dead),
         {name: data for code in codes for name, data in code.dwo.items()},
-        _native.join_bitcode([(c.ir, c.exports) for c in codes], names) if work.keep_ir else b"",
+        _native.join_bitcode([(c.ir, c.exports) for c in codes], plan[0]) if work.keep_ir else b"",
         reusable=bool(work.cache),
     )

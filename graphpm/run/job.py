@@ -27,6 +27,8 @@ class Job:
     audit: bool = False
     keep_ir: bool = False  # Beside the code, as it was when code generation began.
     store: Store | None = None
+    missing: tuple[str, ...] = ()  # Functions that the link has no definition of.
+    unsplit: str = ""  # Why nothing is to be split, whatever the schedule.
     cache_keys: CacheKeys | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
@@ -38,12 +40,24 @@ class Job:
             )
 
     @property
+    def repeatable(self) -> bool:
+        """Whether it can be done over without anyone noticing. A user's pass may have effects."""
+        recipe = self.recipe
+        return not (recipe.python_passes or recipe.native_plugins or recipe.catalog.analyses)
+
+    @property
+    def compares(self) -> bool:
+        """Whether code from shards is to be compared with that of the whole module."""
+        return self.audit and self.recipe.role == "link" and self.emit == "obj"
+
+    @property
     def cache(self) -> Cache | None:
         """Of whole modules. No key could cover a user's schedule."""
         if not self.cache_keys or self.schedule.value not in SCHEDULES.values():
             return None
         return self.cache_keys.for_module(
             (self.emit, self.schedule.value.__name__, self.grain, self.target, self.keep_ir),
+            self.missing,
             self.audit and bool(self.recipe.catalog.module_claimants),
             *(library.data for library in self.recipe.libraries),
         )

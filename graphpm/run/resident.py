@@ -71,6 +71,10 @@ class Resident:
         past = planned[: len(planned) - len(self.stages)]
         return {name for s in past if s.scope == "cgscc" and not s.conditions for name in s.names}
 
+    def forbidden_calls(self) -> list[str]:
+        """The functions that the module calls, and that a build works only without."""
+        return self.module.forbidden_calls(self.job.missing)
+
     def is_wanted(self, stage: Stage, log: Log) -> bool:
         """A `when` is decided once, as its first stage comes up."""
         for condition in stage.conditions:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
+from graphpm.errors import Crash, Error
 from graphpm.graph.stages import Stage
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
@@ -34,6 +35,7 @@ class ShardWork:
     values: dict[str, bytes]
     cache: Cache | None = None
     keep_ir: bool = False
+    missing: tuple[str, ...] = ()  # Functions that must not be called, if the split is at stake.
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,11 @@ class Code:
     dwo: dict[str, bytes]  # These two are as in `Output`.
     ir: bytes
     exports: list[str]  # What other shards refer to, which may be local.
+    failure: str = ""  # Why there is no code. The whole module might not fail.
 
     def to_plain(self) -> Any:
-        return self.data, self.uses and vars(self.uses), self.dwo, self.ir, self.exports
+        plain = self.data, self.uses and vars(self.uses), self.dwo, self.ir, self.exports
+        return None if self.failure else plain
 
     @classmethod
     def from_plain(cls, plain: Any) -> Self:
@@ -90,7 +94,9 @@ def recall(
 def optimize(work: ShardWork, number: int, shard: Done[bytes]) -> Done[Optimized]:
     def compute() -> Done[Optimized]:
         envelope, module, log = open_shard(work, number, shard)
+        module.pin(set())
         runs = run_stages(work, module, log, number)
+        module.unpin()
         return log.done(Optimized(close_shard(envelope, module, log, number), runs), module)
 
     return recall(Optimized, work, number, shard, compute)
@@ -119,7 +125,15 @@ def _compile(
         with log.span("verify", "verify", shard=number):
             module.verify_output()
     ir = module.bitcode() if work.keep_ir else b""
-    code, dwo = log.emit(module, target, shard=number)
+    try:
+        if calls := module.forbidden_calls(work.missing) if work.missing else []:
+            raise Error(f"a call to '{calls[0]}' is left")
+        code, dwo = log.emit(module, target, shard=number)
+    except Crash:
+        raise
+    except Error as problem:
+        failure = str(problem).removeprefix(f"{log.module}: ")
+        return log.done(Code(b"", uses, {}, b"", exports, failure))
     with log.span("free", "split", shard=number):
         module.close()
     return log.done(Code(code, uses, {target.dwo: dwo} if dwo else {}, ir, exports), module)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 from graphpm.errors import Error
 from graphpm.graph.stages import Stage
@@ -25,6 +27,14 @@ _ONE_OBJECT = {
     "enable-ipra": "registers are allocated across functions",
     "enable-machine-outliner": "the machine outliner works across functions",
 }
+# With these of LLVM's options, debug info has a form that the join does not merge.
+_UNUSUAL_DWARF = (
+    *("accel-tables", "dwarf64", "dwarf-inlined-strings", "dwarf-sections-as-references"),
+    *("dwarf-version", "emit-func-debug-line-table-offsets", "generate-type-units"),
+    *("minimize-addr-in-v5", "no-dwarf-ranges-section"),
+)
+# These look a function up by its name, or make other names from it.
+_NEED_NAMES = ("basic-block-sections", "fs-profile-file", "split-machine-functions", "enable-split-machine-functions")
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,16 @@ class Fork:
     work: ShardWork
     shards: list[Shard]
     walks: list[Walk | None]
-    final_names: dict[str, str]  # Of the locals that go by other names in shards for code.
+    checkpoint: "Checkpoint | None" = None
+
+
+class Checkpoint(NamedTuple):
+    """A module as it was before a split, where the work that led to it cannot be done over."""
+
+    name: str
+    identifier: str
+    bitcode: bytes
+    stages: tuple[Stage, ...]
 
 
 def split(resident: Resident, view: ModuleView, log: Log) -> Fork | Whole:
@@ -42,6 +61,8 @@ def split(resident: Resident, view: ModuleView, log: Log) -> Fork | Whole:
     stages = _candidates(resident)
     if job.schedule.value is serial:
         return Whole("the schedule is serial")
+    if job.unsplit:
+        return Whole(job.unsplit)
     if option := job.recipe.reporting_option:
         return Whole(f"-{option} reports on the whole module")
     if not stages:
@@ -50,26 +71,48 @@ def split(resident: Resident, view: ModuleView, log: Log) -> Fork | Whole:
     if isinstance(count, Whole):
         return count
     stages = stages[:count]
+    if not job.repeatable and stages[0].scope != "codegen" and (calls := resident.forbidden_calls()):
+        return Whole(f"the calls to '{calls[0]}' must be optimized away")
     public = _public(stages)
     find = units.of_calls if public.scope == "cgscc" else units.of_functions
-    module = Summary(
-        view,
-        job.grain,
-        lambda: (units.of_objects if public.makes_code else find)(view.symbols),
-    )
+    if public.makes_code:
+        find = partial(units.of_objects, whole_units=_needs_whole_units(job, view))
+    module = Summary(view, job.grain, lambda: find(view.symbols))
     with log.span("schedule", "plan"):
         groups = _ask(job.schedule.value, public, module)
     if isinstance(groups, Whole):
         return groups
 
+    checkpoint = _checkpoint(resident, stages, view, log) if public.makes_code else None
     resident.stages = resident.stages[count:]
     with log.span("partition", "split", grain=grain_for(public, module)) as span:
         layout = _layout(public, stages[0], module, groups)
         work = _begin(resident, stages, view, layout)
         span.details.update(shards=len(layout.shards), sent=(*work.needs, *work.values))
     shards = _described(layout, view, resident.name, public.scope)
-    renamed = resident.module.final_names() if public.makes_code else {}
-    return Fork(work, shards, [part.walk for part in layout.shards], renamed)
+    return Fork(work, shards, [part.walk for part in layout.shards], checkpoint)
+
+
+def _checkpoint(
+    resident: Resident, stages: Sequence[Stage], view: ModuleView, log: Log
+) -> Checkpoint | None:
+    """Shards can fail where the whole module would not, because of assembly or debug info."""
+    job = resident.job
+    risky = view.symbols.assembly or view.outline.debug_info or resident.forbidden_calls()
+    if job.repeatable or not (risky or job.compares):
+        return None
+    with log.span("copy", "split"):
+        settled = tuple(replace(stage, conditions=(), analyses=()) for stage in stages)
+        return Checkpoint(resident.name, view.outline.identifier, resident.module.bitcode(), settled)
+
+
+def _is_given(job: Job, options: Sequence[str]) -> bool:
+    return any(name in options for name, _ in job.recipe.llvm_options)
+
+
+def _needs_whole_units(job: Job, view: ModuleView) -> bool:
+    unusual = bool(job.target.dwo) or _is_given(job, _UNUSUAL_DWARF)
+    return view.outline.debug_info and (unusual or not view.outline.plain_dwarf)
 
 
 def _one_object(job: Job) -> str:
@@ -137,6 +180,7 @@ def _begin(
     module, job, symbols = resident.module, resident.job, view.symbols
     for_code, walking = stages[-1].scope == "codegen", stages[0].scope == "cgscc"
     python = any(stage.python for stage in stages)
+    forbidden = resident.forbidden_calls() if for_code and len(stages) > 1 else []
     wanted = {a for stage in stages for a in stage.needs} & (facts.CARRIED | facts.RECOMPUTED)
     # These stages ask for them themselves, and later ones count on that.
     if wanted and (walking or any(map(limits.asks_for_globals_aa, stages))):
@@ -145,10 +189,11 @@ def _begin(
     needs = tuple(sorted(wanted - {"globals-aa"} if python else wanted))
     left = not for_code and bool(units.left_whole(symbols))
     alone = not (python or walking)
-    names = symbols.stable_names if alone else symbols.names
+    names = symbols.stable_names if alone and not _is_given(job, _NEED_NAMES) else symbols.names
     resident.split = Split(stages, layout, names, left)
-    keep_name = sorted(symbols.named_by_asm)
-    module.begin_split(for_code, alone, names, layout.exported, keep_name, "globals-aa" in needs)
+    preamble = symbols.assembly.preamble if for_code else ""
+    own = (for_code, alone, names, layout.exported, sorted(symbols.assembly.named), layout.loose)
+    module.begin_split((*own, preamble, _needs_whole_units(job, view)), "globals-aa" in needs)
     work = ShardWork(
         replace(job.recipe, libraries=tuple(Source(x.name, b"") for x in job.recipe.libraries)),
         tuple(stages),
@@ -160,10 +205,11 @@ def _begin(
         resident.host.states,
         {name: resident.host.values[name] for name, _ in stages[0].analyses},
         keep_ir=for_code and job.keep_ir,
+        missing=tuple(forbidden),
     )
     if not job.cache_keys or (for_code and reads_files(symbols)):
         return work
-    settings = (needs, work.optimizer_target, work.code_target, work.identifier, work.keep_ir)
+    settings = (needs, work.optimizer_target, work.code_target, work.identifier, work.keep_ir, work.missing)
     return replace(
         work, cache=job.cache_keys.for_shards(stages, settings, work.states, work.values)
     )

@@ -7,6 +7,7 @@ where the schedule splits it, and LLVM's cached module analyses live as long as 
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, blame
 from graphpm.run.caching import reads_files
@@ -15,7 +16,7 @@ from graphpm.run.lifecycle import HookCall
 from graphpm.run.module_analyses import Analyze
 from graphpm.run.resident import Resident
 from graphpm.run.shards import Optimized
-from graphpm.run.splitting import Fork, split
+from graphpm.run.splitting import Checkpoint, Fork, split
 from graphpm.run.steps import Done, Log
 from graphpm.run.watch.watcher import this_task
 from graphpm.schedulers.limits import ModuleView
@@ -39,7 +40,14 @@ class Output:
         return cls(*plain)
 
 
-Step = Output | Fork | Analyze | HookCall
+@dataclass(frozen=True)
+class Redo:
+    """Shards have failed at something that the whole module might not."""
+
+    reason: str
+
+
+Step = Output | Fork | Analyze | HookCall | Redo
 
 
 def start(home: str, job: Job, name: str, data: bytes) -> Done[Step]:
@@ -56,6 +64,15 @@ def settle(home: str, job: Job, module: _native.Module, log: Log) -> Done[Step]:
     with log.span("plan", "plan"):
         this_worker.workspace.residents[home] = Resident(module, log.module, job)
     this_task.watcher.printer.start(module)
+    return _advance(home, log)
+
+
+def restore(home: str, job: Job, saved: Checkpoint) -> Done[Step]:
+    log = Log(saved.name)
+    with log.span("read", "io"):
+        resident = Resident(_native.read_own(saved.bitcode, saved.identifier), saved.name, job)
+    resident.stages, resident.hooks = saved.stages, {kind: [] for kind in resident.hooks}
+    this_worker.workspace.residents[home] = resident
     return _advance(home, log)
 
 
@@ -98,10 +115,14 @@ def splice(home: str, number: int, shard: Done[Optimized]) -> Done[None]:
     return log.done(None)
 
 
-def release(home: str) -> Done[None]:
-    log = Log(_resident(home).name)
+def release(home: str) -> Done["_native._JoinPlan"]:
+    """After the last shard for code is extracted."""
+    resident = _resident(home)
+    log = Log(resident.name)
+    with log.span("describe", "split"):
+        plan = resident.module.join_plan()
     _free(home, log)
-    return log.done(None)
+    return log.done(plan)
 
 
 def _free(home: str, log: Log) -> None:
@@ -125,6 +146,8 @@ def _advance(home: str, log: Log) -> Done[Step]:
         stage, view = resident.stages[0], ModuleView(module)
         if stage.scope == "codegen" and (call := resident.call_hooks("finalizer", log)):
             return log.done(call, module)
+        if stage.scope == "codegen" and (redo := _unproved(resident)):
+            return _give_up(home, log, redo)
         if not resident.is_wanted(stage, log):
             with log.span(stage.label, stage.scope, skipped="its condition is false"):
                 resident.stages = resident.stages[1:]
@@ -147,12 +170,30 @@ def _advance(home: str, log: Log) -> Done[Step]:
 
     if call := resident.call_hooks("finalizer", log):
         return log.done(call, module)
+    if redo := _unproved(resident):
+        return _give_up(home, log, redo)
     if resident.job.recipe.verifies:
         with log.span("verify", "verify"):
             module.verify_output()
-    output = _write(resident, log, reason)
+    try:
+        output = _write(resident, log, reason)
+    except Error as problem:
+        if isinstance(problem, Crash) or not (resident.spliced and resident.job.repeatable):
+            raise
+        return _give_up(home, log, str(problem).removeprefix(f"{resident.name}: "))
     _free(home, log)
     return log.done(output, module)
+
+
+def _unproved(resident: Resident) -> str:
+    """What the passes have left undone, if shards may be to blame."""
+    calls = resident.forbidden_calls() if resident.spliced and resident.job.repeatable else []
+    return f"a call to '{calls[0]}' is left" if calls else ""
+
+
+def _give_up(home: str, log: Log, reason: str) -> Done[Step]:
+    _free(home, log)
+    return log.done(Redo(reason))
 
 
 def _write(resident: Resident, log: Log, reason: str) -> Output:

@@ -38,11 +38,14 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(handles ir/analyses.cpp ir/attributes.cpp ir/builder.cpp ir/code.cpp ir/events.cpp
   ir/globals.cpp ir/handles.cpp ir/values.cpp ir/visit.cpp)
-nanobind_add_module(_native NOMINSIZE ${handles}
-  bindings.cpp builtins.cpp codegen.cpp control_flow.cpp editing.cpp extension_points.cpp
-  extract.cpp files.cpp import.cpp join.cpp join_bitcode.cpp ledger.cpp merge.cpp module.cpp
-  opt_options.cpp optimizer.cpp position.cpp private_access.cpp python_passes.cpp recorder.cpp seal.cpp session.cpp shard_metadata.cpp
-  splice.cpp summary.cpp support.cpp transfer.cpp turn.cpp unit.cpp watch.cpp)
+set(objects objects/exclude.cpp objects/join.cpp objects/join_bitcode.cpp objects/object.cpp
+  dwarf/entries.cpp dwarf/lines.cpp dwarf/merge.cpp dwarf/places.cpp dwarf/unify.cpp)
+nanobind_add_module(_native NOMINSIZE ${handles} ${objects}
+  assembly.cpp bindings.cpp builtins.cpp codegen.cpp control_flow.cpp editing.cpp
+  extension_points.cpp extract.cpp files.cpp globals_aa.cpp import.cpp ledger.cpp merge.cpp
+  module.cpp opt_options.cpp optimizer.cpp position.cpp private_access.cpp python_passes.cpp
+  recorder.cpp seal.cpp session.cpp shard_metadata.cpp splice.cpp summary.cpp support.cpp
+  transfer.cpp turn.cpp unit.cpp watch.cpp)
 target_compile_features(_native PRIVATE cxx_std_17)
 # Nearly all the time is spent inside libLLVM, and -O1 compiles much faster.
 target_compile_options(_native PRIVATE -Wall -O1)
@@ -54,13 +57,13 @@ target_link_libraries(_native PRIVATE ${llvm_libs})
 # must share libLLVM's copies of them and not hide its own.
 set_target_properties(_native PROPERTIES CXX_VISIBILITY_PRESET default
                                          INSTALL_RPATH "${llvm_libdir}")
-set_source_files_properties(editing.cpp private_access.cpp
+set_source_files_properties(editing.cpp globals_aa.cpp private_access.cpp
   PROPERTIES COMPILE_OPTIONS -fno-access-control)
 # Reading LLVM's headers is most of the time that a file takes, so several share one reading.
 set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 # nanobind's types are hidden, and GCC warns of each lambda here that holds one.
 target_compile_options(_native PRIVATE -Wno-attributes)
-set_source_files_properties(bindings.cpp join.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(bindings.cpp objects/join.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_subdirectory(lld)
 

@@ -1,10 +1,11 @@
 // The bridge as Python sees it; `_native.pyi` documents it. The GIL is released for all real work.
 #include "casters.h"
+#include "dwarf/merge.h"
 #include "files.h"
 #include "import.h"
 #include "ir/visit.h"
-#include "join.h"
 #include "merge.h"
+#include "objects/join.h"
 #include "opt_options.h"
 #include "position.h"
 #include "shard.h"
@@ -79,14 +80,8 @@ auto ofPart(std::unique_ptr<Part> IRModule::*Field, Result (Part::*Action)(Args.
 
 void loadPipeline(IRModule &Self, const PipelineTuple &Pipeline, const TargetTuple &Target) {
   Self.with([&](Module &M) {
-    std::optional<Optimizer::Globals> Carried;
-    if (M.getNamedMetadata(SymbolList))
-      Carried.emplace();
-    for (auto [Global, Roles, Linkage, Id] : readMembers(M))
-      if (Roles & NonEscaping)
-        Carried->push_back(Global);
-    Self.Passes =
-        std::make_unique<Optimizer>(toSpec(Pipeline), Self.machine(toSpec(Target)), Carried);
+    Self.Passes = std::make_unique<Optimizer>(toSpec(Pipeline), Self.machine(toSpec(Target)),
+                                              M.getNamedMetadata(SymbolList));
   });
 }
 
@@ -112,15 +107,52 @@ auto runPasses(IRModule &Self, const std::vector<SliceTuple> &Parts,
   });
 }
 
-void beginSplit(IRModule &Self, bool ForCode, bool Alone, Texts Names, Indices Exports,
-                Indices KeepName, bool CarryGlobalsAA) {
+using PlanTuple = std::tuple<bool, bool, Texts, Indices, Indices, Indices, std::string, bool>;
+
+void beginSplit(IRModule &Self, const PlanTuple &Fields, bool CarryGlobalsAA) {
   Self.with([&](Module &M) {
     Optimizer &Passes = require(Self.Passes, "load_pipeline");
-    Optimizer::Globals Private = CarryGlobalsAA ? Passes.nonEscaping(M) : Optimizer::Globals();
+    GlobalsFacts Facts = CarryGlobalsAA ? Passes.globalsFacts(M) : GlobalsFacts();
     Passes.forgetBodies(M);
-    SplitPlan Plan{ForCode, Alone, std::move(Names), std::move(Exports), std::move(KeepName)};
-    Self.Split = std::make_unique<Splitter>(M, std::move(Plan), Private);
+    auto Plan = std::apply([](auto... Field) { return SplitPlan{Field...}; }, Fields);
+    Self.Split = std::make_unique<Splitter>(M, std::move(Plan), std::move(Facts));
   });
+}
+
+using JoinTuple = std::tuple<decltype(JoinPlan::Renamed), Texts, std::vector<bool>,
+                             decltype(JoinPlan::Nodes)>;
+
+JoinTuple joinPlan(IRModule &Self) {
+  auto [Renamed, Order, Droppable, Nodes] = require(Self.Split, "begin_split").joinPlan();
+  return {Renamed, Order, Droppable, Nodes};
+}
+
+Bytes joined(const std::vector<BytesView> &Objects, const JoinTuple &Fields, const Texts &Dead) {
+  auto Plan = std::apply([](auto... Field) { return JoinPlan{Field...}; }, Fields);
+  return joinObjects(Objects, Plan, Dead).write();
+}
+
+/// Its sections and symbols, as `_native.pyi` has them.
+auto readObject(BytesView Data) {
+  elf::Object Read = joinObjects({Data}, {}, {});
+  for (auto [Index, Each] : llvm::enumerate(Read.Sections))
+    Each.Index = Index;
+  for (auto [Index, Each] : llvm::enumerate(Read.Symbols))
+    Each.Index = Index;
+  using Relocations = std::vector<std::tuple<uint64_t, uint32_t, int, int64_t>>;
+  std::vector<std::tuple<std::string, uint64_t, uint64_t, std::string, Bytes, Relocations>> Sections;
+  std::vector<std::tuple<std::string, unsigned, unsigned, int, uint64_t, uint64_t>> Symbols;
+  for (elf::Section &Each : Read.Sections) {
+    Relocations Own;
+    for (auto [Offset, Type, To, Addend] : Each.Relocations)
+      Own.emplace_back(Offset, Type, To ? To->Index : -1, Addend);
+    Sections.emplace_back(Each.Name, Each.Header.sh_flags, Each.Header.sh_entsize,
+                          Each.Group ? Each.Group->Signature->Name : "", Bytes{Each.Data}, Own);
+  }
+  for (auto &[Entry, Name, Home, Dropped, Index] : Read.Symbols)
+    Symbols.emplace_back(Name, Entry.st_info, Entry.st_other, Home ? Home->Index : -1,
+                         Entry.st_value, Entry.st_size);
+  return std::pair(std::move(Sections), std::move(Symbols));
 }
 
 auto emit(IRModule &Self, const TargetTuple &Target, bool Assembly, Watch *Asked, nb::handle Hook) {
@@ -134,6 +166,7 @@ auto emit(IRModule &Self, const TargetTuple &Target, bool Assembly, Watch *Asked
         !Machine->isCompatibleDataLayout(M.getDataLayout()))
       throw Failure("its data layout is not that of " + Machine->getTargetTriple().str());
     callPython(Asked, Self, M, Hook);
+    graphpm::dwarf::markNodes(M);
     return emitCode(M, *Machine, Assembly, Asked);
   });
 }
@@ -183,6 +216,9 @@ void bindData(nb::module_ &Py) {
       .def_ro("calls", &Summary::Calls)
       .def_ro("entry_counts", &Summary::EntryCounts)
       .def_ro("ties", &Summary::Ties)
+      .def_ro("units", &Summary::Units)
+      .def_ro("asm_texts", &Summary::AsmTexts)
+      .def_ro("asm_operands", &Summary::AsmOperands)
       .def_ro("inline_asm", &Summary::InlineAsm)
       .def_ro("module_asm", &Summary::ModuleAsm);
   nb::class_<Outline>(Py, "Outline")
@@ -191,6 +227,7 @@ void bindData(nb::module_ &Py) {
       .def_ro("functions", &Outline::Functions)
       .def_ro("position_independent", &Outline::PositionIndependent)
       .def_ro("debug_info", &Outline::DebugInfo)
+      .def_ro("plain_dwarf", &Outline::PlainDwarf)
       .def_ro("intrinsics", &Outline::Intrinsics)
       .def_ro("named_metadata", &Outline::NamedMetadata)
       .def_ro("module_flags", &Outline::ModuleFlags)
@@ -219,9 +256,7 @@ void bindData(nb::module_ &Py) {
                                                {"READABLE", IsReadable},
                                                {"BLOCK_ADDRESS", HasBlockAddress},
                                                {"LIBRARY_NAME", HasLibraryName},
-                                               {"RUNTIME_NAME", HasRuntimeName},
-                                               {"DO_NOT_CALL", MustNotBeCalled},
-                                               {"COROUTINE", IsCoroutine}};
+                                               {"COROUTINE", IsCoroutine}, {"NAMES_COMDAT", NamesComdat}};
   for (auto [Name, Flag] : Flags)
     Py.attr(Name) = Flag;
 }
@@ -241,6 +276,7 @@ void bindModule(nb::module_ &Py) {
       .def("outline", method(outline), NoGil())
       .def("instructions", method(+[](Module &M) { return M.getInstructionCount(); }), NoGil())
       .def("summarize", method(summarize), NoGil())
+      .def("forbidden_calls", method(forbiddenCalls), NoGil())
       .def("set_cpu", method(+[](Module &M, Text CPU, Text Features) {
              llvm::codegen::setFunctionAttributes(CPU, Features, M);
            }),
@@ -278,8 +314,7 @@ void bindModule(nb::module_ &Py) {
       .def("text", method(writeText), NoGil())
       .def("emit", emit, "target"_a, "assembly"_a, "watch"_a = nb::none(), "hook"_a = nb::none(),
            NoGil())
-      .def("begin_split", beginSplit, "for_code"_a, "alone"_a, "names"_a, "exported"_a,
-           "keep_name"_a, "carry_globals_aa"_a, NoGil())
+      .def("begin_split", beginSplit, "plan"_a, "carry_globals_aa"_a, NoGil())
       .def(
           "extract",
           [](IRModule &Self, unsigned Number, Indices Own, Indices Read, Indices See,
@@ -290,7 +325,7 @@ void bindModule(nb::module_ &Py) {
             });
           },
           NoGil())
-      .def("final_names", ofPart(&IRModule::Split, &Splitter::finalNames), NoGil())
+      .def("join_plan", joinPlan, NoGil())
       .def("splice", ofPart(&IRModule::Split, &Splitter::splice), NoGil())
       .def("finish_split", ofPart(&IRModule::Split, &Splitter::finish), NoGil())
       .def(
@@ -354,7 +389,8 @@ NB_MODULE(_native, Py) {
   Py.def("convert_thin_bitcode", reader<convertThinBitcode>, NoGil());
   Py.def("read_archive", readArchive, NoGil());
   Py.def("write_archive", writeArchive, NoGil());
-  Py.def("join_objects", joinObjects, NoGil());
+  Py.def("join_objects", joined, NoGil());
+  Py.def("read_object", readObject, NoGil());
   Py.def("join_bitcode", joinBitcode, NoGil());
   Py.def("merge", mergeModules, NoGil());
 }

@@ -1,6 +1,8 @@
 // Cuts one shard from its parent. Function bodies move; everything else is copied or lent.
+#include "dwarf/merge.h"
 #include "module.h"
 #include "shard_metadata.h"
+#include "summary.h"
 #include "transfer.h"
 
 #include "llvm/IR/Constants.h"
@@ -22,7 +24,7 @@ public:
   Extractor(Splitter &Parent, const ShardPlan &Plan)
       : Parent(Parent), Plan(Plan), Context(Parent.M.getContext()), Shard("shard", Context),
         Mapper(Values, RF_NoModuleLevelChanges | RF_IgnoreMissingLocals, nullptr, this),
-        Lent(Parent, Plan.Remainder, MapConstant) {
+        Lent(Parent, Plan.Remainder, Roles, MapConstant) {
     for (unsigned Index : Plan.Owned)
       Roles[Parent.Globals.at(Index)] = Owned;
     for (unsigned Index : Plan.Readable)
@@ -49,8 +51,10 @@ public:
 
     for (DICompileUnit *Unit : Lent.Units)
       Shard.getOrInsertNamedMetadata("llvm.dbg.cu")->addOperand(Unit);
+    countUses();
+    carryEffects();
     if (Parent.Plan.ForCode)
-      freezeContext(), copyUsedLists(), writeMembers(Shard, Members);
+      freezeContext(), copyUsedLists(), listDebugNodes(), writeMembers(Shard, Members);
     else
       writeLedger();
     return writeShard(Shard);
@@ -121,10 +125,61 @@ private:
     Twin.setPrologueData(nullptr);
     if (!(Own & Foreign))
       return copyAttachments(Original, Twin, /*WithDebug=*/true);
+    if (DISubprogram *Own = Original.getSubprogram(); Own && Parent.Plan.ForCode)
+      describeCallee(*Own, Original, Twin);
     // extern_weak is the one kind of declaration that passes take to be interposable.
     if (Twin.empty())
       Twin.setLinkage(Original.isInterposable() ? GlobalValue::ExternalWeakLinkage
                                                 : GlobalValue::ExternalLinkage);
+  }
+
+  /// The join finds the callee's own entry by this name. Without it, a debugger goes by the symbol.
+  void describeCallee(DISubprogram &Own, Function &Original, Function &Twin) {
+    bool Final = Parent.Plan.WholeUnits;
+    std::string Name = Final ? Own.getName().str() : directName(Twin.getName());
+    StringRef Symbol = Final && Original.getName() != Name ? Original.getName() : "";
+    Twin.setMetadata(CalleeDescription,
+                     DISubprogram::get(Context, nullptr, Name, Symbol, nullptr, 0, nullptr, 0,
+                                       nullptr, 0, 0, DINode::FlagZero, DISubprogram::SPFlagZero,
+                                       nullptr));
+  }
+
+  /// LLVM does not unroll a loop that has the only call to a local function.
+  void countUses() {
+    for (auto [Entry, Original] : zip(Members, Originals))
+      if (unsigned Uses = Parent.Symbols.find(Original)->second.Uses;
+          Uses && !(Parent.Plan.ForCode && (Entry.Roles & Owned)) &&
+          !Entry.Global->hasNUsesOrMore(Uses))
+        Entry.Roles |= UsedElsewhere;
+  }
+
+  /// A shard that is not alone may come by more variables, so it is told of them all.
+  void carryEffects() {
+    DenseMap<const GlobalValue *, uint64_t> Ids;
+    for (auto [Entry, Original] : zip(Members, Originals))
+      Ids[Original] = Entry.Id;
+    writeEffects(Shard, Parent.Facts, Originals, [&](const GlobalValue *Original) {
+      auto Own = Ids.find(Original);
+      if (Own != Ids.end())
+        return std::optional(Own->second);
+      auto Other = Parent.Symbols.find(Original);
+      bool Later = !Parent.Plan.Alone && Other != Parent.Symbols.end();
+      return Later ? std::optional<uint64_t>(Other->second.Index) : std::nullopt;
+    });
+  }
+
+  void listDebugNodes() {
+    Parent.MarkedNodes.resize(std::max<size_t>(Parent.MarkedNodes.size(), Plan.Number + 1));
+    for (MDNode *Node : Lent.Identities) {
+      auto *Type = dyn_cast<DICompositeType>(Node);
+      bool Marked = Type ? Type->getTag() != llvm::dwarf::DW_TAG_array_type
+                         : isa<DICompileUnit>(Node);
+      if (!Marked || Parent.Plan.WholeUnits)
+        continue;
+      Shard.getOrInsertNamedMetadata(dwarf::Mark)->addOperand(Node);
+      auto Number = Parent.Numbers.try_emplace(Node, Parent.Numbers.size()).first;
+      Parent.MarkedNodes[Plan.Number].push_back(Number->second);
+    }
   }
 
   void fillContext(GlobalVariable &Original, GlobalVariable &Twin, RoleSet Own) {
@@ -226,8 +281,7 @@ private:
 
   /// Passes may read any of it, but only one object file may emit it.
   void copyNamedMetadata() {
-    if (Plan.Remainder)
-      Shard.setModuleInlineAsm(Parent.M.getModuleInlineAsm());
+    Shard.setModuleInlineAsm(Plan.Remainder ? Parent.M.getModuleInlineAsm() : Parent.Plan.Preamble);
     for (NamedMDNode &Named : Parent.M.named_metadata()) {
       bool Flags = &Named == Parent.M.getModuleFlagsMetadata();
       bool Units = Named.getName() == "llvm.dbg.cu";
@@ -298,15 +352,18 @@ private:
 
 } // namespace
 
-Splitter::Splitter(Module &M, SplitPlan Given, ArrayRef<const GlobalValue *> Private)
-    : M(M), Plan(std::move(Given)) {
+Splitter::Splitter(Module &M, SplitPlan Given, GlobalsFacts Found)
+    : M(M), Plan(std::move(Given)), Facts(std::move(Found)) {
   for (GlobalValue &Global : M.global_values()) {
     RoleSet Roles = Global.hasLocalLinkage() ? WasLocal : 0;
     if (auto *F = dyn_cast<Function>(&Global); Roles && F && F->hasAddressTaken())
       Roles |= AddressTaken;
     if (Global.isDSOLocal() && Global.canBenefitFromLocalAlias())
       Roles |= HasLocalAlias;
-    Symbols.try_emplace(&Global, Symbol{unsigned(Globals.size()), Roles, !Global.isDeclaration()});
+    Symbol Own{unsigned(Globals.size()), Roles, !Global.isDeclaration()};
+    if (isa<Function>(Global) && Global.hasLocalLinkage())
+      Global.removeDeadConstantUsers(), Own.Uses = Global.getNumUses();
+    Symbols.try_emplace(&Global, Own);
     Known.Symbols[Globals.size()] = {&Global, Roles, Global.getLinkage(), Globals.size()};
     Globals.push_back(&Global);
   }
@@ -319,8 +376,18 @@ Splitter::Splitter(Module &M, SplitPlan Given, ArrayRef<const GlobalValue *> Pri
     SymbolOf(Globals.at(Index)).Roles |= Exported;
   for (unsigned Index : Plan.KeepName)
     SymbolOf(Globals.at(Index)).Roles |= KeepsName;
-  for (const GlobalValue *Global : Private)
+  for (unsigned Index : Plan.Loose)
+    SymbolOf(Globals.at(Index)).Roles |= Loose;
+  for (const GlobalValue *Global : Facts.NonEscaping)
     SymbolOf(Global).Roles |= NonEscaping;
+  for (const GlobalValue *Global : Facts.Indirect)
+    SymbolOf(Global).Roles |= IndirectGlobal;
+  if (Plan.WholeUnits)
+    for (auto &[Unit, Members] : membersOfUnits(M))
+      Anchors[Unit] = Members.front();
+  if (Plan.ForCode) // The join writes the units in the order of their numbers.
+    for (DICompileUnit *Unit : M.debug_compile_units())
+      Numbers.try_emplace(Unit, Numbers.size());
 
   auto SpellsType = [](Function &F) { return F.isIntrinsic() && F.getName().contains("s_"); };
   if (Plan.Alone && none_of(M, SpellsType))
@@ -345,19 +412,23 @@ Splitter::Splitter(Module &M, SplitPlan Given, ArrayRef<const GlobalValue *> Pri
 
 Bytes Splitter::extract(const ShardPlan &Shard) { return Extractor(*this, Shard).run(); }
 
-std::map<std::string, std::string> Splitter::finalNames() {
-  std::map<std::string, std::string> Final;
+JoinPlan Splitter::joinPlan() {
+  JoinPlan Join{{}, {}, {}, MarkedNodes};
   Mangler Spelling;
   for (auto [Global, Name] : zip(Globals, Plan.Names)) {
+    if (const Symbol &Own = Symbols.find(Global)->second; Own.Defined) {
+      Join.Order.push_back(GlobalValue::dropLLVMManglingEscape(Name).str());
+      Join.Droppable.push_back(Global->hasLocalLinkage() && !Own.Used && !Own.CompilerUsed);
+    }
     if (!Global->hasPrivateLinkage() && Global->getName() == Name)
       continue;
     SmallString<64> Real;
     Spelling.getNameWithPrefix(Real, Global, /*CannotUsePrivateLabel=*/false);
-    Final[Name] = Real.str();
+    Join.Renamed[Name] = Real.str();
     if (Global->hasPrivateLinkage())
-      Final[".L" + Name] = Real.str();
+      Join.Renamed[".L" + Name] = Real.str();
   }
-  return Final;
+  return Join;
 }
 
 void giveStandIn(Function &F) {

@@ -65,9 +65,9 @@ void Importer::take(unsigned Number, BytesView Bitcode, const std::vector<uint64
 
 void Importer::begin(const std::vector<uint64_t> &Private) {
   Sources.clear();
-  for (GlobalValue &Indirect : concat<GlobalValue>(Shard.aliases(), Shard.ifuncs()))
-    if (auto *F = dyn_cast<Function>(Indirect.getOperand(0)->stripPointerCasts()); F && F->empty())
-      giveStandIn(*F);
+  for (auto [Id, Entry] : Ours.Symbols)
+    if (auto *F = dyn_cast<Function>(Entry.Global); F && (Entry.Roles & Foreign) && F->empty())
+      F->setLinkage(Entry.Linkage), giveStandIn(*F);
   DenseSet<uint64_t> Countable(Private.begin(), Private.end());
   SmallVector<GlobalValue *> Pins;
   for (auto [Id, Entry] : Ours.Symbols) {

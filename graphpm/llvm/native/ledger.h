@@ -25,6 +25,9 @@ enum Role : RoleSet {
   NonEscaping = 1 << 6,   // GlobalsAA's verdict on the whole module.
   AddressTaken = 1 << 7,  // A local function that the whole module does more with than call.
   HasLocalAlias = 1 << 8, // In a shared library, code reaches it as .Lname$local.
+  IndirectGlobal = 1 << 9, // Another of GlobalsAA's verdicts.
+  UsedElsewhere = 1 << 10, // A local function that has uses in other shards too.
+  Loose = 1 << 11, // Its named section is spread over shards, and the join puts it together.
 };
 
 struct Member {

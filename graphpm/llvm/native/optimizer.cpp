@@ -90,7 +90,7 @@ struct Optimizer::State {
 };
 
 Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine> TM,
-                     std::optional<Globals> Carried)
+                     bool ForShard)
     : S(std::make_unique<State>(std::move(TM), Pipeline)) {
   S->Events.attach(S->Callbacks);
   S->Python.attach(Pipeline.Python, S->Builder, S->MAM, S->FAM);
@@ -103,8 +103,8 @@ Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine
   if (!Pipeline.LinkTime.empty())
     LinkTime.take();
 
-  if (Carried)
-    carryGlobalsAA(S->MAM, std::move(*Carried));
+  if (ForShard)
+    carryGlobalsAA(S->MAM);
   registerAnalysesAsOpt(S->Builder, S->FAM, S->TM.get(), Pipeline.OptOptions);
   S->Checks.attach(S->Callbacks, S->MAM);
   S->Builder.registerModuleAnalyses(S->MAM);
@@ -172,7 +172,7 @@ void Optimizer::forgetBodies(Module &M) {
   S->FAM.clear();
 }
 
-Optimizer::Globals Optimizer::nonEscaping(Module &M) { return nonEscapingGlobals(M, S->MAM); }
+GlobalsFacts Optimizer::globalsFacts(Module &M) { return GlobalsFacts::of(M, S->MAM); }
 
 PythonPasses &Optimizer::python() { return S->Python; }
 

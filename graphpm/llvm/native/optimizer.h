@@ -32,11 +32,9 @@ struct PipelineSpec {
 
 class Optimizer {
 public:
-  using Globals = std::vector<const llvm::GlobalValue *>;
-
-  /// A shard passes `Carried`, since GlobalsAA computed from part of a module would be wrong.
+  /// A shard is told what GlobalsAA knows, since that computed from part of a module would be wrong.
   Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<llvm::TargetMachine> TM,
-            std::optional<Globals> Carried = std::nullopt);
+            bool ForShard = false);
   ~Optimizer();
 
   const std::vector<PassNode> &passes() const { return Tree->Nodes; }
@@ -51,7 +49,7 @@ public:
   /// Drops every result that points into function bodies.
   void forgetBodies(llvm::Module &M);
 
-  Globals nonEscaping(llvm::Module &M);
+  GlobalsFacts globalsFacts(llvm::Module &M);
 
   PythonPasses &python();
   unsigned currentPass() const;

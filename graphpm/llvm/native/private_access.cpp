@@ -4,8 +4,6 @@
 #include "pass_models.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Analysis/CallGraph.h"
-#include "llvm/Analysis/GlobalsModRef.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -192,26 +190,6 @@ private:
   std::string Guard;
 };
 
-/// Registered under GlobalsAA's key, in its place.
-struct CarriedGlobalsAA : PassInfoMixin<CarriedGlobalsAA> {
-  using Result = GlobalsAAResult;
-  static AnalysisKey *ID() { return GlobalsAA::ID(); }
-  static StringRef name() { return GlobalsAA::name(); }
-
-  Result run(Module &M, ModuleAnalysisManager &MAM) {
-    Nothing = emptyModuleLike(M);
-    Result Facts =
-        noGlobalsFacts(*Nothing, MAM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager());
-    for (const WeakVH &Global : NonEscaping)
-      if (Global)
-        Facts.NonAddressTakenGlobals.insert(cast<GlobalValue>(Global));
-    return Facts;
-  }
-
-  std::vector<WeakVH> NonEscaping;
-  std::shared_ptr<Module> Nothing;
-};
-
 } // namespace
 
 template <typename Manager> std::vector<const void *> passesOf(Manager &Passes) {
@@ -283,36 +261,6 @@ ModulePassManager PassTree::select(const std::vector<Slice> &Slices, const Funct
     Chosen.addPass(createModuleToFunctionPassAdaptor(std::move(Body), Top.EagerlyInvalidate));
   }
   return Chosen;
-}
-
-std::vector<const GlobalValue *> nonEscapingGlobals(Module &M, ModuleAnalysisManager &MAM) {
-  std::vector<const GlobalValue *> Found;
-  if (auto *Facts = MAM.getCachedResult<GlobalsAA>(M))
-    for (GlobalVariable &Variable : M.globals())
-      if (Facts->NonAddressTakenGlobals.contains(&Variable))
-        Found.push_back(&Variable);
-  return Found;
-}
-
-std::unique_ptr<Module> emptyModuleLike(Module &M) {
-  auto Empty = std::make_unique<Module>("", M.getContext());
-  Empty->setDataLayout(M.getDataLayout());
-  return Empty;
-}
-
-GlobalsAAResult noGlobalsFacts(Module &Empty, FunctionAnalysisManager &FAM) {
-  CallGraph NoCalls(Empty);
-  auto LibraryInfo = [&FAM](Function &F) -> TargetLibraryInfo & {
-    return FAM.getResult<TargetLibraryAnalysis>(F);
-  };
-  return GlobalsAAResult::analyzeModule(Empty, LibraryInfo, NoCalls);
-}
-
-void carryGlobalsAA(ModuleAnalysisManager &MAM, std::vector<const GlobalValue *> NonEscaping) {
-  CarriedGlobalsAA Carried;
-  for (const GlobalValue *Global : NonEscaping)
-    Carried.NonEscaping.emplace_back(const_cast<GlobalValue *>(Global));
-  MAM.registerPass([&] { return std::move(Carried); });
 }
 
 } // namespace graphpm

@@ -1,10 +1,11 @@
-// Everything that touches LLVM's private members, apart from editing.cpp. Both are built with
-// -fno-access-control.
+// Everything that touches LLVM's private members, apart from editing.cpp and globals_aa.cpp.
+// All three are built with -fno-access-control.
 //
 // A default pipeline cannot be rebuilt from its printed text, which leaves out thresholds and
 // options. So LLVM builds its real pass manager, and this file walks it and picks passes from it.
 #pragma once
 
+#include "globals_aa.h"
 #include "recorder.h"
 
 #include "llvm/ADT/SmallPtrSet.h"
@@ -12,7 +13,6 @@
 #include "llvm/IR/PassManager.h"
 
 namespace llvm {
-class GlobalsAAResult;
 class PassBuilder;
 } // namespace llvm
 
@@ -70,18 +70,5 @@ private:
   llvm::ModulePassManager Passes;
   std::vector<TopLevel> Tops;
 };
-
-/// The variables whose address GlobalsAA knows never to escape; none if it is not cached.
-std::vector<const llvm::GlobalValue *> nonEscapingGlobals(llvm::Module &M,
-                                                          llvm::ModuleAnalysisManager &MAM);
-
-/// Only LLVM can construct a GlobalsAA result, so it is given a module with nothing in it.
-/// That module must outlive the result.
-std::unique_ptr<llvm::Module> emptyModuleLike(llvm::Module &M);
-llvm::GlobalsAAResult noGlobalsFacts(llvm::Module &Empty, llvm::FunctionAnalysisManager &FAM);
-
-/// Makes `MAM` answer for GlobalsAA with these facts, and never compute it from the module.
-void carryGlobalsAA(llvm::ModuleAnalysisManager &MAM,
-                    std::vector<const llvm::GlobalValue *> NonEscaping);
 
 } // namespace graphpm

@@ -44,7 +44,9 @@ GlobalValue *declareLike(GlobalValue &Like, Module &M) {
 
 GlobalValue *undefine(GlobalValue &Context, bool KeepInitializer) {
   if (auto *F = dyn_cast<Function>(&Context)) {
+    MDNode *Description = F->getMetadata(CalleeDescription);
     F->deleteBody();
+    F->setMetadata(LLVMContext::MD_dbg, Description);
   } else if (auto *Variable = dyn_cast<GlobalVariable>(&Context)) {
     if (Variable->getSection() == FrozenSection)
       Variable->setSection("");
@@ -119,10 +121,16 @@ std::string directName(StringRef Name) {
 void pinShard(Module &Shard, const std::set<std::string> &Dead) {
   SmallPtrSet<GlobalValue *, 8> Already = usedGlobals(Shard);
   SmallVector<GlobalValue *> Pins;
-  for (auto [Global, Roles, Linkage, Id] : readMembers(Shard))
+  for (auto [Global, Roles, Linkage, Id] : readMembers(Shard)) {
+    auto *F = dyn_cast<Function>(Global);
+    if (F && (Roles & Foreign) && F->empty())
+      F->setLinkage(Linkage), giveStandIn(*F);
+    bool Needed = (Roles & Exported) && !Dead.count(Global->getName().str());
+    bool Context = (Roles & Foreign) && !(F && F->hasLocalLinkage());
     if (!Already.contains(Global) && Global->hasName() &&
-        ((Roles & Foreign) || ((Roles & Exported) && !Dead.count(Global->getName().str()))))
+        (Needed || Context || (Roles & UsedElsewhere)))
       Pins.push_back(Global);
+  }
   pin(Shard, Pins);
 }
 
@@ -148,12 +156,16 @@ std::vector<std::string> sealShard(Module &Shard, bool PositionIndependent) {
   bool SharedLibrary = PositionIndependent && Shard.getPIELevel() == PIELevel::Default;
   std::vector<Member> Members = readMembers(Shard);
   Shard.getNamedMetadata(SymbolList)->eraseFromParent();
+  if (NamedMDNode *Effects = Shard.getNamedMetadata(EffectList))
+    Effects->eraseFromParent();
   std::vector<GlobalValue *> Context, Aliased;
   std::vector<Constant *> Held;
   std::vector<std::string> Exports;
   for (auto [Global, Roles, Linkage, Id] : Members) {
     if (!Global)
       continue;
+    if (auto *F = dyn_cast<Function>(Global); F && (Roles & Owned) && (Roles & Loose))
+      F->setSection((F->getSection() + SectionMark + F->dropLLVMManglingEscape(F->getName())).str());
     if (Roles & Foreign) {
       Global = undefine(*Global, Roles & Readable);
       Context.push_back(Global);

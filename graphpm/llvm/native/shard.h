@@ -1,11 +1,13 @@
 // Shards: self-contained modules cut from a larger one.
 //
 // A shard owns some symbols. Everything else that they name is context, there only to be read:
-// functions as declarations, variables and aliases as they are, so that passes conclude no more
-// and no less about an address than they would in the whole module. A shard comes to one of two
-// ends. It is spliced back into its parent, or it is sealed and becomes an object file.
+// definitions with their true linkage, of which functions have a stand-in for a body. So passes
+// conclude no more and no less about a symbol than they would in the whole module. A shard comes to
+// one of two ends. It is spliced back into its parent, or it is sealed and becomes an object file.
+// docs/shards.md lists what LLVM asks of a symbol, and how a shard answers.
 #pragma once
 
+#include "globals_aa.h"
 #include "ledger.h"
 #include "support.h"
 
@@ -15,8 +17,9 @@
 #include <set>
 
 namespace llvm {
+class DICompileUnit;
 class DIGlobalVariableExpression;
-}
+} // namespace llvm
 
 namespace graphpm {
 
@@ -24,6 +27,12 @@ namespace graphpm {
 /// not to be preempted. No such name is left once the objects are joined.
 inline constexpr llvm::StringLiteral DirectMark = "graphpm.local.";
 std::string directName(llvm::StringRef Name);
+
+/// Comes between the name of a section and that of the one function which a shard puts in it.
+inline constexpr llvm::StringLiteral SectionMark = ".graphpm.for.";
+
+/// Attached to context: the declaration to describe it by, so that calls to it get their entries.
+inline constexpr llvm::StringLiteral CalleeDescription = "graphpm.callee";
 
 /// A variable that is never emitted. It stands for the uses that other shards make of some locals.
 inline constexpr llvm::StringLiteral HeldList = "graphpm.held";
@@ -48,12 +57,24 @@ struct SplitPlan {
   std::vector<std::string> Names; // Of every symbol, in the shards.
   std::vector<unsigned> Exported;
   std::vector<unsigned> KeepName;
+  std::vector<unsigned> Loose;
+  std::string Preamble; // Assembly that every shard needs.
+  /// Each compile unit is whole in one shard. Otherwise the join merges their parts.
+  bool WholeUnits = false;
+};
+
+/// What the join must know of the whole module. Symbols have their names in the shards' objects.
+struct JoinPlan {
+  std::map<std::string, std::string> Renamed; // The real names of locals.
+  std::vector<std::string> Order;             // Of the definitions.
+  std::vector<bool> Droppable;                // For each of those: whether it goes if unused.
+  std::vector<std::vector<uint32_t>> Nodes;   // For each shard; see dwarf/merge.h.
 };
 
 /// Moves function bodies out of a module and back. The module is invalid in between.
 class Splitter {
 public:
-  Splitter(llvm::Module &M, SplitPlan Plan, llvm::ArrayRef<const llvm::GlobalValue *> NonEscaping);
+  Splitter(llvm::Module &M, SplitPlan Plan, GlobalsFacts Facts);
 
   Bytes extract(const ShardPlan &Plan);
   void splice(unsigned Number, BytesView Bitcode);
@@ -61,22 +82,27 @@ public:
   /// nothing uses any more. `Inlined` has the profile counts that went with inlined calls.
   void finish(const std::vector<unsigned> &Sweep, const std::map<uint64_t, uint64_t> &Inlined);
 
-  /// For each local symbol, by its name in the shards' objects: its name in the whole module's.
-  std::map<std::string, std::string> finalNames();
+  /// After the last extraction.
+  JoinPlan joinPlan();
 
   struct Symbol {
     unsigned Index;
     RoleSet Roles = 0;
     bool Defined;
     bool Used = false, CompilerUsed = false;
+    unsigned Uses = 0; // Of a local function.
   };
 
   llvm::Module &M;
   SplitPlan Plan;
+  GlobalsFacts Facts;
   std::vector<llvm::GlobalValue *> Globals;
   llvm::DenseMap<const llvm::GlobalValue *, Symbol> Symbols;
   /// Debug descriptions that go wherever their variable goes.
   llvm::DenseSet<const llvm::Metadata *> AttachedDescriptions;
+  /// With `WholeUnits`, a symbol of each compile unit that has any.
+  llvm::DenseMap<const llvm::DICompileUnit *, const llvm::GlobalValue *> Anchors;
+  std::vector<std::vector<uint32_t>> MarkedNodes; // By shard.
   Ledger Known;
   llvm::DenseMap<const void *, uint64_t> Numbers; // Of the types and nodes in `Known`.
   std::map<unsigned, Ledger> KnownAlone;          // In place of those two, by shard.
@@ -84,14 +110,14 @@ public:
   std::vector<std::pair<llvm::StructType *, std::string>> TypeNames;
 };
 
-/// An alias must lead to a definition, so context that it leads to gets a body that cannot be
-/// inlined.
+/// A body that cannot be inlined, and that no pass is run on.
 void giveStandIn(llvm::Function &F);
 bool isStandIn(const llvm::Function &F);
 
 /// Gives each a use that passes cannot see through, until `unpinShard`.
 void pin(llvm::Module &Shard, llvm::ArrayRef<llvm::GlobalValue *> Pins);
-/// Keeps passes from dropping or merging what other shards rely on, except the `Dead` exports.
+/// Gives context its stand-ins. Keeps passes from dropping or merging what other shards rely on,
+/// except the `Dead` exports, and from taking the uses that they see for all.
 void pinShard(llvm::Module &Shard, const std::set<std::string> &Dead);
 void unpinShard(llvm::Module &Shard);
 

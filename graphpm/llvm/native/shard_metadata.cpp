@@ -29,17 +29,19 @@ void LentMetadata::swap(MDNode &Node, Metadata *Old, Metadata *New) {
 
 void LentMetadata::prune(DICompileUnit &Unit) {
   Units.push_back(&Unit);
-  // Each variable is described once: beside its definition, or in the remainder if it has none.
+  // One shard has the unit's lists. A variable is described beside its definition, if it has one.
+  const GlobalValue *Anchor = Parent.Anchors.lookup(&Unit);
+  bool Home = Anchor ? Roles.lookup(Anchor) & Owned : Remainder;
   SmallVector<Metadata *> Variables;
-  if (Remainder || !OwnedDescriptions.empty())
+  if (Home || !OwnedDescriptions.empty())
     for (DIGlobalVariableExpression *Description : Unit.getGlobalVariables())
       if (OwnedDescriptions.contains(Description) ||
-          (Remainder && !Parent.AttachedDescriptions.contains(Description)))
+          (Home && !Parent.AttachedDescriptions.contains(Description)))
         Variables.push_back(Description);
   if (!Unit.getGlobalVariables().empty())
     swap(Unit, Unit.getRawGlobalVariables(),
          Variables.empty() ? nullptr : MDTuple::get(Unit.getContext(), Variables));
-  if (!Remainder)
+  if (!Home)
     for (Metadata *List : {Unit.getRawEnumTypes(), Unit.getRawRetainedTypes(),
                            Unit.getRawImportedEntities(), Unit.getRawMacros()})
       swap(Unit, List, nullptr);

@@ -20,8 +20,10 @@ class LentMetadata {
 public:
   using ConstantMap = llvm::function_ref<llvm::Constant *(llvm::Constant *)>;
 
-  LentMetadata(const Splitter &Parent, bool Remainder, ConstantMap Map)
-      : Parent(Parent), Remainder(Remainder), Map(Map) {}
+  using Owners = llvm::DenseMap<const llvm::GlobalValue *, RoleSet>;
+
+  LentMetadata(const Splitter &Parent, bool Remainder, const Owners &Roles, ConstantMap Map)
+      : Parent(Parent), Remainder(Remainder), Roles(Roles), Map(Map) {}
   ~LentMetadata();
 
   /// Says that the shard uses `MD`.
@@ -51,6 +53,7 @@ private:
 
   const Splitter &Parent;
   bool Remainder;
+  const Owners &Roles;
   ConstantMap Map;
   llvm::DenseSet<const llvm::Metadata *> Seen, OwnedDescriptions;
   std::vector<llvm::MDNode *> Pending;

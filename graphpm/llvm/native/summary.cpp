@@ -1,17 +1,17 @@
 #include "summary.h"
 
+#include "assembly.h"
 #include "codegen.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/StringSet.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
-#include "llvm/LTO/LTO.h"
 #include "llvm/Support/xxhash.h"
 
 #include <set>
@@ -26,9 +26,6 @@ constexpr unsigned BytesPerElement = 16; // Plain data is cheap to copy and to e
 class Summarizer {
 public:
   explicit Summarizer(Module &M) : M(M), Library(M.getTargetTriple()) {
-    Triple TT = M.getTargetTriple().empty() ? Triple(hostTriple()) : M.getTargetTriple();
-    for (const char *Name : lto::LTO::getRuntimeLibcallSymbols(TT))
-      RuntimeNames.insert(Name);
     for (GlobalValue &Global : M.global_values())
       Index.try_emplace(&Global, Index.size());
     Out.Flags.resize(Index.size());
@@ -59,7 +56,12 @@ public:
     flush("comdat", Comdats);
     flush("section", Sections);
     flush("debug-fragment", Fragments);
-    Out.ModuleAsm = M.getModuleInlineAsm();
+    for (auto &[Unit, Members] : membersOfUnits(M)) {
+      std::vector<unsigned> &Own = Out.Units.emplace_back();
+      for (GlobalObject *Member : Members)
+        Own.push_back(Index[Member]);
+    }
+    Out.ModuleAsm = expandedAssembly(M);
     return std::move(Out);
   }
 
@@ -75,9 +77,7 @@ private:
            If(Variable && Variable->isConstant() && Variable->hasDefinitiveInitializer(),
               IsReadable) |
            If(Library.getLibFunc(Global.getName(), Known), HasLibraryName) |
-           If(RuntimeNames.contains(Global.getName()), HasRuntimeName) |
-           If(F && (F->hasFnAttribute("dontcall-error") || F->hasFnAttribute("dontcall-warn")),
-              MustNotBeCalled) |
+           If(Global.hasComdat() && Global.getComdat()->getName() == Global.getName(), NamesComdat) |
            If(F && F->isPresplitCoroutine(), IsCoroutine);
   }
 
@@ -94,12 +94,28 @@ private:
         auto *Callee = Call ? dyn_cast<Function>(Call->getCalledOperand()) : nullptr;
         if (Callee && !Callee->isDeclaration() && Called.insert(Callee).second)
           Out.Calls.back().push_back(Index[Callee]);
+        if (Call && Call->isInlineAsm())
+          scanAsm(*Call);
         for (Value *Operand : I.operands())
-          if (auto *Asm = dyn_cast<InlineAsm>(Operand); Asm && !Asm->getAsmString().empty())
-            Out.InlineAsm[Self] += Asm->getAsmString().str() + "\n";
-          else
-            scan(Operand);
+          scan(Operand);
       }
+    }
+  }
+
+  void scanAsm(CallBase &Call) {
+    StringRef Text = cast<InlineAsm>(Call.getCalledOperand())->getAsmString();
+    if (Text.empty())
+      return;
+    auto [Piece, Added] = Pieces.try_emplace(Text, Pieces.size());
+    if (Added)
+      Out.AsmTexts.push_back(Text.str());
+    if (std::vector<unsigned> &Own = Out.InlineAsm[Self]; !is_contained(Own, Piece->second))
+      Own.push_back(Piece->second);
+    for (Value *Operand : Call.args()) {
+      while (auto *Expression = dyn_cast<ConstantExpr>(Operand))
+        Operand = Expression->getOperand(0);
+      if (auto *Global = dyn_cast<GlobalValue>(Operand))
+        Out.AsmOperands[Piece->second].push_back(Index[Global]);
     }
   }
 
@@ -174,7 +190,7 @@ private:
 
   Module &M;
   TargetLibraryInfoImpl Library;
-  StringSet<> RuntimeNames;
+  StringMap<unsigned> Pieces;
   DenseMap<const GlobalValue *, unsigned> Index;
   MapVector<const Comdat *, std::vector<unsigned>> Comdats;
   MapVector<StringRef, std::vector<unsigned>> Sections;
@@ -188,12 +204,50 @@ private:
 
 Summary summarize(Module &M) { return Summarizer(M).run(); }
 
+MapVector<const DICompileUnit *, std::vector<GlobalObject *>> membersOfUnits(Module &M) {
+  MapVector<const DICompileUnit *, std::vector<GlobalObject *>> Members;
+  DenseMap<const DIGlobalVariableExpression *, const DICompileUnit *> Homes;
+  for (DICompileUnit *Unit : M.debug_compile_units())
+    for (DIGlobalVariableExpression *Description : Unit->getGlobalVariables())
+      Homes[Description] = Unit;
+  for (Function &F : M)
+    if (!F.isDeclaration() && F.getSubprogram())
+      Members[F.getSubprogram()->getUnit()].push_back(&F);
+  for (GlobalVariable &Variable : M.globals()) {
+    SmallVector<DIGlobalVariableExpression *> Described;
+    Variable.getDebugInfo(Described);
+    // Of a constant that several units have had, such as a string, any one description will do.
+    if (!Variable.isDeclaration() && !Described.empty() && Homes.contains(Described[0]))
+      Members[Homes[Described[0]]].push_back(&Variable);
+  }
+  return Members;
+}
+
+std::vector<std::string> forbiddenCalls(Module &M, const std::vector<std::string> &Missing) {
+  std::vector<std::string> Found;
+  auto Check = [&](Function &F) {
+    if (any_of(F.users(), IsaPred<CallBase>))
+      Found.push_back(F.getName().str());
+  };
+  for (Function &F : M)
+    if (F.hasFnAttribute("dontcall-error") || F.hasFnAttribute("dontcall-warn"))
+      Check(F);
+  for (const std::string &Name : Missing)
+    if (Function *F = M.getFunction(Name); F && F->isDeclaration())
+      Check(*F);
+  return Found;
+}
+
 Outline outline(Module &M) {
   Outline Out;
   Out.Identifier = M.getModuleIdentifier();
   Out.Triple = M.getTargetTriple().str();
   Out.PositionIndependent = M.getPICLevel() != PICLevel::NotPIC;
   Out.DebugInfo = !M.debug_compile_units().empty();
+  for (DICompileUnit *Unit : M.debug_compile_units())
+    Out.PlainDwarf &= is_contained({0u, 4u, 5u}, M.getDwarfVersion()) && !M.isDwarf64() &&
+                      !M.getCodeViewFlag() && !Unit->isDebugDirectivesOnly() && !Unit->getDWOId() &&
+                      Unit->getNameTableKind() == DICompileUnit::DebugNameTableKind::None;
   std::set<std::string> Attributes;
   DenseSet<AttributeSet> SeenAttributes;
   for (Function &F : M) {

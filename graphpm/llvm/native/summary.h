@@ -1,14 +1,18 @@
 // A module's symbols as plain data, from which Python decides how to split it.
 #pragma once
 
+#include "llvm/ADT/MapVector.h"
+
 #include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
 
 namespace llvm {
+class DICompileUnit;
+class GlobalObject;
 class Module;
-}
+} // namespace llvm
 
 namespace graphpm {
 
@@ -21,9 +25,8 @@ enum SymbolFlag : unsigned {
   IsReadable = 1 << 5,      // A constant whose initializer passes may fold.
   HasBlockAddress = 1 << 6, // Takes the address of a block, or has such a block.
   HasLibraryName = 1 << 7,  // Passes may add calls to a function of this name.
-  HasRuntimeName = 1 << 8,  // Code generation may add calls to a function of this name.
-  MustNotBeCalled = 1 << 9, // Code generation reports any call to it that survives.
-  IsCoroutine = 1 << 10,    // And not yet split.
+  IsCoroutine = 1 << 8,     // And not yet split.
+  NamesComdat = 1 << 9,
 };
 
 /// The lists run in parallel, and a symbol is known by its place in them.
@@ -37,11 +40,20 @@ struct Summary {
   std::map<unsigned, uint64_t> EntryCounts; // From a profile.
   /// Symbols that must share an object file, by the reason: "comdat", "section" and so on.
   std::map<std::string, std::vector<std::vector<unsigned>>> Ties;
-  std::map<unsigned, std::string> InlineAsm; // By function.
-  std::string ModuleAsm;
+  std::vector<std::vector<unsigned>> Units; // The symbols that each compile unit describes.
+  std::vector<std::string> AsmTexts;        // Each distinct piece of inline assembly.
+  std::map<unsigned, std::vector<unsigned>> InlineAsm;   // By function, its places in that list.
+  std::map<unsigned, std::vector<unsigned>> AsmOperands; // By piece, the symbols given to it.
+  std::string ModuleAsm;                                 // See assembly.h.
 };
 
 Summary summarize(llvm::Module &M);
+
+llvm::MapVector<const llvm::DICompileUnit *, std::vector<llvm::GlobalObject *>>
+membersOfUnits(llvm::Module &M);
+
+/// The functions that are in use and must not be: those with a dontcall attribute, and the `Missing`.
+std::vector<std::string> forbiddenCalls(llvm::Module &M, const std::vector<std::string> &Missing);
 
 /// The facts about a whole module that are cheap enough to ask for before every stage.
 struct Outline {
@@ -50,6 +62,7 @@ struct Outline {
   unsigned Functions = 0;
   bool PositionIndependent = false;
   bool DebugInfo = false;
+  bool PlainDwarf = true; // 32-bit DWARF 4 or 5, in full units that ask for no index of names.
   std::vector<std::string> Intrinsics; // Those that are used.
   std::vector<std::string> NamedMetadata;
   std::vector<std::string> ModuleFlags;

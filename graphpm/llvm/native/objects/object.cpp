@@ -1,77 +1,39 @@
-// A relocatable ELF object in memory, which join.cpp fills, and the code that writes it out.
-#pragma once
-
-#include "support.h"
+#include "objects/object.h"
 
 #include "llvm/MC/StringTableBuilder.h"
-#include "llvm/Object/ELF.h"
 #include "llvm/Support/LEB128.h"
 
-#include <deque>
-
 namespace graphpm::elf {
+namespace {
 
-using namespace llvm;
-using namespace llvm::ELF;
-
-template <class ELFT> struct ElfObject {
+template <class ELFT> class ObjectWriter {
   LLVM_ELF_IMPORT_TYPES_ELFT(ELFT)
-  struct Section;
 
-  struct Symbol {
-    Elf_Sym Entry;
-    std::string Name;
-    Section *Home = nullptr;
-    bool Dropped = false;
-    uint32_t Index = 0;
-  };
-
-  struct Relocation {
-    uint64_t Offset;
-    uint32_t Type;
-    Symbol *To;
-    int64_t Addend;
-  };
-
-  struct Section {
-    Elf_Shdr Header;
-    std::string Name, Data;
-    std::vector<Relocation> Relocations;
-    bool HasAddends = true;
-    Section *Group = nullptr, *Linked = nullptr;
-    std::vector<Section *> Members; // This and the next: of a group.
-    Symbol *Signature = nullptr;
-    Symbol *Start = nullptr;
-    uint32_t Index = 0;
-  };
-
-  Elf_Ehdr Header;
-  std::deque<Section> Sections;
-  std::deque<Symbol> Symbols;
-  std::vector<Symbol *> Significant; // Those whose address the program may compare.
-
-  template <typename Record> static void append(std::string &Data, const Record &Item) {
-    Data.append(reinterpret_cast<const char *>(&Item), sizeof Item);
-  }
+public:
+  explicit ObjectWriter(Object &In) : In(In) {}
 
   /// The sections, each followed by its relocations, and then the three tables.
   Bytes write() {
+    std::vector<Section *> Ranked;
+    for (Section &Each : In.Sections)
+      Ranked.push_back(&Each);
+    stable_sort(Ranked, [](Section *A, Section *B) { return A->Rank < B->Rank; });
     uint32_t SymbolTable = 1;
-    for (Section &Each : Sections) {
-      Each.Index = SymbolTable;
-      SymbolTable += Each.Relocations.empty() ? 1 : 2;
+    for (Section *Each : Ranked) {
+      Each->Index = SymbolTable;
+      SymbolTable += Each->Relocations.empty() ? 1 : 2;
     }
     std::vector<Symbol *> Listed = numberSymbols();
     std::deque<Section> Tables;
     std::vector<Section *> All;
-    for (Section &Each : Sections) {
-      connect(Each, SymbolTable);
-      All.push_back(&Each);
-      if (!Each.Relocations.empty())
-        All.push_back(&Tables.emplace_back(relocationTable(Each, SymbolTable)));
+    for (Section *Each : Ranked) {
+      connect(*Each, SymbolTable);
+      All.push_back(Each);
+      if (!Each->Relocations.empty())
+        All.push_back(&Tables.emplace_back(relocationTable(*Each, SymbolTable)));
     }
 
-    uint32_t Globals = 1 + count_if(Listed, isLocal);
+    uint32_t Globals = 1 + count_if(Listed, std::mem_fn(&Symbol::isLocal));
     Section Entries =
         table(".symtab", SHT_SYMTAB, sizeof(Elf_Sym), sizeof(Elf_Addr), SymbolTable + 1, Globals);
     Section Names = table(".strtab", SHT_STRTAB, 0, 1);
@@ -90,7 +52,7 @@ template <class ELFT> struct ElfObject {
       if (Index)
         Each->Entry.st_shndx = Index < SHN_LORESERVE ? Index : uint32_t(SHN_XINDEX);
       Each->Entry.st_name = Each->Name.empty() ? 0 : Strings.add(Each->Name);
-      append(Entries.Data, Each->Entry);
+      append(Entries.Data, asSymbol<Elf_Sym>(Each->Entry));
       append(LargeIndices.Data, Elf_Word(Index < SHN_LORESERVE ? 0 : Index));
     }
     Strings.finalizeInOrder();
@@ -111,22 +73,20 @@ private:
     return Table;
   }
 
-  static bool isLocal(const Symbol *Each) { return Each->Entry.getBinding() == STB_LOCAL; }
-
   /// The file's name must come before its locals, and they before the globals.
   std::vector<Symbol *> numberSymbols() {
     std::vector<Symbol *> Listed;
-    for (Symbol &Each : Symbols)
+    for (Symbol &Each : In.Symbols)
       if (!Each.Dropped)
         Listed.push_back(&Each);
-    std::stable_partition(Listed.begin(), Listed.end(), isLocal);
+    std::stable_partition(Listed.begin(), Listed.end(), std::mem_fn(&Symbol::isLocal));
     for (auto [Index, Each] : enumerate(Listed))
       Each->Index = Index + 1;
     return Listed;
   }
 
   void connect(Section &Each, uint32_t SymbolTable) {
-    Elf_Shdr &Header = Each.Header;
+    auto &Header = Each.Header;
     if (Header.sh_flags & SHF_LINK_ORDER)
       Header.sh_link = Each.Linked ? Each.Linked->Index : 0;
     else if (Header.sh_link)
@@ -140,16 +100,16 @@ private:
     }
     if (Header.sh_type == SHT_LLVM_ADDRSIG) {
       raw_string_ostream OS(Each.Data);
-      for (Symbol *One : Significant)
+      for (Symbol *One : In.Significant)
         encodeULEB128(One->Index, OS);
     }
   }
 
-  static Section relocationTable(const Section &Of, uint32_t SymbolTable) {
-    size_t Size = Of.HasAddends ? sizeof(Elf_Rela) : sizeof(Elf_Rel);
-    Section Table =
-        table((Of.HasAddends ? ".rela" : ".rel") + Of.Name, Of.HasAddends ? SHT_RELA : SHT_REL,
-              Size, sizeof(Elf_Addr), SymbolTable, Of.Index);
+  Section relocationTable(const Section &Of, uint32_t SymbolTable) const {
+    bool Addends = In.hasAddends();
+    size_t Size = Addends ? sizeof(Elf_Rela) : sizeof(Elf_Rel);
+    Section Table = table((Addends ? ".rela" : ".rel") + Of.Name, Addends ? SHT_RELA : SHT_REL,
+                          Size, sizeof(Elf_Addr), SymbolTable, Of.Index);
     Table.Header.sh_flags = SHF_INFO_LINK | (Of.Header.sh_flags & SHF_GROUP);
     for (const Relocation &Each : Of.Relocations) {
       Elf_Rela Entry;
@@ -162,6 +122,7 @@ private:
   }
 
   Bytes layOut(ArrayRef<Section *> All, uint32_t Names) {
+    auto Header = asFile<Elf_Ehdr>(In.Header);
     std::string Out(sizeof Header, '\0');
     for (Section *Each : All) {
       Out.resize(alignTo(Out.size(), std::clamp<uint64_t>(Each->Header.sh_addralign, 1, 16)));
@@ -181,10 +142,39 @@ private:
     Null.sh_link = Late ? Names : 0;
     append(Out, Null);
     for (Section *Each : All)
-      append(Out, Each->Header);
+      append(Out, asSection<Elf_Shdr>(Each->Header));
     memcpy(Out.data(), &Header, sizeof Header);
     return {std::move(Out)};
   }
+
+  Object &In;
 };
+
+} // namespace
+
+ArrayRef<Relocation> Section::relocationsIn(uint64_t Begin, uint64_t End) const {
+  auto First = partition_point(Relocations, [&](auto &Each) { return Each.Offset < Begin; });
+  return ArrayRef(Relocations).drop_front(First - Relocations.begin()).take_while([&](auto &Each) {
+    return Each.Offset < End;
+  });
+}
+
+Section *Object::find(StringRef Name) {
+  auto Found = find_if(Sections, [&](Section &Each) { return Each.Name == Name; });
+  return Found == Sections.end() ? nullptr : &*Found;
+}
+
+Symbol *Object::startOf(Section &Home) {
+  if (!Home.Start) {
+    Home.Start = &Symbols.emplace_back(Symbol{{}, "", &Home});
+    Home.Start->Entry.setBindingAndType(STB_LOCAL, STT_SECTION);
+  }
+  return Home.Start;
+}
+
+Bytes Object::write() {
+  return is64Bit() ? ObjectWriter<object::ELF64LE>(*this).write()
+                   : ObjectWriter<object::ELF32LE>(*this).write();
+}
 
 } // namespace graphpm::elf

@@ -1,10 +1,11 @@
-#include "join.h"
+#include "objects/join.h"
 
-#include "elf_object.h"
-#include "shard.h"
+#include "dwarf/merge.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/Object/ELF.h"
+#include "llvm/Support/LEB128.h"
 
 using namespace llvm;
 
@@ -12,12 +13,11 @@ namespace graphpm {
 namespace {
 
 using namespace ELF;
-using elf::ElfObject;
+using elf::Section;
+using elf::Symbol;
 
 template <class ELFT> class Joiner {
   LLVM_ELF_IMPORT_TYPES_ELFT(ELFT)
-  using Symbol = typename ElfObject<ELFT>::Symbol;
-  using Section = typename ElfObject<ELFT>::Section;
 
   /// A symbol, and how far into it: a shard's section may now start part of the way into another.
   struct Target {
@@ -33,6 +33,7 @@ template <class ELFT> class Joiner {
 
   struct Shard {
     object::ELFFile<ELFT> File;
+    size_t Number;
     ArrayRef<Elf_Shdr> Headers;
     ArrayRef<Elf_Sym> Entries;
     ArrayRef<Elf_Word> LargeIndices;
@@ -51,33 +52,48 @@ template <class ELFT> class Joiner {
   };
 
 public:
-  explicit Joiner(const std::map<std::string, std::string> &Names) {
-    for (auto &[Old, New] : Names)
+  explicit Joiner(const JoinPlan &Plan) : Plan(Plan) {
+    for (auto &[Old, New] : Plan.Renamed)
       Renamed[Old] = New;
+    for (auto [Index, Name] : enumerate(Plan.Order))
+      Ranks[Name] = FirstRank + Index;
   }
 
-  Bytes join(const std::vector<BytesView> &Objects) {
+  elf::Object join(const std::vector<BytesView> &Objects, const std::vector<std::string> &Dead) {
     std::vector<Shard> Shards;
-    for (BytesView Object : Objects)
-      Shards.push_back(open(Object));
-    Out.Header = Shards[0].File.getHeader();
+    for (size_t I = 0; I != Objects.size(); ++I) // LLVM writes the module's assembly first.
+      Shards.push_back(open(Objects, (I + Objects.size() - 1) % Objects.size()));
+    Out.Header = elf::asFile<object::ELF64LE::Ehdr>(Shards[0].File.getHeader());
+    survey(Shards);
+    std::vector<dwarf::ShardMarks> Marks;
     for (Shard &Part : Shards) {
       const Elf_Ehdr &Own = Part.File.getHeader();
       Out.Header.e_flags |= Own.e_flags;
       Out.Header.e_ident[EI_OSABI] |= Own.e_ident[EI_OSABI];
       placeSections(Part);
       define(Part);
+      for (auto [Header, Placed] : zip(Part.Headers, Part.Places))
+        if (Part.name(Header) == ".debug_info" && Part.Number < Plan.Nodes.size() &&
+            !Plan.Nodes[Part.Number].empty())
+          Marks.push_back({Placed.Offset, Plan.Nodes[Part.Number]});
     }
     for (Shard &Part : Shards) {
       resolve(Part);
       relocate(Part);
     }
-    return Out.write();
+    for (Symbol *Each : Needed)
+      Each->Dropped = false;
+    if (!Marks.empty())
+      dwarf::merge(Out, Marks, [&](StringRef Name) { return definition(Name); });
+    exclude(Dead);
+    return std::move(Out);
   }
 
 private:
-  static Shard open(BytesView Object) {
-    Shard Part{check(object::ELFFile<ELFT>::create(Object.Data))};
+  static constexpr uint32_t FirstRank = 2; // Before it come the groups, and what assembly makes.
+
+  static Shard open(const std::vector<BytesView> &Objects, size_t Number) {
+    Shard Part{check(object::ELFFile<ELFT>::create(Objects[Number].Data)), Number};
     Part.Headers = check(Part.File.sections());
     Part.SectionNames = check(Part.File.getSectionStringTable(Part.Headers));
     for (const Elf_Shdr &Header : Part.Headers)
@@ -94,6 +110,39 @@ private:
 
   // Sections.
 
+  /// Learns each section's flags, and places the loose functions in the module's order.
+  void survey(std::vector<Shard> &Shards) {
+    std::vector<std::tuple<uint32_t, Shard *, size_t>> Loose;
+    for (Shard &Part : Shards)
+      for (auto [Index, Header] : enumerate(Part.Headers)) {
+        auto [Name, Function] = Part.name(Header).split(SectionMark);
+        if (Header.sh_flags & (SHF_GROUP | SHF_LINK_ORDER))
+          continue;
+        if (Header.sh_flags)
+          Declared.try_emplace(Name, &Header);
+        if (!Function.empty() && (Header.sh_flags & SHF_EXECINSTR))
+          Loose.emplace_back(Ranks.lookup(Function), &Part, Index);
+      }
+    stable_sort(Loose, less_first());
+    for (auto [Rank, Part, Index] : Loose)
+      Part->Places[Index] = place(*Part, Part->Headers[Index], {}, true, Rank);
+  }
+
+  /// With a section for each symbol, its name is a prefix such as .text, a dot, and the symbol's.
+  uint32_t rankByName(StringRef Name) const {
+    if (Name.contains(SectionMark))
+      return Ranks.lookup(Name.split(SectionMark).second);
+    for (size_t Dot = Name.find('.', 1); Dot != Name.npos; Dot = Name.find('.', Dot + 1))
+      if (uint32_t Rank = rankOf(Name.substr(Dot + 1)))
+        return Rank;
+    return 0;
+  }
+
+  uint32_t rankOf(StringRef Name) const {
+    uint32_t Rank = Ranks.lookup(Name);
+    return Rank || !Name.consume_front(".L") ? Rank : Ranks.lookup(Name);
+  }
+
   void placeSections(Shard &Part) {
     std::vector<Place> GroupOf(Part.Headers.size());
     StringMap<unsigned> Namesakes;
@@ -106,11 +155,30 @@ private:
       for (uint32_t Member : Words.drop_front())
         GroupOf[Member] = Part.Places[Index];
     }
-    for (auto [Index, Header] : enumerate(Part.Headers))
-      if (!is_contained(
+    std::vector<uint32_t> BySymbol(Part.Headers.size());
+    for (const Elf_Sym &Entry : Part.Entries)
+      if (uint32_t &Least = BySymbol[Part.sectionOf(Entry)], Own = rankOf(Part.name(Entry)); Own)
+        Least = Least ? std::min(Least, Own) : Own;
+    uint32_t Rank = FirstRank - 1;
+    for (auto [Index, Header] : enumerate(Part.Headers)) {
+      if (is_contained(
               {SHT_NULL, SHT_GROUP, SHT_SYMTAB, SHT_SYMTAB_SHNDX, SHT_STRTAB, SHT_REL, SHT_RELA},
               Header.sh_type))
-        Part.Places[Index] = place(Part, Header, GroupOf[Index], Namesakes[Part.name(Header)] == 1);
+        continue;
+      uint32_t ByName = rankByName(Part.name(Header));
+      Rank = BySymbol[Index] ? BySymbol[Index] : ByName ? ByName : Rank;
+      Place &Placed = Part.Places[Index];
+      if (Placed.In)
+        continue;
+      bool Early = Part.name(Header) == ".text" && !Header.sh_size;
+      Placed = place(Part, Header, GroupOf[Index], Namesakes[Part.name(Header)] == 1,
+                     Early ? FirstRank - 1 : Rank);
+      if (ByName == Rank && Plan.Droppable[Rank - FirstRank] && Placed.In && !Placed.Offset &&
+          !(Header.sh_flags & (SHF_GROUP | SHF_MERGE)))
+        Droppable[Placed.In] = Rank;
+      else
+        Droppable.erase(Placed.In);
+    }
     for (auto [Header, Placed] : zip(Part.Headers, Part.Places))
       if (Placed.In && !Placed.Repeated && (Header.sh_flags & SHF_LINK_ORDER))
         Placed.In->Linked = Part.Places[Header.sh_link].In;
@@ -123,24 +191,33 @@ private:
     if (Section *Known = IsComdat ? Comdats.lookup(Name) : nullptr)
       return {Known, 0, /*Repeated=*/true};
     Section &Group = add(Header, ".group");
-    Out.append(Group.Data, Elf_Word(IsComdat ? GRP_COMDAT : 0));
+    elf::append(Group.Data, Elf_Word(IsComdat ? GRP_COMDAT : 0));
     if (IsComdat)
       Comdats[Name] = &Group;
     return {&Group};
   }
 
-  Place place(Shard &Part, const Elf_Shdr &Header, Place Group, bool OnlyOneOfItsName) {
-    std::string Name = realSectionName(Part.name(Header));
+  Place place(Shard &Part, const Elf_Shdr &Given, Place Group, bool OnlyOneOfItsName,
+              uint32_t Rank) {
+    std::string Name = realSectionName(Part.name(Given));
+    // Assembly need not repeat the flags of a section that it has declared before.
+    Elf_Shdr Header = Given;
+    if (const Elf_Shdr *Known = Header.sh_flags ? nullptr : Declared.lookup(Name))
+      Header.sh_flags = Known->sh_flags, Header.sh_type = Known->sh_type,
+      Header.sh_entsize = Known->sh_entsize;
     StringRef Data;
     if (Header.sh_type != SHT_NOBITS && Header.sh_type != SHT_LLVM_ADDRSIG)
-      Data = toStringRef(check(Part.File.getSectionContents(Header)));
+      Data = toStringRef(check(Part.File.getSectionContents(Given)));
     if (Group.Repeated) {
       auto Twin = find_if(Group.In->Members, [&](Section *Kept) { return Kept->Name == Name; });
       return {Twin == Group.In->Members.end() ? nullptr : *Twin, 0, /*Repeated=*/true};
     }
 
     Section *Alone = nullptr;
-    bool Shares = OnlyOneOfItsName && !(Header.sh_flags & (SHF_GROUP | SHF_LINK_ORDER));
+    // Where the linker may shorten code, only the start of a section stays aligned.
+    bool Code = Header.sh_flags & SHF_EXECINSTR;
+    bool Shrinks = Code && Header.sh_size && Out.Header.e_machine == EM_RISCV;
+    bool Shares = OnlyOneOfItsName && !Shrinks && !(Header.sh_flags & (SHF_GROUP | SHF_LINK_ORDER));
     Section *&Into =
         Shares ? Shared[{Name, Header.sh_type, Header.sh_flags, Header.sh_entsize}] : Alone;
     // These describe the whole object. Attributes have a header, so one cannot follow another.
@@ -150,39 +227,50 @@ private:
       return {Into, 0, /*Repeated=*/true};
     if (!Into || Attributes) {
       Into = &add(Header, Name);
+      Into->Rank = Rank;
       if ((Into->Group = Group.In))
         Group.In->Members.push_back(Into);
     }
     uint64_t Offset = alignTo(Into->Header.sh_size, std::max<uint64_t>(Header.sh_addralign, 1));
     Into->Header.sh_size = Offset + Header.sh_size;
     Into->Header.sh_addralign = std::max<uint64_t>(Into->Header.sh_addralign, Header.sh_addralign);
-    if (!Data.empty())
-      Into->Data.append(Offset - Into->Data.size(), '\0').append(Data);
+    Into->Rank = std::min(Into->Rank, Rank);
+    StringRef Nop = Out.Header.e_machine == EM_AARCH64 ? "\x1f\x20\x03\xd5" : "\x90";
+    while (!Data.empty() && Into->Data.size() < Offset)
+      Into->Data += Code ? Nop[Into->Data.size() % Nop.size()] : '\0';
+    Into->Data.append(Data);
     return {Into, Offset};
   }
 
   Section &add(const Elf_Shdr &Like, StringRef Name) {
-    Section &New = Out.Sections.emplace_back(Section{Like, Name.str()});
+    Section &New = Out.Sections.emplace_back(Section{elf::asSection<object::ELF64LE::Shdr>(Like), Name.str()});
     New.Header.sh_size = 0;
     return New;
   }
 
-  /// With a section for each symbol, its name is a prefix such as .text, a dot, and the symbol's.
   std::string realSectionName(StringRef Name) const {
+    if (auto [Own, Function] = Name.split(SectionMark); !Function.empty())
+      return Own.str();
     for (size_t Dot = Name.find('.', 1); Dot != Name.npos; Dot = Name.find('.', Dot + 1))
       if (auto Found = Renamed.find(Name.substr(Dot + 1)); Found != Renamed.end())
         return Name.take_front(Dot + 1).str() + Found->second;
     return Name.str();
   }
 
+  void exclude(const std::vector<std::string> &Dead) {
+    std::vector<Section *> Homes;
+    for (const std::string &Name : Dead)
+      if (Symbol *Each = Locals.lookup(Name); Each && Droppable.contains(Each->Home))
+        Homes.push_back(Each->Home);
+    if (!Homes.empty())
+      elf::exclude(Out, Homes, Droppable);
+  }
+
   // Symbols.
 
-  Symbol *startOf(Section &Home) {
-    if (!Home.Start) {
-      Home.Start = &Out.Symbols.emplace_back(Symbol{{}, "", &Home});
-      Home.Start->Entry.setBindingAndType(STB_LOCAL, STT_SECTION);
-    }
-    return Home.Start;
+  Symbol *definition(StringRef Name) const {
+    Symbol *Global = Globals.lookup(Name);
+    return Global && Global->Home ? Global : Locals.lookup(Name);
   }
 
   static std::string unmarked(StringRef Name) {
@@ -199,31 +287,46 @@ private:
       std::string Name = unmarked(Part.name(Entry));
       bool Local = Entry.getBinding() == STB_LOCAL;
       if (Entry.getType() == STT_SECTION) {
-        Result = {startOf(*Placed.In), Placed.Offset};
+        Result = {Out.startOf(*Placed.In), Placed.Offset};
       } else if (Symbol *Earlier = Local ? nullptr : Globals.lookup(Name)) {
+        if (!Placed.Repeated)
+          throw Failure("two shards define '" + Name + "'");
         Result = {Earlier};
+      } else if (Symbol *Same = Entry.isAbsolute() ? Locals.lookup(Name) : nullptr;
+                 Same && !Same->Home && Same->Entry.st_value == Entry.st_value) {
+        Result = {Same};
       } else if (Entry.getType() != STT_FILE || Files.try_emplace(Name).second) {
         auto Real = Local ? Renamed.find(Name) : Renamed.end();
         Symbol &New = Out.Symbols.emplace_back(
-            Symbol{Entry, Real == Renamed.end() ? Name : Real->second, Placed.In});
+            Symbol{widened(Entry), Real == Renamed.end() ? Name : Real->second, Placed.In});
         New.Entry.st_value += Placed.Offset;
         if (Entry.getType() != STT_FILE && (!Index || Placed.In->Header.sh_type != SHT_GROUP))
           (Local ? Locals : Globals).try_emplace(Name, &New);
         New.Dropped = Real != Renamed.end() && Name != New.Name && needsNoSymbol(New);
-        Result = targetOf(New);
+        Result = {&New};
       }
     }
   }
 
+  static auto widened(const Elf_Sym &Entry) { return elf::asSymbol<object::ELF64LE::Sym>(Entry); }
+
   /// A private symbol got into the table only so that other shards could name it.
   bool needsNoSymbol(const Symbol &Local) const {
     return StringRef(Local.Name).starts_with(".L") && Local.Home &&
-           !(Local.Home->Header.sh_flags & (SHF_MERGE | SHF_TLS)) &&
-           Out.Header.e_machine != EM_RISCV;
+           !(Local.Home->Header.sh_flags & SHF_TLS) && Out.Header.e_machine != EM_RISCV;
   }
 
-  Target targetOf(Symbol &Each) {
-    return Each.Dropped ? Target{startOf(*Each.Home), Each.Entry.st_value} : Target{&Each};
+  /// The linker finds a piece of a mergeable section by the offset, so there the addend must be 0.
+  Target withoutPrivate(Target Named, int64_t Addend) {
+    Symbol *Each = Named.To;
+    if (!Each || !Each->Dropped)
+      return Named;
+    if ((Each->Home->Header.sh_flags & SHF_MERGE) &&
+        (Addend || !Out.hasAddends() || Out.Header.e_machine == EM_AARCH64)) {
+      Needed.push_back(Each);
+      return Named;
+    }
+    return {Out.startOf(*Each->Home), Each->Entry.st_value};
   }
 
   void resolve(Shard &Part) {
@@ -233,11 +336,11 @@ private:
       std::string Name = unmarked(Part.name(Entry));
       Symbol *Global = Globals.lookup(Name);
       if (Symbol *Local = Global ? nullptr : Locals.lookup(Name)) {
-        Result = targetOf(*Local);
+        Result = {Local};
       } else if (Global && Global->Home && Part.name(Entry).contains(DirectMark)) {
         Result = localAlias(*Global);
       } else if (!Global) {
-        Result = {Globals[Name] = &Out.Symbols.emplace_back(Symbol{Entry, Name})};
+        Result = {Globals[Name] = &Out.Symbols.emplace_back(Symbol{widened(Entry), Name})};
       } else {
         mention(Global->Entry, Entry);
         Result = {Global};
@@ -250,13 +353,13 @@ private:
     Symbol Alias{Global.Entry, ".L" + Global.Name + "$local", Global.Home};
     Alias.Entry.setBinding(STB_LOCAL);
     if (needsNoSymbol(Alias))
-      return {startOf(*Alias.Home), Alias.Entry.st_value};
+      return {Out.startOf(*Alias.Home), Alias.Entry.st_value};
     Symbol *&Known = Locals[Alias.Name];
     return {Known ? Known : Known = &Out.Symbols.emplace_back(Alias)};
   }
 
   /// Adds what one shard says of a global symbol to what others have said.
-  static void mention(Elf_Sym &Known, const Elf_Sym &Reference) {
+  static void mention(object::ELF64LE::Sym &Known, const Elf_Sym &Reference) {
     if (Known.getVisibility() == STV_DEFAULT)
       Known.setVisibility(Reference.getVisibility());
     if (!Known.isUndefined())
@@ -274,11 +377,12 @@ private:
     for (auto [Header, Placed] : zip(Part.Headers, Part.Places))
       if (Header.sh_type == SHT_GROUP && !Placed.Repeated) {
         Placed.In->Signature = Part.Targets[Header.sh_info].To;
-        Placed.In->Signature->Dropped = false;
+        Needed.push_back(Placed.In->Signature);
       } else if (Header.sh_type == SHT_LLVM_ADDRSIG) {
         ArrayRef<uint8_t> List = check(Part.File.getSectionContents(Header));
         for (const uint8_t *At = List.begin(); At != List.end();)
-          Out.Significant.push_back(Part.Targets[decodeULEB128AndIncUnsafe(At)].To);
+          if (Symbol *Each = Part.Targets[decodeULEB128AndIncUnsafe(At)].To)
+            Out.Significant.push_back(Each->Dropped ? Out.startOf(*Each->Home) : Each);
       } else if (Header.sh_type == SHT_RELA) {
         for (const Elf_Rela &Entry : check(Part.File.relas(Header)))
           relocate(Part, Header, Entry, Entry.r_addend);
@@ -292,12 +396,11 @@ private:
     auto [In, Start, Repeated] = Part.Places[Table.sh_info];
     if (Repeated)
       return;
-    auto [To, Shift] = Part.Targets[Entry.getSymbol(false)];
+    auto [To, Shift] = withoutPrivate(Part.Targets[Entry.getSymbol(false)], Addend);
     uint32_t Type = Entry.getType(false);
     uint64_t Offset = Start + Entry.r_offset;
-    In->Relocations.push_back({Offset, Type, To, Addend + int64_t(Shift)});
-    In->HasAddends = Table.sh_type == SHT_RELA;
-    if (In->HasAddends || !Shift || !Type)
+    In->Relocations.push_back({Offset, Type, To, Out.hasAddends() ? Addend + int64_t(Shift) : 0});
+    if (Out.hasAddends() || !Shift || !Type)
       return;
     // Only 32-bit x86 comes here. Its addends are in the bytes that are to be relocated.
     unsigned Width = Type == R_386_8 || Type == R_386_PC8     ? 1
@@ -309,7 +412,12 @@ private:
     memcpy(&In->Data[Offset], &Value, Width);
   }
 
-  ElfObject<ELFT> Out;
+  const JoinPlan &Plan;
+  elf::Object Out;
+  StringMap<uint32_t> Ranks;
+  StringMap<const Elf_Shdr *> Declared;
+  DenseMap<Section *, uint32_t> Droppable;
+  std::vector<Symbol *> Needed; // Private symbols that must stay in the table after all.
   StringMap<std::string> Renamed;
   std::map<std::tuple<std::string, uint32_t, uint64_t, uint64_t>, Section *> Shared;
   StringMap<Section *> Comdats;
@@ -318,13 +426,13 @@ private:
 
 } // namespace
 
-Bytes joinObjects(const std::vector<BytesView> &Objects,
-                  const std::map<std::string, std::string> &Renamed) {
+elf::Object joinObjects(const std::vector<BytesView> &Objects, const JoinPlan &Plan,
+                        const std::vector<std::string> &Dead) {
   auto [Class, Order] = object::getElfArchType(Objects.at(0).Data);
   if (Order != ELFDATA2LSB)
     throw Failure("only little-endian ELF objects can be joined");
-  return Class == ELFCLASS64 ? Joiner<object::ELF64LE>(Renamed).join(Objects)
-                             : Joiner<object::ELF32LE>(Renamed).join(Objects);
+  return Class == ELFCLASS64 ? Joiner<object::ELF64LE>(Plan).join(Objects, Dead)
+                             : Joiner<object::ELF32LE>(Plan).join(Objects, Dead);
 }
 
 } // namespace graphpm

@@ -1,7 +1,7 @@
-#include "join.h"
+#include "objects/join.h"
 
+#include "dwarf/merge.h"
 #include "module.h"
-#include "shard.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Linker/Linker.h"
@@ -23,6 +23,10 @@ Bytes joinBitcode(const std::vector<std::pair<BytesView, std::vector<std::string
     auto Shard = check(parseBitcodeFile({Bitcode.Data, "shard"}, Context));
     if (GlobalVariable *Held = Shard->getNamedGlobal(HeldList))
       Held->eraseFromParent();
+    if (NamedMDNode *Marked = Shard->getNamedMetadata(dwarf::Mark))
+      Marked->eraseFromParent();
+    for (Function &F : *Shard)
+      F.setSection(F.getSection().split(SectionMark).first);
     for (const std::string &Name : Exports) {
       GlobalValue *Export = Shard->getNamedValue(Name);
       Linkages[Name] = Export->getLinkage();

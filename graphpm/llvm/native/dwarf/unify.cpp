@@ -1,0 +1,191 @@
+// Decides which of the shards' entries describe the same thing.
+//
+// A marked type is known by its node. Any other entry is known by its scope and attributes, as LLVM
+// itself uniques such metadata. What describes code is never a copy.
+#include "dwarf/entries.h"
+#include "shard.h"
+
+#include "llvm/ADT/Hashing.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+
+namespace graphpm::dwarf {
+namespace {
+
+bool hasCode(const Entry &Each) { return Each.find(DW_AT_low_pc) || Each.find(DW_AT_ranges); }
+
+bool hasValue(const Entry &Each) {
+  return Each.find(DW_AT_location) || Each.find(DW_AT_const_value);
+}
+
+bool isDeclaredFunction(const Entry &Each) {
+  return Each.Tag == DW_TAG_subprogram && Each.find(DW_AT_declaration);
+}
+
+/// Whether LLVM lets other units refer to it. DW_OP_convert's types must be in the unit itself.
+bool isShared(const Entry &Each) {
+  return isDeclaredFunction(Each) ||
+         (isType(Tag(Each.Tag)) && !Each.text(DW_AT_name).starts_with("DW_ATE_"));
+}
+
+/// Whether it says where something is, and not what it is.
+bool isPlacement(const Entry &Of, uint16_t Name) {
+  return is_contained({DW_AT_low_pc, DW_AT_high_pc, DW_AT_ranges, DW_AT_frame_base, DW_AT_location,
+                       DW_AT_inline, DW_AT_call_all_calls, DW_AT_GNU_all_call_sites,
+                       DW_AT_object_pointer, DW_AT_APPLE_omit_frame_ptr},
+                      Name) ||
+         (Name == DW_AT_const_value && Of.Tag == DW_TAG_variable);
+}
+
+class Unifier {
+public:
+  Unifier(DebugInfo &All, SymbolLookup Lookup) : All(All), Lookup(Lookup) {}
+
+  void run() {
+    for (Part &Each : All.Parts) {
+      Unit &Home = All.Units[Each.Node];
+      Home.Parts.push_back(&Each);
+      Home.Root.In = &Home;
+      Each.Root->Same = &Home.Root;
+      placeChildren(*Each.Root, /*InCode=*/false);
+    }
+    for (Entry *Function : Functions)
+      if (Entry *Abstract = Known.lookup(key(*Function)); Abstract && Abstract != Function)
+        shareStatics(*Function, *Abstract);
+    findCallees();
+  }
+
+private:
+  uint64_t key(Entry &Each) {
+    if (Each.Key)
+      return Each.Key;
+    if (Each.Node)
+      return Each.Key = Each.Node;
+    Each.Key = uintptr_t(&Each); // Whatever leads back to itself is taken for no copy.
+    hash_code Own = hash_combine(scope(*Each.Parent, isShared(Each)), contents(Each));
+    return Each.Key = uint64_t(Own) >> 1; // DenseMap keeps the two largest values for itself.
+  }
+
+  uint64_t scope(Entry &Parent, bool InAnyUnit) {
+    if (!Parent.Parent)
+      return InAnyUnit ? 0 : 1 + Parent.From->Node;
+    if (InAnyUnit && Parent.Tag == DW_TAG_namespace)
+      return hash_combine(scope(*Parent.Parent, true), contents(Parent));
+    return key(Parent);
+  }
+
+  hash_code contents(Entry &Each) {
+    hash_code Hash = hash_value(Each.Tag);
+    for (const Attribute &Value : Each.Attributes)
+      if (!isPlacement(Each, Value.Name))
+        Hash = hash_combine(Hash, Value.Name, contents(Value));
+    // These are told apart by their children, of which every copy has the same.
+    bool ByChildren = isDeclaredFunction(Each) ||
+                      is_contained({DW_TAG_array_type, DW_TAG_subroutine_type,
+                                    DW_TAG_GNU_template_parameter_pack, DW_TAG_lexical_block},
+                                   Each.Tag);
+    if (ByChildren && !hasCode(Each))
+      for (Entry &Child : Each.children())
+        Hash = hash_combine(Hash, contents(Child));
+    return Hash;
+  }
+
+  uint64_t contents(const Attribute &Value) {
+    if (Value.Kind == Attribute::Reference)
+      return key(*Value.Target);
+    if (Value.Kind == Attribute::Text || Value.Kind == Attribute::Source ||
+        Value.Begin == Value.End)
+      return Value.Value;
+    return hash_value(StringRef(All.Info.old().Data).slice(Value.Begin, Value.End));
+  }
+
+  void placeChildren(Entry &Parent, bool InCode) {
+    SmallDenseMap<uint64_t, unsigned, 8> Alike; // Such as a function type's two ints.
+    for (Entry &Child : Parent.children()) {
+      if (Child.Tag == DW_TAG_subprogram && Child.text(DW_AT_name).starts_with(DirectMark))
+        Callees.push_back(&Child), Child.Omitted = true;
+      if (Child.Omitted)
+        continue;
+      if (InCode || hasCode(Child)) {
+        placeCode(Child, *Parent.Same);
+        continue;
+      }
+      uint64_t Key = key(Child);
+      if (unsigned Earlier = Alike[Key]++)
+        Key = uint64_t(hash_combine(Key, Earlier)) >> 1;
+      Entry &First = *Known.try_emplace(Key, &Child).first->second;
+      bool Defines = Child.Tag == DW_TAG_variable && hasValue(Child);
+      if (&First == &Child || (Defines && hasValue(First))) {
+        keep(Child, *Parent.Same);
+      } else {
+        Child.Same = &First;
+        if (Defines) // The other shard has only mentioned it.
+          First.Attributes = Child.Attributes, First.From = Child.From;
+      }
+      placeChildren(Child, /*InCode=*/false);
+    }
+  }
+
+  void placeCode(Entry &Each, Entry &Parent) {
+    // Its class may be described in another unit, whose line table does not have this code.
+    Unit &Own = All.Units[Each.From->Node];
+    keep(Each, Parent.In == &Own ? Parent : Own.Root);
+    if (Each.Tag == DW_TAG_subprogram && hasCode(Each))
+      Functions.push_back(&Each);
+    placeChildren(Each, /*InCode=*/true);
+  }
+
+  static void keep(Entry &Each, Entry &Parent) {
+    Each.Same = &Each;
+    Each.In = Parent.In;
+    Parent.Kept.push_back(&Each);
+  }
+
+  /// A function has an abstract entry in the shards that inline it or define its static variables.
+  /// If its own shard did neither, the two entries are not linked, so each gets the other's statics.
+  void shareStatics(Entry &Concrete, Entry &Abstract) {
+    auto Statics = [&](Entry &Of) {
+      return filter_to_vector(Of.Kept, [&](Entry *Each) {
+        return Each->Same == Each && isStaticVariable(*Each);
+      });
+    };
+    auto Give = [&](ArrayRef<Entry *> Variables, Entry &To) {
+      for (Entry *Each : Variables)
+        To.Kept.push_back(&All.Copies.emplace_back(*Each));
+    };
+    auto OfConcrete = Statics(Concrete);
+    Give(Statics(Abstract), Concrete);
+    Give(OfConcrete, Abstract);
+  }
+
+  bool isStaticVariable(const Entry &Each) const {
+    const Attribute *Location = Each.find(DW_AT_location);
+    if (Each.Tag != DW_TAG_variable || !Location || Location->Kind != Attribute::Expression)
+      return false;
+    StringRef Code = StringRef(All.Info.old().Data).slice(Location->Begin, Location->End);
+    return !Code.empty() && uint8_t(Code.back()) != DW_OP_stack_value &&
+           is_contained({DW_OP_addr, DW_OP_addrx, DW_OP_const4u, DW_OP_const8u}, uint8_t(Code[0]));
+  }
+
+  /// A shard names a callee of another shard by its symbol.
+  void findCallees() {
+    DenseMap<std::pair<const Section *, uint64_t>, Entry *> ByAddress;
+    for (Entry *Function : Functions)
+      if (const Attribute *Start = Function->find(DW_AT_low_pc))
+        if (auto [By, Addend] = All.address(*Function->From, *Start); By)
+          ByAddress[{By->To->Home, By->To->Entry.st_value + Addend}] = Function;
+    for (Entry *Callee : Callees)
+      if (elf::Symbol *Named = Lookup(Callee->text(DW_AT_name).drop_front(DirectMark.size())))
+        Callee->Same = ByAddress.lookup({Named->Home, Named->Entry.st_value});
+  }
+
+  DebugInfo &All;
+  SymbolLookup Lookup;
+  DenseMap<uint64_t, Entry *> Known;
+  std::vector<Entry *> Functions, Callees;
+};
+
+} // namespace
+
+void unify(DebugInfo &All, SymbolLookup Lookup) { Unifier(All, Lookup).run(); }
+
+} // namespace graphpm::dwarf

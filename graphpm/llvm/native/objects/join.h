@@ -1,0 +1,29 @@
+// Makes one ELF object of the several that a module's shards become.
+//
+// The result is what the whole module would have given: each name is one symbol again, so a local
+// of one shard answers the references of another, and stays local. Sections come in the module's
+// order. `ld -r` cannot do that, and it would also lose the address-significance table.
+#pragma once
+
+#include "objects/object.h"
+#include "shard.h"
+
+namespace graphpm {
+
+/// The shard with the module's assembly is the last. `Dead` are the local symbols that were kept
+/// only for other shards, which have turned out not to need them.
+elf::Object joinObjects(const std::vector<BytesView> &Objects, const JoinPlan &Plan,
+                        const std::vector<std::string> &Dead);
+
+/// The same for IR, for --save-temps. Each sealed shard is given with the locals that it exports.
+Bytes joinBitcode(const std::vector<std::pair<BytesView, std::vector<std::string>>> &Shards,
+                  const std::map<std::string, std::string> &Renamed);
+
+namespace elf {
+
+/// Has the linker leave out the `Dead` sections, and what only they need of the `Droppable` ones.
+/// Those are given with the symbol that each belongs to.
+void exclude(Object &In, ArrayRef<Section *> Dead, const DenseMap<Section *, uint32_t> &Droppable);
+
+} // namespace elf
+} // namespace graphpm

@@ -1,0 +1,244 @@
+"""Finds which symbols must share an object file because of assembly.
+
+An object file is assembled as one text, so a piece of assembly can lean on any other. Mostly it
+does not. Merely to name a symbol ties nothing, as the join binds each name to its definition in
+whichever shard. A tie is needed in two cases:
+
+- a directive such as `.globl f`, `.size f, 8` or `alias = f` works only beside f's definition;
+- a macro, a `.L` label or an assigned number never reaches the symbol table, so whatever uses it
+  must be beside whatever defines it.
+
+Inline assembly has holes for its operands, so LLVM's parser cannot read it before code generation.
+It is read here by the shape of its statements, which errs on the side of a tie. Module assembly is
+read in the same way, after LLVM's parser has expanded it.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from graphpm.llvm._native import DEFINED
+
+MODULE = -1
+"""Stands for the module's assembly, among the symbols of a tie."""
+
+_OPERAND, _UNIQUE = "\x01", "\x02"
+_NAME = r'"[^"\n]*"|(?:\\\(\)|[\w.$\\\x01\x02])+'
+_LABEL = re.compile(rf"\s*({_NAME})\s*:")
+_ASSIGNMENT = re.compile(
+    rf"\s*(?:({_NAME})\s*=|\.(?:set|equ|equiv|eqv|weakref|lto_set_conditional)\s+({_NAME})\s*,)(.*)",
+    re.IGNORECASE,
+)
+_DESCRIBING = frozenset(
+    """.globl .global .weak .local .hidden .protected .internal .type .size .comm .lcomm .symver
+       .variant_pcs .variant_cc .memtag .ifdef .ifndef .ifnotdef""".split()
+)
+_SPELLING = (".ascii", ".asciz", ".string", ".section", ".pushsection", ".ifc", ".ifnc")
+
+
+def _words(text: str) -> set[str]:
+    numbered = re.findall(r"\b(\d+)[bf]\b", text)
+    plain = (word for word in re.findall(r"[\w.]+", text) if not word[0].isdigit())
+    return {*plain, *re.findall(r"[\w.]+\$[\w.$]*", text), *re.findall(r'"([^"\n]+)"', text), *numbered}
+
+
+def _is_temporary(name: str) -> bool:
+    return name.startswith(".L") or name.isdigit()
+
+
+class Piece:
+    """What one text of assembly does with names."""
+
+    def __init__(self, text: str, *, inline: bool) -> None:
+        self.labels: set[str] = set()
+        self.macros: set[str] = set()
+        self.values: dict[str, str] = {}  # What is assigned to each name.
+        self.versions: list[tuple[str, str]] = []  # The arguments of each .symver.
+        self.described: set[str] = set()
+        self.own: set[str] = set()  # Given a meaning here before any use, whatever it had.
+        self.spells_operands = False  # It needs its operands' own names or definitions.
+        self.obstacle = ""
+        self.calls: dict[str, set[str]] = defaultdict(set)  # Each instruction's operands.
+        self._inline, self._seen = inline, set[str]()
+        if inline:
+            text = text.replace("$$", " ").replace("${:uid}", _UNIQUE).replace("${:private}", ".L")
+            text = re.sub(r"\$(\d+|\{\d[^}]*\})", _OPERAND, text)
+        self.words = _words(text)
+        self.leaves_section = ".section" in self.words and ".previous" not in self.words
+        for statement in re.split(r"[\n;]", re.sub(r"/\*.*?\*/", " ", text, flags=re.DOTALL)):
+            self._read(statement)
+
+    def _read(self, statement: str) -> None:
+        while label := _LABEL.match(statement):
+            self.labels.update(self._plain(label[1]))
+            self.own.update(filter(str.isdigit, [label[1]]))
+            statement = statement[label.end() :]
+        first, rest = [*statement.split(None, 1), "", ""][:2]
+        directive = first.lower()
+        if assignment := _ASSIGNMENT.match(statement):
+            self._describe(assignment[3])
+            for name in self._plain(assignment[1] or assignment[2]):
+                self.values[name] = assignment[3].strip()
+                self.own.update({name} - self._seen - _words(assignment[3]))
+                if directive == ".weakref":
+                    self.values[name] = f"{directive} {self.values[name]}"
+        elif directive == ".macro":
+            self.macros.update(names := re.findall(_NAME, rest)[:1])
+            self.own.update(set(names) - self._seen)
+        elif directive in _DESCRIBING:
+            self._describe(rest if directive != ".symver" else rest.partition(",")[0])
+            if directive == ".symver":
+                self.versions.append((rest.partition(",")[0].strip(' "'), rest))
+        elif directive == ".cfi_sections" or (directive == ".include" and self._inline):
+            self.obstacle = f"assembly has {directive}"
+        elif first and self._inline:
+            self.spells_operands |= directive in _SPELLING and _OPERAND in rest
+            self.calls[first] |= _words(rest)
+        if self._inline:
+            self._seen |= _words(statement)
+
+    def _plain(self, name: str) -> list[str]:
+        """The name, unless it is made up as the text is assembled."""
+        self.spells_operands |= _OPERAND in name
+        return [] if re.search(r"[\\\x01\x02]", name) else [name.strip('"')]
+
+    def _describe(self, text: str) -> None:
+        self.described |= _words(text)
+        self.spells_operands |= _OPERAND in text
+        if self._inline and "\\" in text:
+            self.obstacle = "inline assembly makes up the names of symbols"
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """All of a module's. Symbols are known by their places in `Symbols`."""
+
+    names: Sequence[str]
+    flags: Sequence[int]
+    refs: Sequence[Sequence[int]]
+    of_module: str = ""
+    texts: Sequence[str] = ()
+    of_functions: Mapping[int, Sequence[int]] = field(default_factory=dict)
+    operands: Mapping[int, Sequence[int]] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.of_module or self.texts)
+
+    @cached_property
+    def _pieces(self) -> list[tuple[Piece, list[int]]]:
+        """Each with the functions that have it. The module's is the last."""
+        holders: list[list[int]] = [[] for _ in self.texts]
+        for function, numbers in self.of_functions.items():
+            for number in numbers:
+                holders[number].append(function)
+        inline = zip((Piece(text, inline=True) for text in self.texts), holders, strict=True)
+        return [*inline, (Piece(self.of_module, inline=False), [MODULE])]
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        """Private symbols are spelt with .L, and no flag says which those are."""
+        spelt = {name.lstrip("\x01"): symbol for symbol, name in enumerate(self.names) if self}
+        return {f".L{name}": symbol for name, symbol in spelt.items()} | spelt
+
+    def _defines(self, name: str) -> bool:
+        return name in self._index and bool(self.flags[self._index[name]] & DEFINED)
+
+    @cached_property
+    def named(self) -> frozenset[int]:
+        """The symbols that must keep their names. Any word counts."""
+        words = {word for piece, _ in self._pieces for word in piece.words}
+        spelt = (n for n, (piece, _) in enumerate(self._pieces) if piece.spells_operands)
+        operands = (symbol for n in spelt for symbol in self.operands.get(n, ()))
+        return frozenset({*operands, *(self._index[word] for word in words & self._index.keys())})
+
+    @cached_property
+    def _labels(self) -> set[str]:
+        return {name for piece, _ in self._pieces for name in (*piece.labels, *piece.values)}
+
+    def _is_outside(self, name: str) -> bool:
+        is_name = re.fullmatch(r"[A-Za-z_][\w.$]*", name)
+        return bool(is_name) and not self._defines(name) and name not in self._labels
+
+    def _renames(self, piece: Piece) -> Iterator[str]:
+        """The directives that redirect a name to a symbol of another file."""
+        yield from (f".symver {rest}" for name, rest in piece.versions if self._is_outside(name))
+        for name, value in piece.values.items():
+            *weakly, target = value.split() or [""]
+            if weakly in ([], [".weakref"]) and self._is_outside(target):
+                yield f"{''.join(weakly) or '.set'} {name}, {target}"
+
+    @cached_property
+    def preamble(self) -> str:
+        """What every shard needs. Code generation may add a call to `memcpy` in any of them."""
+        return "".join(f"{line}\n" for line in dict.fromkeys(self._renames(self._pieces[-1][0])))
+
+    @cached_property
+    def obstacle(self) -> str:
+        """Why the module must be one object file, if it must."""
+        if any(piece.versions and any(self._renames(piece)) for piece, _ in self._pieces[:-1]):
+            return "inline assembly gives a version to a symbol of another file"
+        return next((piece.obstacle for piece, _ in self._pieces if piece.obstacle), "")
+
+    @cached_property
+    def leaving_sections(self) -> frozenset[int]:
+        """The functions whose assembly may come back to their section by its name."""
+        return frozenset(f for piece, own in self._pieces if piece.leaves_section for f in own)
+
+    def _private(self, piece: Piece) -> Iterator[str]:
+        """The names that it defines, and that the join could not bind."""
+        yield from piece.macros
+        yield from filter(_is_temporary, piece.labels)
+        for name, value in piece.values.items():
+            is_alias = self._defines(value) or (value in self._labels and value not in piece.values)
+            if _is_temporary(name) or not is_alias:
+                yield name
+        yield from (name for name, rest in piece.versions if re.search("@@@|, *remove", rest))
+
+    @cached_property
+    def _definers(self) -> dict[str, list[int]]:
+        """Of the private names."""
+        definers = defaultdict(list)
+        for piece, holders in self._pieces:
+            for name in self._private(piece):
+                definers[name] += holders
+        for line in self.preamble.splitlines():
+            if not line.startswith(".symver"):
+                definers.pop(line.split()[1].rstrip(","), None)
+        return definers
+
+    @cached_property
+    def users(self) -> dict[int, list[str]]:
+        """The symbols that refer to private names in IR, with those names."""
+        private = {self._index[name]: name for name in self._definers if name in self._index}
+        found = ([private[s] for s in named if s in private] for named in self.refs if private)
+        return {user: names for user, names in enumerate(found) if names}
+
+    @cached_property
+    def ties(self) -> list[list[int]]:
+        labelled = defaultdict(list)
+        for piece, holders in self._pieces:
+            for name in (*piece.labels, *piece.values):
+                labelled[name] += holders if name not in piece.own else ()
+        # A name that two pieces define must clash, or be seen by .ifndef, as it is in one file.
+        ties = [holders for holders in labelled.values() if len(holders) > 1]
+        ties += ([user, *self._definers[n]] for user, names in self.users.items() for n in names)
+        for number, (piece, holders) in enumerate(self._pieces):
+            needed = (piece.words - piece.own) & self._definers.keys()
+            if holders == [MODULE] or len(holders) == 1:
+                needed -= {*piece.labels, *filter(str.isdigit, needed if holders == [MODULE] else ())}
+            others = [other for name in needed for other in self._needed(name, holders)]
+            described = piece.described | {*filter(_is_temporary, piece.words)}
+            described |= {word for macro in needed for word in piece.calls.get(macro, ())}
+            others += (self._index[name] for name in described if self._defines(name))
+            others += (f for name in piece.described - piece.own for f in labelled.get(name, ()))
+            others += self.operands.get(number, ()) if piece.spells_operands else ()
+            if {*others} - {*holders}:
+                ties.append([*holders, *others])
+        return ties
+
+    def _needed(self, name: str, holders: list[int]) -> list[int]:
+        """A numbered label is taken to be that of the function's own assembly, if it has one."""
+        definers = self._definers[name]
+        return [] if name.isdigit() and {*holders} <= {*definers} else definers

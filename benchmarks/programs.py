@@ -145,7 +145,7 @@ def objdump_edited(folder: Path) -> None:
 def gold(folder: Path) -> None:
     """binutils' other linker, a C++ program, as far as its objects."""
     source = binutils() / "source"
-    flags = "-O2 -flto -w"
+    flags = f"-O2 -flto -w -I{binutils() / 'bfd'}"  # It includes ../bfd/bfdver.h.
     call(
         *(source / "gold/configure", "--disable-nls", "--disable-werror", "--without-zstd"),
         *("--enable-gold", f"CC={find('clang')}", f"CXX={find('clang++')}", "LDFLAGS=-fuse-ld=lld"),

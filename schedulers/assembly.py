@@ -41,7 +41,12 @@ _SPELLING = (".ascii", ".asciz", ".string", ".section", ".pushsection", ".ifc", 
 def _words(text: str) -> set[str]:
     numbered = re.findall(r"\b(\d+)[bf]\b", text)
     plain = (word for word in re.findall(r"[\w.]+", text) if not word[0].isdigit())
-    return {*plain, *re.findall(r"[\w.]+\$[\w.$]*", text), *re.findall(r'"([^"\n]+)"', text), *numbered}
+    return {
+        *plain,
+        *re.findall(r"[\w.]+\$[\w.$]*", text),
+        *re.findall(r'"([^"\n]+)"', text),
+        *numbered,
+    }
 
 
 def _is_temporary(name: str) -> bool:
@@ -227,7 +232,10 @@ class Assembly:
         for number, (piece, holders) in enumerate(self._pieces):
             needed = (piece.words - piece.own) & self._definers.keys()
             if holders == [MODULE] or len(holders) == 1:
-                needed -= {*piece.labels, *filter(str.isdigit, needed if holders == [MODULE] else ())}
+                needed -= {
+                    *piece.labels,
+                    *filter(str.isdigit, needed if holders == [MODULE] else ()),
+                }
             others = [other for name in needed for other in self._needed(name, holders)]
             described = piece.described | {*filter(_is_temporary, piece.words)}
             described |= {word for macro in needed for word in piece.calls.get(macro, ())}

@@ -23,7 +23,7 @@ from graphpm.schedulers.units import Units
 # this depth, or past a large table, it goes on only while it adds little. Sizes are in elements.
 _READABLE_SIZE = 1024
 _READABLE_DEPTH = 3
-_LITTLE = 256
+_LITTLE = 1024
 # A constant is not given at all if its copies in all the shards would add up to more than this.
 _MOST_COPIED = 1 << 20
 
@@ -109,7 +109,11 @@ def _shard(symbols: Symbols, owned: list[int], visible: list[int], withheld: Set
 
     def named_by(users: Iterable[int]) -> list[int]:
         named = {symbol for user in users for symbol in symbols.refs[user]} - seen
-        return [s for s in named if flags[s] & (READABLE | BLOCK_ADDRESS) == READABLE and s not in withheld]
+        return [
+            s
+            for s in named
+            if flags[s] & (READABLE | BLOCK_ADDRESS) == READABLE and s not in withheld
+        ]
 
     # A function can fold its way through the shard's own constants as well.
     near = named_by(symbol for symbol in owned if flags[symbol] & FUNCTION)
@@ -118,10 +122,11 @@ def _shard(symbols: Symbols, owned: list[int], visible: list[int], withheld: Set
         small = (s for s in near if sizes[s] <= _READABLE_SIZE)
         near = [s for s in named_by(small) if sizes[s] <= _READABLE_SIZE]
     seen.update(near)
-    far, room = named_by(seen), _LITTLE
-    while far and (room := room - sum(sizes[s] for s in far)) >= 0:
+    # Such as along a linked list, which a loop may be unrolled over.
+    far, room = sorted(seen), _LITTLE
+    while far := sorted(s for s in named_by(far) if symbols.refs[s] and sizes[s] <= room)[:room]:
         seen.update(far)
-        far = named_by(far)
+        room -= sum(sizes[s] for s in far)
     return Part(owned, sorted(seen.difference(owned)), visible, symbols.size(owned))
 
 

@@ -76,7 +76,11 @@ class _Object:
         """Its bytes, and what each of its relocations leads to."""
         if symbol.section < 0:
             return bytearray(), {}
-        section, start, end = self._sections[symbol.section], symbol.value, symbol.value + symbol.size
+        section, start, end = (
+            self._sections[symbol.section],
+            symbol.value,
+            symbol.value + symbol.size,
+        )
         first, last = (bisect_left(section.relocations, (at,)) for at in (start, end))
         targets = {
             at - start: self._target(self._symbols[to], addend) if to >= 0 else None
@@ -92,9 +96,12 @@ class _Object:
         if section.flags & _MERGED:
             start = symbol.value if symbol.name else offset
             rest = section.data[start : start + 4096]
-            return rest.partition(b"\0")[0] if section.flags & _STRINGS else rest[: section.entry_size]
-        if len({value for value, _ in starts}) <= 1 and section.name.count(".") > 1:
-            return section.name, offset
+            return (
+                rest.partition(b"\0")[0] if section.flags & _STRINGS else rest[: section.entry_size]
+            )
+        if not starts or starts[0][0] == starts[-1][0]:
+            own = starts[0][1] if starts else section.name
+            return own, offset if section.name.count(".") > 1 else 0
         # Among others, it has moved if any before it has grown. x86 aims a little short of it.
         before = bisect_right(starts, offset + _FIELD, key=lambda start: start[0])
         return starts[before - 1][1] if before else section.name
@@ -105,7 +112,9 @@ def compare(split: bytes, unsplit: bytes) -> Comparison:
     differences = dict(sorted(_differences(ours, theirs)))
     functions = [one for one in theirs.named.values() if one.info & 15 == _FUNCTION and one.size]
     same = sum(differences.get(one.name) not in ("code", "missing") for one in functions)
-    return Comparison(len(functions), differences, same, len(ours.named.keys() - theirs.named.keys()))
+    return Comparison(
+        len(functions), differences, same, len(ours.named.keys() - theirs.named.keys())
+    )
 
 
 def _differences(ours: _Object, theirs: _Object) -> Iterator[tuple[str, str]]:
@@ -113,7 +122,9 @@ def _differences(ours: _Object, theirs: _Object) -> Iterator[tuple[str, str]]:
     for name, expected in theirs.named.items():
         if not (found := ours.named.get(name)):
             yield name, "missing"
-        elif found.size != expected.size or not _alike(ours.contents(found), theirs.contents(expected)):
+        elif found.size != expected.size or not _alike(
+            ours.contents(found), theirs.contents(expected)
+        ):
             yield name, "code" if expected.info & 15 == _FUNCTION else "contents"
         elif (found.info, found.other) != (expected.info, expected.other):
             yield name, "binding, type or visibility"

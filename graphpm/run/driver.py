@@ -189,7 +189,9 @@ class Run:
         for text in dict.fromkeys(log.warnings):
             _logger.warning("%s", text)
 
-    def _start(self, first: Callable[..., Done[Step]], inputs: Sequence[object], log: Log) -> _Start:
+    def _start(
+        self, first: Callable[..., Done[Step]], inputs: Sequence[object], log: Log
+    ) -> _Start:
         said = replace(log, warnings=[*log.warnings], records=[*log.records], seen=[*log.seen])
         return _Start(first, inputs, said, self.audience.total.count)
 
@@ -206,11 +208,17 @@ class Run:
                     can_redo, start = True, self._start(whole.restore, [step.checkpoint], log)
                 step = self._compile_shards(home, step, log)
             else:
-                step = self.compute(self._next(home, job, step, log, hooks), ["resume"], log)[0].value
+                step = self.compute(self._next(home, job, step, log, hooks), ["resume"], log)[
+                    0
+                ].value
         if isinstance(step, Redo):
             if not can_redo:
                 raise Error(f"{log.module}: {step.reason}")
-            log.warnings, log.records, log.seen = start.said.warnings, start.said.records, start.said.seen
+            log.warnings, log.records, log.seen = (
+                start.said.warnings,
+                start.said.records,
+                start.said.seen,
+            )
             self.audience.total.count = start.count
             reason = f"it is done over unsplit, as in shards {step.reason.splitlines()[0]}"
             return self._drive(replace(job, unsplit=reason), start, log, hooks)
@@ -231,7 +239,9 @@ class Run:
         if isinstance(step, HookCall):
             hooks.run(step, log)
             return [Task("resume", whole.resume, (home, hooks.states, {}), home=home)]
-        results = self.compute(module_analyses.tasks(step, job.recipe, log.module), [*step.users], log)
+        results = self.compute(
+            module_analyses.tasks(step, job.recipe, log.module), [*step.users], log
+        )
         values = {name: done.value for name, done in zip(step.users, results, strict=True)}
         return [Task("resume", whole.resume, (home, {}, values), home=home)]
 
@@ -245,7 +255,10 @@ class Run:
 
         if codes[0].uses:
             leftovers = Leftovers([code.uses for code in codes])
-            dead, harmful = leftovers.dead, leftovers.harmful(n for n in numbers if codes[n].failure)
+            dead, harmful = (
+                leftovers.dead,
+                leftovers.harmful(n for n in numbers if codes[n].failure),
+            )
             again = {
                 n: Task(f"shard {n}", shards.compile_, (fork.work, n, names, envelopes[n]))
                 for n, names in enumerate(harmful)

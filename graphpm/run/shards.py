@@ -175,5 +175,9 @@ def run_stages(
             module.run_text(",".join(f"require<{analysis}>" for analysis in needs))
     host = Host(work.recipe, module, audit=work.audit)
     host.states, host.values = work.states, work.values
-    spans = [log.run(host, stage, only, passes, shard=number) for stage in stages]
-    return [run for span in spans for run in span.passes]
+    runs = []
+    for stage in stages:
+        if stage.scope == "cgscc" and stage.names & facts.REFINING:
+            module.refine_context()
+        runs += log.run(host, stage, only, passes, shard=number).passes
+    return runs

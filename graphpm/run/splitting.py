@@ -34,7 +34,12 @@ _UNUSUAL_DWARF = (
     *("minimize-addr-in-v5", "no-dwarf-ranges-section"),
 )
 # These look a function up by its name, or make other names from it.
-_NEED_NAMES = ("basic-block-sections", "fs-profile-file", "split-machine-functions", "enable-split-machine-functions")
+_NEED_NAMES = (
+    "basic-block-sections",
+    "fs-profile-file",
+    "split-machine-functions",
+    "enable-split-machine-functions",
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,11 @@ def split(resident: Resident, view: ModuleView, log: Log) -> Fork | Whole:
     if isinstance(count, Whole):
         return count
     stages = stages[:count]
-    if not job.repeatable and stages[0].scope != "codegen" and (calls := resident.forbidden_calls()):
+    if (
+        not job.repeatable
+        and stages[0].scope != "codegen"
+        and (calls := resident.forbidden_calls())
+    ):
         return Whole(f"the calls to '{calls[0]}' must be optimized away")
     public = _public(stages)
     find = units.of_calls if public.scope == "cgscc" else units.of_functions
@@ -103,7 +112,9 @@ def _checkpoint(
         return None
     with log.span("copy", "split"):
         settled = tuple(replace(stage, conditions=(), analyses=()) for stage in stages)
-        return Checkpoint(resident.name, view.outline.identifier, resident.module.bitcode(), settled)
+        return Checkpoint(
+            resident.name, view.outline.identifier, resident.module.bitcode(), settled
+        )
 
 
 def _is_given(job: Job, options: Sequence[str]) -> bool:
@@ -182,9 +193,13 @@ def _begin(
     python = any(stage.python for stage in stages)
     forbidden = resident.forbidden_calls() if for_code and len(stages) > 1 else []
     wanted = {a for stage in stages for a in stage.needs} & (facts.CARRIED | facts.RECOMPUTED)
+    # A shard cannot wait to hear what function-attrs finds in the others, so it is told what that
+    # finds now. The passes in between keep all of that true, and seldom add to it.
+    refining = {name for stage in stages[1:] if stage.scope == "cgscc" for name in stage.names}
+    preview = [f"cgscc({name})" for name in sorted(refining & facts.REFINING)]
     # These stages ask for them themselves, and later ones count on that.
-    if wanted and (walking or any(map(limits.asks_for_globals_aa, stages))):
-        module.run_text(",".join(f"require<{analysis}>" for analysis in sorted(wanted)))
+    if walking or any(map(limits.asks_for_globals_aa, stages)):
+        preview += (f"require<{analysis}>" for analysis in sorted(wanted))
     # A Python pass on another shard could make GlobalsAA's facts false.
     needs = tuple(sorted(wanted - {"globals-aa"} if python else wanted))
     left = not for_code and bool(units.left_whole(symbols))
@@ -193,7 +208,8 @@ def _begin(
     resident.split = Split(stages, layout, names, left)
     preamble = symbols.assembly.preamble if for_code else ""
     own = (for_code, alone, names, layout.exported, sorted(symbols.assembly.named), layout.loose)
-    module.begin_split((*own, preamble, _needs_whole_units(job, view)), "globals-aa" in needs)
+    plan = (*own, preamble, _needs_whole_units(job, view))
+    module.begin_split(plan, ",".join(preview), "globals-aa" in needs)
     work = ShardWork(
         replace(job.recipe, libraries=tuple(Source(x.name, b"") for x in job.recipe.libraries)),
         tuple(stages),
@@ -209,7 +225,14 @@ def _begin(
     )
     if not job.cache_keys or (for_code and reads_files(symbols)):
         return work
-    settings = (needs, work.optimizer_target, work.code_target, work.identifier, work.keep_ir, work.missing)
+    settings = (
+        needs,
+        work.optimizer_target,
+        work.code_target,
+        work.identifier,
+        work.keep_ir,
+        work.missing,
+    )
     return replace(
         work, cache=job.cache_keys.for_shards(stages, settings, work.states, work.values)
     )

@@ -109,18 +109,31 @@ auto runPasses(IRModule &Self, const std::vector<SliceTuple> &Parts,
 
 using PlanTuple = std::tuple<bool, bool, Texts, Indices, Indices, Indices, std::string, bool>;
 
-void beginSplit(IRModule &Self, const PlanTuple &Fields, bool CarryGlobalsAA) {
+/// `Preview` are passes that add only attributes and analyses. They are run, and undone.
+void beginSplit(IRModule &Self, const PlanTuple &Fields, Text Preview, bool CarryGlobalsAA) {
   Self.with([&](Module &M) {
     Optimizer &Passes = require(Self.Passes, "load_pipeline");
+    decltype(Splitter::Refined) Refined;
+    for (llvm::Function &F : M)
+      Refined[&F] = F.getAttributes();
+    if (!Preview.empty())
+      Passes.runText(M, Preview);
     GlobalsFacts Facts = CarryGlobalsAA ? Passes.globalsFacts(M) : GlobalsFacts();
+    for (llvm::Function &F : M)
+      if (llvm::AttributeList Before = std::exchange(Refined[&F], F.getAttributes());
+          Before == F.getAttributes())
+        Refined.erase(&F);
+      else
+        F.setAttributes(Before);
     Passes.forgetBodies(M);
     auto Plan = std::apply([](auto... Field) { return SplitPlan{Field...}; }, Fields);
     Self.Split = std::make_unique<Splitter>(M, std::move(Plan), std::move(Facts));
+    Self.Split->Refined = std::move(Refined);
   });
 }
 
-using JoinTuple = std::tuple<decltype(JoinPlan::Renamed), Texts, std::vector<bool>,
-                             decltype(JoinPlan::Nodes)>;
+using JoinTuple =
+    std::tuple<decltype(JoinPlan::Renamed), Texts, std::vector<bool>, decltype(JoinPlan::Nodes)>;
 
 JoinTuple joinPlan(IRModule &Self) {
   auto [Renamed, Order, Droppable, Nodes] = require(Self.Split, "begin_split").joinPlan();
@@ -140,7 +153,8 @@ auto readObject(BytesView Data) {
   for (auto [Index, Each] : llvm::enumerate(Read.Symbols))
     Each.Index = Index;
   using Relocations = std::vector<std::tuple<uint64_t, uint32_t, int, int64_t>>;
-  std::vector<std::tuple<std::string, uint64_t, uint64_t, std::string, Bytes, Relocations>> Sections;
+  std::vector<std::tuple<std::string, uint64_t, uint64_t, std::string, Bytes, Relocations>>
+      Sections;
   std::vector<std::tuple<std::string, unsigned, unsigned, int, uint64_t, uint64_t>> Symbols;
   for (elf::Section &Each : Read.Sections) {
     Relocations Own;
@@ -256,7 +270,8 @@ void bindData(nb::module_ &Py) {
                                                {"READABLE", IsReadable},
                                                {"BLOCK_ADDRESS", HasBlockAddress},
                                                {"LIBRARY_NAME", HasLibraryName},
-                                               {"COROUTINE", IsCoroutine}, {"NAMES_COMDAT", NamesComdat}};
+                                               {"COROUTINE", IsCoroutine},
+                                               {"NAMES_COMDAT", NamesComdat}};
   for (auto [Name, Flag] : Flags)
     Py.attr(Name) = Flag;
 }
@@ -309,12 +324,12 @@ void bindModule(nb::module_ &Py) {
           NoGil())
       .def("bitcode", method(writeBitcode), "use_list_order"_a = true, NoGil())
       .def("lto_bitcode", method(writeForLTO), NoGil())
-      .def("shard_bitcode", method(writeShard), NoGil())
+      .def("shard_bitcode", method(+[](Module &M) { return writeShard(M, false); }), NoGil())
       .def("merge_bitcode", method(+[](Module &M) { return writeForMerge(&M); }), NoGil())
       .def("text", method(writeText), NoGil())
       .def("emit", emit, "target"_a, "assembly"_a, "watch"_a = nb::none(), "hook"_a = nb::none(),
            NoGil())
-      .def("begin_split", beginSplit, "plan"_a, "carry_globals_aa"_a, NoGil())
+      .def("begin_split", beginSplit, "plan"_a, "preview"_a, "carry_globals_aa"_a, NoGil())
       .def(
           "extract",
           [](IRModule &Self, unsigned Number, Indices Own, Indices Read, Indices See,
@@ -342,6 +357,7 @@ void bindModule(nb::module_ &Py) {
       .def(
           "unload_pipeline", [](IRModule &Self) { Self.Passes.reset(); }, NoGil())
       .def("pin", method(pinShard), NoGil())
+      .def("refine_context", method(refineContext), NoGil())
       .def("unpin", method(unpinShard), NoGil())
       .def(
           "seal",

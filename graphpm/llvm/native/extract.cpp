@@ -57,7 +57,8 @@ public:
       freezeContext(), copyUsedLists(), listDebugNodes(), writeMembers(Shard, Members);
     else
       writeLedger();
-    return writeShard(Shard);
+    // The order of uses breaks ties in some passes. Splicing would lose it anyway.
+    return writeShard(Shard, /*UseListOrder=*/Parent.Plan.ForCode);
   }
 
 private:
@@ -127,6 +128,14 @@ private:
       return copyAttachments(Original, Twin, /*WithDebug=*/true);
     if (DISubprogram *Own = Original.getSubprogram(); Own && Parent.Plan.ForCode)
       describeCallee(*Own, Original, Twin);
+    if (auto Later = Parent.Refined.find(&Original); Later != Parent.Refined.end()) {
+      Function *Holder = Function::Create(Twin.getFunctionType(), Function::ExternalLinkage,
+                                          Twin.getAddressSpace(), "", &Shard);
+      Holder->setAttributes(Later->second);
+      Shard.getOrInsertNamedMetadata(RefinedAttributes)
+          ->addOperand(MDTuple::get(
+              Context, {ConstantAsMetadata::get(&Twin), ConstantAsMetadata::get(Holder)}));
+    }
     // extern_weak is the one kind of declaration that passes take to be interposable.
     if (Twin.empty())
       Twin.setLinkage(Original.isInterposable() ? GlobalValue::ExternalWeakLinkage
@@ -172,8 +181,8 @@ private:
     Parent.MarkedNodes.resize(std::max<size_t>(Parent.MarkedNodes.size(), Plan.Number + 1));
     for (MDNode *Node : Lent.Identities) {
       auto *Type = dyn_cast<DICompositeType>(Node);
-      bool Marked = Type ? Type->getTag() != llvm::dwarf::DW_TAG_array_type
-                         : isa<DICompileUnit>(Node);
+      bool Marked =
+          Type ? Type->getTag() != llvm::dwarf::DW_TAG_array_type : isa<DICompileUnit>(Node);
       if (!Marked || Parent.Plan.WholeUnits)
         continue;
       Shard.getOrInsertNamedMetadata(dwarf::Mark)->addOperand(Node);
@@ -406,8 +415,13 @@ Splitter::Splitter(Module &M, SplitPlan Given, GlobalsFacts Found)
     SmallVector<DIGlobalVariableExpression *> Descriptions;
     if (!Variable.isDeclaration())
       Variable.getDebugInfo(Descriptions);
-    AttachedDescriptions.insert(Descriptions.begin(), Descriptions.end());
+    for (auto *Description : Descriptions)
+      AttachedDescriptions[Description] = nullptr;
   }
+  for (DICompileUnit *Unit : M.debug_compile_units())
+    for (auto *Description : Unit->getGlobalVariables())
+      if (auto Found = AttachedDescriptions.find(Description); Found != AttachedDescriptions.end())
+        Found->second = Unit;
 }
 
 Bytes Splitter::extract(const ShardPlan &Shard) { return Extractor(*this, Shard).run(); }

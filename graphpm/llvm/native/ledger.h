@@ -17,14 +17,14 @@ using RoleSet = uint16_t;
 
 enum Role : RoleSet {
   Owned = 1 << 0,
-  Exported = 1 << 1,      // Owned, and named by another shard.
-  Foreign = 1 << 2,       // Context that another shard defines.
-  WasLocal = 1 << 3,      // Local in the parent.
-  Readable = 1 << 4,      // Context that has its real initializer.
-  KeepsName = 1 << 5,     // Assembly may name it.
-  NonEscaping = 1 << 6,   // GlobalsAA's verdict on the whole module.
-  AddressTaken = 1 << 7,  // A local function that the whole module does more with than call.
-  HasLocalAlias = 1 << 8, // In a shared library, code reaches it as .Lname$local.
+  Exported = 1 << 1,       // Owned, and named by another shard.
+  Foreign = 1 << 2,        // Context that another shard defines.
+  WasLocal = 1 << 3,       // Local in the parent.
+  Readable = 1 << 4,       // Context that has its real initializer.
+  KeepsName = 1 << 5,      // Assembly may name it.
+  NonEscaping = 1 << 6,    // GlobalsAA's verdict on the whole module.
+  AddressTaken = 1 << 7,   // A local function that the whole module does more with than call.
+  HasLocalAlias = 1 << 8,  // In a shared library, code reaches it as .Lname$local.
   IndirectGlobal = 1 << 9, // Another of GlobalsAA's verdicts.
   UsedElsewhere = 1 << 10, // A local function that has uses in other shards too.
   Loose = 1 << 11, // Its named section is spread over shards, and the join puts it together.

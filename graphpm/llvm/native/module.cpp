@@ -188,11 +188,11 @@ Bytes writeBitcode(const Module &M, bool UseListOrder) {
   return Out;
 }
 
-Bytes writeShard(const Module &M) {
+Bytes writeShard(const Module &M, bool UseListOrder) {
   SmallVector<char, 0> Buffer;
   {
     BitcodeWriter Writer(Buffer);
-    Writer.writeModule(M);
+    Writer.writeModule(M, UseListOrder);
     Writer.writeStrtab();
   }
   return {std::string(Buffer.begin(), Buffer.end())};

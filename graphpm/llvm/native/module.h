@@ -81,7 +81,7 @@ void verifyOutput(llvm::Module &M);
 /// Bitcode as `opt` writes it: with a symbol table and, if asked, the order of use lists.
 Bytes writeBitcode(const llvm::Module &M, bool UseListOrder);
 /// Bitcode with neither, which only `readOwn` and splicing need to read.
-Bytes writeShard(const llvm::Module &M);
+Bytes writeShard(const llvm::Module &M, bool UseListOrder);
 Bytes writeText(const llvm::Module &M);
 
 } // namespace graphpm

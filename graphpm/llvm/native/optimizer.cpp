@@ -89,8 +89,7 @@ struct Optimizer::State {
   bool HasPlugins = false; // They may print.
 };
 
-Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine> TM,
-                     bool ForShard)
+Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine> TM, bool ForShard)
     : S(std::make_unique<State>(std::move(TM), Pipeline)) {
   S->Events.attach(S->Callbacks);
   S->Python.attach(Pipeline.Python, S->Builder, S->MAM, S->FAM);

@@ -32,7 +32,8 @@ struct PipelineSpec {
 
 class Optimizer {
 public:
-  /// A shard is told what GlobalsAA knows, since that computed from part of a module would be wrong.
+  /// A shard is told what GlobalsAA knows, since that computed from part of a module would be
+  /// wrong.
   Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<llvm::TargetMachine> TM,
             bool ForShard = false);
   ~Optimizer();

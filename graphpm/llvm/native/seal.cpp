@@ -150,6 +150,22 @@ void unpinShard(Module &Shard) {
     Pins.insert(mdconst::extract_or_null<Constant>(Pin));
   Record->eraseFromParent();
   removeFromUsedLists(Shard, [&](Constant *Listed) { return Pins.contains(Listed); });
+  for (Constant *Pin : Pins) // Or the old list would count as taking its address.
+    if (Pin)
+      Pin->removeDeadConstantUsers();
+}
+
+void refineContext(Module &Shard) {
+  NamedMDNode *Pairs = Shard.getNamedMetadata(RefinedAttributes);
+  if (!Pairs)
+    return;
+  for (MDNode *Pair : Pairs->operands()) {
+    auto *Holder = mdconst::extract<Function>(Pair->getOperand(1));
+    if (auto *F = mdconst::extract_or_null<Function>(Pair->getOperand(0)))
+      F->setAttributes(Holder->getAttributes());
+    Holder->eraseFromParent();
+  }
+  Pairs->eraseFromParent();
 }
 
 std::vector<std::string> sealShard(Module &Shard, bool PositionIndependent) {
@@ -165,7 +181,8 @@ std::vector<std::string> sealShard(Module &Shard, bool PositionIndependent) {
     if (!Global)
       continue;
     if (auto *F = dyn_cast<Function>(Global); F && (Roles & Owned) && (Roles & Loose))
-      F->setSection((F->getSection() + SectionMark + F->dropLLVMManglingEscape(F->getName())).str());
+      F->setSection(
+          (F->getSection() + SectionMark + F->dropLLVMManglingEscape(F->getName())).str());
     if (Roles & Foreign) {
       Global = undefine(*Global, Roles & Readable);
       Context.push_back(Global);

@@ -34,6 +34,9 @@ inline constexpr llvm::StringLiteral SectionMark = ".graphpm.for.";
 /// Attached to context: the declaration to describe it by, so that calls to it get their entries.
 inline constexpr llvm::StringLiteral CalleeDescription = "graphpm.callee";
 
+/// Named metadata: pairs of a function, and a declaration with the attributes that it is to get.
+inline constexpr llvm::StringLiteral RefinedAttributes = "graphpm.refined";
+
 /// A variable that is never emitted. It stands for the uses that other shards make of some locals.
 inline constexpr llvm::StringLiteral HeldList = "graphpm.held";
 
@@ -96,10 +99,12 @@ public:
   llvm::Module &M;
   SplitPlan Plan;
   GlobalsFacts Facts;
+  /// What a later function-attrs is expected to find, where that is more than is known now.
+  llvm::DenseMap<const llvm::Function *, llvm::AttributeList> Refined;
   std::vector<llvm::GlobalValue *> Globals;
   llvm::DenseMap<const llvm::GlobalValue *, Symbol> Symbols;
-  /// Debug descriptions that go wherever their variable goes.
-  llvm::DenseSet<const llvm::Metadata *> AttachedDescriptions;
+  /// Debug descriptions that go wherever their variable goes, with the units that list them.
+  llvm::DenseMap<const llvm::Metadata *, llvm::DICompileUnit *> AttachedDescriptions;
   /// With `WholeUnits`, a symbol of each compile unit that has any.
   llvm::DenseMap<const llvm::DICompileUnit *, const llvm::GlobalValue *> Anchors;
   std::vector<std::vector<uint32_t>> MarkedNodes; // By shard.
@@ -120,6 +125,8 @@ void pin(llvm::Module &Shard, llvm::ArrayRef<llvm::GlobalValue *> Pins);
 /// except the `Dead` exports, and from taking the uses that they see for all.
 void pinShard(llvm::Module &Shard, const std::set<std::string> &Dead);
 void unpinShard(llvm::Module &Shard);
+/// Does to context what function-attrs is about to do to the shard's own functions.
+void refineContext(llvm::Module &Shard);
 
 /// Turns context into declarations. Returns the names of the symbols that other shards may use.
 std::vector<std::string> sealShard(llvm::Module &Shard, bool PositionIndependent);

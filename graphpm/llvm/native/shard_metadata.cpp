@@ -15,6 +15,7 @@ LentMetadata::~LentMetadata() {
 void LentMetadata::own(DIGlobalVariableExpression *Description) {
   OwnedDescriptions.insert(Description);
   add(Description);
+  add(Parent.AttachedDescriptions.lookup(Description)); // A namespace does not lead to it.
 }
 
 void LentMetadata::swap(MDNode &Node, Metadata *Old, Metadata *New) {

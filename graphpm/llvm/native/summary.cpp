@@ -77,7 +77,8 @@ private:
            If(Variable && Variable->isConstant() && Variable->hasDefinitiveInitializer(),
               IsReadable) |
            If(Library.getLibFunc(Global.getName(), Known), HasLibraryName) |
-           If(Global.hasComdat() && Global.getComdat()->getName() == Global.getName(), NamesComdat) |
+           If(Global.hasComdat() && Global.getComdat()->getName() == Global.getName(),
+              NamesComdat) |
            If(F && F->isPresplitCoroutine(), IsCoroutine);
   }
 

@@ -52,7 +52,8 @@ Summary summarize(llvm::Module &M);
 llvm::MapVector<const llvm::DICompileUnit *, std::vector<llvm::GlobalObject *>>
 membersOfUnits(llvm::Module &M);
 
-/// The functions that are in use and must not be: those with a dontcall attribute, and the `Missing`.
+/// The functions that are in use and must not be: those with a dontcall attribute, and the
+/// `Missing`.
 std::vector<std::string> forbiddenCalls(llvm::Module &M, const std::vector<std::string> &Missing);
 
 /// The facts about a whole module that are cheap enough to ask for before every stage.

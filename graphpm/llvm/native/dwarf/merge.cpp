@@ -44,7 +44,8 @@ private:
            Each->Root->find(DW_AT_GNU_macros);
   }
 
-  /// Macros are not rewritten. One shard has them all, and its strings and files keep their numbers.
+  /// Macros are not rewritten. One shard has them all, and its strings and files keep their
+  /// numbers.
   void beginStringOffsets() {
     Rewrite &Table = All.StringOffsets;
     Table.open(), Table.number(5, 4);

@@ -5,9 +5,9 @@
 // using-directives in the unit of the function that it has stopped in. So the parts of a unit are
 // merged into one, with one line table, and each type is kept once.
 //
-// DWARF does not say which metadata node an entry came from, and two types can look alike. So before
-// code generation a shard marks its units and types with numbers, in fields that LLVM writes out.
-// No mark is left after the merge.
+// DWARF does not say which metadata node an entry came from, and two types can look alike. So
+// before code generation a shard marks its units and types with numbers, in fields that LLVM writes
+// out. No mark is left after the merge.
 #pragma once
 
 #include "objects/object.h"
@@ -26,7 +26,7 @@ inline constexpr llvm::StringLiteral Mark = "graphpm.node";
 void markNodes(llvm::Module &Shard);
 
 struct ShardMarks {
-  uint64_t Start;               // Of its share of .debug_info.
+  uint64_t Start;              // Of its share of .debug_info.
   std::vector<uint32_t> Nodes; // For each of its marks, the node's number in the whole module.
 };
 

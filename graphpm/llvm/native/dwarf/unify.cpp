@@ -141,12 +141,12 @@ private:
   }
 
   /// A function has an abstract entry in the shards that inline it or define its static variables.
-  /// If its own shard did neither, the two entries are not linked, so each gets the other's statics.
+  /// If its own shard did neither, the two entries are not linked, so each gets the other's
+  /// statics.
   void shareStatics(Entry &Concrete, Entry &Abstract) {
     auto Statics = [&](Entry &Of) {
-      return filter_to_vector(Of.Kept, [&](Entry *Each) {
-        return Each->Same == Each && isStaticVariable(*Each);
-      });
+      return filter_to_vector(
+          Of.Kept, [&](Entry *Each) { return Each->Same == Each && isStaticVariable(*Each); });
     };
     auto Give = [&](ArrayRef<Entry *> Variables, Entry &To) {
       for (Entry *Each : Variables)

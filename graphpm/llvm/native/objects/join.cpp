@@ -243,7 +243,8 @@ private:
   }
 
   Section &add(const Elf_Shdr &Like, StringRef Name) {
-    Section &New = Out.Sections.emplace_back(Section{elf::asSection<object::ELF64LE::Shdr>(Like), Name.str()});
+    Section &New =
+        Out.Sections.emplace_back(Section{elf::asSection<object::ELF64LE::Shdr>(Like), Name.str()});
     New.Header.sh_size = 0;
     return New;
   }

@@ -8,7 +8,7 @@ INSTALLED := $(VENV)/.installed
 NATIVE := $(shell find graphpm/llvm/native -name '*.h' -o -name '*.cpp')
 TOOL = $$($(BIN)/python -c 'from graphpm.llvm.toolchain import find; print(find("$(1)"))')
 
-.PHONY: demo test lint bench campaign link-campaign install
+.PHONY: demo test lint bench campaign link-campaign split-campaign install
 
 # The example is small, so --grain asks for the shards that a large program gets by itself.
 demo: $(INSTALLED)
@@ -45,6 +45,9 @@ campaign: $(INSTALLED)
 
 link-campaign: $(INSTALLED)
 	$(BIN)/python tools/link_campaign.py $(ARGS)
+
+split-campaign: $(INSTALLED)
+	$(BIN)/python tools/split_campaign.py $(ARGS)
 
 install: $(INSTALLED)
 

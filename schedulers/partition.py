@@ -19,8 +19,8 @@ from graphpm.schedulers.symbols import Symbols
 from graphpm.schedulers.units import Units
 
 # A shard is given the initializers of the constants that it names, and of those that they name,
-# so that passes can fold loads. Constants lead to one another, so the chain must end somewhere: past
-# this depth, or past a large table, it goes on only while it adds little. Sizes are in elements.
+# so that passes can fold loads. Constants lead to one another, so the chain must end somewhere.
+# Past this depth, or past a large table, it goes on for only a little. Sizes are in elements.
 _READABLE_SIZE = 1024
 _READABLE_DEPTH = 3
 _LITTLE = 1024

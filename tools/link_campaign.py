@@ -161,7 +161,7 @@ class Outcome:
         self.status, self.linked = done.returncode, (case.folder / "out").exists()
         self.said = (done.stdout + done.stderr).decode().splitlines()
         self.printed = self._run() if self.linked else []
-        self.tables = self._tables() if self.linked else {}
+        self.tables = symbol_tables(case, "out") if self.linked else {}
         self.data = (case.folder / "out").read_bytes() if self.linked else b""
         if self.linked:
             (case.folder / "out").rename(case.folder / kept_as)
@@ -176,28 +176,29 @@ class Outcome:
         done = case.outcome(program)
         return [*(done.stdout + done.stderr).decode().splitlines(), f"status {done.returncode}"]
 
-    def _tables(self) -> dict[str, list[str]]:
-        """Without addresses, nor the sizes of functions."""
-        flags = ("--elf-output-style=JSON", "--symbols", "--dyn-symbols", "--needed-libs", "-S")
-        (file,) = json.loads(self._link.case.call(find("llvm-readobj"), *flags, "out"))
-        tables = {"needed": file["NeededLibraries"]}
-        for table in ("Symbols", "DynamicSymbols"):
-            tables[table] = sorted(
-                f"{one['Name']['Name']} {one['Binding']['Name']} {one['Type']['Name']} "
-                f"{one['Other']['Value']} {one['Section']['Name']} "
-                f"{one['Size'] if one['Type']['Name'] != 'Function' else ''}"
-                for one in (entry["Symbol"] for entry in file[table])
-            )
-        sections = (entry["Section"] for entry in file["Sections"])
-        tables["alignments"] = sorted(
-            f"{one['Name']['Name']} {one['AddressAlignment']}"
-            for one in sections
-            if one["AddressAlignment"] >= 64
+
+def symbol_tables(case: Case, path: str) -> dict[str, list[str]]:
+    """Without addresses, nor the sizes of functions."""
+    flags = ("--elf-output-style=JSON", "--symbols", "--dyn-symbols", "--needed-libs", "-S")
+    (file,) = json.loads(case.call(find("llvm-readobj"), *flags, path))
+    tables = {"needed": file["NeededLibraries"]}
+    for table in ("Symbols", "DynamicSymbols"):
+        tables[table] = sorted(
+            f"{one['Name']['Name']} {one['Binding']['Name']} {one['Type']['Name']} "
+            f"{one['Other']['Value']} {one['Section']['Name']} "
+            f"{one['Size'] if one['Type']['Name'] != 'Function' else ''}"
+            for one in (entry["Symbol"] for entry in file[table])
         )
-        return tables
+    sections = (entry["Section"] for entry in file["Sections"])
+    tables["alignments"] = sorted(
+        f"{one['Name']['Name']} {one['AddressAlignment']}"
+        for one in sections
+        if one["AddressAlignment"] >= 64
+    )
+    return tables
 
 
-def _same(what: str, theirs: Sequence[object], ours: Sequence[object]) -> None:
+def same(what: str, theirs: Sequence[object], ours: Sequence[object]) -> None:
     if list(theirs) != list(ours):
         sides = ([*map(str, side)] for side in (theirs, ours))
         changes = difflib.unified_diff(*sides, "ld.lld", "graphpm-ld", n=0, lineterm="")
@@ -216,16 +217,16 @@ def _headlines(said: Sequence[str]) -> list[str]:
 def compare(link: Link, theirs: Outcome, ours: Outcome) -> None:
     exact = not link.has_thin and "grain" not in link.flags
     shape = list if exact else _headlines
-    _same("the diagnostics", shape(theirs.said), shape(ours.said))
-    _same("the exit statuses", [theirs.status, theirs.linked], [ours.status, ours.linked])
-    _same("the programs' outputs", theirs.printed, ours.printed)
+    same("the diagnostics", shape(theirs.said), shape(ours.said))
+    same("the exit statuses", [theirs.status, theirs.linked], [ours.status, ours.linked])
+    same("the programs' outputs", theirs.printed, ours.printed)
     for name, table in theirs.tables.items():
         own = ours.tables[name]
         if name == "Symbols" and link.has_thin:
             # One module can internalize more than ThinLTO, whose objects refer to each other.
             own = [row for row in own if " Local " not in row]
             table = [row for row in table if row in own]
-        _same(f"the tables of {name}", table, own)
+        same(f"the tables of {name}", table, own)
     if exact and ours.data != theirs.data:
         raise Failed("the outputs are not the same bytes")
 

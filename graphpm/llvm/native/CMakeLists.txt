@@ -38,9 +38,9 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(handles ir/analyses.cpp ir/attributes.cpp ir/builder.cpp ir/code.cpp ir/events.cpp
   ir/globals.cpp ir/handles.cpp ir/values.cpp ir/visit.cpp)
-set(objects objects/exclude.cpp objects/join.cpp objects/join_bitcode.cpp objects/object.cpp
-  dwarf/entries.cpp dwarf/lines.cpp dwarf/merge.cpp dwarf/places.cpp dwarf/unify.cpp)
-nanobind_add_module(_native NOMINSIZE ${handles} ${objects}
+set(objects objects/exclude.cpp objects/join.cpp objects/join_bitcode.cpp objects/object.cpp)
+set(dwarf dwarf/entries.cpp dwarf/lines.cpp dwarf/merge.cpp dwarf/places.cpp dwarf/unify.cpp)
+nanobind_add_module(_native NOMINSIZE ${handles} ${objects} ${dwarf}
   assembly.cpp bindings.cpp builtins.cpp codegen.cpp control_flow.cpp editing.cpp
   extension_points.cpp extract.cpp files.cpp globals_aa.cpp import.cpp ledger.cpp merge.cpp
   module.cpp opt_options.cpp optimizer.cpp position.cpp private_access.cpp python_passes.cpp

@@ -29,17 +29,15 @@ DebugInfo::DebugInfo(elf::Object &Object, ArrayRef<ShardMarks> Shards)
   }
   for (Entry &Each : Entries)
     for (Attribute &Value : Each.Attributes)
-      if (Value.Kind == Attribute::Reference) {
+      if (Value.Kind == Attribute::Reference)
         Value.Target = &at(Value.Value);
-        Value.Target->IsOrigin |= Value.Name == DW_AT_abstract_origin;
-      }
 }
 
 Entry &DebugInfo::at(uint64_t OldOffset) {
-  auto Found = partition_point(Entries, [&](Entry &Each) { return Each.OldOffset < OldOffset; });
-  if (Found == Entries.end() || Found->OldOffset != OldOffset)
+  auto Found = lower_bound(Offsets, OldOffset);
+  if (Found == Offsets.end() || *Found != OldOffset)
     unknown("a reference to nothing");
-  return *Found;
+  return Entries[Found - Offsets.begin()];
 }
 
 Address DebugInfo::address(const Part &In, const Attribute &Value) const {
@@ -93,7 +91,8 @@ void DebugInfo::readPart(Reader &In, const ShardMarks &Shard) {
       unknown("an entry with no abbreviation");
     const Abbreviation &Shape = Known[Code - 1];
     Entry &Each = Entries.emplace_back();
-    Each.Tag = Shape.Tag, Each.OldOffset = Offset, Each.From = &New, Each.Parent = Parent;
+    Offsets.push_back(Offset);
+    Each.Tag = Shape.Tag, Each.From = &New, Each.Parent = Parent;
     Each.Attributes = ArrayRef(Shape.Attributes).copy(Memory);
     for (Attribute &Value : Each.Attributes)
       readValue(In, Value, New);

@@ -41,8 +41,7 @@ struct Entry {
 
   uint16_t Tag = 0;
   bool Omitted = false;
-  bool IsOrigin = false; // Some code has it as its abstract origin.
-  uint32_t OldOffset = 0, Offset = 0;
+  uint32_t Offset = 0;
   uint32_t Node = 0; // For a type that is marked: one more than its number in the whole module.
   MutableArrayRef<Attribute> Attributes;
   Part *From = nullptr;
@@ -94,7 +93,7 @@ public:
   Lines Tables;
   std::unique_ptr<Rewrite> Ranges, Locations;
   std::deque<Part> Parts;
-  std::deque<Entry> Entries; // By their offsets.
+  std::deque<Entry> Entries;
   std::deque<Entry> Copies;  // For what is written twice.
   std::map<uint32_t, Unit> Units;
 
@@ -113,6 +112,7 @@ private:
 
   std::map<uint64_t, std::vector<Abbreviation>> KnownAbbreviations;
   DenseMap<uint64_t, Strings::String *> IndexedStrings;
+  std::vector<uint32_t> Offsets; // Of `Entries`, as they were read.
   BumpPtrAllocator Memory;
 };
 

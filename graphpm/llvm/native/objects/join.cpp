@@ -337,6 +337,8 @@ private:
       std::string Name = unmarked(Part.name(Entry));
       Symbol *Global = Globals.lookup(Name);
       if (Symbol *Local = Global ? nullptr : Locals.lookup(Name)) {
+        if (!Part.name(Entry).contains(DirectMark)) // It is assembly's, and IR has declared it.
+          mention(Local->Entry, Entry);
         Result = {Local};
       } else if (Global && Global->Home && Part.name(Entry).contains(DirectMark)) {
         Result = localAlias(*Global);

@@ -159,12 +159,13 @@ class Assembly:
         return frozenset({*operands, *(self._index[word] for word in words & self._index.keys())})
 
     @cached_property
-    def _labels(self) -> set[str]:
+    def labels(self) -> set[str]:
+        """The names that it defines."""
         return {name for piece, _ in self._pieces for name in (*piece.labels, *piece.values)}
 
     def _is_outside(self, name: str) -> bool:
         is_name = re.fullmatch(r"[A-Za-z_][\w.$]*", name)
-        return bool(is_name) and not self._defines(name) and name not in self._labels
+        return bool(is_name) and not self._defines(name) and name not in self.labels
 
     def _renames(self, piece: Piece) -> Iterator[str]:
         """The directives that redirect a name to a symbol of another file."""
@@ -196,7 +197,7 @@ class Assembly:
         yield from piece.macros
         yield from filter(_is_temporary, piece.labels)
         for name, value in piece.values.items():
-            is_alias = self._defines(value) or (value in self._labels and value not in piece.values)
+            is_alias = self._defines(value) or (value in self.labels and value not in piece.values)
             if _is_temporary(name) or not is_alias:
                 yield name
         yield from (name for name, rest in piece.versions if re.search("@@@|, *remove", rest))

@@ -231,7 +231,7 @@ def test_the_last_call_to_a_local_is_inlined_and_no_other(built):
     assert "@called_once" not in text
 
 
-def test_a_local_that_code_generation_calls_by_name_keeps_the_module_whole():
+def test_a_local_that_code_generation_calls_by_name_is_found_in_another_shard(tmp_path):
     module = gp.Module("""
         @llvm.used = appending global [1 x ptr] [ptr @__udivti3], section "llvm.metadata"
         define internal i128 @__udivti3(i128 %a, i128 %b) { ret i128 %a }
@@ -239,9 +239,10 @@ def test_a_local_that_code_generation_calls_by_name_keeps_the_module_whole():
           %q = udiv i128 %a, %b
           ret i128 %q
         }""")
-    trace = gp.Pipeline("").run(module, emit="obj", grain=1).trace
-    assert not compiled_in_shards(trace)
-    assert any("its own '__udivti3'" in reason for reason in whole_reasons(trace))
+    result = gp.Pipeline("").run(module, emit="obj", grain=1)
+    result.write(tmp_path / "a.o")
+    assert compiled_in_shards(result.trace)
+    assert symbols(tmp_path / "a.o") == {"__udivti3": "t", "divide": "T"}
 
 
 def test_a_target_that_lowers_across_functions_generates_code_whole(tmp_path):

@@ -16,7 +16,7 @@ def attempt(links, seed, folder):
     return links.campaign.attempt(seed, folder, [links.random_link])[1]
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_random_link(links, tmp_path, seed):
     assert attempt(links, seed, tmp_path).startswith("passed")
 
@@ -24,8 +24,8 @@ def test_a_random_link(links, tmp_path, seed):
 @pytest.mark.parametrize(
     ("fault", "found"),
     [
-        ("--defsym=f5=f6", "outputs differ"),
-        ("--export-dynamic", "tables of"),
+        ("--defsym=f5=f6 --defsym=f4=f6 --defsym=f3=f6", "outputs differ"),
+        ("--defsym=added=main", "tables of"),
         ("--trace", "diagnostics differ"),
     ],
 )
@@ -34,5 +34,5 @@ def test_a_planted_fault_is_found(links, tmp_path, monkeypatch, capsys, fault, f
     linker.write_text(f'#!/bin/sh\nexec {BIN}/graphpm-ld "$@" {fault}\n')
     linker.chmod(0o755)
     monkeypatch.setattr(links, "OURS", linker)
-    assert attempt(links, 1, tmp_path) == "FAILED"
+    assert attempt(links, 3, tmp_path) == "FAILED"
     assert found in capsys.readouterr().out

@@ -79,7 +79,7 @@ class Settings:
         strict = named("no-undefined") or "defs" in self.arguments.values("z")
         lenient = last("unresolved-symbols") in ("ignore-all", "ignore-in-object-files")
         lenient |= bool(named("relocatable") or (named("shared") and not strict))
-        return () if lenient else tuple(sorted(self._missing))
+        return () if lenient else tuple(sorted(name for name in self._missing if "@" not in name))
 
     def knows_cpu(self, triple: str) -> bool:
         """lld only warns of one that it does not know."""

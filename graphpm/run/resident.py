@@ -73,7 +73,11 @@ class Resident:
 
     def forbidden_calls(self) -> list[str]:
         """The functions that the module calls, and that a build works only without."""
-        return self.module.forbidden_calls(self.job.missing)
+        calls = self.module.forbidden_calls(self.job.missing)
+        if calls and self.job.missing:  # The linker does not know of assembly's local symbols.
+            defined = ModuleView(self.module).symbols.assembly.labels
+            return [name for name in calls if name.removeprefix("\x01") not in defined]
+        return calls
 
     def is_wanted(self, stage: Stage, log: Log) -> bool:
         """A `when` is decided once, as its first stage comes up."""

@@ -49,9 +49,17 @@ def test_gdb_finds_each_files_own_names(files, flags):
 
 
 @pytest.mark.parametrize("version", ["-gdwarf-5", "-gdwarf-4"])
-def test_macros_and_entry_values(files, version):
-    steps = ("break *get2", "run", "print LIMIT", "print m@entry")
-    assert same_as_lld(*files(version, "-fdebug-macro"), use=lambda: gdb(*steps)) == ["20", "7"]
+def test_macros(files, version):
+    steps = ("break *get2", "run", "print LIMIT")
+    assert same_as_lld(*files(version, "-fdebug-macro"), use=lambda: gdb(*steps)) == ["20"]
+
+
+def test_a_call_from_another_shard_gives_entry_values(cc):
+    text = f"""{APART} void f(int n) {{ printf("%d", n);\nputs("n is gone");\n}}
+        int main(int n) {{ f(7); f(n); }}"""
+    inputs = [cc("main.c", text, FULL, "-g"), "-Wl,-mllvm,-emit-call-site-info"]
+    steps = ("break main.c:3", "run", "print n")
+    assert same_as_lld(*inputs, use=lambda: gdb(*steps)) == ["7"]
 
 
 @pytest.mark.parametrize("version", ["-gdwarf-5", "-gdwarf-4"])

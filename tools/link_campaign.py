@@ -4,6 +4,10 @@ A seed fixes a case: its units, whether each is full or thin bitcode or native, 
 shared libraries that hold them, and lld's options. The two linkers must agree on the exit status,
 the diagnostics, the symbol tables and what the program prints. A case that fails keeps its
 folder, with `commands.sh` and both outputs.
+
+graphpm gives ThinLTO's modules full LTO's meaning, and lld's own two kinds of LTO do not always
+agree: ThinLTO may inline a definition that has lost, or keep a variable that full LTO drops. So
+where a link has such modules, each aspect must be what lld gives with either kind.
 """
 
 import difflib
@@ -13,6 +17,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import campaign
 from campaign import Case, Failed
@@ -68,7 +73,7 @@ _OPTIONS = {
 class Link:
     """The inputs of one link, which it makes, and its command line."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, *, thin_as_full: bool = False) -> None:
         self.case, dice = case, case.dice
         self.output = dice.choice(_OUTPUTS)
         self.flags = dice.choice(("", "--schedule=serial", "--grain=1", "--grain=1", "--grain=20"))
@@ -83,7 +88,8 @@ class Link:
             names = [name[:-1] + "ll" for name, its in self.forms.items() if its == form]
             if names:
                 level = dice.choice(("-O0", "-O1", "-O2"))
-                case.clang(level, "-fPIC", "-fdata-sections", *flags, "-c", *names)
+                lto = _FORMS["full"] if form == "thin" and thin_as_full else flags
+                case.clang(level, "-fPIC", "-fdata-sections", *lto, "-c", *names)
         self._write_scripts(dice)
         options = [*self._options(dice), *(f"--wrap={name}" for name in wrapped)]
         self.arguments = [self.output, *(f"-Wl,{word}" for word in options), *self._inputs(dice)]
@@ -211,30 +217,55 @@ def _headlines(said: Sequence[str]) -> list[str]:
     # A shared library cannot have a hidden symbol. ThinLTO keeps that, and one module drops it.
     hidden = r"non-exported symbol '(\w+)' in .* is referenced by DSO .*"
     lines = (re.sub(hidden, r"undefined reference: \1", line) for line in lines)
-    return sorted({re.sub(r"\S*\.lto\.\S*o\b(:\(.*?\))?", "LTO", line) for line in lines} - {""})
+    return sorted(
+        {re.sub(r"\S*\.lto\.(\S* at \d+\))?\S*o\b(:\(.*?\))?", "LTO", line) for line in lines}
+        - {""}
+    )
 
 
-def compare(link: Link, theirs: Outcome, ours: Outcome) -> None:
+def _in_fixed_order(said: Sequence[str]) -> list[str]:
+    """lld reports backward references in the order of their addresses in its memory."""
+    backward = sorted(line for line in said if "backward reference" in line)
+    return [*backward, *(line for line in said if line not in backward)]
+
+
+def _aspects(link: Link, theirs: Outcome, ours: Outcome) -> dict[str, tuple[list[Any], list[Any]]]:
     exact = not link.has_thin and "grain" not in link.flags
-    shape = list if exact else _headlines
-    same("the diagnostics", shape(theirs.said), shape(ours.said))
-    same("the exit statuses", [theirs.status, theirs.linked], [ours.status, ours.linked])
-    same("the programs' outputs", theirs.printed, ours.printed)
-    for name, table in theirs.tables.items():
-        own = ours.tables[name]
+    shape = _in_fixed_order if exact else _headlines
+    aspects: dict[str, tuple[list[Any], list[Any]]] = {
+        "the diagnostics": (shape(theirs.said), shape(ours.said)),
+        "the exit statuses": ([theirs.status, theirs.linked], [ours.status, ours.linked]),
+        "the programs' outputs": (theirs.printed, ours.printed),
+    }
+    for name in sorted({*theirs.tables, *ours.tables}):
+        table, own = theirs.tables.get(name, []), ours.tables.get(name, [])
         if name == "Symbols" and link.has_thin:
             # One module can internalize more than ThinLTO, whose objects refer to each other.
             own = [row for row in own if " Local " not in row]
             table = [row for row in table if row in own]
-        same(f"the tables of {name}", table, own)
-    if exact and ours.data != theirs.data:
-        raise Failed("the outputs are not the same bytes")
+        aspects[f"the tables of {name}"] = table, own
+    if exact:
+        aspects["the bytes"] = [hash(theirs.data)], [hash(ours.data)]
+    return aspects
 
 
 def random_link(case: Case) -> str:
     link = Link(case)
     theirs, ours = Outcome(link, find("ld.lld"), "theirs"), Outcome(link, OURS, "ours")
-    compare(link, theirs, ours)
+    differing = {
+        what: two for what, two in _aspects(link, theirs, ours).items() if two[0] != two[1]
+    }
+    excused = {}
+    if differing and link.has_thin:
+        (case.folder / "full").mkdir()
+        again = Link(Case(case.seed, case.folder / "full"), thin_as_full=True)
+        excused = _aspects(link, Outcome(again, find("ld.lld"), "theirs"), ours)
+    for what, two in differing.items():
+        full, own = excused.get(what, two)
+        if full != own:
+            same(what, *two)
+    if differing:
+        return "as lld's full LTO has it, and not its ThinLTO"
     if not theirs.linked:
         return "both refuse it"
     return "both programs " + ("run" if theirs.printed[-1] == "status 0" else "fail")

@@ -19,7 +19,7 @@ from graphpm.lto.merge import NAME, MergeSettings, Unmergeable
 from graphpm.lto.settings import Settings
 from graphpm.passes.expansion import never_fired
 from graphpm.passes.plugins import native_plugin
-from graphpm.passes.recipe import Recipe
+from graphpm.passes.recipe import Edit, Recipe
 from graphpm.run.driver import Run
 from graphpm.run.job import Job
 from graphpm.run.options import Options
@@ -29,6 +29,9 @@ from graphpm.run.whole import Output
 from graphpm.serialization.files import check_writable, write_files
 
 _logger = logging.getLogger("graphpm")
+# rustc merges functions last, which would need the module whole again. Here it follows the inliner,
+# and lld folds those that become alike later.
+_MERGE_FUNCTIONS = Edit("after", "globaldce", 1, "mergefunc")
 
 
 @dataclass
@@ -48,8 +51,11 @@ class _Apart(Exception):
 
 
 class Link:
-    def __init__(self, lld: Lld, arguments: Arguments, recipe: Recipe) -> None:
+    def __init__(
+        self, lld: Lld, arguments: Arguments, recipe: Recipe, *, for_rustc: bool = False
+    ) -> None:
         """Waits for lld to resolve the symbols."""
+        self._for_rustc = for_rustc
         refuse_for_link(recipe.llvm_options)
         self._lld, self._own, self._resolving = lld, recipe, Log(NAME)
         with self._resolving.span("resolve", "link") as span:
@@ -67,6 +73,8 @@ class Link:
         leftover = settings.leftover or self._unknown_cpu()
         options = own if leftover else settings.options(own)
         recipe = self._own if leftover else settings.recipe(self._own)
+        if self._for_rustc and is_standard(recipe) and settings.config["level"] >= 2:
+            recipe = replace(recipe, edits=(_MERGE_FUNCTIONS,))
         job = options.job(recipe, self._form(emit), settings.target)
         keep_ir = not settings.temps.isdisjoint(temps.OF_CODE)
         job = replace(job, keep_ir=keep_ir, missing=settings.missing if emit == "exe" else ())

@@ -15,7 +15,7 @@ from graphpm.lto.lld import Ended, Lld
 from graphpm.passes.recipe import Recipe
 from graphpm.run.options import Options
 from graphpm.run.timeline import Progress
-from graphpm.standins.words import FLAGS, FROM_CC, own_flags
+from graphpm.standins.words import FLAGS, FROM_CC, FROM_RUSTC, own_flags
 
 
 def serve(descriptor: int) -> NoReturn:
@@ -49,7 +49,7 @@ def _link(lld: Lld, progress: Progress | None) -> str:
     flags.cache_dir = flags.cache_dir or arguments.last("thinlto-cache-dir") or None
     options = Options(**commands.run_arguments(flags, progress))
 
-    link = Link(lld, arguments, recipe)
+    link = Link(lld, arguments, recipe, for_rustc=FROM_RUSTC in os.environ)
     built = link.build(options, pre_link if compiled else Recipe(""))
     link.finish(built)
     flags.time_passes |= link.settings.time_passes and not built.leftover

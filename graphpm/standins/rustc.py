@@ -16,7 +16,7 @@ from typing import NoReturn
 
 from graphpm.errors import Error
 from graphpm.standins import identity
-from graphpm.standins.words import asks_for_passes, become, notice, own_flags, start
+from graphpm.standins.words import FROM_RUSTC, asks_for_passes, become, notice, own_flags, start
 
 _WRAPPER = "RUSTC_WORKSPACE_WRAPPER"  # Cargo keeps what is built with one apart from the rest.
 _USERS_WRAPPER = "_GRAPHPM_RUSTC_WRAPPER"
@@ -54,7 +54,7 @@ def _wrap(command: list[str]) -> int:
             raise Error(f"{call.crate}: graphpm's passes cannot run, because of {obstacle}")
         notice(f"{call.crate} is left to rustc's own LTO, because of {obstacle}")
         become(program, call.words)
-    os.environ["_GRAPHPM_RUST_BITCODE"] = "1"
+    os.environ[FROM_RUSTC] = "1"
     status = subprocess.run([program, *call.for_graphpm()], close_fds=False, check=False).returncode
     if not status and call.dependencies.is_file():
         with call.dependencies.open("a") as file:  # So a changed option or plugin links again.
@@ -104,6 +104,8 @@ class _Call:
     def for_graphpm(self) -> list[str]:
         added = ["-Clink-arg=-Wl,--fat-lto-objects"]
         added += ["-Clinker-plugin-lto"] if self._lto else [f"-Clink-arg=-Wl,--lto-O{self._level}"]
+        if self._level in "23" and not any("--icf" in word for word in self.words):
+            added += ["-Clink-arg=-Wl,--icf=safe"]  # In place of rustc's last merging of functions.
         if self._last("-Clinker="):
             added += ["-Clink-arg=-fuse-ld=lld", f"-Clink-arg=--ld-path={_beside('graphpm-ld')}"]
         else:

@@ -355,6 +355,8 @@ private:
   Target localAlias(const Symbol &Global) {
     Symbol Alias{Global.Entry, ".L" + Global.Name + "$local", Global.Home};
     Alias.Entry.setBinding(STB_LOCAL);
+    if (Alias.Entry.getType() != STT_FUNC)
+      Alias.Entry.st_size = 0;
     if (needsNoSymbol(Alias))
       return {Out.startOf(*Alias.Home), Alias.Entry.st_value};
     Symbol *&Known = Locals[Alias.Name];

@@ -15,6 +15,7 @@ import busy_passes
 import programs
 from builds import native, relink
 from busy_passes import churn, visit_all
+from fidelity import debug_size, same_code, same_kernel
 from kernel import boot, kernel
 from measure import GRAPHPM, Race, executed, report, report_count, text_size, two_workers
 from report import report_
@@ -167,7 +168,8 @@ def python(out: Path, rounds: int) -> None:
 
 _JOBS = (
     *(link, other_links, optimize, compile_, many, python, cluster, scaling, relink, native),
-    *(cargo, kernel, boot, report_, growth, memory, debug_shards, startup),
+    *(cargo, kernel, boot, same_code, same_kernel, debug_size),
+    *(report_, growth, memory, debug_shards, startup),
 )
 BENCHMARKS = {job.__name__.strip("_"): job for job in _JOBS}
 

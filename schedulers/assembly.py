@@ -205,7 +205,7 @@ class Assembly:
     @cached_property
     def _definers(self) -> dict[str, list[int]]:
         """Of the private names."""
-        definers = defaultdict(list)
+        definers: dict[str, list[int]] = defaultdict(list)
         for piece, holders in self._pieces:
             for name in self._private(piece):
                 definers[name] += holders
@@ -223,7 +223,7 @@ class Assembly:
 
     @cached_property
     def ties(self) -> list[list[int]]:
-        labelled = defaultdict(list)
+        labelled: dict[str, list[int]] = defaultdict(list)
         for piece, holders in self._pieces:
             for name in (*piece.labels, *piece.values):
                 labelled[name] += holders if name not in piece.own else ()

@@ -15,9 +15,11 @@ FILE = f"""#define LIMIT {{n}}0
     namespace {{{{ enum Kind {{{{ chosen = {{n}} }}}}; struct Own {{{{ char bytes[{{n}}]; }}}}; }}}}
     static volatile int count = {{n}}; static volatile Kind kind; static volatile Own own;
     {APART} static int helper(int n) {{{{ static volatile int calls = {{n}}; return calls += n; }}}}
-    {APART} int get{{n}}(int m) {{{{ return helper(m + count + depth + kind + own.bytes[0]) + 1; }}}}
+    {APART} int get{{n}}(int m) {{{{
+      return helper(m + count + depth + kind + own.bytes[0]) + 1; }}}}
     {APART} void set{{n}}(int n) {{{{ count = depth = helper(n); }}}}"""
-MAIN = "int get1(int), get2(int); void set1(int), set2(int); int main(int n, char **) { set1(get1(n) + get2(7)); set2(n); }"
+MAIN = "int get1(int), get2(int); void set1(int), set2(int);"
+MAIN += "int main(int n, char **) { set1(get1(n) + get2(7)); set2(n); }"
 
 
 @pytest.fixture
@@ -97,7 +99,8 @@ def test_each_type_is_described_once(cc):
 
 def test_units_that_assembly_has_written_are_left_to_one_object(cc):
     unit = ".section .debug_info; .long 8; .short 5; .byte 1, 8; .long 0; .previous"
-    text = f'__asm__("{unit}"); {APART} int f(int n) {{ return n; }} int main(int n) {{ return f(n) - 1; }}'
+    text = f'__asm__("{unit}");'
+    text += f"{APART} int f(int n) {{ return n; }} int main(int n) {{ return f(n) - 1; }}"
     result = gp.link([cc("main.c", text, FULL, "-g")], "out", grain=1)
     run("./out")
     assert any("debug info cannot be joined" in reason for reason in whole_reasons(result.trace))

@@ -19,7 +19,8 @@ def test_gtest_unittest_passes_and_has_sound_debug_info(tmp_path):
 
     with ThreadPoolExecutor() as pool:
         inputs = list(pool.map(compile_, FILES))
-    assert compiled_in_shards(gp.link(inputs, program := tmp_path / "program").trace)
+    program = tmp_path / "program"
+    assert compiled_in_shards(gp.link(inputs, program).trace)
     report = run(program, cwd=tmp_path).out
     assert int(re.search(r"\[  PASSED  \] (\d+) tests", report)[1]) > 400
     tool("llvm-dwarfdump", "--verify", program)

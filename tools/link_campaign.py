@@ -206,8 +206,8 @@ def symbol_tables(case: Case, path: str) -> dict[str, list[str]]:
 
 def same(what: str, theirs: Sequence[object], ours: Sequence[object]) -> None:
     if list(theirs) != list(ours):
-        sides = ([*map(str, side)] for side in (theirs, ours))
-        changes = difflib.unified_diff(*sides, "ld.lld", "graphpm-ld", n=0, lineterm="")
+        old, new = ([*map(str, side)] for side in (theirs, ours))
+        changes = difflib.unified_diff(old, new, "ld.lld", "graphpm-ld", n=0, lineterm="")
         raise Failed("\n  ".join([f"{what} differ", *list(changes)[:14]]))
 
 
@@ -261,8 +261,8 @@ def random_link(case: Case) -> str:
         again = Link(Case(case.seed, case.folder / "full"), thin_as_full=True)
         excused = _aspects(link, Outcome(again, find("ld.lld"), "theirs"), ours)
     for what, two in differing.items():
-        full, own = excused.get(what, two)
-        if full != own:
+        full, own = excused.get(what, ([], []))
+        if not excused or sorted(full) != sorted(own):  # Its constructors stay in ThinLTO's order.
             same(what, *two)
     if differing:
         return "as lld's full LTO has it, and not its ThinLTO"

@@ -44,7 +44,8 @@ def library_name(file: File) -> str:
     file.add(
         f"{APART} static double {name}(double x) {{ return x * 3 + {file.number}; }}",
         "static double in[32], out[32];",
-        f"static void fill(long n) {{ for (long i = 0; i < 20 + n % 9; i++) out[i] = {name}(in[i]); }}",
+        f"static void fill(long n) {{",
+        f"for (long i = 0; i < 20 + n % 9; i++) out[i] = {name}(in[i]); }}",
     )
     return f"in[5] = n, fill(n), (long)(out[5] + {name}(n + 16))"
 
@@ -81,7 +82,7 @@ def indirect_function(file: File) -> str:
     file.add(
         "static long choice(long n) { return n + 70; }",
         "static void *resolver(void) { return choice; }",
-        f'__attribute__((visibility("hidden"))) long {name}(long) __attribute__((ifunc("resolver")));',
+        f'long {name}(long) __attribute__((visibility("hidden"), ifunc("resolver")));',
     )
     return f"{name}(n)"
 

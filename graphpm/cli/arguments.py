@@ -250,7 +250,7 @@ def _running(parser: _Parser) -> None:
     parser.option("cache-dir", metavar="DIR", help="reuse what has not changed since earlier runs")
     parser.option("cache-size", type=size_in_bytes, metavar="SIZE", help="as in 500M; default: 2G")
     parser.option("audit", action="store_true",
-                  help="check the cache, what passes claim, and a link against the unsplit one")  # fmt: skip
+                  help="check cache hits, passes' claims, and a link's shards")  # fmt: skip
     parser.option("trace", metavar="FILE.json|DIR/", help="write a trace in Chrome's format")
     parser.option("time-passes", action="store_true", help="print where the time went")
     parser.option("report", metavar="FILE.html|DIR/", help="write a page about the run")

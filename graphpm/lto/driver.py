@@ -14,7 +14,7 @@ from graphpm.errors import Error
 from graphpm.llvm.options import refuse_for_link
 from graphpm.llvm.source import blame
 from graphpm.lto import merge, temps, thin
-from graphpm.lto.lld import Arguments, Lld
+from graphpm.lto.lld import Arguments, Lld, Symbols
 from graphpm.lto.merge import NAME, MergeSettings, Unmergeable
 from graphpm.lto.settings import Settings
 from graphpm.passes.expansion import never_fired
@@ -196,7 +196,7 @@ class Link:
         run: Run,
         job: Job,
         group: range,
-        resolutions: Sequence[thin.Symbols],
+        resolutions: Sequence[Symbols],
         *,
         may_part: bool = False,
     ) -> tuple[Output, Log]:

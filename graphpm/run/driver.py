@@ -47,7 +47,7 @@ class _Start(NamedTuple):
     first: Callable[..., Done[Step]]
     inputs: Sequence[object]
     said: Log  # By then.
-    count: int  # Of the passes that a bisection had numbered.
+    numbered: int  # The passes that a bisection had counted.
 
 
 class Run:
@@ -219,7 +219,7 @@ class Run:
                 start.said.records,
                 start.said.seen,
             )
-            self.audience.total.count = start.count
+            self.audience.total.count = start.numbered
             reason = f"it is done over unsplit, as in shards {step.reason.splitlines()[0]}"
             return self._drive(replace(job, unsplit=reason), start, log, hooks)
         if job.compares and was_split and can_redo and not self.audience.numbering:

@@ -94,7 +94,7 @@ public:
   std::unique_ptr<Rewrite> Ranges, Locations;
   std::deque<Part> Parts;
   std::deque<Entry> Entries;
-  std::deque<Entry> Copies;  // For what is written twice.
+  std::deque<Entry> Copies; // For what is written twice.
   std::map<uint32_t, Unit> Units;
 
 private:

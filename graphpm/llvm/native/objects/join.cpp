@@ -86,6 +86,7 @@ public:
     if (!Marks.empty())
       dwarf::merge(Out, Marks, [&](StringRef Name) { return definition(Name); });
     exclude(Dead);
+    numberExceptionTables();
     return std::move(Out);
   }
 
@@ -269,6 +270,19 @@ private:
 
   // Symbols.
 
+  /// LLVM names each for the number of its function in the module.
+  void numberExceptionTables() {
+    constexpr StringLiteral Stem = "GCC_except_table";
+    sort(Functions, less_first());
+    erase_if(Functions, [](auto &Each) { return Each.second->Header.sh_flags & SHF_EXCLUDE; });
+    for (Symbol &Each : Out.Symbols)
+      if (Each.Home && StringRef(Each.Name).starts_with(Stem) && !Functions.empty() &&
+          StringRef(Each.Home->Name).starts_with(".gcc_except_table.")) {
+        auto Own = partition_point(Functions, [&](auto &F) { return F.first < Each.Home->Rank; });
+        Each.Name = (Stem + Twine(Own - Functions.begin())).str();
+      }
+  }
+
   Symbol *definition(StringRef Name) const {
     Symbol *Global = Globals.lookup(Name);
     return Global && Global->Home ? Global : Locals.lookup(Name);
@@ -304,6 +318,8 @@ private:
         if (Entry.getType() != STT_FILE && (!Index || Placed.In->Header.sh_type != SHT_GROUP))
           (Local ? Locals : Globals).try_emplace(Name, &New);
         New.Dropped = Real != Renamed.end() && Name != New.Name && needsNoSymbol(New);
+        if (uint32_t Rank = rankOf(Name); Rank && Entry.getType() == STT_FUNC && Placed.In)
+          Functions.emplace_back(Rank, Placed.In);
         Result = {&New};
       }
     }
@@ -422,6 +438,7 @@ private:
   StringMap<uint32_t> Ranks;
   StringMap<const Elf_Shdr *> Declared;
   DenseMap<Section *, uint32_t> Droppable;
+  std::vector<std::pair<uint32_t, Section *>> Functions; // With their ranks.
   std::vector<Symbol *> Needed; // Private symbols that must stay in the table after all.
   StringMap<std::string> Renamed;
   std::map<std::tuple<std::string, uint32_t, uint64_t, uint64_t>, Section *> Shared;

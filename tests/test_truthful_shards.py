@@ -99,6 +99,17 @@ def test_a_function_that_dies_in_shards_is_left_out():
     assert not re.search(b"dies|deeper|state", result.data)
 
 
+@pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
+def test_so_is_its_debug_info(cc, version):
+    text = f"""{APART} static void one(void) {{ puts("1"); }}
+        {APART} static void two(void) {{ puts("2"); }}
+        int main() {{ int never = 0; if (never) one(), two(); puts("0"); }}"""
+    inputs = [cc("main.c", text, *UNOPTIMIZED, FULL, version)]
+    gp.link(inputs, "out", passes="function(sroa,instsimplify,simplifycfg),globaldce", grain=1)
+    tool("llvm-dwarfdump", "--verify", "out")
+    assert tool("llvm-dwarfdump", "out").out.count("DW_AT_frame_base") == 1
+
+
 def test_a_warning_has_the_functions_own_name(cc):
     text = f"{APART} static void big(void) {{ char b[999]; puts(b); }} void NAME(void) {{ big(); }}"
     inputs = []

@@ -44,7 +44,7 @@ def library_name(file: File) -> str:
     file.add(
         f"{APART} static double {name}(double x) {{ return x * 3 + {file.number}; }}",
         "static double in[32], out[32];",
-        f"static void fill(long n) {{",
+        "static void fill(long n) {",
         f"for (long i = 0; i < 20 + n % 9; i++) out[i] = {name}(in[i]); }}",
     )
     return f"in[5] = n, fill(n), (long)(out[5] + {name}(n + 16))"

@@ -44,8 +44,8 @@ nanobind_add_module(_native NOMINSIZE ${handles} ${objects} ${dwarf}
   assembly.cpp bindings.cpp builtins.cpp codegen.cpp control_flow.cpp editing.cpp
   extension_points.cpp extract.cpp files.cpp globals_aa.cpp import.cpp ledger.cpp merge.cpp
   module.cpp opt_options.cpp optimizer.cpp position.cpp private_access.cpp python_passes.cpp
-  recorder.cpp seal.cpp session.cpp shard_metadata.cpp splice.cpp summary.cpp support.cpp
-  transfer.cpp turn.cpp unit.cpp watch.cpp)
+  recorder.cpp seal.cpp session.cpp shard_metadata.cpp splice.cpp splitter.cpp summary.cpp
+  support.cpp transfer.cpp turn.cpp unit.cpp watch.cpp)
 target_compile_features(_native PRIVATE cxx_std_17)
 # Nearly all the time is spent inside libLLVM, and -O1 compiles much faster.
 target_compile_options(_native PRIVATE -Wall -O1)

@@ -2,14 +2,12 @@
 #include "dwarf/merge.h"
 #include "module.h"
 #include "shard_metadata.h"
-#include "summary.h"
 #include "transfer.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
-#include "llvm/IR/Mangler.h"
 #include "llvm/IR/TypeFinder.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 #include "llvm/Transforms/Utils/ValueMapper.h"
@@ -361,99 +359,6 @@ private:
 
 } // namespace
 
-Splitter::Splitter(Module &M, SplitPlan Given, GlobalsFacts Found)
-    : M(M), Plan(std::move(Given)), Facts(std::move(Found)) {
-  for (GlobalValue &Global : M.global_values()) {
-    RoleSet Roles = Global.hasLocalLinkage() ? WasLocal : 0;
-    if (auto *F = dyn_cast<Function>(&Global); Roles && F && F->hasAddressTaken())
-      Roles |= AddressTaken;
-    if (Global.isDSOLocal() && Global.canBenefitFromLocalAlias())
-      Roles |= HasLocalAlias;
-    Symbol Own{unsigned(Globals.size()), Roles, !Global.isDeclaration()};
-    if (isa<Function>(Global) && Global.hasLocalLinkage())
-      Global.removeDeadConstantUsers(), Own.Uses = Global.getNumUses();
-    Symbols.try_emplace(&Global, Own);
-    Known.Symbols[Globals.size()] = {&Global, Roles, Global.getLinkage(), Globals.size()};
-    Globals.push_back(&Global);
-  }
-  if (Plan.Names.size() != Globals.size())
-    throw Failure("the plan was made for another module");
-  auto SymbolOf = [&](const GlobalValue *Global) -> Symbol & {
-    return Symbols.find(Global)->second;
-  };
-  for (unsigned Index : Plan.Exported)
-    SymbolOf(Globals.at(Index)).Roles |= Exported;
-  for (unsigned Index : Plan.KeepName)
-    SymbolOf(Globals.at(Index)).Roles |= KeepsName;
-  for (unsigned Index : Plan.Loose)
-    SymbolOf(Globals.at(Index)).Roles |= Loose;
-  for (const GlobalValue *Global : Facts.NonEscaping)
-    SymbolOf(Global).Roles |= NonEscaping;
-  for (const GlobalValue *Global : Facts.Indirect)
-    SymbolOf(Global).Roles |= IndirectGlobal;
-  if (Plan.WholeUnits)
-    for (auto &[Unit, Members] : membersOfUnits(M))
-      Anchors[Unit] = Members.front();
-  if (Plan.ForCode) // The join writes the units in the order of their numbers.
-    for (DICompileUnit *Unit : M.debug_compile_units())
-      Numbers.try_emplace(Unit, Numbers.size());
-
-  auto SpellsType = [](Function &F) { return F.isIntrinsic() && F.getName().contains("s_"); };
-  if (Plan.Alone && none_of(M, SpellsType))
-    for (StructType *Ty : M.getIdentifiedStructTypes()) {
-      TypeNames.emplace_back(Ty, Ty->getName());
-      Ty->setName("");
-    }
-
-  for (bool Compiler : {false, true}) {
-    SmallVector<GlobalValue *> Listed;
-    collectUsedGlobalVariables(M, Listed, Compiler);
-    for (GlobalValue *Global : Listed)
-      (Compiler ? SymbolOf(Global).CompilerUsed : SymbolOf(Global).Used) = true;
-  }
-  for (GlobalVariable &Variable : M.globals()) {
-    SmallVector<DIGlobalVariableExpression *> Descriptions;
-    if (!Variable.isDeclaration())
-      Variable.getDebugInfo(Descriptions);
-    for (auto *Description : Descriptions)
-      AttachedDescriptions[Description] = nullptr;
-  }
-  for (DICompileUnit *Unit : M.debug_compile_units())
-    for (auto *Description : Unit->getGlobalVariables())
-      if (auto Found = AttachedDescriptions.find(Description); Found != AttachedDescriptions.end())
-        Found->second = Unit;
-}
-
 Bytes Splitter::extract(const ShardPlan &Shard) { return Extractor(*this, Shard).run(); }
-
-JoinPlan Splitter::joinPlan() {
-  JoinPlan Join{{}, {}, {}, MarkedNodes};
-  Mangler Spelling;
-  for (auto [Global, Name] : zip(Globals, Plan.Names)) {
-    if (const Symbol &Own = Symbols.find(Global)->second; Own.Defined) {
-      Join.Order.push_back(GlobalValue::dropLLVMManglingEscape(Name).str());
-      Join.Droppable.push_back(Global->hasLocalLinkage() && !Own.Used && !Own.CompilerUsed);
-    }
-    if (!Global->hasPrivateLinkage() && Global->getName() == Name)
-      continue;
-    SmallString<64> Real;
-    Spelling.getNameWithPrefix(Real, Global, /*CannotUsePrivateLabel=*/false);
-    Join.Renamed[Name] = Real.str();
-    if (Global->hasPrivateLinkage())
-      Join.Renamed[".L" + Name] = Real.str();
-  }
-  return Join;
-}
-
-void giveStandIn(Function &F) {
-  LLVMContext &Context = F.getContext();
-  IndirectBrInst::Create(PoisonValue::get(PointerType::getUnqual(Context)), 0,
-                         BasicBlock::Create(Context, "", &F));
-}
-
-bool isStandIn(const Function &F) {
-  return !F.empty() && isa<IndirectBrInst>(F.front().front()) &&
-         F.front().front().getNumOperands() == 1;
-}
 
 } // namespace graphpm

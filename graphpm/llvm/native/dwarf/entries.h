@@ -76,6 +76,11 @@ struct Unit {
 struct Address {
   const Relocation *By = nullptr;
   int64_t Addend = 0;
+
+  /// Whether it is of code that the linker is to leave out.
+  bool isDead() const {
+    return By && By->To->Home && (By->To->Home->Header.sh_flags & ELF::SHF_EXCLUDE);
+  }
 };
 
 class DebugInfo {

@@ -99,6 +99,13 @@ void Places::copyEntries(Rewrite &Lists, uint64_t Offset, const Part &Of) {
   while (uint64_t Code = In.number(1)) {
     uint64_t Kind = Code - (Located && Code > DW_LLE_default_location);
     bool IsBase = Kind == DW_RLE_base_addressx || Kind == DW_RLE_base_address;
+    if (Reader Peek = In; !Located && Kind == DW_RLE_startx_length) {
+      Attribute Start{0, 0, Attribute::AddressIndex, 0, 0, {Peek.uleb()}};
+      if (All.address(Of, Start).isDead()) {
+        In.uleb(), In.uleb();
+        continue;
+      }
+    }
     if (Kind == DW_RLE_offset_pair && !Based && baseOf(All, Of).By) {
       Lists.number(DW_RLE_base_addressx, 1);
       Lists.uleb(Of.FirstAddress + Of.Root->find(DW_AT_low_pc)->Value);
@@ -135,6 +142,9 @@ void Places::copyPairs(Rewrite &Lists, uint64_t Offset, const Part &Of) {
     uint64_t Begin = In.At, First = In.number(Size), Second = In.number(Size);
     if (!First && !Second && In.In.relocationsIn(Begin, In.At).empty())
       break;
+    if (!Located && First != SetsBase &&
+        any_of(In.In.relocationsIn(Begin, In.At), [](auto &By) { return Address{&By}.isDead(); }))
+      continue;
     Lists.copy(In.In, Begin, In.At);
     Based |= First == SetsBase;
     if (Located && First != SetsBase) {
@@ -162,6 +172,8 @@ uint64_t Places::writeRanges(const Unit &Of) {
       Modern ? copyEntries(Lists, List->Value, *Each) : copyPairs(Lists, List->Value, *Each);
     } else if (const Attribute *Length = Each->Root->find(DW_AT_high_pc)) {
       Address Start = baseOf(All, *Each);
+      if (Start.isDead())
+        continue;
       Lists.number(DW_RLE_start_end, Modern);
       write(Lists, Start);
       // Where the linker may shorten the code, a relocation gives its end.

@@ -103,6 +103,9 @@ private:
     for (Entry &Child : Parent.children()) {
       if (Child.Tag == DW_TAG_subprogram && Child.text(DW_AT_name).starts_with(DirectMark))
         Callees.push_back(&Child), Child.Omitted = true;
+      if (const Attribute *Start = InCode ? nullptr : Child.find(DW_AT_low_pc);
+          Start && All.address(*Child.From, *Start).isDead())
+        forgetCode(Child);
       if (Child.Omitted)
         continue;
       if (InCode || hasCode(Child)) {
@@ -122,6 +125,18 @@ private:
           First.Attributes = Child.Attributes, First.From = Child.From;
       }
       placeChildren(Child, /*InCode=*/false);
+    }
+  }
+
+  /// What is left of a dead function is the scope of its types and static variables.
+  void forgetCode(Entry &Function) {
+    auto End = remove_if(Function.Attributes,
+                         [&](auto &Each) { return isPlacement(Function, Each.Name); });
+    Function.Attributes = {Function.Attributes.begin(), End};
+    Function.Omitted = true;
+    for (Entry &Child : Function.children()) {
+      Child.Omitted = !isType(Tag(Child.Tag)) && !isStaticVariable(Child);
+      Function.Omitted &= Child.Omitted;
     }
   }
 

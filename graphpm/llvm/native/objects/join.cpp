@@ -1,6 +1,7 @@
 #include "objects/join.h"
 
 #include "dwarf/merge.h"
+#include "objects/names.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
@@ -13,10 +14,11 @@ namespace graphpm {
 namespace {
 
 using namespace ELF;
+using elf::Names;
 using elf::Section;
 using elf::Symbol;
 
-template <class ELFT> class Joiner {
+template <class ELFT> class Joiner : Names {
   LLVM_ELF_IMPORT_TYPES_ELFT(ELFT)
 
   /// A symbol, and how far into it: a shard's section may now start part of the way into another.
@@ -52,12 +54,7 @@ template <class ELFT> class Joiner {
   };
 
 public:
-  explicit Joiner(const JoinPlan &Plan) : Plan(Plan) {
-    for (auto &[Old, New] : Plan.Renamed)
-      Renamed[Old] = New;
-    for (auto [Index, Name] : enumerate(Plan.Order))
-      Ranks[Name] = FirstRank + Index;
-  }
+  explicit Joiner(const JoinPlan &Plan) : Names(Plan), Plan(Plan) {}
 
   elf::Object join(const std::vector<BytesView> &Objects, const std::vector<std::string> &Dead) {
     std::vector<Shard> Shards;
@@ -83,16 +80,14 @@ public:
     }
     for (Symbol *Each : Needed)
       Each->Dropped = false;
-    if (!Marks.empty())
-      dwarf::merge(Out, Marks, [&](StringRef Name) { return definition(Name); });
     exclude(Dead);
     numberExceptionTables();
+    if (!Marks.empty())
+      dwarf::merge(Out, Marks, [&](StringRef Name) { return definition(Name); });
     return std::move(Out);
   }
 
 private:
-  static constexpr uint32_t FirstRank = 2; // Before it come the groups, and what assembly makes.
-
   static Shard open(const std::vector<BytesView> &Objects, size_t Number) {
     Shard Part{check(object::ELFFile<ELFT>::create(Objects[Number].Data)), Number};
     Part.Headers = check(Part.File.sections());
@@ -127,21 +122,6 @@ private:
     stable_sort(Loose, less_first());
     for (auto [Rank, Part, Index] : Loose)
       Part->Places[Index] = place(*Part, Part->Headers[Index], {}, true, Rank);
-  }
-
-  /// With a section for each symbol, its name is a prefix such as .text, a dot, and the symbol's.
-  uint32_t rankByName(StringRef Name) const {
-    if (Name.contains(SectionMark))
-      return Ranks.lookup(Name.split(SectionMark).second);
-    for (size_t Dot = Name.find('.', 1); Dot != Name.npos; Dot = Name.find('.', Dot + 1))
-      if (uint32_t Rank = rankOf(Name.substr(Dot + 1)))
-        return Rank;
-    return 0;
-  }
-
-  uint32_t rankOf(StringRef Name) const {
-    uint32_t Rank = Ranks.lookup(Name);
-    return Rank || !Name.consume_front(".L") ? Rank : Ranks.lookup(Name);
   }
 
   void placeSections(Shard &Part) {
@@ -250,15 +230,6 @@ private:
     return New;
   }
 
-  std::string realSectionName(StringRef Name) const {
-    if (auto [Own, Function] = Name.split(SectionMark); !Function.empty())
-      return Own.str();
-    for (size_t Dot = Name.find('.', 1); Dot != Name.npos; Dot = Name.find('.', Dot + 1))
-      if (auto Found = Renamed.find(Name.substr(Dot + 1)); Found != Renamed.end())
-        return Name.take_front(Dot + 1).str() + Found->second;
-    return Name.str();
-  }
-
   void exclude(const std::vector<std::string> &Dead) {
     std::vector<Section *> Homes;
     for (const std::string &Name : Dead)
@@ -286,11 +257,6 @@ private:
   Symbol *definition(StringRef Name) const {
     Symbol *Global = Globals.lookup(Name);
     return Global && Global->Home ? Global : Locals.lookup(Name);
-  }
-
-  static std::string unmarked(StringRef Name) {
-    auto [Before, After] = Name.split(DirectMark);
-    return (Before + After).str();
   }
 
   void define(Shard &Part) {
@@ -435,12 +401,10 @@ private:
 
   const JoinPlan &Plan;
   elf::Object Out;
-  StringMap<uint32_t> Ranks;
   StringMap<const Elf_Shdr *> Declared;
   DenseMap<Section *, uint32_t> Droppable;
   std::vector<std::pair<uint32_t, Section *>> Functions; // With their ranks.
   std::vector<Symbol *> Needed; // Private symbols that must stay in the table after all.
-  StringMap<std::string> Renamed;
   std::map<std::tuple<std::string, uint32_t, uint64_t, uint64_t>, Section *> Shared;
   StringMap<Section *> Comdats;
   StringMap<Symbol *> Globals, Locals, Files;

@@ -163,7 +163,9 @@ class Outcome:
     def __init__(self, link: Link, linker: Path | str, kept_as: str) -> None:
         case, self._link = link.case, link
         command = (find("clang"), "-fuse-ld=lld", f"--ld-path={linker}", *link.arguments)
-        done = case.outcome("env", f"GRAPHPM_FLAGS={link.flags}", *command, "-o", "out")
+        # On several threads, lld lists the references to an undefined symbol in any order.
+        settings = ("env", f"GRAPHPM_FLAGS=-j2 {link.flags}")
+        done = case.outcome(*settings, *command, "-Wl,--threads=1", "-o", "out")
         self.status, self.linked = done.returncode, (case.folder / "out").exists()
         self.said = (done.stdout + done.stderr).decode().splitlines()
         self.printed = self._run() if self.linked else []

@@ -112,7 +112,7 @@ def constant_table(file: File) -> str:
         'void bad_entry(void) __attribute__((error("no such entry")));',
         "static inline int entry(int i) { if (!table[i]) bad_entry(); return table[i]; }",
     )
-    return f"entry({file.dice.randrange(3)}) + table[n]"
+    return f"entry({file.dice.randrange(3)}) + table[n % 10]"
 
 
 def untouched_variable(file: File) -> str:

@@ -111,6 +111,8 @@ void DebugInfo::readPart(Reader &In, const ShardMarks &Shard) {
     Before = Shape.HasChildren ? nullptr : &Each;
     Parent = Shape.HasChildren ? &Each : Parent;
   }
+  if (!New.Root)
+    unknown("an empty unit");
 }
 
 void DebugInfo::readValue(Reader &In, Attribute &Into, const Part &From) {

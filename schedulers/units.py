@@ -20,9 +20,8 @@ from graphpm.schedulers.reach import components
 from graphpm.schedulers.symbols import Symbols
 
 _USED_LISTS = ("llvm.used", "llvm.compiler.used")  # Each shard gets its own share of these.
-_LARGE_SECTION = (
-    2000  # In instructions. A smaller one stays in one shard, and keeps its short jumps.
-)
+# In instructions. A smaller section stays in one shard, and keeps its short jumps.
+_LARGE_SECTION = 2000
 _TABLE_SIZE = 256  # Passes see through constants, but seldom pick from a larger one.
 
 

@@ -208,17 +208,13 @@ class Run:
                     can_redo, start = True, self._start(whole.restore, [step.checkpoint], log)
                 step = self._compile_shards(home, step, log)
             else:
-                step = self.compute(self._next(home, job, step, log, hooks), ["resume"], log)[
-                    0
-                ].value
+                tasks = self._next(home, job, step, log, hooks)
+                step = self.compute(tasks, ["resume"], log)[0].value
         if isinstance(step, Redo):
             if not can_redo:
                 raise Error(f"{log.module}: {step.reason}")
-            log.warnings, log.records, log.seen = (
-                start.said.warnings,
-                start.said.records,
-                start.said.seen,
-            )
+            said = start.said
+            log.warnings, log.records, log.seen = said.warnings, said.records, said.seen
             self.audience.total.count = start.numbered
             reason = f"it is done over unsplit, as in shards {step.reason.splitlines()[0]}"
             return self._drive(replace(job, unsplit=reason), start, log, hooks)
@@ -255,10 +251,8 @@ class Run:
 
         if codes[0].uses:
             leftovers = Leftovers([code.uses for code in codes])
-            dead, harmful = (
-                leftovers.dead,
-                leftovers.harmful(n for n in numbers if codes[n].failure),
-            )
+            dead = leftovers.dead
+            harmful = leftovers.harmful(n for n in numbers if codes[n].failure)
             again = {
                 n: Task(f"shard {n}", shards.compile_, (fork.work, n, names, envelopes[n]))
                 for n, names in enumerate(harmful)

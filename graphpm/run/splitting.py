@@ -107,8 +107,10 @@ def _checkpoint(
 ) -> Checkpoint | None:
     """Shards can fail where the whole module would not, because of assembly or debug info."""
     job = resident.job
+    if job.repeatable:
+        return None
     risky = view.symbols.assembly or view.outline.debug_info or resident.forbidden_calls()
-    if job.repeatable or not (risky or job.compares):
+    if not (risky or job.compares):
         return None
     with log.span("copy", "split"):
         settled = tuple(replace(stage, conditions=(), analyses=()) for stage in stages)

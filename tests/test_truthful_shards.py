@@ -37,6 +37,13 @@ def test_a_static_function_with_a_librarys_name(cc):
     assert same_as_lld(cc("main.c", text, FULL), "-Wl,--export-dynamic") == "27 3"
 
 
+def test_a_declaration_with_a_sections_name_is_the_start_of_that_section(cc):
+    text = f"""__attribute__((used, section("table"))) static int entry = 42;
+        extern int table[]; {APART} int first(void) {{ return table[0]; }}
+        int main(void) {{ printf("%d", first()); }}"""
+    assert same_as_lld(cc("main.c", text, FULL), "-Wl,--export-dynamic") == "42"
+
+
 def test_leaf_on_a_definition_promises_nothing(cc):
     text = f"""static int saved; int walk(int); int (*volatile hook)(int) = walk;
         {APART} __attribute__((leaf)) int visit(int n) {{ return hook(n); }}

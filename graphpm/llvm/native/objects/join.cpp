@@ -227,6 +227,7 @@ private:
     Section &New =
         Out.Sections.emplace_back(Section{elf::asSection<object::ELF64LE::Shdr>(Like), Name.str()});
     New.Header.sh_size = 0;
+    FirstOfName.try_emplace(Name, &New);
     return New;
   }
 
@@ -324,6 +325,8 @@ private:
         Result = {Local};
       } else if (Global && Global->Home && Part.name(Entry).contains(DirectMark)) {
         Result = localAlias(*Global);
+      } else if (Section *Namesake = Global ? nullptr : FirstOfName.lookup(Name)) {
+        Result = {Out.startOf(*Namesake)}; // To an assembler, a section's name is its start.
       } else if (!Global) {
         Result = {Globals[Name] = &Out.Symbols.emplace_back(Symbol{widened(Entry), Name})};
       } else {
@@ -406,7 +409,7 @@ private:
   std::vector<std::pair<uint32_t, Section *>> Functions; // With their ranks.
   std::vector<Symbol *> Needed; // Private symbols that must stay in the table after all.
   std::map<std::tuple<std::string, uint32_t, uint64_t, uint64_t>, Section *> Shared;
-  StringMap<Section *> Comdats;
+  StringMap<Section *> Comdats, FirstOfName;
   StringMap<Symbol *> Globals, Locals, Files;
 };
 

@@ -74,7 +74,8 @@ def test_a_changed_plugin_links_again(tmp_path):
     write(tmp_path, {"Cargo.toml": package, "src/main.rs": "fn main() {}"})
     for log in (tmp_path / "first", tmp_path / "second"):
         write(tmp_path, {"census.py": CENSUS.format(log)})
-        cargo(tmp_path, "build", "--release", flags=f"-load-pass-plugin={tmp_path}/census.py")
+        flags = f"-load-pass-plugin={tmp_path}/census.py -time-passes"
+        assert "timing report" in cargo(tmp_path, "build", "--release", flags=flags).err
         assert log.read_text() == "True True\n"
 
 

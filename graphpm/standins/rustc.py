@@ -106,6 +106,8 @@ class _Call:
         added += ["-Clinker-plugin-lto"] if self._lto else [f"-Clink-arg=-Wl,--lto-O{self._level}"]
         if self._level in "23" and not any("--icf" in word for word in self.words):
             added += ["-Clink-arg=-Wl,--icf=safe"]  # In place of rustc's last merging of functions.
+        if own_flags():  # rustc hides what a linker prints, such as the report of -time-passes.
+            added += ["--force-warn=linker-messages"]
         if self._last("-Clinker="):
             added += ["-Clink-arg=-fuse-ld=lld", f"-Clink-arg=--ld-path={_beside('graphpm-ld')}"]
         else:

@@ -9,7 +9,6 @@ from pathlib import Path
 from measure import GRAPHPM, Race, report
 from programs import CPUS, call, once
 
-import graphpm as gp
 from graphpm.llvm.toolchain import find
 
 _OURS, _PEER = GRAPHPM.with_name("graphpm-ld"), "lld, full LTO"
@@ -68,10 +67,12 @@ def kernel(out: Path, rounds: int) -> None:
         _PEER: [*there, find("ld.lld"), *words, "-o", out / "full.o"],
     }
     Race(commands, rounds).report_speed("link Linux", "graphpm", _PEER, 1.55)
-    call("env", f"GRAPHPM_FLAGS=-j1 --trace {out / 'trace'}", *commands["graphpm"])
-    found = gp.Trace.read(out / "trace").scaling()
-    ratio = found.work / found.critical_path
-    figures = f"{ratio:.2f}; {found.work:.1f} s against {found.critical_path:.1f} s"
+    # Not --trace, whose counting of instructions would lengthen the critical path.
+    timed = ["env", "GRAPHPM_FLAGS=-j1 -time-passes", *map(str, commands["graphpm"])]
+    said = subprocess.run(timed, capture_output=True, text=True, check=True).stderr
+    work, path = map(float, re.findall(r"Tasks: (\S+) s, of which (\S+) s", said)[0])
+    ratio = work / path
+    figures = f"{ratio:.2f}; {work:.1f} s against {path:.1f} s"
     report("its work", "its critical path", figures, "at least 4.5", ratio >= 4.5)
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from distributed import Client
 from programs import call
 
-from graphpm.cli.allocator import JEMALLOC
+from graphpm.cli.allocator import with_jemalloc
 from graphpm.llvm.toolchain import find
 
 GRAPHPM = Path(sys.executable).with_name("graphpm")
@@ -105,7 +105,7 @@ def two_workers(folder: Path) -> Iterator[str]:
     flags = [f"--scheduler-file={file}", "--host=127.0.0.1", "--no-dashboard"]
     flags.append("--dashboard-address=127.0.0.1:0")
     worker = [*dask, "worker", *flags, "--nthreads=1", "--no-nanny"]
-    environment = os.environ | ({"LD_PRELOAD": str(JEMALLOC)} if JEMALLOC.exists() else {})
+    environment = with_jemalloc(os.environ)
     processes = [
         subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment)
         for command in ([*dask, "scheduler", *flags, "--port=0"], worker, worker)

@@ -5,23 +5,32 @@ An allocator can be chosen only as a process starts. Setting LD_PRELOAD at all o
 
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 JEMALLOC = Path("/usr/lib", getattr(sys.implementation, "_multiarch", ""), "libjemalloc.so.2")
-_OURS = "_GRAPHPM_PRELOAD"
+# LLVM chases pointers all over its heap. Huge pages save some 4% of its time, for 6% more memory.
+_SETTINGS = {"LD_PRELOAD": str(JEMALLOC), "MALLOC_CONF": "thp:always"}
+_OURS = "_GRAPHPM_PRELOAD"  # Lists the variables that are not the user's.
+
+
+def with_jemalloc(environment: Mapping[str, str]) -> dict[str, str]:
+    if "LD_PRELOAD" in environment or not JEMALLOC.exists():
+        return dict(environment)
+    added = {name: value for name, value in _SETTINGS.items() if name not in environment}
+    return {**environment, **added, _OURS: " ".join(added)}
 
 
 def prefer_jemalloc() -> bool:
     """For the processes that this one starts. Returns whether that is a change."""
-    change = "LD_PRELOAD" not in os.environ and JEMALLOC.exists()
-    if change:
-        os.environ["LD_PRELOAD"] = os.environ[_OURS] = str(JEMALLOC)
-    return change
+    before = dict(os.environ)
+    os.environ.update(with_jemalloc(before))
+    return os.environ != before
 
 
 def users_environment() -> dict[str, str]:
     """For a program of the user's, which could behave otherwise on another heap."""
-    ours = ("LD_PRELOAD", _OURS) if _OURS in os.environ else ()
+    ours = (_OURS, *os.environ.get(_OURS, "").split())
     return {name: value for name, value in os.environ.items() if name not in ours}
 
 

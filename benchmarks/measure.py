@@ -15,7 +15,7 @@ from pathlib import Path
 from distributed import Client
 from programs import call
 
-from graphpm.cli.allocator import with_jemalloc
+from graphpm.allocator import with_jemalloc
 from graphpm.llvm.toolchain import find
 
 GRAPHPM = Path(sys.executable).with_name("graphpm")

@@ -10,56 +10,56 @@ if TYPE_CHECKING:
     from graphpm import analyses as analyses
     from graphpm import ir as ir
     from graphpm import schedules as schedules
-    from graphpm.candidates import run_candidates as run_candidates
+    from graphpm.api.candidates import run_candidates as run_candidates
+    from graphpm.api.pipeline import Pipeline as Pipeline
+    from graphpm.api.reporting import write_report as write_report
+    from graphpm.api.result import Module as Module
+    from graphpm.api.result import Result as Result
     from graphpm.errors import Crash as Crash
     from graphpm.errors import Error as Error
     from graphpm.lto.linking import link as link
-    from graphpm.passes.control import per_function as per_function
-    from graphpm.passes.control import repeat as repeat
-    from graphpm.passes.control import when as when
-    from graphpm.passes.declare import CFG as CFG
-    from graphpm.passes.declare import cgscc_pass as cgscc_pass
-    from graphpm.passes.declare import function_analysis as function_analysis
-    from graphpm.passes.declare import function_pass as function_pass
-    from graphpm.passes.declare import loop_pass as loop_pass
-    from graphpm.passes.declare import module_analysis as module_analysis
-    from graphpm.passes.declare import module_pass as module_pass
-    from graphpm.pipeline import Pipeline as Pipeline
-    from graphpm.reporting import write_report as write_report
-    from graphpm.run.records import emit as emit
-    from graphpm.run.result import Module as Module
-    from graphpm.run.result import Result as Result
-    from graphpm.run.watch.instrumentation import Event as Event
-    from graphpm.run.watch.instrumentation import Instrumentation as Instrumentation
+    from graphpm.observe.instrumentation import Event as Event
+    from graphpm.observe.instrumentation import Instrumentation as Instrumentation
+    from graphpm.python_passes.control import per_function as per_function
+    from graphpm.python_passes.control import repeat as repeat
+    from graphpm.python_passes.control import when as when
+    from graphpm.python_passes.declare import CFG as CFG
+    from graphpm.python_passes.declare import cgscc_pass as cgscc_pass
+    from graphpm.python_passes.declare import function_analysis as function_analysis
+    from graphpm.python_passes.declare import function_pass as function_pass
+    from graphpm.python_passes.declare import loop_pass as loop_pass
+    from graphpm.python_passes.declare import module_analysis as module_analysis
+    from graphpm.python_passes.declare import module_pass as module_pass
+    from graphpm.python_passes.records import emit as emit
     from graphpm.serialization.trace import Trace as Trace
 else:
     # Loaded on first use, so that `graphpm --help` waits for neither LLVM, networkx nor Dask.
     _HOMES = {
-        "CFG": "passes.declare",
+        "CFG": "python_passes.declare",
         "Crash": "errors",
         "Error": "errors",
-        "Event": "run.watch.instrumentation",
-        "Instrumentation": "run.watch.instrumentation",
-        "Module": "run.result",
-        "Pipeline": "pipeline",
-        "Result": "run.result",
+        "Event": "observe.instrumentation",
+        "Instrumentation": "observe.instrumentation",
+        "Module": "api.result",
+        "Pipeline": "api.pipeline",
+        "Result": "api.result",
         "Trace": "serialization.trace",
         "analyses": "analyses",
-        "cgscc_pass": "passes.declare",
-        "emit": "run.records",
-        "function_analysis": "passes.declare",
-        "function_pass": "passes.declare",
+        "cgscc_pass": "python_passes.declare",
+        "emit": "python_passes.records",
+        "function_analysis": "python_passes.declare",
+        "function_pass": "python_passes.declare",
         "ir": "ir",
         "link": "lto.linking",
-        "loop_pass": "passes.declare",
-        "module_analysis": "passes.declare",
-        "module_pass": "passes.declare",
-        "per_function": "passes.control",
-        "repeat": "passes.control",
-        "run_candidates": "candidates",
+        "loop_pass": "python_passes.declare",
+        "module_analysis": "python_passes.declare",
+        "module_pass": "python_passes.declare",
+        "per_function": "python_passes.control",
+        "repeat": "python_passes.control",
+        "run_candidates": "api.candidates",
         "schedules": "schedules",
-        "when": "passes.control",
-        "write_report": "reporting",
+        "when": "python_passes.control",
+        "write_report": "api.reporting",
     }
     __all__ = list(_HOMES)
 

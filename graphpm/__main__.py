@@ -3,7 +3,7 @@
 import sys
 from typing import NoReturn
 
-from graphpm.cli.allocator import restart_on_jemalloc
+from graphpm.allocator import restart_on_jemalloc
 
 _SERVE = "--serve-lld="  # graphpm-ld starts the engine so, with its end of a socket pair.
 

@@ -1,6 +1,6 @@
 """LLVM's analyses, for a Python pass's `requires`."""
 
-from graphpm.passes.analyses import (
+from graphpm.python_passes.analyses import (
     Aliases,
     Dominators,
     Loop,

@@ -1,6 +1,6 @@
 """What a scripted schedule works with. docs/schedules.md explains it."""
 
-from graphpm.schedulers.schedule import parallel, serial
-from graphpm.schedulers.summary import Answer, Function, Shard, Stage, Summary, Unit, Whole
+from graphpm.plan.schedule import parallel, serial
+from graphpm.plan.summary import Answer, Function, Shard, Stage, Summary, Unit, Whole
 
 __all__ = ["Answer", "Function", "Shard", "Stage", "Summary", "Unit", "Whole", "parallel", "serial"]

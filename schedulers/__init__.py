@@ -1,1 +1,1 @@
-"""Schedules, which decide what is split and how, and the Dask schedulers that run the tasks."""
+"""Runs a plan with Dask: on threads, on processes or on a cluster, within a memory budget."""

@@ -103,7 +103,7 @@ class WorkerPool:
             for thread in self._threads:
                 thread.join()
             self._workspace.clear()
-        self._workspace.residents.clear()
+        self._workspace.modules.clear()
 
     def _add_thread(self) -> None:
         name = self._names[len(self._threads)]

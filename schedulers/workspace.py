@@ -23,7 +23,7 @@ class WorkerLost(Error):
 class Workspace:
     """Lasts for one run. Threads share one, and each process has its own."""
 
-    residents: dict[str, Any] = field(default_factory=dict)
+    modules: dict[str, Any] = field(default_factory=dict)
     """Whole modules, kept between tasks so that they need no trip through bitcode."""
     cancellation: _native.Cancellation = field(default_factory=_native.Cancellation)
     children: dict[str, Any] = field(default_factory=dict)
@@ -36,7 +36,7 @@ class Workspace:
 
     def clear(self) -> None:
         """Once no task is running."""
-        self.residents.clear()
+        self.modules.clear()
         for child in self.children.values():
             child.close()
 

@@ -6,7 +6,7 @@ from support import compiled_in_shards, run, tool, whole_reasons
 
 import graphpm as gp
 from graphpm.llvm._native import DEFINED, FUNCTION
-from graphpm.schedulers.assembly import MODULE, Assembly
+from graphpm.plan.assembly import MODULE, Assembly
 
 APART = "__attribute__((noinline))"
 F, G, H, OUTSIDE = range(4)

@@ -11,7 +11,7 @@ import pytest
 from support import GRAPHPM, compile_text, graphpm, run
 
 import graphpm as gp
-from graphpm.passes.identity import digest
+from graphpm.pipeline.identity import digest
 from graphpm.serialization.cache import Store
 
 COUNT = 12

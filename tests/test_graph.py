@@ -10,7 +10,7 @@ from support import graphpm
 
 import graphpm as gp
 from graphpm.graph.stages import derive_stages
-from graphpm.run.job import Job
+from graphpm.tasks.job import Job
 
 
 def edges(graph, kind):

@@ -12,7 +12,8 @@ from graphpm.schedulers.scheduler import LocalScheduler, Task
 # Each task waits for a moment in which one more than `allowed` are running, which must not come.
 MOST_AT_ONCE = """
 import threading, time
-from graphpm.schedulers.scheduler import LocalScheduler, Task
+from graphpm.schedulers.scheduler import LocalScheduler
+from graphpm.schedulers.scheduler import Task
 
 def most_at_once(allowed):
     running, most, changed = 0, 0, threading.Condition()

@@ -7,7 +7,7 @@ import pytest
 from support import compile_text, graphpm, native_plugin, refusal, run, tool
 
 import graphpm as gp
-from graphpm.run.options import Options, RunArguments
+from graphpm.api.options import Options, RunArguments
 from graphpm.schedulers.pools import attempts
 from graphpm.schedulers.workspace import WorkerLost
 

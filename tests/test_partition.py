@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphpm.llvm._native import DEFINED, FUNCTION, LOCAL, VARIABLE
-from graphpm.schedulers import answers, partition, reach, units, walks
-from graphpm.schedulers.schedule import parallel
-from graphpm.schedulers.summary import Stage, Summary
-from graphpm.schedulers.symbols import Symbols
+from graphpm.plan import answers, cgscc, partition, reach, units
+from graphpm.plan.schedule import parallel
+from graphpm.plan.summary import Stage, Summary
+from graphpm.plan.symbols import Symbols
 
 
 def split(symbols, grain, scope):
@@ -62,7 +62,7 @@ def test_every_definition_has_one_owner_and_crossings_are_exported(symbols, grai
 def test_a_shard_of_a_walk_waits_for_its_callees_and_has_every_use_of_its_privates(symbols, grain):
     defined = symbols.having(FUNCTION | DEFINED)
     symbols = replace(symbols, calls=[[s for s in refs if s in defined] for refs in symbols.refs])
-    shards = walks.for_walking(*split(symbols, grain, "cgscc"), None, all_data=False).shards
+    shards = cgscc.for_walking(*split(symbols, grain, "cgscc"), None, all_data=False).shards
     owner = {function: n for n, shard in enumerate(shards) for function in shard.owned}
     assert sorted(owner) == defined
     for n, shard in enumerate(shards):

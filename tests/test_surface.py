@@ -1,6 +1,7 @@
 """surface.txt lists all that is public, and so permanent. A line may be added, but never changed.
 
-It also says where each name is defined, because reproducers hold pickles that name that place.
+It also says where each name was first defined, because reproducers hold pickles that name that
+place. A name that moves needs a line in `moved.MOVED`.
 Run this file to print the list anew.
 """
 
@@ -12,9 +13,9 @@ from pathlib import Path
 from support import graphpm
 
 import graphpm as gp
-from graphpm.passes.declare import _PassSettings
-from graphpm.pipeline import CompileArguments
-from graphpm.serialization import trace
+from graphpm.api.pipeline import CompileArguments
+from graphpm.python_passes.declare import _PassSettings
+from graphpm.serialization import moved, trace
 
 COMMANDS = ("opt", "link", "graph", "report", "bisect", "replay", "passes")
 
@@ -36,14 +37,20 @@ def members(kind):
         yield name + (parameters(member) if written else "")
 
 
+def first_home(thing):
+    return {now: first for first, now in moved.MOVED.items()}.get(
+        thing.__module__, thing.__module__
+    )
+
+
 def surface():
     for home in (gp, gp.analyses, gp.schedules, gp.ir):
         for name in sorted(home.__all__):
             thing, full = getattr(home, name), f"{home.__name__}.{name}"
             if inspect.isfunction(thing):
-                yield f"{full}{parameters(thing)} in {thing.__module__}"
+                yield f"{full}{parameters(thing)} in {first_home(thing)}"
             elif inspect.isclass(thing):
-                yield f"{full} in {thing.__module__}"
+                yield f"{full} in {first_home(thing)}"
                 yield from (f"{full}.{member}" for member in members(thing))
             else:
                 yield full

@@ -55,7 +55,7 @@ def corpus(extra: list[str]) -> list[bytes]:
     return [run(bitcode, state)[0].bitcode() for bitcode in raw for state in STATES]
 
 
-def run(bitcode: bytes, text: str) -> tuple[_native.Module, list[_native.PassRecord]]:
+def run(bitcode: bytes, text: str) -> tuple[_native.IRModule, list[_native.PassRecord]]:
     module = _native.read_own(bitcode, "module")
     spec = PipelineSpec([text] if text else [])
     module.load_pipeline(spec, TARGET)

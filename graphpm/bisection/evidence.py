@@ -10,12 +10,12 @@ from pathlib import Path
 
 from graphpm.llvm import _native, toolchain
 from graphpm.llvm.source import Source, blame
-from graphpm.passes.expansion import expand
+from graphpm.observe.observation import Capture
 from graphpm.passes.facts import REMOVES_LIFETIMES
 from graphpm.passes.tree import Leaf, leaves
-from graphpm.run.job import Job
-from graphpm.run.watch.observation import Capture
+from graphpm.pipeline.expansion import expand
 from graphpm.serialization.files import write_file
+from graphpm.tasks.job import Job
 
 _ROLES = {"compile": "optimization", "pre-link": "pre-link", "link": "link-time optimization"}
 _ADAPTORS = ("cgscc", "function", "loop", "loop-mssa")

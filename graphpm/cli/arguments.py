@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from graphpm.cli.response_files import expanded
 from graphpm.errors import Error
 from graphpm.llvm.target import LEVELS
-from graphpm.run.watch import debug
+from graphpm.observe import debug
 
 
 class _Parser(argparse.ArgumentParser):

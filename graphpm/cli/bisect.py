@@ -8,14 +8,14 @@ from argparse import Namespace
 from pathlib import Path
 from typing import cast
 
+from graphpm.allocator import users_environment
+from graphpm.api.options import RunArguments
 from graphpm.bisection import evidence
 from graphpm.bisection.search import Verdict, first_bad, run_test
 from graphpm.cli import commands
-from graphpm.cli.allocator import users_environment
+from graphpm.engine.observers import BisectionStep
+from graphpm.engine.timeline import Progress
 from graphpm.errors import Error
-from graphpm.run.options import RunArguments
-from graphpm.run.timeline import Progress
-from graphpm.run.watch.audience import Probe
 
 _ALL = -1
 
@@ -65,8 +65,8 @@ class _Search:
         self._options["cache_dir"] = self._options["cache_dir"] or cache
         self._options["scheduler"] = self._options["scheduler"] or "processes"
 
-    def build(self, limit: int, *, capture: bool = False) -> Probe:
-        probe, build = Probe(capture), self._arguments.build
+    def build(self, limit: int, *, capture: bool = False) -> BisectionStep:
+        probe, build = BisectionStep(capture), self._arguments.build
         debug = [*build.debug, f"-opt-bisect-limit={limit}", "-opt-bisect-verbose=false"]
         commands.build(build, cast(RunArguments, self._options | {"debug": debug, "_probe": probe}))
         logging.disable(logging.WARNING)  # Once is enough.

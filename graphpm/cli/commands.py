@@ -7,20 +7,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
+from graphpm.api.options import RunArguments
+from graphpm.api.pipeline import CompileArguments, Pipeline, as_inputs
+from graphpm.api.reporting import write_report
+from graphpm.api.result import Module, Result, combined_graph
+from graphpm.engine.timeline import Progress
 from graphpm.errors import Error
 from graphpm.graph import export
 from graphpm.llvm.source import Source, blame
 from graphpm.llvm.target import LEVELS
 from graphpm.lto import linking
-from graphpm.passes.identity import digest
 from graphpm.passes.points import point_named
 from graphpm.passes.tree import Pass
-from graphpm.pipeline import CompileArguments, Pipeline, as_inputs
+from graphpm.pipeline.identity import digest
 from graphpm.report.timing import timing_report
-from graphpm.reporting import write_report
-from graphpm.run.options import RunArguments
-from graphpm.run.result import Module, Result, combined_graph
-from graphpm.run.timeline import Progress
 from graphpm.serialization.files import check_writable, write_file, write_files
 from graphpm.serialization.trace import Trace
 

@@ -17,7 +17,7 @@ from graphpm.cli.progress import progress_bar
 from graphpm.errors import Error
 
 if TYPE_CHECKING:
-    from graphpm.run.timeline import Progress
+    from graphpm.engine.timeline import Progress
 
 
 class _Warnings(logging.Handler):

@@ -2,15 +2,15 @@
 
 from argparse import Namespace
 
+from graphpm.api.options import Options
+from graphpm.engine.crashes import Reproducer
+from graphpm.engine.observers import BisectionStep
+from graphpm.engine.timeline import Progress
 from graphpm.errors import Error
 from graphpm.llvm.source import Source
 from graphpm.lto import merge
-from graphpm.passes.plugins import load
-from graphpm.run import whole
-from graphpm.run.crashes import Case
-from graphpm.run.options import Options
-from graphpm.run.timeline import Progress
-from graphpm.run.watch.audience import Probe
+from graphpm.python_passes.plugins import load
+from graphpm.tasks import whole
 
 # Those that decide which passes run, or whether one fails. The others only print.
 _KEPT = ("-opt-bisect", "-opt-disable", "-verify-each")
@@ -20,7 +20,7 @@ def execute(arguments: Namespace, progress: Progress | None) -> str:
     declared, native = load(arguments.load_pass_plugin)
     if native:
         raise Error(f"{native[0].name}: a replay runs the C++ plugins that its reproducer holds")
-    case = Case.unpack(Source.read(arguments.file), declared)
+    case = Reproducer.unpack(Source.read(arguments.file), declared)
     kept = [word for word in case.debug if word.startswith(_KEPT)]
     options = Options(
         scheduler=arguments.scheduler,
@@ -28,11 +28,11 @@ def execute(arguments: Namespace, progress: Progress | None) -> str:
         debug=[*kept, *arguments.debug],
         instrumentation=case.vetoer,
         progress=progress,
-        _probe=Probe(),
+        _probe=BisectionStep(),
     )
     first = merge.merge if case.job.recipe.role == "link" else whole.start
     with options.start() as run:
-        run.audience.total.count = case.count
+        run.observers.total.count = case.count
         run.expect("replaying")
         run.publish(run.module(case.name, case.job, first, *case.inputs)[1])
     return f"graphpm: {case.name}: no pass failed this time\n"

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING
 import networkx as nx
 
 from graphpm.passes import facts, registry
-from graphpm.passes.analyses import BUILT_IN
-from graphpm.passes.catalog import Catalog
-from graphpm.passes.declare import CFG
 from graphpm.passes.tree import Leaf, Pass, leaves
+from graphpm.python_passes.analyses import BUILT_IN
+from graphpm.python_passes.catalog import Catalog
+from graphpm.python_passes.declare import CFG
 from graphpm.serialization.trace import PassRun
 from graphpm.serialization.versions import GRAPH
 

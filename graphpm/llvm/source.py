@@ -70,7 +70,7 @@ class Source:
 
     def parse(
         self, triple: str = "", opt_options: Sequence[tuple[str, str]] = ()
-    ) -> _native.Module:
+    ) -> _native.IRModule:
         """The verified module. `triple`, if given, overrides its own."""
         module = self._parse(triple, opt_options)
         if "disable-verify" in dict(opt_options):
@@ -90,7 +90,7 @@ class Source:
                 return
         self.parse()
 
-    def _parse(self, triple: str, opt_options: Sequence[tuple[str, str]]) -> _native.Module:
+    def _parse(self, triple: str, opt_options: Sequence[tuple[str, str]]) -> _native.IRModule:
         if not self.data:
             raise Error(f"{self.name}: the file is empty")
         if self.kind == "bitcode":

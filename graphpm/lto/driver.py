@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from graphpm.api.options import Options
+from graphpm.engine.run import Run
 from graphpm.errors import Error
 from graphpm.llvm.options import refuse_for_link
 from graphpm.llvm.source import blame
@@ -17,16 +19,14 @@ from graphpm.lto import merge, temps, thin
 from graphpm.lto.lld import Arguments, Lld, Symbols
 from graphpm.lto.merge import NAME, MergeSettings, Unmergeable
 from graphpm.lto.settings import Settings
-from graphpm.passes.expansion import never_fired
-from graphpm.passes.plugins import native_plugin
-from graphpm.passes.recipe import Edit, Recipe
-from graphpm.run.driver import Run
-from graphpm.run.job import Job
-from graphpm.run.options import Options
-from graphpm.run.steps import Log
-from graphpm.run.watch.unused import report_never_fired
-from graphpm.run.whole import Output
+from graphpm.observe.unused import report_never_fired
+from graphpm.pipeline.expansion import never_fired
+from graphpm.pipeline.recipe import Edit, Recipe
+from graphpm.python_passes.plugins import native_plugin
 from graphpm.serialization.files import check_writable, write_files
+from graphpm.tasks.job import Job
+from graphpm.tasks.log import Log
+from graphpm.tasks.whole import Output
 
 _logger = logging.getLogger("graphpm")
 # rustc merges functions last, which would need the module whole again. Here it follows the inliner,

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from graphpm.api.options import Options
+from graphpm.engine.modules import run_each
+from graphpm.engine.run import Run
 from graphpm.errors import Error
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, StrPath, blame
 from graphpm.llvm.target import Target
-from graphpm.passes.recipe import Recipe
-from graphpm.run.driver import Run
-from graphpm.run.modules import run_each
-from graphpm.run.options import Options
-from graphpm.run.steps import Log
+from graphpm.pipeline.recipe import Recipe
 from graphpm.serialization.envelope import Envelope
+from graphpm.tasks.log import Log
 
 
 @dataclass

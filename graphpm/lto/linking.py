@@ -8,6 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
+from graphpm.api.options import Options, RunArguments, check_choice
+from graphpm.api.pipeline import Pipeline, as_inputs
+from graphpm.api.result import Module, Result
 from graphpm.errors import Error
 from graphpm.llvm.source import StrPath
 from graphpm.llvm.target import LEVELS
@@ -16,13 +19,10 @@ from graphpm.lto.driver import Link, is_standard
 from graphpm.lto.inputs import Inputs, prepare
 from graphpm.lto.lld import Arguments, ChildLld, Request
 from graphpm.lto.merge import NAME
-from graphpm.passes.recipe import Recipe
-from graphpm.pipeline import Pipeline, as_inputs
+from graphpm.pipeline.recipe import Recipe
 from graphpm.report.timing import timing_report
-from graphpm.run.options import Options, RunArguments, check_choice
-from graphpm.run.result import Module, Result
-from graphpm.run.steps import Log
 from graphpm.serialization.files import check_writable, write_files
+from graphpm.tasks.log import Log
 
 _CXX_RUNTIME = re.compile(
     r"_Z(n[wa]|d[la]|[A-Z]*S[tasiod]|T[VI]N10__cxxabiv1|T[IS]P?K?[a-z]$)|__gxx_personality"

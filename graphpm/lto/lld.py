@@ -1,7 +1,7 @@
 """The engine's side of its conversation with lld.
 
-`graphpm-ld` is lld with its calls to LLVM's LTO turned into messages (llvm/native/lld). Either of
-the two processes may have started the other, and they then say the same:
+`graphpm-ld` is lld with its calls to LLVM's LTO turned into messages (native/compat/lld).
+Either of the two processes may have started the other, and they then say the same:
 
     lld                                          the engine
     options: its parsed command line         ->
@@ -76,7 +76,7 @@ class Request:
     """What lld wants compiled."""
 
     modules: list[Input]
-    config: dict[str, Any]  # llvm/native/lld/lto.cpp fills it in.
+    config: dict[str, Any]  # native/compat/lld/lto.cpp fills it in.
     without_ir: list[str]  # The link's native objects and shared libraries.
     missing: list[str]  # The functions that bitcode refers to, and that nothing defines.
 

@@ -7,12 +7,12 @@ from graphpm.errors import Error
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
 from graphpm.lto.lld import Symbols
-from graphpm.passes.plugins import load_native
-from graphpm.passes.recipe import Recipe
-from graphpm.run import whole
-from graphpm.run.job import Job
-from graphpm.run.steps import Done, Log
+from graphpm.pipeline.recipe import Recipe
+from graphpm.python_passes.plugins import load_native
 from graphpm.serialization.envelope import Envelope
+from graphpm.tasks import whole
+from graphpm.tasks.job import Job
+from graphpm.tasks.log import Log, TaskResult
 
 NAME = "the merged module"
 
@@ -40,7 +40,7 @@ def merge(
     packed: Sequence[bytes],
     resolutions: Sequence[Symbols],
     settings: Sequence[Any] = (),
-) -> Done[whole.Step]:
+) -> TaskResult[whole.Step]:
     log, how = Log(NAME), MergeSettings(*settings)
     module = merged(job.recipe, packed, resolutions, how, log)
     if how.thin and (passes := _left_by_thin_lto(job.recipe, module.outline())):
@@ -58,7 +58,7 @@ def merged(
     resolutions: Sequence[Symbols],
     settings: MergeSettings,
     log: Log,
-) -> _native.Module:
+) -> _native.IRModule:
     envelopes = [Envelope.unpack(data) for data in packed]
     inputs = [(e.name, e.bitcode, r) for e, r in zip(envelopes, resolutions, strict=True)]
     for plugin in recipe.native_plugins:  # Their options are among the recipe's.

@@ -10,14 +10,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from graphpm.api.options import Options
 from graphpm.errors import Error
 from graphpm.llvm.options import is_in_libllvm, parse_llvm_options
 from graphpm.llvm.target import Target
 from graphpm.lto.lld import Arguments, Request
-from graphpm.passes.expansion import expand
-from graphpm.passes.recipe import Recipe
-from graphpm.run.options import Options
-from graphpm.run.watch.debug import Debug, option_in
+from graphpm.observe.debug import Debug, option_in
+from graphpm.pipeline.expansion import expand
+from graphpm.pipeline.recipe import Recipe
 
 # With these, lld does something other than compile every module for this link.
 _LLDS_ALONE = (

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from graphpm.lto.lld import Input
 from graphpm.lto.settings import Settings
-from graphpm.run.whole import Output
 from graphpm.serialization.files import write_file
+from graphpm.tasks.whole import Output
 
 OF_MERGE = ("combinedindex", "preopt", "internalize")  # LLVM's merge writes these.
 OF_CODE = {"opt": "4", "precodegen": "5"}

@@ -10,13 +10,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from graphpm.engine.run import Run
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
 from graphpm.lto.lld import Input, Symbols
-from graphpm.run.driver import Run
-from graphpm.run.steps import Done, Log
-from graphpm.run.whole import envelope_of
 from graphpm.schedulers.scheduler import Task
+from graphpm.tasks.log import Log, TaskResult
+from graphpm.tasks.whole import envelope_of
 
 _NAME = r"[A-Za-z_.$][\w.$]*"
 _DEFINITION = re.compile(rf"(?:^|;)\s*({_NAME})\s*[:=]|\.(?:macro|set|equ)\s+({_NAME})", re.M)
@@ -68,7 +68,7 @@ def pack(run: Run, modules: Sequence[Chosen]) -> list[Packed]:
     ]
 
 
-def _convert(source: Source) -> Done[Packed]:
+def _convert(source: Source) -> TaskResult[Packed]:
     log = Log(source.name)
     with log.span("pack", "io"), source.as_bitcode():
         info = _native.inspect_bitcode(source.data)

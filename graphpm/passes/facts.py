@@ -145,7 +145,7 @@ RECOMPUTED = frozenset({"profile-summary"})  # Follows from the module flags, wh
 
 
 @dataclass(frozen=True)
-class Observed:
+class PassUsage:
     """What `tools/observe_passes.py` saw LLVM do. Each maps a name to analyses."""
 
     requires: dict[str, list[str]]
@@ -154,9 +154,9 @@ class Observed:
 
 
 @cache
-def observed() -> Observed:
+def observed() -> PassUsage:
     table = json.loads(resources.files(__package__).joinpath("observed.json").read_bytes())
-    return Observed(table["requires"], table["invalidates"], table["analysis_requires"])
+    return PassUsage(table["requires"], table["invalidates"], table["analysis_requires"])
 
 
 def keeps_cfg(name: str) -> bool:

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from graphpm.cli.allocator import prefer_jemalloc
+from graphpm.allocator import prefer_jemalloc
 from graphpm.cli.response_files import expanded
 from graphpm.llvm import _build, toolchain
 from graphpm.standins import ccache, identity

@@ -56,7 +56,7 @@ def _own_passes(flags: Namespace, cc1: Compile) -> list[str]:
     later = LINK_TIME if cc1.lto else ()
     found += (repr(text) for point, text in flags.extensions if point_named(point) not in later)
     for path in flags.load_pass_plugin:
-        from graphpm.passes.plugins import load  # It loads LLVM.
+        from graphpm.python_passes.plugins import load  # It loads LLVM.
 
         declared, native = load([path])
         if native or any(

@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
+from graphpm.api.options import Options
 from graphpm.cli import commands
 from graphpm.cli.arguments import parse_flags
 from graphpm.cli.main import conclude
+from graphpm.engine.timeline import Progress
 from graphpm.errors import Error
 from graphpm.lto.driver import Link
 from graphpm.lto.lld import Ended, Lld
-from graphpm.passes.recipe import Recipe
-from graphpm.run.options import Options
-from graphpm.run.timeline import Progress
+from graphpm.pipeline.recipe import Recipe
 from graphpm.standins.words import FLAGS, FROM_CC, FROM_RUSTC, own_flags
 
 

@@ -9,16 +9,16 @@ from dataclasses import replace
 from logging.handlers import BufferingHandler
 from typing import cast
 
+from graphpm.api.pipeline import CompileArguments, Pipeline
+from graphpm.api.result import Module
 from graphpm.cli import commands
 from graphpm.errors import Error
 from graphpm.llvm.options import parse_llvm_options
 from graphpm.llvm.target import LEVELS, Target
-from graphpm.passes.expansion import expand
-from graphpm.passes.plugins import load
-from graphpm.passes.recipe import Extension, Recipe
 from graphpm.passes.tree import Pass, leaves, parse
-from graphpm.pipeline import CompileArguments, Pipeline
-from graphpm.run.result import Module
+from graphpm.pipeline.expansion import expand
+from graphpm.pipeline.recipe import Extension, Recipe
+from graphpm.python_passes.plugins import load
 from graphpm.standins.cc1 import SMALL, Compile, Finished, LeftToClang
 
 _ASSIGNMENT_TRACKING = Extension("pipeline-start", "declare-to-assign")

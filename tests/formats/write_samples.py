@@ -18,8 +18,11 @@ define i32 @main(i32 %n) { %r = call i32 @twice(i32 %n)  ret i32 %r }
 """
 PLUGIN = """
 import graphpm as gp
-from graphpm.analyses import Dominators, dominators, loops
-from graphpm.schedules import Whole, parallel
+from graphpm.analyses import Dominators
+from graphpm.analyses import dominators
+from graphpm.analyses import loops
+from graphpm.schedules import Whole
+from graphpm.schedules import parallel
 
 @gp.module_analysis
 def names(module):

@@ -36,16 +36,9 @@ endforeach()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
-set(handles ir/analyses.cpp ir/attributes.cpp ir/builder.cpp ir/code.cpp ir/events.cpp
-  ir/globals.cpp ir/handles.cpp ir/values.cpp ir/visit.cpp)
-set(objects objects/exclude.cpp objects/join.cpp objects/join_bitcode.cpp objects/object.cpp)
-set(dwarf dwarf/entries.cpp dwarf/lines.cpp dwarf/merge.cpp dwarf/places.cpp dwarf/unify.cpp)
-nanobind_add_module(_native NOMINSIZE ${handles} ${objects} ${dwarf}
-  assembly.cpp bindings.cpp builtins.cpp codegen.cpp control_flow.cpp editing.cpp
-  extension_points.cpp extract.cpp files.cpp globals_aa.cpp import.cpp ledger.cpp merge.cpp
-  module.cpp opt_options.cpp optimizer.cpp position.cpp private_access.cpp python_passes.cpp
-  recorder.cpp seal.cpp session.cpp shard_metadata.cpp splice.cpp splitter.cpp summary.cpp
-  support.cpp transfer.cpp turn.cpp unit.cpp watch.cpp)
+file(GLOB sources CONFIGURE_DEPENDS
+  *.cpp compat/*.cpp dwarf/*.cpp ir/*.cpp link/*.cpp objects/*.cpp passes/*.cpp shards/*.cpp)
+nanobind_add_module(_native NOMINSIZE ${sources})
 target_compile_features(_native PRIVATE cxx_std_17)
 # Nearly all the time is spent inside libLLVM, and -O1 compiles much faster.
 target_compile_options(_native PRIVATE -Wall -O1)
@@ -57,15 +50,16 @@ target_link_libraries(_native PRIVATE ${llvm_libs})
 # must share libLLVM's copies of them and not hide its own.
 set_target_properties(_native PROPERTIES CXX_VISIBILITY_PRESET default
                                          INSTALL_RPATH "${llvm_libdir}")
-set_source_files_properties(editing.cpp globals_aa.cpp private_access.cpp
-  PROPERTIES COMPILE_OPTIONS -fno-access-control)
+# Only compat/ may reach into LLVM's private parts.
+file(GLOB compat compat/*.cpp)
+set_source_files_properties(${compat} PROPERTIES COMPILE_OPTIONS -fno-access-control)
 # Reading LLVM's headers is most of the time that a file takes, so several share one reading.
 set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 # nanobind's types are hidden, and GCC warns of each lambda here that holds one.
 target_compile_options(_native PRIVATE -Wno-attributes)
 set_source_files_properties(bindings.cpp objects/join.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_subdirectory(lld)
+add_subdirectory(compat/lld)
 
 configure_file(_build.py.in _build.py @ONLY)
 install(TARGETS _native LIBRARY DESTINATION graphpm/llvm)

@@ -1,15 +1,15 @@
 // The bridge as Python sees it; `_native.pyi` documents it. The GIL is released for all real work.
 #include "casters.h"
 #include "dwarf/merge.h"
-#include "files.h"
-#include "import.h"
 #include "ir/visit.h"
-#include "merge.h"
+#include "link/files.h"
+#include "link/merge.h"
 #include "objects/join.h"
-#include "opt_options.h"
+#include "passes/opt_options.h"
 #include "position.h"
-#include "shard.h"
-#include "summary.h"
+#include "shards/import.h"
+#include "shards/shard.h"
+#include "shards/summary.h"
 
 #include "llvm/CodeGen/CommandFlags.h"
 #include "llvm/Config/llvm-config.h"
@@ -221,7 +221,7 @@ void bindData(nb::module_ &Py) {
       .def_ro("skipped", &PassRecord::Skipped)
       .def_ro("growth", &PassRecord::Growth)
       .def_ro("analysis_seconds", &PassRecord::AnalysisSeconds);
-  nb::class_<Summary>(Py, "Summary")
+  nb::class_<Summary>(Py, "SymbolTable")
       .def_ro("names", &Summary::Names)
       .def_ro("flags", &Summary::Flags)
       .def_ro("sizes", &Summary::Sizes)
@@ -283,13 +283,14 @@ template <auto Read> auto reader(BytesView Bitcode) {
 }
 
 void bindModule(nb::module_ &Py) {
-  nb::class_<IRModule>(Py, "Module")
+  nb::class_<IRModule>(Py, "IRModule")
       .def("close", &IRModule::close, NoGil())
       .def("take_warnings", &IRModule::takeWarnings)
       .def("verify_input", method(+[](Module &M) { survive([&] { verifyInput(M); }); }), NoGil())
       .def("verify_output", method(verifyOutput), NoGil())
       .def("outline", method(outline), NoGil())
       .def("instructions", method(+[](Module &M) { return M.getInstructionCount(); }), NoGil())
+      .def("has_fewer_than", method(hasFewerThan), NoGil())
       .def("summarize", method(summarize), NoGil())
       .def("forbidden_calls", method(forbiddenCalls), NoGil())
       .def("set_cpu", method(+[](Module &M, Text CPU, Text Features) {
@@ -409,4 +410,5 @@ NB_MODULE(_native, Py) {
   Py.def("read_object", readObject, NoGil());
   Py.def("join_bitcode", joinBitcode, NoGil());
   Py.def("merge", mergeModules, NoGil());
+  Py.def("release_free_memory", releaseFreeMemory, NoGil());
 }

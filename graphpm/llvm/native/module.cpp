@@ -1,8 +1,8 @@
 #include "module.h"
 
-#include "import.h"
 #include "position.h"
-#include "shard.h"
+#include "shards/import.h"
+#include "shards/shard.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/AsmParser/Parser.h"

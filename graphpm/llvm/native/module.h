@@ -1,8 +1,8 @@
 // A module with its own context. It belongs to one thread at a time.
 #pragma once
 
-#include "codegen.h"
-#include "optimizer.h"
+#include "passes/codegen.h"
+#include "passes/optimizer.h"
 #include "turn.h"
 
 #include "llvm/IR/Module.h"

@@ -11,6 +11,9 @@
 #include "llvm/Support/PrettyStackTrace.h"
 #include "llvm/Support/TargetSelect.h"
 
+#include <dlfcn.h>
+#include <malloc.h>
+
 using namespace llvm;
 
 std::string graphpm::firstComplaint(StringRef Report) {
@@ -18,6 +21,14 @@ std::string graphpm::firstComplaint(StringRef Report) {
   Report.rtrim().split(Lines, '\n');
   Lines.truncate(std::min<size_t>(Lines.size(), 3));
   return join(Lines, "\n");
+}
+
+void graphpm::releaseFreeMemory() {
+  using Control = int (*)(const char *, void *, size_t *, void *, size_t);
+  if (auto Jemalloc = reinterpret_cast<Control>(dlsym(RTLD_DEFAULT, "mallctl")))
+    Jemalloc("arena.4096.purge", nullptr, nullptr, nullptr, 0); // That number means all arenas.
+  else
+    malloc_trim(0);
 }
 
 void graphpm::initializeLLVM() {

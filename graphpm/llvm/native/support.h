@@ -51,6 +51,9 @@ template <typename T> T check(llvm::Expected<T> Value) {
 /// The verifier's first complaint, with the IR that it quotes.
 std::string firstComplaint(llvm::StringRef Report);
 
+/// Has the allocator give the system back the pages that it keeps for reuse.
+void releaseFreeMemory();
+
 /// Registers every target and the fatal error handler. Called once, on import.
 void initializeLLVM();
 

@@ -1,6 +1,6 @@
 #include "turn.h"
 
-#include "codegen.h"
+#include "passes/codegen.h"
 
 #include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Support/CommandLine.h"

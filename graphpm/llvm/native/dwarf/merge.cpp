@@ -1,5 +1,5 @@
 #include "dwarf/places.h"
-#include "shard.h"
+#include "shards/shard.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DebugInfoMetadata.h"

@@ -3,7 +3,7 @@
 // A marked type is known by its node. Any other entry is known by its scope and attributes, as LLVM
 // itself uniques such metadata. What describes code is never a copy.
 #include "dwarf/entries.h"
-#include "shard.h"
+#include "shards/shard.h"
 
 #include "llvm/ADT/Hashing.h"
 #include "llvm/ADT/SmallVectorExtras.h"

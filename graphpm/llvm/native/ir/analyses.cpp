@@ -1,4 +1,4 @@
-// LLVM's analyses, read out as data. `graphpm/passes/analyses.py` gives them their shape.
+// LLVM's analyses, read out as data. `graphpm/python_passes/analyses.py` gives them their shape.
 #include "handles.h"
 #include "visit.h"
 

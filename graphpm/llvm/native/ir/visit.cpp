@@ -1,7 +1,7 @@
 #include "visit.h"
 
-#include "builtins.h"
 #include "handles.h"
+#include "passes/builtins.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 

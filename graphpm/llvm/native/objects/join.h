@@ -6,7 +6,7 @@
 #pragma once
 
 #include "objects/object.h"
-#include "shard.h"
+#include "shards/shard.h"
 
 namespace graphpm {
 

@@ -1,7 +1,7 @@
 // What the names in shards' objects stand for: the real names, and places in the module's order.
 #pragma once
 
-#include "shard.h"
+#include "shards/shard.h"
 
 #include "llvm/ADT/StringMap.h"
 

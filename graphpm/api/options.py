@@ -1,0 +1,185 @@
+"""The options of every run, whatever it runs."""
+
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypedDict
+
+from graphpm.engine.crashes import CrashHandler
+from graphpm.engine.observers import BisectionStep, Observers
+from graphpm.engine.run import Run
+from graphpm.engine.split_tasks import Order, Place, Priorities
+from graphpm.engine.timeline import Progress
+from graphpm.errors import Error
+from graphpm.llvm.source import StrPath
+from graphpm.llvm.target import Target
+from graphpm.observe.debug import Debug
+from graphpm.observe.instrumentation import Instrumentation
+from graphpm.observe.observation import Observation
+from graphpm.pipeline.recipe import Recipe
+from graphpm.plan.schedule import SCHEDULES, serial
+from graphpm.plan.summary import Schedule
+from graphpm.python_passes.user_code import Portable, explain, load_function
+from graphpm.schedulers.scheduler import SCHEDULERS, LocalScheduler, Scheduler, available_cpus
+from graphpm.serialization.cache import DEFAULT_SIZE, Store
+from graphpm.serialization.files import check_writable
+from graphpm.tasks.job import Job
+
+_REMARKS = "pass-remarks-output"
+
+
+class RunArguments(TypedDict, total=False):
+    """`Options`, as keyword arguments."""
+
+    jobs: int | None
+    scheduler: Any
+    schedule: str | Schedule
+    grain: int | None
+    order: str | Order | None
+    place: str | Place | None
+    audit: bool
+    cache_dir: StrPath | None
+    cache_size: int | None
+    progress: Progress | None
+    timeout: float | None
+    reproducer: StrPath | None
+    debug: Sequence[str]
+    instrumentation: Instrumentation | str | None
+    detail: bool
+    follow: Collection[str]
+
+
+@dataclass(frozen=True)
+class Options:
+    jobs: int | None = None
+    scheduler: Any = None  # A name, a cluster's address, or a `distributed.Client`.
+    schedule: str | Schedule = "parallel"
+    grain: int | None = None
+    order: str | Order | None = None
+    place: str | Place | None = None
+    audit: bool = False
+    cache_dir: StrPath | None = None
+    cache_size: int | None = None
+    progress: Progress | None = None
+    timeout: float | None = None
+    reproducer: StrPath | None = None
+    debug: Sequence[str] = ()
+    instrumentation: Instrumentation | str | None = None
+    detail: bool = False
+    follow: Collection[str] = ()
+    _probe: BisectionStep | None = None
+    _cache_limits: tuple[int, float] = (0, 0)  # As `files` and `seconds` in `Store`.
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Options":
+        known = [one.name for one in fields(cls)]
+        if unknown := given.keys() - known:
+            choices = ", ".join(name for name in known if name[0] != "_")
+            raise Error(f"{min(unknown)}= is no option here; those of every run are {choices}")
+        return cls(**given)
+
+    def __post_init__(self) -> None:
+        if not self.on_cluster:
+            check_choice("scheduler", self.scheduler or "threads", (*SCHEDULERS, "tcp://HOST:PORT"))
+        for name, value in (
+            ("jobs", self.jobs),
+            ("grain", self.grain),
+            ("the cache's size", self.cache_size),
+        ):
+            if value is not None and (not isinstance(value, int) or value < 1):
+                raise Error(f"{name} must be a whole number of at least 1, not {value!r}")
+        if self.schedule in ("serial", serial) and self.grain is not None:
+            raise Error("a grain has no meaning under the serial schedule, which splits nothing")
+        if self.on_cluster and self.jobs:
+            raise Error("jobs has no meaning on a cluster, which uses all of its workers")
+        if self.place and not self.on_cluster:
+            raise Error("place chooses among a cluster's workers, and the scheduler is local")
+        if self.cache_size and not self.cache_dir:
+            raise Error("the cache has a size, but no folder")
+        if self.cache_dir and Path(self.cache_dir).is_file():
+            raise Error(f"{self.cache_dir}: is a file, and the cache needs a folder")
+        if self.timeout is not None and not self.timeout > 0:
+            raise Error(f"the timeout must be more than 0 seconds, not {self.timeout!r}")
+        if self.timeout and self.scheduler in ("threads", "sync"):
+            raise Error(f"a timeout needs processes: on '{self.scheduler}' no pass can be stopped")
+        if isinstance(self.follow, str):
+            raise Error(f"expected a list of functions to follow, not just {self.follow!r}")
+        for path in filter(None, (self.reproducer, self.observation.debug.get(_REMARKS))):
+            check_writable(path)
+
+    @cached_property
+    def observation(self) -> Observation:
+        user: Any = self.instrumentation
+        if isinstance(user, str):
+            user = load_function(user, "instrumentation is")
+        if isinstance(user, type) and issubclass(user, Instrumentation):
+            try:
+                user = user()
+            except Exception as problem:
+                raise Error(f"{user.__name__}: {explain(problem)}") from problem
+        if user is not None and not isinstance(user, Instrumentation):
+            raise Error(f"{self.instrumentation!r} is no subclass of graphpm.Instrumentation")
+        return Observation(
+            Debug.parse(self.debug),
+            None if user is None else Portable(user),
+            self.detail,
+            frozenset(self.follow),
+            bool(self._probe and self._probe.capture),
+        )
+
+    @property
+    def on_cluster(self) -> bool:
+        if isinstance(self.scheduler, str):
+            return ":" in self.scheduler
+        return isinstance(self.scheduler, getattr(sys.modules.get("distributed"), "Client", ()))
+
+    @property
+    def _store(self) -> Store | None:
+        size = self.cache_size or DEFAULT_SIZE
+        if not self.cache_dir or self.observation.needs_every_pass:
+            return None
+        return Store(Path(self.cache_dir).absolute(), size, *self._cache_limits)
+
+    def job(self, recipe: Recipe, emit: str, target: Target) -> Job:
+        named = SCHEDULES.get(self.schedule) if isinstance(self.schedule, str) else None
+        schedule = Portable(named or _function(self.schedule, "a schedule is parallel, serial, or"))
+        return Job(recipe, emit, schedule, self.grain, target, self.audit, store=self._store)
+
+    @contextmanager
+    def start(self, earlier: Run | None = None, *, last: bool = True) -> Iterator[Run]:
+        """A command may take several runs, each going on from an `earlier` one."""
+        priorities = Priorities(
+            _function(self.order, "order is") if self.order else None,
+            _function(self.place, "place is") if self.place else None,
+        )
+        observers = Observers(self.observation, self._probe)
+        crash_handler = CrashHandler(self.reproducer, wanted=not self._probe)
+        with self._scheduler() as scheduler:
+            scheduler.timeout = self.timeout
+            run = Run(scheduler, self.progress, priorities, observers, crash_handler, earlier)
+            yield run
+        if last:
+            observers.finish()
+        if self._store and any(span.details.get("cache") == "miss" for span in run.trace.spans):
+            self._store.prune()
+
+    def _scheduler(self) -> Scheduler:
+        if not self.on_cluster:
+            kind = "processes" if self.timeout else self.scheduler
+            return LocalScheduler(kind, self.jobs or available_cpus())
+        # `distributed` is slow to load.
+        from graphpm.schedulers.cluster.connection import ClusterScheduler
+
+        return ClusterScheduler(self.scheduler)
+
+
+def _function(given: object, what: str) -> Callable[..., Any]:
+    return given if callable(given) else load_function(str(given), what)
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise Error(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")

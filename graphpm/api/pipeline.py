@@ -1,0 +1,249 @@
+"""`Pipeline`: the public face of parsing, expanding, drawing and running."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from types import ModuleType
+from typing import TypeVar, Unpack
+
+from graphpm.api.options import Options, RunArguments, check_choice
+from graphpm.api.result import Module, Result
+from graphpm.engine.modules import run_each
+from graphpm.errors import Error
+from graphpm.graph.build import Graph
+from graphpm.llvm import _native
+from graphpm.llvm.options import parse_llvm_options
+from graphpm.llvm.source import Source, StrPath
+from graphpm.llvm.target import Target
+from graphpm.observe.unused import report_never_fired
+from graphpm.passes import registry
+from graphpm.passes.points import point_named
+from graphpm.passes.tree import Pass, leaves, parse
+from graphpm.pipeline import expansion
+from graphpm.pipeline.recipe import Edit, Extension, Recipe, adapted
+from graphpm.python_passes.builtins import link_builtin_bitcode, read_library
+from graphpm.python_passes.catalog import Catalog
+from graphpm.python_passes.control import Piece, as_configured
+from graphpm.python_passes.declare import Declared, PythonPass
+from graphpm.python_passes.plugins import Plugin, installed, load
+from graphpm.report import notebook
+from graphpm.tasks.job import graph_of
+
+
+class CompileArguments(RunArguments, total=False):
+    triple: str
+    cpu: str
+    features: str
+    relocation_model: str | None
+    codegen_level: int
+
+
+Item = TypeVar("Item")
+
+
+class Pipeline:
+    """An immutable pipeline of passes: text as for `opt -passes=`, and Python passes.
+
+    `plugins` makes passes known by name: `.py` and `.so` files, modules, or single passes.
+    """
+
+    __slots__ = ("_recipe",)
+
+    def __init__(
+        self,
+        *passes: Piece,
+        plugins: Iterable[Plugin] = (),
+        builtin_bitcode: Iterable[StrPath] = (),
+        llvm_options: Iterable[str] = (),
+    ) -> None:
+        declared, native = load(_several(plugins, "plugins"))
+        libraries = tuple(map(read_library, _several(builtin_bitcode, "libraries")))
+        offered = tuple(
+            Extension(point, one.name, one.triple)
+            for one in dict.fromkeys(declared)
+            if isinstance(one, PythonPass)
+            for point in one.at
+        )
+        texts, catalog = _resolve(passes, [*declared, link_builtin_bitcode])
+        if len(texts) > 1:
+            texts = [adapted(parse(text), catalog) for text in texts]
+        options = parse_llvm_options(_several(llvm_options, "options"))
+        self._recipe = Recipe(
+            ",".join(texts), catalog, (), offered, libraries, tuple(native), options
+        )
+        expansion.validate(self._recipe)
+
+    def extended(self, *, triple: str = "", **points: Piece | Sequence[Piece]) -> "Pipeline":
+        """With passes at extension points, as in `extended(optimizer_last=census)`.
+
+        `triple` limits them to a target: "amdgcn", or a pattern such as "*-linux-*".
+        """
+        recipe = self._recipe
+        for name, given in points.items():
+            pieces = [given] if isinstance(given, Piece) else given
+            texts, catalog = _resolve(pieces, recipe.catalog.members)
+            added = tuple(Extension(point_named(name), text, triple) for text in texts)
+            recipe = replace(recipe, catalog=catalog, extensions=recipe.extensions + added)
+        return self._of(recipe)
+
+    def inserting(
+        self, *passes: Piece, before: str = "", after: str = "", occurrence: int | None = None
+    ) -> "Pipeline":
+        """With passes before or after each pass of a name, wherever that is once expanded.
+
+        `occurrence` picks one of them, counting from zero.
+        """
+        if bool(before) == bool(after):
+            raise Error("give either before= or after=")
+        return self._edited("before" if before else "after", before or after, occurrence, passes)
+
+    def without(self, name: str, *, occurrence: int | None = None) -> "Pipeline":
+        return self._edited("replace", name, occurrence, ())
+
+    def replacing(self, name: str, *passes: Piece, occurrence: int | None = None) -> "Pipeline":
+        return self._edited("replace", name, occurrence, passes)
+
+    def _edited(
+        self, action: str, name: str, occurrence: int | None, passes: Sequence[Piece]
+    ) -> "Pipeline":
+        if occurrence is not None and occurrence < 0:
+            raise Error(f"occurrences count from zero, and {occurrence} is none")
+        texts, catalog = _resolve(passes, self._recipe.catalog.members)
+        edit = Edit(action, name, -1 if occurrence is None else occurrence, ",".join(texts))
+        return self._of(replace(self._recipe, catalog=catalog, edits=(*self._recipe.edits, edit)))
+
+    def _with_text(self, text: str) -> "Pipeline":
+        """Other passes, with the same plugins and extensions."""
+        texts, catalog = _resolve([text], self._recipe.catalog.members)
+        return self._of(replace(self._recipe, text="".join(texts), catalog=catalog, edits=()))
+
+    @classmethod
+    def _of(cls, recipe: Recipe) -> "Pipeline":
+        expansion.validate(recipe)
+        pipeline = cls.__new__(cls)
+        pipeline._recipe = recipe
+        return pipeline
+
+    @property
+    def passes(self) -> tuple[Pass, ...]:
+        """The tree as it was written: `default<O2>` is one node."""
+        return parse(self._recipe.text)
+
+    def expand(self, triple: str | None = None) -> tuple[Pass, ...]:
+        """The tree of individual passes that LLVM builds for a target, by default this machine."""
+        return expansion.expand(self._recipe, _target(triple))
+
+    def graph(self, triple: str | None = None) -> Graph:
+        """The DAG of passes and analyses. Its edges say what may happen."""
+        return notebook.drawable(graph_of(self._recipe, _target(triple)))
+
+    def run(
+        self, module: Module | StrPath, *, emit: str = "bc", **options: Unpack[CompileArguments]
+    ) -> Result:
+        """Optimizes a module. docs/python.md lists the options."""
+        return self.run_all([module], emit=emit, **options)[0]
+
+    def run_all(
+        self,
+        modules: Iterable[Module | StrPath],
+        *,
+        emit: str = "bc",
+        **options: Unpack[CompileArguments],
+    ) -> list[Result]:
+        """Optimizes each module alone, all on the same workers."""
+        return self._run_all(modules, emit, options)
+
+    def _run_all(
+        self,
+        modules: Iterable[Module | StrPath],
+        emit: str,
+        options: CompileArguments,
+        later: Sequence[Recipe] = (),
+    ) -> list[Result]:
+        """`later` will run on the results, so an extension point may yet fire in those."""
+        target, settings = target_and_options(emit, options)
+        job = settings.job(self._recipe.fresh(), emit, target)
+        inputs = as_inputs(modules)
+        with settings.start() as run:
+            run.expect("optimizing", len(inputs))
+            finished = run_each(run, job, inputs)
+        targets = {job.optimizer_target(output.triple) for output, _ in finished}
+        report_never_fired([job.recipe, *later], targets)
+        return [
+            Result(log.module, output.data, job, output.triple, [log], run.trace)
+            for output, log in finished
+        ]
+
+    def _repr_html_(self) -> str:
+        return notebook.frame(self.graph())
+
+    def __str__(self) -> str:
+        return self._recipe.text
+
+    def __repr__(self) -> str:
+        extended = "".join(
+            f".extended({one.point.replace('-', '_')}={one.text!r})"
+            for one in self._recipe.attached
+        )
+        return f"Pipeline({str(self)!r}){extended}{''.join(map(_as_call, self._recipe.edits))}"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pipeline) and self._recipe == other._recipe
+
+    def __hash__(self) -> int:
+        return hash(self._recipe)
+
+
+def _as_call(edit: Edit) -> str:
+    only = "" if edit.occurrence < 0 else f", occurrence={edit.occurrence}"
+    if edit.action != "replace":
+        return f".inserting({edit.text!r}, {edit.action}={edit.name!r}{only})"
+    if edit.text:
+        return f".replacing({edit.name!r}, {edit.text!r}{only})"
+    return f".without({edit.name!r}{only})"
+
+
+def target_and_options(emit: str, options: CompileArguments) -> tuple[Target, Options]:
+    target = Target(
+        _normalized(options.pop("triple", "")),
+        options.pop("cpu", ""),
+        options.pop("features", ""),
+        options.pop("relocation_model", None) or "",
+        options.pop("codegen_level", 2),
+    )
+    check_choice("emit", emit, ("bc", "ll", "obj", "asm"))
+    check_choice("the relocation model", target.relocation or "pic", ("static", "pic"))
+    check_choice("the code generation level", target.level, range(4))
+    return target, Options.of(options)
+
+
+def _resolve(pieces: Iterable[Piece], known: Iterable[Declared]) -> tuple[list[str], Catalog]:
+    """Each piece's text, and a catalog that has its passes. Installed ones are found by name."""
+    members, texts = list(known), []
+    for configured in map(as_configured, pieces):
+        members += configured.declared
+        texts.append(configured.text)
+    names = (
+        {member.name for member in members} | registry.passes().keys() | registry.ADAPTORS.keys()
+    )
+    for name in dict.fromkeys(leaf.item.name for text in texts for leaf in leaves(parse(text))):
+        members += [] if name in names else installed(name)
+    return [text for text in texts if text], Catalog(members)
+
+
+def _several(given: Iterable[Item], what: str) -> Iterable[Item]:
+    if isinstance(given, str | os.PathLike | Module | Declared | ModuleType):
+        raise Error(f"expected a list of {what}, not just {given!r}")
+    return given
+
+
+def as_inputs(modules: Iterable[Module | StrPath]) -> list[Source | StrPath]:
+    return [m._source if isinstance(m, Module) else m for m in _several(modules, "inputs")]
+
+
+def _normalized(triple: str) -> str:
+    return _native.parse_triple(triple).normalized if triple else ""
+
+
+def _target(triple: str | None) -> Target:
+    return Target(_native.host_triple() if triple is None else _normalized(triple))

@@ -1,0 +1,37 @@
+"""`write_report`: the page about a run, a pipeline or a graph."""
+
+import networkx as nx
+
+from graphpm.api.pipeline import Pipeline
+from graphpm.api.result import Result
+from graphpm.errors import Error
+from graphpm.graph.build import Graph
+from graphpm.llvm.source import StrPath
+from graphpm.report import page
+from graphpm.serialization.files import write_file
+from graphpm.serialization.trace import Trace
+from graphpm.serialization.versions import GRAPH
+
+
+def write_report(
+    subject: Result | Trace | Pipeline | Graph,
+    path: StrPath,
+    *,
+    compare: Result | Pipeline | Graph | None = None,
+) -> None:
+    """Writes one self-contained HTML page. `compare` sets another pipeline's graph beside it."""
+    if isinstance(subject, Result):
+        subject = subject.trace
+    shown = subject if isinstance(subject, Trace) else _graph(subject)
+    write_file(path, page.render(shown, None if compare is None else _graph(compare)).encode())
+
+
+def _graph(given: Result | Pipeline | Graph) -> Graph:
+    if isinstance(given, Pipeline):
+        return given.graph()
+    if isinstance(given, Result):
+        return given.graph
+    if not isinstance(given, nx.DiGraph):
+        raise Error(f"a report is of a result, a trace, a pipeline or a graph, not of {given!r}")
+    GRAPH.check(given.graph, "the graph to report on")
+    return given

@@ -1,0 +1,117 @@
+"""What a run gives back."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from graphpm.engine.history import graph_from
+from graphpm.errors import Error
+from graphpm.graph.build import Graph
+from graphpm.llvm.source import Source, StrPath
+from graphpm.passes.tree import Pass
+from graphpm.pipeline.expansion import expand
+from graphpm.python_passes.records import unpack
+from graphpm.report import notebook
+from graphpm.serialization.files import write_file
+from graphpm.serialization.trace import Trace
+from graphpm.tasks.job import Job
+from graphpm.tasks.log import Log
+from graphpm.tasks.python.hooks import in_order
+
+
+class Module:
+    """A module of LLVM IR, given as text or bitcode. `str()` of it is its text."""
+
+    def __init__(self, ir: str | bytes, /, name: str = "<module>") -> None:
+        self._source = Source(name, ir.encode() if isinstance(ir, str) else ir)
+
+    @classmethod
+    def read(cls, path: StrPath) -> "Module":
+        source = Source.read(path)
+        return cls(source.data, source.name)
+
+    @property
+    def name(self) -> str:
+        return self._source.name
+
+    @property
+    def bitcode(self) -> bytes:
+        source = self._source
+        return source.data if source.kind == "bitcode" else source.parse().bitcode()
+
+    def write(self, path: StrPath) -> None:
+        """Writes text if the name ends in `.ll`, and otherwise bitcode."""
+        text = Path(path).suffix == ".ll"
+        write_file(path, self._source.parse().text() if text else self.bitcode)
+
+    def __str__(self) -> str:
+        return self._source.parse().text().decode(errors="surrogateescape")
+
+    def __repr__(self) -> str:
+        return f"<graphpm.Module {self.name!r}>"
+
+
+class Result:
+    """The output of a run, and the record of how it was made."""
+
+    def __init__(
+        self,
+        name: str,
+        data: bytes,
+        job: Job,
+        triple: str,
+        logs: Sequence[Log],
+        trace: Trace,
+        *,
+        _executable: bool = False,
+    ) -> None:
+        """The last of `logs` is this module's, and any others are of those merged into it."""
+        self.data = data
+        """The output, in the form that `emit` asked for."""
+        self.trace = trace
+        self._name, self._job, self._triple = name, job, triple
+        self._executable = _executable
+        self._spans = logs[-1].spans
+        self._records = [record for log in logs for record in in_order(log.records)]
+
+    @property
+    def module(self) -> Module:
+        if self._job.emit not in ("bc", "ll"):
+            raise Error(f"{self._name} was compiled to machine code: use the result's `data`")
+        return Module(self.data, self._name)
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The pipeline's graph with the edges that really occurred, and each pass's time."""
+        return notebook.drawable(combined_graph([self]))
+
+    @cached_property
+    def records(self) -> dict[str, list[Any]]:
+        """What each Python pass emitted, by its name, in the order that its finalizer sees."""
+        found: dict[str, list[Any]] = {}
+        for record in self._records:
+            found.setdefault(Pass(record.text).name, []).append(unpack(record.data))
+        return found
+
+    def write(self, path: StrPath) -> None:
+        """Writes `data`, whole or not at all."""
+        write_file(path, self.data, executable=self._executable)
+
+    def _repr_html_(self) -> str:
+        return notebook.frame(self.trace)
+
+    def __repr__(self) -> str:
+        return f"<graphpm.Result for {self._name!r}, {len(self.data)} bytes>"
+
+
+def combined_graph(results: Sequence[Result]) -> Graph:
+    """The recorded graph of one pipeline over several modules."""
+    first = results[0]
+    job = first._job
+    passes = expand(job.recipe, job.optimizer_target(first._triple))
+    for result in results:
+        if expand(job.recipe, job.optimizer_target(result._triple)) != passes:
+            raise Error(f"{first._name} and {result._name} have targets with different pipelines")
+    spans = (span for result in results for span in result._spans)
+    return graph_from(job.recipe, job.optimizer_target(first._triple), spans)

@@ -1,0 +1,165 @@
+"""Turns a module's failed run into a reproducer, and a reproducer back into a job.
+
+The format takes its keys from fields, and its pickles name graphpm's classes. So renaming a field
+needs a migration here, and moving a class a line in `serialization/moved.py`.
+"""
+
+import logging
+import os
+import secrets
+import shlex
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import cloudpickle
+
+from graphpm.errors import Crash, Error
+from graphpm.llvm import _native
+from graphpm.llvm.source import Source, StrPath
+from graphpm.llvm.target import Target
+from graphpm.observe.instrumentation import Instrumentation
+from graphpm.pipeline.recipe import Edit, Extension, Recipe
+from graphpm.plan.schedule import SCHEDULES
+from graphpm.python_passes.builtins import link_builtin_bitcode
+from graphpm.python_passes.catalog import Catalog
+from graphpm.python_passes.declare import Declared
+from graphpm.python_passes.user_code import Portable
+from graphpm.serialization import moved, reproducer
+from graphpm.serialization.files import write_file
+from graphpm.serialization.versions import REPRODUCER
+from graphpm.tasks.job import Job
+
+_OF_RECIPE = ("text", "llvm_options", "role", "tuning", "profile")
+_OF_JOB = ("emit", "grain", "audit")
+_UNUSED = {"head_asm": None, "relocatable": False}  # Version 1 has them, and they change no pass.
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    """One module's run."""
+
+    name: str
+    job: Job
+    inputs: Sequence[Any]  # For the first task, which reads the module or merges it.
+    debug: Sequence[str]
+    count: int  # Of the optional passes that were numbered before this module.
+    timeout: float | None
+    vetoer: Instrumentation | None
+
+    def pack(self, message: str) -> bytes:
+        job, recipe = self.job, self.job.recipe
+        own = [name for name, function in SCHEDULES.items() if function is job.schedule.value]
+        fields = {key: value for key, value in vars(self).items() if key != "job"}
+        fields["job"] = (
+            {key: getattr(job, key) for key in _OF_JOB} | {"target": job.target} | _UNUSED
+        )
+        fields["pipeline"] = {key: getattr(recipe, key) for key in (*_OF_RECIPE, "edits")} | {
+            key: list(map(astuple, getattr(recipe, key)))
+            for key in ("extensions", "offered", "libraries", "native_plugins")
+        }
+        fields["schedule"] = own[0] if own else _pickled(job.schedule.value)
+        members = [one for one in recipe.catalog.members if one is not link_builtin_bitcode]
+        hooks = [dict(getattr(one, "hooks", ())) for one in members]
+        fields["python"] = _pickled((members, hooks)) if members else b""
+        fields["vetoer"] = _pickled(self.vetoer)
+        return reproducer.pack(fields | {"message": message, "llvm": _native.LLVM_VERSION})
+
+    @classmethod
+    def unpack(cls, source: Source, plugins: Sequence[Declared]) -> "Reproducer":
+        """`plugins`, if any, stand in for the stored Python passes."""
+        fields = reproducer.unpack(source)
+        try:
+            if fields["llvm"] != _native.LLVM_VERSION:
+                logging.getLogger("graphpm").warning(
+                    "%s: it was made with LLVM %s, whose passes may differ",
+                    source.name,
+                    fields["llvm"],
+                )
+            stored, job, schedule = fields["pipeline"], fields["job"], fields["schedule"]
+            members = plugins or _passes(fields["python"], source.name)
+            recipe = Recipe(
+                catalog=Catalog([*members, link_builtin_bitcode]),
+                extensions=tuple(Extension(*one) for one in stored["extensions"]),
+                offered=tuple(Extension(*one) for one in stored["offered"]),
+                libraries=tuple(Source(*one) for one in stored["libraries"]),
+                native_plugins=tuple(Source(*one) for one in stored["native_plugins"]),
+                edits=tuple(Edit(*one) for one in stored["edits"]),
+                **{key: stored[key] for key in _OF_RECIPE},
+            )
+            if schedule not in SCHEDULES:
+                schedule = _unpickled(schedule, f"{source.name}: its schedule")
+            job = Job(
+                recipe,
+                schedule=Portable(SCHEDULES.get(schedule, schedule)),
+                target=Target(*job["target"]),
+                **{key: job[key] for key in _OF_JOB},
+            )
+            inputs, debug, count, timeout = (
+                fields[key] for key in ("inputs", "debug", "count", "timeout")
+            )
+            vetoer = _unpickled(fields["vetoer"], f"{source.name}: its instrumentation")
+            return cls(fields["name"], job, inputs, debug, count, timeout, vetoer)
+        except (KeyError, TypeError):
+            raise REPRODUCER.damaged(source.name) from None
+
+
+def _pickled(value: object) -> bytes | None:
+    """A pass that holds a lock or a file cannot be stored, and the rest is still worth having."""
+    try:
+        return bytes(cloudpickle.dumps(value))
+    except Exception:
+        return None
+
+
+def _unpickled(data: bytes | None, what: str) -> Any:
+    if data is None:
+        raise Error(f"{what} could not be stored")
+    try:
+        return moved.loads(data)
+    except Exception as problem:
+        raise Error(f"{what} cannot be loaded here ({problem})") from None
+
+
+def _passes(data: bytes | None, name: str) -> list[Declared]:
+    try:
+        members, hooks = ([], []) if data == b"" else _unpickled(data, f"{name}: its Python passes")
+    except Error as problem:
+        raise Error(f"{problem}; give their file with -load-pass-plugin") from None
+    for member, own in zip(members, hooks, strict=True):
+        getattr(member, "hooks", {}).update(own)
+    return list(members)
+
+
+@dataclass
+class CrashHandler:
+    """What a run does about a crash."""
+
+    path: StrPath | None = None  # Of the reproducer.
+    wanted: bool = True
+    leave: Callable[[Crash], object] | None = None  # In place of the usual way out.
+
+    def explained(self, crash: Crash, case: Reproducer) -> Crash:
+        """Writes the reproducer, and adds its name to the message."""
+        if not self.wanted:
+            return crash
+        default = Path(tempfile.gettempdir(), f"graphpm-crash-{secrets.token_hex(4)}.repro")
+        path = os.fspath(self.path or default)
+        try:
+            write_file(path, case.pack(str(crash)))
+        except Error as problem:
+            return Crash(f"{crash}\nno reproducer was written: {problem}")
+        explained = Crash(f"{crash}\nto run it again: graphpm replay {shlex.quote(path)}")
+        explained.reproducer = path
+        return explained
+
+    def die(self, crash: Crash) -> NoReturn:
+        """After a crash in this very process, whose memory can no longer be trusted."""
+        if self.leave:
+            self.leave(crash)
+        print(f"graphpm: error: {crash}", file=sys.stderr, flush=True)
+        sys.stdout.flush()
+        os._exit(1)

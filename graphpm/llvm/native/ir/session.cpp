@@ -1,0 +1,216 @@
+#include "session.h"
+
+#include "passes/stamps.h"
+#include "shards/shard.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Analysis/LazyCallGraph.h"
+#include "llvm/Analysis/LoopAnalysisManager.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/MemorySSA.h"
+#include "llvm/Analysis/ScalarEvolution.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+[[noreturn]] void invalid(StringRef Report, const Twine &Where = "") {
+  throw Misuse("it made invalid IR" + Where + ": " + firstComplaint(Report));
+}
+
+/// A loop pass must leave LLVM's analyses of its function true, as they cannot be dropped.
+void repairLoopAnalyses(Function &F, LoopStandardAnalysisResults &Results) {
+  Results.SE.forgetAllLoops();
+  Results.SE.forgetBlockAndLoopDispositions();
+  for (Loop *Outermost : Results.LI)
+    formLCSSARecursively(*Outermost, Results.DT, &Results.LI, &Results.SE);
+  if (Results.MSSA) {
+    Results.MSSA->~MemorySSA();
+    new (Results.MSSA) MemorySSA(F, &Results.AA, &Results.DT);
+  }
+}
+
+} // namespace
+
+Session::Session(Module &M) : M(M) {
+  for (Member Symbol : readMembers(M))
+    if (Symbol.Roles & Foreign)
+      Elsewhere[Symbol.Global] = Symbol.Linkage;
+}
+
+Session::~Session() = default;
+
+void Session::open(Visit Given) {
+  Now = std::move(Given);
+  Owner = std::this_thread::get_id();
+  Garbage.clear();
+  Edits.clear();
+  ModuleEdited = Added = false;
+}
+
+void Session::requireOpen() const {
+  if (!isOpenHere())
+    throw Misuse("this IR belongs to another module or thread, or to a pass that has ended; "
+                 "keep names and numbers, not IR");
+}
+
+void Session::read(const Function &F) const {
+  if (!Now.Reach.wholeModule() && !Now.Reach.Functions.contains(const_cast<Function *>(&F)))
+    throw Misuse(Twine("at ") + Now.Reach.Kind + " scope, the body of another function ('" +
+                 F.getName() + "') is out of reach; use a module pass or a module analysis");
+}
+
+void Session::readModule(const char *What) const {
+  requireOpen();
+  if (!Now.Reach.wholeModule())
+    throw Misuse(Twine("at ") + Now.Reach.Kind + " scope, " + What +
+                 " is out of reach; use a module pass or a module analysis");
+}
+
+void Session::requireWritable() const {
+  requireOpen();
+  if (!Now.Reach.ReadOnly.empty())
+    throw Misuse(Now.Reach.ReadOnly);
+}
+
+void Session::edit(Function &F) {
+  requireWritable();
+  read(F);
+  Edits[&F].Stale = true;
+}
+
+void Session::editControlFlow(Function &F) {
+  requireWritable();
+  if (Now.CurrentLoop)
+    throw Misuse("a loop pass cannot change control flow; use a function pass");
+  edit(F);
+  Edit &Entry = Edits[&F];
+  Entry.ControlFlowStale = true;
+  if (!Entry.Before)
+    Entry.Before = controlFlow(F);
+}
+
+void Session::editModule(const char *What) {
+  requireWritable();
+  if (!Now.Reach.wholeModule())
+    throw Misuse(Twine("a ") + Now.Reach.Kind + " pass cannot " + What + "; use a module pass");
+  ModuleEdited = true;
+}
+
+void Session::addToModule() {
+  requireWritable();
+  (Now.Reach.wholeModule() ? ModuleEdited : Added) = true;
+}
+
+void Session::forget(Function &F) {
+  Now.FAM->clear(F, F.getName());
+  Edits.erase(&F);
+}
+
+Session::ControlFlow Session::controlFlow(const Function &F) {
+  ControlFlow Flow;
+  for (const BasicBlock &Block : F) {
+    Flow.insert(Flow.end(), {nullptr, &Block});
+    if (Block.getTerminator())
+      append_range(Flow, successors(&Block));
+  }
+  return Flow;
+}
+
+void Session::requireValid(Function &F) {
+  // Through these lists the verifier would walk all of the module's debug info for each function.
+  SmallVector<std::tuple<MDNode *, unsigned, Metadata *>> Hidden;
+  for (DICompileUnit *Unit : M.debug_compile_units())
+    for (unsigned I = 0; I != Unit->getNumOperands(); ++I)
+      if (isa_and_nonnull<MDTuple>(Unit->getOperand(I))) {
+        Hidden.emplace_back(Unit, I, Unit->getOperand(I));
+        Unit->replaceOperandWith(I, nullptr);
+      }
+  std::string Report;
+  raw_string_ostream OS(Report);
+  bool Broken = verifyFunction(F, &OS);
+  for (auto [Unit, I, List] : Hidden)
+    Unit->replaceOperandWith(I, List);
+  if (Broken)
+    invalid(Report, Now.Reach.wholeModule() ? " in function '" + F.getName().str() + "'" : "");
+}
+
+/// LLVM's bottom-up walk can take in a new edge only if it leads down.
+void Session::requireKnownCallees(Function &F) const {
+  LazyCallGraph &Graph = *Now.CallGraph;
+  LazyCallGraph::Node &Self = Graph.get(F);
+  SmallVector<Constant *> Pending;
+  SmallPtrSet<Constant *, 32> Seen;
+  for (Instruction &I : instructions(F))
+    for (Value *Operand : I.operands())
+      if (auto *C = dyn_cast<Constant>(Operand); C && Seen.insert(C).second)
+        Pending.push_back(C);
+  Function *Stranger = nullptr;
+  LazyCallGraph::visitReferences(Pending, Seen, [&](Function &Named) {
+    LazyCallGraph::Node *Target = Graph.lookup(Named);
+    if (Target && Self->lookup(*Target))
+      return;
+    auto *Ours = Graph.lookupRefSCC(Self), *Theirs = Target ? Graph.lookupRefSCC(*Target) : nullptr;
+    if (!Theirs || (Ours != Theirs && !Ours->isAncestorOf(*Theirs)))
+      Stranger = &Named;
+  });
+  if (Stranger)
+    throw Misuse("within a CGSCC pipeline it cannot add a use of '" + Stranger->getName() +
+                 "', which this module defines and '" + F.getName() +
+                 "' did not reach before; run it outside of cgscc(...), as at optimizer-last");
+}
+
+void Session::refresh(Function &F, bool OnlyForControlFlow) {
+  if (F.isDeclaration())
+    throw Misuse("'" + F.getName() + "' is a declaration, and has no body to analyze");
+  auto Entry = Edits.find(&F);
+  if (Entry == Edits.end() ||
+      !(OnlyForControlFlow ? Entry->second.ControlFlowStale : Entry->second.Stale))
+    return;
+  requireValid(F);
+  Now.FAM->invalidate(F, PreservedAnalyses::none());
+  Entry->second.Stale = Entry->second.ControlFlowStale = false;
+}
+
+std::vector<Function *> Session::finish(bool KeepsControlFlow) {
+  std::vector<Function *> Edited;
+  for (auto &[F, Entry] : Edits) {
+    if (!F->isDeclaration())
+      requireValid(*F);
+    if (KeepsControlFlow && Entry.Before && *Entry.Before != controlFlow(*F))
+      throw Misuse("it claims to preserve the CFG, but changed that of '" + F->getName() + "'");
+    if (Now.CallGraph)
+      requireKnownCallees(*F);
+    Edited.push_back(F);
+  }
+  std::string Report;
+  raw_string_ostream OS(Report);
+  if (ModuleEdited && verifyModule(M, &OS))
+    invalid(Report);
+
+  for (Function *F : Edited) {
+    if (F->isDeclaration())
+      Now.FAM->clear(*F, F->getName());
+    else if (Now.LoopResults)
+      repairLoopAnalyses(*F, *Now.LoopResults);
+    else
+      Now.FAM->invalidate(*F, afterPython(KeepsControlFlow));
+    Edits[F].Stale = Edits[F].ControlFlowStale = false;
+  }
+  return Edited;
+}
+
+GlobalValue::LinkageTypes Session::linkage(const GlobalValue &Global) const {
+  return Elsewhere.lookup_or(&Global, Global.getLinkage());
+}
+
+bool Session::isDeclaration(const GlobalValue &Global) const {
+  return Global.isDeclaration() && !Elsewhere.contains(&Global);
+}
+
+} // namespace graphpm

@@ -1,0 +1,49 @@
+// The LLVM passes that stand for Python's, at each scope.
+#pragma once
+
+#include "ir/session.h"
+#include "stamps.h"
+
+namespace llvm {
+class PassBuilder;
+}
+
+namespace graphpm {
+
+struct PythonPass {
+  std::string Name, Scope;
+  bool Required;
+};
+
+struct Outcome {
+  bool Changed = false;
+  bool KeepsControlFlow = false;
+  std::vector<llvm::Function *> Edited;
+};
+
+class PythonPasses {
+public:
+  /// Runs the pass of that text, or throws FatalFailure.
+  using Host = std::function<Outcome(const std::string &Text, Visit)>;
+
+  explicit PythonPasses(Recorder &Watcher) : Stamps{Watcher}, Watcher(Watcher) {}
+
+  void attach(std::vector<PythonPass> Declared, llvm::PassBuilder &Builder,
+              llvm::ModuleAnalysisManager &MAM, llvm::FunctionAnalysisManager &FAM);
+
+  /// A visit to the whole module, unless the caller narrows it.
+  Visit visit() const;
+  Outcome run(const std::string &Text, Visit Given, llvm::Module &M);
+
+  Host Current;
+  StampLog Stamps;
+
+private:
+  Recorder &Watcher;
+  std::vector<PythonPass> Passes;
+  llvm::ModuleAnalysisManager *MAM = nullptr;
+  llvm::FunctionAnalysisManager *FAM = nullptr;
+  std::unique_ptr<llvm::Module> Nothing;
+};
+
+} // namespace graphpm

@@ -1,0 +1,134 @@
+// Shards: self-contained modules cut from a larger one.
+//
+// A shard owns some symbols. Everything else that they name is context, there only to be read:
+// definitions with their true linkage, of which functions have a stand-in for a body. So passes
+// conclude no more and no less about a symbol than they would in the whole module. A shard comes to
+// one of two ends. It is spliced back into its parent, or it is sealed and becomes an object file.
+// docs/shards.md lists what LLVM asks of a symbol, and how a shard answers.
+#pragma once
+
+#include "compat/globals_aa.h"
+#include "ledger.h"
+#include "support.h"
+
+#include "llvm/ADT/DenseSet.h"
+
+#include <map>
+#include <set>
+
+namespace llvm {
+class DICompileUnit;
+class DIGlobalVariableExpression;
+} // namespace llvm
+
+namespace graphpm {
+
+/// Starts the name by which a sealed shard reaches another's local symbol, or a global one that is
+/// not to be preempted. No such name is left once the objects are joined.
+inline constexpr llvm::StringLiteral DirectMark = "graphpm.local.";
+std::string directName(llvm::StringRef Name);
+
+/// Comes between the name of a section and that of the one function which a shard puts in it.
+inline constexpr llvm::StringLiteral SectionMark = ".graphpm.for.";
+
+/// Attached to context: the declaration to describe it by, so that calls to it get their entries.
+inline constexpr llvm::StringLiteral CalleeDescription = "graphpm.callee";
+
+/// Named metadata: pairs of a function, and a declaration with the attributes that it is to get.
+inline constexpr llvm::StringLiteral RefinedAttributes = "graphpm.refined";
+
+/// A variable that is never emitted. It stands for the uses that other shards make of some locals.
+inline constexpr llvm::StringLiteral HeldList = "graphpm.held";
+
+/// A variable with a section and an alignment is one whose alignment no pass will raise.
+inline constexpr llvm::StringLiteral FrozenSection = "graphpm.context";
+
+/// Symbols are given by their place in the module's summary.
+struct ShardPlan {
+  unsigned Number;
+  std::vector<unsigned> Owned;
+  std::vector<unsigned> Readable; // Constants whose initializers come along.
+  std::vector<unsigned> Visible;  // Context that comes along although nothing names it.
+  bool Remainder = false;         // Takes what a module has once: asm and named metadata.
+};
+
+struct SplitPlan {
+  bool ForCode = false; // The shards will be sealed, and not spliced.
+  /// The shards exchange nothing and no pass looks at names, so each can be the same whatever
+  /// happens elsewhere: its ledger counts from zero, and its struct types have no names.
+  bool Alone = false;
+  std::vector<std::string> Names; // Of every symbol, in the shards.
+  std::vector<unsigned> Exported;
+  std::vector<unsigned> KeepName;
+  std::vector<unsigned> Loose;
+  std::string Preamble; // Assembly that every shard needs.
+  /// Each compile unit is whole in one shard. Otherwise the join merges their parts.
+  bool WholeUnits = false;
+};
+
+/// What the join must know of the whole module. Symbols have their names in the shards' objects.
+struct JoinPlan {
+  std::map<std::string, std::string> Renamed; // The real names of locals.
+  std::vector<std::string> Order;             // Of the definitions.
+  std::vector<bool> Droppable;                // For each of those: whether it goes if unused.
+  std::vector<std::vector<uint32_t>> Nodes;   // For each shard; see dwarf/merge.h.
+};
+
+/// Moves function bodies out of a module and back. The module is invalid in between.
+class Splitter {
+public:
+  Splitter(llvm::Module &M, SplitPlan Plan, GlobalsFacts Facts);
+
+  Bytes extract(const ShardPlan &Plan);
+  void splice(unsigned Number, BytesView Bitcode);
+  /// After the last splice. Erases the functions that passes deleted, and those of `Sweep` that
+  /// nothing uses any more. `Inlined` has the profile counts that went with inlined calls.
+  void finish(const std::vector<unsigned> &Sweep, const std::map<uint64_t, uint64_t> &Inlined);
+
+  /// After the last extraction.
+  JoinPlan joinPlan();
+
+  struct Symbol {
+    unsigned Index;
+    RoleSet Roles = 0;
+    bool Defined;
+    bool Used = false, CompilerUsed = false;
+    unsigned Uses = 0; // Of a local function.
+  };
+
+  llvm::Module &M;
+  SplitPlan Plan;
+  GlobalsFacts Facts;
+  /// What a later function-attrs is expected to find, where that is more than is known now.
+  llvm::DenseMap<const llvm::Function *, llvm::AttributeList> Refined;
+  std::vector<llvm::GlobalValue *> Globals;
+  llvm::DenseMap<const llvm::GlobalValue *, Symbol> Symbols;
+  /// Debug descriptions that go wherever their variable goes, with the units that list them.
+  llvm::DenseMap<const llvm::Metadata *, llvm::DICompileUnit *> AttachedDescriptions;
+  /// With `WholeUnits`, a symbol of each compile unit that has any.
+  llvm::DenseMap<const llvm::DICompileUnit *, const llvm::GlobalValue *> Anchors;
+  std::vector<std::vector<uint32_t>> MarkedNodes; // By shard.
+  Ledger Known;
+  llvm::DenseMap<const void *, uint64_t> Numbers; // Of the types and nodes in `Known`.
+  std::map<unsigned, Ledger> KnownAlone;          // In place of those two, by shard.
+  std::vector<std::pair<llvm::Function *, std::string>> Added;
+  std::vector<std::pair<llvm::StructType *, std::string>> TypeNames;
+};
+
+/// A body that cannot be inlined, and that no pass is run on.
+void giveStandIn(llvm::Function &F);
+bool isStandIn(const llvm::Function &F);
+
+/// Gives each a use that passes cannot see through, until `unpinShard`.
+void pin(llvm::Module &Shard, llvm::ArrayRef<llvm::GlobalValue *> Pins);
+/// Gives context its stand-ins. Keeps passes from dropping or merging what other shards rely on,
+/// except the `Dead` exports, and from taking the uses that they see for all.
+void pinShard(llvm::Module &Shard, const std::set<std::string> &Dead);
+void unpinShard(llvm::Module &Shard);
+/// Does to context what function-attrs is about to do to the shard's own functions.
+void refineContext(llvm::Module &Shard);
+
+/// Turns context into declarations. Returns the names of the symbols that other shards may use.
+std::vector<std::string> sealShard(llvm::Module &Shard, bool PositionIndependent);
+
+} // namespace graphpm

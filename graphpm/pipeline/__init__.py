@@ -1,0 +1,1 @@
+"""A pipeline as data that can travel, and the passes that LLVM builds from it."""

@@ -1,0 +1,109 @@
+"""Expands a pipeline to the passes that LLVM really builds for it.
+
+The result only describes them. Printed passes omit thresholds and options, so a task never
+rebuilds a pipeline from this tree: it has LLVM build the original text, and picks by position.
+"""
+
+import difflib
+import re
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+
+from graphpm.errors import Error
+from graphpm.llvm import _native
+from graphpm.llvm.target import Target
+from graphpm.passes import registry
+from graphpm.passes.tree import Pass, leaves, parse
+from graphpm.pipeline.recipe import Extension, Recipe
+from graphpm.python_passes.builtins import link_builtin_bitcode
+
+
+@lru_cache(maxsize=64)
+def expand(recipe: Recipe, target: Target) -> tuple[Pass, ...]:
+    """Targets add passes of their own, so the answer depends on `target`."""
+    try:
+        described = _native.describe(recipe.for_llvm(target.triple), target, recipe.library_options)
+    except _native.LLVMError as problem:
+        raise Error(_explain(str(problem), recipe)) from None
+    passes = tuple(map(_convert, described))
+    if any(leaf.item.text.startswith("machine-function") for leaf in leaves(passes)):
+        raise Error("machine passes cannot run in an IR pipeline; code generation runs its own")
+    return passes
+
+
+def validate(recipe: Recipe) -> None:
+    """Fails unless some target knows every pass, and every Python pass has its options."""
+    for item in (
+        *recipe.written(),
+        *(Pass(own.text) for own in recipe.attached if own in recipe.offered),
+    ):
+        recipe.catalog.options(item)
+        if item.name == link_builtin_bitcode.name and not recipe.libraries:
+            raise Error(f"'{item.name}' has no library to link: give --link-builtin-bitcode=FILE")
+    try:
+        expand(recipe, Target(_native.host_triple()))
+    except Error as problem:
+        unknown = str(problem).startswith("unknown")
+        if not unknown or not any(_accepts(t, recipe) for t in _native.target_triples()):
+            raise
+
+
+def never_fired(recipes: Sequence[Recipe], targets: Collection[Target]) -> list[Extension]:
+    """What is attached to a point that none of these pipelines has."""
+    fired = {
+        (leaf.item.point, extension)
+        for recipe in recipes
+        for target in (targets if recipe.attached else ())
+        for leaf in leaves(expand(recipe, target))
+        for extension in recipe.attached
+    }
+    return [
+        extension
+        for extension in dict.fromkeys(e for recipe in recipes for e in recipe.attached)
+        if (extension.point, extension) not in fired
+        and any(extension.applies_to(target.triple) for target in targets)
+    ]
+
+
+def _accepts(triple: str, recipe: Recipe) -> bool:
+    try:
+        expand(recipe, Target(triple))
+    except Error:
+        return False
+    return True
+
+
+def _convert(node: _native.PassNode) -> Pass:
+    return Pass(
+        node.text,
+        tuple(map(_convert, node.children)),
+        node.scope,
+        node.point or None,
+        node.guard or None,
+    )
+
+
+def _explain(problem: str, recipe: Recipe) -> str:
+    point = re.match(r"at ([\w-]+): ", problem)
+    place = f"at {point[1]}" if point else f"in {recipe.text!r}"
+    invalid = f"invalid pipeline {problem if point else f'{recipe.text!r}: {problem}'}"
+    unknown = re.search(r"unknown (?:(\w+) pass|pass name|pipeline name) '([^']*)'", problem)
+    if not unknown:
+        about_passes = not re.search("LLVM's option|no target for|not a processor", problem)
+        return invalid if recipe.text and about_passes else problem
+    where, item = unknown[1], parse(unknown[2])[0]
+    analyses = [*registry.analyses(), *recipe.catalog.analyses]
+    if item.name in ("require", "invalidate") and item.parameters not in analyses:
+        return _unknown("analysis", item.parameters, analyses)
+    scopes = registry.passes() | {name: p.scope for name, p in recipe.catalog.passes.items()}
+    scope = scopes.get(item.name)
+    if scope and where and scope != where:
+        return f"'{item.name}' is a {scope} pass, and stands among {where} passes {place}"
+    if scope or item.name in registry.ADAPTORS:
+        return invalid
+    return _unknown("pass", item.name, [*scopes, *registry.ADAPTORS])
+
+
+def _unknown(kind: str, name: str, known: list[str]) -> str:
+    nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.5)
+    return f"unknown {kind} '{name}'" + (f"; did you mean '{nearest[0]}'?" if nearest else "")

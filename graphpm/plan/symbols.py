@@ -1,0 +1,88 @@
+"""A module's summary as plain Python data, so that schedules are testable without LLVM."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from graphpm.llvm import _native
+from graphpm.llvm._native import FUNCTION, LOCAL, NAMES_COMDAT
+from graphpm.plan.assembly import Assembly
+
+_COUNTER = re.compile(r"\.\d+(?:\.\d+)*$")
+_ELEMENTS_PER_INSTRUCTION = 16  # Data is that much cheaper to emit than code is to compile.
+
+
+@dataclass(frozen=True)
+class Symbols:
+    """The lists run in parallel, and a symbol is known by its place in them. See summary.h."""
+
+    names: list[str]
+    flags: list[int]
+    sizes: list[int]
+    digests: list[int]
+    refs: list[list[int]]
+    ties: dict[str, list[list[int]]] = field(default_factory=dict)
+    assembly: Assembly = field(default_factory=lambda: Assembly([], [], []))
+    calls: list[list[int]] = field(default_factory=list)
+    entry_counts: dict[int, int] = field(default_factory=dict)
+    compile_units: list[list[int]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, module: _native.IRModule) -> "Symbols":
+        s = module.summarize()
+        names, flags, refs = s.names, s.flags, s.refs  # Each reading makes a copy.
+        asm = Assembly(names, flags, refs, s.module_asm, s.asm_texts, s.inline_asm, s.asm_operands)
+        return cls(
+            names, flags, s.sizes, s.digests, refs, s.ties, asm, s.calls, s.entry_counts, s.units
+        )
+
+    def having(self, wanted: int, without: int = 0) -> list[int]:
+        """The symbols with all of the `wanted` flags, and none of the others."""
+        mask = wanted | without
+        return [symbol for symbol, flags in enumerate(self.flags) if flags & mask == wanted]
+
+    def size(self, members: Iterable[int]) -> int:
+        """In instructions, or what is as much work."""
+        flags, sizes = self.flags, self.sizes
+        total = sum(
+            sizes[s] * (_ELEMENTS_PER_INSTRUCTION if flags[s] & FUNCTION else 1) for s in members
+        )
+        return max(1, total // _ELEMENTS_PER_INSTRUCTION)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The names, with a number for each symbol that has none."""
+        return [name or f"@{symbol}" for symbol, name in enumerate(self.names)]
+
+    @cached_property
+    def stable_names(self) -> list[str]:
+        """A distinct name for each symbol that an edit elsewhere in the module does not change.
+
+        LLVM tells locals of one name apart by a module-wide counter, as in `.str.123`. Here data
+        is named for its content, and only what still clashes is counted, among its namesakes.
+        """
+        names = list(self.names)
+        renamed = {}
+        kept = {*self.assembly.named, *self.having(NAMES_COMDAT)}
+        for symbol in self.having(LOCAL):
+            name = names[symbol]
+            stem = _COUNTER.sub("", name)
+            # An assembler never puts a name that starts with .L in an object's symbol table.
+            hidden = stem.startswith((".L", "\x01"))
+            plain = stem == name and stem != ".str" and not hidden
+            if name and (plain or symbol in kept):
+                continue
+            stem = f"local{stem.lstrip(chr(1))}" if hidden or not stem else stem
+            digest = self.digests[symbol]
+            renamed[symbol] = f"{stem}.{digest:016x}" if digest else stem
+        taken = {name for symbol, name in enumerate(names) if symbol not in renamed}
+        counts: dict[str, int] = defaultdict(int)
+        for symbol, stem in renamed.items():
+            while True:
+                counts[stem] += 1
+                names[symbol] = f"{stem}.{counts[stem]}"
+                if names[symbol] not in taken:
+                    break
+        return names

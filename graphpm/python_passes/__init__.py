@@ -1,0 +1,1 @@
+"""How users declare passes and analyses in Python. `tasks/python` runs them."""

@@ -1,0 +1,212 @@
+"""LLVM's analyses as Python values.
+
+Each but `aliases` is a copy of what LLVM computed, so no edit can make it point at freed memory.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from graphpm import ir
+from graphpm.llvm import _native
+from graphpm.python_passes.declare import CFG, Analysis, function_analysis, module_analysis
+
+if TYPE_CHECKING:
+    from networkx import DiGraph
+
+
+@dataclass(frozen=True)
+class Dominators:
+    """A dominator or post-dominator tree. It has no unreachable blocks."""
+
+    parents: dict[ir.Block, ir.Block | None]
+    """Each block's immediate dominator."""
+    _post: bool = False
+
+    def dominates(
+        self, first: ir.Block | ir.Instruction, second: ir.Block | ir.Instruction, /
+    ) -> bool:
+        """Whether every path to `second` passes `first`; for post-dominators, from it."""
+        above, below = (x.block if isinstance(x, ir.Instruction) else x for x in (first, second))
+        if above == below:
+            if isinstance(first, ir.Instruction) and isinstance(second, ir.Instruction):
+                return first == second or first.comes_before(second) != self._post
+            return True
+        if below not in self.parents or above not in self.parents:
+            return below not in self.parents  # No path reaches it.
+        start, end = self._spans[above]
+        return start <= self._spans[below][0] < end
+
+    @cached_property
+    def _spans(self) -> dict[ir.Block, tuple[int, int]]:
+        """Each subtree's range in a depth-first numbering."""
+        children: dict[ir.Block | None, list[ir.Block]] = {}
+        for block, parent in self.parents.items():
+            children.setdefault(parent, []).append(block)
+        order, pending = [], list(children[None])
+        while pending:
+            order.append(pending.pop())
+            pending += children.get(order[-1], ())
+        sizes: dict[ir.Block, int] = {}
+        for block in reversed(order):
+            sizes[block] = 1 + sum(sizes[child] for child in children.get(block, ()))
+        return {block: (start, start + sizes[block]) for start, block in enumerate(order)}
+
+
+@dataclass(frozen=True)
+class Loop:
+    header: ir.Block
+    blocks: frozenset[ir.Block] = field(repr=False)
+    """Those of inner loops too."""
+    preheader: ir.Block | None = field(repr=False)
+    latch: ir.Block | None = field(repr=False)
+    exits: frozenset[ir.Block] = field(repr=False)
+    depth: int
+    """1 for an outermost loop."""
+    children: tuple["Loop", ...] = field(repr=False, compare=False)
+
+    @property
+    def function(self) -> ir.Function:
+        return self.header.function
+
+    @property
+    def instructions(self) -> list[ir.Instruction]:
+        """In the function's order."""
+        return [i for b in self.function.blocks if b in self.blocks for i in b.instructions]
+
+
+def as_loop(described: tuple[Any, ...]) -> Loop:
+    header, blocks, preheader, latch, exits, depth, inner = described
+    children = tuple(map(as_loop, inner))
+    return Loop(header, frozenset(blocks), preheader, latch, frozenset(exits), depth, children)
+
+
+@dataclass(frozen=True)
+class Loops:
+    """Iterates over all of a function's loops, each before those inside it."""
+
+    outermost: tuple[Loop, ...]
+
+    def __iter__(self) -> Iterator[Loop]:
+        pending = list(reversed(self.outermost))
+        while pending:
+            loop = pending.pop()
+            yield loop
+            pending += reversed(loop.children)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Loops) and set(self) == set(other)
+
+    def containing(self, block: ir.Block) -> Loop | None:
+        """The innermost loop that has the block."""
+        return self._innermost.get(block)
+
+    @cached_property
+    def _innermost(self) -> dict[ir.Block, Loop]:
+        return {block: loop for loop in self for block in loop.blocks}
+
+
+@dataclass(frozen=True)
+class Aliases:
+    """Asks LLVM about the IR as it is now. A size is in bytes, and None is any offset."""
+
+    _function: ir.Function
+
+    def alias(
+        self, a: ir.Value, b: ir.Value, /, size_a: int | None = None, size_b: int | None = None
+    ) -> str:
+        """One of "no", "may", "partial" and "must"."""
+        return ("no", "may", "partial", "must")[_native.alias(self._function, a, size_a, b, size_b)]
+
+    def may_read(self, by: ir.Instruction, pointer: ir.Value, /, size: int | None = None) -> bool:
+        return bool(_native.mod_ref(self._function, by, pointer, size) & 1)
+
+    def may_write(self, by: ir.Instruction, pointer: ir.Value, /, size: int | None = None) -> bool:
+        return bool(_native.mod_ref(self._function, by, pointer, size) & 2)
+
+
+@function_analysis(reads=CFG)
+def dominators(fn: ir.Function) -> Dominators:
+    """The dominator tree."""
+    return Dominators(_native.dominators(fn))
+
+
+@function_analysis(reads=CFG)
+def post_dominators(fn: ir.Function) -> Dominators:
+    """The post-dominator tree."""
+    return Dominators(_native.post_dominators(fn), _post=True)
+
+
+@function_analysis(reads=CFG, name="loop-tree")
+def loops(fn: ir.Function) -> Loops:
+    """The natural loops."""
+    return Loops(tuple(map(as_loop, _native.loops(fn))))
+
+
+@function_analysis
+def block_frequencies(fn: ir.Function) -> dict[ir.Block, float]:
+    """How often each block runs for one run of the entry, by profile or estimate."""
+    return _native.block_frequencies(fn)
+
+
+@function_analysis(requires=[loops])
+def trip_counts(fn: ir.Function, found: Loops) -> dict[Loop, int | None]:
+    """How often each loop's header runs, if that is a constant below 2**32."""
+    counts = _native.trip_counts(fn)
+    return {loop: counts[loop.header] or None for loop in found}
+
+
+@function_analysis
+def aliases(fn: ir.Function) -> Aliases:
+    """Alias queries."""
+    return Aliases(fn)
+
+
+@module_analysis
+def call_graph(module: ir.Module) -> "DiGraph[str]":
+    """Direct calls, as a networkx graph of names.
+
+    A node has `defined`, `local`, `address_taken` and `indirect_calls`; an edge has `calls`.
+    """
+    from networkx import DiGraph  # Workers that need no graph never load it.
+
+    graph: DiGraph[str] = DiGraph()
+    found = {fn: _native.calls(fn) for fn in module.functions if not fn.is_intrinsic}
+    for fn, (callees, address_taken) in found.items():
+        graph.add_node(
+            fn.name,
+            defined=not fn.is_declaration,
+            local=fn.linkage in ("internal", "private"),
+            address_taken=address_taken,
+            indirect_calls=callees.count(None),
+        )
+    for fn, (callees, _) in found.items():
+        counts = Counter(name for name in callees if name is not None)
+        graph.add_edges_from((fn.name, name, {"calls": calls}) for name, calls in counts.items())
+    return graph
+
+
+# Each with LLVM's own name for what it reads out. `requires` takes that name too.
+BUILT_IN: dict[Analysis[Any], str] = {
+    aliases: "aa",
+    block_frequencies: "block-freq",
+    call_graph: "callgraph",
+    dominators: "domtree",
+    loops: "loops",
+    post_dominators: "postdomtree",
+    trip_counts: "scalar-evolution",
+}
+
+
+def unit_of(scope: str, visit: _native.Visit) -> object:
+    """What a pass of that scope is given."""
+    if scope == "loop":
+        return as_loop(visit.loop)
+    if scope == "function":
+        return visit.functions[0]
+    return visit.functions if scope == "cgscc" else visit.module

@@ -1,0 +1,123 @@
+"""Control flow for pipelines: repeats, conditions, and a pipeline for each function."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import Any
+
+from graphpm import ir
+from graphpm.errors import Error
+from graphpm.passes.tree import parse, unparse
+from graphpm.python_passes.declare import (
+    CFG,
+    Analysis,
+    Configured,
+    Declared,
+    PythonPass,
+    function_analysis,
+    function_pass,
+)
+
+Piece = str | PythonPass | Configured
+
+
+def as_configured(piece: Piece) -> Configured:
+    if isinstance(piece, str):
+        return Configured((), unparse(parse(piece)))
+    if not isinstance(piece, PythonPass | Configured):
+        raise Error(f"{piece!r} is neither a pass nor a pipeline's text")
+    return piece() if isinstance(piece, PythonPass) else piece
+
+
+def _joined(pieces: Iterable[Piece]) -> Configured:
+    parts = [part for part in map(as_configured, pieces) if part.text]
+    if not parts:
+        raise Error("there must be at least one pass")
+    declared = tuple(one for part in parts for one in part.declared)
+    return Configured(declared, ",".join(part.text for part in parts))
+
+
+def repeat(*passes: Piece, limit: int) -> Configured:
+    """Runs the passes again until they change nothing, `limit` times at most.
+
+    Function passes repeat for each function on its own, and others for the module.
+    """
+    if not isinstance(limit, int) or limit < 1:
+        raise Error(f"the limit of a repeat must be at least 1, not {limit!r}")
+    body = _joined(passes)
+    return Configured(body.declared, f"fixpoint<{limit}>({body.text})")
+
+
+def when(condition: Analysis[Any], /, *passes: Piece) -> Configured:
+    """Runs the passes if a module analysis gives something true; or, for a function analysis, on
+    the functions for which it does."""
+    if not isinstance(condition, Analysis):
+        raise Error(f"a condition is a function or module analysis, not {condition!r}")
+    body = _joined(passes)
+    if condition.scope == "function":
+        return _chosen(condition, {"True": body}, truth=True)
+    return Configured((condition, *body.declared), f"when<{condition.name}>({body.text})")
+
+
+def per_function(
+    choose: Analysis[str] | Callable[[ir.Function], str], passes: Mapping[str, Piece], /
+) -> Configured:
+    """Runs each entry of `passes` in turn, on the functions that `choose` gives its key for.
+
+    Module passes run in each. `<Os>` and `<Oz>` give functions the attributes that clang would.
+    """
+    analysis = choose if isinstance(choose, Analysis) else _as_analysis(choose)
+    if analysis.scope != "function" or not all(re.fullmatch(r"[\w.-]+", key) for key in passes):
+        raise Error("per_function takes a function analysis, and passes keyed by plain words")
+    return _chosen(analysis, {key: _joined([piece]) for key, piece in passes.items()})
+
+
+@cache
+def _as_analysis(choose: Callable[[ir.Function], str]) -> Analysis[str]:
+    named = inspect.isfunction(choose) and choose.__name__.isidentifier()
+    return (
+        function_analysis(choose)
+        if named
+        else function_analysis(name="choice")(lambda fn: choose(fn))
+    )
+
+
+def _chosen(
+    analysis: Analysis[Any], bodies: Mapping[str, Configured], *, truth: bool = False
+) -> Configured:
+    """A function's choice is an attribute while the pipelines run, so it follows it into shards."""
+    mark, unmark = _markers(analysis)
+    sizes = {key: "".join(re.findall(r"<O([sz])>", body.text)[:1]) for key, body in bodies.items()}
+    choices = "" if truth else " ".join(f"{key}:{size}" for key, size in sizes.items())
+    declared: list[Declared] = [
+        mark,
+        unmark,
+        *(d for body in bodies.values() for d in body.declared),
+    ]
+    guarded = [f"only<graphpm.{analysis.name}={key}>({body.text})" for key, body in bodies.items()]
+    return Configured(
+        tuple(declared), ",".join([mark(choices=choices).text, *guarded, unmark.name])
+    )
+
+
+@cache
+def _markers(analysis: Analysis[Any]) -> tuple[PythonPass, PythonPass]:
+    attribute = f"graphpm.{analysis.name}"
+
+    @function_pass(
+        name=f"mark-{analysis.name}", requires=[analysis], preserves=[CFG], required=True
+    )
+    def mark(fn: ir.Function, answer: object, *, choices: str = "") -> None:
+        sizes = dict(choice.split(":") for choice in choices.split())
+        if sizes and answer not in sizes:
+            raise Error(f"'{analysis.name}' chose {answer!r}, which is none of {', '.join(sizes)}")
+        fn.attributes[attribute] = str(answer if sizes else bool(answer))
+        if (size := sizes.get(str(answer))) and "optnone" not in fn.attributes:
+            fn.attributes.add("optsize minsize" if size == "z" else "optsize")
+
+    @function_pass(name=f"unmark-{analysis.name}", preserves=[CFG], required=True)
+    def unmark(fn: ir.Function) -> None:
+        fn.attributes.discard(attribute)
+
+    return mark, unmark

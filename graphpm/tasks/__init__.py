@@ -1,0 +1,1 @@
+"""What workers do to IR: read, merge, run passes, extract, splice, generate code and join."""

@@ -1,0 +1,141 @@
+"""Reuses results from the cache: a whole module's where nothing has changed, and shards' otherwise.
+
+A key covers all that the work could read, so a hit is the very bytes that a miss would make.
+Work that might do more than make its output, such as a Python pass that has not opted in, has none.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
+
+from graphpm.errors import Error
+from graphpm.graph.stages import Stage
+from graphpm.llvm import _build, _native
+from graphpm.observe.gate import Gate
+from graphpm.pipeline import identity
+from graphpm.pipeline.identity import digest
+from graphpm.pipeline.recipe import Recipe
+from graphpm.plan.symbols import Symbols
+from graphpm.python_passes.records import Record
+from graphpm.serialization.cache import Store, decode, encode
+from graphpm.tasks.log import Log, TaskResult
+
+
+class Storable(Protocol):
+    def to_plain(self) -> Any:
+        """With nothing in it that differs from run to run. None if it must not be kept."""
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> Self: ...
+
+
+Value = TypeVar("Value", bound=Storable)
+
+
+class _Entry(NamedTuple):
+    plain: Any
+    warnings: list[str]
+    records: list[Record]
+    numbered: int  # The optional passes that a bisection counted.
+
+
+@dataclass(frozen=True)
+class Cache:
+    """The results of one kind of work, each filed under what it was given."""
+
+    store: Store
+    audit: bool
+    work: str
+
+    def recall(
+        self,
+        kind: type[Value],
+        given: Sequence[object],
+        compute: Callable[[], TaskResult[Value]],
+        log: Log,
+        gate: Gate,
+        **details: object,
+    ) -> TaskResult[Value]:
+        """Under a bisection limit, a result serves if all of its optional passes fall on one side
+        of the limit, as they did when it was made."""
+        first, room = gate.seen.count, gate.room
+
+        def straddles(numbered: int) -> bool:
+            return room is not None and 0 < room < numbered
+
+        with log.span("look up", "cache", **details) as span:
+            key = digest(_this_build(), self.work, None if room is None else room > 0, *given)
+            stored = self.store.get(key)
+            found = None if stored is None else _Entry(*stored)
+            if found and straddles(found.numbered):
+                found = None
+            span.details["cache"] = "hit" if found else "miss"
+        if found and not self.audit:
+            gate.seen.count += found.numbered
+            records = [Record(*record) for record in found.records]
+            return TaskResult(kind.from_plain(found.plain), log.spans, found.warnings, records)
+        done = compute()
+        with log.span("audit" if found else "store", "cache", **details):
+            made = _Entry(
+                done.value.to_plain(), done.warnings, done.records, gate.seen.count - first
+            )
+            if not found and made.plain is not None and not straddles(made.numbered):
+                self.store.put(key, made)
+            elif found and found.plain != decode(encode(made.plain)):
+                what = f"shard {details['shard']}" if details else "the whole module"
+                raise Error(
+                    f"{log.module}: the cache's result for {what} is not what the passes give "
+                    f"now; it is {self.store.path(key)}"
+                )
+        return replace(done, spans=[log.spans[0], *done.spans, log.spans[1]])
+
+
+@dataclass(frozen=True)
+class CacheKeys:
+    """What the cache knows of one pipeline. The caller works it out, as it has the files."""
+
+    store: Store
+    audit: bool
+    llvm_part: str
+    python: dict[str, str]
+    whole: bool
+
+    @classmethod
+    def of(cls, recipe: Recipe, store: Store, audit: bool) -> "CacheKeys":
+        llvm_part, python = identity.of_llvm_part(recipe), identity.of_python_passes(recipe)
+        return cls(store, audit, llvm_part, python, identity.only_edits_ir(recipe))
+
+    def for_module(self, *settings: object) -> Cache | None:
+        work = digest(self.llvm_part, self.python, *settings)
+        return Cache(self.store, self.audit, work) if self.whole else None
+
+    def for_shards(self, stages: Sequence[Stage], *settings: object) -> Cache | None:
+        python = [self.python.get(name) for stage in stages for name in sorted(stage.python)]
+        passes = [(stage.scope, stage.passes, stage.slices) for stage in stages]
+        work = digest(self.llvm_part, python, passes, *settings)
+        return Cache(self.store, self.audit, work) if all(python) else None
+
+
+def reads_files(symbols: Symbols) -> bool:
+    """Whether the module's assembly does, which no key could cover."""
+    texts = (symbols.assembly.of_module, *symbols.assembly.texts)
+    return any(re.search(r"\.inc(bin|lude)\b", text, re.IGNORECASE) for text in texts)
+
+
+@cache
+def _this_build() -> str:
+    """LLVM's library is too large to read, so its size and date stand for it."""
+    library = Path(_build.LIBRARY).stat()
+    folders = (
+        Path(import_module(name).__file__ or "").parent
+        for name in ("graphpm", "graphpm.schedulers", "graphpm.serialization")
+    )
+    ours = {
+        path for folder in folders for end in ("py", "json") for path in folder.rglob(f"*.{end}")
+    }
+    contents = sorted(path.read_bytes() for path in (*ours, Path(_native.__file__)))
+    return digest(_native.LLVM_VERSION, library.st_size, library.st_mtime, *contents)

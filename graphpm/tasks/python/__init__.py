@@ -1,0 +1,1 @@
+"""Runs users' Python passes, analyses and hooks."""

@@ -1,0 +1,185 @@
+"""The tasks that work on one shard: pure functions of an envelope, which any worker can run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
+
+from graphpm.errors import Crash, Error
+from graphpm.graph.stages import Stage
+from graphpm.llvm import _native
+from graphpm.llvm.target import Target
+from graphpm.observe.watcher import this_task
+from graphpm.passes import facts
+from graphpm.pipeline.recipe import Recipe
+from graphpm.plan.limits import asks_for_globals_aa
+from graphpm.plan.liveness import Uses
+from graphpm.plan.symbols import Symbols
+from graphpm.serialization.envelope import Envelope
+from graphpm.serialization.trace import PassRun
+from graphpm.tasks.caching import Cache, Value
+from graphpm.tasks.log import ALL_PASSES, Log, TaskResult
+from graphpm.tasks.python.host import Host
+
+
+@dataclass(frozen=True)
+class ShardWork:
+    recipe: Recipe
+    stages: tuple[Stage, ...]
+    needs: tuple[str, ...]  # The module analyses to have cached.
+    optimizer_target: Target
+    code_target: Target | None  # None if the shard is to be spliced back.
+    identifier: str  # The whole module's.
+    audit: bool
+    states: dict[str, bytes]  # These two are as in `Host`.
+    values: dict[str, bytes]
+    cache: Cache | None = None
+    keep_ir: bool = False
+    missing: tuple[str, ...] = ()  # Functions that must not be called, if the split is at stake.
+
+
+@dataclass(frozen=True)
+class Code:
+    data: bytes
+    uses: Uses | None  # Only if the shard's passes were to drop dead code.
+    dwo: dict[str, bytes]  # These two are as in `Output`.
+    ir: bytes
+    exports: list[str]  # What other shards refer to, which may be local.
+    failure: str = ""  # Why there is no code. The whole module might not fail.
+
+    def to_plain(self) -> Any:
+        plain = self.data, self.uses and vars(self.uses), self.dwo, self.ir, self.exports
+        return None if self.failure else plain
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> Self:
+        data, uses, *rest = plain
+        return cls(data, uses and Uses(**uses), *rest)
+
+
+@dataclass(frozen=True)
+class Optimized:
+    envelope: bytes
+    runs: list[PassRun]  # From which the parent learns what was invalidated.
+    sizes: dict[int, int] = field(default_factory=dict)  # These two: see Importer::end.
+    inlined: dict[int, int] = field(default_factory=dict)
+    released: frozenset[int] = frozenset()  # Callers that inlining has taken out of a giant SCC.
+
+    def to_plain(self) -> Any:
+        runs = [vars(replace(r, seconds=0.0, growth=0, analysis_seconds={})) for r in self.runs]
+        return self.envelope, runs, self.sizes, dict(self.inlined), sorted(self.released)
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> Self:
+        envelope, runs, sizes, inlined, released = plain
+        return cls(envelope, [PassRun(**run) for run in runs], sizes, inlined, frozenset(released))
+
+
+def recall(
+    kind: type[Value],
+    work: ShardWork,
+    number: int,
+    shard: TaskResult[bytes],
+    compute: Callable[[], TaskResult[Value]],
+    *also_given: object,
+) -> TaskResult[Value]:
+    """Calls `compute`, unless the cache has its result."""
+    if not work.cache:
+        return compute()
+    log = Log(Envelope.unpack(shard.value).name)
+    given = (shard.value, *also_given)
+    return work.cache.recall(kind, given, compute, log, this_task.watcher.gate, shard=number)
+
+
+def optimize(work: ShardWork, number: int, shard: TaskResult[bytes]) -> TaskResult[Optimized]:
+    def compute() -> TaskResult[Optimized]:
+        envelope, module, log = open_shard(work, number, shard)
+        module.pin(set())
+        runs = run_stages(work, module, log, number)
+        module.unpin()
+        return log.done(Optimized(close_shard(envelope, module, log, number), runs), module)
+
+    return recall(Optimized, work, number, shard, compute)
+
+
+def compile_(
+    work: ShardWork, number: int, dead: set[str], shard: TaskResult[bytes]
+) -> TaskResult[Code]:
+    """Runs the passes, then code generation. `dead` are exports that no shard needs after all."""
+    assert work.code_target
+    target = work.code_target.for_shard(number)
+    compute = partial(_compile, work, target, number, dead, shard)
+    return recall(Code, work, number, shard, compute, sorted(dead), target.dwo)
+
+
+def _compile(
+    work: ShardWork, target: Target, number: int, dead: set[str], shard: TaskResult[bytes]
+) -> TaskResult[Code]:
+    envelope, module, log = open_shard(work, number, shard)
+    module.pin({name for name in envelope.defined if name.removeprefix("\x01") in dead})
+    run_stages(work, module, log, number)
+    with log.span("seal", "split", shard=number):
+        module.unpin()
+        exports = module.seal(target.relocation == "pic")
+        drops = any(stage.names & facts.DROP_DEAD_CODE for stage in work.stages)
+        uses = Uses.of(Symbols.of(module), envelope.defined, exports) if drops else None
+    if work.recipe.verifies:
+        with log.span("verify", "verify", shard=number):
+            module.verify_output()
+    ir = module.bitcode() if work.keep_ir else b""
+    try:
+        if calls := module.forbidden_calls(work.missing) if work.missing else []:
+            raise Error(f"a call to '{calls[0]}' is left")
+        code, dwo = log.emit(module, target, shard=number)
+    except Crash:
+        raise
+    except Error as problem:
+        failure = str(problem).removeprefix(f"{log.module}: ")
+        return log.done(Code(b"", uses, {}, b"", exports, failure))
+    with log.span("free", "split", shard=number):
+        module.close()
+    return log.done(Code(code, uses, {target.dwo: dwo} if dwo else {}, ir, exports), module)
+
+
+def open_shard(
+    work: ShardWork, number: int, shard: TaskResult[bytes]
+) -> tuple[Envelope, _native.IRModule, Log]:
+    envelope = Envelope.unpack(shard.value)
+    log = Log(envelope.name)
+    with log.span("read", "split", shard=number):
+        module = _native.read_own(envelope.bitcode, work.identifier)
+        work.recipe.configure(module)
+    return envelope, module, log
+
+
+def close_shard(envelope: Envelope, module: _native.IRModule, log: Log, number: int) -> bytes:
+    with log.span("write", "split", shard=number):
+        packed = replace(envelope, bitcode=module.shard_bitcode()).pack()
+        module.close()
+    return packed
+
+
+def run_stages(
+    work: ShardWork,
+    module: _native.IRModule,
+    log: Log,
+    number: int,
+    passes: tuple[int, int] = ALL_PASSES,
+    only: set[int] | None = None,
+) -> list[PassRun]:
+    stages = [stage for stage in work.stages if stage.scope != "codegen"]
+    if not stages:
+        return []
+    with log.span("plan", "plan", shard=number):
+        work.recipe.load(module, work.optimizer_target)
+        asked = {a for s in stages if asks_for_globals_aa(s) for a in s.needs} - {*stages[0].needs}
+        if needs := [analysis for analysis in work.needs if analysis not in asked]:
+            module.run_text(",".join(f"require<{analysis}>" for analysis in needs))
+    host = Host(work.recipe, module, audit=work.audit)
+    host.states, host.values = work.states, work.values
+    runs = []
+    for stage in stages:
+        if stage.scope == "cgscc" and stage.names & facts.REFINING:
+            module.refine_context()
+        runs += log.run(host, stage, only, passes, shard=number).passes
+    return runs

@@ -3,6 +3,7 @@
 An allocator can be chosen only as a process starts. Setting LD_PRELOAD at all opts out.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Mapping
@@ -32,6 +33,11 @@ def users_environment() -> dict[str, str]:
     """For a program of the user's, which could behave otherwise on another heap."""
     ours = (_OURS, *os.environ.get(_OURS, "").split())
     return {name: value for name, value in os.environ.items() if name not in ours}
+
+
+def collect_seldom() -> None:
+    """For graphpm's own processes. Summaries are large, and have no cycles to collect."""
+    gc.set_threshold(200_000)
 
 
 def restart_on_jemalloc() -> None:

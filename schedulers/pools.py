@@ -1,51 +1,41 @@
-"""The executors under Dask's scheduling loop: the calling thread, threads, or processes."""
+"""The workers under Dask's local scheduler: the calling thread, or threads that may each have a
+process. All of a run's modules share them, within the memory budget and the build's jobserver."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from graphpm.schedulers.budget import PROCESS_BYTES, Budget
 from graphpm.schedulers.jobserver import Jobserver
 from graphpm.schedulers.process import WorkerProcess
-from graphpm.schedulers.workspace import WorkerLost, Workspace, this_worker
+from graphpm.schedulers.workspace import Workspace, attempts, this_worker
 
 Answer = TypeVar("Answer")
 
-_ATTEMPTS = 3
 _STACK_BYTES = 64 << 20  # LLVM recurses deeply. Only the pages that it touches cost memory.
 
 
-def attempts(work: Callable[[], Answer]) -> Answer:
-    """Starts `work` anew if its worker is killed, unless a part of it has had its attempts."""
-    for _ in range(_ATTEMPTS):
-        try:
-            return work()
-        except WorkerLost as loss:
-            if loss.final:
-                raise
-            last = WorkerLost(f"{loss}, in each of {_ATTEMPTS} attempts")
-    last.final = True
-    raise last
-
-
-@dataclass
+@dataclass(eq=False)
 class Call:
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
-    home: str | None
-    """Calls with the same home go to the same process, which holds their module."""
-    apart: bool = False
-    """It goes to a process even in a pool of threads."""
-    timeout: float | None = None
+    work: Callable[[], Any]
+    home: str | None  # Calls with one home go to one worker, whose process holds their module.
+    apart: bool  # It will use its worker's process.
+    memory: int
     future: "Future[Any]" = field(default_factory=Future)
 
-    def settle(self, run: Callable[[], Any]) -> None:
+    def outcome(self, around: Callable[[], Any] = nullcontext) -> Callable[[], None]:
+        """Does the work, and returns what makes that known."""
         try:
-            self.future.set_result(run())
+            with around():
+                answer = self.work()
         except BaseException as problem:
-            self.future.set_exception(problem)
+            return lambda failure=problem: self.future.set_exception(failure)  # type: ignore[misc]
+        return lambda: self.future.set_result(answer)
 
 
 class InlinePool:
@@ -54,97 +44,125 @@ class InlinePool:
 
     def submit(self, call: Call) -> None:
         this_worker.workspace = self._workspace
-        call.settle(lambda: call.function(*call.arguments))
+        call.outcome()()
+
+    def forget(self, home: str) -> None:
+        self._workspace.modules.pop(home, None)
 
     def close(self, *, wait: bool) -> None:
         self._workspace.clear()
 
 
-class WorkerPool:
-    """A thread for each worker, which runs calls itself or hands them to its own process."""
+@dataclass(eq=False)
+class _Worker:
+    name: str
+    process: WorkerProcess
+    inbox: SimpleQueue[Call | None] = field(default_factory=SimpleQueue)
+    thread: threading.Thread | None = None
+    reserved: int | None = None  # The memory of the call that it is running, if it is.
 
-    def __init__(self, workers: int, *, processes: bool) -> None:
-        self._workspace = Workspace()
-        self._names = [f"worker {number}" for number in range(1, workers + 1)]
-        self._processes = {name: WorkerProcess(name) for name in self._names}
-        self._all_apart = processes
-        self._threads: list[threading.Thread] = []
-        self._changed = threading.Condition()
+
+class WorkerPool:
+    """A call goes to the first worker that is free. So when the budget lets few run at once, only
+    those few ever start, and hold memory of their own."""
+
+    def __init__(self, workers: int, budget: Budget) -> None:
+        self._workspace, self._budget = Workspace(), budget
+        names = (f"worker {number}" for number in range(1, workers + 1))
+        self._workers = {name: _Worker(name, WorkerProcess(name)) for name in names}
+        budget.watch(lambda: [one.process.pid for one in self._workers.values()])
+        self._lock = threading.Lock()
         self._waiting: list[Call] = []
-        self._unfinished = 0
-        self._homes: dict[str, str] = {}
+        self._homes: dict[str, _Worker] = {}
         self._closed = False
         self._jobserver = Jobserver.join()
 
     def submit(self, call: Call) -> None:
-        with self._changed:
+        with self._lock:
             if self._closed:
                 raise CancelledError
             self._waiting.append(call)
-            self._unfinished += 1
-            if len(self._threads) < min(self._unfinished, len(self._names)):
-                self._add_thread()
-            self._changed.notify_all()
+            self._dispatch()
+
+    def in_process(
+        self, function: Callable[[], Answer], timeout: float | None, *, can_repeat: bool
+    ) -> Answer:
+        """For a call's work. What needs a module cannot be repeated, as the module dies too."""
+        process = self._workers[this_worker.name].process
+
+        def run() -> Any:
+            if self._closed:
+                raise CancelledError
+            return process.call(function, (), timeout)
+
+        answer: Answer = attempts(run) if can_repeat else run()
+        return answer
+
+    def forget(self, home: str) -> None:
+        with self._lock:
+            self._homes.pop(home, None)
 
     def close(self, *, wait: bool) -> None:
         """Stops the work. Without `wait`, a thread inside code generation is left to finish."""
-        with self._changed:
+        with self._lock:
             self._closed = True
             abandoned, self._waiting = self._waiting, []
-            self._changed.notify_all()
         if self._jobserver:
             self._jobserver.close()
         for call in abandoned:
             call.future.set_exception(CancelledError())
         self._workspace.stop()
-        for process in self._processes.values():
-            process.kill()
-        if wait or self._all_apart:
-            for thread in self._threads:
+        for worker in self._workers.values():
+            worker.inbox.put(None)
+            worker.process.kill()
+        if wait:
+            for thread in filter(None, (one.thread for one in self._workers.values())):
                 thread.join()
             self._workspace.clear()
         self._workspace.modules.clear()
 
-    def _add_thread(self) -> None:
-        name = self._names[len(self._threads)]
-        self._threads.append(threading.Thread(target=self._work, args=(name,), name=name))
+    def _dispatch(self) -> None:
+        for call in list(self._waiting):
+            if not (worker := self._worker_for(call)):
+                continue
+            memory = call.memory + PROCESS_BYTES * (call.apart and not worker.process.pid)
+            running = [one.reserved for one in self._workers.values() if one.reserved is not None]
+            if running and memory and not self._budget.has_room(memory + sum(running)):
+                continue
+            self._waiting.remove(call)
+            worker.reserved = memory
+            if call.home:
+                self._homes[call.home] = worker
+            if not worker.thread:
+                self._start(worker)
+            worker.inbox.put(call)
+
+    def _worker_for(self, call: Call) -> _Worker | None:
+        free = [one for one in self._workers.values() if one.reserved is None]
+        if call.home in self._homes:
+            free = [one for one in free if one is self._homes[call.home]]
+        elif call.home:  # A worker is free for a moment between two plans of its module.
+            modules = Counter(self._homes.values())
+            fewest = min(modules[one] for one in self._workers.values())
+            free = [one for one in free if modules[one] == fewest]
+        return free[0] if free else None
+
+    def _start(self, worker: _Worker) -> None:
+        worker.thread = threading.Thread(target=self._work, args=(worker,), name=worker.name)
         usual = threading.stack_size(_STACK_BYTES)
         try:
-            self._threads[-1].start()
+            worker.thread.start()
         finally:
             threading.stack_size(usual)
 
-    def _work(self, name: str) -> None:
-        this_worker.name, this_worker.workspace = name, self._workspace
-        while call := self._next(name):
-            call.settle(lambda: self._run(name, call))
-        self._processes[name].close()
-
-    def _next(self, name: str) -> Call | None:
-        with self._changed:
-            while not self._closed:
-                for position, call in enumerate(self._waiting):
-                    pinned = self._all_apart and call.home
-                    if not pinned or self._homes.setdefault(pinned, name) == name:
-                        return self._waiting.pop(position)
-                self._changed.wait()
-        return None
-
-    def _run(self, name: str, call: Call) -> Any:
-        try:
-            with self._jobserver.job() if self._jobserver else nullcontext():
-                if self._all_apart or call.apart:
-                    return self._run_apart(self._processes[name], call)
-                return call.function(*call.arguments)
-        finally:
-            with self._changed:
-                self._unfinished -= 1
-
-    def _run_apart(self, process: WorkerProcess, call: Call) -> Any:
-        def run() -> Any:
-            if self._closed:
-                raise CancelledError
-            return process.call(call.function, call.arguments, call.timeout)
-
-        # A call with a home cannot be repeated alone: its module died with the process.
-        return run() if call.home else attempts(run)
+    def _work(self, worker: _Worker) -> None:
+        this_worker.name, this_worker.workspace = worker.name, self._workspace
+        while call := worker.inbox.get():
+            announce = call.outcome(self._jobserver.job if self._jobserver else nullcontext)
+            with self._lock:
+                self._budget.note_peak()
+                worker.reserved = None
+                self._dispatch()
+            announce()
+            del call, announce  # Or its inputs and its result would stay while this one is idle.
+        worker.process.close()

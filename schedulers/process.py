@@ -4,7 +4,6 @@ It is a fresh interpreter and not a `multiprocessing` child, so it never imports
 `__main__`, and its death concerns nobody but the task that it was running.
 """
 
-import gc
 import os
 import signal
 import subprocess
@@ -18,6 +17,7 @@ from io import StringIO
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
+from graphpm.allocator import collect_seldom, with_jemalloc
 from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
 from graphpm.schedulers.workspace import WorkerLost, Workspace, this_worker
@@ -57,6 +57,10 @@ class WorkerProcess:
         self._name = name
         self._process: subprocess.Popen[bytes] | None = None
         self._stopped = False
+
+    @property
+    def pid(self) -> int | None:
+        return process.pid if (process := self._process) else None
 
     def call(
         self, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None = None
@@ -124,6 +128,7 @@ class WorkerProcess:
                 [sys.executable, "-P", "-c", _START, self._name, *map(str, (*ends, *sys.path))],
                 stdin=subprocess.DEVNULL,
                 pass_fds=ends,
+                env=with_jemalloc(os.environ),
                 process_group=0,  # Ctrl-C is for the parent to act on.
             )
         finally:
@@ -165,7 +170,7 @@ def contained(
 def serve(name: str, input_pipe: str, output_pipe: str, position: str) -> None:
     this_worker.name, this_worker.workspace = name, Workspace()
     threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
-    gc.set_threshold(200_000)  # Summaries are large, and have no cycles to collect.
+    collect_seldom()
     _native.share_position(int(position))
     requests = Connection(int(input_pipe), writable=False)
     replies = Connection(int(output_pipe), readable=False)

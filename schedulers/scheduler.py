@@ -1,79 +1,51 @@
-"""Tasks, and the adapter to Dask's local scheduling loop. `cluster` has the other adapter."""
+"""What the engine asks of a scheduler. `local` and `cluster` put that to Dask."""
 
-import heapq
-import os
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Mapping, Sequence, Set
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
-from dask.local import get_async
-from dask.task_spec import Task as DaskTask
-from dask.task_spec import TaskRef
-
-from graphpm.schedulers.pools import Call, InlinePool, WorkerPool
-
-SCHEDULERS = ("threads", "processes", "sync")
+from graphpm.plan.memory import Need
+from graphpm.plan.task import Task
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
-Listener = Callable[[str, Any], None]
-
-
-def available_cpus() -> int:
-    return len(os.sched_getaffinity(0))
 
 
 @dataclass(frozen=True)
-class Task:
-    """Calls `function(*arguments, *results of inputs)` once `inputs` and `after` are done."""
+class Batch:
+    """The tasks of one plan."""
 
-    key: str
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...] = ()
-    inputs: tuple[str, ...] = ()
-    after: tuple[str, ...] = ()
-    home: str | None = None
-    python: bool = False  # It holds the GIL, so by default it goes to a process.
-    place: Callable[[list[str]], object] | None = None  # Picks among a cluster's workers.
+    tasks: Sequence[Task]
+    bind: Callable[[Task], Callable[..., tuple[Any, Any]]]
+    """Gives the function to call with a task's inputs, which returns a value and a report."""
+    given: Mapping[str, Any]
+    """The inputs that no task of the batch makes."""
+    keep: Set[str]
+    """The values to return. Any other is freed after its last reader."""
+    home: str
+    """From `Scheduler.home`. The tasks whose site is the module go to one worker, one at a time."""
+    hear: Callable[[str, Any], None]
+    """Is given each task's key and report, on the thread that computes the batch."""
 
-
-@dataclass(frozen=True)
-class _Bound:
-    """Hides a task's arguments from Dask, which would search them for keys."""
-
-    task: Task
-
-    def __call__(self, *results: Any) -> Any:
-        return self.task.function(*self.task.arguments, *results[: len(self.task.inputs)])
-
-
-class _ReadyQueue:
-    """Stands in for Dask's stack of ready tasks, which takes no account of priorities."""
-
-    def __init__(self, ranks: dict[str, int], keys: Iterable[str]) -> None:
-        self._ranks = ranks
-        self._heap = sorted((ranks[key], key) for key in keys)
-
-    def append(self, key: str) -> None:
-        heapq.heappush(self._heap, (self._ranks[key], key))
-
-    def pop(self) -> str:
-        return heapq.heappop(self._heap)[1]
-
-    def __len__(self) -> int:
-        return len(self._heap)
+    @property
+    def ends(self) -> list[str]:
+        """What to ask Dask for, so that it runs every task."""
+        awaited = {key for task in self.tasks for key in (*task.inputs, *task.after)}
+        return [task.key for task in self.tasks if task.key in self.keep or task.key not in awaited]
 
 
 class Scheduler(ABC):
-    """The workers of one run. Several threads may each compute a graph on them at once."""
+    """The workers of one run. Several threads may each compute a batch on them at once."""
 
-    workers: int
-    concurrent = True
+    modules_at_once: int  # Enough to keep the workers busy.
     timeout: float | None = None
     """The seconds that one pass may spend on one unit. Only a process can be stopped."""
+    _homes = map("module {}".format, itertools.count())
 
     def __enter__(self) -> Self:
         return self
@@ -90,68 +62,28 @@ class Scheduler(ABC):
     def close(self, *, wait: bool) -> None: ...
 
     @abstractmethod
-    def compute(
-        self, tasks: Sequence[Task], wanted: Sequence[str], done: Listener, kept: Sequence[str] = ()
-    ) -> list[Any]:
-        """Runs the tasks, and gives the `wanted` results. After those comes, for each of `kept`,
-        something that can stand for its result in a later task's arguments.
+    def home(self, name: str, need: Need) -> AbstractContextManager[str]:
+        """Makes room for a module to stay in one worker's memory, or refuses it."""
 
-        Of the tasks that are ready, the earliest in `tasks` goes first. `done` hears of each, on
-        the calling thread, perhaps with the result's value left out.
-        """
+    @abstractmethod
+    def compute(self, batch: Batch) -> dict[str, Any]:
+        """Returns the values that are to be kept, or stand-ins that a later batch can be given."""
 
-    def each(self, drive: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
-        """Calls `drive`, which computes graphs, on enough items at once to keep the workers
-        busy. That also bounds the number of modules in memory."""
-        if not self.concurrent or len(items) < 2:
-            return [drive(item) for item in items]
-        drivers = ThreadPoolExecutor(self.workers + 1, thread_name_prefix="driver")
+    def count_in(self, process: int) -> None:  # noqa: B027
+        """Counts that one's memory as the run's, if it is on the workers' machine."""
+
+    def fetch(self, values: Sequence[Any]) -> list[Any]:
+        """Brings to the caller those that are stand-ins."""
+        return list(values)
+
+    def each(self, work: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+        """Calls `work`, which computes a module's batches, on several items at once."""
+        if min(self.modules_at_once, len(items)) < 2:
+            return [work(item) for item in items]
+        drivers = ThreadPoolExecutor(self.modules_at_once, thread_name_prefix="driver")
         try:
-            futures = [drivers.submit(drive, item) for item in items]
+            futures = [drivers.submit(work, item) for item in items]
             finished, _ = wait(futures, return_when=FIRST_EXCEPTION)
             return [future.result() for future in futures if future in finished]
         finally:
             drivers.shutdown(wait=False, cancel_futures=True)
-
-
-class LocalScheduler(Scheduler):
-    def __init__(self, kind: str | None, jobs: int) -> None:
-        """With no `kind`, LLVM's work runs on threads and Python's on processes."""
-        self.concurrent = kind != "sync"
-        self.workers = jobs if self.concurrent else 1
-        self._python_apart = kind is None
-        self._pool = (
-            WorkerPool(jobs, processes=kind == "processes") if self.concurrent else InlinePool()
-        )
-
-    def close(self, *, wait: bool) -> None:
-        self._pool.close(wait=wait)
-
-    def compute(
-        self, tasks: Sequence[Task], wanted: Sequence[str], done: Listener, kept: Sequence[str] = ()
-    ) -> list[Any]:
-        ranks = {task.key: rank for rank, task in enumerate(tasks)}
-        graph = {
-            task.key: DaskTask(task.key, _Bound(task), *map(TaskRef, task.inputs + task.after))
-            for task in tasks
-        }
-
-        def submit(function: Callable[..., Any], batch: list[tuple[Any, ...]]) -> "Future[Any]":
-            task = tasks[ranks[batch[0][0]]]
-            apart = task.python and self._python_apart
-            call = Call(function, (batch,), task.home, apart, self.timeout)
-            self._pool.submit(call)
-            return call.future
-
-        def prioritize(_: object, state: dict[str, Any]) -> None:
-            state["ready"] = _ReadyQueue(ranks, state["ready"])
-
-        def finished(key: str, result: Any, *_: object) -> None:
-            done(key, result)
-
-        callbacks = [(None, prioritize, None, finished, None)]
-        return list(
-            get_async(
-                submit, self.workers, graph, [*wanted, *kept], callbacks=callbacks, chunksize=1
-            )
-        )

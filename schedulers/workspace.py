@@ -3,13 +3,15 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
+from graphpm.serialization.trace import CALLER
 
-CALLER = "main"
-"""In place of a worker's name, for what the calling process does itself."""
+Answer = TypeVar("Answer")
+
+_ATTEMPTS = 3
 
 
 class WorkerLost(Error):
@@ -17,6 +19,19 @@ class WorkerLost(Error):
 
     final = False
     """It has happened in every attempt, so no caller is to try again."""
+
+
+def attempts(work: Callable[[], Answer]) -> Answer:
+    """Starts `work` anew if its worker is killed, unless a part of it has had its attempts."""
+    for _ in range(_ATTEMPTS):
+        try:
+            return work()
+        except WorkerLost as loss:
+            if loss.final:
+                raise
+            last = WorkerLost(f"{loss}, in each of {_ATTEMPTS} attempts")
+    last.final = True
+    raise last
 
 
 @dataclass

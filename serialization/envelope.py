@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from typing import Any
 
 import msgpack
 
@@ -19,6 +20,10 @@ class Envelope:
     defined: tuple[str, ...]
     undefined: tuple[str, ...]
     bitcode: bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Threads share it as it is. It is packed only to leave a process."""
+        return Envelope.unpack, (self.pack(),)
 
     def pack(self) -> bytes:
         if len(self.bitcode) > MAX_BYTES:

@@ -18,6 +18,9 @@ from graphpm.serialization.versions import GRAPH, TRACE
 
 Record = TypeVar("Record", "PassRun", "Change", "TaskRun")
 
+CALLER = "main"
+"""In place of a worker's name, for what the calling process does itself."""
+
 
 @dataclass
 class PassRun:
@@ -60,6 +63,7 @@ class Span:
     functions: dict[str, float] = field(default_factory=dict)  # Seconds, in a detailed run.
     changes: list[Change] = field(default_factory=list)
     task: int | None = None  # Its task's place in the trace.
+    cpu_seconds: float | None = None  # A busy machine stretches `seconds`, and not this.
 
 
 @dataclass
@@ -67,6 +71,12 @@ class TaskRun:
     name: str
     seconds: float
     after: list[int]  # The tasks that it had to wait for, by their places in the trace.
+    cpu_seconds: float | None = None
+
+
+def length(step: Span | TaskRun) -> float:
+    """The seconds that it would take with a core to itself. An older trace has no CPU times."""
+    return step.seconds if step.cpu_seconds is None else step.cpu_seconds
 
 
 @dataclass(frozen=True)
@@ -74,7 +84,7 @@ class Scaling:
     """What a run's tasks would allow, if each took as long on any number of workers."""
 
     work: float
-    """Seconds, summed over all tasks."""
+    """Seconds of CPU time, summed over all tasks."""
     critical_path: float
     """The seconds of the longest chain of tasks."""
     speed_ups: dict[int, float]
@@ -86,7 +96,7 @@ def critical_path(tasks: Sequence[TaskRun]) -> set[int]:
     finish: dict[int, float] = {}
     waits = {number: task.after for number, task in enumerate(tasks)}
     for number in graphlib.TopologicalSorter(waits).static_order():
-        finish[number] = tasks[number].seconds + max((finish[n] for n in waits[number]), default=0)
+        finish[number] = length(tasks[number]) + max((finish[n] for n in waits[number]), default=0)
     chain, candidates = set(), list(finish)
     while candidates:
         last = max(candidates, key=finish.__getitem__)
@@ -114,10 +124,10 @@ class Trace:
         return dict(sorted(totals.items(), key=lambda item: -item[1]))
 
     def scaling(self, workers: Iterable[int] = (2, 4, 8, 16, 32, 64, 128, 256)) -> Scaling:
-        work = sum(task.seconds for task in self.tasks)
+        work = sum(map(length, self.tasks))
         speed_ups = {count: work / self._replay(count) if work else 1.0 for count in workers}
         return Scaling(
-            work, sum(self.tasks[n].seconds for n in critical_path(self.tasks)), speed_ups
+            work, sum(length(self.tasks[n]) for n in critical_path(self.tasks)), speed_ups
         )
 
     def _replay(self, workers: int) -> float:
@@ -133,7 +143,7 @@ class Trace:
         while ready or running:
             while ready and len(running) < workers:
                 number = heapq.heappop(ready)
-                heapq.heappush(running, (now + self.tasks[number].seconds, number))
+                heapq.heappush(running, (now + length(self.tasks[number]), number))
             now, finished = heapq.heappop(running)
             for follower in followers[finished]:
                 unmet[follower] -= 1
@@ -163,6 +173,7 @@ class Trace:
                 times = event["ts"] / 1e6, event["dur"] / 1e6
                 span = Span(event["name"], event["cat"], *where, *times, details, passes, functions)
                 span.changes, span.task = changes, task
+                span.cpu_seconds = event["tdur"] / 1e6 if "tdur" in event else None
                 trace.spans.append(span)
         except (ValueError, KeyError, TypeError):
             raise TRACE.damaged(source.name) from None
@@ -196,7 +207,10 @@ class Trace:
                     "args": details,
                 }
             )
-        about = TRACE.header | {"tasks": [vars(t) for t in self.tasks]}
+            if span.cpu_seconds is not None:
+                events[-1]["tdur"] = round(span.cpu_seconds * 1e6)
+        tasks = [{k: v for k, v in vars(task).items() if v is not None} for task in self.tasks]
+        about = TRACE.header | {"tasks": tasks}
         document = {"traceEvents": events, "otherData": about | {"graphs": self._graphs()}}
         write_file(path, json.dumps(document).encode())
 

@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 
 from graphpm.llvm.toolchain import find
+from graphpm.plan.task import Task
+from graphpm.schedulers.scheduler import Batch
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests/programs"
@@ -83,12 +85,28 @@ def symbols(path, *flags):
     return {row[0]: row[1] for row in rows}
 
 
+def compute(scheduler, functions, **fields):
+    """Runs independent tasks that stand for no IR, and gives their values."""
+    tasks = [Task("test", n, site="anywhere", **fields) for n in range(len(functions))]
+    keys = [task.key for task in tasks]
+    batch = Batch(
+        tasks, lambda t: lambda: (functions[t.part](), None), {}, {*keys}, "", lambda *_: None
+    )
+    values = scheduler.compute(batch)
+    return [values[key] for key in keys]
+
+
 def shard_count(trace):
     return sum(span.details.get("shards", 0) for span in trace.spans)
 
 
 def compiled_in_shards(trace):
     return any(span.category == "codegen" and "shard" in span.details for span in trace.spans)
+
+
+def most_at_once(trace, category):
+    spans = [span for span in trace.spans if span.category == category]
+    return max(sum(s.start <= one.start < s.start + s.seconds for s in spans) for one in spans)
 
 
 def whole_reasons(trace):

@@ -3,19 +3,23 @@
 import contextlib
 import json
 import os
+import pickle
 import socket
 import subprocess
 import sys
 import time
 
 import pytest
+from dask.utils import key_split
 from distributed import Client
 from distributed.security import Security
-from support import graphpm, refusal, run, unoptimized
+from support import graphpm, most_at_once, refusal, run, unoptimized
 
 import graphpm as gp
 
 DASK = (sys.executable, "-m", "dask")
+HAS_MODULE = """any(run.begun for run in __import__("importlib").import_module(
+    "graphpm.schedulers.cluster.remote")._runs.values())"""
 
 
 class Cluster:
@@ -75,22 +79,30 @@ def cluster(tmp_path_factory):
         yield running
 
 
-def test_the_output_is_that_of_threads_and_no_ir_is_in_the_graph(cluster, cxx_module):
-    sizes = []
-    submit = cluster.client.submit
+def test_the_output_is_that_of_threads_and_no_ir_goes_through_the_client(cluster, cxx_module):
+    graphs, fetched = [], []
+    get, gather = cluster.client.get, cluster.client.gather
 
-    def measuring(function, *arguments, **settings):
-        sizes.append(sum(len(a) for a in arguments if isinstance(a, bytes)))
-        return submit(function, *arguments, **settings)
+    def noting_graphs(graph, *arguments, **settings):
+        graphs.append(graph)
+        return get(graph, *arguments, **settings)
+
+    def noting_fetches(futures):
+        fetched.extend(key_split(future.key) for future in futures)
+        return gather(futures)
 
     pipeline, options = gp.Pipeline("default<O2>"), {"emit": "obj", "grain": 600}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cluster.client, "submit", measuring)
+        patch.setattr(cluster.client, "get", noting_graphs)
+        patch.setattr(cluster.client, "gather", noting_fetches)
         result = pipeline.run(cxx_module, scheduler=cluster.client, **options)
     assert result.data == pipeline.run(cxx_module, **options).data
     assert {span.worker for span in result.trace.spans} == {"ant", "bee", "main"}
-    assert max(sizes) < 10_000 < cxx_module.stat().st_size
-    assert len(sizes) <= 2 * len(result.trace.tasks)
+    assert not any(b"BC\xc0\xde" in pickle.dumps(graph) for graph in graphs)
+    assert set(fetched) == {"graphpm-partition", "graphpm-release", "graphpm-compile"}
+    # A whole split is one graph, whose tasks the dashboard shows by their kinds.
+    kinds = [{key_split(key).removeprefix("graphpm-") for key in graph} for graph in graphs]
+    assert {"partition", "extract", "optimize-sccs", "splice", "rejoin"} in kinds
 
 
 def test_a_link_with_a_plugin_that_the_workers_have_no_file_of(cluster, tmp_path):
@@ -175,15 +187,45 @@ def test_observers_see_what_they_see_on_threads(cluster, loops, capsys):
 def test_a_worker_killed_mid_run_costs_time_only(cxx_module, tmp_path, victim):
     pipeline, options = gp.Pipeline("default<O1>"), {"emit": "obj", "grain": 600}
     with with_workers(tmp_path, "ant", "bee") as cluster:
-        names = [about["name"] for about in cluster.client.scheduler_info()["workers"].values()]
-        doomed = cluster.processes[names[victim == "the other"]]
+        killed = []
 
         def kill(activity, finished, planned):
-            if finished == 12:
-                doomed.kill()
+            if planned - finished > 8 and finished > 12 and not killed:
+                has = cluster.client.run(eval, HAS_MODULE, {})
+                address = next(a for a in has if has[a] == (victim == "the module's"))
+                name = cluster.client.scheduler_info()["workers"][address]["name"]
+                killed.append(cluster.processes[name])
+                killed[0].kill()
 
         result = pipeline.run(cxx_module, scheduler=cluster.address, progress=kill, **options)
-        assert doomed.poll() == -9
+        assert killed[0].poll() == -9
+    assert result.data == pipeline.run(cxx_module, **options).data
+
+
+def test_a_worker_that_joins_mid_run_takes_shards(cxx_module, tmp_path):
+    pipeline, options = gp.Pipeline("default<O1>"), {"emit": "obj", "grain": 300}
+    with with_workers(tmp_path, "ant") as cluster:
+
+        def join(activity, finished, planned):
+            if finished == 1 and "bee" not in cluster.processes:
+                cluster.add("bee")
+                cluster.client.wait_for_workers(2, timeout=120)
+
+        result = pipeline.run(cxx_module, scheduler=cluster.address, progress=join, **options)
+    assert "bee" in {span.worker for span in result.trace.spans}
+    assert result.data == pipeline.run(cxx_module, **options).data
+
+
+def test_memory_limits_each_worker(cxx_module, tmp_path):
+    pipeline, options = gp.Pipeline("sroa"), {"emit": "obj", "grain": 600}
+    with Cluster(tmp_path) as cluster:
+        cluster.add("ant", "--nthreads=4")
+        with Client(cluster.address, set_as_default=False) as client:
+            client.wait_for_workers(1, timeout=120)
+            with pytest.raises(gp.Error, match=r"needs at least \d+M .* a worker has is 1M"):
+                pipeline.run(cxx_module, scheduler=client, memory=1 << 20, **options)
+            result = pipeline.run(cxx_module, scheduler=client, memory=12 << 20, **options)
+    assert most_at_once(result.trace, "codegen") == 1
     assert result.data == pipeline.run(cxx_module, **options).data
 
 

@@ -9,7 +9,6 @@ import pytest
 from support import graphpm
 
 import graphpm as gp
-from graphpm.graph.stages import derive_stages
 from graphpm.tasks.job import Job
 
 
@@ -44,7 +43,7 @@ def test_a_run_records_the_edges_that_occurred():
 
 def splits_of(graph, text, module):
     """What each split sent to its shards."""
-    with mock.patch.object(Job, "stages", return_value=derive_stages(graph)):
+    with mock.patch.object(Job, "graph", return_value=graph.copy()):
         result = gp.Pipeline(text).run(module, grain=1)
     return [span.details["sent"] for span in result.trace.spans if span.name == "partition"]
 

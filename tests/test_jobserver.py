@@ -3,17 +3,18 @@
 import os
 import sys
 import threading
+from functools import partial
 
 import pytest
-from support import run
+from support import ROOT, compute, run
 
-from graphpm.schedulers.scheduler import LocalScheduler, Task
+from graphpm.schedulers.local import LocalScheduler
 
 # Each task waits for a moment in which one more than `allowed` are running, which must not come.
 MOST_AT_ONCE = """
 import threading, time
-from graphpm.schedulers.scheduler import LocalScheduler
-from graphpm.schedulers.scheduler import Task
+from support import compute
+from graphpm.schedulers.local import LocalScheduler
 
 def most_at_once(allowed):
     running, most, changed = 0, 0, threading.Condition()
@@ -26,9 +27,8 @@ def most_at_once(allowed):
             changed.wait_for(lambda: most >= allowed, 20)
             changed.wait_for(lambda: most > allowed, 0.05)
             running -= 1
-    keys = list("abcdefgh")
     with LocalScheduler("threads", 8) as scheduler:
-        scheduler.compute([Task(key, task) for key in keys], keys, lambda *_: None)
+        compute(scheduler, [task] * 8)
     return most
 """
 
@@ -37,7 +37,8 @@ def most_at_once(allowed):
 def test_under_make(tmp_path, prefix):
     (tmp_path / "count.py").write_text(MOST_AT_ONCE + "print(most_at_once(3))")
     (tmp_path / "Makefile").write_text(f"all:\n\t{prefix}@{sys.executable} count.py && true\n")
-    done = run("make", "-s", "-j3", cwd=tmp_path, env=os.environ | {"MAKEFLAGS": ""})
+    environment = os.environ | {"MAKEFLAGS": "", "PYTHONPATH": str(ROOT / "tests")}
+    done = run("make", "-s", "-j3", cwd=tmp_path, env=environment)
     assert (done.out, done.err) == ("3\n", "")  # make complains of any token that is lost.
 
 
@@ -66,9 +67,8 @@ def test_tokens_go_back_after_a_failure(fifo):
         started.wait()
         return 1 / 0 if fail else over.wait(20)
 
-    tasks = [Task(str(n), task, (n == 0,)) for n in range(3)]
     with pytest.raises(ZeroDivisionError), LocalScheduler("threads", 3) as scheduler:
-        scheduler.compute(tasks, ["0", "1", "2"], print)
+        compute(scheduler, [partial(task, n == 0) for n in range(3)])
     assert sorted(os.read(fifo, 9)) == sorted(b"xy")
     over.set()
 

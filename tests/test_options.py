@@ -8,8 +8,7 @@ from support import compile_text, graphpm, native_plugin, refusal, run, tool
 
 import graphpm as gp
 from graphpm.api.options import Options, RunArguments
-from graphpm.schedulers.pools import attempts
-from graphpm.schedulers.workspace import WorkerLost
+from graphpm.schedulers.workspace import WorkerLost, attempts
 
 
 def test_the_typed_keywords_are_the_options():

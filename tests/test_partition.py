@@ -1,23 +1,23 @@
 """Partitioning is a pure function of a summary, so these tests need no IR."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import networkx as nx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphpm.llvm._native import DEFINED, FUNCTION, LOCAL, VARIABLE
 from graphpm.plan import answers, cgscc, partition, reach, units
+from graphpm.plan.flags import DEFINED, FUNCTION, LOCAL, VARIABLE
+from graphpm.plan.module import ModuleSummary, Outline
 from graphpm.plan.schedule import parallel
 from graphpm.plan.summary import Stage, Summary
 from graphpm.plan.symbols import Symbols
 
 
 def split(symbols, grain, scope):
-    found = (units.of_calls if scope == "cgscc" else units.of_objects)(symbols)
-    view = SimpleNamespace(outline=SimpleNamespace(triple="", debug_info=False))
-    module = Summary(view, grain, lambda: found)
+    find = units.of_calls if scope == "cgscc" else units.of_objects
+    module = Summary(ModuleSummary(Outline(), listed=symbols), grain, find)
+    found = module._units
     answer = parallel(Stage(scope, (), scope == "codegen", False, 0), module)
     return found, answers.checked(answer, found, by_calls=scope == "cgscc")
 

@@ -7,10 +7,10 @@ import time
 from pathlib import Path
 
 import pytest
-from support import GRAPHPM, run
+from support import GRAPHPM, compute, run
 
 import graphpm as gp
-from graphpm.schedulers.scheduler import LocalScheduler, Task
+from graphpm.schedulers.local import LocalScheduler
 
 
 def children(pid):
@@ -20,9 +20,8 @@ def children(pid):
 
 def test_threads_run_tasks_at_once():
     meeting = threading.Barrier(3, timeout=30)
-    tasks = [Task(name, meeting.wait) for name in "abc"]
     with LocalScheduler("threads", 3) as scheduler:
-        assert sorted(scheduler.compute(tasks, list("abc"), lambda *_: None)) == [0, 1, 2]
+        assert sorted(compute(scheduler, [meeting.wait] * 3)) == [0, 1, 2]
 
 
 def test_processes_work_from_a_script_with_no_main_guard(loops, tmp_path):
@@ -33,7 +32,8 @@ result = gp.Pipeline("default<O1>").run({str(loops)!r}, scheduler="processes", j
 print(sorted({{span.worker for span in result.trace.spans}}))
 """)
     assert (
-        run(sys.executable, tmp_path / "script.py").out == "top level\n['worker 1', 'worker 2']\n"
+        run(sys.executable, tmp_path / "script.py").out
+        == "top level\n['main', 'worker 1', 'worker 2']\n"
     )
 
 

@@ -140,7 +140,7 @@ def test_scaling_follows_from_the_tasks(loops, tmp_path):
     trace = gp.Trace.read(tmp_path / "trace.json")
     assert any(run.name == "sroa" for span in trace.spans for run in span.passes)
     for task in trace.tasks:  # Seven shards of 10 s each, after a start of 2 s.
-        task.seconds = {"shard": 10, "start": 2}.get(task.name.split()[0], 0)
+        task.cpu_seconds = {"optimize": 10, "read": 2}.get(task.name.split()[0], 0)
     scaling = trace.scaling([1, 4, 256])
     assert (scaling.work, scaling.critical_path) == (72, 12)
     assert scaling.speed_ups == {1: 1, 4: 72 / 22, 256: 6}

@@ -18,12 +18,16 @@ from graphpm.errors import Error
 from graphpm.llvm.source import Source, StrPath
 from graphpm.passes.tree import parse
 from graphpm.pipeline.recipe import Recipe, adapted
+from graphpm.plan import memory
+from graphpm.plan.task import Task
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.control import Piece
 from graphpm.python_passes.declare import Analysis
+from graphpm.schedulers.budget import PROCESS_BYTES
+from graphpm.schedulers.local import LocalScheduler
 from graphpm.schedulers.process import contained
-from graphpm.schedulers.scheduler import LocalScheduler, Task
 from graphpm.schedulers.workspace import this_worker
+from graphpm.tasks.context import TaskContext
 from graphpm.tasks.job import Job
 from graphpm.tasks.log import Log, TaskResult
 from graphpm.tasks.whole import Output
@@ -48,14 +52,14 @@ def run_candidates(
         raise Error(
             "each step of a candidate is one task, so there are no shards to order or place"
         )
-    (given,) = as_inputs([module])
-    source = given if isinstance(given, Source) else Source.read(given)
+    (item,) = as_inputs([module])
+    source = item if isinstance(item, Source) else Source.read(item)
     source.parse(target.triple)  # A bad module is no candidate's fault.
     base = settings.job(Recipe(""), "bc", target)
     recipes = [(p if isinstance(p, Pipeline) else Pipeline(p))._recipe.fresh() for p in pipelines]
 
     tasks: dict[tuple[str, Recipe, str], Task] = {}
-    paths = []
+    paths, size = [], memory.of_module(len(source.data)).likely + PROCESS_BYTES
     for recipe in recipes:
         steps = [(step, "bc") for step in _steps(recipe)]
         if emit != "bc" or not steps:
@@ -63,19 +67,21 @@ def run_candidates(
         path: list[str] = []
         for step, form in steps:
             job = replace(base, recipe=step, emit=form)
-            arguments = (job, source.name, timeout, *([] if path else [source.data]))
-            new = Task(f"step {len(tasks)}", _step, arguments, tuple(path[-1:]))
+            given = path[-1] if path else "input"
+            arguments = (job, timeout)
+            new = Task("candidate", len(tasks), arguments, (given,), site="anywhere", memory=size)
             path.append(tasks.setdefault((path[-1] if path else "", step, form), new).key)
         paths.append(path)
 
     with settings.start() as run:
         run.expect("trying candidates")
-        record, ends = Log(source.name), sorted({path[-1] for path in paths})
-        finished = dict(zip(ends, run.compute([*tasks.values()], ends, record), strict=True))
-        run.publish(record)
+        start = {"input": (Output("", source.data), Log(source.name))}
+        ends, kinds = {path[-1] for path in paths}, {"candidate": _step}
+        kept, _ = run.compute([*tasks.values()], start, ends, source.name, kinds)
+        finished = dict(zip(kept, run.scheduler.fetch([*kept.values()]), strict=True))
 
-    def result(recipe: Recipe, done: TaskResult[tuple[_Outcome, Log]]) -> Result | Error:
-        output, log = done.value
+    def result(recipe: Recipe, done: tuple[_Outcome, Log]) -> Result | Error:
+        output, log = done
         if isinstance(output, Error):
             return output
         job = replace(base, recipe=recipe, emit=emit)
@@ -111,9 +117,9 @@ def _step_of(recipe: Recipe, text: str) -> Recipe:
 
 
 def _step(
-    job: Job, name: str, timeout: float | None, given: bytes | TaskResult[tuple[_Outcome, Log]]
+    context: TaskContext, job: Job, timeout: float | None, given: tuple[_Outcome, Log]
 ) -> TaskResult[tuple[_Outcome, Log]]:
-    before, so_far = (Output("", given), Log(name)) if isinstance(given, bytes) else given.value
+    (before, so_far), name = given, context.module
     log = Log(name)
     if isinstance(before, Error):
         return log.done((before, so_far))

@@ -11,9 +11,8 @@ from typing import Any, TypedDict
 from graphpm.engine.crashes import CrashHandler
 from graphpm.engine.observers import BisectionStep, Observers
 from graphpm.engine.run import Run
-from graphpm.engine.split_tasks import Order, Place, Priorities
 from graphpm.engine.timeline import Progress
-from graphpm.errors import Error
+from graphpm.errors import Error, explain
 from graphpm.llvm.source import StrPath
 from graphpm.llvm.target import Target
 from graphpm.observe.debug import Debug
@@ -21,9 +20,11 @@ from graphpm.observe.instrumentation import Instrumentation
 from graphpm.observe.observation import Observation
 from graphpm.pipeline.recipe import Recipe
 from graphpm.plan.schedule import SCHEDULES, serial
-from graphpm.plan.summary import Schedule
-from graphpm.python_passes.user_code import Portable, explain, load_function
-from graphpm.schedulers.scheduler import SCHEDULERS, LocalScheduler, Scheduler, available_cpus
+from graphpm.plan.state import Order
+from graphpm.plan.summary import Place, Schedule
+from graphpm.python_passes.user_code import Portable, load_function
+from graphpm.schedulers.local import SCHEDULERS, LocalScheduler, available_cpus
+from graphpm.schedulers.scheduler import Scheduler
 from graphpm.serialization.cache import DEFAULT_SIZE, Store
 from graphpm.serialization.files import check_writable
 from graphpm.tasks.job import Job
@@ -35,6 +36,7 @@ class RunArguments(TypedDict, total=False):
     """`Options`, as keyword arguments."""
 
     jobs: int | None
+    memory: int | None
     scheduler: Any
     schedule: str | Schedule
     grain: int | None
@@ -70,6 +72,7 @@ class Options:
     instrumentation: Instrumentation | str | None = None
     detail: bool = False
     follow: Collection[str] = ()
+    memory: int | None = None
     _probe: BisectionStep | None = None
     _cache_limits: tuple[int, float] = (0, 0)  # As `files` and `seconds` in `Store`.
 
@@ -86,6 +89,7 @@ class Options:
             check_choice("scheduler", self.scheduler or "threads", (*SCHEDULERS, "tcp://HOST:PORT"))
         for name, value in (
             ("jobs", self.jobs),
+            ("memory", self.memory),
             ("grain", self.grain),
             ("the cache's size", self.cache_size),
         ):
@@ -151,15 +155,12 @@ class Options:
     @contextmanager
     def start(self, earlier: Run | None = None, *, last: bool = True) -> Iterator[Run]:
         """A command may take several runs, each going on from an `earlier` one."""
-        priorities = Priorities(
-            _function(self.order, "order is") if self.order else None,
-            _function(self.place, "place is") if self.place else None,
-        )
+        order = _function(self.order, "order is") if self.order else None
         observers = Observers(self.observation, self._probe)
         crash_handler = CrashHandler(self.reproducer, wanted=not self._probe)
         with self._scheduler() as scheduler:
             scheduler.timeout = self.timeout
-            run = Run(scheduler, self.progress, priorities, observers, crash_handler, earlier)
+            run = Run(scheduler, self.progress, order, observers, crash_handler, earlier)
             yield run
         if last:
             observers.finish()
@@ -169,11 +170,12 @@ class Options:
     def _scheduler(self) -> Scheduler:
         if not self.on_cluster:
             kind = "processes" if self.timeout else self.scheduler
-            return LocalScheduler(kind, self.jobs or available_cpus())
+            return LocalScheduler(kind, self.jobs or available_cpus(), self.memory)
         # `distributed` is slow to load.
         from graphpm.schedulers.cluster.connection import ClusterScheduler
 
-        return ClusterScheduler(self.scheduler)
+        place = _function(self.place, "place is") if self.place else None
+        return ClusterScheduler(self.scheduler, place, self.memory)
 
 
 def _function(given: object, what: str) -> Callable[..., Any]:

@@ -10,7 +10,7 @@ from graphpm.api.options import Options, RunArguments, check_choice
 from graphpm.api.result import Module, Result
 from graphpm.engine.modules import run_each
 from graphpm.errors import Error
-from graphpm.graph.build import Graph
+from graphpm.graph.dag import Graph
 from graphpm.llvm import _native
 from graphpm.llvm.options import parse_llvm_options
 from graphpm.llvm.source import Source, StrPath
@@ -26,7 +26,6 @@ from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.control import Piece, as_configured
 from graphpm.python_passes.declare import Declared, PythonPass
 from graphpm.python_passes.plugins import Plugin, installed, load
-from graphpm.report import notebook
 from graphpm.tasks.job import graph_of
 
 
@@ -135,7 +134,9 @@ class Pipeline:
 
     def graph(self, triple: str | None = None) -> Graph:
         """The DAG of passes and analyses. Its edges say what may happen."""
-        return notebook.drawable(graph_of(self._recipe, _target(triple)))
+        from graphpm.report import notebook  # This loads networkx, which a small run does without.
+
+        return notebook.drawable(graph_of(self._recipe, _target(triple)).to_networkx())
 
     def run(
         self, module: Module | StrPath, *, emit: str = "bc", **options: Unpack[CompileArguments]
@@ -175,6 +176,8 @@ class Pipeline:
         ]
 
     def _repr_html_(self) -> str:
+        from graphpm.report import notebook
+
         return notebook.frame(self.graph())
 
     def __str__(self) -> str:

@@ -5,7 +5,7 @@ import networkx as nx
 from graphpm.api.pipeline import Pipeline
 from graphpm.api.result import Result
 from graphpm.errors import Error
-from graphpm.graph.build import Graph
+from graphpm.graph.dag import Graph
 from graphpm.llvm.source import StrPath
 from graphpm.report import page
 from graphpm.serialization.files import write_file
@@ -14,10 +14,10 @@ from graphpm.serialization.versions import GRAPH
 
 
 def write_report(
-    subject: Result | Trace | Pipeline | Graph,
+    subject: "Result | Trace | Pipeline | Graph",
     path: StrPath,
     *,
-    compare: Result | Pipeline | Graph | None = None,
+    compare: "Result | Pipeline | Graph | None" = None,
 ) -> None:
     """Writes one self-contained HTML page. `compare` sets another pipeline's graph beside it."""
     if isinstance(subject, Result):
@@ -26,7 +26,7 @@ def write_report(
     write_file(path, page.render(shown, None if compare is None else _graph(compare)).encode())
 
 
-def _graph(given: Result | Pipeline | Graph) -> Graph:
+def _graph(given: "Result | Pipeline | Graph") -> Graph:
     if isinstance(given, Pipeline):
         return given.graph()
     if isinstance(given, Result):

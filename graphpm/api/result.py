@@ -7,17 +7,16 @@ from typing import Any
 
 from graphpm.engine.history import graph_from
 from graphpm.errors import Error
-from graphpm.graph.build import Graph
+from graphpm.graph.dag import Graph
 from graphpm.llvm.source import Source, StrPath
 from graphpm.passes.tree import Pass
 from graphpm.pipeline.expansion import expand
 from graphpm.python_passes.records import unpack
-from graphpm.report import notebook
 from graphpm.serialization.files import write_file
 from graphpm.serialization.trace import Trace
+from graphpm.tasks.hooks import in_order
 from graphpm.tasks.job import Job
 from graphpm.tasks.log import Log
-from graphpm.tasks.python.hooks import in_order
 
 
 class Module:
@@ -84,6 +83,8 @@ class Result:
     @cached_property
     def graph(self) -> Graph:
         """The pipeline's graph with the edges that really occurred, and each pass's time."""
+        from graphpm.report import notebook  # This loads networkx, which a small run does without.
+
         return notebook.drawable(combined_graph([self]))
 
     @cached_property
@@ -99,6 +100,8 @@ class Result:
         write_file(path, self.data, executable=self._executable)
 
     def _repr_html_(self) -> str:
+        from graphpm.report import notebook
+
         return notebook.frame(self.trace)
 
     def __repr__(self) -> str:

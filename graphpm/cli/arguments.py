@@ -239,6 +239,8 @@ def _running(parser: _Parser) -> None:
     parser.add_argument(
         "-j", "--jobs", "-jobs", type=int, metavar="N", help="default: the usable CPUs"
     )
+    parser.option("memory", type=size_in_bytes, metavar="SIZE",
+                  help="as in 4G; default: the cgroup's or the machine's limit")  # fmt: skip
     parser.option("scheduler", metavar="threads|processes|sync|ADDRESS",
                   help="default: threads, and processes for Python passes on shards")  # fmt: skip
     parser.option("schedule", default="parallel", metavar="parallel|serial|FILE.py:NAME",

@@ -1,26 +1,25 @@
-"""What each command does with its arguments."""
+"""What each command does with its arguments. What only one of them needs is imported by that one,
+as a build may start thousands of small commands."""
 
 import logging
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from graphpm.api.options import RunArguments
 from graphpm.api.pipeline import CompileArguments, Pipeline, as_inputs
-from graphpm.api.reporting import write_report
 from graphpm.api.result import Module, Result, combined_graph
 from graphpm.engine.timeline import Progress
 from graphpm.errors import Error
-from graphpm.graph import export
-from graphpm.llvm.source import Source, blame
+from graphpm.llvm.source import Source, StrPath, blame
 from graphpm.llvm.target import LEVELS
-from graphpm.lto import linking
 from graphpm.passes.points import point_named
 from graphpm.passes.tree import Pass
 from graphpm.pipeline.identity import digest
 from graphpm.report.timing import timing_report
+from graphpm.schedulers.budget import Budget
 from graphpm.serialization.files import check_writable, write_file, write_files
 from graphpm.serialization.trace import Trace
 
@@ -36,7 +35,7 @@ def execute(arguments: Namespace, progress: Progress | None) -> str:
     """Returns a report for standard error."""
     if arguments.command == "report":
         compare = None if arguments.compare is None else Pipeline(arguments.compare)
-        write_report(Trace.read(arguments.trace), arguments.output, compare=compare)
+        _write_report(Trace.read(arguments.trace), arguments.output, compare)
         return ""
     trace = build(arguments, run_arguments(arguments, progress))
     return report(trace, arguments, arguments.output) if trace else ""
@@ -47,6 +46,7 @@ def build(arguments: Namespace, options: RunArguments) -> Trace | None:
 
 
 def run_arguments(arguments: Namespace, progress: Progress | None) -> RunArguments:
+    Budget.whole_process = True
     saved = [path for path in (arguments.trace, arguments.report) if path]
     for path in (path for path in saved if not _is_folder(path)):
         check_writable(path)
@@ -62,8 +62,14 @@ def report(trace: Trace, arguments: Namespace, output: str) -> str:
     if arguments.trace:
         trace.write(_place(arguments.trace, output, ".json"))
     if arguments.report:
-        write_report(trace, _place(arguments.report, output, ".html"))
+        _write_report(trace, _place(arguments.report, output, ".html"))
     return timing_report(trace) if arguments.time_passes else ""
+
+
+def _write_report(subject: Any, path: StrPath, compare: Any = None) -> None:
+    from graphpm.api.reporting import write_report
+
+    write_report(subject, path, compare=compare)
 
 
 def _place(given: str, output: str, suffix: str) -> Path:
@@ -130,6 +136,8 @@ def _as_llvm_prints(item: Pass) -> Sequence[Pass]:
 
 
 def _link(arguments: Namespace, options: RunArguments) -> Trace:
+    from graphpm.lto import linking
+
     emit, level = arguments.emit or "exe", arguments.level or "O2"
     _check_output(arguments.output, emit)
     result = linking.link(
@@ -150,6 +158,8 @@ def _link(arguments: Namespace, options: RunArguments) -> Trace:
 
 
 def _graph(arguments: Namespace, options: RunArguments) -> Trace | None:
+    from graphpm.graph import export
+
     form = Path(arguments.output).suffix.removeprefix(".")
     if form not in (*export.FORMATS, "html"):
         raise Error(f"{arguments.output}: the name must end in .html, .json, .dot or .svg")
@@ -170,7 +180,7 @@ def _graph(arguments: Namespace, options: RunArguments) -> Trace | None:
     if form == "html":
         other = None if arguments.compare is None else pipeline_of(arguments, arguments.compare)
         compare = other.graph(graph.graph["triple"]) if other else None
-        write_report(trace or graph, arguments.output, compare=compare)
+        _write_report(trace or graph, arguments.output, compare)
     else:
         write_file(arguments.output, export.render(graph, form))
     return trace

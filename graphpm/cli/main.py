@@ -1,7 +1,6 @@
 """The entry point: one message for an error, and a prompt stop for Ctrl-C."""
 
 import contextlib
-import gc
 import logging
 import os
 import signal
@@ -12,6 +11,7 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
 
+from graphpm.allocator import collect_seldom
 from graphpm.cli.arguments import parse
 from graphpm.cli.progress import progress_bar
 from graphpm.errors import Error
@@ -47,7 +47,7 @@ def _execute(arguments: Namespace, progress: "Progress | None") -> str:
 def conclude(work: Callable[["Progress | None"], str]) -> NoReturn:
     """Does the work, prints the report that it returns, and ends the process."""
     logging.getLogger("graphpm").addHandler(_Warnings())
-    gc.set_threshold(200_000)  # Summaries are large, and have no cycles to collect.
+    collect_seldom()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.

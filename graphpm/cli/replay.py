@@ -4,13 +4,13 @@ from argparse import Namespace
 
 from graphpm.api.options import Options
 from graphpm.engine.crashes import Reproducer
+from graphpm.engine.inputs import ModuleInput
 from graphpm.engine.observers import BisectionStep
 from graphpm.engine.timeline import Progress
 from graphpm.errors import Error
 from graphpm.llvm.source import Source
-from graphpm.lto import merge
 from graphpm.python_passes.plugins import load
-from graphpm.tasks import whole
+from graphpm.serialization.versions import REPRODUCER
 
 # Those that decide which passes run, or whether one fails. The others only print.
 _KEPT = ("-opt-bisect", "-opt-disable", "-verify-each")
@@ -30,9 +30,12 @@ def execute(arguments: Namespace, progress: Progress | None) -> str:
         progress=progress,
         _probe=BisectionStep(),
     )
-    first = merge.merge if case.job.recipe.role == "link" else whole.start
+    try:
+        source = ModuleInput.from_stored(case.inputs, merged=case.job.recipe.role == "link")
+    except (TypeError, ValueError):
+        raise REPRODUCER.damaged(arguments.file) from None
     with options.start() as run:
         run.observers.total.count = case.count
         run.expect("replaying")
-        run.publish(run.module(case.name, case.job, first, *case.inputs)[1])
+        run.publish(run.module(source, case.job)[1])
     return f"graphpm: {case.name}: no pass failed this time\n"

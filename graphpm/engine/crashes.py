@@ -28,7 +28,8 @@ from graphpm.python_passes.builtins import link_builtin_bitcode
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.declare import Declared
 from graphpm.python_passes.user_code import Portable
-from graphpm.serialization import moved, reproducer
+from graphpm.serialization import moved
+from graphpm.serialization import reproducer as stored_form
 from graphpm.serialization.files import write_file
 from graphpm.serialization.versions import REPRODUCER
 from graphpm.tasks.job import Job
@@ -44,7 +45,7 @@ class Reproducer:
 
     name: str
     job: Job
-    inputs: Sequence[Any]  # For the first task, which reads the module or merges it.
+    inputs: Sequence[Any]  # See `ModuleInput.stored`.
     debug: Sequence[str]
     count: int  # Of the optional passes that were numbered before this module.
     timeout: float | None
@@ -66,12 +67,12 @@ class Reproducer:
         hooks = [dict(getattr(one, "hooks", ())) for one in members]
         fields["python"] = _pickled((members, hooks)) if members else b""
         fields["vetoer"] = _pickled(self.vetoer)
-        return reproducer.pack(fields | {"message": message, "llvm": _native.LLVM_VERSION})
+        return stored_form.pack(fields | {"message": message, "llvm": _native.LLVM_VERSION})
 
     @classmethod
     def unpack(cls, source: Source, plugins: Sequence[Declared]) -> "Reproducer":
         """`plugins`, if any, stand in for the stored Python passes."""
-        fields = reproducer.unpack(source)
+        fields = stored_form.unpack(source)
         try:
             if fields["llvm"] != _native.LLVM_VERSION:
                 logging.getLogger("graphpm").warning(
@@ -142,14 +143,14 @@ class CrashHandler:
     wanted: bool = True
     leave: Callable[[Crash], object] | None = None  # In place of the usual way out.
 
-    def explained(self, crash: Crash, case: Reproducer) -> Crash:
+    def explained(self, crash: Crash, reproducer: Callable[[], Reproducer]) -> Crash:
         """Writes the reproducer, and adds its name to the message."""
         if not self.wanted:
             return crash
         default = Path(tempfile.gettempdir(), f"graphpm-crash-{secrets.token_hex(4)}.repro")
         path = os.fspath(self.path or default)
         try:
-            write_file(path, case.pack(str(crash)))
+            write_file(path, reproducer().pack(str(crash)))
         except Error as problem:
             return Crash(f"{crash}\nno reproducer was written: {problem}")
         explained = Crash(f"{crash}\nto run it again: graphpm replay {shlex.quote(path)}")

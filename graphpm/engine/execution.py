@@ -1,16 +1,19 @@
-"""Runs one graph of tasks, and gathers what they say in an order that timing has no part in."""
+"""Hands one module's tasks to the scheduler, and gathers what they say in an order that timing has
+no part in."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NoReturn
 
 from graphpm.engine.observers import Observers
-from graphpm.engine.split_tasks import in_fixed_order
 from graphpm.engine.timeline import Timeline
-from graphpm.schedulers.pools import attempts
-from graphpm.schedulers.scheduler import Scheduler, Task
-from graphpm.tasks import context
-from graphpm.tasks.context import TaskContext
+from graphpm.errors import Crash
+from graphpm.plan.task import Task
+from graphpm.schedulers.scheduler import Batch, Scheduler
+from graphpm.tasks.context import TaskContext, perform
+from graphpm.tasks.kinds import KINDS, TaskFunction
 from graphpm.tasks.log import Log, TaskResult
 
 
@@ -19,63 +22,95 @@ class Execution:
     scheduler: Scheduler
     observers: Observers
     timeline: Timeline
-    tasks: Sequence[Task]
     log: Log
+    die: Callable[[Crash], NoReturn]  # After a crash in this very process.
+    home: str = ""
+    kinds: Mapping[str, TaskFunction] = field(default_factory=lambda: KINDS)
 
     def __post_init__(self) -> None:
-        self._said: dict[str, TaskResult[None]] = {}
+        self._reports: dict[str, TaskResult[None] | None] = {}  # In the plan's order.
+        self._mark = 0, 0, 0, self.observers.total.count
 
-    def results(self, wanted: Sequence[str], kept: Sequence[str], sent: TaskContext) -> list[Any]:
-        """`wanted` and `kept` are as in `Scheduler.compute`."""
+    @contextmanager
+    def planning(self) -> Iterator[None]:
+        """Traces it as a task, since the module's next ones wait for it."""
+        with self.log.span("plan", "plan") as span:
+            yield
+        self.timeline.note({"plan": ()}, {"plan": [span]}, self.log)
+
+    def rewind(self, *, marks: bool, undoes: bool) -> None:
+        """As `Plan` has them."""
+        log, total = self.log, self.observers.total
+        if marks:
+            self._mark = len(log.warnings), len(log.records), len(log.seen), total.count
+        if undoes:
+            warnings, records, seen, total.count = self._mark
+            del log.warnings[warnings:], log.records[records:], log.seen[seen:]
+
+    def run(
+        self, tasks: Sequence[Task], given: Mapping[str, Any], keep: Set[str]
+    ) -> tuple[dict[str, Any], list[Any]]:
+        """Returns the values of the tasks that `keep` names, and each task's summary. On a cluster
+        a value stays on its worker, and what is returned stands for it until it is fetched."""
+        self._reports = dict.fromkeys(task.key for task in tasks)
+        self.timeline.count(planned=len(tasks))
         try:
-            if self.observers.numbering:
-                results = self._one_by_one([*wanted, *kept], sent)
+            if self.observers.numbering or any(task.site == "caller" for task in tasks):
+                values = self._one_by_one(tasks, given)
             else:
-                results = self._together(self.tasks, wanted, kept, sent) if self.tasks else []
+                values = self._together(tasks, given, keep)
         finally:
-            self.gather()
-        waits = {task.key: (*task.inputs, *task.after) for task in self.tasks}
-        self.timeline.note(waits, {key: one.spans for key, one in self._said.items()}, self.log)
-        return results
+            reports = self._gather()
+        waits = {task.key: [key for key in task.waits_for if key in reports] for task in tasks}
+        self.timeline.note(waits, {key: one.spans for key, one in reports.items()}, self.log)
+        kept = {key: values[key] for key in reports if key in keep}
+        return kept, [one.summary for one in reports.values()]
 
-    def gather(self) -> None:
-        """Adds to the log all but the spans, which it has been given as they came."""
-        for task in in_fixed_order(self.tasks):
-            if said := self._said.get(task.key):
-                self.log.warnings += said.warnings
-                self.log.records += said.records
-                self.log.seen.append(said.seen)
-
-    def _hear(self, key: str, result: TaskResult[Any]) -> None:
-        self.log.spans += result.spans
-        self._said[key] = replace(result, value=None)
-        self.timeline.count(finished=1)
+    def fetch(self, value: Any) -> Any:
+        return self.scheduler.fetch([value])[0]
 
     def _together(
-        self, tasks: Sequence[Task], wanted: Sequence[str], kept: Sequence[str], sent: TaskContext
-    ) -> list[Any]:
-        wrapped = [
-            replace(
-                task, function=context.perform, arguments=(sent, task.function, *task.arguments)
-            )
-            for task in tasks
-        ]
+        self, tasks: Sequence[Task], given: Mapping[str, Any], keep: Set[str]
+    ) -> dict[str, Any]:
+        batch = Batch(tasks, self._bind, given, keep, self.home, self._hear)
+        return self.scheduler.compute(batch) if tasks else {}
 
-        def compute() -> list[Any]:
-            self.timeline.count(planned=len(tasks))
-            return self.scheduler.compute(wrapped, wanted, self._hear, kept)
+    def _one_by_one(self, tasks: Sequence[Task], given: Mapping[str, Any]) -> dict[str, Any]:
+        """Under a bisection, this gives each optional pass the same number on every scheduler."""
+        values = dict(given)
+        for task in tasks:
+            if task.site == "caller":
+                inputs = self.scheduler.fetch([values[key] for key in task.inputs])
+                values[task.key], report = self._bind(task)(*inputs)
+                self._hear(task.key, report)
+            else:
+                alone = replace(task, after=(), follows=None)
+                values |= self._together([alone], values, {task.key})
+            if self.observers.numbering and (heard := self._reports[task.key]):
+                self.observers.total.count = heard.seen.count
+                self.observers.show(self.log.module, heard.seen)
+        return values
 
-        # Tasks with no home can simply be run again. With one, their module must start anew.
-        return compute() if any(task.home for task in tasks) else attempts(compute)
+    def _bind(self, task: Task) -> Callable[..., tuple[Any, TaskResult[None]]]:
+        count = self.observers.total.count if self.observers.numbering else 0
+        about = self.log.module, self.home, self.observers.observation, count
+        context = TaskContext(*about, self._last_words)
+        return partial(perform, context, self.kinds[task.kind], *task.arguments)
 
-    def _one_by_one(self, wanted: Sequence[str], sent: TaskContext) -> list[Any]:
-        """So that each optional pass has the same number under every scheduler."""
-        results: dict[str, TaskResult[Any]] = {}
-        total = self.observers.total
-        for task in in_fixed_order(self.tasks):
-            arguments = (*task.arguments, *(results[key] for key in task.inputs))
-            alone = replace(task, arguments=arguments, inputs=(), after=())
-            (result,) = self._together([alone], [task.key], (), replace(sent, count=total.count))
-            results[task.key], total.count = result, result.seen.count
-            self.observers.show(sent.module, result.seen)
-        return [results[key] for key in wanted]
+    def _hear(self, key: str, report: TaskResult[None]) -> None:
+        self.log.spans += report.spans
+        self._reports[key] = report
+        self.timeline.count(finished=1)
+
+    def _gather(self) -> dict[str, TaskResult[None]]:
+        """Adds to the log all but the spans, which it has been given as they came."""
+        reports, self._reports = {key: one for key, one in self._reports.items() if one}, {}
+        for one in reports.values():
+            self.log.warnings += one.warnings
+            self.log.records += one.records
+            self.log.seen.append(one.seen)
+        return reports
+
+    def _last_words(self, crash: Crash) -> NoReturn:
+        self._gather()
+        self.die(crash)

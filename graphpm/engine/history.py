@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from graphpm.graph.build import Graph, recorded_graph
-from graphpm.graph.export import as_data
+from graphpm.graph.dag import Graph
 from graphpm.llvm.target import Target
 from graphpm.pipeline.expansion import expand
 from graphpm.pipeline.recipe import Recipe
@@ -22,12 +21,16 @@ class History:
 
     def graphs(self) -> list[dict[str, Any]]:
         """One for each pipeline and target, with the link's last."""
+        from graphpm.graph.export import as_data  # This loads networkx.
+
         used = sorted(self._spans, key=lambda key: (key[0].role == "link", key[1]))
         graphs = (graph_from(*key, self._spans[key]) for key in used)
         return [as_data(graph) for graph in graphs if graph]
 
 
 def graph_from(recipe: Recipe, target: Target, spans: Iterable[Span]) -> Graph:
+    from graphpm.graph.recorded import recorded_graph  # So does this.
+
     runs = (run for span in spans for run in span.passes)
     about = {"pipeline": recipe.text, "triple": target.triple, "role": recipe.role}
     return recorded_graph(expand(recipe, target), recipe.catalog, runs, **about)

@@ -4,9 +4,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from graphpm.engine.inputs import ModuleInput
 from graphpm.engine.run import Run
 from graphpm.llvm.source import Source, StrPath, blame
-from graphpm.tasks import whole
 from graphpm.tasks.job import Job
 from graphpm.tasks.log import Log
 from graphpm.tasks.whole import Output
@@ -27,7 +27,7 @@ def run_each(
         return run.recall(source.name, job, (source.name, source.data), lambda: compute(source))
 
     def compute(source: Source) -> tuple[Output, Log]:
-        return run.module(source.name, job, whole.start, source.name, source.data)
+        return run.module(ModuleInput.read(source), job)
 
     finished = dict(zip(order, run.each(drive, order), strict=True))
     results = [finished[position] for position in range(len(inputs))]

@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from graphpm.errors import Error
+from graphpm.errors import Error, explain
 from graphpm.observe.observation import Capture, Observation, Observed
 from graphpm.python_passes.records import unpack
-from graphpm.python_passes.user_code import explain
 from graphpm.serialization.files import write_file
 from graphpm.tasks.job import Job
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 
-from graphpm.serialization.trace import Span, TaskRun, Trace
+from graphpm.serialization.trace import Span, TaskRun, Trace, length
 from graphpm.tasks.log import Log
 
 Progress = Callable[[str, int, int], None]
@@ -42,9 +42,8 @@ class Timeline:
             before = self._last if log.last is None else log.last
             waits = {key: [numbers[other] for other in others] for key, others in after.items()}
             for key, number in numbers.items():
-                self.trace.tasks.append(
-                    TaskRun(key, _duration(spans[key]), waits[key] or [*before])
-                )
+                times = _duration(spans[key]), sum(map(length, spans[key]))
+                self.trace.tasks.append(TaskRun(key, times[0], waits[key] or [*before], times[1]))
                 for span in spans[key]:
                     span.task = number
             awaited = {number for earlier in waits.values() for number in earlier}

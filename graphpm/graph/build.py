@@ -7,110 +7,33 @@ Every edge points forward in time, which is what keeps the graph acyclic:
     invalidates   pass -> the analysis node that takes the place of the result it invalidated
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import TYPE_CHECKING
 
-import networkx as nx
-
+from graphpm.graph.dag import Dag, Graph
 from graphpm.passes import facts, registry
 from graphpm.passes.tree import Leaf, Pass, leaves
 from graphpm.python_passes.analyses import BUILT_IN
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.declare import CFG
-from graphpm.serialization.trace import PassRun
 from graphpm.serialization.versions import GRAPH
 
-if TYPE_CHECKING:
-    Graph = nx.DiGraph[str]
-else:
-    Graph = nx.DiGraph
 
-
-# The plumbing of LLVM's managers, which every pass uses and nothing invalidates.
-_PLUMBING = frozenset({"pass-instrumentation", "fam-proxy"})
-
-
-def planned_graph(passes: Sequence[Pass], catalog: Catalog, **about: str) -> Graph:
+def planned_graph(passes: Sequence[Pass], catalog: Catalog, **about: str) -> Dag:
     """What the passes may require and invalidate: LLVM's by the table of observations, and
     Python's by their declarations."""
-    planner = _Planner(catalog, edges="may", **about)
+    planner = _Planner(graph := Dag(), catalog, edges="may", **about)
     for _, entry in groupby(leaves(passes), key=lambda leaf: leaf.path[0]):
         planner.add_entry(entry)
-    return planner.graph
+    return graph
 
 
-def recorded_graph(
-    passes: Sequence[Pass], catalog: Catalog, runs: Iterable[PassRun], **about: str
-) -> Graph:
-    """What really happened. LLVM reports an analysis when it computes it, but not when it finds
-    it cached, so here a `requires` edge leads to the pass that had the analysis computed."""
-    by_pass: dict[int, list[PassRun]] = defaultdict(list)
-    for run in runs:
-        by_pass[run.index].append(run)
-    builder = _Builder(catalog, edges="occurred", **about)
-    stale: dict[str, list[tuple[str, int]]] = defaultdict(list)
-    for index, leaf in enumerate(leaves(passes)):
-        own = by_pass[index]
-        node = builder.add_pass(
-            leaf,
-            runs=sum(run.runs for run in own),
-            changes=sum(run.changes for run in own),
-            seconds=sum(run.seconds for run in own),
-            growth=sum(run.growth for run in own),
-        )
-        computed: Counter[tuple[str, str]] = Counter()
-        invalidated: Counter[str] = Counter()
-        skipped: Counter[str] = Counter()
-        for run in own:
-            skipped.update(run.skipped)
-            invalidated.update(run.invalidated)
-            for user, counts in run.computed.items():
-                computed.update({(name, user): count for name, count in counts.items()})
-        fresh = sorted({name for name, _ in computed} - _PLUMBING)
-        nodes = {name: builder.add_analysis(name) for name in fresh}
-        for name, analysis in nodes.items():
-            builder.graph.nodes[analysis].update(
-                count=sum(count for (which, _), count in computed.items() if which == name),
-                seconds=sum(run.analysis_seconds.get(name, 0.0) for run in own),
-            )
-            _share_cost(builder.graph, analysis, stale[name])
-        for (name, user), count in sorted(computed.items()):
-            if name in nodes:
-                consumer = nodes.get(user, node)
-                # Across functions, two analyses can each be the first to ask for the other.
-                if nx.has_path(builder.graph, consumer, nodes[name]):
-                    consumer = node
-                builder.require(name, consumer, count=count)
-        for name, count in invalidated.items():
-            stale[name].append((node, count))
-        builder.graph.nodes[node].update(
-            invalidated=dict(sorted(invalidated.items())), skipped=dict(sorted(skipped.items()))
-        )
-    return builder.graph
-
-
-def _share_cost(graph: Graph, analysis: str, stale: list[tuple[str, int]]) -> None:
-    """Shares an analysis node's cost among the passes whose invalidations it makes good, and
-    takes those from `stale`. The trace has counts and not functions, so the latest go first."""
-    about = graph.nodes[analysis]
-    left = about["count"]
-    while left and stale:
-        culprit, dropped = stale.pop()
-        count = min(left, dropped)
-        seconds = about["seconds"] * count / about["count"]
-        graph.add_edge(culprit, analysis, kind="invalidates", count=count, seconds=seconds)
-        left -= count
-        if dropped > count:
-            stale.append((culprit, dropped - count))
-
-
-class _Builder:
-    def __init__(self, catalog: Catalog, **about: str) -> None:
-        self.catalog = catalog
-        self.graph = Graph(**GRAPH.header, **about)
+class GraphBuilder:
+    def __init__(self, graph: "Dag | Graph", catalog: Catalog, **about: str) -> None:
+        self.graph, self.catalog = graph, catalog
+        graph.graph.update(GRAPH.header | about)
         self.valid: dict[str, str] = {}
         self._invalidator: dict[str, str] = {}
         self._generations: Counter[str] = Counter()
@@ -166,9 +89,9 @@ class _Builder:
             self._invalidator[analysis] = culprit
 
 
-class _Planner(_Builder):
-    def __init__(self, catalog: Catalog, **about: str) -> None:
-        super().__init__(catalog, **about)
+class _Planner(GraphBuilder):
+    def __init__(self, graph: Dag, catalog: Catalog, **about: str) -> None:
+        super().__init__(graph, catalog, **about)
         self._table = facts.observed()
         self._volatile = sorted({n for names in self._table.invalidates.values() for n in names})
 

@@ -6,8 +6,8 @@ from typing import Any, cast
 import networkx as nx
 
 from graphpm.errors import Error
-from graphpm.graph.build import Graph
-from graphpm.graph.stages import Stage, derive_stages
+from graphpm.graph.dag import Graph
+from graphpm.graph.stages import PipelineStage, derive_stages
 
 FORMATS = ("json", "dot", "svg")
 
@@ -42,7 +42,7 @@ def passes_of(graph: Graph) -> list[str]:
     return sorted(passes, key=lambda node: graph.nodes[node]["index"])
 
 
-def stages_to_draw(graph: Graph) -> tuple[Stage, ...]:
+def stages_to_draw(graph: Graph) -> tuple[PipelineStage, ...]:
     """A recorded graph sums many functions, so its edges can ask for a cut that no run needed."""
     try:
         return derive_stages(graph)

@@ -5,24 +5,39 @@ be given. An `invalidates` edge from a function pass to a module analysis that a
 same stage requires cuts the stage there, so that the analysis is computed on the whole module.
 """
 
+import graphlib
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby
-
-import networkx as nx
+from typing import NamedTuple, TypeAlias
 
 from graphpm.errors import Error
-from graphpm.graph.build import Graph
+from graphpm.graph.dag import Dag, Graph
+from graphpm.passes import facts as table
 from graphpm.passes.points import PRE_BUILTIN_LINK
 
 Slice = tuple[int, tuple[int, ...]]
 """A top-level entry of the pipeline and, if it is a function adaptor, the entries inside it."""
 
 
+_AnyGraph: TypeAlias = "Dag | Graph"
+
+
+class ModuleAnalysis(NamedTuple):
+    """One that is written in Python."""
+
+    name: str
+    user: tuple[int, str]  # The pass that first needs it.
+    needs: tuple[str, ...]  # The others that it rests on, directly or not.
+    is_read: bool  # By a pass of the stage, and not only by another module analysis.
+
+
 @dataclass(frozen=True)
-class Stage:
+class PipelineStage:
+    """Consecutive passes of one scope. A schedule sees one or more as a `schedules.Stage`."""
+
     scope: str  # "module", "cgscc", "function" or "codegen"
     passes: tuple[tuple[int, str], ...] = ()  # Each one's index and name.
     slices: tuple[Slice, ...] = ()
@@ -30,15 +45,34 @@ class Stage:
     refresh: tuple[str, ...] = ()  # Those of them to compute just before it.
     nested: bool = False  # It has module passes inside a wrapper, which may skip them.
     python: frozenset[str] = frozenset()  # The names of its Python passes.
-    # Python's module analyses, each with the pass that first needs it.
-    analyses: tuple[tuple[str, int], ...] = ()
+    analyses: tuple[ModuleAnalysis, ...] = ()  # Each after those that it needs.
     point: str | None = None  # Only the point before builtins are linked makes a stage of its own.
     conditions: tuple[str, ...] = ()  # The parameters of each `when<...>` that it is in.
     simplifiers: tuple[int, int] | None = None  # In a CGSCC stage, its main function passes.
 
     @property
-    def names(self) -> set[str]:
-        return {name for _, name in self.passes}
+    def facts(self) -> list[table.PassFacts]:
+        return [table.of_pass(name, self.scope, name in self.python) for _, name in self.passes]
+
+    @property
+    def drops_dead_code(self) -> bool:
+        return any(one.drops_dead_code for one in self.facts)
+
+    @property
+    def carried(self) -> list[str]:
+        """Of `needs`, those that are computed on the whole module, and sent to its shards."""
+        return [name for name in self.needs if name in table.CARRIED]
+
+    @property
+    def unavailable(self) -> list[str]:
+        """Of `needs`, those that a shard can neither be sent nor compute."""
+        return [name for name in self.needs if name not in table.CARRIED | table.RECOMPUTED]
+
+    @property
+    def only_computes_carried(self) -> bool:
+        """Then a shard can be given the answer, as it was when the module was split."""
+        asks = self.scope == "module" and all(name == "require" for _, name in self.passes)
+        return asks and len(self.carried) == len(self.needs) > 0
 
     @property
     def label(self) -> str:
@@ -48,7 +82,7 @@ class Stage:
         return f"{self.scope}({', '.join(names)})" if names else self.scope
 
 
-CODEGEN = Stage("codegen")
+CODEGEN = PipelineStage("codegen")
 
 
 @dataclass
@@ -59,7 +93,7 @@ class _Draft:
     nodes: list[str] = field(default_factory=list)
 
 
-def derive_stages(graph: Graph, ends: Collection[str] = ()) -> tuple[Stage, ...]:
+def derive_stages(graph: _AnyGraph, ends: Collection[str] = ()) -> tuple[PipelineStage, ...]:
     """A stage also ends after each pass that `ends` names."""
     nodes = graph.nodes
 
@@ -111,9 +145,9 @@ def derive_stages(graph: Graph, ends: Collection[str] = ()) -> tuple[Stage, ...]
         refresh = needs - computed if draft.scope == "function" else set()
         computed |= needs
         members = [nodes[node] for node in draft.nodes]
-        of_python = ((nodes[a]["name"], nodes[users[a]]["index"]) for a in users.keys() - needs)
+        of_python = {a: users[a] for a in sorted(users.keys() - needs)}
         stages.append(
-            Stage(
+            PipelineStage(
                 draft.scope,
                 passes=tuple((one["index"], one["name"]) for one in members),
                 slices=_slices(draft.scope, [one["path"] for one in members]),
@@ -121,7 +155,7 @@ def derive_stages(graph: Graph, ends: Collection[str] = ()) -> tuple[Stage, ...]
                 refresh=tuple(sorted(nodes[analysis]["name"] for analysis in refresh)),
                 nested=draft.scope == "module" and any(one["within"] for one in members),
                 python=frozenset(one["name"] for one in members if one["python"]),
-                analyses=tuple(sorted(of_python)),
+                analyses=_with_their_needs(graph, of_python, module_analyses),
                 point=draft.point,
                 conditions=draft.conditions,
                 simplifiers=_simplifiers(graph, draft.nodes) if draft.scope == "cgscc" else None,
@@ -130,8 +164,27 @@ def derive_stages(graph: Graph, ends: Collection[str] = ()) -> tuple[Stage, ...]
     return tuple(stages)
 
 
+def _with_their_needs(
+    graph: _AnyGraph, users: dict[str, str], direct: Callable[[str], frozenset[str]]
+) -> tuple[ModuleAnalysis, ...]:
+    """`users` has the analyses that passes read, each with the first such pass."""
+    nodes, found = graph.nodes, dict[str, ModuleAnalysis]()
+    read = {nodes[node]["name"] for node in users}
+
+    def add(node: str, user: tuple[int, str]) -> ModuleAnalysis:
+        if (name := nodes[node]["name"]) not in found:
+            needed = [add(one, user) for one in sorted(direct(node)) if nodes[one]["python"]]
+            needs = dict.fromkeys(other for one in needed for other in (*one.needs, one.name))
+            found[name] = ModuleAnalysis(name, user, tuple(needs), name in read)
+        return found[name]
+
+    for node, user in users.items():
+        add(node, (nodes[user]["index"], nodes[user]["name"]))
+    return tuple(found.values())
+
+
 def _conditions(
-    graph: Graph, unit: list[str], analyses: Callable[[str], frozenset[str]]
+    graph: _AnyGraph, unit: list[str], analyses: Callable[[str], frozenset[str]]
 ) -> tuple[str, ...]:
     """A `when` and a module analysis are dealt with between stages, and a nest has none."""
     nodes = graph.nodes
@@ -144,7 +197,7 @@ def _conditions(
     return found[0]
 
 
-def _simplifiers(graph: Graph, members: list[str]) -> tuple[int, int] | None:
+def _simplifiers(graph: _AnyGraph, members: list[str]) -> tuple[int, int] | None:
     """The range of the longest run of function and loop passes inside the CGSCC walk."""
     passes = [graph.nodes[node] for node in members]
     runs = groupby(passes, lambda p: "cgscc" in p["within"] and p["scope"] in ("function", "loop"))
@@ -152,10 +205,11 @@ def _simplifiers(graph: Graph, members: list[str]) -> tuple[int, int] | None:
     return (longest[0]["index"], longest[-1]["index"] + 1) if longest else None
 
 
-def _nests(graph: Graph) -> Iterator[tuple[str, list[str]]]:
+def _nests(graph: _AnyGraph) -> Iterator[tuple[str, list[str]]]:
     """Runs of passes that no stage boundary can come between, each with its stage's scope."""
     nodes = graph.nodes
-    ordered = [node for node in nx.topological_sort(graph) if nodes[node]["kind"] == "pass"]
+    in_time = graphlib.TopologicalSorter({node: [*graph.pred[node]] for node in nodes})
+    ordered = [node for node in in_time.static_order() if nodes[node]["kind"] == "pass"]
 
     def in_function_adaptor(node: str) -> bool:
         within = nodes[node]["within"]

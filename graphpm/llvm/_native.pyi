@@ -10,18 +10,6 @@ LLVM_VERSION: str
 DIRECT_MARK: str
 POSITION_BYTES: int
 
-# The bits of SymbolTable.flags; summary.h explains each.
-FUNCTION: int
-VARIABLE: int
-DEFINED: int
-LOCAL: int
-DISCARDABLE: int
-READABLE: int
-BLOCK_ADDRESS: int
-LIBRARY_NAME: int
-COROUTINE: int
-NAMES_COMDAT: int
-
 _Answer = TypeVar("_Answer")
 _Options: TypeAlias = Sequence[tuple[str, str]]
 _Host: TypeAlias = Callable[[str, Visit], bool | None]

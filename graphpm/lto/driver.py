@@ -11,21 +11,24 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from graphpm.api.options import Options
+from graphpm.engine.inputs import ModuleInput
 from graphpm.engine.run import Run
 from graphpm.errors import Error
 from graphpm.llvm.options import refuse_for_link
 from graphpm.llvm.source import blame
-from graphpm.lto import merge, temps, thin
-from graphpm.lto.lld import Arguments, Lld, Symbols
-from graphpm.lto.merge import NAME, MergeSettings, Unmergeable
+from graphpm.lto import temps, thin
+from graphpm.lto.lld import Arguments, Lld
 from graphpm.lto.settings import Settings
 from graphpm.observe.unused import report_never_fired
 from graphpm.pipeline.expansion import never_fired
 from graphpm.pipeline.recipe import Edit, Recipe
 from graphpm.python_passes.plugins import native_plugin
 from graphpm.serialization.files import check_writable, write_files
+from graphpm.serialization.trace import Span, length
+from graphpm.tasks import merge
 from graphpm.tasks.job import Job
 from graphpm.tasks.log import Log
+from graphpm.tasks.merge import NAME, MergeSettings, Resolutions, Unmergeable
 from graphpm.tasks.whole import Output
 
 _logger = logging.getLogger("graphpm")
@@ -61,6 +64,7 @@ class Link:
         with self._resolving.span("resolve", "link") as span:
             request = lld.resolve([name for one in recipe.python_passes for name in one.symbols])
             span.details["without_ir"] = request.without_ir
+        _add_cpu(span, lld.cpu_seconds)
         self.request, self.settings = request, Settings(arguments, request)
         self._modules = thin.chosen(request.modules)
         self._packed: list[thin.Packed] = []
@@ -80,6 +84,7 @@ class Link:
         job = replace(job, keep_ir=keep_ir, missing=settings.missing if emit == "exe" else ())
         self._check(job, emit)
         with self._lld.watched(), options.start(run) as run:
+            run.scheduler.count_in(self._lld.pid)
             run.enter("resolve", self._resolving)
             built = Built(job, run, leftover=leftover)
             try:
@@ -95,7 +100,8 @@ class Link:
     def finish(self, built: Built) -> bytes | None:
         """Has lld link the code. Returns the output, unless lld has written it."""
         built.run.expect("linking")
-        with built.run.step("link", NAME):
+        log, before = Log(NAME), self._lld.cpu_seconds
+        with log.span("link", "link") as span:
             if built.leftover or not self._modules:
                 note = f"this link is left to lld's own LTO, because of {built.leftover}"
                 self._lld.answer(None, note=note if self._modules else "")
@@ -104,7 +110,10 @@ class Link:
                 self._lld.answer([], built.warnings)
             else:
                 self._lld.answer([output.data for output in built.outputs], built.warnings)
-            return self._lld.finish()
+            data = self._lld.finish()
+        _add_cpu(span, self._lld.cpu_seconds - before)
+        built.run.enter("link", log)
+        return data
 
     def _form(self, emit: str) -> str:
         asked = self.settings.arguments.named("lto-emit-llvm", "lto-emit-asm")
@@ -188,7 +197,7 @@ class Link:
             how = self._merge_settings._replace(
                 temps_prefix=f"{self.settings.output}.", temps=wanted
             )
-            envelopes = [packed.envelope for packed in self._pack(run)]
+            envelopes = run.scheduler.fetch([packed.envelope for packed in self._pack(run)])
             merge.merged(job.recipe, envelopes, symbols, how, Log(NAME)).close()
 
     def _merged(
@@ -196,7 +205,7 @@ class Link:
         run: Run,
         job: Job,
         group: range,
-        resolutions: Sequence[Symbols],
+        resolutions: Sequence[Resolutions],
         *,
         may_part: bool = False,
     ) -> tuple[Output, Log]:
@@ -206,8 +215,14 @@ class Link:
             packed = self._pack(run)
             if may_part and len(thin.groups(self._modules, packed)) > 1:
                 raise _Apart
-            envelopes = [packed[n].envelope for n in group]
-            return run.module(NAME, job, merge.merge, envelopes, symbols, tuple(how))
+            first = iter([[packed[n] for n in group]])
+
+            def envelopes() -> list[object]:
+                own = next(first, None) or thin.pack(run, [self._modules[n] for n in group])
+                return [one.envelope for one in own]
+
+            size = sum(len(self._modules[n].source.data) for n in group)
+            return run.module(ModuleInput.merged(envelopes, symbols, how, size), job)
 
         given = (how, may_part, symbols, *(self._modules[n].source.data for n in group))
         return run.recall(NAME, job, given, compute)
@@ -240,6 +255,11 @@ class Link:
 def is_standard(recipe: Recipe) -> bool:
     """Whether its text is that of lld's own pipeline."""
     return bool(re.fullmatch("lto<O.>", recipe.text)) and not recipe.edits
+
+
+def _add_cpu(span: Span, of_lld: float) -> None:
+    """lld has threads of its own, so it never counts for more than the time that has passed."""
+    span.cpu_seconds = min(span.seconds, length(span) + of_lld)
 
 
 def _for_group(job: Job, number: int) -> Job:

@@ -14,7 +14,6 @@ from graphpm.llvm import _native
 from graphpm.llvm.source import Source, StrPath, blame
 from graphpm.llvm.target import Target
 from graphpm.pipeline.recipe import Recipe
-from graphpm.serialization.envelope import Envelope
 from graphpm.tasks.log import Log
 
 
@@ -58,7 +57,7 @@ def prepare(given: Sequence[Source | StrPath], pre_link: Recipe, options: Option
             inputs.run.expect("pre-link", len(pending))
             finished = run_each(inputs.run, job, [file.modules[n] for file, n in pending])
         for (file, n), (output, log) in zip(pending, finished, strict=True):
-            file.modules[n] = Source(log.module, Envelope.unpack(output.data).bitcode)
+            file.modules[n] = Source(log.module, output.data)
             file.in_memory = True
             inputs.logs.append(log)
         _survey(files, inputs)

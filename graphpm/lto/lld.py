@@ -33,9 +33,7 @@ from graphpm.errors import Error
 from graphpm.llvm import _native
 from graphpm.llvm.source import blame
 from graphpm.serialization.channel import Channel
-
-Symbols = Sequence[tuple[str, str]]
-"""Each symbol of a module, with what lld has decided in the letters of its resolution file."""
+from graphpm.tasks.merge import Resolutions
 
 
 class Ended(Error):
@@ -68,7 +66,7 @@ class Arguments:
 class Input(NamedTuple):
     name: str
     bitcode: bytes
-    symbols: Symbols
+    symbols: Resolutions
 
 
 @dataclass(frozen=True)
@@ -87,6 +85,8 @@ class Lld:
     def __init__(self, connection: socket.socket) -> None:
         self._channel = Channel(connection)
         self._answered = False
+        self.pid = os.getppid()
+        self.cpu_seconds = 0.0  # That it had used when it last spoke.
 
     def arguments(self) -> Arguments:
         message = self._receive()
@@ -160,6 +160,7 @@ class Lld:
             message = self._channel.receive()
         except ConnectionError:
             raise self._ended() from None
+        self.cpu_seconds = message["cpu_seconds"]
         if message["kind"] == "end" and not (message["linked"] and self._answered):
             raise self._ended()
         return message
@@ -188,6 +189,7 @@ class ChildLld(Lld):
                 pass_fds=[theirs.fileno()],
                 env=os.environ | {"_GRAPHPM_ENGINE_SOCKET": str(theirs.fileno())},
             )
+        self.pid = self._process.pid
         self._send(arguments=[*arguments, "-o", output], files=files, output=output)
 
     def finish(self) -> bytes | None:

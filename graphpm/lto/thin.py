@@ -5,21 +5,20 @@ the static functions that it calls. In one module these would clash, or be renam
 Such modules go into separate groups, each of which is merged and optimized as a program of its own.
 """
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from graphpm.engine.run import Run
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
-from graphpm.lto.lld import Input, Symbols
-from graphpm.schedulers.scheduler import Task
-from graphpm.tasks.log import Log, TaskResult
-from graphpm.tasks.whole import envelope_of
+from graphpm.lto.lld import Input
+from graphpm.plan import memory
+from graphpm.plan.task import Task
+from graphpm.tasks.merge import Resolutions, envelope_of
 
-_NAME = r"[A-Za-z_.$][\w.$]*"
-_DEFINITION = re.compile(rf"(?:^|;)\s*({_NAME})\s*[:=]|\.(?:macro|set|equ)\s+({_NAME})", re.M)
+_WORTH_SPREADING = 1 << 19  # Bytes of bitcode. Less is converted before Dask could be imported.
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Chosen:
     """A module that is part of the link."""
 
     source: Source
-    symbols: Symbols
+    symbols: Resolutions
     info: _native.BitcodeInfo
 
     @property
@@ -38,7 +37,7 @@ class Chosen:
 
 @dataclass(frozen=True)
 class Packed:
-    envelope: bytes
+    envelope: Any  # An `Envelope`, or on a cluster what stands for one.
     private: set[str]  # The names that its assembly needs to itself.
 
 
@@ -55,28 +54,20 @@ def chosen(modules: Sequence[Input]) -> list[Chosen]:
 
 def pack(run: Run, modules: Sequence[Chosen]) -> list[Packed]:
     """Only ThinLTO's bitcode needs enough work to be worth a task."""
-    log = Log("")
     thin = {n: module.source for n, module in enumerate(modules) if module.info.thin}
-    tasks = [Task(f"pack {n}", _convert, (source,)) for n, source in thin.items()]
-    converted = dict(zip(thin, run.compute(tasks, [task.key for task in tasks], log), strict=True))
-    run.publish(log)
+    in_turn = sum(len(source.data) for source in thin.values()) < _WORTH_SPREADING
+    tasks: list[Task] = []
+    for n, source in thin.items():
+        before = tasks[-1].key if tasks and in_turn else None
+        size = memory.of_module(len(source.data)).likely
+        tasks.append(Task("convert", n, (), (f"thin {n}",), (), before, "anywhere", memory=size))
+    given = {task.inputs[0]: source for task, source in zip(tasks, thin.values(), strict=True)}
+    envelopes, private = run.compute(tasks, given, {task.key for task in tasks})
+    converted = dict(zip(thin, map(Packed, envelopes.values(), private), strict=True))
     return [
-        converted[n].value
-        if n in converted
-        else Packed(envelope_of(module.source.name, module.source.data, module.info), set())
-        for n, module in enumerate(modules)
+        converted.get(n) or Packed(envelope_of(one.source.name, one.source.data, one.info), set())
+        for n, one in enumerate(modules)
     ]
-
-
-def _convert(source: Source) -> TaskResult[Packed]:
-    log = Log(source.name)
-    with log.span("pack", "io"), source.as_bitcode():
-        info = _native.inspect_bitcode(source.data)
-        bitcode, assembly = _native.convert_thin_bitcode(source.data)
-    private = {label or macro for label, macro in _DEFINITION.findall(assembly)}
-    private |= set(re.findall(_NAME, assembly)).intersection(info.local)
-    packed = Packed(envelope_of(source.name, bitcode, info), private - set(info.defined))
-    return log.done(packed)
 
 
 def groups(modules: Sequence[Chosen], packed: Sequence[Packed]) -> list[range]:
@@ -94,7 +85,7 @@ def groups(modules: Sequence[Chosen], packed: Sequence[Packed]) -> list[range]:
     return [range(*ends) for ends in zip(starts, [*starts[1:], len(modules)], strict=True)]
 
 
-def resolutions_apart(modules: Sequence[Chosen], apart: Sequence[range]) -> list[Symbols]:
+def resolutions_apart(modules: Sequence[Chosen], apart: Sequence[range]) -> list[Resolutions]:
     """A symbol that two groups mention must stay, as if a native object used it."""
     mentions = Counter(
         name for group in apart for name in {name for n in group for name, _ in modules[n].symbols}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from graphpm.errors import explain
 from graphpm.llvm import _native
 from graphpm.llvm.source import ModuleError, PassFailure
 from graphpm.observe.gate import Gate, is_structural
@@ -14,7 +15,6 @@ from graphpm.observe.printing import Printer, Running
 from graphpm.passes import facts
 from graphpm.python_passes import records
 from graphpm.python_passes.analyses import unit_of
-from graphpm.python_passes.user_code import explain
 from graphpm.serialization.trace import Change, Span
 
 Hook = Callable[[_native.Event], str | None]

@@ -7,7 +7,7 @@ correctness. Which analyses a pass uses is not written by hand: see `observed`.
 import json
 from dataclasses import dataclass
 from functools import cache
-from importlib import resources
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -145,6 +145,38 @@ RECOMPUTED = frozenset({"profile-summary"})  # Follows from the module flags, wh
 
 
 @dataclass(frozen=True)
+class PassFacts:
+    """All that a plan may count on about one pass."""
+
+    name: str
+    fits_shard: bool = False  # It does on a shard what it would do to that part of the module,
+    unless: tuple[str, ...] = ()  # unless the module has a feature whose name starts so.
+    cost: int | None = None  # Roughly, and relative to others. None if it is not known.
+    idle: bool = False  # Where it fits a shard, it does nothing at all.
+    refines: bool = False  # These three: see REFINING, KEEP_GLOBALS_AA and DROP_DEAD_CODE.
+    keeps_carried: bool = False
+    drops_dead_code: bool = False
+
+
+@cache
+def of_pass(name: str, stage_scope: str, python: bool) -> PassFacts:
+    if stage_scope == "module":
+        if not (known := MODULE_PASSES.get(name)):
+            return PassFacts(name)
+        drops = name in DROP_DEAD_CODE
+        return PassFacts(name, True, known.unless, idle=not known.shardwise, drops_dead_code=drops)
+    cost = FUNCTION_PASSES.get(name, CGSCC_PASSES.get(name))
+    return PassFacts(
+        name,
+        fits_shard=python or cost is not None,
+        cost=cost,
+        idle=name in IDLE_CGSCC,
+        refines=name in REFINING,
+        keeps_carried=name in KEEP_GLOBALS_AA,
+    )
+
+
+@dataclass(frozen=True)
 class PassUsage:
     """What `tools/observe_passes.py` saw LLVM do. Each maps a name to analyses."""
 
@@ -155,7 +187,7 @@ class PassUsage:
 
 @cache
 def observed() -> PassUsage:
-    table = json.loads(resources.files(__package__).joinpath("observed.json").read_bytes())
+    table = json.loads(Path(__file__).with_name("observed.json").read_bytes())
     return PassUsage(table["requires"], table["invalidates"], table["analysis_requires"])
 
 

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable
 
-import networkx as nx
-
 from graphpm.errors import Error
-from graphpm.llvm._native import FUNCTION
+from graphpm.plan.flags import FUNCTION
 from graphpm.plan.units import Units
 
 
@@ -56,6 +54,8 @@ def _divided(units: Units, unit: list[int], home: dict[int, int], other: int) ->
 
 
 def _callees_first(units: Units, home: dict[int, int]) -> list[int]:
+    import networkx as nx  # A job that is never split does not wait for this.
+
     names = units.symbols.labels
     crossing = {
         (home[callee], group): (caller, callee)

@@ -19,7 +19,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from graphpm.llvm._native import DEFINED
+from graphpm.plan.flags import DEFINED
 
 MODULE = -1
 """Stands for the module's assembly, among the symbols of a tie."""

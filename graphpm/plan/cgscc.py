@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from graphpm.llvm._native import COROUTINE, DISCARDABLE, LIBRARY_NAME
+from graphpm.plan.flags import COROUTINE, DISCARDABLE, LIBRARY_NAME
 from graphpm.plan.partition import Layout, Part, Walk, for_splicing
 from graphpm.plan.units import Units
 

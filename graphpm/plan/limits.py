@@ -1,18 +1,18 @@
 """Which stages can run on shards at all, and how many in one go.
 
 Whatever is not known to be safe to split runs whole, with a reason. No schedule is asked about it.
+No pass is known here by name: a stage has what the graph says of its passes and their analyses.
 """
 
-from collections.abc import Sequence, Set
-from functools import cached_property
+from collections.abc import Sequence
 from itertools import pairwise
 
-from graphpm.graph.stages import Stage
-from graphpm.llvm import _native
-from graphpm.llvm._native import FUNCTION, LOCAL
-from graphpm.passes import facts
+from graphpm.graph.stages import PipelineStage
+from graphpm.plan.flags import LOCAL
+from graphpm.plan.module import ModuleSummary, Outline
 from graphpm.plan.summary import Whole
-from graphpm.plan.symbols import Symbols
+
+MODULE_STAGE = Whole("module passes work across functions")
 
 # ELF targets whose code generators treat each function alone. AMDGPU, for one, does not.
 _SPLIT_ARCHES = frozenset({"x86_64", "i386", "aarch64", "riscv32", "riscv64"})
@@ -26,135 +26,98 @@ _ONE_OBJECT = (
 )
 
 
-class ModuleView:
-    """A module as it is now. Each answer is worked out only if asked for."""
-
-    def __init__(self, module: _native.IRModule) -> None:
-        self._module = module
-
-    @cached_property
-    def outline(self) -> _native.Outline:
-        return self._module.outline()
-
-    @cached_property
-    def instructions(self) -> int:
-        if "symbols" in vars(self):  # That saves a walk over the module.
-            return sum(self.symbols.sizes[s] for s in self.symbols.having(FUNCTION))
-        return self._module.instructions()
-
-    @cached_property
-    def symbols(self) -> Symbols:
-        return Symbols.of(self._module)
-
-
-def extent(stages: Sequence[Stage], module: ModuleView, walked: Set[str]) -> int | Whole:
-    """How many of the stages still to run each shard could go through. `walked` are the CGSCC
-    passes that have been over the whole call graph."""
-    first = stages[0]
+def extent(
+    stages: Sequence[PipelineStage], module: ModuleSummary, past: Sequence[PipelineStage]
+) -> int | Whole:
+    """How many of the stages still to run each shard could go through."""
+    first, outline = stages[0], module.outline
     if first.scope == "module":
-        return Whole("module passes work across functions")
-    if reason := _needs_whole(first, module) or _marker(module, _NEVER_SPLIT):
+        return MODULE_STAGE
+    if reason := _needs_whole(first, outline) or outline.having(_NEVER_SPLIT):
         return Whole(reason)
-    if _reach_code(stages, module, walked):
+    if _reach_code(stages, outline, past):
         if not (reason := _needs_one_object(module)):
             return len(stages)
         if first.scope == "codegen":
             return Whole(reason)
-    if module.outline.functions < 2:
+    if outline.functions < 2:
         return Whole("there are no two functions to spread")
-    return 1 if first.scope == "cgscc" else _spliced_together(stages, module)
+    return 1 if first.scope == "cgscc" else _spliced_together(stages, outline)
 
 
-def _marker(module: ModuleView, prefixes: tuple[str, ...]) -> str | None:
-    outline = module.outline
-    names = (
-        *outline.intrinsics,
-        *outline.function_attributes,
-        *outline.module_flags,
-        *outline.named_metadata,
-    )
-    return next((f"the module has {name}" for name in names if name.startswith(prefixes)), None)
-
-
-def _needs_whole(stage: Stage, module: ModuleView) -> str | None:
+def _needs_whole(stage: PipelineStage, outline: Outline) -> str | None:
     """Why this stage cannot run on a shard, if it cannot."""
     if stage.nested:
         return "it works across functions"
-    if stage.scope == "cgscc" and (reason := _marker(module, ("openmp",))):
+    if stage.scope == "cgscc" and (reason := outline.having(("openmp",))):
         return reason
-    for _, name in stage.passes:
-        if stage.scope != "module":
-            known = name in facts.FUNCTION_PASSES or name in facts.CGSCC_PASSES
-            if not known and name not in stage.python:
-                return f"'{name}' is not known to keep to its own {stage.scope}"
-        elif name not in facts.MODULE_PASSES:
-            return f"'{name}' needs the whole module"
-        elif (unless := facts.MODULE_PASSES[name].unless) and (reason := _marker(module, unless)):
+    for one in stage.facts:
+        if not one.fits_shard and stage.scope == "module":
+            return f"'{one.name}' needs the whole module"
+        if not one.fits_shard:
+            return f"'{one.name}' is not known to keep to its own {stage.scope}"
+        if reason := outline.having(one.unless):
             return reason
-    unavailable = set(stage.needs) - facts.CARRIED - facts.RECOMPUTED
-    if stage.scope == "function" and unavailable:
-        return f"'{min(unavailable)}' cannot be sent to shards"
+    if stage.scope == "function" and stage.unavailable:
+        return f"'{stage.unavailable[0]}' cannot be sent to shards"
     return None
 
 
-def _can_follow(stage: Stage, module: ModuleView) -> bool:
+def _can_follow(stage: PipelineStage, outline: Outline) -> bool:
     """Whether a shard can go on to this stage without the module being put back together."""
-    return stage.scope != "cgscc" and not _waits(stage) and not _needs_whole(stage, module)
+    return stage.scope != "cgscc" and not _waits(stage) and not _needs_whole(stage, outline)
 
 
-def _waits(stage: Stage) -> bool:
+def _waits(stage: PipelineStage) -> bool:
     """For something that is worked out on the whole module, just before it."""
     return bool(stage.refresh or stage.analyses or stage.conditions)
 
 
-def _reach_code(stages: Sequence[Stage], module: ModuleView, walked: Set[str]) -> bool:
+def _reach_code(
+    stages: Sequence[PipelineStage], outline: Outline, past: Sequence[PipelineStage]
+) -> bool:
     """Whether a shard can go through all of them, and become an object file."""
     # A Python pass may call any symbol by name, which only the whole module can resolve.
     if stages[0].scope == "cgscc" or stages[-1].scope != "codegen" or any(s.python for s in stages):
         return False
-    passed: set[str] = set()
+    walked = {one for s in past if s.scope == "cgscc" and not s.conditions for one in s.facts}
+    still_true = True  # Of the analyses that are computed at the split, and carried.
     for before, stage in pairwise(stages):
-        passed |= before.names
+        still_true &= all(one.keeps_carried for one in before.facts)
         if stage.scope == "cgscc":
-            local = stage.names <= facts.IDLE_CGSCC | (facts.REFINING & walked)
-            fits = local and not _waits(stage) and not _needs_whole(stage, module)
-        elif asks_for_globals_aa(stage):
-            fits = passed <= facts.KEEP_GLOBALS_AA and not _waits(stage)
+            local = all(one.idle or (one.refines and one in walked) for one in stage.facts)
+            fits = local and not _waits(stage) and not _needs_whole(stage, outline)
+        elif stage.only_computes_carried:
+            fits = still_true and not _waits(stage)
         else:
-            fits = _can_follow(stage, module)
+            fits = _can_follow(stage, outline)
         if not fits:
             return False
     return True
 
 
-def asks_for_globals_aa(stage: Stage) -> bool:
-    """And does nothing else. A shard is given the answer as it was when the module was split."""
-    return stage.scope == "module" and stage.names == {"require"} and stage.needs == ("globals-aa",)
-
-
-def _spliced_together(stages: Sequence[Stage], module: ModuleView) -> int:
+def _spliced_together(stages: Sequence[PipelineStage], outline: Outline) -> int:
     """Function stages share one split if the module passes between them do nothing."""
     count = 1
     for position, stage in enumerate(stages[1:], 2):
-        if stage.scope == "codegen" or not _can_follow(stage, module):
+        if stage.scope == "codegen" or not _can_follow(stage, outline):
             break
         if stage.scope == "function":
             count = position
-        elif any(facts.MODULE_PASSES[name].shardwise for _, name in stage.passes):
+        elif not all(one.idle for one in stage.facts):
             break
     return count
 
 
-def _needs_one_object(module: ModuleView) -> str | None:
+def _needs_one_object(module: ModuleSummary) -> str | None:
     outline = module.outline
-    triple = _native.parse_triple(outline.triple or _native.host_triple())
-    if triple.format != "elf" or triple.arch not in _SPLIT_ARCHES:
-        return f"code for {triple.normalized} is not known to be safe to generate in parts"
-    if "minsize" in outline.function_attributes and triple.arch in _OUTLINING_ARCHES:
+    if outline.format != "elf" or outline.arch not in _SPLIT_ARCHES:
+        return f"code for {outline.target} is not known to be safe to generate in parts"
+    if "minsize" in outline.attributes and outline.arch in _OUTLINING_ARCHES:
         return "the machine outliner works across functions"
-    if "gc" in outline.function_attributes:
+    if "gc" in outline.attributes:
         return "a garbage collector's tables cover the whole object file"
-    if reason := _marker(module, _ONE_OBJECT):
+    if reason := outline.having(_ONE_OBJECT):
         return reason
 
     symbols = module.symbols

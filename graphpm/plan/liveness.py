@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from graphpm.llvm._native import DEFINED, DIRECT_MARK, DISCARDABLE, LOCAL
+from graphpm.plan.flags import DEFINED, DISCARDABLE, LOCAL
 from graphpm.plan.reach import reached
 from graphpm.plan.symbols import Symbols
 
@@ -22,9 +22,16 @@ class Uses:
     edges: dict[str, list[str]]
 
     @classmethod
-    def of(cls, symbols: Symbols, owned: Iterable[str], exports: Iterable[str]) -> "Uses":
-        names = list(map(_in_objects, symbols.names))
-        owned, exports = set(map(_in_objects, owned)), set(exports)
+    def of(
+        cls, symbols: Symbols, owned: Iterable[str], exports: Iterable[str], mark: str
+    ) -> "Uses":
+        """A shard puts `mark` before the names of other shards' locals."""
+
+        def in_objects(name: str) -> str:
+            return name.removeprefix("\x01").removeprefix(mark)
+
+        names = list(map(in_objects, symbols.names))
+        owned, exports = set(map(in_objects, owned)), set(exports)
         private = {s for s in symbols.having(LOCAL) if symbols.names[s] not in exports}
         mates = defaultdict(list)
         for comdat in symbols.ties.get("comdat", ()):
@@ -47,11 +54,6 @@ class Uses:
             else:
                 edges[names[start]] = used
         return cls(roots, edges)
-
-
-def _in_objects(name: str) -> str:
-    """The same in the shard that defines a symbol and in those that use it."""
-    return name.removeprefix("\x01").removeprefix(DIRECT_MARK)
 
 
 class Leftovers:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field, replace
 
-from graphpm.llvm._native import (
+from graphpm.plan.flags import (
     BLOCK_ADDRESS,
     DEFINED,
     FUNCTION,
@@ -36,6 +36,11 @@ class Walk:
     private: tuple[int, ...] = ()  # The functions of which it has every use.
     phase: str = "all"  # Or, of a giant SCC: "inline", "simplify" or "conclude".
     share: tuple[int, int] = (0, 1)  # Which of how many "simplify" shards it is.
+
+    @property
+    def is_final(self) -> bool:
+        """Whether its functions are done after it, and are spliced back."""
+        return self.phase in ("all", "conclude")
 
 
 @dataclass(frozen=True)

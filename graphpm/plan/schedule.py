@@ -20,15 +20,18 @@ _MOST_CALL_GROUPS = 64
 
 # Below these sizes, in instructions, shards cost more than they save.
 _SMALL_FOR_CODE = 8000
-SMALL_FOR_PYTHON = 10000
+_SMALL_FOR_PYTHON = 10000
 _SMALL_FOR_SPLICING = 30000
 _SMALL_FOR_CALLS = 30000
+SMALLEST_SPLIT = min(_SMALL_FOR_CODE, _SMALL_FOR_PYTHON, _SMALL_FOR_SPLICING, _SMALL_FOR_CALLS)
 CHEAP = 20
+
+SERIAL, SMALL = Whole("the schedule is serial"), Whole("the module is small")
 
 
 def serial(stage: Stage, module: Summary) -> Answer:
     """Splits nothing."""
-    return Whole("the schedule is serial")
+    return SERIAL
 
 
 def parallel(stage: Stage, module: Summary) -> Answer:
@@ -37,7 +40,7 @@ def parallel(stage: Stage, module: Summary) -> Answer:
         if not stage.makes_code and stage.cost < CHEAP:
             return Whole("the stage is cheap")
         if module.instructions < _small(stage):
-            return Whole("the module is small")
+            return SMALL
     grain = grain_for(stage, module)
     if stage.scope == "cgscc":
         return in_rounds(module.units, grain)
@@ -49,7 +52,7 @@ SCHEDULES: dict[str, Schedule] = {"parallel": parallel, "serial": serial}
 
 def _small(stage: Stage) -> int:
     if stage.makes_code or stage.has_python:
-        return _SMALL_FOR_CODE if stage.makes_code else SMALL_FOR_PYTHON
+        return _SMALL_FOR_CODE if stage.makes_code else _SMALL_FOR_PYTHON
     return _SMALL_FOR_CALLS if stage.scope == "cgscc" else _SMALL_FOR_SPLICING
 
 

@@ -4,14 +4,11 @@ import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-from graphpm.llvm._native import DEFINED, FUNCTION
+from graphpm.plan.flags import DEFINED, FUNCTION
+from graphpm.plan.module import ModuleSummary
 from graphpm.plan.symbols import Symbols
 from graphpm.plan.units import Units
-
-if TYPE_CHECKING:
-    from graphpm.plan.limits import ModuleView
 
 
 @dataclass(frozen=True)
@@ -71,20 +68,22 @@ class Summary:
     """`functions` and `units` are worked out only if they are asked for. They leave out the few
     functions that graphpm must place itself, such as those that the module's assembly describes."""
 
-    def __init__(self, view: "ModuleView", grain: int | None, units: Callable[[], Units]) -> None:
-        self.triple = view.outline.triple
-        self.debug_info = view.outline.debug_info
+    def __init__(
+        self, module: ModuleSummary, grain: int | None, units: Callable[[Symbols], Units]
+    ) -> None:
+        self.triple = module.outline.triple
+        self.debug_info = module.outline.debug_info
         self.grain = grain
         """What the user asked for, if anything."""
-        self._view, self._find_units = view, units
+        self._module, self._find_units = module, units
 
     @property
     def instructions(self) -> int:
-        return self._view.instructions
+        return self._module.instructions
 
     @cached_property
     def _units(self) -> Units:
-        return self._find_units()
+        return self._find_units(self._module.symbols)
 
     @property
     def _symbols(self) -> Symbols:
@@ -135,3 +134,7 @@ class Shard:
     size: int
     critical_path: int
     """The size of the longest chain of shards that starts with this one."""
+
+
+Place = Callable[[Shard, list[str]], str | Iterable[str] | None]
+"""Given the names of a cluster's workers, those that may take the shard."""

@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from graphpm.llvm import _native
-from graphpm.llvm._native import FUNCTION, LOCAL, NAMES_COMDAT
 from graphpm.plan.assembly import Assembly
+from graphpm.plan.flags import FUNCTION, LOCAL, NAMES_COMDAT
 
 _COUNTER = re.compile(r"\.\d+(?:\.\d+)*$")
 _ELEMENTS_PER_INSTRUCTION = 16  # Data is that much cheaper to emit than code is to compile.
@@ -28,15 +27,6 @@ class Symbols:
     calls: list[list[int]] = field(default_factory=list)
     entry_counts: dict[int, int] = field(default_factory=dict)
     compile_units: list[list[int]] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, module: _native.IRModule) -> "Symbols":
-        s = module.summarize()
-        names, flags, refs = s.names, s.flags, s.refs  # Each reading makes a copy.
-        asm = Assembly(names, flags, refs, s.module_asm, s.asm_texts, s.inline_asm, s.asm_operands)
-        return cls(
-            names, flags, s.sizes, s.digests, refs, s.ties, asm, s.calls, s.entry_counts, s.units
-        )
 
     def having(self, wanted: int, without: int = 0) -> list[int]:
         """The symbols with all of the `wanted` flags, and none of the others."""

@@ -4,9 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache
 
-from networkx.utils import UnionFind
-
-from graphpm.llvm._native import (
+from graphpm.plan.assembly import MODULE
+from graphpm.plan.flags import (
     BLOCK_ADDRESS,
     COROUTINE,
     DEFINED,
@@ -15,7 +14,6 @@ from graphpm.llvm._native import (
     READABLE,
     VARIABLE,
 )
-from graphpm.plan.assembly import MODULE
 from graphpm.plan.reach import components
 from graphpm.plan.symbols import Symbols
 
@@ -104,7 +102,9 @@ def _can_spread(symbols: Symbols, section: list[int]) -> bool:
 
 def _tied(symbols: Symbols, owned: list[int], ties: list[list[int]]) -> dict[int, list[int]]:
     """In the module's order, in which functions come first. The remainder is under `MODULE`."""
-    sets: UnionFind[int] = UnionFind()
+    import networkx as nx  # A job that is never split does not wait for this.
+
+    sets: nx.utils.UnionFind[int] = nx.utils.UnionFind()
     for tie in ties:
         sets.union(*(s for s in tie if s == MODULE or symbols.flags[s] & DEFINED))
     placed = set(sets)

@@ -8,11 +8,11 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-from graphpm.errors import Error
+from graphpm.errors import Error, explain
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, StrPath, blame
 from graphpm.python_passes.declare import Declared
-from graphpm.python_passes.user_code import explain, import_file
+from graphpm.python_passes.user_code import import_file
 
 ENTRY_POINTS = "graphpm.passes"
 Plugin = StrPath | ModuleType | Declared

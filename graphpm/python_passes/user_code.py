@@ -1,9 +1,8 @@
-"""Users' Python: loading it from a file, sending it to workers, and saying where it failed."""
+"""Users' Python: loading it from a file, and sending it to workers."""
 
 import hashlib
 import os
 import sys
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +11,7 @@ from typing import Any, cast
 
 import cloudpickle
 
-from graphpm.errors import Error
-from graphpm.llvm import _native
+from graphpm.errors import Error, explain
 from graphpm.llvm.source import Source
 
 
@@ -69,20 +67,3 @@ def import_file(source: Source) -> ModuleType:
         if new is module or Path(getattr(new, "__file__", None) or "/").parent == path.parent:
             cloudpickle.register_pickle_by_value(new)
     return module
-
-
-def explain(problem: BaseException) -> str:
-    """An exception in a user's code, with the line of theirs at which it happened."""
-    if isinstance(problem, SyntaxError):
-        return f"{problem.filename}:{problem.lineno}: SyntaxError: {problem.msg}"
-    theirs = [
-        # A function that was sent to a worker has lost its file name, but its globals have not.
-        f"{frame.f_globals.get('__file__', frame.f_code.co_filename)}:{line}: "
-        for frame, line in traceback.walk_tb(problem.__traceback__)
-        if not frame.f_globals.get("__name__", "").startswith(("graphpm.", "importlib"))
-    ]
-    kind = "" if isinstance(problem, Error | _native.LLVMError) else f"{type(problem).__name__}: "
-    # The outermost is the pass itself, and the innermost may be deep in some library.
-    return f"{theirs[0] if theirs else ''}{kind}{problem}" + (
-        f" (raised at {theirs[-1][:-2]})" if len(theirs) > 1 else ""
-    )

@@ -4,7 +4,7 @@ from typing import Any
 
 import networkx as nx
 
-from graphpm.graph.build import Graph
+from graphpm.graph.dag import Graph
 from graphpm.graph.export import passes_of, stages_to_draw
 from graphpm.passes import facts
 

@@ -2,14 +2,15 @@
 
 import html
 
-from graphpm.graph.build import Graph
+import networkx as nx
+
+from graphpm.graph.dag import Graph
+from graphpm.report.page import render
 from graphpm.serialization.trace import Trace
 
 
-def frame(subject: Trace | Graph) -> str:
+def frame(subject: "Trace | Graph") -> str:
     """The sandbox keeps the page's styles and scripts apart from the notebook's."""
-    from graphpm.report.page import render  # Every pipeline imports this module; few are drawn.
-
     return (
         '<iframe title="graphpm report" sandbox="allow-scripts" '
         'style="width: 100%; height: 720px; border: 1px solid #8884; border-radius: 8px" '
@@ -17,7 +18,7 @@ def frame(subject: Trace | Graph) -> str:
     )
 
 
-class _Drawable(Graph):
+class _Drawable(nx.DiGraph):  # type: ignore[type-arg]
     def _repr_html_(self) -> str:
         return frame(self)
 

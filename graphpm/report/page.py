@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from graphpm.graph.build import Graph
+from graphpm.graph.dag import Graph
 from graphpm.graph.export import from_data, printable
 from graphpm.report import functions, graphs, timeline
 from graphpm.serialization.trace import Trace
@@ -28,7 +28,7 @@ _SCRIPTS = (
 )
 
 
-def render(subject: Trace | Graph, compare: Graph | None = None) -> str:
+def render(subject: "Trace | Graph", compare: "Graph | None" = None) -> str:
     """The whole page. A graph alone has no timeline, functions or diffs."""
     if isinstance(subject, Trace):
         trace = subject

@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from graphpm.llvm import _native
-from graphpm.schedulers.workspace import CALLER
-from graphpm.serialization.trace import Span, Trace, critical_path
+from graphpm.serialization.trace import CALLER, Span, Trace, critical_path, length
 
 _LISTED = 5  # Passes and functions a step. The rest would be most of the page's size.
 
@@ -26,7 +25,7 @@ def describe(trace: Trace) -> dict[str, Any] | None:
     critical = critical_path(trace.tasks)
     return {
         "elapsed": max(span.start + span.seconds for span in spans) - origin,
-        "criticalPath": sum(trace.tasks[number].seconds for number in critical),
+        "criticalPath": sum(length(trace.tasks[number]) for number in critical),
         "speedUps": list(trace.scaling((2, 4, 8, 16, 64)).speed_ups.items()),
         "modules": list(modules),
         "lanes": [

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from graphpm.passes.points import PRE_BUILTIN_LINK
-from graphpm.serialization.trace import Trace
+from graphpm.serialization.trace import Trace, length
 
 _OVERHEADS = {
     "analysis": "(module analyses)",
@@ -13,19 +13,22 @@ _OVERHEADS = {
     "io": "(reading and writing)",
     "link": "(clang and lld)",
     "merge": "(LTO merge)",
-    "plan": "(building pipelines)",
+    "plan": "(planning, and building pipelines)",
     "split": "(splitting and splicing)",
     "verify": "(verifier)",
 }
 
 
 def timing_report(trace: Trace) -> str:
-    seconds: dict[str, float] = defaultdict(float, trace.pass_times())
+    """Passes are timed by the clock, so each is given its share of its step's CPU time."""
+    seconds: dict[str, float] = defaultdict(float)
     runs: dict[str, int] = defaultdict(int)
     for span in trace.spans:
         row = _OVERHEADS.get(span.category, "(pass managers and their analyses)")
-        seconds[row] += span.seconds - sum(run.seconds for run in span.passes)
+        scale = length(span) / span.seconds if span.seconds else 0
+        seconds[row] += scale * (span.seconds - sum(run.seconds for run in span.passes))
         for run in span.passes:
+            seconds[run.name] += scale * run.seconds
             runs[run.name] += run.runs
     total = sum(seconds.values())
     elapsed = max(s.start + s.seconds for s in trace.spans) - min(s.start for s in trace.spans)
@@ -35,7 +38,7 @@ def timing_report(trace: Trace) -> str:
     ]
     for name, time in sorted(seconds.items(), key=lambda item: -item[1]):
         lines.append(f"{time:9.4f} {time / total:6.1%} {runs.get(name, ''):>9}  {name}")
-    if at_point := [span.seconds for span in trace.spans if "point" in span.details]:
+    if at_point := [length(span) for span in trace.spans if "point" in span.details]:
         time = sum(at_point)
         lines.append(f"{time:9.4f} {time / total:6.1%} {'':>9}  of these, at {PRE_BUILTIN_LINK}")
     if looked := Counter(s.details["cache"] for s in trace.spans if "cache" in s.details):

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from graphpm.errors import Error
-from graphpm.graph.stages import Stage
+from graphpm.graph.stages import PipelineStage
 from graphpm.llvm import _build, _native
 from graphpm.observe.gate import Gate
 from graphpm.pipeline import identity
@@ -113,7 +113,7 @@ class CacheKeys:
         work = digest(self.llvm_part, self.python, *settings)
         return Cache(self.store, self.audit, work) if self.whole else None
 
-    def for_shards(self, stages: Sequence[Stage], *settings: object) -> Cache | None:
+    def for_shards(self, stages: Sequence[PipelineStage], *settings: object) -> Cache | None:
         python = [self.python.get(name) for stage in stages for name in sorted(stage.python)]
         passes = [(stage.scope, stage.passes, stage.slices) for stage in stages]
         work = digest(self.llvm_part, python, passes, *settings)

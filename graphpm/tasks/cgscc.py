@@ -1,13 +1,14 @@
-"""The task that takes one shard through a CGSCC stage. `schedulers/walks.py` lays them out."""
+"""The task that takes one shard through a CGSCC stage. `plan/cgscc.py` lays them out."""
 
 from collections import Counter, defaultdict
-from functools import cache, partial
+from functools import partial
 
 from graphpm.llvm import _native
 from graphpm.plan.partition import Walk
 from graphpm.plan.reach import components, reached
 from graphpm.serialization.cache import encode
 from graphpm.serialization.envelope import Envelope
+from graphpm.tasks.context import TaskContext
 from graphpm.tasks.log import ALL_PASSES, TaskResult
 from graphpm.tasks.shards import Optimized, ShardWork, close_shard, open_shard, recall, run_stages
 
@@ -17,23 +18,18 @@ _MERELY_NAMED = 100  # Such as in a table of virtual functions.
 
 
 def walk(
-    work: ShardWork,
-    number: int,
-    plan: Walk,
-    shard: TaskResult[bytes],
-    *earlier: TaskResult[Optimized],
+    _: TaskContext, number: int, plan: Walk, work: ShardWork, shard: Envelope, *earlier: Optimized
 ) -> TaskResult[Optimized]:
     """The optimized callees of `earlier` shards are there to be inlined."""
-    inputs = [done.value for done in earlier]
-    given = [encode(one.to_plain()) for one in inputs if work.cache]
-    compute = partial(_walk, work, number, plan, shard, inputs)
+    given = [encode(one.to_plain()) for one in earlier if work.cache]
+    compute = partial(_walk, work, number, plan, shard, list(earlier))
     return recall(Optimized, work, number, shard, compute, number, plan, *given)
 
 
 def _walk(
-    work: ShardWork, number: int, plan: Walk, shard: TaskResult[bytes], inputs: list[Optimized]
+    work: ShardWork, number: int, plan: Walk, envelope: Envelope, inputs: list[Optimized]
 ) -> TaskResult[Optimized]:
-    envelope, module, log = open_shard(work, number, shard)
+    module, log = open_shard(work, number, envelope)
     with log.span("import", "split", shard=number, inputs=plan.inputs, phase=plan.phase):
         module.begin_imports()
         if plan.phase in ("all", "inline"):
@@ -66,7 +62,6 @@ def _walk(
 
 def _import_callees(module: _native.IRModule, plan: Walk, inputs: list[Optimized]) -> None:
     owners = {function: number for number, one in enumerate(inputs) for function in one.sizes}
-    bitcode = cache(lambda number: Envelope.unpack(inputs[number].envelope).bitcode)
     private = set(plan.private)
     for depth, limit in enumerate(_IMPORT_SIZES):
         wanted: dict[int, list[int]] = defaultdict(list)
@@ -80,7 +75,7 @@ def _import_callees(module: _native.IRModule, plan: Walk, inputs: list[Optimized
             elif not depth:  # Still, its attributes. Deeper down, they come with its caller.
                 wanted.setdefault(number, [])
         for number in sorted(wanted):
-            module.take_bodies(number, bitcode(number), wanted[number], False)
+            module.take_bodies(number, inputs[number].envelope.bitcode, wanted[number], False)
 
 
 def _released(sizes: dict[int, int], calls: dict[int, list[int]]) -> frozenset[int]:
@@ -101,9 +96,8 @@ def _take_over(module: _native.IRModule, plan: Walk, inputs: list[Optimized]) ->
             )
         ]
     # The first has the oldest attributes of what the others own, which they then replace.
-    for number in range(len(inputs)):
-        bitcode = Envelope.unpack(inputs[number].envelope).bitcode
-        module.take_bodies(number, bitcode, sorted(wanted[number]), True)
+    for number, one in enumerate(inputs):
+        module.take_bodies(number, one.envelope.bitcode, sorted(wanted[number]), True)
 
 
 def _share(sizes: dict[int, int], own: int, count: int) -> frozenset[int]:

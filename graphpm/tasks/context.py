@@ -1,51 +1,72 @@
-"""What surrounds every task: its watcher, and its last words if it should crash."""
+"""What every task is given first, and what surrounds it: a watcher, and a crash handler."""
 
 import signal
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
 from graphpm.observe.observation import Observation, Observed
 from graphpm.observe.watcher import Watcher, this_task
-from graphpm.schedulers.workspace import this_worker
-from graphpm.tasks.log import TaskResult
+from graphpm.schedulers.workspace import WorkerLost, this_worker
+from graphpm.tasks.loaded import LoadedModule
+from graphpm.tasks.log import Log, TaskResult
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
 class TaskContext:
+    module: str  # Its name.
+    home: str  # What a worker keeps it under. Two modules may have one name.
     observation: Observation
-    module: str
-    count: int  # Of the optional passes that have had their numbers.
+    count: int = 0  # Of the optional passes that have had their numbers.
     last_words: Callable[[Crash], object] | None = None
     """Ends the calling process. A worker process has its own."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TaskContext, (self.observation, self.module, self.count)
+        return TaskContext, (self.module, self.home, self.observation, self.count)
+
+    def open(self) -> tuple[LoadedModule, Log]:
+        """For a task that runs where the module is."""
+        loaded: LoadedModule | None = this_worker.workspace.modules.get(self.home)
+        if loaded is None:
+            raise WorkerLost(f"{this_worker.name} died")
+        return loaded, Log(self.module)
+
+    def keep(self, loaded: LoadedModule) -> None:
+        this_worker.workspace.modules[self.home] = loaded
+
+    def free(self, log: Log) -> None:
+        if loaded := this_worker.workspace.modules.pop(self.home, None):
+            with log.span("free", "io"):
+                loaded.module.close()
 
 
 def perform(
-    errand: TaskContext, function: Callable[..., TaskResult[Any]], *arguments: object
-) -> TaskResult[Any]:
-    watcher = Watcher(errand.observation, errand.count)
-    watcher.module = errand.module
+    context: TaskContext, function: Callable[..., TaskResult[Value]], *arguments: object
+) -> tuple[Value, TaskResult[None]]:
+    """Returns the value, which is for other tasks, apart from the report, which is the engine's."""
+    watcher = Watcher(context.observation, context.count)
+    watcher.module = context.module
 
     def crashed(number: int) -> None:
-        parts = errand.module, _native.position(), f"crashed with {signal.Signals(number).name}"
+        parts = context.module, _native.position(), f"crashed with {signal.Signals(number).name}"
         crash = Crash(": ".join(filter(None, parts)))
         vars(crash)["seen"] = watcher.seen
-        (errand.last_words or this_worker.last_words)(crash)
+        (context.last_words or this_worker.last_words)(crash)
 
     usual, this_task.watcher = this_task.watcher, watcher
     try:
-        done = _native.guarded(lambda: function(*arguments), crashed)
+        done = _native.guarded(lambda: function(context, *arguments), crashed)
     except Error as problem:
         vars(problem)["seen"] = watcher.seen
         raise
     finally:
         this_task.watcher = usual
-    return replace(done, seen=watcher.seen)
+    report: TaskResult[Any] = done
+    return done.value, replace(report, value=None, seen=watcher.seen)
 
 
 def seen_before(problem: BaseException) -> list[Observed]:

@@ -1,16 +1,18 @@
-"""What is to be done to a module: plain data that every one of its tasks is given."""
+"""What is to be done to a module: plain data that travels to its worker."""
 
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from graphpm.errors import Error
-from graphpm.graph.build import Graph, planned_graph
-from graphpm.graph.stages import CODEGEN, Stage, derive_stages
-from graphpm.llvm import _native
+from graphpm.graph.build import planned_graph
+from graphpm.graph.dag import Dag
+from graphpm.llvm import _native, options
 from graphpm.llvm.target import Target
 from graphpm.pipeline.expansion import expand
 from graphpm.pipeline.recipe import Recipe
 from graphpm.plan.schedule import SCHEDULES
+from graphpm.plan.state import Goal, Order
+from graphpm.plan.task import Task
 from graphpm.python_passes.user_code import Portable
 from graphpm.serialization.cache import Store
 from graphpm.tasks.caching import Cache, CacheKeys
@@ -19,7 +21,7 @@ from graphpm.tasks.caching import Cache, CacheKeys
 @dataclass(frozen=True)
 class Job:
     recipe: Recipe
-    emit: str  # "bc", "ll", "obj", "asm", or "merge": an envelope for the LTO merge.
+    emit: str  # "bc", "ll", "obj", "asm", or "merge": bitcode that is fit for the LTO merge.
     schedule: Portable
     grain: int | None
     target: Target
@@ -28,7 +30,6 @@ class Job:
     keep_ir: bool = False  # Beside the code, as it was when code generation began.
     store: Store | None = None
     missing: tuple[str, ...] = ()  # Functions that the link has no definition of.
-    unsplit: str = ""  # Why nothing is to be split, whatever the schedule.
     cache_keys: CacheKeys | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
@@ -45,10 +46,36 @@ class Job:
         recipe = self.recipe
         return not (recipe.python_passes or recipe.native_plugins or recipe.catalog.analyses)
 
+    def goal(self, name: str, load: Task, order: Order | None, *, numbering: bool) -> Goal:
+        """What a plan needs to know of it. `numbering` is set under a bisection."""
+        recipe, given = self.recipe, dict(self.recipe.llvm_options)
+        reporting = recipe.reporting_option
+        incomparable = "its passes would get other numbers" if numbering else ""
+        return Goal(
+            name,
+            load,
+            makes_code=self.emit in ("obj", "asm"),
+            schedule=self.schedule.value,
+            grain=self.grain,
+            order=order,
+            repeatable=self.repeatable,
+            unsplit=f"-{reporting} reports on the whole module" if reporting else "",
+            one_object=self._one_object,
+            real_names=not options.NEED_NAMES.isdisjoint(given),
+            unusual_dwarf=bool(self.target.dwo) or not options.UNUSUAL_DWARF.isdisjoint(given),
+            checked_after=recipe.catalog.module_claimants if self.audit else frozenset(),
+            compares=self.audit and recipe.role == "link",
+            incomparable=incomparable if self.emit == "obj" else "the output is no object file",
+        )
+
     @property
-    def compares(self) -> bool:
-        """Whether code from shards is to be compared with that of the whole module."""
-        return self.audit and self.recipe.role == "link" and self.emit == "obj"
+    def _one_object(self) -> str:
+        if self.emit == "asm":
+            return "assembly is written as one file"
+        on = (
+            name for name, value in self.recipe.llvm_options if value not in ("0", "false", "never")
+        )
+        return next(filter(None, map(options.ONE_OBJECT.get, on)), "")
 
     @property
     def cache(self) -> Cache | None:
@@ -75,17 +102,11 @@ class Job:
             relocation=self.target.relocation or implied,
         )
 
-    def stages(self, triple: str) -> tuple[Stage, ...]:
-        stages = _stages(self.recipe, self.optimizer_target(triple), self.audit)
-        return (*stages, CODEGEN) if self.emit in ("obj", "asm") else stages
-
-
-def graph_of(recipe: Recipe, target: Target) -> Graph:
-    passes = expand(recipe, target)
-    return planned_graph(passes, recipe.catalog, pipeline=recipe.text, triple=target.triple)
+    def graph(self, triple: str) -> Dag:
+        return graph_of(self.recipe, self.optimizer_target(triple))
 
 
 @lru_cache(maxsize=64)
-def _stages(recipe: Recipe, target: Target, audit: bool) -> tuple[Stage, ...]:
-    # A module analysis can be checked only between stages.
-    return derive_stages(graph_of(recipe, target), recipe.catalog.module_claimants if audit else ())
+def graph_of(recipe: Recipe, target: Target) -> Dag:
+    passes = expand(recipe, target)
+    return planned_graph(passes, recipe.catalog, pipeline=recipe.text, triple=target.triple)

@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from graphpm.graph.stages import Stage
+from graphpm.graph.stages import PipelineStage
 from graphpm.llvm import _native
 from graphpm.llvm.source import blame
 from graphpm.llvm.target import Target
@@ -16,9 +16,6 @@ from graphpm.python_passes.records import Record
 from graphpm.schedulers.workspace import this_worker
 from graphpm.serialization.trace import PassRun, Span
 from graphpm.tasks.python.host import Host
-
-if TYPE_CHECKING:
-    from graphpm.engine.crashes import Reproducer
 
 Value = TypeVar("Value")
 ALL_PASSES = (0, 2**32 - 1)
@@ -34,6 +31,7 @@ class TaskResult(Generic[Value]):
     warnings: list[str]
     records: list[Record]
     seen: Observed = field(default_factory=Observed)
+    summary: Any = None  # What the planner is told. It is small, and `value` may be IR.
 
 
 @dataclass
@@ -46,29 +44,31 @@ class Log:
     records: list[Record] = field(default_factory=list)
     seen: list[Observed] = field(default_factory=list)
     last: list[int] | None = None
-    """In the driver: the trace's tasks that this module's next ones wait for."""
-    case: "Reproducer | None" = None
-    """In the driver: what a reproducer would hold."""
+    """In the engine: the trace's tasks that this module's next ones wait for."""
 
     @contextmanager
     def span(self, name: str, category: str, **details: Any) -> Iterator[Span]:
         span = Span(
             name, category, self.module, this_worker.name, time.monotonic(), details=details
         )
+        cpu = time.thread_time()
         with blame(f"{self.module}: code generation" if category == "codegen" else self.module):
             yield span
         span.seconds = time.monotonic() - span.start
+        span.cpu_seconds = time.thread_time() - cpu
         self.spans.append(span)
 
-    def done(self, value: Value, module: _native.IRModule | None = None) -> TaskResult[Value]:
+    def done(
+        self, value: Value, module: _native.IRModule | None = None, summary: object = None
+    ) -> TaskResult[Value]:
         warnings = [*self.warnings, *(module.take_warnings() if module else ())]
         named = [f"{self.module}: {text}" for text in warnings]
-        return TaskResult(value, self.spans, named, self.records)
+        return TaskResult(value, self.spans, named, self.records, summary=summary)
 
     def run(
         self,
         host: Host,
-        stage: Stage,
+        stage: PipelineStage,
         only: set[int] | None = None,
         passes: tuple[int, int] = ALL_PASSES,
         **details: Any,

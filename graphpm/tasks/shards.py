@@ -1,31 +1,31 @@
 """The tasks that work on one shard: pure functions of an envelope, which any worker can run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
 from graphpm.errors import Crash, Error
-from graphpm.graph.stages import Stage
+from graphpm.graph.stages import PipelineStage
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.observe.watcher import this_task
-from graphpm.passes import facts
 from graphpm.pipeline.recipe import Recipe
-from graphpm.plan.limits import asks_for_globals_aa
 from graphpm.plan.liveness import Uses
-from graphpm.plan.symbols import Symbols
+from graphpm.plan.state import CodeSummary
 from graphpm.serialization.envelope import Envelope
 from graphpm.serialization.trace import PassRun
 from graphpm.tasks.caching import Cache, Value
+from graphpm.tasks.context import TaskContext
 from graphpm.tasks.log import ALL_PASSES, Log, TaskResult
 from graphpm.tasks.python.host import Host
+from graphpm.tasks.summaries import symbols_of
 
 
 @dataclass(frozen=True)
 class ShardWork:
     recipe: Recipe
-    stages: tuple[Stage, ...]
+    stages: tuple[PipelineStage, ...]
     needs: tuple[str, ...]  # The module analyses to have cached.
     optimizer_target: Target
     code_target: Target | None  # None if the shard is to be spliced back.
@@ -46,6 +46,7 @@ class Code:
     ir: bytes
     exports: list[str]  # What other shards refer to, which may be local.
     failure: str = ""  # Why there is no code. The whole module might not fail.
+    warnings: Sequence[str] = ()  # They wait for the join, which knows the symbols' real names.
 
     def to_plain(self) -> Any:
         plain = self.data, self.uses and vars(self.uses), self.dwo, self.ir, self.exports
@@ -59,7 +60,7 @@ class Code:
 
 @dataclass(frozen=True)
 class Optimized:
-    envelope: bytes
+    envelope: Envelope
     runs: list[PassRun]  # From which the parent learns what was invalidated.
     sizes: dict[int, int] = field(default_factory=dict)  # These two: see Importer::end.
     inlined: dict[int, int] = field(default_factory=dict)
@@ -67,62 +68,69 @@ class Optimized:
 
     def to_plain(self) -> Any:
         runs = [vars(replace(r, seconds=0.0, growth=0, analysis_seconds={})) for r in self.runs]
-        return self.envelope, runs, self.sizes, dict(self.inlined), sorted(self.released)
+        return self.envelope.pack(), runs, self.sizes, dict(self.inlined), sorted(self.released)
 
     @classmethod
     def from_plain(cls, plain: Any) -> Self:
         envelope, runs, sizes, inlined, released = plain
-        return cls(envelope, [PassRun(**run) for run in runs], sizes, inlined, frozenset(released))
+        runs = [PassRun(**run) for run in runs]
+        return cls(Envelope.unpack(envelope), runs, sizes, inlined, frozenset(released))
 
 
 def recall(
     kind: type[Value],
     work: ShardWork,
     number: int,
-    shard: TaskResult[bytes],
+    shard: Envelope,
     compute: Callable[[], TaskResult[Value]],
     *also_given: object,
 ) -> TaskResult[Value]:
     """Calls `compute`, unless the cache has its result."""
     if not work.cache:
         return compute()
-    log = Log(Envelope.unpack(shard.value).name)
-    given = (shard.value, *also_given)
-    return work.cache.recall(kind, given, compute, log, this_task.watcher.gate, shard=number)
+    given = (shard.name, shard.defined, shard.bitcode, *also_given)
+    gate = this_task.watcher.gate
+    return work.cache.recall(kind, given, compute, Log(shard.name), gate, shard=number)
 
 
-def optimize(work: ShardWork, number: int, shard: TaskResult[bytes]) -> TaskResult[Optimized]:
+def optimize(
+    _: TaskContext, number: int, work: ShardWork, shard: Envelope
+) -> TaskResult[Optimized]:
     def compute() -> TaskResult[Optimized]:
-        envelope, module, log = open_shard(work, number, shard)
+        module, log = open_shard(work, number, shard)
         module.pin(set())
         runs = run_stages(work, module, log, number)
         module.unpin()
-        return log.done(Optimized(close_shard(envelope, module, log, number), runs), module)
+        return log.done(Optimized(close_shard(shard, module, log, number), runs), module)
 
     return recall(Optimized, work, number, shard, compute)
 
 
 def compile_(
-    work: ShardWork, number: int, dead: set[str], shard: TaskResult[bytes]
+    _: TaskContext, number: int, dead: set[str], work: ShardWork, shard: Envelope
 ) -> TaskResult[Code]:
     """Runs the passes, then code generation. `dead` are exports that no shard needs after all."""
     assert work.code_target
     target = work.code_target.for_shard(number)
     compute = partial(_compile, work, target, number, dead, shard)
-    return recall(Code, work, number, shard, compute, sorted(dead), target.dwo)
+    done = recall(Code, work, number, shard, compute, sorted(dead), target.dwo)
+    code = replace(done.value, uses=None, warnings=done.warnings)
+    summary = CodeSummary(number, done.value.uses, code.failure)
+    return replace(done, value=code, warnings=[], summary=summary)
 
 
 def _compile(
-    work: ShardWork, target: Target, number: int, dead: set[str], shard: TaskResult[bytes]
+    work: ShardWork, target: Target, number: int, dead: set[str], envelope: Envelope
 ) -> TaskResult[Code]:
-    envelope, module, log = open_shard(work, number, shard)
+    module, log = open_shard(work, number, envelope)
     module.pin({name for name in envelope.defined if name.removeprefix("\x01") in dead})
     run_stages(work, module, log, number)
     with log.span("seal", "split", shard=number):
         module.unpin()
         exports = module.seal(target.relocation == "pic")
-        drops = any(stage.names & facts.DROP_DEAD_CODE for stage in work.stages)
-        uses = Uses.of(Symbols.of(module), envelope.defined, exports) if drops else None
+        uses = None
+        if any(stage.drops_dead_code for stage in work.stages):
+            uses = Uses.of(symbols_of(module), envelope.defined, exports, _native.DIRECT_MARK)
     if work.recipe.verifies:
         with log.span("verify", "verify", shard=number):
             module.verify_output()
@@ -141,22 +149,19 @@ def _compile(
     return log.done(Code(code, uses, {target.dwo: dwo} if dwo else {}, ir, exports), module)
 
 
-def open_shard(
-    work: ShardWork, number: int, shard: TaskResult[bytes]
-) -> tuple[Envelope, _native.IRModule, Log]:
-    envelope = Envelope.unpack(shard.value)
-    log = Log(envelope.name)
+def open_shard(work: ShardWork, number: int, shard: Envelope) -> tuple[_native.IRModule, Log]:
+    log = Log(shard.name)
     with log.span("read", "split", shard=number):
-        module = _native.read_own(envelope.bitcode, work.identifier)
+        module = _native.read_own(shard.bitcode, work.identifier)
         work.recipe.configure(module)
-    return envelope, module, log
+    return module, log
 
 
-def close_shard(envelope: Envelope, module: _native.IRModule, log: Log, number: int) -> bytes:
+def close_shard(shard: Envelope, module: _native.IRModule, log: Log, number: int) -> Envelope:
     with log.span("write", "split", shard=number):
-        packed = replace(envelope, bitcode=module.shard_bitcode()).pack()
+        written = replace(shard, bitcode=module.shard_bitcode())
         module.close()
-    return packed
+    return written
 
 
 def run_stages(
@@ -170,16 +175,16 @@ def run_stages(
     stages = [stage for stage in work.stages if stage.scope != "codegen"]
     if not stages:
         return []
-    with log.span("plan", "plan", shard=number):
+    with log.span("build passes", "plan", shard=number):
         work.recipe.load(module, work.optimizer_target)
-        asked = {a for s in stages if asks_for_globals_aa(s) for a in s.needs} - {*stages[0].needs}
+        asked = {a for s in stages if s.only_computes_carried for a in s.needs} - {*stages[0].needs}
         if needs := [analysis for analysis in work.needs if analysis not in asked]:
             module.run_text(",".join(f"require<{analysis}>" for analysis in needs))
     host = Host(work.recipe, module, audit=work.audit)
     host.states, host.values = work.states, work.values
     runs = []
     for stage in stages:
-        if stage.scope == "cgscc" and stage.names & facts.REFINING:
+        if stage.scope == "cgscc" and any(one.refines for one in stage.facts):
             module.refine_context()
         runs += log.run(host, stage, only, passes, shard=number).passes
     return runs

@@ -1,5 +1,6 @@
-"""The adapter to a Dask cluster. Its workers need graphpm, and no shared file system.
+"""Runs plans on a Dask cluster. Its workers need graphpm, and no shared file system.
 
-Results stay on the workers and go from one to another. The client hears only each task's report,
-and large arguments are scattered, so the graph itself holds no IR.
+A plan is submitted whole, as one Dask graph, and Dask's scheduler does the rest. Values stay on the
+workers and go from one to another. The client hears each task's report as an event, and scatters
+the inputs, so the graph itself holds no IR.
 """

@@ -1,116 +1,163 @@
-"""Connects to a cluster, and knows its workers."""
+"""The scheduler for a cluster: it submits a batch, and waits for its reports."""
 
 import contextlib
-import itertools
+import pickle
+import queue
 import secrets
 import threading
-import time
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from typing import Any
 
-from distributed import Client
+from distributed import Client, Future, KilledWorker
 
 from graphpm.errors import Error
-from graphpm.schedulers.cluster.remote import end_run
-from graphpm.schedulers.cluster.submission import Submission
-from graphpm.schedulers.scheduler import Listener, Scheduler, Task
+from graphpm.plan.memory import Need
+from graphpm.plan.summary import Place
+from graphpm.schedulers.cluster import remote
+from graphpm.schedulers.cluster.restrictions import Restrictions
+from graphpm.schedulers.cluster.roster import PATIENCE_SECONDS, Roster
+from graphpm.schedulers.cluster.submission import submit
+from graphpm.schedulers.scheduler import Batch, Scheduler
+from graphpm.schedulers.workspace import WorkerLost
 
-_PATIENCE_SECONDS = 4
-# By value, as a worker that is to be refused may have no graphpm to import this from.
-_VERSIONS = """(lambda load: "graphpm %s, LLVM %s, Python %d.%d" % (
-    load("importlib.metadata").version("graphpm"),
-    load("graphpm.llvm._native").LLVM_VERSION,
-    *load("sys").version_info[:2],
-))(__import__("importlib").import_module)"""
+_LOST = (CancelledError, KilledWorker, TimeoutError)
 
 
 class ClusterScheduler(Scheduler):
-    def __init__(self, cluster: "str | Client") -> None:
+    def __init__(
+        self, cluster: "str | Client", place: Place | None = None, memory: int | None = None
+    ) -> None:
         self._own = isinstance(cluster, str)
-        self.client: Any = _connect(cluster) if isinstance(cluster, str) else cluster
-        self.run = secrets.token_hex(8)
-        self.load: Counter[str] = Counter()  # The shards that each worker has.
-        self._turn = itertools.count()
-        self._homes: dict[str, str] = {}
-        self.clocks: dict[str, float] = {}  # Of each approved worker: ours, less its own.
-        self.names: dict[str, str] = {}
-        self._lock = threading.Lock()
-        self.closed = False
+        self._client: Any = _connect(cluster) if isinstance(cluster, str) else cluster
+        self._run = f"graphpm-{secrets.token_hex(8)}"  # Also the topic of its events.
+        self._versions = eval(remote.VERSIONS)
+        self._roster = Roster(self._client)
+        self._restrictions = Restrictions(self._client, self._roster, self._run, place, memory)
+        self._inboxes: dict[str, queue.SimpleQueue[Any]] = {}
+        self._closed = False
         try:
-            self.workers = sum(self.roster().values())
+            self._client.subscribe_topic(self._run, self._on_event)
+            self.modules_at_once = 2 * sum(one.threads for one in self._roster.refresh().values())
         except BaseException:
             self.close(wait=False)
             raise
 
     def close(self, *, wait: bool) -> None:
-        self.closed = True
+        self._closed = True
         with contextlib.suppress(Exception):  # The cluster may be what has failed.
-            alive = [address for address in self._ask_scheduler() if address in self.clocks]
-            if alive:
-                self.client.run(end_run, self.run, wait, workers=alive, on_error="ignore")
+            self._client.unsubscribe_topic(self._run)
+            if alive := [
+                address for address in self._roster.ask() if address in self._roster.known
+            ]:
+                self._client.run(remote.end_run, self._run, wait, workers=alive, on_error="ignore")
+            self._client.run_on_scheduler(remote.drop_events, self._run)
         if self._own:
-            self.client.close()
+            self._client.close()
 
-    def roster(self) -> dict[str, int]:
-        """The workers that are there now, with their threads. A newcomer is checked first."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        with self._lock:
-            while not (found := self._ask_scheduler()):
-                if time.monotonic() > deadline:
-                    raise Error(f"the cluster at {self.client.scheduler.address} has no workers")
-                time.sleep(0.1)
-            self.names |= {address: str(about["name"]) for address, about in found.items()}
-            if new := [address for address in found if address not in self.clocks]:
-                self._approve(new)
-            return {a: about["nthreads"] for a, about in found.items() if a in self.clocks}
+    @contextlib.contextmanager
+    def home(self, name: str, need: Need) -> Iterator[str]:
+        home = next(self._homes)
+        with self._restrictions.module(home, name, need):
+            yield home
 
-    def home(self, module: str, roster: list[str]) -> str:
-        if module not in self._homes:
-            self._homes[module] = roster[next(self._turn) % len(roster)]
-        return self._homes[module]
-
-    def is_newest_home(self, worker: str) -> bool:
-        return worker in list(self._homes.values())[-1:]
-
-    def _ask_scheduler(self) -> dict[str, Any]:
+    def compute(self, batch: Batch) -> dict[str, Any]:
+        name = secrets.token_hex(4)
+        inbox = self._inboxes[name] = queue.SimpleQueue()
+        sender = remote.Sender(self._run, name, self._versions, self.timeout)
+        futures: dict[str, Future[Any]] = {}
         try:
-            identity = self.client.sync(
-                self.client.scheduler.identity, n_workers=-1, callback_timeout=30
-            )
-        except (TimeoutError, OSError, AttributeError):
-            raise Error("the connection to the cluster was lost") from None
-        return dict(identity["workers"])
-
-    def _approve(self, addresses: list[str]) -> None:
-        ours = eval(_VERSIONS)
-        answers = self.client.run(eval, _VERSIONS, {}, workers=addresses, on_error="return")
-        for address, theirs in answers.items():
-            if theirs != ours and not isinstance(theirs, OSError):  # That one has just died.
-                has = theirs if isinstance(theirs, str) else f"no working graphpm ({theirs})"
-                raise Error(f"worker {self.names[address]} has {has}, and this process has {ours}")
-        alive = [address for address in addresses if answers.get(address) == ours]
-        start = time.monotonic()
-        clocks = self.client.run(time.monotonic, workers=alive, on_error="ignore") if alive else {}
-        now = (start + time.monotonic()) / 2
-        self.clocks |= {address: now - theirs for address, theirs in clocks.items()}
-
-    def compute(
-        self, tasks: Sequence[Task], wanted: Sequence[str], done: Listener, kept: Sequence[str] = ()
-    ) -> list[Any]:
-        graph = Submission(self, tasks, set(wanted))
-        try:
-            graph.run(done)
+            settings = self._restrictions.of(batch)
+            futures = submit(self._client, batch, sender, settings)
+            for future in futures.values():
+                future.add_done_callback(inbox.put)
+            bound = {address for some in settings["workers"].values() for address in some}
+            self._wait(batch, inbox, len(futures), bound)
         except BaseException:
-            graph.abandon()
+            with contextlib.suppress(Exception):
+                self._client.cancel(list(futures.values()))
             raise
-        return [*(graph.results[key] for key in wanted), *(graph.futures[key] for key in kept)]
+        finally:
+            del self._inboxes[name]
+        return {key: future for key, future in futures.items() if key in batch.keep}
+
+    def _on_event(self, event: tuple[float, tuple[str, str, str, bytes]]) -> None:
+        name, *message = event[1]
+        if inbox := self._inboxes.get(name):
+            inbox.put(message)
+
+    def _wait(
+        self, batch: Batch, inbox: "queue.SimpleQueue[Any]", futures: int, bound: set[str]
+    ) -> None:
+        unheard = {task.key: task for task in batch.tasks}
+        while unheard or futures:
+            try:
+                news = inbox.get(timeout=1)
+            except queue.Empty:
+                self._check_workers(bound)
+                continue
+            if isinstance(news, Future):
+                futures -= 1
+                self._check_future(news)
+            elif task := unheard.pop(news[0], None):  # One that Dask repeats reports again.
+                _, address, packed = news
+                report = pickle.loads(packed).deliver()
+                member = self._roster.known.get(address) or self._roster.refresh().get(address)
+                for span in report.spans if member else ():
+                    span.start += member.clock if member else 0
+                if task.site == "module":
+                    self._restrictions.settle(batch.home, address)
+                batch.hear(task.key, report)
+
+    def _check_future(self, future: "Future[Any]") -> None:
+        try:
+            if future.status in ("error", "cancelled"):
+                future.result(timeout=60)
+        except _LOST:
+            self._roster.refresh()
+            raise WorkerLost("a worker died") from None
+        except ImportError:
+            self._roster.refresh()  # It names the newcomer that has no graphpm.
+            raise
+
+    def _check_workers(self, bound: set[str]) -> None:
+        """Dask would wait for ever for a worker that a task is restricted to."""
+        present = self._roster.refresh()
+        self._restrictions.offer_memory()
+        if self._closed or not bound <= present.keys():
+            raise WorkerLost("a worker died")
+
+    def fetch(self, values: Sequence[Any]) -> list[Any]:
+        futures = [value for value in values if isinstance(value, Future)]
+        fetched = iter(self._gather(futures) if futures else ())
+        return [pickle.loads(next(fetched)) if isinstance(one, Future) else one for one in values]
+
+    def _gather(self, futures: "list[Future[Any]]") -> list[bytes]:
+        """If a value was lost, Dask makes it again, which may need a worker that is gone."""
+        answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+        def gather() -> None:
+            try:
+                answers.put(self._client.gather(futures))
+            except BaseException as problem:
+                answers.put(problem)
+
+        threading.Thread(target=gather, daemon=True).start()
+        while True:
+            try:
+                answer = answers.get(timeout=1)
+            except queue.Empty:
+                self._check_workers(self._restrictions.bound)
+                continue
+            if isinstance(answer, BaseException):
+                raise WorkerLost("a worker died") if isinstance(answer, _LOST) else answer
+            return list(answer)
 
 
 def _connect(address: str) -> Client:
     """TLS is set up through Dask's own configuration."""
     try:
-        return Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
+        return Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as problem:
         raise Error(
             f"cannot reach a Dask scheduler at {address}: {problem.__cause__ or problem}"

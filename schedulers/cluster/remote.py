@@ -1,24 +1,46 @@
 """What runs on a cluster's workers.
 
 Passes run in child processes of the worker. So a crash is an error of its task, which Dask does
-not try again on every other worker, and a pass that hangs can be stopped.
+not try again on every other worker, and a pass that hangs can be stopped. The worker itself sees
+values only as pickles, in which IR is a msgpack envelope.
 """
 
 import pickle
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from distributed import get_worker
 
-from graphpm.schedulers.process import Reply, WorkerProcess
-from graphpm.schedulers.workspace import this_worker
+from graphpm.errors import Error
+from graphpm.schedulers.process import WorkerProcess
+from graphpm.schedulers.workspace import WorkerLost, this_worker
+
+# As text, because a worker that is to be refused may have no graphpm to import this from.
+VERSIONS = """(lambda load: "graphpm %s, LLVM %s, Python %d.%d" % (
+    load("importlib.metadata").version("graphpm"),
+    load("graphpm.llvm._native").LLVM_VERSION,
+    *load("sys").version_info[:2],
+))(__import__("importlib").import_module)"""
 
 _changed = threading.Condition()
 _spare: list[WorkerProcess] = []  # Left by earlier runs, so that the next need not wait for one.
+
+
+@dataclass(frozen=True)
+class Sender:
+    run: str
+    batch: str
+    versions: str
+    timeout: float | None
+
+
+def mismatch(worker: object, has: str, wanted: str) -> Error:
+    return Error(f"worker {worker} has {has}, and this process has {wanted}")
 
 
 class _Children:
@@ -27,12 +49,13 @@ class _Children:
     def __init__(self) -> None:
         self.all: dict[WorkerProcess, bool] = {}  # Whether it keeps modules.
         self.busy: set[WorkerProcess] = set()
+        self.begun: set[tuple[str, str]] = set()  # The tasks on modules, with their batches.
         self._homes: dict[str, WorkerProcess] = {}
 
     @contextmanager
-    def one(self, home: str | None, name: str) -> Iterator[WorkerProcess]:
+    def one(self, home: str | None, name: str, threads: int) -> Iterator[WorkerProcess]:
         with _changed:
-            child = self._homes.get(home or "") or self._idle(bool(home), name)
+            child = self._homes.get(home or "") or self._idle(bool(home) or threads == 1, name)
             if home:
                 self._homes[home] = child
             _changed.wait_for(lambda: child not in self.busy)
@@ -53,39 +76,40 @@ class _Children:
 
 
 _runs: defaultdict[str, _Children] = defaultdict(_Children)
+_versions = cache(lambda: eval(VERSIONS))
 
 
 def perform(
-    run: str,
-    home: str | None,
-    timeout: float | None,
-    function: Callable[..., Any],
-    ignored: int,
-    *given: Any,
-) -> tuple[str, Reply]:
-    """Each of `given` is a packed argument, or another task's worker and reply."""
-    worker = get_worker()
-    thread = threading.current_thread().name.rpartition("-")[2]
-    name = str(worker.name) + (f" thread {thread}" if worker.state.nthreads > 1 else "")
-    used = [x[1].answer if isinstance(x, tuple) else x for x in given[: len(given) - ignored]]
-    with _runs[run].one(home, str(worker.name)) as child:
-        reply = child.ask(_in_child, (name, function, *used), timeout)
+    sender: Sender, key: str, home: str | None, function: bytes, inputs: int, *given: bytes
+) -> bytes:
+    """Returns the task's value, and sends its report to the client. Of what it is `given`, the
+    first few are its `inputs`, and it has only waited for the rest."""
+    worker, children = get_worker(), _runs[sender.run]
+    if _versions() != sender.versions:  # It has joined since the client last looked.
+        raise mismatch(worker.name, _versions(), sender.versions)
+    if (sender.batch, key) in children.begun:
+        raise WorkerLost("a worker died")  # With the only copy of this task's value.
+    children.begun.update([(sender.batch, key)] if home else [])
+    threads, thread = worker.state.nthreads, threading.current_thread().name.rpartition("-")[2]
+    name = str(worker.name) + (f" thread {thread}" if threads > 1 else "")
+    with children.one(home, str(worker.name), threads) as child:
+        reply = child.ask(_in_child, (name, function, *given[:inputs]), sender.timeout)
+    value, report = reply.answer if reply.outcome == "done" else (b"", reply.answer)
+    news = pickle.dumps(reply._replace(answer=report))
+    worker.log_event(sender.run, (sender.batch, key, worker.address, news))
     if reply.outcome != "done":
         raise reply.answer
-    return worker.address, reply
+    return value
 
 
-def _in_child(name: str, function: Callable[..., Any], *given: Any) -> Any:
+def _in_child(name: str, function: bytes, *inputs: bytes) -> tuple[bytes, Any]:
     this_worker.name = name
-    return function(*(pickle.loads(x) if isinstance(x, bytes) else x for x in given))
+    value, report = pickle.loads(function)(*map(pickle.loads, inputs))
+    return pickle.dumps(value), report
 
 
-def report(*performed: tuple[str, Reply]) -> list[tuple[str, Reply]]:
-    """All but the results' values."""
-    return [
-        (address, reply._replace(answer=replace(reply.answer, value=None)))
-        for address, reply in performed
-    ]
+async def offer(resource: str, amount: int, dask_worker: Any = None) -> None:
+    await dask_worker.set_resources(**{resource: amount})
 
 
 def end_run(run: str, succeeded: bool) -> None:
@@ -99,3 +123,8 @@ def end_run(run: str, succeeded: bool) -> None:
                 _spare.append(child)
             else:
                 child.close()
+
+
+def drop_events(topic: str, dask_scheduler: Any = None) -> None:
+    """Dask's scheduler keeps a topic's last thousand, and has no public way to let go of them."""
+    dask_scheduler._broker.truncate(topic)

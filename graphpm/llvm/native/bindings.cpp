@@ -261,19 +261,6 @@ void bindData(nb::module_ &Py) {
   nb::class_<ArchiveMember>(Py, "ArchiveMember")
       .def_ro("name", &ArchiveMember::Name)
       .def_ro("data", &ArchiveMember::Data);
-
-  std::pair<const char *, unsigned> Flags[] = {{"FUNCTION", IsFunction},
-                                               {"VARIABLE", IsVariable},
-                                               {"DEFINED", IsDefined},
-                                               {"LOCAL", IsLocal},
-                                               {"DISCARDABLE", IsDiscardable},
-                                               {"READABLE", IsReadable},
-                                               {"BLOCK_ADDRESS", HasBlockAddress},
-                                               {"LIBRARY_NAME", HasLibraryName},
-                                               {"COROUTINE", IsCoroutine},
-                                               {"NAMES_COMDAT", NamesComdat}};
-  for (auto [Name, Flag] : Flags)
-    Py.attr(Name) = Flag;
 }
 
 template <auto Read> auto reader(BytesView Bitcode) {

@@ -1,1 +1,1 @@
-"""Runs users' Python passes, analyses and hooks."""
+"""Runs users' Python passes and analyses when LLVM's pass manager comes to them."""

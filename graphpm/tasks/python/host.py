@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 from graphpm import ir
-from graphpm.errors import Error
+from graphpm.errors import Error, explain
 from graphpm.llvm import _native
 from graphpm.llvm.source import ModuleError, PassFailure
 from graphpm.observe.watcher import this_task
@@ -20,7 +20,6 @@ from graphpm.python_passes.builtins import link_builtin_bitcode
 from graphpm.python_passes.catalog import AnyAnalysis
 from graphpm.python_passes.declare import CFG, Declared, PythonPass
 from graphpm.python_passes.records import Record
-from graphpm.python_passes.user_code import explain
 from graphpm.serialization.trace import PassRun
 from graphpm.tasks.python.function_results import FunctionResults, ResultCache
 

@@ -17,6 +17,7 @@ from graphpm.pipeline.recipe import Recipe
 from graphpm.python_passes import records
 from graphpm.python_passes.declare import positional_count
 from graphpm.python_passes.records import Record
+from graphpm.serialization.envelope import Envelope
 from graphpm.tasks.log import Log
 from graphpm.tasks.python.host import Host, in_user_code
 
@@ -29,8 +30,7 @@ class HookCall:
 
     kind: str  # "initializer" or "finalizer"
     passes: list[str]  # Each with its options, in the pipeline's order.
-    name: str
-    bitcode: bytes
+    copy: Envelope
 
 
 class ModuleHooks:
@@ -41,16 +41,15 @@ class ModuleHooks:
         self._recipe = recipe
         self._done: set[str] = set()
 
-    def run(self, call: HookCall, log: Log) -> None:
-        """A finalizer's records come from `log`."""
+    def run(self, call: HookCall, emitted: Sequence[Record], log: Log) -> None:
         if call.kind in self._done:
             return
         self._done.add(call.kind)
         with _one_at_a_time, log.span(f"{call.kind}s", "hooks"):
-            module = _native.read_own(call.bitcode, call.name)
+            module = _native.read_own(call.copy.bitcode, call.copy.name)
             Recipe("").load(module, Target())
             Host(self._recipe, module).read(
-                partial(self._call_all, call, in_order(log.records)),
+                partial(self._call_all, call, in_order(emitted)),
                 "hooks allocate and collect, and cannot edit the IR; use a module pass",
             )
             module.close()

@@ -1,20 +1,27 @@
-"""The task in which envelopes meet and become the whole program."""
+"""The tasks of a link in which envelopes meet, and become the whole program."""
 
+import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from graphpm.errors import Error
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
-from graphpm.lto.lld import Symbols
 from graphpm.pipeline.recipe import Recipe
 from graphpm.python_passes.plugins import load_native
 from graphpm.serialization.envelope import Envelope
 from graphpm.tasks import whole
+from graphpm.tasks.context import TaskContext
 from graphpm.tasks.job import Job
 from graphpm.tasks.log import Log, TaskResult
 
 NAME = "the merged module"
+
+Resolutions = Sequence[tuple[str, str]]
+"""Each symbol of a module, with what lld has decided in the letters of its resolution file."""
+
+_SYMBOL = r"[A-Za-z_.$][\w.$]*"
+_DEFINITION = re.compile(rf"(?:^|;)\s*({_SYMBOL})\s*[:=]|\.(?:macro|set|equ)\s+({_SYMBOL})", re.M)
 
 
 class Unmergeable(Error):
@@ -34,32 +41,47 @@ class MergeSettings(NamedTuple):
     thin: bool = False  # Some of the modules were compiled for ThinLTO.
 
 
+def envelope_of(name: str, bitcode: bytes, info: _native.BitcodeInfo) -> Envelope:
+    return Envelope(name, info.triple, tuple(info.defined), tuple(info.undefined), bitcode)
+
+
+def convert(_: TaskContext, source: Source) -> TaskResult[Envelope]:
+    """Makes ThinLTO's bitcode fit to merge. Its summary is the names that its assembly needs to
+    itself."""
+    log = Log(source.name)
+    with log.span("pack", "io"), source.as_bitcode():
+        info = _native.inspect_bitcode(source.data)
+        bitcode, assembly = _native.convert_thin_bitcode(source.data)
+    private = {label or macro for label, macro in _DEFINITION.findall(assembly)}
+    private |= set(re.findall(_SYMBOL, assembly)).intersection(info.local)
+    return log.done(envelope_of(source.name, bitcode, info), summary=private - set(info.defined))
+
+
 def merge(
-    home: str,
+    context: TaskContext,
+    resolutions: Sequence[Resolutions],
+    how: MergeSettings,
     job: Job,
-    packed: Sequence[bytes],
-    resolutions: Sequence[Symbols],
-    settings: Sequence[Any] = (),
-) -> TaskResult[whole.Step]:
-    log, how = Log(NAME), MergeSettings(*settings)
-    module = merged(job.recipe, packed, resolutions, how, log)
+    *envelopes: Envelope,
+) -> TaskResult[None]:
+    context.free(log := Log(NAME))
+    module = merged(job.recipe, envelopes, resolutions, how, log)
     if how.thin and (passes := _left_by_thin_lto(job.recipe, module.outline())):
         with log.span("lower", "merge"):
             lowering = Recipe("", llvm_options=job.recipe.llvm_options)
             lowering.load(module, job.optimizer_target(module.outline().triple))
             module.run_text(f"function({','.join(passes)})")
             module.unload_pipeline()
-    return whole.settle(home, job, module, log)
+    return whole.settle(context, job, module, log)
 
 
 def merged(
     recipe: Recipe,
-    packed: Sequence[bytes],
-    resolutions: Sequence[Symbols],
+    envelopes: Sequence[Envelope],
+    resolutions: Sequence[Resolutions],
     settings: MergeSettings,
     log: Log,
 ) -> _native.IRModule:
-    envelopes = [Envelope.unpack(data) for data in packed]
     inputs = [(e.name, e.bitcode, r) for e, r in zip(envelopes, resolutions, strict=True)]
     for plugin in recipe.native_plugins:  # Their options are among the recipe's.
         load_native(plugin)

@@ -1,0 +1,173 @@
+"""Chooses a module's next tasks.
+
+A plan reaches as far as it can without knowing what the passes will do to the module. For a link at
+-O2, the plans are:
+
+    merge
+    run-passes                      module passes, which are never split
+    run-passes                      and so on, for each stage that is too cheap to split
+    summarize                       the next stage is worth splitting, which takes the symbols
+    partition, extract, compile     a task of the last two kinds for each shard
+    join
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import combinations
+from typing import NamedTuple
+
+from graphpm.errors import Error
+from graphpm.graph.dag import Dag
+from graphpm.graph.stages import CODEGEN, ModuleAnalysis, PipelineStage, derive_stages
+from graphpm.plan import limits, memory, schedule, split, split_tasks
+from graphpm.plan.module import ModuleSummary, SymbolsNeeded
+from graphpm.plan.split_tasks import CHECKPOINT
+from graphpm.plan.state import Goal, Plan, State
+from graphpm.plan.summary import Whole
+from graphpm.plan.task import Task
+
+# The engine always has these values, and those that `Goal.load` names.
+JOB, HOOKS, RECORDS = "job", "hooks", "records"
+
+_stages_of = lru_cache(maxsize=64)(derive_stages)
+
+
+class WholeStage(NamedTuple):
+    stage: PipelineStage
+    reason: str
+    if_small: bool = False  # The task stops here if the module has grown large enough to split.
+
+
+def plan(graph: Dag | None, goal: Goal, state: State) -> Plan | None:
+    """None once `state.output` is final. `graph` depends on the module's target, and so is not
+    needed until the module has been loaded."""
+    if state.failure:
+        return _do_over(goal, state, state.failure)
+    if state.output:
+        return _audit(goal, state)
+    if state.compiles:
+        return split_tasks.finish_code(state)
+    if not (graph and state.module):
+        return Plan((goal.load,), state)
+    stages = _stages_of(graph, goal.checked_after)
+    try:
+        return _advance((*stages, CODEGEN) if goal.makes_code else stages, goal, state)
+    except SymbolsNeeded:
+        return Plan((Task("summarize"),), state)
+
+
+def _advance(stages: Sequence[PipelineStage], goal: Goal, state: State) -> Plan:
+    module = state.module
+    assert module
+    stage = stages[module.position] if module.position < len(stages) else None
+    if "initializer" in module.hooks:
+        return _hooks("initializer", state)
+    if not stage or stage.scope == "codegen":
+        if "finalizer" in module.hooks:
+            return _hooks("finalizer", state)
+        if module.spliced and goal.repeatable and module.forbidden_calls:
+            return _do_over(goal, state, f"a call to '{module.forbidden_calls[0]}' is left")
+    if not stage:
+        return _write(state, "")
+    for condition in stage.conditions:
+        if condition not in module.conditions:
+            return Plan((Task("decide", None, (stage, condition)),), state)
+        if not module.conditions[condition]:
+            return Plan((Task("skip", None, (stage,)),), state)
+    if missing := [one for one in stage.analyses if one.name not in module.analyses]:
+        return Plan(_analyses(missing, goal, module), state)
+
+    decision = _always_whole(stage, goal, state) or split.choose(stages, goal, module)
+    if isinstance(decision, split.Split):
+        return split_tasks.plan(decision, goal, state)
+    if stage.scope == "codegen":
+        return _write(state, decision.reason)
+    whole = [WholeStage(stage, decision.reason)]
+    for later in stages[module.position + 1 :]:
+        known = _always_whole(later, goal, state)
+        if not known or later.scope == "codegen" or later.conditions or later.analyses:
+            break
+        whole.append(WholeStage(later, known.reason, known is schedule.SMALL))
+    return Plan((Task("run-passes", None, (tuple(whole),)),), state)
+
+
+def _always_whole(stage: PipelineStage, goal: Goal, state: State) -> Whole | None:
+    """The answers that need no fresh summary, so that one task can run many stages."""
+    assert state.module
+    if goal.schedule is schedule.serial:
+        return schedule.SERIAL
+    if reason := state.unsplit or goal.unsplit:
+        return Whole(reason)
+    if stage.scope == "module":
+        return limits.MODULE_STAGE
+    if goal.schedule is schedule.parallel and goal.grain is None and state.module.small:
+        return schedule.SMALL
+    return None
+
+
+def _hooks(kind: str, state: State) -> Plan:
+    """They run in the caller, on a copy, so that they can print and fill its variables."""
+    copy = Task("copy-for-hooks", None, (kind,))
+    call = Task("call-hooks", inputs=(HOOKS, RECORDS, copy.key), site="caller")
+    return Plan((copy, call, Task("take-states", inputs=(call.key,))), state)
+
+
+def _analyses(
+    missing: Sequence[ModuleAnalysis], goal: Goal, module: ModuleSummary
+) -> tuple[Task, ...]:
+    """Those that need nothing of each other run side by side, each on a copy of the module."""
+    independent = any(first.name not in later.needs for first, later in combinations(missing, 2))
+    if not independent or goal.schedule is schedule.serial or (module.small and not goal.grain):
+        return (Task("analyze", None, (tuple(missing),)),)
+    copy, tasks = Task("copy-for-analyses"), dict[str, Task]()
+    for one in missing:
+        needed = tuple(name for name in one.needs if name in tasks)
+        tasks[one.name] = Task(
+            "analyze-copy",
+            one.name,
+            (one, needed),
+            (copy.key, *(tasks[name].key for name in needed)),
+            site="anywhere",
+            memory=memory.of_shard(module.instructions, module.outline.debug_info),
+            python=True,
+        )
+    keys = tuple(task.key for task in tasks.values())
+    return (copy, *tasks.values(), Task("take-analyses", None, (tuple(tasks),), keys))
+
+
+def _write(state: State, reason: str) -> Plan:
+    task = Task("write", "unsplit" if state.audited else None, (reason,))
+    return Plan((task,), replace(state, output=task.key, values=state.values | {task.key}))
+
+
+def _reload(goal: Goal, state: State) -> Task | None:
+    """None if that would repeat a pass's side effects."""
+    if CHECKPOINT.key in state.values:
+        return Task("restore", inputs=(JOB, CHECKPOINT.key))
+    return goal.load if goal.repeatable else None
+
+
+def _do_over(goal: Goal, state: State, failure: str) -> Plan:
+    if state.unsplit or not (task := _reload(goal, state)):
+        raise Error(f"{goal.name}: {failure}")
+    reason = f"it is done over unsplit, as in shards {failure.splitlines()[0]}"
+    return Plan((task,), State(unsplit=reason), undoes=True)
+
+
+def _audit(goal: Goal, state: State) -> Plan | None:
+    """Builds a split link once more, unsplit, and compares the two objects."""
+    if state.audited:
+        compare = Task("compare", inputs=(state.audited, state.output), site="caller")
+        over = State(output=state.audited, values=frozenset([state.audited]))
+        return Plan((compare,), over, undoes=True)
+    if not (goal.compares and state.was_split):
+        return None
+    task = _reload(goal, state)
+    if not task or goal.incomparable:
+        reason = goal.incomparable or "a pass of yours would have to run twice"
+        warn = Task("cannot-compare", None, (reason,), site="caller")
+        return Plan((warn,), replace(state, was_split=False))
+    kept = frozenset([state.output])
+    again = State(values=kept, unsplit="--audit compares", audited=state.output)
+    return Plan((task,), again, marks=True)

@@ -1,0 +1,92 @@
+"""What the planner is given, and what it returns. All are frozen values."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from graphpm.plan.liveness import Uses
+from graphpm.plan.module import ModuleSummary
+from graphpm.plan.schedule import parallel
+from graphpm.plan.summary import Schedule, Shard
+from graphpm.plan.task import Task
+
+Order = Callable[[Shard], Any]
+"""A sort key: of the shards that can start, the lowest goes first."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What is to become of one module. It does not change from plan to plan."""
+
+    name: str
+    load: Task  # Brings the module to a worker, by reading or merging it.
+    makes_code: bool = False
+    schedule: Schedule = parallel
+    grain: int | None = None
+    order: Order | None = None
+    repeatable: bool = True  # No pass has side effects, so all could be done over.
+    unsplit: str = ""  # Why nothing may be split, if so.
+    one_object: str = ""  # Why code generation may not be.
+    real_names: bool = False  # Code generation looks functions up by name.
+    unusual_dwarf: bool = False  # Options ask for debug info that the join does not merge.
+    checked_after: frozenset[str] = frozenset()  # --audit needs the module whole after these.
+    compares: bool = False  # --audit wants the code compared with that of an unsplit build,
+    incomparable: str = ""  # and this is why it cannot be, if so.
+
+
+@dataclass(frozen=True)
+class CodeSummary:
+    """Of a shard that has been compiled."""
+
+    number: int
+    uses: Uses | None = None  # Only if its passes were to drop dead code.
+    failure: str = ""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Shards have failed at something that the whole module might not."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class State:
+    """How far a module has come."""
+
+    module: ModuleSummary | None = None  # None until it is loaded.
+    values: frozenset[str] = frozenset()
+    """The keys of the results that later plans need. All others are freed once they are read."""
+    compiles: tuple[Task, ...] = ()  # While its shards wait to be joined.
+    codes: Mapping[int, CodeSummary] = field(default_factory=dict)
+    dead: tuple[str, ...] | None = None  # What shards kept only for each other, once that is known.
+    was_split: bool = False
+    failure: str = ""
+    unsplit: str = ""  # Why it is being built again, unsplit.
+    output: str = ""  # The key of its output.
+    audited: str = ""  # The key of the output that is being compared with an unsplit build.
+
+    def told(self, summaries: Iterable[object]) -> "State":
+        """After tasks that have returned these."""
+        module, codes, failure = self.module, dict(self.codes), self.failure
+        for summary in summaries:
+            match summary:
+                case ModuleSummary():
+                    module = summary
+                case CodeSummary():
+                    codes[summary.number] = summary
+                case Failure():
+                    failure = summary.reason
+        return replace(self, module=module, codes=codes, failure=failure)
+
+
+@dataclass(frozen=True)
+class Plan:
+    tasks: tuple[Task, ...]
+    """Each comes after those that it waits for. What they print is shown in this order."""
+    then: State
+    """Once they have run, and before their summaries are added."""
+    marks: bool = False
+    """A later plan may go back to the point just before this one."""
+    undoes: bool = False
+    """It goes back to the last such point, or to the start. What was printed since is dropped."""

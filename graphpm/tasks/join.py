@@ -1,0 +1,55 @@
+"""The tasks that run in the caller once there is code: the join, and the audit's comparison."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+
+from graphpm.llvm import _native
+from graphpm.plan.state import Failure
+from graphpm.tasks import audit
+from graphpm.tasks.context import TaskContext
+from graphpm.tasks.log import Log, TaskResult
+from graphpm.tasks.shards import Code, ShardWork
+from graphpm.tasks.whole import Output
+
+_logger = logging.getLogger("graphpm")
+
+
+def join(
+    context: TaskContext,
+    dead: Sequence[str],
+    work: ShardWork,
+    plan: "_native._JoinPlan",
+    *codes: Code,
+) -> TaskResult[Output | None]:
+    log, renamed = Log(context.module), plan[0]
+    with log.span("combine", "link"):
+        try:
+            data = _native.join_objects([code.data for code in codes], plan, dead)
+            pieces = [(code.ir, code.exports) for code in codes]
+            ir = _native.join_bitcode(pieces, renamed) if work.keep_ir else b""
+        except _native.LLVMError as problem:
+            return log.done(None, summary=Failure(str(problem)))
+    dwo = {name: data for code in codes for name, data in code.dwo.items()}
+    output = Output(work.optimizer_target.triple, data, dwo, ir, reusable=bool(work.cache))
+    warnings = [_with_real_names(text, renamed) for code in codes for text in code.warnings]
+    return TaskResult(output, log.spans, warnings, [])
+
+
+def _with_real_names(text: str, renamed: Mapping[str, str]) -> str:
+    plain = text.replace(_native.DIRECT_MARK, "")
+    return re.sub(r"[\w.$]*\w", lambda word: renamed.get(word[0], word[0]), plain)
+
+
+def compare(context: TaskContext, split: Output, unsplit: Output) -> TaskResult[None]:
+    log = Log(context.module)
+    with log.span("audit", "link") as span:
+        found = audit.compare(split.data, unsplit.data)
+        span.details.update(vars(found))
+    _logger.warning("%s", found.report())
+    return log.done(None)
+
+
+def cannot_compare(context: TaskContext, reason: str) -> TaskResult[None]:
+    _logger.warning("--audit: the code is not compared with an unsplit build's, as %s", reason)
+    return Log(context.module).done(None)

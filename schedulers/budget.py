@@ -1,0 +1,116 @@
+"""Keeps a run on this machine within its memory.
+
+Estimates alone would have to be far on the safe side. So a task starts if what the run's processes
+are measured to hold, and the estimates of the running tasks and its own, fit the limit. When none
+is running, one always starts.
+"""
+
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from graphpm.errors import Error
+from graphpm.llvm import _native
+from graphpm.plan.memory import Need
+
+PROCESS_BYTES = 96 << 20  # Of a worker process with nothing to do.
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+
+
+def spelled(size: int) -> str:
+    """As `--memory` takes it, rounded up."""
+    return f"{-(-size >> 20)}M"
+
+
+def refusal(name: str, needed: int, limit: int, whose: str) -> Error:
+    return Error(
+        f"{name}: it needs at least {spelled(needed)} of memory, and {whose} is {spelled(limit)}"
+    )
+
+
+def machine_limit(root: Path = Path("/")) -> int:
+    """The machine's memory, or less if this process's cgroup or one above it says so."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * _PAGE]
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            name = "memory.limit_in_bytes" if controllers else "memory.max"  # Version 1, or 2.
+            own = Path(path.lstrip("/"))
+            for group in (own, *own.parents) if controllers in ("", "memory") else ():
+                with suppress(OSError, ValueError):  # It may say "max".
+                    limits.append(
+                        int((root / "sys/fs/cgroup" / controllers / group / name).read_text())
+                    )
+    return min(limits)
+
+
+def _resident(process: int) -> int:
+    try:
+        return int(Path(f"/proc/{process}/statm").read_bytes().split()[1]) * _PAGE
+    except OSError:  # It has ended.
+        return 0
+
+
+class Budget:
+    whole_process = False
+    """A command sets this. In a user's program, what it held before the run is not the run's."""
+
+    def __init__(self, limit: int | None) -> None:
+        self._asked, self._limit = bool(limit), limit or machine_limit()
+        self._not_ours = 0 if self.whole_process or not limit else _resident(os.getpid())
+        self._others: list[Callable[[], Iterable[int | None]]] = []
+        self._peak = self._before_modules = 0
+        self._modules: list[int] = []
+        self._changed = threading.Condition()
+        self._closed = False
+
+    def watch(self, processes: Callable[[], Iterable[int | None]]) -> None:
+        """Counts these too, such as workers or the linker."""
+        self._others.append(processes)
+
+    def used(self) -> int:
+        others = (process for listed in self._others for process in listed() if process)
+        return sum(map(_resident, (os.getpid(), *others))) - self._not_ours
+
+    def has_room(self, size: int) -> bool:
+        if self.used() + size > self._limit:
+            _native.release_free_memory()
+        return self.used() + size <= self._limit
+
+    def note_peak(self) -> None:
+        if self._asked:
+            self._peak = max(self._peak, self.used())
+
+    @contextmanager
+    def holding(self, name: str, need: Need, *, in_process: bool) -> Iterator[None]:
+        """Waits until a module fits beside those that are being worked on, or they are done."""
+        least, likely = (size + PROCESS_BYTES * in_process for size in need)
+        with self._changed:
+            base = self._before_modules = self._before_modules or self.used()
+            if base + least > self._limit:
+                whose = "--memory" if self._asked else "this machine's limit"
+                raise refusal(name, base + least, self._limit, whose)
+            while self._modules and base + sum(self._modules) + likely > self._limit:
+                self._changed.wait()
+                if self._closed:
+                    raise CancelledError
+            self._modules.append(likely)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._modules.remove(likely)
+                self._changed.notify_all()
+
+    def close(self, *, succeeded: bool) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        if succeeded and self._peak > self._limit:
+            logging.getLogger("graphpm").warning(
+                "the run took %s of memory, which is more than --memory allows", spelled(self._peak)
+            )

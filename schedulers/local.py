@@ -1,0 +1,140 @@
+"""Runs plans on this machine, with Dask's local scheduler over graphpm's pool of workers.
+
+Dask follows the dependencies, and frees each value after its last reader. A plan that is a single
+chain leaves it nothing to decide, and is run without it. So a small job never pays for its import.
+"""
+
+import heapq
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from graphpm.plan.memory import Need
+from graphpm.plan.task import Task, is_chain
+from graphpm.schedulers.budget import Budget
+from graphpm.schedulers.pools import Call, InlinePool, WorkerPool
+from graphpm.schedulers.scheduler import Batch, Scheduler
+
+SCHEDULERS = ("threads", "processes", "sync")
+
+_SURELY_SPLIT = 24 << 20  # The memory of a module with some megabytes of bitcode.
+
+
+def _import_ahead() -> None:
+    """While the first stages keep only one core busy."""
+    for name in ("dask", "networkx"):
+        import_module(name)
+
+
+def available_cpus() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+class LocalScheduler(Scheduler):
+    def __init__(self, kind: str | None, jobs: int, memory: int | None = None) -> None:
+        """With no `kind`, LLVM's work runs on threads and Python's on processes."""
+        self._kind, self._budget = kind, Budget(memory)
+        self._workers = 1 if kind == "sync" else jobs
+        self.modules_at_once = 1 if kind == "sync" else jobs + 1
+        self._pool = InlinePool() if kind == "sync" else WorkerPool(jobs, self._budget)
+
+    def close(self, *, wait: bool) -> None:
+        self._budget.close(succeeded=wait)
+        self._pool.close(wait=wait or self._kind == "processes")
+
+    def count_in(self, process: int) -> None:
+        self._budget.watch(lambda: [process])
+
+    @contextmanager
+    def home(self, name: str, need: Need) -> Iterator[str]:
+        if need.least > _SURELY_SPLIT and "dask" not in sys.modules:
+            threading.Thread(target=_import_ahead, daemon=True).start()
+        home = next(self._homes)
+        with self._budget.holding(name, need, in_process=self._kind == "processes"):
+            try:
+                yield home
+            finally:
+                self._pool.forget(home)
+
+    def compute(self, batch: Batch) -> dict[str, Any]:
+        if not is_chain(batch.tasks):
+            return self._with_dask(batch)
+        values = dict(batch.given)
+        for task in batch.tasks:
+            work = partial(self._perform, batch, task, [values[key] for key in task.inputs])
+            values[task.key], report = self._submit(batch, task, work).result()
+            batch.hear(task.key, report)
+        return {task.key: values[task.key] for task in batch.tasks if task.key in batch.keep}
+
+    def _with_dask(self, batch: Batch) -> dict[str, Any]:
+        import_module("dask")  # By its own name, this waits for any thread that is importing it.
+        from dask.local import get_async
+        from dask.task_spec import Task as DaskTask
+        from dask.task_spec import TaskRef
+
+        tasks = {task.key: task for task in batch.tasks}
+
+        def perform(task: Task, keys: list[str], *results: tuple[Any, Any]) -> tuple[Any, Any]:
+            made = {key: value for key, (value, _) in zip(keys, results, strict=True)}
+            inputs = [made[key] if key in made else batch.given[key] for key in task.inputs]
+            return self._perform(batch, task, inputs)
+
+        def for_dask(task: Task) -> DaskTask:
+            keys = [key for key in task.waits_for if key in tasks]
+            return DaskTask(task.key, partial(perform, task, keys), *map(TaskRef, keys))
+
+        def submit(function: Callable[..., Any], chunk: list[tuple[Any, ...]]) -> "Future[Any]":
+            return self._submit(batch, tasks[chunk[0][0]], partial(function, chunk))
+
+        def prioritize(_: object, state: dict[str, Any]) -> None:
+            state["ready"] = _ByPriority(tasks, state["ready"])
+
+        def finished(key: str, result: tuple[Any, Any], *_: object) -> None:
+            batch.hear(key, result[1])
+
+        graph, ends = {key: for_dask(task) for key, task in tasks.items()}, batch.ends
+        callbacks = [(None, prioritize, None, finished, None)]
+        results = get_async(submit, self._workers, graph, ends, callbacks=callbacks, chunksize=1)
+        return {key: one[0] for key, one in zip(ends, results, strict=True) if key in batch.keep}
+
+    def _is_apart(self, task: Task) -> bool:
+        return self._kind == "processes" or (task.python and self._kind is None)
+
+    def _submit(self, batch: Batch, task: Task, work: Callable[[], Any]) -> "Future[Any]":
+        pinned = self._kind == "processes" and task.site == "module"
+        call = Call(work, batch.home if pinned else None, self._is_apart(task), task.memory)
+        self._pool.submit(call)
+        return call.future
+
+    def _perform(self, batch: Batch, task: Task, inputs: list[Any]) -> tuple[Any, Any]:
+        """On a worker's thread."""
+        function = partial(batch.bind(task), *inputs)
+        if isinstance(self._pool, InlinePool) or not self._is_apart(task):
+            return function()
+        return self._pool.in_process(function, self.timeout, can_repeat=task.site != "module")
+
+
+class _ByPriority:
+    """Dask's local scheduler takes no priorities, and keeps its ready tasks in a stack. This is
+    given to it in that stack's place."""
+
+    def __init__(self, tasks: Mapping[str, Task], keys: Iterable[str]) -> None:
+        self._places = {
+            key: (-task.priority, n, key) for n, (key, task) in enumerate(tasks.items())
+        }
+        self._heap = sorted(self._places[key] for key in keys)
+
+    def append(self, key: str) -> None:
+        heapq.heappush(self._heap, self._places[key])
+
+    def pop(self) -> str:
+        return heapq.heappop(self._heap)[-1]
+
+    def __len__(self) -> int:
+        return len(self._heap)

@@ -20,4 +20,4 @@ def of_shard(instructions: int, debug_info: bool) -> int:
 def of_module(size: int, *, text: bool = False) -> Need:
     """From the size of its input, on one worker."""
     bitcode = size // 6 if text else size
-    return Need(size + 8 * bitcode, _TASK + size + 30 * bitcode)
+    return Need(_TASK + size + 8 * bitcode, _TASK + size + 30 * bitcode)

@@ -4,7 +4,8 @@ The public names are those here and in `ir`, `analyses` and `schedules`. Other m
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+
+TYPE_CHECKING = False  # As in `typing`, which a command would import only to start anew.
 
 if TYPE_CHECKING:
     from graphpm import analyses as analyses

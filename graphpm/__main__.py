@@ -1,19 +1,36 @@
 """The `graphpm` command. It may start anew on another allocator, so it loads little before that."""
 
+import os
+import stat
 import sys
-from typing import NoReturn
 
 from graphpm.allocator import restart_on_jemalloc
 
 _SERVE = "--serve-lld="  # graphpm-ld starts the engine so, with its end of a socket pair.
+_SMALL_BYTES = 1 << 16  # Up to here, starting anew costs more than jemalloc saves.
 
 
-def main() -> NoReturn:
+def _is_small(words: list[str]) -> bool:
+    """Whether it is `opt` on little input, as in a lit test. Any word may name an input."""
+    if words[:1] != ["opt"] or any(word.startswith("@") for word in words):
+        return False
+    inputs = [word for before, word in zip(words, words[1:], strict=False) if before != "-o"]
+    files = [os.stat(word) for word in inputs if os.path.exists(word)]
+    try:
+        files += [os.fstat(0)] if "-" in inputs or not files else []
+    except OSError:
+        return False
+    regular = all(stat.S_ISREG(one.st_mode) for one in files)
+    return regular and sum(one.st_size for one in files) < _SMALL_BYTES
+
+
+def main() -> None:
     if sys.argv[1:2] == ["cargo"]:  # The user's programs are not to run on our allocator.
         from graphpm.standins import rustc, words
 
         words.start(lambda given: rustc.cargo(given[1:]))
-    restart_on_jemalloc()
+    if not _is_small(sys.argv[1:]):
+        restart_on_jemalloc()
     if len(sys.argv) == 2 and sys.argv[1].startswith(_SERVE):
         from graphpm.standins.lto import serve
 

@@ -6,17 +6,15 @@ An allocator can be chosen only as a process starts. Setting LD_PRELOAD at all o
 import gc
 import os
 import sys
-from collections.abc import Mapping
-from pathlib import Path
 
-JEMALLOC = Path("/usr/lib", getattr(sys.implementation, "_multiarch", ""), "libjemalloc.so.2")
+JEMALLOC = f"/usr/lib/{getattr(sys.implementation, '_multiarch', '')}/libjemalloc.so.2"
 # LLVM chases pointers all over its heap. Huge pages save some 4% of its time, for 6% more memory.
-_SETTINGS = {"LD_PRELOAD": str(JEMALLOC), "MALLOC_CONF": "thp:always"}
+_SETTINGS = {"LD_PRELOAD": JEMALLOC, "MALLOC_CONF": "thp:always"}
 _OURS = "_GRAPHPM_PRELOAD"  # Lists the variables that are not the user's.
 
 
-def with_jemalloc(environment: Mapping[str, str]) -> dict[str, str]:
-    if "LD_PRELOAD" in environment or not JEMALLOC.exists():
+def with_jemalloc(environment: "dict[str, str] | os._Environ[str]") -> dict[str, str]:
+    if "LD_PRELOAD" in environment or not os.path.exists(JEMALLOC):
         return dict(environment)
     added = {name: value for name, value in _SETTINGS.items() if name not in environment}
     return {**environment, **added, _OURS: " ".join(added)}

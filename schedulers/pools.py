@@ -8,12 +8,14 @@ from concurrent.futures import CancelledError, Future
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from graphpm.schedulers.budget import PROCESS_BYTES, Budget
 from graphpm.schedulers.jobserver import Jobserver
-from graphpm.schedulers.process import WorkerProcess
 from graphpm.schedulers.workspace import Workspace, attempts, this_worker
+
+if TYPE_CHECKING:
+    from graphpm.schedulers.process import WorkerProcess
 
 Answer = TypeVar("Answer")
 
@@ -56,10 +58,14 @@ class InlinePool:
 @dataclass(eq=False)
 class _Worker:
     name: str
-    process: WorkerProcess
+    process: "WorkerProcess | None" = None
     inbox: SimpleQueue[Call | None] = field(default_factory=SimpleQueue)
     thread: threading.Thread | None = None
     reserved: int | None = None  # The memory of the call that it is running, if it is.
+
+    @property
+    def pid(self) -> int | None:
+        return self.process.pid if self.process else None
 
 
 class WorkerPool:
@@ -69,8 +75,8 @@ class WorkerPool:
     def __init__(self, workers: int, budget: Budget) -> None:
         self._workspace, self._budget = Workspace(), budget
         names = (f"worker {number}" for number in range(1, workers + 1))
-        self._workers = {name: _Worker(name, WorkerProcess(name)) for name in names}
-        budget.watch(lambda: [one.process.pid for one in self._workers.values()])
+        self._workers = {name: _Worker(name) for name in names}
+        budget.watch(lambda: [one.pid for one in self._workers.values()])
         self._lock = threading.Lock()
         self._waiting: list[Call] = []
         self._homes: dict[str, _Worker] = {}
@@ -88,7 +94,10 @@ class WorkerPool:
         self, function: Callable[[], Answer], timeout: float | None, *, can_repeat: bool
     ) -> Answer:
         """For a call's work. What needs a module cannot be repeated, as the module dies too."""
-        process = self._workers[this_worker.name].process
+        from graphpm.schedulers.process import WorkerProcess  # Most runs have only threads.
+
+        worker = self._workers[this_worker.name]
+        process = worker.process = worker.process or WorkerProcess(worker.name)
 
         def run() -> Any:
             if self._closed:
@@ -114,7 +123,8 @@ class WorkerPool:
         self._workspace.stop()
         for worker in self._workers.values():
             worker.inbox.put(None)
-            worker.process.kill()
+            if worker.process:
+                worker.process.kill()
         if wait:
             for thread in filter(None, (one.thread for one in self._workers.values())):
                 thread.join()
@@ -125,7 +135,7 @@ class WorkerPool:
         for call in list(self._waiting):
             if not (worker := self._worker_for(call)):
                 continue
-            memory = call.memory + PROCESS_BYTES * (call.apart and not worker.process.pid)
+            memory = call.memory + PROCESS_BYTES * (call.apart and not worker.pid)
             running = [one.reserved for one in self._workers.values() if one.reserved is not None]
             if running and memory and not self._budget.has_room(memory + sum(running)):
                 continue
@@ -165,4 +175,5 @@ class WorkerPool:
                 self._dispatch()
             announce()
             del call, announce  # Or its inputs and its result would stay while this one is idle.
-        worker.process.close()
+        if worker.process:
+            worker.process.close()

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from graphpm.allocator import collect_seldom, with_jemalloc
 from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
-from graphpm.schedulers.workspace import WorkerLost, Workspace, this_worker
+from graphpm.schedulers.workspace import Crashed, WorkerLost, Workspace, this_worker
 
 _START = (
     "import sys; sys.path[:] = sys.argv[5:]; "
@@ -29,10 +29,6 @@ _START = (
 # The task itself is at fault for these, and would do the same again.
 _CRASHES = {signal.Signals[f"SIG{name}"] for name in "SEGV ABRT BUS FPE ILL TRAP".split()}
 _LAST_WORDS_SECONDS = 2
-
-
-class Crashed(Crash):
-    """As its parent sees a worker's crash or hang. It has yet to be given its module's name."""
 
 
 class Reply(NamedTuple):

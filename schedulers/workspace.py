@@ -14,6 +14,10 @@ Answer = TypeVar("Answer")
 _ATTEMPTS = 3
 
 
+class Crashed(Crash):
+    """As its parent sees a worker's crash or hang. It has yet to be given its module's name."""
+
+
 class WorkerLost(Error):
     """A worker died and took a module with it. Starting that module again costs only time."""
 

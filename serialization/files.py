@@ -1,7 +1,6 @@
 """Writing outputs so that each is either whole or untouched."""
 
 import os
-import secrets
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -39,7 +38,7 @@ def write_files(
                     continue
                 of_system = path.absolute().parts[1] in ("dev", "proc")
                 place = path.resolve() if follow or of_system else path
-                draft = place.with_name(DRAFT_PREFIX + secrets.token_hex(8))
+                draft = place.with_name(DRAFT_PREFIX + os.urandom(8).hex())
                 descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT, mode)
                 staged.append((draft, place))
                 with os.fdopen(descriptor, "wb") as file:

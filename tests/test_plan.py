@@ -1,6 +1,6 @@
 """The planner is a pure function, so here it is driven with made-up graphs and summaries.
 
-`simulate` stands in for the engine and its workers. It runs no pass, and only notes which would run.
+`simulate` stands in for the engine and its workers. It only notes which passes would run.
 """
 
 import subprocess

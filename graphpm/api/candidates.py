@@ -76,8 +76,8 @@ def run_candidates(
     with settings.start() as run:
         run.expect("trying candidates")
         start = {"input": (Output("", source.data), Log(source.name))}
-        ends, kinds = {path[-1] for path in paths}, {"candidate": _step}
-        kept, _ = run.compute([*tasks.values()], start, ends, source.name, kinds)
+        ends = {path[-1] for path in paths}
+        kept, _ = run.compute([*tasks.values()], start, ends, source.name, lambda _: _step)
         finished = dict(zip(kept, run.scheduler.fetch([*kept.values()]), strict=True))
 
     def result(recipe: Recipe, done: tuple[_Outcome, Log]) -> Result | Error:

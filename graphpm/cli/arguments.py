@@ -35,7 +35,7 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def parse(words: Sequence[str]) -> argparse.Namespace:
+def parse(words: list[str]) -> argparse.Namespace:
     top = _Parser(prog="graphpm", description="Optimize and link LLVM IR in parallel.")
     top.add_argument("--version", action=_Version, nargs=0, help="show the versions and exit")
     choices = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -50,7 +50,8 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         ("passes", _plugins, "list passes, analyses and extension points"),
     ):
         commands[name] = choices.add_parser(name, help=summary, description=summary.capitalize())
-        define(commands[name])
+        if words[:1] == [name]:
+            define(commands[name])
     choices.add_parser("cargo", help="run a Cargo command, with graphpm in place of rustc's LTO")
     if not words or words[0] not in commands:
         return top.parse_args(words)

@@ -6,7 +6,6 @@ needs a migration here, and moving a class a line in `serialization/moved.py`.
 
 import logging
 import os
-import secrets
 import shlex
 import sys
 import tempfile
@@ -14,8 +13,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any, NoReturn
-
-import cloudpickle
 
 from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
@@ -28,7 +25,7 @@ from graphpm.python_passes.builtins import link_builtin_bitcode
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.declare import Declared
 from graphpm.python_passes.user_code import Portable
-from graphpm.serialization import moved
+from graphpm.serialization import moved, pickling
 from graphpm.serialization import reproducer as stored_form
 from graphpm.serialization.files import write_file
 from graphpm.serialization.versions import REPRODUCER
@@ -111,7 +108,7 @@ class Reproducer:
 def _pickled(value: object) -> bytes | None:
     """A pass that holds a lock or a file cannot be stored, and the rest is still worth having."""
     try:
-        return bytes(cloudpickle.dumps(value))
+        return pickling.dumps(value)
     except Exception:
         return None
 
@@ -147,7 +144,7 @@ class CrashHandler:
         """Writes the reproducer, and adds its name to the message."""
         if not self.wanted:
             return crash
-        default = Path(tempfile.gettempdir(), f"graphpm-crash-{secrets.token_hex(4)}.repro")
+        default = Path(tempfile.gettempdir(), f"graphpm-crash-{os.urandom(4).hex()}.repro")
         path = os.fspath(self.path or default)
         try:
             write_file(path, reproducer().pack(str(crash)))

@@ -3,7 +3,7 @@ no part in."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn
 
@@ -13,7 +13,7 @@ from graphpm.errors import Crash
 from graphpm.plan.task import Task
 from graphpm.schedulers.scheduler import Batch, Scheduler
 from graphpm.tasks.context import TaskContext, perform
-from graphpm.tasks.kinds import KINDS, TaskFunction
+from graphpm.tasks.kinds import TaskFunction, function_for
 from graphpm.tasks.log import Log, TaskResult
 
 
@@ -25,7 +25,7 @@ class Execution:
     log: Log
     die: Callable[[Crash], NoReturn]  # After a crash in this very process.
     home: str = ""
-    kinds: Mapping[str, TaskFunction] = field(default_factory=lambda: KINDS)
+    function_for: Callable[[str], TaskFunction] = function_for
 
     def __post_init__(self) -> None:
         self._reports: dict[str, TaskResult[None] | None] = {}  # In the plan's order.
@@ -95,7 +95,7 @@ class Execution:
         count = self.observers.total.count if self.observers.numbering else 0
         about = self.log.module, self.home, self.observers.observation, count
         context = TaskContext(*about, self._last_words)
-        return partial(perform, context, self.kinds[task.kind], *task.arguments)
+        return partial(perform, context, self.function_for(task.kind), *task.arguments)
 
     def _hear(self, key: str, report: TaskResult[None]) -> None:
         self.log.spans += report.spans

@@ -19,13 +19,12 @@ from graphpm.observe.unused import never_ran
 from graphpm.plan.planner import HOOKS, JOB, RECORDS
 from graphpm.plan.state import Order
 from graphpm.plan.task import Task
-from graphpm.schedulers.process import Crashed
 from graphpm.schedulers.scheduler import Scheduler
-from graphpm.schedulers.workspace import WorkerLost, attempts
+from graphpm.schedulers.workspace import Crashed, WorkerLost, attempts
 from graphpm.tasks.context import seen_before
 from graphpm.tasks.hooks import ModuleHooks
 from graphpm.tasks.job import Job
-from graphpm.tasks.kinds import KINDS, TaskFunction
+from graphpm.tasks.kinds import TaskFunction, function_for
 from graphpm.tasks.log import Log, TaskResult
 from graphpm.tasks.whole import Output
 
@@ -108,13 +107,13 @@ class Run:
         given: Mapping[str, Any],
         keep: Set[str],
         name: str = "",
-        kinds: Mapping[str, TaskFunction] = KINDS,
+        functions: Callable[[str], TaskFunction] = function_for,
     ) -> tuple[dict[str, Any], list[Any]]:
         """As `Execution.run`, for tasks that keep no module in a worker's memory."""
 
         def attempt() -> tuple[dict[str, Any], list[Any]]:
             execution = self._execution(log := Log(name), None, "")
-            execution.kinds = kinds
+            execution.function_for = functions
             results = execution.run(tasks, given, keep)
             self.publish(log)
             return results

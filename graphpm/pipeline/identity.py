@@ -8,8 +8,6 @@ from functools import cache
 from pathlib import Path
 from types import FunctionType, ModuleType
 
-import cloudpickle
-
 from graphpm.errors import Error
 from graphpm.llvm.source import Source
 from graphpm.passes import facts
@@ -73,6 +71,8 @@ def _content(path: str | None) -> bytes:
 
 def _fingerprint(value: object) -> str:
     """Of code, the variables that it uses, and the files that it names something in."""
+    import cloudpickle
+
     pickled, content = io.BytesIO(), cache(_content)
     files: dict[str, bytes] = {}
 

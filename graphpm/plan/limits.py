@@ -12,8 +12,6 @@ from graphpm.plan.flags import LOCAL
 from graphpm.plan.module import ModuleSummary, Outline
 from graphpm.plan.summary import Whole
 
-MODULE_STAGE = Whole("module passes work across functions")
-
 # ELF targets whose code generators treat each function alone. AMDGPU, for one, does not.
 _SPLIT_ARCHES = frozenset({"x86_64", "i386", "aarch64", "riscv32", "riscv64"})
 _OUTLINING_ARCHES = frozenset({"aarch64", "riscv32", "riscv64"})
@@ -29,10 +27,9 @@ _ONE_OBJECT = (
 def extent(
     stages: Sequence[PipelineStage], module: ModuleSummary, past: Sequence[PipelineStage]
 ) -> int | Whole:
-    """How many of the stages still to run each shard could go through."""
+    """How many of the stages still to run each shard could go through. The first is no module
+    stage."""
     first, outline = stages[0], module.outline
-    if first.scope == "module":
-        return MODULE_STAGE
     if reason := _needs_whole(first, outline) or outline.having(_NEVER_SPLIT):
         return Whole(reason)
     if _reach_code(stages, outline, past):

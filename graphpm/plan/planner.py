@@ -20,10 +20,9 @@ from typing import NamedTuple
 from graphpm.errors import Error
 from graphpm.graph.dag import Dag
 from graphpm.graph.stages import CODEGEN, ModuleAnalysis, PipelineStage, derive_stages
-from graphpm.plan import limits, memory, schedule, split, split_tasks
+from graphpm.plan import memory, schedule
 from graphpm.plan.module import ModuleSummary, SymbolsNeeded
-from graphpm.plan.split_tasks import CHECKPOINT
-from graphpm.plan.state import Goal, Plan, State
+from graphpm.plan.state import CHECKPOINT, Goal, Plan, State
 from graphpm.plan.summary import Whole
 from graphpm.plan.task import Task
 
@@ -47,6 +46,8 @@ def plan(graph: Dag | None, goal: Goal, state: State) -> Plan | None:
     if state.output:
         return _audit(goal, state)
     if state.compiles:
+        from graphpm.plan import split_tasks
+
         return split_tasks.finish_code(state)
     if not (graph and state.module):
         return Plan((goal.load,), state)
@@ -78,9 +79,9 @@ def _advance(stages: Sequence[PipelineStage], goal: Goal, state: State) -> Plan:
     if missing := [one for one in stage.analyses if one.name not in module.analyses]:
         return Plan(_analyses(missing, goal, module), state)
 
-    decision = _always_whole(stage, goal, state) or split.choose(stages, goal, module)
-    if isinstance(decision, split.Split):
-        return split_tasks.plan(decision, goal, state)
+    decision = _always_whole(stage, goal, state) or _split(stages, goal, state)
+    if isinstance(decision, Plan):
+        return decision
     if stage.scope == "codegen":
         return _write(state, decision.reason)
     whole = [WholeStage(stage, decision.reason)]
@@ -100,10 +101,18 @@ def _always_whole(stage: PipelineStage, goal: Goal, state: State) -> Whole | Non
     if reason := state.unsplit or goal.unsplit:
         return Whole(reason)
     if stage.scope == "module":
-        return limits.MODULE_STAGE
+        return schedule.MODULE_STAGE
     if goal.schedule is schedule.parallel and goal.grain is None and state.module.small:
         return schedule.SMALL
     return None
+
+
+def _split(stages: Sequence[PipelineStage], goal: Goal, state: State) -> Plan | Whole:
+    from graphpm.plan import split, split_tasks  # A small job does not wait for these.
+
+    assert state.module
+    chosen = split.choose(stages, goal, state.module)
+    return chosen if isinstance(chosen, Whole) else split_tasks.plan(chosen, goal, state)
 
 
 def _hooks(kind: str, state: State) -> Plan:

@@ -27,6 +27,7 @@ SMALLEST_SPLIT = min(_SMALL_FOR_CODE, _SMALL_FOR_PYTHON, _SMALL_FOR_SPLICING, _S
 CHEAP = 20
 
 SERIAL, SMALL = Whole("the schedule is serial"), Whole("the module is small")
+MODULE_STAGE = Whole("module passes work across functions")
 
 
 def serial(stage: Stage, module: Summary) -> Answer:

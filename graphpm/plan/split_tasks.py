@@ -21,11 +21,10 @@ from graphpm.plan.flags import FUNCTION
 from graphpm.plan.liveness import Leftovers
 from graphpm.plan.module import ModuleSummary
 from graphpm.plan.split import Split
-from graphpm.plan.state import Goal, Order, Plan, State
+from graphpm.plan.state import CHECKPOINT, Goal, Order, Plan, State
 from graphpm.plan.summary import Shard
 from graphpm.plan.task import Task
 
-CHECKPOINT = Task("checkpoint")
 _PARTITION, _RELEASE, _JOIN = Task("partition").key, Task("release").key, Task("join").key
 
 

@@ -13,6 +13,9 @@ from graphpm.plan.task import Task
 Order = Callable[[Shard], Any]
 """A sort key: of the shards that can start, the lowest goes first."""
 
+CHECKPOINT = Task("checkpoint")
+"""Copies the module before a split, so that the split can be done over."""
+
 
 @dataclass(frozen=True)
 class Goal:

@@ -6,14 +6,13 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Any
 
-import cloudpickle
-
 from graphpm.errors import Error
 from graphpm.passes import facts, registry
 from graphpm.passes.tree import Pass
 from graphpm.python_passes.analyses import BUILT_IN
 from graphpm.python_passes.declare import CFG, Analysis, Declared, PythonPass
 from graphpm.python_passes.parameters import read_options
+from graphpm.serialization import pickling
 
 AnyAnalysis = Analysis[Any]
 
@@ -125,7 +124,7 @@ class Catalog:
         """By value where need be, so that a script's or a notebook's passes reach the workers."""
         everything = (*self.members, *self.analyses.values())
         try:
-            return bytes(cloudpickle.dumps(everything))
+            return pickling.dumps(everything)
         except Exception as problem:
             culprits = (member.name for member in everything if not _travels(member))
             raise Error(
@@ -140,7 +139,7 @@ def _nothing(*_: object) -> None:
 
 def _travels(member: Declared) -> bool:
     try:
-        cloudpickle.dumps(member)
+        pickling.dumps(member)
     except Exception:
         return False
     return True

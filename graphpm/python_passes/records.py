@@ -5,9 +5,8 @@ import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import cloudpickle
-
 from graphpm.errors import Error
+from graphpm.serialization import pickling
 
 
 class Record(NamedTuple):
@@ -38,7 +37,7 @@ def emit(record: object) -> None:
 def pack(value: object) -> bytes:
     """Under every scheduler, so that what works on threads works on a cluster."""
     try:
-        return bytes(cloudpickle.dumps(value))
+        return pickling.dumps(value)
     except (pickle.PicklingError, TypeError, AttributeError) as problem:
         raise Error(f"only plain data can leave a task: {problem}") from None
 

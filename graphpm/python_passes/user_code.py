@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import pickle
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,10 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
-import cloudpickle
-
 from graphpm.errors import Error, explain
 from graphpm.llvm.source import Source
+from graphpm.serialization import pickling
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,13 @@ class Portable:
 
     def __reduce__(self) -> tuple[Any, ...]:
         try:
-            return _arrive, (cloudpickle.dumps(self.value),)
+            return _arrive, (pickling.dumps(self.value),)
         except Exception as problem:
             raise Error(f"{self.value!r} cannot be sent to a worker: {problem}") from None
 
 
 def _arrive(packed: bytes) -> Portable:
-    return Portable(cloudpickle.loads(packed))
+    return Portable(pickle.loads(packed))
 
 
 def load_function(given: str, what: str) -> Callable[..., Any]:
@@ -65,5 +65,5 @@ def import_file(source: Source) -> ModuleType:
     # A worker may have neither this file, nor those beside it that it imported.
     for new in (sys.modules[key] for key in sys.modules.keys() - loaded):
         if new is module or Path(getattr(new, "__file__", None) or "/").parent == path.parent:
-            cloudpickle.register_pickle_by_value(new)
+            pickling.send_by_value(new)
     return module

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from graphpm.llvm import _native
 from graphpm.passes.tree import leaves
 from graphpm.pipeline.expansion import expand
 from graphpm.plan.module import ModuleSummary, Outline
 from graphpm.plan.schedule import SMALLEST_SPLIT
-from graphpm.plan.split import Split
 from graphpm.plan.symbols import Symbols
 from graphpm.serialization.trace import PassRun
 from graphpm.tasks import module_analyses
@@ -17,12 +17,15 @@ from graphpm.tasks.job import Job
 from graphpm.tasks.python.host import Host
 from graphpm.tasks.summaries import symbols_of
 
+if TYPE_CHECKING:
+    from graphpm.plan.split import Split
+
 
 @dataclass
 class OpenSplit:
     """What the module keeps while its shards are away."""
 
-    split: Split
+    split: "Split"
     names: list[str]
     runs: list[PassRun] = field(default_factory=list)
     inlined: Counter[int] = field(default_factory=Counter)

@@ -4,7 +4,7 @@ import os
 import stat
 import sys
 
-from graphpm.allocator import restart_on_jemalloc
+from graphpm.allocator import collect_seldom, restart_on_jemalloc
 
 _SERVE = "--serve-lld="  # graphpm-ld starts the engine so, with its end of a socket pair.
 _SMALL_BYTES = 1 << 16  # Up to here, starting anew costs more than jemalloc saves.
@@ -31,6 +31,7 @@ def main() -> None:
         words.start(lambda given: rustc.cargo(given[1:]))
     if not _is_small(sys.argv[1:]):
         restart_on_jemalloc()
+    collect_seldom()
     if len(sys.argv) == 2 and sys.argv[1].startswith(_SERVE):
         from graphpm.standins.lto import serve
 

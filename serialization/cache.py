@@ -9,16 +9,15 @@ import hashlib
 import logging
 import os
 import time
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import msgpack
-
 from graphpm.errors import Error
+from graphpm.frozen import frozen
 from graphpm.llvm.source import blame
 from graphpm.serialization.files import DRAFT_PREFIX, write_file
+from graphpm.serialization.packing import decode, encode
 from graphpm.serialization.versions import CACHE
 
 DEFAULT_SIZE = 2 << 30
@@ -27,15 +26,7 @@ _ABANDONED_SECONDS = 3600  # A draft this old is that of a writer that was kille
 _PRUNINGS = 10  # While a limit's worth is written.
 
 
-def encode(value: object) -> bytes:
-    return msgpack.packb(value, unicode_errors="surrogateescape")
-
-
-def decode(data: bytes | bytearray) -> Any:
-    return msgpack.unpackb(data, strict_map_key=False, unicode_errors="surrogateescape")
-
-
-@dataclass(frozen=True)
+@frozen
 class Store:
     folder: Path
     limit: int = DEFAULT_SIZE

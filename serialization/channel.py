@@ -4,7 +4,7 @@ import socket
 import struct
 from typing import Any
 
-from graphpm.serialization.cache import decode, encode
+from graphpm.serialization.packing import decode, encode
 
 _LENGTH = struct.Struct("=Q")
 

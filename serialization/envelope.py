@@ -1,19 +1,18 @@
 """The envelope: the msgpack record in which IR travels. docs/formats.md gives its fields."""
 
 import hashlib
-from dataclasses import dataclass
 from typing import Any
 
-import msgpack
-
 from graphpm.errors import Error
+from graphpm.frozen import frozen
+from graphpm.serialization.packing import decode, encode
 from graphpm.serialization.versions import ENVELOPE
 
 _NAME = "the IR from another task"
 MAX_BYTES = 2**32 - 1  # Of bitcode: the longest string that msgpack has.
 
 
-@dataclass(frozen=True)
+@frozen
 class Envelope:
     name: str
     triple: str
@@ -39,12 +38,12 @@ class Envelope:
             "digest": hashlib.sha256(self.bitcode).digest(),
             "bitcode": self.bitcode,
         }
-        return msgpack.packb(record, unicode_errors="surrogateescape")
+        return encode(record)
 
     @classmethod
     def unpack(cls, data: bytes) -> "Envelope":
         try:
-            record = msgpack.unpackb(data, use_list=False, unicode_errors="surrogateescape")
+            record = decode(data, tuples=True)
             ENVELOPE.check(record, _NAME)
             if hashlib.sha256(record["bitcode"]).digest() != record["digest"]:
                 raise Error(f"{record['name']}: the envelope's bitcode does not match its digest")

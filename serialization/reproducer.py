@@ -2,20 +2,19 @@
 
 from typing import Any
 
-import msgpack
-
 from graphpm.llvm.source import Source
+from graphpm.serialization.packing import decode, encode
 from graphpm.serialization.versions import REPRODUCER
 
 
 def pack(fields: dict[str, Any]) -> bytes:
-    return msgpack.packb(REPRODUCER.header | fields, unicode_errors="surrogateescape")
+    return encode(REPRODUCER.header | fields)
 
 
 def unpack(source: Source) -> dict[str, Any]:
     try:
-        record = msgpack.unpackb(source.data, use_list=False, unicode_errors="surrogateescape")
-    except ValueError:
+        record = decode(source.data, tuples=True)
+    except (ValueError, TypeError):
         raise REPRODUCER.damaged(source.name) from None
     REPRODUCER.check(record, source.name)
     return dict(record)

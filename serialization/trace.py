@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
+from graphpm.frozen import frozen
 from graphpm.llvm.source import Source, StrPath
 from graphpm.serialization.files import write_file
 from graphpm.serialization.versions import GRAPH, TRACE
@@ -79,7 +80,7 @@ def length(step: Span | TaskRun) -> float:
     return step.seconds if step.cpu_seconds is None else step.cpu_seconds
 
 
-@dataclass(frozen=True)
+@frozen
 class Scaling:
     """What a run's tasks would allow, if each took as long on any number of workers."""
 

@@ -1,13 +1,13 @@
 """Every format says what it is and which version, and is refused in the same words."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from graphpm.errors import Error
+from graphpm.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Format:
     kind: str
     version: int

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict
@@ -13,6 +13,7 @@ from graphpm.engine.observers import BisectionStep, Observers
 from graphpm.engine.run import Run
 from graphpm.engine.timeline import Progress
 from graphpm.errors import Error, explain
+from graphpm.frozen import frozen
 from graphpm.llvm.source import StrPath
 from graphpm.llvm.target import Target
 from graphpm.observe.debug import Debug
@@ -54,7 +55,7 @@ class RunArguments(TypedDict, total=False):
     follow: Collection[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     jobs: int | None = None
     scheduler: Any = None  # A name, a cluster's address, or a `distributed.Client`.

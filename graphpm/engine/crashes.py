@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from graphpm.errors import Crash, Error
+from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, StrPath
 from graphpm.llvm.target import Target
@@ -36,7 +37,7 @@ _OF_JOB = ("emit", "grain", "audit")
 _UNUSED = {"head_asm": None, "relocatable": False}  # Version 1 has them, and they change no pass.
 
 
-@dataclass(frozen=True)
+@frozen
 class Reproducer:
     """One module's run."""
 

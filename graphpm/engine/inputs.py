@@ -1,9 +1,9 @@
 """Where a module comes from: one file, or the merge of many."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
+from graphpm.frozen import frozen
 from graphpm.llvm.source import Source
 from graphpm.plan import memory
 from graphpm.plan.planner import JOB
@@ -12,7 +12,7 @@ from graphpm.serialization.envelope import Envelope
 from graphpm.tasks.merge import NAME, MergeSettings, Resolutions
 
 
-@dataclass(frozen=True)
+@frozen
 class ModuleInput:
     name: str
     task: Task  # Loads it.

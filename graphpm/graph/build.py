@@ -34,6 +34,7 @@ class GraphBuilder:
     def __init__(self, graph: "Dag | Graph", catalog: Catalog, **about: str) -> None:
         self.graph, self.catalog = graph, catalog
         graph.graph.update(GRAPH.header | about)
+        self._scopes = registry.analyses() | {n: one.scope for n, one in catalog.analyses.items()}
         self.valid: dict[str, str] = {}
         self._invalidator: dict[str, str] = {}
         self._generations: Counter[str] = Counter()
@@ -78,8 +79,7 @@ class GraphBuilder:
         return node
 
     def scope_of(self, analysis: str) -> str:
-        declared = self.catalog.analyses.get(analysis)
-        return declared.scope if declared else registry.analyses().get(analysis, "function")
+        return self._scopes.get(analysis, "function")
 
     def require(self, analysis: str, user: str, **details: int) -> None:
         self.graph.add_edge(self.valid[analysis], user, kind="requires", **details)

@@ -14,6 +14,7 @@ from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
 from graphpm.errors import Error
+from graphpm.frozen import frozen
 from graphpm.graph.dag import Dag, Graph
 from graphpm.passes import facts as table
 from graphpm.passes.points import PRE_BUILTIN_LINK
@@ -34,7 +35,7 @@ class ModuleAnalysis(NamedTuple):
     is_read: bool  # By a pass of the stage, and not only by another module analysis.
 
 
-@dataclass(frozen=True)
+@frozen
 class PipelineStage:
     """Consecutive passes of one scope. A schedule sees one or more as a `schedules.Stage`."""
 
@@ -208,8 +209,11 @@ def _simplifiers(graph: _AnyGraph, members: list[str]) -> tuple[int, int] | None
 def _nests(graph: _AnyGraph) -> Iterator[tuple[str, list[str]]]:
     """Runs of passes that no stage boundary can come between, each with its stage's scope."""
     nodes = graph.nodes
-    in_time = graphlib.TopologicalSorter({node: [*graph.pred[node]] for node in nodes})
-    ordered = [node for node in in_time.static_order() if nodes[node]["kind"] == "pass"]
+    passes = (node for node in nodes if nodes[node]["kind"] == "pass")
+    before = {
+        n: [m for m, edge in graph.pred[n].items() if edge["kind"] == "order"] for n in passes
+    }
+    ordered = graphlib.TopologicalSorter(before).static_order()
 
     def in_function_adaptor(node: str) -> bool:
         within = nodes[node]["within"]

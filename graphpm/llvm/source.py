@@ -5,10 +5,10 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from graphpm.errors import Crash, Error
+from graphpm.frozen import frozen
 from graphpm.llvm import _native
 
 StrPath = str | os.PathLike[str]
@@ -36,7 +36,7 @@ def blame(what: object) -> Iterator[None]:
         raise Error(f"{what}: {problem.strerror}") from None
 
 
-@dataclass(frozen=True)
+@frozen
 class Source:
     """The bytes of an input, and what to call it."""
 

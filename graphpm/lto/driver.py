@@ -24,6 +24,7 @@ from graphpm.pipeline.expansion import never_fired
 from graphpm.pipeline.recipe import Edit, Recipe
 from graphpm.python_passes.plugins import native_plugin
 from graphpm.serialization.files import check_writable, write_files
+from graphpm.serialization.packing import encode
 from graphpm.serialization.trace import Span, length
 from graphpm.tasks import merge
 from graphpm.tasks.job import Job
@@ -224,7 +225,7 @@ class Link:
             size = sum(len(self._modules[n].source.data) for n in group)
             return run.module(ModuleInput.merged(envelopes, symbols, how, size), job)
 
-        given = (how, may_part, symbols, *(self._modules[n].source.data for n in group))
+        given = (how, may_part, encode(symbols), *(self._modules[n].source.data for n in group))
         return run.recall(NAME, job, given, compute)
 
     def _pack(self, run: Run) -> list[thin.Packed]:
@@ -240,7 +241,7 @@ class Link:
             config["validate_type_infos"],
             config["all_have_type_infos"],
             keep_value_names=bool(self.settings.temps),
-            thin=any(module.info.thin for module in self._modules),
+            thin=any(module.thin for module in self._modules),
         )
 
     def _write_beside(self, built: Built) -> None:

@@ -25,11 +25,11 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from graphpm.errors import Error
+from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.source import blame
 from graphpm.serialization.channel import Channel
@@ -46,7 +46,7 @@ class Argument(NamedTuple):
     spelling: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Arguments:
     """lld's options, as lld has understood them."""
 
@@ -69,7 +69,7 @@ class Input(NamedTuple):
     symbols: Resolutions
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     """What lld wants compiled."""
 

@@ -7,10 +7,11 @@ Such modules go into separate groups, each of which is merged and optimized as a
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from graphpm.engine.run import Run
+from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
 from graphpm.lto.lld import Input
@@ -21,13 +22,18 @@ from graphpm.tasks.merge import Resolutions, envelope_of
 _WORTH_SPREADING = 1 << 19  # Bytes of bitcode. Less is converted before Dask could be imported.
 
 
-@dataclass(frozen=True)
+@frozen
 class Chosen:
     """A module that is part of the link."""
 
     source: Source
     symbols: Resolutions
-    info: _native.BitcodeInfo
+    thin: bool
+
+    @cached_property
+    def info(self) -> _native.BitcodeInfo:
+        with self.source.as_bitcode():
+            return _native.inspect_bitcode(self.source.data)
 
     @property
     def has_type_tests(self) -> bool:
@@ -35,7 +41,7 @@ class Chosen:
         return any(name in self.source.data for name in (b".type.test", b"llvm.type.checked.load"))
 
 
-@dataclass(frozen=True)
+@frozen
 class Packed:
     envelope: Any  # An `Envelope`, or on a cluster what stands for one.
     private: set[str]  # The names that its assembly needs to itself.
@@ -47,14 +53,14 @@ def chosen(modules: Sequence[Input]) -> list[Chosen]:
     def inspect(module: Input) -> Chosen:
         source = Source(module.name, module.bitcode)
         with source.as_bitcode():
-            return Chosen(source, module.symbols, _native.inspect_bitcode(source.data))
+            return Chosen(source, module.symbols, _native.is_thin_bitcode(source.data))
 
-    return sorted(map(inspect, modules), key=lambda module: module.info.thin)
+    return sorted(map(inspect, modules), key=lambda module: module.thin)
 
 
 def pack(run: Run, modules: Sequence[Chosen]) -> list[Packed]:
     """Only ThinLTO's bitcode needs enough work to be worth a task."""
-    thin = {n: module.source for n, module in enumerate(modules) if module.info.thin}
+    thin = {n: module.source for n, module in enumerate(modules) if module.thin}
     in_turn = sum(len(source.data) for source in thin.values()) < _WORTH_SPREADING
     tasks: list[Task] = []
     for n, source in thin.items():

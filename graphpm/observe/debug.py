@@ -3,9 +3,10 @@
 import re
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from graphpm.errors import Error
+from graphpm.frozen import frozen
 
 _CHANGED = ("", "quiet", "diff", "diff-quiet", "cdiff", "cdiff-quiet")
 _INTERVALS = r"-1|\d+(-\d+)?(,\d+(-\d+)?)*"
@@ -47,7 +48,7 @@ def needs_value(name: str) -> bool:
     return not re.fullmatch(OPTIONS[name][0], "")
 
 
-@dataclass(frozen=True)
+@frozen
 class Debug:
     values: dict[str, str] = field(default_factory=dict)
 

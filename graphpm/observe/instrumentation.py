@@ -1,10 +1,11 @@
 """The public interface for watching passes and analyses, and for vetoing optional passes."""
 
-from dataclasses import dataclass
 from typing import Any
 
+from graphpm.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Event:
     name: str
     """Of the pass or the analysis, as in a pipeline."""

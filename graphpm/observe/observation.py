@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from graphpm.frozen import frozen
 from graphpm.observe.debug import Debug
 from graphpm.observe.instrumentation import Instrumentation, overridden
 from graphpm.python_passes.user_code import Portable
 
 
-@dataclass(frozen=True)
+@frozen
 class Observation:
     debug: Debug = field(default_factory=Debug)
     instrumentation: Portable | None = None

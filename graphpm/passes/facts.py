@@ -5,12 +5,13 @@ correctness. Which analyses a pass uses is not written by hand: see `observed`.
 """
 
 import json
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from graphpm.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class ModulePass:
     """When a module pass can run on a shard, and so not hold up code generation."""
 
@@ -144,7 +145,7 @@ CARRIED = frozenset({"globals-aa"})  # Computed on the whole module, and sent al
 RECOMPUTED = frozenset({"profile-summary"})  # Follows from the module flags, which shards have.
 
 
-@dataclass(frozen=True)
+@frozen
 class PassFacts:
     """All that a plan may count on about one pass."""
 
@@ -176,7 +177,7 @@ def of_pass(name: str, stage_scope: str, python: bool) -> PassFacts:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class PassUsage:
     """What `tools/observe_passes.py` saw LLVM do. Each maps a name to analyses."""
 

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from graphpm.errors import Error
+from graphpm.frozen import frozen
 
 MAX_DEPTH = 64  # The default pipelines nest six deep.
 
 
-@dataclass(frozen=True)
+@frozen
 class Pass:
     """A pass, or an adaptor such as `function(...)` with the passes inside it."""
 
@@ -35,7 +35,7 @@ class Pass:
         return f"{self.text}({unparse(self.children)})" if self.children else self.text
 
 
-@dataclass(frozen=True)
+@frozen
 class Leaf:
     """A pass that holds no others, and where it stands."""
 

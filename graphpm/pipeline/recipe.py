@@ -1,11 +1,12 @@
 """Everything from which a task builds LLVM's pass manager. It is plain data, and can travel."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
+from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.options import CHECKS, OF_OPT, WRITING
 from graphpm.llvm.source import Source
@@ -22,7 +23,7 @@ CONTROL = ("fixpoint", "only")  # Adaptors that have the scope of what is in the
 _SCOPES = ("loop", "function", "cgscc", "module")
 
 
-@dataclass(frozen=True)
+@frozen
 class Extension:
     point: str
     text: str
@@ -41,7 +42,7 @@ class Edit(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Recipe:
     text: str
     catalog: Catalog = field(default_factory=Catalog)

@@ -16,9 +16,10 @@ read in the same way, after LLVM's parser has expanded it.
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
+from graphpm.frozen import frozen
 from graphpm.plan.flags import DEFINED
 
 MODULE = -1
@@ -116,7 +117,7 @@ class Piece:
             self.obstacle = "inline assembly makes up the names of symbols"
 
 
-@dataclass(frozen=True)
+@frozen
 class Assembly:
     """All of a module's. Symbols are known by their places in `Symbols`."""
 

@@ -7,14 +7,14 @@ refers to a symbol that nothing defines, or cannot be compiled: then its shard i
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
+from graphpm.frozen import frozen
 from graphpm.plan.flags import DEFINED, DISCARDABLE, LOCAL
 from graphpm.plan.reach import reached
 from graphpm.plan.symbols import Symbols
 
 
-@dataclass(frozen=True)
+@frozen
 class Uses:
     """What the definitions of a sealed shard refer to, by name and seeing through its locals."""
 

@@ -1,9 +1,10 @@
 """What the worker that has a module tells the planner about it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
+from graphpm.frozen import frozen
 from graphpm.plan.flags import FUNCTION
 from graphpm.plan.symbols import Symbols
 
@@ -12,7 +13,7 @@ class SymbolsNeeded(Exception):
     """Listing the symbols takes a walk over all the IR, so it is done only when a plan asks."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Outline:
     triple: str = ""  # As the module spells it.
     target: str = ""  # The same in its normal form, or this machine's if the module has none.
@@ -30,7 +31,7 @@ class Outline:
         return next((f"the module has {name}" for name in found), None)
 
 
-@dataclass(frozen=True)
+@frozen
 class ModuleSummary:
     outline: Outline
     position: int = 0  # How many of its stages are over.

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
+from graphpm.frozen import frozen
 from graphpm.plan.flags import (
     BLOCK_ADDRESS,
     DEFINED,
@@ -28,7 +29,7 @@ _LITTLE = 1024
 _MOST_COPIED = 1 << 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Walk:
     """How a shard of a CGSCC stage stands to the others."""
 
@@ -43,7 +44,7 @@ class Walk:
         return self.phase in ("all", "conclude")
 
 
-@dataclass(frozen=True)
+@frozen
 class Part:
     owned: list[int]
     readable: list[int]
@@ -53,7 +54,7 @@ class Part:
     walk: Walk | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     shards: list[Part]  # In the order of splicing or linking.
     exported: list[int] = field(default_factory=list)

@@ -1,10 +1,10 @@
 """Asks the schedule about a module's next stages, and lays out the shards that it answers with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from graphpm.errors import Error, explain
+from graphpm.frozen import frozen
 from graphpm.graph.stages import PipelineStage
 from graphpm.plan import answers, cgscc, limits, partition, units
 from graphpm.plan.module import ModuleSummary
@@ -14,7 +14,7 @@ from graphpm.plan.state import Goal
 from graphpm.plan.summary import Answer, Stage, Summary, Whole
 
 
-@dataclass(frozen=True)
+@frozen
 class Split:
     """Some stages, and the shards that are to go through them."""
 

@@ -1,9 +1,10 @@
 """What the planner is given, and what it returns. All are frozen values."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
+from graphpm.frozen import frozen
 from graphpm.plan.liveness import Uses
 from graphpm.plan.module import ModuleSummary
 from graphpm.plan.schedule import parallel
@@ -17,7 +18,7 @@ CHECKPOINT = Task("checkpoint")
 """Copies the module before a split, so that the split can be done over."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Goal:
     """What is to become of one module. It does not change from plan to plan."""
 
@@ -37,7 +38,7 @@ class Goal:
     incomparable: str = ""  # and this is why it cannot be, if so.
 
 
-@dataclass(frozen=True)
+@frozen
 class CodeSummary:
     """Of a shard that has been compiled."""
 
@@ -46,14 +47,14 @@ class CodeSummary:
     failure: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Failure:
     """Shards have failed at something that the whole module might not."""
 
     reason: str
 
 
-@dataclass(frozen=True)
+@frozen
 class State:
     """How far a module has come."""
 
@@ -83,7 +84,7 @@ class State:
         return replace(self, module=module, codes=codes, failure=failure)
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     tasks: tuple[Task, ...]
     """Each comes after those that it waits for. What they print is shown in this order."""

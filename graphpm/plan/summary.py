@@ -2,16 +2,16 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cached_property
 
+from graphpm.frozen import frozen
 from graphpm.plan.flags import DEFINED, FUNCTION
 from graphpm.plan.module import ModuleSummary
 from graphpm.plan.symbols import Symbols
 from graphpm.plan.units import Units
 
 
-@dataclass(frozen=True)
+@frozen
 class Stage:
     """Passes that graphpm knows it can run on shards, all in one task for each."""
 
@@ -25,7 +25,7 @@ class Stage:
     """Of its passes, roughly. A trip through bitcode and back costs about 6."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Function:
     name: str
     size: int
@@ -36,7 +36,7 @@ class Function:
     """From a profile."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Unit:
     """Functions that must share a group: an SCC, say, or a comdat."""
 
@@ -57,7 +57,7 @@ def key_of(stable_name: str) -> int:
     return int.from_bytes(hashlib.blake2b(name, digest_size=8).digest())
 
 
-@dataclass(frozen=True)
+@frozen
 class Whole:
     """A schedule's answer that a stage is not to be split. The trace gives the reason."""
 
@@ -123,7 +123,7 @@ Answer = Iterable[Iterable[str]] | Whole | None
 Schedule = Callable[[Stage, Summary], Answer]
 
 
-@dataclass(frozen=True)
+@frozen
 class Shard:
     """What `order` and `place` are given."""
 

@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
+from graphpm.frozen import frozen
 from graphpm.plan.assembly import Assembly
 from graphpm.plan.flags import FUNCTION, LOCAL, NAMES_COMDAT
 
@@ -13,7 +14,7 @@ _COUNTER = re.compile(r"\.\d+(?:\.\d+)*$")
 _ELEMENTS_PER_INSTRUCTION = 16  # Data is that much cheaper to emit than code is to compile.
 
 
-@dataclass(frozen=True)
+@frozen
 class Symbols:
     """The lists run in parallel, and a symbol is known by its place in them. See summary.h."""
 

@@ -1,14 +1,14 @@
 """A task, as plain data. `tasks/kinds.py` has the function for each kind."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Literal
 
+from graphpm.frozen import frozen
 from graphpm.plan.summary import Shard
 
 
-@dataclass(frozen=True)
+@frozen
 class Task:
     kind: str
     part: int | str | None = None  # Tells it from others of its kind, as a shard's number does.

@@ -1,9 +1,10 @@
 """The sets of symbols that no boundary may divide, for each kind of split."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache
 
+from graphpm.frozen import frozen
 from graphpm.plan.assembly import MODULE
 from graphpm.plan.flags import (
     BLOCK_ADDRESS,
@@ -23,7 +24,7 @@ _LARGE_SECTION = 2000
 _TABLE_SIZE = 256  # Passes see through constants, but seldom pick from a larger one.
 
 
-@dataclass(frozen=True)
+@frozen
 class Units:
     symbols: Symbols
     members: list[list[int]]  # Those that have a function, for the schedule to group.

@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, overload
 
 from graphpm.errors import Error
+from graphpm.frozen import frozen
 from graphpm.passes.points import point_named
 from graphpm.python_passes.parameters import Option, options_of, read_options, write_options
 
@@ -93,7 +94,7 @@ class PythonPass(Declared):
         return hook
 
 
-@dataclass(frozen=True)
+@frozen
 class Configured:
     """Part of a pipeline: its text, and what in that is Python's."""
 

@@ -5,17 +5,17 @@ import os
 import pickle
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
 from graphpm.errors import Error, explain
+from graphpm.frozen import frozen
 from graphpm.llvm.source import Source
 from graphpm.serialization import pickling
 
 
-@dataclass(frozen=True)
+@frozen
 class Portable:
     """A user's function or object, which reaches workers by value if they could not import it."""
 

@@ -7,9 +7,9 @@ left aside: a relocation counts by what it leads to.
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from graphpm.frozen import frozen
 from graphpm.llvm import _native
 
 _ALLOCATED, _MERGED, _STRINGS, _EXCLUDED = 0x2, 0x10, 0x20, 0x8000_0000
@@ -35,7 +35,7 @@ class _Symbol(NamedTuple):
     size: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Comparison:
     functions: int  # That the unsplit object has.
     differences: dict[str, str]  # What differs, by the symbol's name.

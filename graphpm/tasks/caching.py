@@ -4,15 +4,17 @@ A key covers all that the work could read, so a hit is the very bytes that a mis
 Work that might do more than make its output, such as a Python pass that has not opted in, has none.
 """
 
+import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from graphpm.errors import Error
+from graphpm.frozen import frozen
 from graphpm.graph.stages import PipelineStage
 from graphpm.llvm import _build, _native
 from graphpm.observe.gate import Gate
@@ -21,7 +23,8 @@ from graphpm.pipeline.identity import digest
 from graphpm.pipeline.recipe import Recipe
 from graphpm.plan.symbols import Symbols
 from graphpm.python_passes.records import Record
-from graphpm.serialization.cache import Store, decode, encode
+from graphpm.serialization.cache import Store
+from graphpm.serialization.packing import decode, encode
 from graphpm.tasks.log import Log, TaskResult
 
 
@@ -43,7 +46,7 @@ class _Entry(NamedTuple):
     numbered: int  # The optional passes that a bisection counted.
 
 
-@dataclass(frozen=True)
+@frozen
 class Cache:
     """The results of one kind of work, each filed under what it was given."""
 
@@ -94,7 +97,7 @@ class Cache:
         return replace(done, spans=[log.spans[0], *done.spans, log.spans[1]])
 
 
-@dataclass(frozen=True)
+@frozen
 class CacheKeys:
     """What the cache knows of one pipeline. The caller works it out, as it has the files."""
 
@@ -130,12 +133,11 @@ def reads_files(symbols: Symbols) -> bool:
 def _this_build() -> str:
     """LLVM's library is too large to read, so its size and date stand for it."""
     library = Path(_build.LIBRARY).stat()
-    folders = (
-        Path(import_module(name).__file__ or "").parent
-        for name in ("graphpm", "graphpm.schedulers", "graphpm.serialization")
-    )
-    ours = {
-        path for folder in folders for end in ("py", "json") for path in folder.rglob(f"*.{end}")
-    }
-    contents = sorted(path.read_bytes() for path in (*ours, Path(_native.__file__)))
+    names = ("graphpm", "graphpm.schedulers", "graphpm.serialization")
+    ours = {_native.__file__}
+    for package in (Path(import_module(name).__file__ or "").parent for name in names):
+        for folder, inside, files in os.walk(package):
+            inside[:] = set(inside) - {"__pycache__", "native", "assets"}
+            ours.update(f"{folder}/{name}" for name in files if name.endswith((".py", ".json")))
+    contents = sorted(Path(path).read_bytes() for path in ours)
     return digest(_native.LLVM_VERSION, library.st_size, library.st_mtime, *contents)

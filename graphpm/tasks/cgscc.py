@@ -6,8 +6,8 @@ from functools import partial
 from graphpm.llvm import _native
 from graphpm.plan.partition import Walk
 from graphpm.plan.reach import components, reached
-from graphpm.serialization.cache import encode
 from graphpm.serialization.envelope import Envelope
+from graphpm.serialization.packing import encode
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.log import ALL_PASSES, TaskResult
 from graphpm.tasks.shards import Optimized, ShardWork, close_shard, open_shard, recall, run_stages

@@ -2,10 +2,11 @@
 
 import signal
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from graphpm.errors import Crash, Error
+from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.observe.observation import Observation, Observed
 from graphpm.observe.watcher import Watcher, this_task
@@ -16,7 +17,7 @@ from graphpm.tasks.log import Log, TaskResult
 Value = TypeVar("Value")
 
 
-@dataclass(frozen=True)
+@frozen
 class TaskContext:
     module: str  # Its name.
     home: str  # What a worker keeps it under. Two modules may have one name.

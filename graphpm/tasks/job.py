@@ -1,9 +1,10 @@
 """What is to be done to a module: plain data that travels to its worker."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import lru_cache
 
 from graphpm.errors import Error
+from graphpm.frozen import frozen
 from graphpm.graph.build import planned_graph
 from graphpm.graph.dag import Dag
 from graphpm.llvm import _native, options
@@ -18,7 +19,7 @@ from graphpm.serialization.cache import Store
 from graphpm.tasks.caching import Cache, CacheKeys
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     recipe: Recipe
     emit: str  # "bc", "ll", "obj", "asm", or "merge": bitcode that is fit for the LTO merge.

@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from graphpm.frozen import frozen
 from graphpm.graph.stages import PipelineStage
 from graphpm.llvm import _native
 from graphpm.llvm.source import blame
@@ -15,14 +16,16 @@ from graphpm.observe.watcher import this_task
 from graphpm.python_passes.records import Record
 from graphpm.schedulers.workspace import this_worker
 from graphpm.serialization.trace import PassRun, Span
-from graphpm.tasks.python.host import Host
+
+if TYPE_CHECKING:
+    from graphpm.tasks.python.host import Host
 
 Value = TypeVar("Value")
 ALL_PASSES = (0, 2**32 - 1)
 _MEASURED = [one.name for one in fields(PassRun)][2:]
 
 
-@dataclass(frozen=True)
+@frozen
 class TaskResult(Generic[Value]):
     """The result of every task."""
 
@@ -67,7 +70,7 @@ class Log:
 
     def run(
         self,
-        host: Host,
+        host: "Host",
         stage: PipelineStage,
         only: set[int] | None = None,
         passes: tuple[int, int] = ALL_PASSES,

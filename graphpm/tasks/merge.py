@@ -21,7 +21,7 @@ Resolutions = Sequence[tuple[str, str]]
 """Each symbol of a module, with what lld has decided in the letters of its resolution file."""
 
 _SYMBOL = r"[A-Za-z_.$][\w.$]*"
-_DEFINITION = re.compile(rf"(?:^|;)\s*({_SYMBOL})\s*[:=]|\.(?:macro|set|equ)\s+({_SYMBOL})", re.M)
+_DEFINITION = rf"(?m)(?:^|;)\s*({_SYMBOL})\s*[:=]|\.(?:macro|set|equ)\s+({_SYMBOL})"
 
 
 class Unmergeable(Error):
@@ -52,7 +52,7 @@ def convert(_: TaskContext, source: Source) -> TaskResult[Envelope]:
     with log.span("pack", "io"), source.as_bitcode():
         info = _native.inspect_bitcode(source.data)
         bitcode, assembly = _native.convert_thin_bitcode(source.data)
-    private = {label or macro for label, macro in _DEFINITION.findall(assembly)}
+    private = {label or macro for label, macro in re.findall(_DEFINITION, assembly)}
     private |= set(re.findall(_SYMBOL, assembly)).intersection(info.local)
     return log.done(envelope_of(source.name, bitcode, info), summary=private - set(info.defined))
 

@@ -1,11 +1,12 @@
 """The tasks that work on one shard: pure functions of an envelope, which any worker can run."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Any, Self
 
 from graphpm.errors import Crash, Error
+from graphpm.frozen import frozen
 from graphpm.graph.stages import PipelineStage
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
@@ -22,7 +23,7 @@ from graphpm.tasks.python.host import Host
 from graphpm.tasks.summaries import symbols_of
 
 
-@dataclass(frozen=True)
+@frozen
 class ShardWork:
     recipe: Recipe
     stages: tuple[PipelineStage, ...]
@@ -38,7 +39,7 @@ class ShardWork:
     missing: tuple[str, ...] = ()  # Functions that must not be called, if the split is at stake.
 
 
-@dataclass(frozen=True)
+@frozen
 class Code:
     data: bytes
     uses: Uses | None  # Only if the shard's passes were to drop dead code.
@@ -58,7 +59,7 @@ class Code:
         return cls(data, uses and Uses(**uses), *rest)
 
 
-@dataclass(frozen=True)
+@frozen
 class Optimized:
     envelope: Envelope
     runs: list[PassRun]  # From which the parent learns what was invalidated.

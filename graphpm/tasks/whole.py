@@ -5,10 +5,11 @@ where the plan splits it, and LLVM's cached module analyses live as long as they
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple, Self
 
 from graphpm.errors import Crash, Error
+from graphpm.frozen import frozen
 from graphpm.graph.stages import PipelineStage
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, blame
@@ -24,7 +25,7 @@ from graphpm.tasks.log import Log, TaskResult
 from graphpm.tasks.summaries import symbols_of
 
 
-@dataclass(frozen=True)
+@frozen
 class Output:
     triple: str
     data: bytes
@@ -166,5 +167,5 @@ def _output(loaded: LoadedModule, log: Log, reason: str) -> Output:
 
 
 def _for_merge(bitcode: bytes) -> bytes:
-    thin = _native.inspect_bitcode(bitcode).thin
+    thin = _native.is_thin_bitcode(bitcode)
     return _native.convert_thin_bitcode(bitcode)[0] if thin else bitcode

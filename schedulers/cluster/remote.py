@@ -10,13 +10,13 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from distributed import get_worker
 
 from graphpm.errors import Error
+from graphpm.frozen import frozen
 from graphpm.schedulers.process import WorkerProcess
 from graphpm.schedulers.workspace import WorkerLost, this_worker
 
@@ -31,7 +31,7 @@ _changed = threading.Condition()
 _spare: list[WorkerProcess] = []  # Left by earlier runs, so that the next need not wait for one.
 
 
-@dataclass(frozen=True)
+@frozen
 class Sender:
     run: str
     batch: str

@@ -2,16 +2,16 @@
 
 import threading
 import time
-from dataclasses import dataclass
 from typing import Any
 
 from graphpm.errors import Error
+from graphpm.frozen import frozen
 from graphpm.schedulers.cluster.remote import VERSIONS, mismatch
 
 PATIENCE_SECONDS = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class Member:
     name: str
     threads: int

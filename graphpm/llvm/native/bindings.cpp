@@ -254,7 +254,6 @@ void bindData(nb::module_ &Py) {
   nb::class_<BitcodeInfo>(Py, "BitcodeInfo")
       .def_ro("triple", &BitcodeInfo::Triple)
       .def_ro("modules", &BitcodeInfo::Modules)
-      .def_ro("thin", &BitcodeInfo::Thin)
       .def_ro("defined", &BitcodeInfo::Defined)
       .def_ro("undefined", &BitcodeInfo::Undefined)
       .def_ro("local", &BitcodeInfo::Local);
@@ -389,6 +388,7 @@ NB_MODULE(_native, Py) {
   Py.def("identify", identify);
   Py.def("bitcode_producer", reader<bitcodeProducer>);
   Py.def("bitcode_triple", reader<bitcodeTriple>, NoGil());
+  Py.def("is_thin_bitcode", reader<isThinBitcode>, NoGil());
   Py.def("inspect_bitcode", reader<inspectBitcode>, NoGil());
   Py.def("convert_thin_bitcode", reader<convertThinBitcode>, NoGil());
   Py.def("read_archive", readArchive, NoGil());

@@ -133,14 +133,15 @@ std::pair<Bytes, std::string> convertThinBitcode(BytesView Bitcode) {
   return {writeForMerge(Modules), Assembly};
 }
 
+bool isThinBitcode(BytesView Bitcode) {
+  return any_of(check(getBitcodeModuleList({Bitcode.Data, "input"})),
+                [](BitcodeModule &Part) { return check(Part.getLTOInfo()).IsThinLTO; });
+}
+
 BitcodeInfo inspectBitcode(BytesView Bitcode) {
   MemoryBufferRef Buffer(Bitcode.Data, "input");
   BitcodeInfo Info;
-  for (BitcodeModule &Part : check(getBitcodeModuleList(Buffer))) {
-    BitcodeLTOInfo Kind = check(Part.getLTOInfo());
-    Info.Thin |= Kind.IsThinLTO;
-    ++Info.Modules;
-  }
+  Info.Modules = check(getBitcodeModuleList(Buffer)).size();
   auto File = check(object::readIRSymtab(Buffer));
   Info.Triple = File.TheReader.getTargetTriple().str();
   for (const irsymtab::Reader::SymbolRef &Symbol : File.TheReader.symbols())

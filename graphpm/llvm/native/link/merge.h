@@ -38,12 +38,12 @@ std::pair<Bytes, std::string> convertThinBitcode(BytesView Bitcode);
 struct BitcodeInfo {
   std::string Triple;
   unsigned Modules = 0;
-  bool Thin = false;
   std::vector<std::string> Defined, Undefined;
   std::vector<std::string> Local; // With the labels of module-level assembly.
 };
 
 /// Reads the symbol table, and none of the IR.
 BitcodeInfo inspectBitcode(BytesView Bitcode);
+bool isThinBitcode(BytesView Bitcode);
 
 } // namespace graphpm

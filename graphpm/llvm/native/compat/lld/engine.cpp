@@ -81,6 +81,11 @@ void engine::start() {
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, Ends))
     lld::fatal("cannot start " + *Program + ": " + sys::StrError());
   fcntl(Ends[1], F_SETFD, 0);
+  // As graphpm/allocator.py does, or the engine would start twice to get this allocator.
+  if (!getenv("LD_PRELOAD") && sys::fs::exists(JEMALLOC)) {
+    setenv("LD_PRELOAD", JEMALLOC, /*overwrite=*/false);
+    setenv("MALLOC_CONF", "thp:always", /*overwrite=*/false);
+  }
   std::string Word = "--serve-lld=" + std::to_string(Ends[1]);
   char *Words[] = {Program->data(), Word.data(), nullptr};
   if (int Problem = posix_spawn(&Child, Words[0], nullptr, nullptr, Words, environ))

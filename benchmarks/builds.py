@@ -51,7 +51,7 @@ def relink(out: Path, rounds: int) -> None:
 
     race = Race(before, rounds)
     race.report_speed("relink with nothing changed", "graphpm", FULL, 15)
-    race.report_speed("relink with nothing changed", "graphpm", THIN)
+    race.report_speed("relink with nothing changed", "graphpm", THIN, 0.9)
 
     after = commands(edited / "full.o", edited / "thin.o")
     race = Race(after, rounds, as_before_the_edit)

@@ -8,10 +8,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 from distributed import Client
 from programs import call
 
@@ -36,6 +37,19 @@ def sample(command: Command) -> Sample:
     if process.returncode:
         sys.exit(f"{command[0]} {command[1]} ended with status {process.returncode}")
     return Sample(time.monotonic() - start, usage.ru_maxrss / 1024)
+
+
+def peak_of_all(command: Command) -> int:
+    """The most that a command's processes hold together, in bytes, looked at every 5 ms."""
+    process, peak = psutil.Popen(list(map(str, command))), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = (process, *process.children(recursive=True))
+            peak = max(peak, sum(one.memory_info().rss for one in family))
+        time.sleep(0.005)
+    if process.returncode:
+        sys.exit(f"{command[0]} {command[1]} ended with status {process.returncode}")
+    return peak
 
 
 class Race:

@@ -20,7 +20,7 @@ from kernel import boot, kernel
 from measure import GRAPHPM, Race, executed, report, report_count, text_size, two_workers
 from report import report_
 from rust import cargo
-from scale import debug_shards, growth, memory, startup
+from scale import budget, debug_shards, growth, memory, overhead, startup
 
 import graphpm as gp
 from graphpm.llvm.source import Source
@@ -111,7 +111,7 @@ def cluster(out: Path, rounds: int) -> None:
     command = [GRAPHPM, "link", *programs.objdump_inputs("-flto"), "-o", out / "objdump"]
     with two_workers(out) as address:
         race = Race({"cluster": [*command, "--scheduler", address], "threads": command}, rounds)
-    race.report_speed("link objdump on two Dask workers", "cluster", "threads", round(1 / 1.2, 2))
+    race.report_speed("link objdump on two Dask workers", "cluster", "threads", 0.92)
 
 
 def scaling(out: Path, rounds: int) -> None:
@@ -169,7 +169,7 @@ def python(out: Path, rounds: int) -> None:
 _JOBS = (
     *(link, other_links, optimize, compile_, many, python, cluster, scaling, relink, native),
     *(cargo, kernel, boot, same_code, same_kernel, debug_size),
-    *(report_, growth, memory, debug_shards, startup),
+    *(report_, growth, memory, budget, overhead, debug_shards, startup),
 )
 BENCHMARKS = {job.__name__.strip("_"): job for job in _JOBS}
 

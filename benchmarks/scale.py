@@ -1,14 +1,21 @@
 """How time and memory grow with the program, and how long graphpm takes to start."""
 
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import programs
-from measure import GRAPHPM, Command, Race, report
+from measure import GRAPHPM, Command, Race, peak_of_all, report
 
 import graphpm as gp
+from graphpm.engine.run import Run
 from graphpm.llvm.toolchain import find
+from graphpm.plan.task import Task
+from graphpm.schedulers.local import LocalScheduler
+from graphpm.tasks.context import TaskContext
+from graphpm.tasks.log import Log, TaskResult
 
+_PLUGIN = "import graphpm as gp\n@gp.function_pass(at='optimizer-last')\ndef look(fn): pass"
 _LINEAR = 12  # Ten times the input, with room for noise.
 
 
@@ -76,6 +83,41 @@ def memory(out: Path, rounds: int) -> None:
         race.report_memory(f"peak memory of the link with {name}", name, "whole", 2)
 
 
+def budget(out: Path, rounds: int) -> None:
+    link = [GRAPHPM, "link", *programs.objdump_inputs("-flto"), "-o", out / "objdump"]
+    limit = int(1.1 * peak_of_all([*link, "-j1"]))
+    free = peak_of_all([*link, "-j16"])
+    held = max(peak_of_all([*link, "-j16", f"--memory={limit}"]) for _ in range(rounds))
+    figures = f"{held >> 20} MB, where it takes {free >> 20} MB with no limit"
+    job, target = "all processes of that link with -j16", f"at most {limit >> 20} MB"
+    report(job, "--memory at 1.1x the peak of -j1", figures, target, held <= limit)
+
+
+def overhead(out: Path, rounds: int) -> None:
+    """A plan in the shape of a split, whose tasks only sleep."""
+    shards, seconds, workers = 6667, 0.02, 16
+    tasks = [  # In chains of a thousand, as the sleeping takes real time.
+        Task("extract", n, follows=f"extract {n - 1}" if n % 1000 else None) for n in range(shards)
+    ]
+    tasks += (
+        Task("optimize", n, inputs=(f"extract {n}",), site="anywhere", priority=-n)
+        for n in range(shards)
+    )
+    tasks += (Task("compile", n, inputs=(f"optimize {n}",), site="anywhere") for n in range(shards))
+
+    def sleep(context: TaskContext, *_: object) -> TaskResult[None]:
+        with (log := Log(context.module)).span("sleep", "function"):
+            time.sleep(seconds)
+        return log.done(None)
+
+    before = time.process_time()
+    with LocalScheduler("threads", workers) as scheduler:
+        Run(scheduler).compute(tasks, {}, set(), functions=lambda _: sleep)
+    share = (time.process_time() - before) / (len(tasks) * seconds)
+    job = f"the engine's CPU time on {len(tasks):,} tasks of 20 ms"
+    report(job, "their work", f"{share:.1%}", "under 5%", share < 0.05)
+
+
 def debug_shards(out: Path, rounds: int) -> None:
     for name, inputs in (
         ("objdump", programs.objdump_inputs("-flto", "-g")),
@@ -92,8 +134,16 @@ def debug_shards(out: Path, rounds: int) -> None:
 def startup(out: Path, rounds: int) -> None:
     (out / "tiny.ll").write_text("define i32 @f(i32 %x) {\n  ret i32 %x\n}\n")
     tiny = ("-O2", out / "tiny.ll", "-o", out / "tiny.bc")
-    for job, words, limit in (("a tiny module", ("opt", *tiny), 0.5), ("--help", ["--help"], 0.15)):
-        peer = [find("opt"), *(word for word in words if word != "opt")]
+    (out / "plugin.py").write_text(_PLUGIN)
+    for job, words, limit in (
+        ("a tiny module", ("opt", *tiny), 0.2),
+        ("with a Python plugin", ("opt", *tiny, f"-load-pass-plugin={out}/plugin.py"), 0.25),
+        ("--help", ["--help"], 0.15),
+    ):
+        peer = [
+            find("opt"),
+            *(word for word in words if word != "opt" and "-load" not in str(word)),
+        ]
         race = Race({"graphpm": [GRAPHPM, *words], "opt": peer}, 10 * rounds)
         ours, theirs = race.seconds("graphpm"), race.seconds("opt")
         figures = f"{ours:.2f} s against {theirs:.2f} s"

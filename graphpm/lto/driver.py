@@ -98,19 +98,23 @@ class Link:
         self._write_beside(built)
         return built
 
+    def answer(self, built: Built, *, last: bool) -> None:
+        """Gives lld the code. With `last`, the engine ends while lld links."""
+        objects, note = [output.data for output in built.outputs], ""
+        if built.leftover and self._modules:
+            note = f"this link is left to lld's own LTO, because of {built.leftover}"
+        elif self._modules and built.job.emit == "bc":
+            write_files({Path(self.settings.output): objects[0]})
+            objects = []
+        ours = self._modules and not built.leftover
+        self._lld.answer(objects if ours else None, built.warnings, note, last=last)
+
     def finish(self, built: Built) -> bytes | None:
-        """Has lld link the code. Returns the output, unless lld has written it."""
+        """Has lld link the code, and waits. Returns the output, unless lld has written it."""
         built.run.expect("linking")
         log, before = Log(NAME), self._lld.cpu_seconds
         with log.span("link", "link") as span:
-            if built.leftover or not self._modules:
-                note = f"this link is left to lld's own LTO, because of {built.leftover}"
-                self._lld.answer(None, note=note if self._modules else "")
-            elif built.job.emit == "bc":
-                write_files({Path(self.settings.output): built.outputs[0].data})
-                self._lld.answer([], built.warnings)
-            else:
-                self._lld.answer([output.data for output in built.outputs], built.warnings)
+            self.answer(built, last=False)
             data = self._lld.finish()
         _add_cpu(span, self._lld.cpu_seconds - before)
         built.run.enter("link", log)

@@ -67,6 +67,7 @@ class Input(NamedTuple):
     name: str
     bitcode: bytes
     symbols: Resolutions
+    thin: bool  # It was compiled for ThinLTO.
 
 
 @frozen
@@ -99,7 +100,7 @@ class Lld:
         self._send(keep=[re.sub(r"[][*?\\]", r"\\\g<0>", name) for name in keep])
         modules = []
         while (message := self._receive())["kind"] == "module":
-            modules.append(Input(message["name"], message["bitcode"], message["symbols"]))
+            modules.append(Input(*(message[field] for field in Input._fields)))
         return Request(modules, message["config"], message["without_ir"], message["missing"])
 
     @contextmanager
@@ -135,11 +136,11 @@ class Lld:
             raise
 
     def answer(
-        self, objects: Sequence[bytes] | None, warnings: Sequence[str] = (), note: str = ""
+        self, objects: Sequence[bytes] | None, warnings: Sequence[str], note: str, *, last: bool
     ) -> None:
-        """With None for `objects`, lld's own LTO runs."""
+        """With None for `objects`, lld's own LTO runs. With `last`, lld says no more."""
         named = None if objects is None else [("ld-temp.o", data) for data in objects]
-        self._send(objects=named, warnings=warnings, note=note)
+        self._send(objects=named, warnings=warnings, note=note, last=last)
         self._answered = True
 
     def finish(self) -> bytes | None:

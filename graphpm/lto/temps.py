@@ -15,7 +15,7 @@ OF_CODE = {"opt": "4", "precodegen": "5"}
 def save_inputs(settings: Settings, modules: Sequence[Input]) -> None:
     """The resolutions, as `llvm-lto2` takes them."""
     lines = []
-    for name, _, symbols in modules if "resolution" in settings.temps else ():
+    for name, _, symbols, _ in modules if "resolution" in settings.temps else ():
         lines.append(f"{name}\n")
         lines += (f"-r={name},{symbol},{letters.replace('d', '')}\n" for symbol, letters in symbols)
     if lines:

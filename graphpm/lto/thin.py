@@ -49,13 +49,8 @@ class Packed:
 
 def chosen(modules: Sequence[Input]) -> list[Chosen]:
     """ThinLTO's go last. That is where lld puts their code, and so their constructors."""
-
-    def inspect(module: Input) -> Chosen:
-        source = Source(module.name, module.bitcode)
-        with source.as_bitcode():
-            return Chosen(source, module.symbols, _native.is_thin_bitcode(source.data))
-
-    return sorted(map(inspect, modules), key=lambda module: module.thin)
+    found = (Chosen(Source(one.name, one.bitcode), one.symbols, one.thin) for one in modules)
+    return sorted(found, key=lambda module: module.thin)
 
 
 def pack(run: Run, modules: Sequence[Chosen]) -> list[Packed]:

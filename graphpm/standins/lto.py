@@ -51,6 +51,9 @@ def _link(lld: Lld, progress: Progress | None) -> str:
 
     link = Link(lld, arguments, recipe, for_rustc=FROM_RUSTC in os.environ)
     built = link.build(options, pre_link if compiled else Recipe(""))
-    link.finish(built)
     flags.time_passes |= link.settings.time_passes and not built.leftover
+    if not (flags.time_passes or flags.trace or flags.report):
+        link.answer(built, last=True)
+        return ""
+    link.finish(built)
     return commands.report(built.run.trace, flags, link.settings.output)

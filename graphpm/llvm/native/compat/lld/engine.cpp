@@ -20,6 +20,7 @@ namespace {
 
 int Socket = -1;
 pid_t Child = 0;
+bool Listening = true;
 
 /// Whether the engine ended well. It explains its own failures, unless a signal has killed it.
 bool awaitEngine() {
@@ -115,12 +116,15 @@ std::unique_ptr<Message> engine::receive() {
   return Incoming;
 }
 
+void engine::letGo() { Listening = false; }
+
 bool engine::finish(bool Linked) {
   if (!isRunning())
     return true;
   Message End("end");
   End["linked"] = Linked;
-  send(End);
+  if (Listening)
+    send(End);
   return awaitEngine();
 }
 

@@ -30,6 +30,8 @@ Message *request();
 /// Starts the engine, unless it is running. It takes a while to load, so this does not wait.
 void start();
 bool isRunning();
+/// The engine has said that it is ending, and needs to hear no more.
+void letGo();
 
 /// These end the process if the engine has ended.
 void send(Message &Outgoing);

@@ -18,6 +18,7 @@ using lto::LTO;
 using Input = std::unique_ptr<lto::InputFile>;
 
 Message Settings("run");
+DenseSet<const lto::InputFile *> ThinModules;
 std::vector<std::pair<Input, std::vector<lto::SymbolResolution>>> Inputs;
 std::unique_ptr<Message> Answer; // Null if LLVM's own LTO is to do the work.
 
@@ -68,10 +69,19 @@ void describe(const lto::Config &Config, LTO::LTOKind Kind) {
   compileLateMembersAs(Config);
 }
 
+bool isThin(MemoryBufferRef Bitcode) {
+  auto Parts = expectedToOptional(getBitcodeModuleList(Bitcode));
+  return Parts && any_of(*Parts, [](BitcodeModule &Part) {
+           auto Info = expectedToOptional(Part.getLTOInfo());
+           return Info && Info->IsThinLTO;
+         });
+}
+
 void send(const lto::InputFile &File, ArrayRef<lto::SymbolResolution> Resolutions) {
   Message Module("module");
   Module["name"] = File.getName();
   Module["bitcode"] = File.getFileBuffer();
+  Module["thin"] = ThinModules.contains(&File);
   msgpack::ArrayDocNode Symbols = Module.Fields.getArrayNode();
   for (auto [Symbol, Verdict] : zip(File.symbols(), Resolutions)) {
     std::string Letters;
@@ -110,6 +120,8 @@ std::unique_ptr<Message> askEngine() {
   Settings["missing"] = Settings.list(missingFunctions());
   engine::send(Settings);
   auto Reply = engine::receive();
+  if ((*Reply)["last"].getBool())
+    engine::letGo();
   if (StringRef Note = (*Reply)["note"].getString(); !Note.empty())
     errs() << "graphpm: note: " << Note << "\n";
   for (msgpack::DocNode &Warning : (*Reply)["warnings"].getArray())
@@ -124,8 +136,12 @@ WRAP(OPEN_BITCODE, Expected<Input>, openBitcode, MemoryBufferRef Bitcode) {
   // LLVM's reader trusts its input, and lld would crash without naming the file.
   CrashRecoveryContext::Enable();
   std::optional<Expected<Input>> File;
-  if (!CrashRecoveryContext().RunSafely([&] { File = real_openBitcode(Bitcode); }))
+  bool Thin = false; // Asked now, while the engine is still starting.
+  auto Open = [&] { File = real_openBitcode(Bitcode), Thin = isThin(Bitcode); };
+  if (!CrashRecoveryContext().RunSafely(Open))
     return createStringError("truncated or corrupt bitcode: LLVM crashed on it");
+  if (*File && Thin)
+    ThinModules.insert((*File)->get());
   return std::move(*File);
 }
 

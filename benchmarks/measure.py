@@ -1,5 +1,6 @@
 """Times whole processes in pairs, so that a noisy machine slows both sides alike."""
 
+import itertools
 import json
 import os
 import re
@@ -42,9 +43,10 @@ def sample(command: Command) -> Sample:
 def peak_of_all(command: Command) -> int:
     """The most that a command's processes hold together, in bytes, looked at every 5 ms."""
     process, peak = psutil.Popen(list(map(str, command))), 0
-    while process.poll() is None:
+    for look in itertools.takewhile(lambda _: process.poll() is None, itertools.count()):
         with suppress(psutil.Error):
-            family = (process, *process.children(recursive=True))
+            if not look % 20:  # Listing them takes far longer.
+                family = (process, *process.children(recursive=True))
             peak = max(peak, sum(one.memory_info().rss for one in family))
         time.sleep(0.005)
     if process.returncode:

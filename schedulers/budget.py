@@ -8,6 +8,7 @@ is running, one always starts.
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -18,6 +19,7 @@ from graphpm.llvm import _native
 from graphpm.plan.memory import Need
 
 PROCESS_BYTES = 96 << 20  # Of a worker process with nothing to do.
+_SECONDS_BETWEEN_RELEASES = 1
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
@@ -26,9 +28,11 @@ def spelled(size: int) -> str:
     return f"{-(-size >> 20)}M"
 
 
-def refusal(name: str, needed: int, limit: int, whose: str) -> Error:
+def refusal(name: str, need: Need, limit: int, whose: str) -> Error:
+    likely = f" (probably {spelled(need.likely)})" if need.likely > need.least else ""
     return Error(
-        f"{name}: it needs at least {spelled(needed)} of memory, and {whose} is {spelled(limit)}"
+        f"{name}: it needs at least {spelled(need.least)} of memory{likely}, "
+        f"and {whose} is {spelled(limit)}"
     )
 
 
@@ -64,9 +68,9 @@ class Budget:
         self._not_ours = 0 if self.whole_process or not limit else _resident(os.getpid())
         self._others: list[Callable[[], Iterable[int | None]]] = []
         self._peak = self._before_modules = 0
-        self._modules: list[int] = []
+        self._modules: list[tuple[str, int]] = []  # Those that are open, with their likely needs.
         self._changed = threading.Condition()
-        self._closed = False
+        self._closed, self._released = False, 0.0
 
     def watch(self, processes: Callable[[], Iterable[int | None]]) -> None:
         """Counts these too, such as workers or the linker."""
@@ -77,9 +81,21 @@ class Budget:
         return sum(map(_resident, (os.getpid(), *others))) - self._not_ours
 
     def has_room(self, size: int) -> bool:
-        if self.used() + size > self._limit:
+        if self.used() + size <= self._limit:
+            return True
+        # That costs page faults later, so a task that could wait does not ask for it often.
+        if not size or time.monotonic() > self._released + _SECONDS_BETWEEN_RELEASES:
             _native.release_free_memory()
+            self._released = time.monotonic()
         return self.used() + size <= self._limit
+
+    def check(self) -> None:
+        """Between plans. Once a module is loaded, its size is no longer a guess."""
+        with self._changed:
+            if self._asked and len(self._modules) == 1 and not self.has_room(0):
+                ((name, likely),) = self._modules
+                need = Need(self.used(), self._before_modules + likely)
+                raise refusal(name, need, self._limit, "--memory")
 
     def note_peak(self) -> None:
         if self._asked:
@@ -93,17 +109,17 @@ class Budget:
             base = self._before_modules = self._before_modules or self.used()
             if base + least > self._limit:
                 whose = "--memory" if self._asked else "this machine's limit"
-                raise refusal(name, base + least, self._limit, whose)
-            while self._modules and base + sum(self._modules) + likely > self._limit:
+                raise refusal(name, Need(base + least, base + likely), self._limit, whose)
+            while self._modules and base + sum(n for _, n in self._modules) + likely > self._limit:
                 self._changed.wait()
                 if self._closed:
                     raise CancelledError
-            self._modules.append(likely)
+            self._modules.append((name, likely))
         try:
             yield
         finally:
             with self._changed:
-                self._modules.remove(likely)
+                self._modules.remove((name, likely))
                 self._changed.notify_all()
 
     def close(self, *, succeeded: bool) -> None:

@@ -23,7 +23,7 @@ from graphpm.schedulers.scheduler import Batch, Scheduler
 
 SCHEDULERS = ("threads", "processes", "sync")
 
-_SURELY_SPLIT = 24 << 20  # The memory of a module with some megabytes of bitcode.
+_SURELY_SPLIT = 64 << 20  # The memory of a module with two megabytes of bitcode.
 
 
 def _import_ahead() -> None:
@@ -53,7 +53,7 @@ class LocalScheduler(Scheduler):
 
     @contextmanager
     def home(self, name: str, need: Need) -> Iterator[str]:
-        if need.least > _SURELY_SPLIT and "dask" not in sys.modules:
+        if need.likely > _SURELY_SPLIT and "dask" not in sys.modules:
             threading.Thread(target=_import_ahead, daemon=True).start()
         home = next(self._homes)
         with self._budget.holding(name, need, in_process=self._kind == "processes"):
@@ -63,6 +63,7 @@ class LocalScheduler(Scheduler):
                 self._pool.forget(home)
 
     def compute(self, batch: Batch) -> dict[str, Any]:
+        self._budget.check()
         if not is_chain(batch.tasks):
             return self._with_dask(batch)
         values = dict(batch.given)

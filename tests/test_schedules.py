@@ -1,5 +1,7 @@
 """Scripted schedules, and the order of shards."""
 
+import time
+
 import pytest
 from support import graphpm, refusal, run, tool, unoptimized
 
@@ -133,6 +135,18 @@ def test_a_schedule_from_a_file(tmp_path):
     assert "s.py:4: ZeroDivisionError" in refusal(*common, "s.py:bad", cwd=tmp_path)
     assert "no function 'absent'" in refusal(*common, "s.py:absent", cwd=tmp_path)
     assert "parallel, serial, or FILE.py:NAME" in refusal(*common, "fast")
+
+
+def test_time_off_the_cpu_is_not_work(loops, tmp_path):
+    @gp.module_pass
+    def doze(module):
+        time.sleep(1)
+
+    gp.Pipeline(doze).run(loops).trace.write(tmp_path / "trace.json")
+    trace = gp.Trace.read(tmp_path / "trace.json")
+    (span,) = (span for span in trace.spans if span.category == "module")
+    assert 0 < span.cpu_seconds < 0.5 < span.seconds
+    assert trace.scaling().work == pytest.approx(sum(s.cpu_seconds for s in trace.spans), abs=1e-3)
 
 
 def test_scaling_follows_from_the_tasks(loops, tmp_path):

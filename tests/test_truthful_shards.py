@@ -187,6 +187,11 @@ def test_a_check_that_really_fails_gives_llvms_error():
         gp.Pipeline("sroa").run(only_whole('"dontcall-error"'), emit="obj", grain=1)
 
 
+def test_audit_says_when_it_cannot_compare(caplog):
+    gp.link([only_whole()], passes=CHECKING, emit="ll", link_args=["-r"], audit=True, grain=1)
+    assert "not compared with an unsplit build's, as the output is no object" in caplog.text
+
+
 def test_audit_names_what_differs(tmp_path, caplog):
     flags = {"passes": CHECKING, "emit": "obj", "link_args": ["-r"], "audit": True, "grain": 1}
     result = gp.link([only_whole()], tmp_path / "a.o", **flags)

@@ -1,4 +1,4 @@
-"""Estimates of the memory that work takes, in bytes. docs/memory.md says how they were fitted."""
+"""Estimates of the memory that work takes, in bytes. docs/schedules.md says how they were fitted."""
 
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ def of_shard(instructions: int, debug_info: bool) -> int:
 
 
 def of_module(size: int, *, text: bool = False) -> Need:
-    """From the size of its input, on one worker."""
+    """From the size of its input, on one worker. The least is low, because a link never loads
+    what is dead, or the copies of an inline function.
+    """
     bitcode = size // 6 if text else size
-    return Need(_TASK + size + 8 * bitcode, _TASK + size + 30 * bitcode)
+    return Need(_TASK + size + 2 * bitcode, _TASK + size + 32 * bitcode)

@@ -48,7 +48,7 @@ class Restrictions:
             self._placed &= self._roster.refresh().keys()
         limits = {address: self._limit(one) for address, one in self._roster.present.items()}
         if not (fit := [address for address, limit in limits.items() if limit >= need.least]):
-            raise refusal(name, need.least, max(limits.values()), "the most that a worker has")
+            raise refusal(name, need, max(limits.values()), "the most that a worker has")
         roomy = [address for address in fit if limits[address] >= need.likely] or fit
         room = min(limits[address] for address in roomy) - need.likely
         with self._changed:

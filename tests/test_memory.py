@@ -1,0 +1,101 @@
+"""The memory budget. How closely a large run keeps to it is measured in benchmarks/scale.py."""
+
+import gc
+import re
+import threading
+import weakref
+
+import pytest
+from support import compute, graphpm, most_at_once, refusal
+
+import graphpm as gp
+from graphpm.plan.task import Task
+from graphpm.schedulers.budget import machine_limit
+from graphpm.schedulers.local import LocalScheduler
+from graphpm.schedulers.scheduler import Batch
+
+GIB = 1 << 30
+
+
+@pytest.mark.parametrize(("each", "allowed"), [(3 * GIB, 3), (6 * GIB, 1), (20 * GIB, 1)])
+def test_fewer_tasks_run_at_once(each, allowed):
+    running, most, changed = 0, 0, threading.Condition()
+
+    def task():
+        nonlocal running, most
+        with changed:
+            running += 1
+            most = max(most, running)
+            changed.notify_all()
+            changed.wait_for(lambda: most >= allowed, 20)
+            changed.wait_for(lambda: most > allowed, 0.05)
+            running -= 1
+
+    with LocalScheduler("threads", 8, memory=10 * GIB) as scheduler:
+        compute(scheduler, [task] * 8, memory=each)
+    assert most == allowed
+
+
+def test_a_value_is_freed_after_its_last_reader():
+    class Blob:
+        pass
+
+    made, alive = [], []
+
+    def work(task, *_):
+        gc.collect()
+        alive.append([reference() is not None for reference in made])
+        made.append(weakref.ref(blob := Blob()))
+        return blob, None
+
+    tasks = [Task("a"), Task("b", inputs=("a",)), Task("c", inputs=("a",))]
+    tasks.append(Task("d", inputs=("b", "c")))
+    batch = Batch(tasks, lambda t: lambda *given: work(t), {}, set(), "", lambda *_: None)
+    with LocalScheduler("sync", 1) as scheduler:
+        scheduler.compute(batch)
+    assert alive[2:] == [[True, True], [False, True, True]]
+
+
+def test_modules_wait_for_room_and_give_the_same_bytes(c_module):
+    pipeline, modules = gp.Pipeline("sroa,instcombine"), [c_module] * 4
+    tight = pipeline.run_all(modules, jobs=4, memory=28 << 20)
+    assert most_at_once(tight[0].trace, "function") == 1
+    assert {result.data for result in tight} == {pipeline.run(c_module).data}
+
+
+@pytest.mark.parametrize("command", ["opt", "link"])
+def test_a_job_that_cannot_fit_is_refused_with_a_figure_that_does(loops, tmp_path, command):
+    words = (command, "-O2", loops, "-o", tmp_path / "out")
+    said = refusal(*words, "--memory=20M")
+    least, likely = map(int, re.findall(r"at least (\d+)M .*probably (\d+)M", said)[0])
+    assert said.endswith("and --memory is 20M\n")
+    assert 20 < least <= likely
+    assert not (tmp_path / "out").exists()
+    assert not graphpm(*words, f"--memory={2 * likely}M").err
+
+
+def test_a_module_that_outgrows_the_estimate_is_stopped(loops):
+    held = []
+
+    @gp.module_pass
+    def hoard(module):
+        held.append(b"x" * (200 << 20))
+
+    with pytest.raises(gp.Error, match=r"loops\.bc: it needs at least 2\d\dM of memory"):
+        gp.Pipeline(hoard).run(loops, memory=100 << 20)
+
+
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        ("0::/a/b", {"a/b/memory.max": "max", "a/memory.max": "4096", "memory.max": "8192"}),
+        ("3:cpu:/x\n2:memory:/a", {"memory/a/memory.limit_in_bytes": "4096"}),
+    ],
+)
+def test_the_default_is_the_tightest_cgroups_limit(tmp_path, groups, files):
+    named = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (named | {"proc/self/cgroup": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert machine_limit(tmp_path) == 4096
+    assert machine_limit(tmp_path / "no cgroups") > GIB // 4

@@ -8,7 +8,7 @@ INSTALLED := $(VENV)/.installed
 NATIVE := $(shell find graphpm/llvm/native -name '*.h' -o -name '*.cpp')
 TOOL = $$($(BIN)/python -c 'from graphpm.llvm.toolchain import find; print(find("$(1)"))')
 
-.PHONY: demo test lint bench campaign link-campaign split-campaign install
+.PHONY: demo quick test lint bench campaign link-campaign split-campaign install
 
 # The example is small, so --grain asks for the shards that a large program gets by itself.
 demo: $(INSTALLED)
@@ -22,6 +22,14 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	@tools/install-packages test
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+# The files that cover the most for their time.
+QUICK := plan partition pipeline graph schedules link truthful_shards python_passes invalidation \
+  ir_members instrumentation command_line bad_input memory envelope formats released_files surface
+
+quick: $(INSTALLED)
+	@tools/install-packages test
+	$(BIN)/pytest -q -n auto --dist worksteal $(QUICK:%=tests/test_%.py)
 
 # mypy and import-linter need the three source folders laid out as they are installed.
 lint: $(INSTALLED)

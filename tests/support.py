@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 from graphpm.llvm.toolchain import find
@@ -83,6 +84,22 @@ def symbols(path, *flags):
     """Each symbol's letter, by name."""
     rows = (line.split() for line in tool("llvm-nm", "-P", *flags, path).out.splitlines())
     return {row[0]: row[1] for row in rows}
+
+
+class Crowd:
+    """Each visitor waits for a moment when more than `allowed` are there, which must not come."""
+
+    def __init__(self, allowed):
+        self.allowed, self.present, self.most, self.changed = allowed, 0, 0, threading.Condition()
+
+    def visit(self):
+        with self.changed:
+            self.present += 1
+            self.most = max(self.most, self.present)
+            self.changed.notify_all()
+            self.changed.wait_for(lambda: self.most >= self.allowed, 20)
+            self.changed.wait_for(lambda: self.most > self.allowed, 0.05)
+            self.present -= 1
 
 
 def compute(scheduler, functions, **fields):

@@ -31,7 +31,7 @@ def test_the_trace_has_a_lane_for_each_worker_and_says_why_a_stage_ran_whole(cxx
     graphpm("opt", "-O1", cxx_module, "-j2", "--grain=100", "--trace", tmp_path / "t.json")
     events = json.loads((tmp_path / "t.json").read_text())["traceEvents"]
     lanes = {event["tid"]: event["args"]["name"] for event in events if event["ph"] == "M"}
-    assert sorted(lanes.values()) == ["worker 1", "worker 2"]
+    assert sorted(lanes.values()) == ["main", "worker 1", "worker 2"]
     for lane in lanes:
         spans = [event for event in events if event["ph"] == "X" and event["tid"] == lane]
         assert spans

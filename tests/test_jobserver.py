@@ -10,26 +10,14 @@ from support import ROOT, compute, run
 
 from graphpm.schedulers.local import LocalScheduler
 
-# Each task waits for a moment in which one more than `allowed` are running, which must not come.
 MOST_AT_ONCE = """
-import threading, time
-from support import compute
+from support import Crowd, compute
 from graphpm.schedulers.local import LocalScheduler
 
 def most_at_once(allowed):
-    running, most, changed = 0, 0, threading.Condition()
-    def task():
-        nonlocal running, most
-        with changed:
-            running += 1
-            most = max(most, running)
-            changed.notify_all()
-            changed.wait_for(lambda: most >= allowed, 20)
-            changed.wait_for(lambda: most > allowed, 0.05)
-            running -= 1
     with LocalScheduler("threads", 8) as scheduler:
-        compute(scheduler, [task] * 8)
-    return most
+        compute(scheduler, [(crowd := Crowd(allowed)).visit] * 8)
+    return crowd.most
 """
 
 

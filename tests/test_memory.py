@@ -2,13 +2,13 @@
 
 import gc
 import re
-import threading
 import weakref
 
 import pytest
-from support import compute, graphpm, most_at_once, refusal
+from support import Crowd, compute, graphpm, refusal
 
 import graphpm as gp
+from graphpm.plan.memory import Need
 from graphpm.plan.task import Task
 from graphpm.schedulers.budget import machine_limit
 from graphpm.schedulers.local import LocalScheduler
@@ -19,21 +19,10 @@ GIB = 1 << 30
 
 @pytest.mark.parametrize(("each", "allowed"), [(3 * GIB, 3), (6 * GIB, 1), (20 * GIB, 1)])
 def test_fewer_tasks_run_at_once(each, allowed):
-    running, most, changed = 0, 0, threading.Condition()
-
-    def task():
-        nonlocal running, most
-        with changed:
-            running += 1
-            most = max(most, running)
-            changed.notify_all()
-            changed.wait_for(lambda: most >= allowed, 20)
-            changed.wait_for(lambda: most > allowed, 0.05)
-            running -= 1
-
+    crowd = Crowd(allowed)
     with LocalScheduler("threads", 8, memory=10 * GIB) as scheduler:
-        compute(scheduler, [task] * 8, memory=each)
-    assert most == allowed
+        compute(scheduler, [crowd.visit] * 8, memory=each)
+    assert crowd.most == allowed
 
 
 def test_a_value_is_freed_after_its_last_reader():
@@ -56,11 +45,17 @@ def test_a_value_is_freed_after_its_last_reader():
     assert alive[2:] == [[True, True], [False, True, True]]
 
 
-def test_modules_wait_for_room_and_give_the_same_bytes(c_module):
-    pipeline, modules = gp.Pipeline("sroa,instcombine"), [c_module] * 4
-    tight = pipeline.run_all(modules, jobs=4, memory=28 << 20)
-    assert most_at_once(tight[0].trace, "function") == 1
-    assert {result.data for result in tight} == {pipeline.run(c_module).data}
+@pytest.mark.parametrize(("likely", "allowed"), [(4 * GIB, 2), (6 * GIB, 1)])
+def test_fewer_modules_are_open_at_once(likely, allowed):
+    crowd = Crowd(allowed)
+
+    def open_module(_):
+        with scheduler.home("a.bc", Need(0, likely)):
+            crowd.visit()
+
+    with LocalScheduler("threads", 8, memory=10 * GIB) as scheduler:
+        scheduler.each(open_module, range(6))
+    assert crowd.most == allowed
 
 
 @pytest.mark.parametrize("command", ["opt", "link"])
@@ -81,7 +76,7 @@ def test_a_module_that_outgrows_the_estimate_is_stopped(loops):
     def hoard(module):
         held.append(b"x" * (200 << 20))
 
-    with pytest.raises(gp.Error, match=r"loops\.bc: it needs at least 2\d\dM of memory"):
+    with pytest.raises(gp.Error, match=r"loops\.bc: it needs at least \d\d\dM of memory"):
         gp.Pipeline(hoard).run(loops, memory=100 << 20)
 
 

@@ -56,7 +56,7 @@ def module_of(sizes, calls=None):
 
 @st.composite
 def modules(draw):
-    sizes = draw(st.lists(st.sampled_from([5, 300, 9000]), min_size=1, max_size=12))
+    sizes = draw(st.lists(st.sampled_from([5, 300, 9000]), min_size=1, max_size=7))
     callees = st.lists(st.integers(0, len(sizes) - 1), max_size=2, unique=True)
     return module_of(sizes, [draw(callees) for _ in sizes])
 

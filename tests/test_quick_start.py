@@ -15,7 +15,7 @@ LISTING = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
 def heavy_imports(done):
     names = {line.rpartition("|")[2].strip() for line in done.err.splitlines()}
     assert "graphpm.engine.loop" in names
-    return names & {"dask", "distributed", "networkx"}
+    return {name.partition(".")[0] for name in names} & {"dask", "distributed", "networkx"}
 
 
 @pytest.mark.parametrize("emit", ["bc", "obj"])

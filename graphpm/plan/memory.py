@@ -1,4 +1,4 @@
-"""Estimates of the memory that work takes, in bytes. docs/schedules.md says how they were fitted."""
+"""Estimates of the memory that work takes, in bytes. docs/schedules.md has their basis."""
 
 from typing import NamedTuple
 

@@ -18,13 +18,12 @@ from graphpm.errors import Error
 from graphpm.graph.dag import Dag
 from graphpm.plan.flags import DEFINED, FUNCTION
 from graphpm.plan.module import ModuleSummary, Outline
-from graphpm.plan.planner import HOOKS, JOB, RECORDS, plan
+from graphpm.plan.planner import plan
 from graphpm.plan.schedule import SMALLEST_SPLIT, parallel, serial
-from graphpm.plan.state import CodeSummary, Goal, State
+from graphpm.plan.state import HOOKS, INPUT, JOB, RECORDS, CodeSummary, Goal, State
 from graphpm.plan.symbols import Symbols
-from graphpm.plan.task import Task, is_chain
+from graphpm.plan.task import is_chain
 
-LOAD = Task("read", inputs=(JOB,))
 SCOPES = {
     **dict.fromkeys(("gvn", "sroa", "instcombine", "unheard-of"), "function"),
     **dict.fromkeys(("inline", "function-attrs"), "cgscc"),
@@ -65,7 +64,6 @@ PIPELINES = st.lists(st.sampled_from(sorted(SCOPES)), max_size=8)
 GOALS = st.builds(
     Goal,
     st.just("a.bc"),
-    st.just(LOAD),
     makes_code=st.booleans(),
     schedule=st.sampled_from([parallel, parallel, serial]),
     grain=st.sampled_from([None, 1, 400]),
@@ -119,7 +117,7 @@ def check_edges(step, before):
     assert step.then.values <= {*keys, *before.values}
     edges = nx.DiGraph()
     for place, task in enumerate(step.tasks):
-        assert {*task.waits_for} <= {*keys[:place], *before.values, JOB, HOOKS, RECORDS}
+        assert {*task.waits_for} <= {*keys[:place], *before.values, INPUT, JOB, HOOKS, RECORDS}
         edges.add_edges_from((key, task.key) for key in (*task.waits_for, "start"))
     on_module = [task.key for task in step.tasks if task.site == "module"]
     assert all(nx.has_path(edges, *pair) for pair in pairwise(on_module))
@@ -156,14 +154,14 @@ def test_a_scripts_order_changes_no_task_and_no_input(names, goal, module):
 
 @given(PIPELINES, modules())
 def test_failed_shards_are_done_over_unsplit(names, module):
-    plans, passes = simulate(graph_of(names), Goal("a", LOAD, True, grain=1), module, failing=True)
+    plans, passes = simulate(graph_of(names), Goal("a", None, True, grain=1), module, failing=True)
     (again,) = (place for place, step in enumerate(plans) if step.undoes)
     assert "partition" not in kinds(plans[again:])
     assert passes[0] == list(range(len(names)))
 
 
 def test_passes_with_side_effects_are_never_repeated():
-    goal, module = Goal("a.bc", LOAD, True, grain=1, repeatable=False), module_of([5, 5])
+    goal, module = Goal("a.bc", None, True, grain=1, repeatable=False), module_of([5, 5])
     with pytest.raises(Error, match=r"a\.bc: no"):
         simulate(graph_of(["ipsccp"]), goal, module, failing=True)
     risky = replace(module, outline=replace(module.outline, debug_info=True))
@@ -173,14 +171,14 @@ def test_passes_with_side_effects_are_never_repeated():
 
 @given(PIPELINES, st.booleans())
 def test_a_small_module_takes_three_tasks_and_no_scheduling(names, makes_code):
-    plans, _ = simulate(graph_of(names), Goal("a", LOAD, makes_code), module_of([5, 5]))
+    plans, _ = simulate(graph_of(names), Goal("a", None, makes_code), module_of([5, 5]))
     assert kinds(plans) == ["read", *["run-passes"] * bool(names), "write"]
     assert all(is_chain(step.tasks) for step in plans)
 
 
 @given(modules())
 def test_a_shard_of_sccs_waits_for_those_that_hold_its_callees(module):
-    plans, _ = simulate(graph_of(["inline"]), Goal("a", LOAD, grain=1), module)
+    plans, _ = simulate(graph_of(["inline"]), Goal("a", grain=1), module)
     tasks = [task for step in plans for task in step.tasks if task.kind == "optimize-sccs"]
     holder = {int(name[1:]): task for task in tasks for name in task.shard.functions}
     for caller, task in holder.items():
@@ -196,7 +194,7 @@ def test_the_edges_decide_the_splits():
         graph.add_node("graph", name="callgraph", **about)
         for source, target, kind in edges:
             graph.add_edge(source, target, kind=kind)
-        plans, _ = simulate(graph, Goal("a", LOAD, grain=1), module_of([5, 5]))
+        plans, _ = simulate(graph, Goal("a", grain=1), module_of([5, 5]))
         return [t.arguments[0].needs for one in plans for t in one.tasks if t.kind == "partition"]
 
     reads = ("aa", "1:gvn", "requires")

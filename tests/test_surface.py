@@ -14,6 +14,7 @@ from support import graphpm
 
 import graphpm as gp
 from graphpm.api.pipeline import CompileArguments
+from graphpm.lto.linking import LinkArguments
 from graphpm.python_passes.declare import _PassSettings
 from graphpm.serialization import moved, trace
 
@@ -60,6 +61,8 @@ def surface():
     for made in (gp.Module, gp.Pipeline, gp.schedules.Whole):
         yield made.__name__ + parameters(made)
     yield from (f"option {name}=" for name in sorted(CompileArguments.__optional_keys__))
+    own = LinkArguments.__optional_keys__ - CompileArguments.__optional_keys__
+    yield from (f"option of link {name}=" for name in sorted(own))
     for command in COMMANDS:
         listed = re.findall(r"^  (-[\w-]+)", graphpm(command, "--help").out, re.M)
         yield from (f"graphpm {command} {flag}" for flag in sorted(listed))

@@ -90,6 +90,7 @@ def parse_flags(words: Sequence[str], variable: str) -> argparse.Namespace:
     parser = _Parser(prog=variable, add_help=False)
     _passes(parser)
     parser.option("pre-link-passes")
+    _merge(parser)
     _running(parser)
     known = argparse.Namespace()
     return parser.parse_args(_set_aside(list(words), parser, known), known)
@@ -162,7 +163,13 @@ def _link(parser: _Parser) -> None:
     _pipeline(parser, "lto<On> (default: -O2)")
     parser.option("pre-link-passes", metavar="TEXT", help="run on each module before the merge")
     _emit(parser, "exe", "obj", "asm", "bc", "ll")
+    _merge(parser)
     _running(parser)
+
+
+def _merge(parser: _Parser) -> None:
+    parser.option("merge", choices=("auto", "whole", "regions"), default="auto",
+                  help="optimize one merged module, or regions of the program")  # fmt: skip
 
 
 def _graph(parser: _Parser) -> None:

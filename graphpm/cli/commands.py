@@ -150,6 +150,7 @@ def _link(arguments: Namespace, options: RunArguments) -> Trace:
         pre_link_passes=arguments.pre_link_passes,
         emit=emit,
         link_args=arguments.link_args,
+        merge=arguments.merge,
         **options,
     )
     if arguments.output == "-":

@@ -1,56 +1,61 @@
 """Where a module comes from: one file, or the merge of many."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from graphpm.frozen import frozen
+from graphpm.llvm import _native
 from graphpm.llvm.source import Source
 from graphpm.plan import memory
-from graphpm.plan.planner import JOB
-from graphpm.plan.task import Task
+from graphpm.plan.state import INPUT, Merge
 from graphpm.serialization.envelope import Envelope
-from graphpm.tasks.merge import NAME, MergeSettings, Resolutions
+from graphpm.tasks.merge import NAME, MergeSettings
 
 
 @frozen
 class ModuleInput:
     name: str
-    task: Task  # Loads it.
-    values: Callable[[], dict[str, Any]]
-    """The task's inputs. A cluster can lose them with a worker, so each attempt asks again."""
+    values: Mapping[str, Any]  # By the keys that plans know them by.
     need: memory.Need
+    merge: Merge | None = None
 
     @classmethod
     def read(cls, source: Source) -> Self:
         need = memory.of_module(len(source.data), text=source.kind != "bitcode")
-        task = Task("read", inputs=(JOB, "input"))
-        return cls(source.name, task, lambda: {"input": source}, need)
+        return cls(source.name, {INPUT: source}, need)
 
     @classmethod
-    def merged(
-        cls,
-        envelopes: Callable[[], Sequence[Any]],
-        resolutions: Sequence[Resolutions],
-        settings: MergeSettings,
-        size: int,
-    ) -> Self:
-        """`size` is that of all the bitcode."""
-        keys = [f"input {number}" for number in range(len(resolutions))]
-        task = Task("merge", None, (resolutions, settings), (JOB, *keys))
-        need = memory.of_module(size)
-        return cls(NAME, task, lambda: dict(zip(keys, envelopes(), strict=True)), need)
+    def merged(cls, envelopes: Sequence[Envelope], merge: Merge) -> Self:
+        values = {merge.key(number): one for number, one in enumerate(envelopes)}
+        whole = memory.of_module(sum(merge.sizes))
+        return cls(
+            NAME,
+            values,
+            whole if merge.choice == "whole" else memory.of_regions(merge.sizes),
+            merge,
+        )
 
-    def stored(self, values: Sequence[Any]) -> Sequence[Any]:
+    def stored(self) -> Sequence[Any]:
         """As a reproducer has it."""
-        if self.task.kind == "read":
-            return values[0].name, values[0].data
-        return [envelope.pack() for envelope in values], *self.task.arguments
+        if not self.merge:
+            return self.name, self.values[INPUT].data
+        packed = [envelope.pack() for envelope in self.values.values()]
+        return packed, *self.merge.arguments, self.merge.choice
 
     @classmethod
     def from_stored(cls, stored: Sequence[Any], *, merged: bool) -> Self:
         if not merged:
             return cls.read(Source(*stored))
-        packed, resolutions, *settings = stored
+        defaults = [(), "whole"][len(stored) - 2 :]  # Earlier releases have stored less.
+        packed, resolutions, settings, choice = [*stored, *defaults]
         envelopes = list(map(Envelope.unpack, packed))
-        how = MergeSettings(*settings[0]) if settings else MergeSettings()
-        return cls.merged(envelopes.copy, resolutions, how, sum(map(len, packed)))
+        sizes = tuple(len(one.bitcode) for one in envelopes)
+        thin = tuple(n for n, one in enumerate(envelopes) if _is_thin(one))
+        return cls.merged(
+            envelopes, Merge((resolutions, MergeSettings(*settings)), sizes, thin, choice)
+        )
+
+
+def _is_thin(envelope: Envelope) -> bool:
+    with Source(envelope.name, envelope.bitcode).as_bitcode():
+        return _native.is_thin_bitcode(envelope.bitcode)

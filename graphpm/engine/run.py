@@ -16,8 +16,7 @@ from graphpm.errors import Crash, Error
 from graphpm.observe.gate import Gate
 from graphpm.observe.observation import Observation
 from graphpm.observe.unused import never_ran
-from graphpm.plan.planner import HOOKS, JOB, RECORDS
-from graphpm.plan.state import Order
+from graphpm.plan.state import HOOKS, JOB, RECORDS, Order
 from graphpm.plan.task import Task
 from graphpm.schedulers.scheduler import Scheduler
 from graphpm.schedulers.workspace import Crashed, WorkerLost, attempts
@@ -72,17 +71,15 @@ class Run:
         self._timeline.begin_module()
         asked, total = self.observers.observation, self.observers.total
         settings = asked.debug.words, total.count, self.scheduler.timeout, asked.vetoer
-        goal = job.goal(source.name, source.task, self._order, numbering=self.observers.numbering)
+        goal = job.goal(source.name, source.merge, self._order, numbering=self.observers.numbering)
         hooks = ModuleHooks(job.recipe)  # It outlives an attempt, so each hook runs once.
 
+        def reproducer() -> Reproducer:
+            return Reproducer(source.name, job, source.stored(), *settings)
+
         def attempt() -> tuple[Output, Log]:
-            log, values, total.count = Log(source.name), source.values(), settings[1]
-
-            def reproducer() -> Reproducer:
-                inputs = source.stored(self.scheduler.fetch([*values.values()]))
-                return Reproducer(source.name, job, inputs, *settings)
-
-            given = {JOB: job, HOOKS: hooks, RECORDS: log.records, **values}
+            log, total.count = Log(source.name), settings[1]
+            given = {JOB: job, HOOKS: hooks, RECORDS: log.records, **source.values}
             with self.scheduler.home(source.name, source.need) as home:
                 try:
                     return drive(job, goal, given, self._execution(log, reproducer, home)), log

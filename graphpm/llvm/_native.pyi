@@ -17,6 +17,7 @@ _Hook: TypeAlias = Callable[[Event], str | None]
 # These two are as in shard.h.
 _SplitPlan: TypeAlias = tuple[bool, bool, list[str], list[int], list[int], list[int], str, bool]
 _JoinPlan: TypeAlias = tuple[dict[str, str], list[str], list[bool], list[list[int]]]
+_RegionSymbol: TypeAlias = tuple[str, int, int, int, Sequence[int]]
 # Name, flags, entry size, group, bytes, and each relocation's offset, type, symbol and addend.
 _Section: TypeAlias = tuple[str, int, int, str, bytes, list[tuple[int, int, int, int]]]
 # Name, st_info, st_other, section, value and size. -1 is no section, and no symbol.
@@ -105,6 +106,22 @@ class Outline:
     named_metadata: list[str]
     module_flags: list[str]
     function_attributes: list[str]
+
+class Skeleton:
+    """regions/skeleton.h explains this, and regions/program.h the next."""
+
+    bitcode: bytes
+    outline: Outline
+    source: str
+    assembly: str
+    has_macros: bool
+
+class Program:
+    symbols: SymbolTable
+    inputs: list[int]
+    input_names: list[str]
+    decided: list[int]
+    attributes: list[list[int]]
 
 class Triple:
     normalized: str
@@ -232,13 +249,34 @@ def inspect_bitcode(bitcode: bytes, /) -> BitcodeInfo: ...
 def convert_thin_bitcode(bitcode: bytes, /) -> tuple[bytes, str]: ...
 def read_archive(path: str, /) -> list[ArchiveMember]: ...
 def write_archive(members: Sequence[tuple[str, bytes]], /) -> bytes: ...
-def join_objects(objects: Sequence[bytes], plan: _JoinPlan, dead: Sequence[str], /) -> bytes: ...
+def join_objects(
+    objects: Sequence[bytes], plan: _JoinPlan, dead: Sequence[str], missing: Set[str], /
+) -> bytes: ...
 def read_object(data: bytes, /) -> tuple[list[_Section], list[_Symbol]]: ...
 def join_bitcode(
     shards: Sequence[tuple[bytes, Sequence[str]]], renamed: dict[str, str], /
 ) -> bytes: ...
 def release_free_memory() -> None: ...
 def demangle(name: str, /) -> str: ...
+
+# See regions/.
+def make_skeleton(bitcode: bytes, place: int, /) -> Skeleton: ...
+def describe_program(merged: IRModule, /) -> Program: ...
+def region_header(merged: IRModule, names: Sequence[str], remainder: bool, /) -> bytes: ...
+def join_plan_of_regions(merged: IRModule, names: Sequence[str], /) -> _JoinPlan: ...
+def assemble_region(
+    header: bytes,
+    preamble: str,
+    bitcode: Sequence[bytes],
+    inputs: Sequence[tuple[int, bool, list[tuple[str, str]], list[str]]],
+    symbols: Sequence[_RegionSymbol],
+    aliases: Sequence[tuple[str, str]],
+    options: _Options,
+    /,
+) -> tuple[IRModule, list[int], list[str]]: ...
+def seal_region(
+    region: IRModule, symbols: Sequence[_RegionSymbol], position_independent: bool, /
+) -> list[str]: ...
 
 # See position.h.
 def position() -> str: ...

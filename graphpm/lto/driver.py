@@ -22,6 +22,7 @@ from graphpm.lto.settings import Settings
 from graphpm.observe.unused import report_never_fired
 from graphpm.pipeline.expansion import never_fired
 from graphpm.pipeline.recipe import Edit, Recipe
+from graphpm.plan.state import Merge
 from graphpm.python_passes.plugins import native_plugin
 from graphpm.serialization.files import check_writable, write_files
 from graphpm.serialization.packing import encode
@@ -32,6 +33,9 @@ from graphpm.tasks.log import Log
 from graphpm.tasks.merge import NAME, MergeSettings, Resolutions, Unmergeable
 from graphpm.tasks.whole import Output
 
+MERGES = ("auto", "whole", "regions")
+
+_WORTH_SUMMARIES = 1 << 20  # Bytes of bitcode. Less is never enough for regions to pay.
 _logger = logging.getLogger("graphpm")
 # rustc merges functions last, which would need the module whole again. Here it follows the inliner,
 # and lld folds those that become alike later.
@@ -50,13 +54,15 @@ class Built:
     leftover: str = ""  # Why there is no code, and lld's own LTO is to make it.
 
 
-class _Apart(Exception):
-    """The modules cannot all share an object file."""
-
-
 class Link:
     def __init__(
-        self, lld: Lld, arguments: Arguments, recipe: Recipe, *, for_rustc: bool = False
+        self,
+        lld: Lld,
+        arguments: Arguments,
+        recipe: Recipe,
+        merge_choice: str,
+        *,
+        for_rustc: bool = False,
     ) -> None:
         """Waits for lld to resolve the symbols."""
         self._for_rustc = for_rustc
@@ -68,7 +74,7 @@ class Link:
         _add_cpu(span, lld.cpu_seconds)
         self.request, self.settings = request, Settings(arguments, request)
         self._modules = thin.chosen(request.modules)
-        self._packed: list[thin.Packed] = []
+        self._choice = merge_choice
 
     def build(
         self, own: Options, earlier: Recipe, emit: str = "exe", run: Run | None = None
@@ -166,6 +172,7 @@ class Link:
             *(f"the option {word}" for word in self.settings.config["plugin_options"]),
             *([f"the output as {emit}"] if emit != "exe" else []),
         ]
+        lost += ["--merge regions"] if self._choice == "regions" else []
         if lost:
             raise Error(
                 f"only lld's own LTO can make this link, because of {built.leftover}, "
@@ -178,10 +185,10 @@ class Link:
         symbols = [module.symbols for module in modules]
         try:
             finished = [self._merged(run, job, range(len(modules)), symbols, may_part=may_part)]
-        except _Apart:
+        except merge.Apart as apart:
             if any(module.has_type_tests for module in modules):
                 raise Unmergeable("their assembly has the same private names") from None
-            groups = thin.groups(modules, self._packed)
+            (groups,) = apart.args
             symbols = thin.resolutions_apart(modules, groups)
             finished = run.each(
                 lambda n: self._merged(run, _for_group(job, n), groups[n], symbols),
@@ -202,7 +209,10 @@ class Link:
             how = self._merge_settings._replace(
                 temps_prefix=f"{self.settings.output}.", temps=wanted
             )
-            envelopes = run.scheduler.fetch([packed.envelope for packed in self._pack(run)])
+            envelopes = [
+                merge.mergeable(one.envelope).envelope if one.thin else one.envelope
+                for one in modules
+            ]
             merge.merged(job.recipe, envelopes, symbols, how, Log(NAME)).close()
 
     def _merged(
@@ -214,27 +224,30 @@ class Link:
         *,
         may_part: bool = False,
     ) -> tuple[Output, Log]:
-        how, symbols = self._merge_settings, [resolutions[n] for n in group]
+        modules, symbols = [self._modules[n] for n in group], [resolutions[n] for n in group]
+        sizes = tuple(len(one.source.data) for one in modules)
+        thin_ones = tuple(n for n, one in enumerate(modules) if one.thin)
+        how, choice = self._merge_settings, self._choose(job, sum(sizes))
+        plan = Merge((symbols, how), sizes, thin_ones, *choice, may_part)
 
         def compute() -> tuple[Output, Log]:
-            packed = self._pack(run)
-            if may_part and len(thin.groups(self._modules, packed)) > 1:
-                raise _Apart
-            first = iter([[packed[n] for n in group]])
+            return run.module(ModuleInput.merged([one.envelope for one in modules], plan), job)
 
-            def envelopes() -> list[object]:
-                own = next(first, None) or thin.pack(run, [self._modules[n] for n in group])
-                return [one.envelope for one in own]
-
-            size = sum(len(self._modules[n].source.data) for n in group)
-            return run.module(ModuleInput.merged(envelopes, symbols, how, size), job)
-
-        given = (how, may_part, encode(symbols), *(self._modules[n].source.data for n in group))
+        given = (how, plan.choice, may_part, encode(symbols), *(one.source.data for one in modules))
         return run.recall(NAME, job, given, compute)
 
-    def _pack(self, run: Run) -> list[thin.Packed]:
-        self._packed = self._packed or thin.pack(run, self._modules)
-        return self._packed
+    def _choose(self, job: Job, size: int) -> tuple[str, str]:
+        """As `Merge` has it, with the reason. The summaries may yet turn "auto" into "whole"."""
+        obstacle = job.against_regions
+        if self._choice == "regions" and obstacle:
+            raise Error(f"--merge regions cannot work, because {obstacle}")
+        if self._choice != "auto":
+            return self._choice, "it was asked for"
+        if not obstacle and not re.fullmatch("lto<O[^0]>", job.recipe.text):
+            obstacle = "the pipeline is not the usual one that optimizes"
+        if not obstacle and size < _WORTH_SUMMARIES:
+            obstacle = "the program is small"
+        return ("whole", obstacle) if obstacle else ("auto", "the program is large")
 
     @property
     def _merge_settings(self) -> MergeSettings:

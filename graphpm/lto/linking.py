@@ -15,7 +15,7 @@ from graphpm.errors import Error
 from graphpm.llvm.source import StrPath
 from graphpm.llvm.target import LEVELS
 from graphpm.lto.command import lld_arguments
-from graphpm.lto.driver import Link, is_standard
+from graphpm.lto.driver import MERGES, Link, is_standard
 from graphpm.lto.inputs import Inputs, prepare
 from graphpm.lto.lld import Arguments, ChildLld, Request
 from graphpm.pipeline.recipe import Recipe
@@ -30,6 +30,10 @@ _CXX_RUNTIME = re.compile(
 )
 
 
+class LinkArguments(RunArguments, total=False):
+    merge: str
+
+
 def link(
     inputs: Iterable[Module | StrPath],
     output: StrPath | None = None,
@@ -39,7 +43,7 @@ def link(
     pre_link_passes: Pipeline | str | None = None,
     emit: str = "exe",
     link_args: Sequence[str] = (),
-    **options: Unpack[RunArguments],
+    **options: Unpack[LinkArguments],
 ) -> Result:
     """Links modules, archives and native objects with link-time optimization.
 
@@ -50,6 +54,7 @@ def link(
     check_choice("emit", emit, ("exe", "obj", "asm", "bc", "ll"))
     if isinstance(link_args, str):
         raise Error(f"expected a list of link arguments, not just {link_args!r}")
+    check_choice("merge", merge := options.pop("merge", "auto"), MERGES)
     settings = Options.of(options)
     before, after = _recipes(f"lto<{level}>" if passes is None else passes, pre_link_passes or "")
     given = as_inputs(inputs)
@@ -70,7 +75,7 @@ def link(
             words = lld_arguments(prepared.arguments, triple, link_args, cxx=True)
         with closing(ChildLld([f"--lto-O{LEVELS[level]}", *words], prepared.files, name)) as lld:
             arguments = lld.arguments()
-            started = Link(lld, arguments, _with_lld_options(after, arguments, level))
+            started = Link(lld, arguments, _with_lld_options(after, arguments, level), merge)
             if cxx or has_runtime or not _needs_cxx_runtime(started.request):
                 return _finish(started, lld, prepared, settings, before, emit, output)
         cxx = True  # Only an archive's member needs it, which could not be known beforehand.

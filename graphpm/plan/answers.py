@@ -54,7 +54,7 @@ def _divided(units: Units, unit: list[int], home: dict[int, int], other: int) ->
 
 
 def _callees_first(units: Units, home: dict[int, int]) -> list[int]:
-    import networkx as nx  # A job that is never split does not wait for this.
+    import networkx as nx  # Only a split of the call graph waits for this.
 
     names = units.symbols.labels
     crossing = {

@@ -10,3 +10,19 @@ BLOCK_ADDRESS = 1 << 6  # It takes the address of a block, or has such a block.
 LIBRARY_NAME = 1 << 7  # Passes may add calls to a function of this name.
 COROUTINE = 1 << 8  # And not yet split.
 NAMES_COMDAT = 1 << 9
+
+# Of a program that is known by its summaries: `ProgramFlag` in regions/skeleton.h explains each.
+WAS_STATIC = 1 << 10
+IMPORT_ONLY = 1 << 11
+INLINABLE = 1 << 12
+ALWAYS_INLINE = 1 << 13
+CALLED_ONCE = 1 << 14
+ONLY_LOADED = 1 << 15
+PLAIN_ALIAS = 1 << 16
+THROWS, READS, WRITES = 1 << 17, 1 << 18, 1 << 19
+NEVER_THROWS, NEVER_READS, NEVER_WRITES = 1 << 20, 1 << 21, 1 << 22
+
+# What a symbol is to one region: `RegionRole` in regions/region.h.
+DEFINES, EXPORTS, IMPORTS, DECLARES, NAMED_BY_ASSEMBLY, IN_SPREAD_SECTION = (
+    1 << n for n in range(6)
+)

@@ -4,13 +4,14 @@ Whatever is not known to be safe to split runs whole, with a reason. No schedule
 No pass is known here by name: a stage has what the graph says of its passes and their analyses.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from graphpm.graph.stages import PipelineStage
 from graphpm.plan.flags import LOCAL
 from graphpm.plan.module import ModuleSummary, Outline
 from graphpm.plan.summary import Whole
+from graphpm.plan.symbols import Symbols
 
 # ELF targets whose code generators treat each function alone. AMDGPU, for one, does not.
 _SPLIT_ARCHES = frozenset({"x86_64", "i386", "aarch64", "riscv32", "riscv64"})
@@ -21,6 +22,12 @@ _NEVER_SPLIT = ("llvm.localescape", "llvm.localrecover", "llvm.icall.branch.funn
 _ONE_OBJECT = (
     *("llvm.experimental.stackmap", "llvm.experimental.patchpoint", "llvm.experimental.gc."),
     *("llvm.gcroot", "llvm.pseudo_probe_desc", "split-stack"),
+)
+# CFI, devirtualization and OpenMP's passes look at the whole program, and a profile has large
+# functions inlined that no region would import.
+_WHOLE_PROGRAM = (
+    *("llvm.type.", "llvm.public.type.test", "Virtual Function Elim", "Cross-DSO CFI"),
+    *("cfi.functions", "openmp", "ProfileSummary", "CSProfileSummary"),
 )
 
 
@@ -33,7 +40,7 @@ def extent(
     if reason := _needs_whole(first, outline) or outline.having(_NEVER_SPLIT):
         return Whole(reason)
     if _reach_code(stages, outline, past):
-        if not (reason := _needs_one_object(module)):
+        if not (reason := _needs_one_object(outline, lambda: module.symbols)):
             return len(stages)
         if first.scope == "codegen":
             return Whole(reason)
@@ -106,8 +113,16 @@ def _spliced_together(stages: Sequence[PipelineStage], outline: Outline) -> int:
     return count
 
 
-def _needs_one_object(module: ModuleSummary) -> str | None:
-    outline = module.outline
+def against_regions(outline: Outline, symbols: Symbols, *, unusual_dwarf: bool) -> str | None:
+    """Why a program must be merged whole, if it must."""
+    if outline.debug_info and (unusual_dwarf or not outline.plain_dwarf):
+        return "its debug info is of a kind whose compile units cannot be joined"
+    return outline.having(_NEVER_SPLIT + _WHOLE_PROGRAM) or _needs_one_object(
+        outline, lambda: symbols
+    )
+
+
+def _needs_one_object(outline: Outline, listed: Callable[[], Symbols]) -> str | None:
     if outline.format != "elf" or outline.arch not in _SPLIT_ARCHES:
         return f"code for {outline.target} is not known to be safe to generate in parts"
     if "minsize" in outline.attributes and outline.arch in _OUTLINING_ARCHES:
@@ -117,7 +132,7 @@ def _needs_one_object(module: ModuleSummary) -> str | None:
     if reason := outline.having(_ONE_OBJECT):
         return reason
 
-    symbols = module.symbols
+    symbols = listed()
     if any(not symbols.names[symbol] for symbol in symbols.having(0, without=LOCAL)):
         return "a global symbol has no name"
     return symbols.assembly.obstacle or None

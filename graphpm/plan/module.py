@@ -20,10 +20,13 @@ class Outline:
     arch: str = ""
     format: str = ""  # Of object files, such as "elf".
     functions: int = 0  # That it defines.
+    position_independent: bool = False
     debug_info: bool = False
     plain_dwarf: bool = True  # The join can merge its compile units.
     attributes: tuple[str, ...] = ()  # Of its functions.
     features: tuple[str, ...] = ()  # Its intrinsics, attributes, flags and named metadata.
+    thin: bool = False  # These two are of a program: some of it was compiled for ThinLTO,
+    reads_files: bool = False  # and its assembly includes files.
 
     def having(self, prefixes: tuple[str, ...]) -> str | None:
         """As a reason for which something runs whole."""

@@ -9,6 +9,8 @@ A plan reaches as far as it can without knowing what the passes will do to the m
     summarize                       the next stage is worth splitting, which takes the symbols
     partition, extract, compile     a task of the last two kinds for each shard
     join
+
+That is with the whole merge. `region_tasks.py` has the plans of a link that does without.
 """
 
 from collections.abc import Sequence
@@ -22,12 +24,11 @@ from graphpm.graph.dag import Dag
 from graphpm.graph.stages import CODEGEN, ModuleAnalysis, PipelineStage, derive_stages
 from graphpm.plan import memory, schedule
 from graphpm.plan.module import ModuleSummary, SymbolsNeeded
-from graphpm.plan.state import CHECKPOINT, Goal, Plan, State
+from graphpm.plan.state import CHECKPOINT, HOOKS, INPUT, JOB, RECORDS, Failure, Goal, Plan, State
 from graphpm.plan.summary import Whole
 from graphpm.plan.task import Task
 
-# The engine always has these values, and those that `Goal.load` names.
-JOB, HOOKS, RECORDS = "job", "hooks", "records"
+_WORTH_CONVERTING_APART = 1 << 19  # Bytes. Less is converted before Dask could be imported.
 
 _stages_of = lru_cache(maxsize=64)(derive_stages)
 
@@ -50,12 +51,37 @@ def plan(graph: Dag | None, goal: Goal, state: State) -> Plan | None:
 
         return split_tasks.finish_code(state)
     if not (graph and state.module):
-        return Plan((goal.load,), state)
+        tries_regions = goal.merge and goal.merge.choice != "whole" and not state.whole
+        return _regions(goal, state) if tries_regions else Plan(_load(goal, state.whole), state)
     stages = _stages_of(graph, goal.checked_after)
     try:
         return _advance((*stages, CODEGEN) if goal.makes_code else stages, goal, state)
     except SymbolsNeeded:
         return Plan((Task("summarize"),), state)
+
+
+def _load(goal: Goal, why_whole: str) -> tuple[Task, ...]:
+    """Brings the whole module to a worker."""
+    if not (merge := goal.merge):
+        return (Task("read", inputs=(JOB, INPUT)),)
+    inputs, converts = [merge.key(n) for n in range(len(merge.sizes))], list[Task]()
+    in_turn = sum(merge.sizes[n] for n in merge.thin) < _WORTH_CONVERTING_APART
+    for n in merge.thin:
+        before = converts[-1].key if converts and in_turn else None
+        size = memory.of_module(merge.sizes[n]).likely
+        converts.append(Task("convert", n, (), (inputs[n],), (), before, "anywhere", memory=size))
+        inputs[n] = converts[-1].key
+    arguments = (*merge.arguments, merge.may_part, why_whole or merge.why)
+    return (*converts, Task("merge", None, arguments, (JOB, *inputs)))
+
+
+def _regions(goal: Goal, state: State) -> Plan:
+    from graphpm.plan import region_tasks  # A small link does not wait for this.
+
+    if not state.program:
+        return region_tasks.summarize(goal, replace(state, in_regions=True))
+    step = region_tasks.plan(goal, state, state.program)
+    return _do_over(goal, state, step.reason) if isinstance(step, Failure) else step
 
 
 def _advance(stages: Sequence[PipelineStage], goal: Goal, state: State) -> Plan:
@@ -150,18 +176,23 @@ def _write(state: State, reason: str) -> Plan:
     return Plan((task,), replace(state, output=task.key, values=state.values | {task.key}))
 
 
-def _reload(goal: Goal, state: State) -> Task | None:
-    """None if that would repeat a pass's side effects."""
+def _reload(goal: Goal, state: State, why_whole: str) -> tuple[Task, ...]:
+    """Empty if that would repeat a pass's side effects."""
     if CHECKPOINT.key in state.values:
-        return Task("restore", inputs=(JOB, CHECKPOINT.key))
-    return goal.load if goal.repeatable else None
+        return (Task("restore", inputs=(JOB, CHECKPOINT.key)),)
+    return _load(goal, why_whole) if goal.repeatable else ()
 
 
 def _do_over(goal: Goal, state: State, failure: str) -> Plan:
-    if state.unsplit or not (task := _reload(goal, state)):
+    cause = failure.splitlines()[0]
+    if state.in_regions and goal.merge:
+        if not state.was_split and goal.merge.choice == "regions":
+            raise Error(f"--merge regions cannot work, because {cause}")
+        why = f"it is done over, as in regions {cause}" if state.was_split else cause
+        return Plan(_load(goal, why), State(whole=why), undoes=True)
+    if state.unsplit or not (tasks := _reload(goal, state, state.whole)):
         raise Error(f"{goal.name}: {failure}")
-    reason = f"it is done over unsplit, as in shards {failure.splitlines()[0]}"
-    return Plan((task,), State(unsplit=reason), undoes=True)
+    return Plan(tasks, State(unsplit=f"it is done over unsplit, as in shards {cause}"), undoes=True)
 
 
 def _audit(goal: Goal, state: State) -> Plan | None:
@@ -172,11 +203,11 @@ def _audit(goal: Goal, state: State) -> Plan | None:
         return Plan((compare,), over, undoes=True)
     if not (goal.compares and state.was_split):
         return None
-    task = _reload(goal, state)
-    if not task or goal.incomparable:
+    tasks = _reload(goal, state, "--audit compares")
+    if not tasks or goal.incomparable:
         reason = goal.incomparable or "a pass of yours would have to run twice"
         warn = Task("cannot-compare", None, (reason,), site="caller")
         return Plan((warn,), replace(state, was_split=False))
     kept = frozenset([state.output])
     again = State(values=kept, unsplit="--audit compares", audited=state.output)
-    return Plan((task,), again, marks=True)
+    return Plan(tasks, again, marks=True)

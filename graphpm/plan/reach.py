@@ -46,3 +46,24 @@ def components(edges: dict[int, list[int]]) -> list[list[int]]:
                 else:
                     low[path[-1][0]] = min(low[path[-1][0]], low[node])
     return found
+
+
+class DisjointSets:
+    """Union-find. A number is in it once it has been joined to any."""
+
+    def __init__(self) -> None:
+        self.parents: dict[int, int] = {}
+
+    def find(self, member: int) -> int:
+        root, parents = member, self.parents
+        while (parent := parents.get(root, root)) != root:
+            root = parent
+        while member != root:
+            parents[member], member = root, parents[member]
+        return root
+
+    def union(self, first: int, *others: int) -> int:
+        """Returns the root of them all."""
+        root = self.find(first)
+        self.parents.update(dict.fromkeys((root, *map(self.find, others)), root))
+        return root

@@ -65,20 +65,22 @@ def grain_for(stage: Stage, module: Summary) -> int:
     return DEBUG_GRAIN if stage.makes_code and module.debug_info else DEFAULT_GRAIN
 
 
-def by_content(units: Iterable[tuple[Sequence[Item], int, int]], grain: int) -> list[list[Item]]:
+def by_content(
+    units: Iterable[tuple[Sequence[Item], int, int]], grain: int, *, least: int = 0, most: int = 0
+) -> list[list[Item]]:
     """Given each unit's members, size and key: a group ends after a unit whose key is low enough,
     with odds of its size in `grain`. So groups are of about `grain` instructions, and an edit moves
     no boundary beyond the next such unit. A group also ends before it passes twice the grain, as
-    the largest is on the critical path."""
+    the largest is on the critical path; `most` sets another such limit, and `least` one below."""
     groups: list[list[Item]] = [[]]
     filled = 0
     for members, size, key in units:
-        if filled + size > 2 * grain:
+        if filled + size > (most or 2 * grain):
             groups.append([])
             filled = 0
         groups[-1] += members
         filled += size
-        if key % grain < size:
+        if key % grain < size and filled >= least:
             groups.append([])
             filled = 0
     return [group for group in groups if group]

@@ -32,13 +32,13 @@ def plan(split: Split, goal: Goal, state: State) -> Plan:
     module = state.module
     assert module
     shards = _described(split, module, goal.name)
-    ranked = _ranked(shards, goal.order)
+    in_order = ranked(shards, goal.order)
     # The module's own tasks come before any shard's, as other workers may be waiting for them.
-    priorities, top = {n: -rank for rank, n in enumerate(ranked)}, len(ranked)
+    priorities, top = {n: -rank for rank, n in enumerate(in_order)}, len(in_order)
     first = [CHECKPOINT] if split.makes_code and _needs_checkpoint(goal, module) else []
     first.append(Task("partition", None, (split,), after=tuple(task.key for task in first)))
     extracts: list[Task] = []
-    for n in ranked:
+    for n in in_order:
         before, priority = extracts[-1].key if extracts else None, top + priorities[n]
         extracts.append(Task("extract", n, (n,), (), (_PARTITION,), before, priority=priority))
     extracted = tuple(task.key for task in extracts)
@@ -62,7 +62,12 @@ def plan(split: Split, goal: Goal, state: State) -> Plan:
         kept.update(extracted)
     return Plan(
         (*first, *extracts, Task("release", after=extracted, priority=top), *on_shards),
-        replace(state, compiles=tuple(on_shards), values=state.values | kept),
+        replace(
+            state,
+            compiles=tuple(on_shards),
+            join_inputs=(_PARTITION, _RELEASE),
+            values=state.values | kept,
+        ),
         marks=CHECKPOINT in first,
     )
 
@@ -80,7 +85,7 @@ def finish_code(state: State) -> Plan:
             return Plan(tuple(again), state)
     if failure := next((code.failure for code in codes if code.failure), ""):
         return Plan((), replace(state, failure=failure))
-    inputs = (_PARTITION, _RELEASE, *(task.key for task in state.compiles))
+    inputs = (*state.join_inputs, *(task.key for task in state.compiles))
     join = Task("join", None, (state.dead or (),), inputs, site="caller")
     values = state.values & {CHECKPOINT.key} | {_JOIN}
     return Plan((join,), replace(state, compiles=(), codes={}, values=values, output=_JOIN))
@@ -130,7 +135,7 @@ def _described(split: Split, module: ModuleSummary, name: str) -> list[Shard]:
     ]
 
 
-def _ranked(shards: Sequence[Shard], order: Order | None) -> list[int]:
+def ranked(shards: Sequence[Shard], order: Order | None) -> list[int]:
     """By default, the critical path first."""
     try:
         return [one.number for one in sorted(shards, key=order or (lambda s: -s.critical_path))]

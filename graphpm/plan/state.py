@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphpm.frozen import frozen
 from graphpm.plan.liveness import Uses
@@ -10,6 +10,13 @@ from graphpm.plan.module import ModuleSummary
 from graphpm.plan.schedule import parallel
 from graphpm.plan.summary import Schedule, Shard
 from graphpm.plan.task import Task
+
+if TYPE_CHECKING:
+    from graphpm.plan.program import Program
+
+# The engine always has these values, and the module's inputs.
+JOB, HOOKS, RECORDS = "job", "hooks", "records"
+INPUT = "input"
 
 Order = Callable[[Shard], Any]
 """A sort key: of the shards that can start, the lowest goes first."""
@@ -19,11 +26,27 @@ CHECKPOINT = Task("checkpoint")
 
 
 @frozen
+class Merge:
+    """The inputs of a link, and how they are to become one program."""
+
+    arguments: tuple[Any, ...]  # The linker's resolutions and settings, which plans only hand on.
+    sizes: tuple[int, ...]  # Of the inputs, in bytes.
+    thin: tuple[int, ...] = ()  # Those that were compiled for ThinLTO.
+    choice: str = "whole"  # Or "regions", or "auto".
+    why: str = ""  # For the trace.
+    may_part: bool = False  # The link can take several objects, if the inputs cannot share one.
+
+    @staticmethod
+    def key(number: int) -> str:
+        return f"{INPUT} {number}"
+
+
+@frozen
 class Goal:
     """What is to become of one module. It does not change from plan to plan."""
 
     name: str
-    load: Task  # Brings the module to a worker, by reading or merging it.
+    merge: Merge | None = None  # Otherwise it is read from one input.
     makes_code: bool = False
     schedule: Schedule = parallel
     grain: int | None = None
@@ -63,8 +86,12 @@ class State:
     """The keys of the results that later plans need. All others are freed once they are read."""
     compiles: tuple[Task, ...] = ()  # While its shards wait to be joined.
     codes: Mapping[int, CodeSummary] = field(default_factory=dict)
+    join_inputs: tuple[str, ...] = ()
     dead: tuple[str, ...] | None = None  # What shards kept only for each other, once that is known.
     was_split: bool = False
+    program: "Program | None" = None  # Between the summaries and the regions.
+    in_regions: bool = False
+    whole: str = ""  # Why it has given up on regions.
     failure: str = ""
     unsplit: str = ""  # Why it is being built again, unsplit.
     output: str = ""  # The key of its output.
@@ -72,16 +99,18 @@ class State:
 
     def told(self, summaries: Iterable[object]) -> "State":
         """After tasks that have returned these."""
-        module, codes, failure = self.module, dict(self.codes), self.failure
-        for summary in summaries:
+        changes: dict[str, Any] = {"codes": dict(self.codes)}
+        for summary in filter(None, summaries):
             match summary:
                 case ModuleSummary():
-                    module = summary
+                    changes["module"] = summary
                 case CodeSummary():
-                    codes[summary.number] = summary
+                    changes["codes"][summary.number] = summary
                 case Failure():
-                    failure = summary.reason
-        return replace(self, module=module, codes=codes, failure=failure)
+                    changes["failure"] = summary.reason
+                case _:
+                    changes["program"] = summary
+        return replace(self, **changes)
 
 
 @frozen

@@ -125,7 +125,7 @@ Schedule = Callable[[Stage, Summary], Answer]
 
 @frozen
 class Shard:
-    """What `order` and `place` are given."""
+    """What `order` and `place` are given. Its `scope` is that of its first stage, or "region"."""
 
     module: str
     scope: str

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import field
-from functools import cache
 
 from graphpm.frozen import frozen
 from graphpm.plan.assembly import MODULE
@@ -15,7 +14,7 @@ from graphpm.plan.flags import (
     READABLE,
     VARIABLE,
 )
-from graphpm.plan.reach import components
+from graphpm.plan.reach import DisjointSets, components
 from graphpm.plan.symbols import Symbols
 
 _USED_LISTS = ("llvm.used", "llvm.compiler.used")  # Each shard gets its own share of these.
@@ -103,12 +102,11 @@ def _can_spread(symbols: Symbols, section: list[int]) -> bool:
 
 def _tied(symbols: Symbols, owned: list[int], ties: list[list[int]]) -> dict[int, list[int]]:
     """In the module's order, in which functions come first. The remainder is under `MODULE`."""
-    import networkx as nx  # A job that is never split does not wait for this.
-
-    sets: nx.utils.UnionFind[int] = nx.utils.UnionFind()
+    sets = DisjointSets()
     for tie in ties:
-        sets.union(*(s for s in tie if s == MODULE or symbols.flags[s] & DEFINED))
-    placed = set(sets)
+        if defined := [s for s in tie if s == MODULE or symbols.flags[s] & DEFINED]:
+            sets.union(*defined)
+    placed = set(sets.parents)
     # Local data with one user goes with it, unless it has a place of its own.
     only_user: dict[int, int | None] = {}
     for user in owned:
@@ -125,7 +123,7 @@ def _tied(symbols: Symbols, owned: list[int], ties: list[list[int]]) -> dict[int
         else:
             followers[symbol] = leader
 
-    root = cache(sets.__getitem__)
+    root = sets.find
     groups: dict[int, list[int]] = defaultdict(list)
     for symbol in owned:
         groups[root(followers.get(symbol, symbol))].append(symbol)

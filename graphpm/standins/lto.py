@@ -49,7 +49,7 @@ def _link(lld: Lld, progress: Progress | None) -> str:
     flags.cache_dir = flags.cache_dir or arguments.last("thinlto-cache-dir") or None
     options = Options(**commands.run_arguments(flags, progress))
 
-    link = Link(lld, arguments, recipe, for_rustc=FROM_RUSTC in os.environ)
+    link = Link(lld, arguments, recipe, flags.merge, for_rustc=FROM_RUSTC in os.environ)
     built = link.build(options, pre_link if compiled else Recipe(""))
     flags.time_passes |= link.settings.time_passes and not built.leftover
     if not (flags.time_passes or flags.trace or flags.report):

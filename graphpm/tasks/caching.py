@@ -54,6 +54,13 @@ class Cache:
     audit: bool
     work: str
 
+    def read_note(self, name: str) -> Any:
+        """A note is a small result that no bisection bears on. None if there is none."""
+        return self.store.get(digest(_this_build(), self.work, "note", name))
+
+    def write_note(self, name: str, value: object) -> None:
+        self.store.put(digest(_this_build(), self.work, "note", name), value)
+
     def recall(
         self,
         kind: type[Value],
@@ -111,6 +118,10 @@ class CacheKeys:
     def of(cls, recipe: Recipe, store: Store, audit: bool) -> "CacheKeys":
         llvm_part, python = identity.of_llvm_part(recipe), identity.of_python_passes(recipe)
         return cls(store, audit, llvm_part, python, identity.only_edits_ir(recipe))
+
+    def for_inputs(self) -> Cache:
+        """Their summaries are the same under any pipeline."""
+        return Cache(self.store, self.audit, "summaries")
 
     def for_module(self, *settings: object) -> Cache | None:
         work = digest(self.llvm_part, self.python, *settings)

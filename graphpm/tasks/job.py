@@ -9,11 +9,12 @@ from graphpm.graph.build import planned_graph
 from graphpm.graph.dag import Dag
 from graphpm.llvm import _native, options
 from graphpm.llvm.target import Target
+from graphpm.pipeline import identity
 from graphpm.pipeline.expansion import expand
 from graphpm.pipeline.recipe import Recipe
-from graphpm.plan.schedule import SCHEDULES
-from graphpm.plan.state import Goal, Order
-from graphpm.plan.task import Task
+from graphpm.plan.module import Outline
+from graphpm.plan.schedule import SCHEDULES, parallel, serial
+from graphpm.plan.state import Goal, Merge, Order
 from graphpm.python_passes.user_code import Portable
 from graphpm.serialization.cache import Store
 from graphpm.tasks.caching import Cache, CacheKeys
@@ -47,14 +48,14 @@ class Job:
         recipe = self.recipe
         return not (recipe.python_passes or recipe.native_plugins or recipe.catalog.analyses)
 
-    def goal(self, name: str, load: Task, order: Order | None, *, numbering: bool) -> Goal:
+    def goal(self, name: str, merge: Merge | None, order: Order | None, *, numbering: bool) -> Goal:
         """What a plan needs to know of it. `numbering` is set under a bisection."""
         recipe, given = self.recipe, dict(self.recipe.llvm_options)
         reporting = recipe.reporting_option
         incomparable = "its passes would get other numbers" if numbering else ""
         return Goal(
             name,
-            load,
+            merge,
             makes_code=self.emit in ("obj", "asm"),
             schedule=self.schedule.value,
             grain=self.grain,
@@ -68,6 +69,30 @@ class Job:
             compares=self.audit and recipe.role == "link",
             incomparable=incomparable if self.emit == "obj" else "the output is no object file",
         )
+
+    @property
+    def against_regions(self) -> str:
+        """Why a link must merge the whole program, whatever that is. Empty if it need not."""
+        recipe = self.recipe
+        named = [
+            *(one.name for one in recipe.python_passes),
+            *(p.name for p in recipe.native_plugins),
+        ]
+        named += (item.name for item in recipe.written() if item.name in ("internalize", "when"))
+        if self.emit != "obj":
+            return "the output is " + ("assembly" if self.emit == "asm" else "IR")
+        if self.schedule.value is not parallel:
+            return "the schedule is " + ("serial" if self.schedule.value is serial else "a script")
+        if named:
+            return f"'{named[0]}' is to see the whole program, once"
+        if not identity.only_edits_ir(recipe):
+            return "the pipeline has a pass that may need the whole program"
+        if recipe.profile[0]:
+            return "the link has a profile"
+        given = (name for name, _ in recipe.llvm_options if name in options.NEED_NAMES)
+        if option := recipe.reporting_option or next(given, None):
+            return f"-{option} works on the whole module"
+        return self._one_object
 
     @property
     def _one_object(self) -> str:
@@ -96,7 +121,7 @@ class Job:
         as_opt = self.recipe.role != "link" and self.recipe.tuning is None
         return target._replace(level=0) if as_opt else target
 
-    def code_target(self, outline: _native.Outline) -> Target:
+    def code_target(self, outline: _native.Outline | Outline) -> Target:
         implied = "pic" if outline.position_independent else ""
         return self.target._replace(
             triple=outline.triple or _native.host_triple(),

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from graphpm.llvm import _native
+from graphpm.plan.program import ID_MARK
 from graphpm.plan.state import Failure
 from graphpm.tasks import audit
 from graphpm.tasks.context import TaskContext
@@ -24,8 +25,12 @@ def join(
 ) -> TaskResult[Output | None]:
     log, renamed = Log(context.module), plan[0]
     with log.span("combine", "link"):
+        if any(code.nodes for code in codes):  # Regions know their debug nodes by hashes.
+            numbers: dict[int, int] = {}
+            nodes = [[numbers.setdefault(n, len(numbers)) for n in code.nodes] for code in codes]
+            plan = (*plan[:3], nodes)
         try:
-            data = _native.join_objects([code.data for code in codes], plan, dead)
+            data = _native.join_objects([code.data for code in codes], plan, dead, {*work.missing})
             pieces = [(code.ir, code.exports) for code in codes]
             ir = _native.join_bitcode(pieces, renamed) if work.keep_ir else b""
         except _native.LLVMError as problem:
@@ -38,7 +43,8 @@ def join(
 
 def _with_real_names(text: str, renamed: Mapping[str, str]) -> str:
     plain = text.replace(_native.DIRECT_MARK, "")
-    return re.sub(r"[\w.$]*\w", lambda word: renamed.get(word[0], word[0]), plain)
+    real = re.sub(r"[\w.$]*\w", lambda word: renamed.get(word[0], word[0]), plain)
+    return re.sub(re.escape(ID_MARK) + r"\w{16}", "", real)
 
 
 def compare(context: TaskContext, split: Output, unsplit: Output) -> TaskResult[None]:

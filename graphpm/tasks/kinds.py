@@ -30,6 +30,11 @@ KINDS = {
     "compile": "shards.compile_",
     "release": "splitting.release",
     "join": "join.join",
+    # Regions, in place of the merge and all after it.
+    "summarize-input": "skeletons.summarize",
+    "merge-summaries": "skeletons.merge_summaries",
+    "prepare-regions": "regions.prepare",
+    "region": "regions.compile_",
     # Building again, unsplit.
     "checkpoint": "whole.checkpoint",
     "restore": "whole.restore",

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from graphpm.llvm import _native
 from graphpm.passes.tree import leaves
 from graphpm.pipeline.expansion import expand
-from graphpm.plan.module import ModuleSummary, Outline
+from graphpm.plan.module import ModuleSummary
 from graphpm.plan.schedule import SMALLEST_SPLIT
 from graphpm.plan.symbols import Symbols
 from graphpm.serialization.trace import PassRun
 from graphpm.tasks import module_analyses
 from graphpm.tasks.job import Job
 from graphpm.tasks.python.host import Host
-from graphpm.tasks.summaries import symbols_of
+from graphpm.tasks.summaries import outline_of, symbols_of
 
 if TYPE_CHECKING:
     from graphpm.plan.split import Split
@@ -58,7 +58,7 @@ class LoadedModule:
     def summary(self) -> ModuleSummary:
         at_stake = self.spliced or not self.job.repeatable
         return ModuleSummary(
-            _outline(self.module.outline()),
+            outline_of(self.module.outline()),
             self.position,
             self.is_small(),
             self.spliced,
@@ -96,18 +96,3 @@ class LoadedModule:
         return module_analyses.invalidate(
             self.host, self.catalog, self._passes, ran, self.job.audit
         )
-
-
-def _outline(own: _native.Outline) -> Outline:
-    target = _native.parse_triple(own.triple or _native.host_triple())
-    return Outline(
-        own.triple,
-        target.normalized,
-        target.arch,
-        target.format,
-        own.functions,
-        own.debug_info,
-        own.plain_dwarf,
-        tuple(own.function_attributes),
-        (*own.intrinsics, *own.function_attributes, *own.module_flags, *own.named_metadata),
-    )

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from graphpm.errors import Error
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
+from graphpm.llvm.target import Target
 from graphpm.pipeline.recipe import Recipe
 from graphpm.python_passes.plugins import load_native
 from graphpm.serialization.envelope import Envelope
@@ -45,34 +47,102 @@ def envelope_of(name: str, bitcode: bytes, info: _native.BitcodeInfo) -> Envelop
     return Envelope(name, info.triple, tuple(info.defined), tuple(info.undefined), bitcode)
 
 
-def convert(_: TaskContext, source: Source) -> TaskResult[Envelope]:
-    """Makes ThinLTO's bitcode fit to merge. Its summary is the names that its assembly needs to
-    itself."""
-    log = Log(source.name)
-    with log.span("pack", "io"), source.as_bitcode():
-        info = _native.inspect_bitcode(source.data)
-        bitcode, assembly = _native.convert_thin_bitcode(source.data)
+class Converted(NamedTuple):
+    envelope: Envelope
+    private: set[str]
+
+
+class Apart(Exception):
+    """The modules cannot all share an object file. Its argument is the `groups` that can."""
+
+
+def convert(_: TaskContext, thin: Envelope) -> TaskResult[Converted]:
+    """Makes ThinLTO's bitcode fit to merge."""
+    with (log := Log(thin.name)).span("pack", "io"):
+        converted = mergeable(thin)
+    return log.done(converted)
+
+
+def mergeable(thin: Envelope) -> Converted:
+    with Source(thin.name, thin.bitcode).as_bitcode():
+        bitcode, assembly = _native.convert_thin_bitcode(thin.bitcode)
+        return Converted(replace(thin, bitcode=bitcode), private_names(assembly, thin.bitcode))
+
+
+def private_names(assembly: str, bitcode: bytes) -> set[str]:
+    """Those that a ThinLTO module's assembly needs to itself, as `lto/thin.py` explains."""
+    info = _native.inspect_bitcode(bitcode)
     private = {label or macro for label, macro in re.findall(_DEFINITION, assembly)}
     private |= set(re.findall(_SYMBOL, assembly)).intersection(info.local)
-    return log.done(envelope_of(source.name, bitcode, info), summary=private - set(info.defined))
+    return private - set(info.defined)
+
+
+def groups(modules: Sequence[tuple[bytes, set[str]]]) -> list[range]:
+    """Given each one's bitcode and private names: the runs within which none clashes."""
+    starts = [0]
+    private: set[str] = set()
+    named: set[str] = set()
+    for n, (bitcode, own) in enumerate(modules if any(own for _, own in modules) else ()):
+        info = _native.inspect_bitcode(bitcode)
+        names = {*info.local, *info.defined, *info.undefined, *own}
+        if own & named or private & names:
+            starts.append(n)
+            private, named = set(), set()
+        private |= own
+        named |= names
+    return [range(*ends) for ends in zip(starts, [*starts[1:], len(modules)], strict=True)]
 
 
 def merge(
     context: TaskContext,
     resolutions: Sequence[Resolutions],
     how: MergeSettings,
+    may_part: bool,
+    why: str,
     job: Job,
-    *envelopes: Envelope,
+    *inputs: Envelope | Converted,
 ) -> TaskResult[None]:
+    """`why` is the reason that the link is not made of regions."""
+    ready = [one if isinstance(one, Converted) else Converted(one, set()) for one in inputs]
+    if may_part and len(runs := groups([(e.bitcode, own) for e, own in ready])) > 1:
+        raise Apart(runs)
     context.free(log := Log(NAME))
-    module = merged(job.recipe, envelopes, resolutions, how, log)
-    if how.thin and (passes := _left_by_thin_lto(job.recipe, module.outline())):
+    module = merged(job.recipe, [one.envelope for one in ready], resolutions, how, log)
+    next(span for span in log.spans if span.name == "merge").details.update(merge="whole", why=why)
+    outline = module.outline()
+    passes = left_by_thin_lto(job.recipe, outline.intrinsics) if how.thin else []
+    lower(module, job.recipe, job.optimizer_target(outline.triple), passes, log)
+    return whole.settle(context, job, module, log)
+
+
+def lower(
+    module: _native.IRModule, recipe: Recipe, target: Target, passes: Sequence[str], log: Log
+) -> None:
+    if passes:
         with log.span("lower", "merge"):
-            lowering = Recipe("", llvm_options=job.recipe.llvm_options)
-            lowering.load(module, job.optimizer_target(module.outline().triple))
+            Recipe("", llvm_options=recipe.llvm_options).load(module, target)
             module.run_text(f"function({','.join(passes)})")
             module.unload_pipeline()
-    return whole.settle(context, job, module, log)
+
+
+def linked(
+    recipe: Recipe,
+    envelopes: Sequence[Envelope],
+    resolutions: Sequence[Resolutions],
+    settings: MergeSettings,
+    log: Log,
+) -> _native.IRModule:
+    """By LLVM's own LTO, and internalized."""
+    inputs = [(e.name, e.bitcode, r) for e, r in zip(envelopes, resolutions, strict=True)]
+    for plugin in recipe.native_plugins:  # Their options are among the recipe's.
+        load_native(plugin)
+    with log.span("merge", "merge", modules=len(envelopes)):
+        module, warnings = _native.merge(
+            inputs, settings[:-1], envelopes[0].triple, recipe.library_options
+        )
+    # ThinLTO does not compare its modules' targets, and clang's and rustc's vendors differ.
+    log.warnings += (w for w in warnings if not (settings.thin and "different target triples" in w))
+    return module
 
 
 def merged(
@@ -82,14 +152,9 @@ def merged(
     settings: MergeSettings,
     log: Log,
 ) -> _native.IRModule:
-    inputs = [(e.name, e.bitcode, r) for e, r in zip(envelopes, resolutions, strict=True)]
-    for plugin in recipe.native_plugins:  # Their options are among the recipe's.
-        load_native(plugin)
+    """Linked, and verified."""
     try:
-        with log.span("merge", "merge", modules=len(envelopes)):
-            module, warnings = _native.merge(
-                inputs, settings[:-1], envelopes[0].triple, recipe.library_options
-            )
+        module = linked(recipe, envelopes, resolutions, settings, log)
         if recipe.verifies:
             with log.span("verify", "verify"):
                 module.verify_input()
@@ -100,17 +165,15 @@ def merged(
         if settings.thin:
             raise Unmergeable(str(problem).removeprefix(f"{NAME}: ")) from None
         raise
-    # ThinLTO does not compare its modules' targets, and clang's and rustc's vendors differ.
-    log.warnings += (w for w in warnings if not (settings.thin and "different target triples" in w))
     return module
 
 
-def _left_by_thin_lto(recipe: Recipe, outline: _native.Outline) -> list[str]:
+def left_by_thin_lto(recipe: Recipe, intrinsics: Sequence[str]) -> list[str]:
     """The passes that come before the link in full LTO, and after it in ThinLTO."""
     options = dict(recipe.llvm_options)
     constants = ("llvm.is.constant", "llvm.objectsize")
     needed = {
-        "lower-constant-intrinsics": any(name.startswith(constants) for name in outline.intrinsics),
+        "lower-constant-intrinsics": any(name.startswith(constants) for name in intrinsics),
         "lower-matrix-intrinsics": "enable-matrix" in options,
         "inject-tli-mappings": "vector-library" in options,
     }

@@ -37,6 +37,7 @@ class ShardWork:
     cache: Cache | None = None
     keep_ir: bool = False
     missing: tuple[str, ...] = ()  # Functions that must not be called, if the split is at stake.
+    lowering: tuple[str, ...] = ()  # For a region: see `merge.left_by_thin_lto`.
 
 
 @frozen
@@ -47,10 +48,19 @@ class Code:
     ir: bytes
     exports: list[str]  # What other shards refer to, which may be local.
     failure: str = ""  # Why there is no code. The whole module might not fail.
+    nodes: Sequence[int] = ()  # Of a region: see regions/debug_nodes.h.
     warnings: Sequence[str] = ()  # They wait for the join, which knows the symbols' real names.
 
     def to_plain(self) -> Any:
-        plain = self.data, self.uses and vars(self.uses), self.dwo, self.ir, self.exports
+        plain = (
+            self.data,
+            self.uses and vars(self.uses),
+            self.dwo,
+            self.ir,
+            self.exports,
+            "",
+            self.nodes,
+        )
         return None if self.failure else plain
 
     @classmethod
@@ -132,22 +142,36 @@ def _compile(
         uses = None
         if any(stage.drops_dead_code for stage in work.stages):
             uses = Uses.of(symbols_of(module), envelope.defined, exports, _native.DIRECT_MARK)
+    done = emit(work, target, module, log, number, exports, forbidden=work.missing or None)
+    return replace(done, value=replace(done.value, uses=uses))
+
+
+def emit(
+    work: ShardWork,
+    target: Target,
+    module: _native.IRModule,
+    log: Log,
+    number: int,
+    exports: list[str],
+    forbidden: Sequence[str] | None,
+) -> TaskResult[Code]:
+    """For a sealed shard. It fails if it calls one of `forbidden`, or a `dontcall` function."""
     if work.recipe.verifies:
         with log.span("verify", "verify", shard=number):
             module.verify_output()
     ir = module.bitcode() if work.keep_ir else b""
     try:
-        if calls := module.forbidden_calls(work.missing) if work.missing else []:
+        if calls := [] if forbidden is None else module.forbidden_calls(forbidden):
             raise Error(f"a call to '{calls[0]}' is left")
         code, dwo = log.emit(module, target, shard=number)
     except Crash:
         raise
     except Error as problem:
         failure = str(problem).removeprefix(f"{log.module}: ")
-        return log.done(Code(b"", uses, {}, b"", exports, failure))
+        return log.done(Code(b"", None, {}, b"", exports, failure))
     with log.span("free", "split", shard=number):
         module.close()
-    return log.done(Code(code, uses, {target.dwo: dwo} if dwo else {}, ir, exports), module)
+    return log.done(Code(code, None, {target.dwo: dwo} if dwo else {}, ir, exports), module)
 
 
 def open_shard(work: ShardWork, number: int, shard: Envelope) -> tuple[_native.IRModule, Log]:

@@ -21,7 +21,7 @@ def partition(context: TaskContext, split: Split) -> TaskResult[ShardWork]:
     loaded, log = context.open()
     symbols, layout = loaded.symbols, split.layout
     assert symbols
-    refresh(loaded, split.stages[0], log)
+    refresh(loaded.module, split.stages[0], log)
     with log.span("partition", "split", grain=split.grain, shards=len(layout.shards)) as span:
         work = _shard_work(loaded, split)
         names = symbols.stable_names if split.stable_names else symbols.names

@@ -108,7 +108,7 @@ def run_passes(context: TaskContext, stages: Sequence[WholeStage]) -> TaskResult
     for stage, reason, if_small in stages:
         if if_small and not loaded.is_small():
             break
-        refresh(loaded, stage, log)
+        refresh(loaded.module, stage, log)
         span = log.run(loaded.host, stage, whole=reason)
         with blame(loaded.name):
             span.passes += loaded.invalidate(span.passes)
@@ -116,11 +116,11 @@ def run_passes(context: TaskContext, stages: Sequence[WholeStage]) -> TaskResult
     return summarized(loaded, log)
 
 
-def refresh(loaded: LoadedModule, stage: PipelineStage, log: Log) -> None:
+def refresh(module: _native.IRModule, stage: PipelineStage, log: Log) -> None:
     """Function passes use a module analysis only if it is cached, so it is computed for them."""
     if stage.refresh:
         with log.span(", ".join(stage.refresh), "analysis"):
-            loaded.module.run_text(",".join(f"invalidate<{a}>,require<{a}>" for a in stage.refresh))
+            module.run_text(",".join(f"invalidate<{a}>,require<{a}>" for a in stage.refresh))
 
 
 def skip(context: TaskContext, stage: PipelineStage) -> TaskResult[None]:

@@ -37,7 +37,8 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  *.cpp compat/*.cpp dwarf/*.cpp ir/*.cpp link/*.cpp objects/*.cpp passes/*.cpp shards/*.cpp)
+  *.cpp compat/*.cpp dwarf/*.cpp ir/*.cpp link/*.cpp objects/*.cpp passes/*.cpp regions/*.cpp
+  shards/*.cpp)
 nanobind_add_module(_native NOMINSIZE ${sources})
 target_compile_features(_native PRIVATE cxx_std_17)
 # Nearly all the time is spent inside libLLVM, and -O1 compiles much faster.

@@ -1,4 +1,5 @@
 // The bridge as Python sees it; `_native.pyi` documents it. The GIL is released for all real work.
+#include "regions/bindings.h"
 #include "casters.h"
 #include "dwarf/merge.h"
 #include "ir/visit.h"
@@ -140,9 +141,14 @@ JoinTuple joinPlan(IRModule &Self) {
   return {Renamed, Order, Droppable, Nodes};
 }
 
-Bytes joined(const std::vector<BytesView> &Objects, const JoinTuple &Fields, const Texts &Dead) {
+Bytes joined(const std::vector<BytesView> &Objects, const JoinTuple &Fields, const Texts &Dead,
+             const std::set<std::string> &Missing) {
   auto Plan = std::apply([](auto... Field) { return JoinPlan{Field...}; }, Fields);
-  return joinObjects(Objects, Plan, Dead).write();
+  elf::Object Joined = joinObjects(Objects, Plan, Dead);
+  for (const elf::Symbol &Each : Joined.Symbols)
+    if (Each.Entry.isUndefined() && !Each.Dropped && Missing.count(Each.Name))
+      throw Failure("a call to '" + Each.Name + "' is left");
+  return Joined.write();
 }
 
 /// Its sections and symbols, as `_native.pyi` has them.
@@ -397,5 +403,6 @@ NB_MODULE(_native, Py) {
   Py.def("read_object", readObject, NoGil());
   Py.def("join_bitcode", joinBitcode, NoGil());
   Py.def("merge", mergeModules, NoGil());
+  bindRegions(Py);
   Py.def("release_free_memory", releaseFreeMemory, NoGil());
 }

@@ -41,6 +41,20 @@ void exclude(Object &In, ArrayRef<Section *> Dead, const DenseMap<Section *, uin
     if (Section *Own = Each.Linked ? Each.Linked : &Each;
         Doubtful.contains(Own) && !Live.contains(Own))
       Each.Header.sh_flags |= SHF_EXCLUDE;
+
+  // The linker would still look for what only they refer to, and export it from a library.
+  DenseSet<Symbol *> Unwanted;
+  for (Section &Each : In.Sections)
+    if (Each.Header.sh_flags & SHF_EXCLUDE && Doubtful.contains(&Each))
+      for (const Relocation &Use : std::exchange(Each.Relocations, {}))
+        if (Use.To && Use.To->Entry.isUndefined())
+          Unwanted.insert(Use.To);
+  for (Section &Each : In.Sections)
+    for (const Relocation &Use : Each.Relocations)
+      Unwanted.erase(Use.To);
+  for (Symbol *Each : Unwanted)
+    Each->Dropped = true;
+  erase_if(In.Significant, [&](Symbol *Each) { return Unwanted.contains(Each); });
 }
 
 } // namespace graphpm::elf

@@ -155,7 +155,7 @@ private:
       Placed = place(Part, Header, GroupOf[Index], Namesakes[Part.name(Header)] == 1,
                      Early ? FirstRank - 1 : Rank);
       if (ByName == Rank && Plan.Droppable[Rank - FirstRank] && Placed.In && !Placed.Offset &&
-          !(Header.sh_flags & (SHF_GROUP | SHF_MERGE)))
+          !Placed.Repeated && !(Header.sh_flags & SHF_MERGE))
         Droppable[Placed.In] = Rank;
       else
         Droppable.erase(Placed.In);
@@ -279,8 +279,8 @@ private:
         Result = {Same};
       } else if (Entry.getType() != STT_FILE || Files.try_emplace(Name).second) {
         auto Real = Local ? Renamed.find(Name) : Renamed.end();
-        Symbol &New = Out.Symbols.emplace_back(
-            Symbol{widened(Entry), Real == Renamed.end() ? Name : Real->second, Placed.In});
+        Symbol &New = Out.Symbols.emplace_back(Symbol{
+            widened(Entry), Real == Renamed.end() ? withoutIds(Name) : Real->second, Placed.In});
         New.Entry.st_value += Placed.Offset;
         if (Entry.getType() != STT_FILE && (!Index || Placed.In->Header.sh_type != SHT_GROUP))
           (Local ? Locals : Globals).try_emplace(Name, &New);

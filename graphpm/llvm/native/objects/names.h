@@ -40,7 +40,13 @@ struct Names {
     for (size_t Dot = Name.find('.', 1); Dot != Name.npos; Dot = Name.find('.', Dot + 1))
       if (auto Found = Renamed.find(Name.substr(Dot + 1)); Found != Renamed.end())
         return Name.take_front(Dot + 1).str() + Found->second;
-    return Name.str();
+    return withoutIds(Name);
+  }
+
+  /// For a name that a pass has made from another, as `f.specialized.1` is.
+  static std::string withoutIds(StringRef Name) {
+    auto [Before, After] = Name.split(IdMark);
+    return After.size() < 16 ? Name.str() : Before.str() + withoutIds(After.drop_front(16));
   }
 
   static std::string unmarked(StringRef Name) {

@@ -145,10 +145,7 @@ private:
     bool Final = Parent.Plan.WholeUnits;
     std::string Name = Final ? Own.getName().str() : directName(Twin.getName());
     StringRef Symbol = Final && Original.getName() != Name ? Original.getName() : "";
-    Twin.setMetadata(CalleeDescription,
-                     DISubprogram::get(Context, nullptr, Name, Symbol, nullptr, 0, nullptr, 0,
-                                       nullptr, 0, 0, DINode::FlagZero, DISubprogram::SPFlagZero,
-                                       nullptr));
+    graphpm::describeCallee(Twin, Name, Symbol);
   }
 
   /// LLVM does not unroll a loop that has the only call to a local function.

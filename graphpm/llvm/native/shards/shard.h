@@ -28,6 +28,9 @@ namespace graphpm {
 inline constexpr llvm::StringLiteral DirectMark = "graphpm.local.";
 std::string directName(llvm::StringRef Name);
 
+/// With 16 digits after it, makes a local's name its own among all regions. No name keeps it.
+inline constexpr llvm::StringLiteral IdMark = ".graphpm.id.";
+
 /// Comes between the name of a section and that of the one function which a shard puts in it.
 inline constexpr llvm::StringLiteral SectionMark = ".graphpm.for.";
 
@@ -114,6 +117,9 @@ public:
   std::vector<std::pair<llvm::Function *, std::string>> Added;
   std::vector<std::pair<llvm::StructType *, std::string>> TypeNames;
 };
+
+/// Attaches the `CalleeDescription`.
+void describeCallee(llvm::Function &Context, llvm::StringRef Name, llvm::StringRef Symbol);
 
 /// A body that cannot be inlined, and that no pass is run on.
 void giveStandIn(llvm::Function &F);

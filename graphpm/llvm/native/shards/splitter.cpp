@@ -79,7 +79,9 @@ JoinPlan Splitter::joinPlan() {
   for (auto [Global, Name] : zip(Globals, Plan.Names)) {
     if (const Symbol &Own = Symbols.find(Global)->second; Own.Defined) {
       Join.Order.push_back(GlobalValue::dropLLVMManglingEscape(Name).str());
-      Join.Droppable.push_back(Global->hasLocalLinkage() && !Own.Used && !Own.CompilerUsed);
+      bool Alone = !Global->hasComdat() || Global->getComdat()->getUsers().size() == 1;
+      Join.Droppable.push_back(Global->hasLocalLinkage() && Alone && !Own.Used &&
+                               !Own.CompilerUsed);
     }
     if (!Global->hasPrivateLinkage() && Global->getName() == Name)
       continue;
@@ -90,6 +92,13 @@ JoinPlan Splitter::joinPlan() {
       Join.Renamed[".L" + Name] = Real.str();
   }
   return Join;
+}
+
+void describeCallee(Function &Context, StringRef Name, StringRef Symbol) {
+  Context.setMetadata(CalleeDescription,
+                      DISubprogram::get(Context.getContext(), nullptr, Name, Symbol, nullptr, 0,
+                                        nullptr, 0, nullptr, 0, 0, DINode::FlagZero,
+                                        DISubprogram::SPFlagZero, nullptr));
 }
 
 void giveStandIn(Function &F) {

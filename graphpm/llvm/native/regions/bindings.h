@@ -1,0 +1,9 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace graphpm {
+
+void bindRegions(nanobind::module_ &Py);
+
+} // namespace graphpm

@@ -1,0 +1,150 @@
+#include "debug_nodes.h"
+
+#include "dwarf/merge.h"
+
+#include "llvm/BinaryFormat/Dwarf.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+/// Goes from symbols to all the nodes that they lead to. `IsNew` says whether to go on from one.
+template <typename Visitor> class NodeWalk {
+public:
+  explicit NodeWalk(Visitor IsNew) : IsNew(IsNew) {}
+
+  void from(Metadata *Start) {
+    for (Pending.push_back(Start); !Pending.empty();)
+      if (auto *Node = dyn_cast_or_null<MDNode>(Pending.pop_back_val()); Node && IsNew(Node))
+        append_range(Pending, Node->operands());
+  }
+
+  void from(GlobalObject &Object) {
+    SmallVector<MDNode *> Descriptions;
+    Object.getMetadata(LLVMContext::MD_dbg, Descriptions);
+    for (MDNode *Each : Descriptions)
+      from(Each);
+    if (auto *F = dyn_cast<Function>(&Object))
+      for (Instruction &I : instructions(*F)) {
+        from(I.getDebugLoc().getAsMDNode());
+        for (DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
+          from(Record.getVariable()), from(Record.getDebugLoc().getAsMDNode());
+        if (auto *Call = dyn_cast<CallBase>(&I); Call && Call->getCalledFunction())
+          from(Call->getCalledFunction()->getSubprogram());
+      }
+  }
+
+private:
+  Visitor IsNew;
+  SmallVector<Metadata *, 64> Pending;
+};
+
+void spell(raw_ostream &OS, const DINode *Node, unsigned Depth) {
+  if (!Node)
+    return;
+  OS << Node->getTag() << '(';
+  if (auto *Enumerator = dyn_cast<DIEnumerator>(Node))
+    OS << Enumerator->getName() << Enumerator->getValue();
+  if (auto *Scope = dyn_cast<DIScope>(Node))
+    OS << Scope->getName() << ' ' << Scope->getFilename();
+  if (auto *Block = dyn_cast<DILexicalBlock>(Node))
+    OS << Block->getLine() << ' ' << Block->getColumn();
+  if (auto *Type = dyn_cast<DIType>(Node))
+    OS << ' ' << Type->getLine() << ' ' << Type->getSizeInBits() << ' ' << Type->getOffsetInBits()
+       << ' ' << Type->isForwardDecl();
+  if (auto *Derived = dyn_cast<DIDerivedType>(Node); Derived && Depth)
+    spell(OS, Derived->getBaseType(), Depth - 1);
+  OS << ')';
+}
+
+/// Two files may mean different things by one struct, so a definition without an ODR identifier is
+/// its input's own, as it is in the merged module.
+uint64_t hashOf(const DICompositeType &Type, uint64_t Input) {
+  SmallString<512> Text;
+  raw_svector_ostream OS(Text);
+  if (!Type.getIdentifier().empty()) {
+    OS << Type.getIdentifier() << ' ' << Type.isForwardDecl();
+    return xxh3_64bits(Text);
+  }
+  OS << (Type.isDistinct() || Type.getTag() != llvm::dwarf::DW_TAG_enumeration_type ? Input : 0);
+  for (const DIScope *Scope = &Type; Scope; Scope = Scope->getScope())
+    spell(OS, Scope, 0);
+  for (const DINode *Element : Type.getElements())
+    spell(OS, Element, 4);
+  return xxh3_64bits(Text);
+}
+
+} // namespace
+
+void pruneDebugInfo(Module &Input, const DenseSet<GlobalVariable *> &Defined, bool Home) {
+  DenseMap<const Metadata *, bool> Attached; // With whether it is to stay.
+  for (GlobalVariable &Variable : Input.globals()) {
+    if (!Variable.hasMetadata())
+      continue;
+    SmallVector<DIGlobalVariableExpression *> Descriptions;
+    Variable.getDebugInfo(Descriptions);
+    for (auto *Each : Descriptions)
+      Attached[Each] |= Defined.contains(&Variable);
+    if (!Defined.contains(&Variable))
+      for (unsigned Kind : {LLVMContext::MD_dbg, LLVMContext::MD_associated})
+        Variable.eraseMetadata(Kind);
+  }
+  for (DICompileUnit *Unit : Input.debug_compile_units()) {
+    SmallVector<Metadata *> Kept;
+    for (DIGlobalVariableExpression *Each : Unit->getGlobalVariables())
+      if (Attached.lookup_or(Each, Home))
+        Kept.push_back(Each);
+    Unit->replaceGlobalVariables(Kept.empty() ? nullptr : MDTuple::get(Input.getContext(), Kept));
+    if (!Home) {
+      Unit->replaceEnumTypes(nullptr), Unit->replaceRetainedTypes(nullptr);
+      Unit->replaceImportedEntities(nullptr), Unit->replaceMacros(nullptr);
+    }
+  }
+}
+
+void DebugNodes::attribute(Module &Region, ArrayRef<std::string> Taken, uint64_t Input) {
+  NamedMDNode *Units = Region.getNamedMetadata("llvm.dbg.cu");
+  if (!Units)
+    return;
+  std::vector<MDNode *> Fresh;
+  for (MDNode *Unit : Units->operands())
+    if (Inputs.try_emplace(Unit, Input + Fresh.size()).second)
+      Fresh.push_back(Unit);
+  NodeWalk Walk([&](MDNode *Node) { return Inputs.try_emplace(Node, Input).second; });
+  for (MDNode *Unit : Fresh)
+    for (Metadata *List : Unit->operands())
+      Walk.from(List);
+  for (const std::string &Name : Taken)
+    if (auto *Object = dyn_cast<GlobalObject>(Region.getNamedValue(Name)))
+      Walk.from(*Object);
+}
+
+std::vector<uint64_t> DebugNodes::list(Module &Region) {
+  std::vector<uint64_t> Hashes;
+  NamedMDNode *Units = Region.getNamedMetadata("llvm.dbg.cu");
+  if (!Units)
+    return Hashes;
+  // A later input may have completed a class, so this cannot be done as they come.
+  DenseSet<MDNode *> Seen;
+  NodeWalk Walk([&](MDNode *Node) {
+    if (!Seen.insert(Node).second)
+      return false;
+    auto *Type = dyn_cast<DICompositeType>(Node);
+    if (Type ? Type->getTag() != llvm::dwarf::DW_TAG_array_type : isa<DICompileUnit>(Node)) {
+      Region.getOrInsertNamedMetadata(dwarf::Mark)->addOperand(Node);
+      Hashes.push_back(Type ? hashOf(*Type, Inputs.lookup(Node)) : Inputs.lookup(Node));
+    }
+    return true;
+  });
+  for (MDNode *Unit : Units->operands())
+    Walk.from(Unit);
+  for (GlobalObject &Object : Region.global_objects())
+    Walk.from(Object);
+  return Hashes;
+}
+
+} // namespace graphpm

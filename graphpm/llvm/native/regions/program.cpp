@@ -1,0 +1,188 @@
+#include "program.h"
+
+#include "module.h"
+
+#include "llvm/IR/AttributeMask.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/Support/ModRef.h"
+#include "llvm/Transforms/IPO/GlobalDCE.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+// Those that passes infer. They are stored by their places here, and none bears on the ABI.
+constexpr Attribute::AttrKind Inferred[] = {
+    Attribute::NoUnwind, Attribute::Memory,         Attribute::WillReturn, Attribute::NoFree,
+    Attribute::NoSync,   Attribute::NoRecurse,      Attribute::NoReturn,   Attribute::MustProgress,
+    Attribute::Cold,     Attribute::NonNull,        Attribute::NoAlias,    Attribute::Captures,
+    Attribute::ReadOnly, Attribute::ReadNone,       Attribute::WriteOnly,  Attribute::Returned,
+    Attribute::Writable, Attribute::Dereferenceable};
+
+uint64_t shapeOf(FunctionType &Signature) {
+  uint64_t Shape = Signature.isVarArg();
+  for (Type *Each : Signature.subtypes())
+    Shape = Shape * 1000003 + Each->getTypeID() + 64 * Each->getScalarSizeInBits();
+  return Shape;
+}
+
+/// The shape of its type, and then each attribute's place, kind and value.
+std::vector<uint64_t> attributesOf(Function &F) {
+  std::vector<uint64_t> Out{shapeOf(*F.getFunctionType())};
+  AttributeList All = F.getAttributes();
+  for (unsigned Place : All.indexes())
+    for (Attribute Each : All.getAttributes(Place))
+      if (auto *Kind =
+              Each.isStringAttribute() ? std::end(Inferred) : find(Inferred, Each.getKindAsEnum());
+          Kind != std::end(Inferred))
+        Out.insert(Out.end(), {Place, uint64_t(Kind - Inferred),
+                               Each.isIntAttribute() ? Each.getValueAsInt() : 0});
+  return Out;
+}
+
+bool isCall(const Use &Each) {
+  auto *Call = dyn_cast<CallBase>(Each.getUser());
+  return Call && Call->isCallee(&Each);
+}
+
+unsigned flagsOf(GlobalValue &Global, unsigned Noted) {
+  auto If = [](bool Condition, unsigned Flags) { return Condition ? Flags : 0; };
+  bool Local = Global.hasLocalLinkage();
+  unsigned Flags = Noted | If(Global.hasAvailableExternallyLinkage(), ImportOnly);
+  if (auto *Variable = dyn_cast<GlobalVariable>(&Global))
+    return Flags | If(Local && !Variable->isConstant() && !Variable->isExternallyInitialized() &&
+                          all_of(Global.users(), IsaPred<LoadInst>),
+                      OnlyLoaded);
+  auto *F = dyn_cast<Function>(&Global);
+  if (!F) {
+    auto *Target = dyn_cast<GlobalObject>(Global.getOperand(0));
+    bool Plain = isa<GlobalAlias>(Global) && Local && Target && Target->hasLocalLinkage();
+    return Flags | (Plain ? unsigned(PlainAlias) : Throws | Reads | Writes);
+  }
+  bool Opaque = F->hasFnAttribute(Attribute::Naked) || F->isPresplitCoroutine();
+  bool Inlines = !F->isDeclaration() && !F->isInterposable() && !Opaque &&
+                 !F->hasFnAttribute(Attribute::NoInline) && !(Noted & HasBlockAddress);
+  return Flags | If(Inlines, Inlinable) |
+         If(F->hasFnAttribute(Attribute::AlwaysInline), AlwaysInline) |
+         If(Local && F->hasOneUse() && isCall(*F->use_begin()), CalledOnce) |
+         If(!F->hasExactDefinition() || Opaque || F->hasOptNone(), Throws | Reads | Writes) |
+         If(F->doesNotThrow(), NeverThrows) | If(F->doesNotAccessMemory(), NeverReads) |
+         If(F->onlyReadsMemory(), NeverWrites);
+}
+
+Traits traitsOf(GlobalValue &Global) {
+  Traits Own{};
+  Own.Linkage = Global.getLinkage(), Own.Visibility = Global.getVisibility();
+  Own.UnnamedAddr = unsigned(Global.getUnnamedAddr()), Own.DSOLocal = Global.isDSOLocal();
+  if (auto *Variable = dyn_cast<GlobalVariable>(&Global))
+    Own.Alignment = encode(Variable->getAlign());
+  Own.AddressTaken = !isa<Function>(Global) || !all_of(Global.uses(), isCall);
+  Own.LocalAlias = Global.isDSOLocal() && Global.canBenefitFromLocalAlias();
+  return Own;
+}
+
+bool isUsedList(const GlobalValue &Global) {
+  return Global.getName() == "llvm.used" || Global.getName() == "llvm.compiler.used";
+}
+
+} // namespace
+
+Program describeProgram(Module &Merged) {
+  ModuleAnalysisManager Unused;
+  GlobalDCEPass().run(Merged, Unused);
+  SmallVector<GlobalValue *> Lists[2];
+  collectUsedGlobalVariables(Merged, Lists[0], /*CompilerUsed=*/false);
+  collectUsedGlobalVariables(Merged, Lists[1], /*CompilerUsed=*/true);
+  DenseSet<GlobalValue *> Used(from_range, Lists[0]), CompilerUsed(from_range, Lists[1]);
+
+  Program Out{summarize(Merged)};
+  std::map<std::pair<unsigned, unsigned>, std::vector<unsigned>> Fragments;
+  for (auto [Index, Global] : enumerate(Merged.global_values())) {
+    Global.removeDeadConstantUsers();
+    auto Found = Global.isDeclaration() ? std::nullopt : Note::of(Global);
+    if (!Found && !Global.isDeclaration() && !Global.hasAppendingLinkage())
+      throw Failure("the merge itself has made '" + Global.getName() + "'");
+    auto [Noted, Name] = Found.value_or(std::pair(Note(), StringRef()));
+    Out.Inputs.push_back(Found ? int(Noted.Input) : -1);
+    Out.InputNames.push_back(Name.str());
+    Out.Symbols.Sizes[Index] = Noted.Size, Out.Symbols.Digests[Index] = Noted.Digest;
+    Out.Symbols.Flags[Index] |= flagsOf(Global, Noted.Flags);
+    if (Noted.Fragment)
+      Fragments[{Noted.Input, Noted.Fragment}].push_back(Index);
+    Traits Own = traitsOf(Global);
+    Own.Used = Used.contains(&Global), Own.CompilerUsed = CompilerUsed.contains(&Global);
+    Out.Decided.push_back(bit_cast<uint32_t>(Own));
+    auto *F = dyn_cast<Function>(&Global);
+    Out.Attributes.push_back(F && Found ? attributesOf(*F) : std::vector<uint64_t>());
+  }
+  for (auto &[Key, Pieces] : Fragments)
+    Out.Symbols.Ties["debug-fragment"].push_back(Pieces);
+  return Out;
+}
+
+void addAttributes(Function &Declaration, ArrayRef<uint64_t> Attributes) {
+  LLVMContext &Context = Declaration.getContext();
+  // What a header has promised, as with `leaf`, need not hold of the definition.
+  AttributeList All = Declaration.getAttributes().removeFnAttribute(Context, Attribute::NoCallback);
+  AttributeMask Replaced;
+  for (Attribute::AttrKind Kind : Inferred)
+    Replaced.addAttribute(Kind);
+  for (unsigned Place : Declaration.getAttributes().indexes())
+    All = All.removeAttributesAtIndex(Context, Place, Replaced);
+  if (!Attributes.empty() && Attributes[0] == shapeOf(*Declaration.getFunctionType()))
+    for (size_t I = 1; I != Attributes.size(); I += 3)
+      All = All.addAttributeAtIndex(
+          Context, Attributes[I],
+          Attribute::get(Context, Inferred[Attributes[I + 1]], Attributes[I + 2]));
+  Declaration.setAttributes(All);
+}
+
+Bytes writeHeader(Module &Merged, const std::vector<std::string> &Names, bool Remainder) {
+  Module Header(Merged.getModuleIdentifier(), Merged.getContext());
+  Header.setSourceFileName(Merged.getSourceFileName());
+  Header.setTargetTriple(Merged.getTargetTriple());
+  Header.setDataLayout(Merged.getDataLayout());
+  Header.setModuleInlineAsm(Remainder ? Merged.getModuleInlineAsm() : "");
+
+  struct Declarer final : ValueMaterializer {
+    Declarer(Module &Into) : Into(Into) {}
+    Value *materialize(Value *V) override {
+      auto *Global = dyn_cast<GlobalValue>(V);
+      if (!Global)
+        return nullptr;
+      auto External = GlobalValue::ExternalLinkage;
+      if (auto *Signature = dyn_cast<FunctionType>(Global->getValueType()))
+        return Function::Create(Signature, External, Names.lookup(Global), Into);
+      return new GlobalVariable(Into, Type::getInt8Ty(Into.getContext()), false, External, nullptr,
+                                Names.lookup(Global), nullptr, Global->getThreadLocalMode());
+    }
+    Module &Into;
+    DenseMap<GlobalValue *, StringRef> Names;
+  } Declare(Header);
+  if (Remainder)
+    for (auto [Global, Name] : zip_equal(Merged.global_values(), Names))
+      Declare.Names[&Global] = Name;
+
+  ValueToValueMapTy Values;
+  ValueMapper Mapper(Values, RF_None, nullptr, &Declare);
+  for (GlobalVariable &List : Merged.globals())
+    if (Remainder && List.hasAppendingLinkage() && !isUsedList(List))
+      (new GlobalVariable(Header, List.getValueType(), List.isConstant(), List.getLinkage(),
+                          Mapper.mapConstant(*List.getInitializer()), List.getName()))
+          ->setSection(List.getSection());
+  for (NamedMDNode &Named : Merged.named_metadata())
+    if (Remainder || &Named == Merged.getModuleFlagsMetadata())
+      for (MDNode *Node : Named.operands())
+        Header.getOrInsertNamedMetadata(Named.getName())->addOperand(Mapper.mapMDNode(*Node));
+  return writeShard(Header, /*UseListOrder=*/false);
+}
+
+JoinPlan joinPlanOfRegions(Module &Merged, const std::vector<std::string> &Names) {
+  SplitPlan Plan;
+  Plan.Names = Names;
+  return Splitter(Merged, std::move(Plan), GlobalsFacts()).joinPlan();
+}
+
+} // namespace graphpm

@@ -1,0 +1,40 @@
+// Reads the merged skeletons: what the program's symbols are, once lld's resolutions are applied.
+#pragma once
+
+#include "regions/skeleton.h"
+#include "shards/shard.h"
+
+namespace graphpm {
+
+/// What the merge has decided about a symbol. Python only hands it on, as a number.
+struct Traits {
+  uint32_t Linkage : 4, Visibility : 2, UnnamedAddr : 2, DSOLocal : 1;
+  uint32_t Alignment : 6; // Its logarithm plus one, or zero if it is not given.
+  uint32_t Used : 1, CompilerUsed : 1, AddressTaken : 1, LocalAlias : 1, Unused : 13;
+
+  auto linkage() const { return llvm::GlobalValue::LinkageTypes(Linkage); }
+  bool isLocal() const { return llvm::GlobalValue::isLocalLinkage(linkage()); }
+};
+
+/// The lists run in parallel with those of `Symbols`.
+struct Program {
+  Summary Symbols;
+  std::vector<int> Inputs;                       // That of the definition, or -1.
+  std::vector<std::string> InputNames;           // What it is called there, if it was local.
+  std::vector<uint32_t> Decided;                 // Its `Traits`.
+  std::vector<std::vector<uint64_t>> Attributes; // See `addAttributes`.
+};
+
+/// Drops what is dead first.
+Program describeProgram(llvm::Module &Merged);
+
+/// Gives a declaration what is known of the definition, unless their types differ.
+void addAttributes(llvm::Function &Declaration, llvm::ArrayRef<uint64_t> Attributes);
+
+/// The module that a region starts from: the program's target and flags. That of the `Remainder`
+/// also has what is to be emitted once. `Names` are the symbols' names in the regions.
+Bytes writeHeader(llvm::Module &Merged, const std::vector<std::string> &Names, bool Remainder);
+
+JoinPlan joinPlanOfRegions(llvm::Module &Merged, const std::vector<std::string> &Names);
+
+} // namespace graphpm

@@ -1,0 +1,234 @@
+#include "skeleton.h"
+
+#include "link/merge.h"
+#include "module.h"
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+/// What a body or an initializer names, in the order in which the merge would come to each.
+class Stub {
+public:
+  void scan(Function &F) {
+    for (Value *Operand : F.operands())
+      scan(Operand);
+    for (Instruction &I : instructions(F)) {
+      auto *Call = dyn_cast<CallBase>(&I);
+      for (Use &Operand : I.operands())
+        if (auto *Callee = dyn_cast<GlobalValue>(Operand);
+            Callee && Call && Call->isCallee(&Operand))
+          ++Named[Callee].Calls;
+        else
+          scan(Operand, isOnlyLoaded(Operand));
+      if (Call && Call->isInlineAsm())
+        scanAsm(*Call);
+      Effects |= effectsOf(I);
+    }
+  }
+
+  void scan(Value *V, bool Loaded = false) {
+    auto *C = dyn_cast_or_null<Constant>(V);
+    if (!C || isa<ConstantData>(C))
+      return;
+    if (auto *Global = dyn_cast<GlobalValue>(C))
+      (Loaded ? Named[Global].Loaded : Named[Global].Escapes) = true;
+    else if (auto *Address = dyn_cast<BlockAddress>(C))
+      scan(Address->getFunction());
+    else if (Loaded &= isa<GEPOperator>(C); Seen.insert({C, Loaded}).second)
+      for (Value *Operand : C->operands())
+        scan(Operand, Loaded);
+  }
+
+  void write(Function &F) {
+    auto Linkage = F.getLinkage();
+    F.deleteBody();
+    F.setLinkage(Linkage);
+    IRBuilder<> Out(BasicBlock::Create(F.getContext(), "", &F));
+    for (auto [Global, How] : Named) {
+      if (auto *Callee = dyn_cast<Function>(Global); Callee && Callee->isIntrinsic())
+        continue;
+      for (unsigned I = 0; I != std::min(How.Calls, 2u); ++I)
+        Out.CreateCall(FunctionType::get(Out.getVoidTy(), false), Global);
+      if (How.Escapes)
+        Out.CreateStore(Global, PoisonValue::get(Out.getPtrTy()));
+      else if (How.Loaded)
+        Out.CreateLoad(Out.getInt8Ty(), Global);
+    }
+    for (auto &[Text, Operands] : Assembly) {
+      auto Types = map_to_vector(Operands, [](Value *Each) { return Each->getType(); });
+      std::string Constraints = join(SmallVector<StringRef>(Operands.size(), "X"), ",");
+      auto *Signature = FunctionType::get(Out.getVoidTy(), Types, false);
+      Out.CreateCall(InlineAsm::get(Signature, Text, Constraints, true), Operands.getArrayRef());
+    }
+    Out.CreateUnreachable();
+  }
+
+  void write(GlobalVariable &Variable) {
+    auto Fields = map_to_vector(Named, [](auto &Each) -> Constant * { return Each.first; });
+    Variable.replaceInitializer(ConstantStruct::getAnon(Variable.getContext(), Fields));
+  }
+
+  unsigned Effects = 0;
+  MapVector<StringRef, SmallSetVector<Value *, 2>> Assembly; // With the symbols among its operands.
+
+private:
+  struct Uses {
+    unsigned Calls = 0;
+    bool Loaded = false, Escapes = false;
+  };
+
+  static bool isOnlyLoaded(Use &Pointer, unsigned Depth = 0) {
+    User *By = Pointer.getUser();
+    if (auto *Load = dyn_cast<LoadInst>(By))
+      return Load->isSimple();
+    if (auto *Copy = dyn_cast<MemTransferInst>(By))
+      return !Copy->isVolatile() && &Pointer == &Copy->getRawSourceUse();
+    return isa<GetElementPtrInst>(By) && !Pointer.getOperandNo() && Depth < 4 &&
+           all_of(By->uses(), [&](Use &Next) { return isOnlyLoaded(Next, Depth + 1); });
+  }
+
+  /// What a direct call does is its callee's to say. An exception is resumed only if one was
+  /// thrown.
+  static unsigned effectsOf(Instruction &I) {
+    auto *Call = dyn_cast<CallBase>(&I);
+    auto *Callee = Call ? Call->getCalledFunction() : nullptr;
+    if (Callee && !Callee->isIntrinsic())
+      return Call->hasOperandBundles() || Call->hasByValArgument() ? Reads | Writes : 0;
+    if (I.isLifetimeStartOrEnd() || isa<ResumeInst>(I))
+      return 0;
+    if (Value *Pointer = getLoadStorePointerOperand(&I);
+        Pointer && !I.isVolatile() && !I.isAtomic())
+      if (isa<AllocaInst>(getUnderlyingObject(Pointer)))
+        return 0;
+    return ((Call ? !Call->doesNotThrow() : I.mayThrow()) ? Throws : 0) |
+           (I.mayReadFromMemory() ? Reads : 0) | (I.mayWriteToMemory() ? Reads | Writes : 0);
+  }
+
+  void scanAsm(CallBase &Call) {
+    auto &Operands = Assembly[cast<InlineAsm>(Call.getCalledOperand())->getAsmString()];
+    for (Value *Operand : Call.args()) {
+      while (auto *Expression = dyn_cast<ConstantExpr>(Operand))
+        Operand = Expression->getOperand(0);
+      if (isa<GlobalValue>(Operand))
+        Operands.insert(Operand);
+    }
+  }
+
+  MapVector<GlobalValue *, Uses> Named;
+  DenseSet<std::pair<Constant *, unsigned>> Seen;
+};
+
+void keepOnlyAssociated(GlobalObject &Object, MDNode *Associated) {
+  Object.clearMetadata();
+  Object.setMetadata(LLVMContext::MD_associated, Associated);
+}
+
+/// Replaces what `M` defines by stubs. Returns the text of its inline assembly.
+std::string hollow(Module &M, unsigned Input) {
+  Summary Real = summarize(M);
+  std::vector<Note> Notes(Real.Names.size());
+  for (auto [Number, Pieces] : enumerate(Real.Ties["debug-fragment"]))
+    for (unsigned Piece : Pieces)
+      Notes[Piece].Fragment = Number + 1;
+
+  // All are read before any is emptied, as the address of a block does not outlive the block.
+  std::vector<Stub> Stubs(Notes.size());
+  for (auto [Global, Own] : zip(M.global_values(), Stubs))
+    if (auto *F = dyn_cast<Function>(&Global))
+      Own.scan(*F);
+    else if (isa<GlobalVariable>(Global) && !Global.isDeclaration())
+      Own.scan(Global.getOperand(0));
+
+  std::string Assembly;
+  for (auto [Index, Global, Own, Noted] : enumerate(M.global_values(), Stubs, Notes)) {
+    if (Global.hasPartition())
+      throw Failure("it has a loadable partition");
+    auto *Object = dyn_cast<GlobalObject>(&Global);
+    MDNode *Associated = Object ? Object->getMetadata(LLVMContext::MD_associated) : nullptr;
+    if (!Global.isDeclaration() && !Global.hasAppendingLinkage()) {
+      Noted.Input = Input, Noted.Size = Real.Sizes[Index], Noted.Digest = Real.Digests[Index];
+      Noted.Flags = (Real.Flags[Index] & HasBlockAddress) | Own.Effects;
+      Noted.attach(Global);
+      if (auto *F = dyn_cast<Function>(&Global))
+        Own.write(*F);
+      else if (Object && isa<GlobalVariable>(Global) && !Global.hasCommonLinkage())
+        Own.write(cast<GlobalVariable>(Global));
+    }
+    if (Object)
+      keepOnlyAssociated(*Object, Associated);
+    for (auto &[Text, Operands] : Own.Assembly)
+      (Assembly += Text) += "\n";
+  }
+  for (Function &F : make_early_inc_range(M))
+    if (F.isIntrinsic() && F.use_empty())
+      F.eraseFromParent();
+  return Assembly;
+}
+
+} // namespace
+
+void Note::attach(GlobalValue &Global) const {
+  Note Own = *this;
+  Own.Flags |= Global.hasLocalLinkage() ? WasStatic : 0;
+  std::string Packed(reinterpret_cast<const char *>(&Own), sizeof Own);
+  Global.setPartition(Packed + (Global.hasLocalLinkage() ? Global.getName().str() : ""));
+}
+
+std::optional<std::pair<Note, StringRef>> Note::of(const GlobalValue &Global) {
+  StringRef Packed = Global.getPartition();
+  if (Packed.size() < sizeof(Note))
+    return std::nullopt;
+  Note Own;
+  memcpy(&Own, Packed.data(), sizeof Own);
+  return std::pair(Own, Packed.drop_front(sizeof Own));
+}
+
+void nameUnnamed(Module &M) {
+  unsigned Count = 0;
+  for (GlobalValue &Global : M.global_values())
+    if (!Global.hasName())
+      Global.setName("__unnamed_" + Twine(++Count));
+}
+
+Skeleton makeSkeleton(BytesView Bitcode, unsigned Input) {
+  std::vector<BitcodeModule> Parts = check(getBitcodeModuleList({Bitcode.Data, "input"}));
+  if (Parts.size() != 1)
+    throw Failure("it holds more than one module");
+  // Whatever LLVM has to say of the module, it says again to the regions.
+  std::vector<std::string> Unsaid;
+  auto Context = std::make_unique<LLVMContext>();
+  Context->setDiagnosticHandler(collector(Unsaid, Unsaid));
+  Context->setDiscardValueNames(true);
+  // Both are leaked if this throws: see FatalFailure.
+  LLVMContext *Held = Context.release();
+  Module &M = *check(Parts[0].parseModule(*Held)).release();
+
+  nameUnnamed(M);
+  Skeleton Out{{}, outline(M), M.getSourceFileName(), M.getModuleInlineAsm()};
+  for (DICompileUnit *Unit : M.debug_compile_units())
+    Out.HasMacros |= !Unit->getMacros().empty();
+  Out.Assembly += hollow(M, Input);
+  if (NamedMDNode *Units = M.getNamedMetadata("llvm.dbg.cu"))
+    Units->eraseFromParent();
+  // LTO drops what is dead, and orders its inputs, by whether they have summaries of LLVM's kind.
+  Out.Bitcode =
+      check(Parts[0].getLTOInfo()).HasSummary ? writeForMerge({&M}) : writeBitcode(M, false);
+  delete Held;
+  return Out;
+}
+
+} // namespace graphpm

@@ -1,0 +1,55 @@
+"""Chooses the copies that a region gets of other regions' functions and constants.
+
+A copy lets passes inline the function, or fold loads from the constant. It is never emitted.
+"""
+
+from collections.abc import Iterable, Set
+
+from graphpm.plan import flags as bits
+from graphpm.plan.reach import components
+from graphpm.plan.symbols import Symbols
+
+# The largest callees to import, in instructions: a region's own, then theirs, and so on.
+_SIZES = (100, 100, 70, 50)
+_CONSTANT_SIZE = 65  # In elements, or about a kilobyte.
+_CONSTANT_DEPTH = 3
+
+
+class Importer:
+    def __init__(self, symbols: Symbols) -> None:
+        self._symbols = symbols
+        flags, assembly = symbols.flags, symbols.assembly
+        # Their assembly works only in their own object file.
+        self._fixed = {*assembly.users, *(symbol for tie in assembly.ties for symbol in tie)}
+        self._fixed &= {*assembly.users, *assembly.of_functions}
+        # The inliner takes in a function's only call first, and then finds its caller too large.
+        self._weights = weights = list(symbols.sizes)
+        calls = {f: symbols.calls[f] for f in symbols.having(bits.FUNCTION)}
+        absorbed = bits.CALLED_ONCE | bits.INLINABLE
+        for caller in (function for scc in components(calls) for function in scc):
+            own = (f for f in calls[caller] if flags[f] & absorbed == absorbed and f != caller)
+            weights[caller] += sum(weights[callee] for callee in own)
+
+    def of(self, owned: Set[int]) -> set[int]:
+        symbols, found = self._symbols, set[int]()
+        callers: Iterable[int] = owned
+        for depth in range(len(symbols.names)):
+            limit = _SIZES[depth] if depth < len(_SIZES) else 0
+            called = {f for caller in callers for f in symbols.calls[caller]} - owned - found
+            if not (callers := [f for f in called if self._is_worth_inlining(f, limit)]):
+                break
+            found.update(callers)
+        users: Iterable[int] = (*owned, *found)
+        for _ in range(_CONSTANT_DEPTH):
+            named = {symbol for user in users for symbol in symbols.refs[user]} - owned - found
+            found.update(users := [symbol for symbol in named if self._is_worth_reading(symbol)])
+        return found
+
+    def _is_worth_inlining(self, function: int, limit: int) -> bool:
+        flags = self._symbols.flags[function]
+        wanted = flags & (bits.ALWAYS_INLINE | bits.IMPORT_ONLY) or self._weights[function] <= limit
+        return bool(wanted and flags & bits.INLINABLE) and function not in self._fixed
+
+    def _is_worth_reading(self, symbol: int) -> bool:
+        plain = self._symbols.flags[symbol] & (bits.READABLE | bits.BLOCK_ADDRESS) == bits.READABLE
+        return plain and self._symbols.sizes[symbol] <= _CONSTANT_SIZE and symbol not in self._fixed

@@ -1,0 +1,207 @@
+"""The tasks of a link that has no merged module.
+
+    summarize-input 0 -\\                   /-> region 0 -\\
+    summarize-input 1 ---> merge-summaries --> region 1 ---> join
+    summarize-input 2 -/                   \\-> region 2 -/
+
+The summaries are one plan, and the regions that are cut from them the next. A region reads what it
+needs straight from the inputs.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence, Set
+from dataclasses import replace
+from typing import NamedTuple
+
+from graphpm.frozen import frozen
+from graphpm.plan import flags as bits
+from graphpm.plan import limits, memory, regions, split_tasks, units
+from graphpm.plan.imports import Importer
+from graphpm.plan.program import Program, findings, resolved
+from graphpm.plan.state import JOB, Failure, Goal, Plan, State
+from graphpm.plan.summary import Shard
+from graphpm.plan.symbols import Symbols
+from graphpm.plan.task import Task
+
+# Below this, in instructions, the whole merge is about as quick and gives lld's very code.
+_WORTH_REGIONS = 100_000
+_BATCH_BYTES = 1 << 18  # Smaller inputs are summarized several to a task.
+_SUMMARIES, _WORK = Task("merge-summaries").key, Task("prepare-regions").key
+
+
+class InputPart(NamedTuple):
+    """What a region takes from one input. regions/region.h has this, and the next."""
+
+    id: int
+    home: bool
+    locals: list[tuple[str, str]]
+    taken: list[str]
+
+
+RegionSymbol = tuple[str, int, int, int, Sequence[int]]
+
+
+@frozen
+class Region:
+    """All that goes into a region, apart from its inputs' bitcode. Nothing in it is a position in
+    the program, so an edit elsewhere leaves it as it is."""
+
+    header: bytes
+    preamble: str
+    inputs: list[InputPart]
+    digests: list[str]
+    symbols: list[RegionSymbol]
+    aliases: list[tuple[str, str]]
+
+
+def summarize(goal: Goal, state: State) -> Plan:
+    assert goal.merge
+    sizes, batches, filled = goal.merge.sizes, [list[int]()], 0
+    for number, size in enumerate(sizes):
+        if batches[-1] and filled + size > _BATCH_BYTES:
+            batches.append([])
+            filled = 0
+        batches[-1].append(number)
+        filled += size
+    tasks = [
+        Task(
+            "summarize-input",
+            batch[0],
+            (batch,),
+            (JOB, *(goal.merge.key(number) for number in batch)),
+            site="anywhere",
+            priority=(size := sum(sizes[number] for number in batch)),
+            memory=memory.of_module(size).likely // 2,
+        )
+        for batch in batches
+    ]
+    inputs = (JOB, *(task.key for task in tasks))
+    tasks.append(Task("merge-summaries", None, goal.merge.arguments, inputs, site="anywhere"))
+    return Plan(tuple(tasks), replace(state, values=frozenset([_SUMMARIES])))
+
+
+def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
+    """Or why the program must be merged whole after all."""
+    assert goal.merge
+    symbols, aliases = resolved(program.symbols)
+    if reason := limits.against_regions(program.outline, symbols, unusual_dwarf=goal.unusual_dwarf):
+        return Failure(reason)
+    instructions = sum(symbols.sizes[s] for s in symbols.having(bits.FUNCTION | bits.DEFINED))
+    if goal.merge.choice == "auto" and instructions < _WORTH_REGIONS:
+        return Failure("the program is small")
+
+    found = units.of_objects(symbols)
+    grain = goal.grain or regions.DEFAULT_GRAIN
+    owned = [set(group) for group in regions.cut(program, found, grain)]
+    imported = list(map(Importer(symbols).of, owned))
+    named = [
+        {symbol for user in (*own, *copied) for symbol in symbols.refs[user]} | copied
+        for own, copied in zip(owned, imported, strict=True)
+    ]
+    exported = {s for own, used in zip(owned, named, strict=True) for s in used - own}
+    # Passes and the code generator add calls to these by name, and assembly names those.
+    exported.update(symbols.having(bits.LIBRARY_NAME, bits.WAS_STATIC), symbols.assembly.named)
+
+    describe = _Describer(program, symbols, aliases, exported, found.loose, owned)
+    shards = [_shard(goal.name, symbols, number, own) for number, own in enumerate(owned)]
+    priorities = {n: -rank for rank, n in enumerate(split_tasks.ranked(shards, goal.order))}
+    tasks = []
+    for n, shard in enumerate(shards):
+        region, inputs = describe(n, owned[n], imported[n], named[n])
+        size = shard.size + symbols.size(imported[n])
+        largest = max((program.inputs[number].size for number in inputs), default=0)
+        tasks.append(
+            Task(
+                "region",
+                n,
+                (n, region),
+                (_WORK, *map(goal.merge.key, inputs)),
+                site="anywhere",
+                priority=priorities[n],
+                memory=memory.of_region(size, largest, program.outline.debug_info),
+                shard=shard,
+            )
+        )
+    details = {"shards": len(tasks), "grain": grain, "merge": "regions", "why": goal.merge.why}
+    prepare = Task("prepare-regions", None, (program.outline, details), (JOB,), site="anywhere")
+    locals_ = [program.names[s] for s in sorted(exported) if symbols.flags[s] & bits.LOCAL]
+    then = replace(
+        state,
+        program=None,
+        values=frozenset([_SUMMARIES, _WORK, *(task.key for task in tasks)]),
+        compiles=tuple(tasks),
+        join_inputs=(_WORK, _SUMMARIES),
+        dead=tuple(name.removeprefix("\x01") for name in locals_),  # If nothing uses them any more.
+        was_split=True,
+    )
+    return Plan((prepare, *tasks), then)
+
+
+def _shard(module: str, symbols: Symbols, number: int, owned: Set[int]) -> Shard:
+    functions = tuple(symbols.labels[s] for s in sorted(owned) if symbols.flags[s] & bits.FUNCTION)
+    size = symbols.size(owned)
+    return Shard(module, "region", number, functions, size, size)
+
+
+class _Describer:
+    """Makes a `Region` of a set of symbols."""
+
+    def __init__(
+        self,
+        program: Program,
+        symbols: Symbols,
+        aliases: dict[int, int],
+        exported: Set[int],
+        loose: Sequence[int],
+        owned: Sequence[Set[int]],
+    ) -> None:
+        self._program, self._symbols, self._aliases = program, symbols, aliases
+        self._exported, self._found, self._last = exported, findings(symbols), len(owned) - 1
+        self._roles = dict.fromkeys(symbols.assembly.named, bits.NAMED_BY_ASSEMBLY)
+        for function in loose:
+            self._roles[function] = self._roles.get(function, 0) | bits.IN_SPREAD_SECTION
+        # One region describes what is in a compile unit and in no symbol. The join takes macros
+        # from only one object.
+        homes = {program.origins[s]: n for n, own in reversed([*enumerate(owned)]) for s in own}
+        homes |= {n: self._last for n, one in enumerate(program.inputs) if one.has_macros}
+        self._homes = defaultdict(set)
+        for number, region in homes.items() if program.outline.debug_info else ():
+            self._homes[region].add(number)
+
+    def __call__(
+        self, number: int, owned: Set[int], imported: Set[int], named: Set[int]
+    ) -> tuple[Region, list[int]]:
+        """With the numbers of its inputs."""
+        program, flags, names = self._program, self._symbols.flags, self._program.names
+        defined, homes = sorted(owned | imported), self._homes[number]
+        inputs = sorted({*homes, *(program.origins[s] for s in defined)} - {-1})
+        parts = {n: InputPart(program.inputs[n].id, n in homes, [], []) for n in inputs}
+        for symbol in defined:
+            if part := parts.get(program.origins[symbol]):
+                part.taken.append(names[symbol])
+        written = (s for user in defined for s in program.symbols.refs[user] if self._aliases)
+        aliases = {s for s in written if s in self._aliases}
+        mentioned = sorted(owned | named, key=names.__getitem__)
+        for symbol in (*mentioned, *sorted(aliases)):
+            if flags[symbol] & bits.WAS_STATIC and (part := parts.get(program.origins[symbol])):
+                part.locals.append((program.input_names[symbol], names[symbol]))
+        region = Region(
+            program.headers[number == self._last],
+            self._symbols.assembly.preamble,
+            list(parts.values()),
+            [program.inputs[n].digest for n in inputs],
+            [self._symbol(s, s in owned, s in imported) for s in mentioned],
+            sorted((names[alias], names[self._aliases[alias]]) for alias in aliases),
+        )
+        return region, inputs
+
+    def _symbol(self, symbol: int, owned: bool, imported: bool) -> RegionSymbol:
+        program, roles = self._program, self._roles.get(symbol, 0)
+        if owned:
+            roles |= bits.DEFINES | bits.EXPORTS * (symbol in self._exported)
+        else:
+            roles |= bits.IMPORTS * imported
+            roles |= bits.DECLARES * bool(self._symbols.flags[symbol] & bits.DEFINED)
+        attributes = () if owned or imported else program.attributes[symbol]
+        about = self._found[symbol], program.decided[symbol], attributes
+        return program.names[symbol], roles, *about

@@ -1,0 +1,150 @@
+"""The task that takes one region from the inputs to an object file.
+
+The cache has two keys for it. The first is made of the region's plan and its inputs' digests, and
+needs no reading of IR. If an input has changed, the region is put together, and its own bitcode is
+the key. So it is compiled again only if the edit is in something that it has.
+"""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+from graphpm.errors import Crash, Error
+from graphpm.graph.stages import CODEGEN, derive_stages
+from graphpm.llvm import _native
+from graphpm.observe.watcher import this_task
+from graphpm.pipeline.identity import digest
+from graphpm.plan.module import Outline
+from graphpm.plan.region_tasks import Region
+from graphpm.plan.state import CodeSummary
+from graphpm.serialization.envelope import Envelope
+from graphpm.serialization.packing import encode
+from graphpm.tasks import merge, shards, whole
+from graphpm.tasks.context import TaskContext
+from graphpm.tasks.job import Job
+from graphpm.tasks.log import Log, TaskResult
+from graphpm.tasks.python.host import Host
+from graphpm.tasks.shards import Code, ShardWork
+
+_Assembled = tuple[_native.IRModule, list[int], list[str]]
+
+
+def prepare(
+    context: TaskContext, outline: Outline, details: Mapping[str, object], job: Job
+) -> TaskResult[ShardWork]:
+    """Works out what all the regions share."""
+    log = Log(context.module)
+    with log.span("partition", "split", **details):
+        stages = (*derive_stages(job.graph(outline.triple)), CODEGEN)
+        targets = job.optimizer_target(outline.triple), job.code_target(outline)
+        lowering = merge.left_by_thin_lto(job.recipe, outline.features) if outline.thin else []
+        work = ShardWork(job.recipe, stages, (), *targets, "ld-temp.o", job.audit, {}, {})
+        work = replace(work, keep_ir=job.keep_ir, missing=job.missing, lowering=tuple(lowering))
+        if job.cache_keys and not outline.reads_files:
+            settings = "regions", targets, work.keep_ir, lowering
+            work = replace(work, cache=job.cache_keys.for_shards(stages, settings))
+    return log.done(work)
+
+
+def compile_(
+    context: TaskContext, number: int, region: Region, work: ShardWork, *inputs: Envelope
+) -> TaskResult[Code]:
+    log = Log(context.module)
+    assembled = cache(lambda: _assemble(work, region, inputs, log, number))
+    try:
+        if work.cache:
+            done = _recalled(work, region, assembled, log, number)
+        else:
+            done = _compile(work, region, assembled(), number, context.module)
+    except Crash:
+        raise
+    except Error as problem:
+        failure = str(problem).removeprefix(f"{context.module}: ")
+        done = Log(context.module).done(Code(b"", None, {}, b"", [], failure))
+    code = replace(done.value, warnings=done.warnings)
+    summary = CodeSummary(number, None, code.failure)
+    return replace(done, value=code, spans=[*log.spans, *done.spans], warnings=[], summary=summary)
+
+
+def _assemble(
+    work: ShardWork, region: Region, inputs: Sequence[Envelope], log: Log, number: int
+) -> _Assembled:
+    bitcode = [envelope.bitcode for envelope in inputs]
+    plan = region.header, region.preamble, bitcode, region.inputs, region.symbols, region.aliases
+    with log.span("assemble", "merge", shard=number, modules=len(inputs)):
+        try:
+            return _native.assemble_region(*plan, work.recipe.library_options)
+        except _native.LLVMError as problem:  # The whole merge can tell which input is at fault.
+            raise Error(str(problem)) from None
+
+
+def _recalled(
+    work: ShardWork, region: Region, assembled: Callable[[], _Assembled], log: Log, number: int
+) -> TaskResult[Code]:
+    assert work.cache
+    with log.span("look up", "cache", shard=number):
+        planned = digest(encode([*vars(region).values()]))
+        known = None if work.audit else work.cache.read_note(planned)
+    if not known:
+        module, nodes, checksums = assembled()
+        with log.span("digest", "cache", shard=number):
+            bitcode = _swapped(module.bitcode(), [text.encode() for text in checksums], _texts)
+            known = digest(bitcode, encode([nodes, region.symbols])), checksums
+            work.cache.write_note(planned, known)
+    key, sums = known[0], [bytes.fromhex(text) for text in known[1]]
+
+    def compute() -> TaskResult[Code]:
+        done = _compile(work, region, assembled(), number, log.module)
+        return replace(done, value=replace(done.value, data=_swapped(done.value.data, sums, _raw)))
+
+    # The IR for --save-temps has the checksums as text, so there they are part of the key.
+    given = key, sums if work.keep_ir else None
+    done = work.cache.recall(
+        Code, given, compute, Log(log.module), this_task.watcher.gate, shard=number
+    )
+    data = _replaced(done.value.data, {_raw(n, own): own for n, own in enumerate(sums)})
+    return replace(done, value=replace(done.value, data=data))
+
+
+def _raw(number: int, checksum: bytes) -> bytes:
+    """Stands for a source file's checksum in the cache. Any edit of the file changes the real one,
+    and would cost all the regions that have anything from that file."""
+    return hashlib.shake_128(b"graphpm's checksum %d" % number).digest(len(checksum))
+
+
+def _texts(number: int, checksum: bytes) -> bytes:
+    return _raw(number, checksum).hex().encode()[: len(checksum)]
+
+
+def _swapped(data: bytes, sums: Sequence[bytes], stand_in: Callable[[int, bytes], bytes]) -> bytes:
+    return _replaced(data, {own: stand_in(number, own) for number, own in enumerate(sums)})
+
+
+def _replaced(data: bytes, replacements: Mapping[bytes, bytes]) -> bytes:
+    for old, new in replacements.items():
+        data = data.replace(old, new)
+    return data
+
+
+def _compile(
+    work: ShardWork, region: Region, assembled: _Assembled, number: int, name: str
+) -> TaskResult[Code]:
+    assert work.code_target
+    (module, nodes, _), log = assembled, Log(name)
+    if work.recipe.verifies:
+        with log.span("verify", "verify", shard=number):
+            module.verify_input()
+    merge.lower(module, work.recipe, work.optimizer_target, work.lowering, log)
+    with log.span("build passes", "plan", shard=number):
+        work.recipe.load(module, work.optimizer_target)
+    this_task.watcher.printer.start(module)
+    host = Host(work.recipe, module)
+    for stage in work.stages[:-1]:
+        whole.refresh(module, stage, log)
+        log.run(host, stage, shard=number)
+    with log.span("seal", "split", shard=number):
+        module.unload_pipeline()
+        exports = _native.seal_region(module, region.symbols, work.code_target.relocation == "pic")
+    done = shards.emit(work, work.code_target, module, log, number, exports, forbidden=())
+    return replace(done, value=replace(done.value, nodes=nodes))

@@ -1,0 +1,148 @@
+"""The tasks that summarize a link's inputs, and merge the summaries in place of the IR.
+
+An input's summary is its skeleton, which regions/skeleton.h describes, with a few more facts.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from graphpm.errors import Error
+from graphpm.llvm import _native
+from graphpm.pipeline.identity import digest
+from graphpm.plan.module import Outline
+from graphpm.plan.program import InputSummary, Program, region_names
+from graphpm.plan.state import Failure
+from graphpm.plan.summary import key_of
+from graphpm.serialization.envelope import Envelope
+from graphpm.tasks import merge
+from graphpm.tasks.caching import reads_files
+from graphpm.tasks.context import TaskContext
+from graphpm.tasks.job import Job
+from graphpm.tasks.log import Log, TaskResult
+from graphpm.tasks.merge import MergeSettings, Resolutions
+from graphpm.tasks.summaries import outline_of, symbols_from
+
+
+class Summary(NamedTuple):
+    """Of one input. It is plain data, as the cache keeps it."""
+
+    skeleton: bytes
+    source: str
+    features: Sequence[str]  # These four are as in `Outline`.
+    attributes: Sequence[str]
+    debug_info: bool
+    plain_dwarf: bool
+    has_macros: bool
+    private: Sequence[str]  # See `merge.convert`.
+    obstacle: str = ""  # Why there is no summary.
+
+
+class Summarized(NamedTuple):
+    name: str
+    triple: str
+    size: int
+    digest: str
+    summary: Summary
+
+
+def summarize(
+    context: TaskContext, numbers: Sequence[int], job: Job, *inputs: Envelope
+) -> TaskResult[list[Summarized]]:
+    log, found = Log(context.module), []
+    cache = job.cache_keys.for_inputs() if job.cache_keys else None
+    with log.span("summarize", "merge", modules=len(inputs)):
+        for number, envelope in zip(numbers, inputs, strict=True):
+            own = digest(envelope.bitcode) if cache else ""
+            stored = cache.read_note(f"{own} {number}") if cache and not job.audit else None
+            summary = Summary(*stored) if stored else _summary_of(envelope, number)
+            if cache and not stored:
+                cache.write_note(f"{own} {number}", summary)
+            about = envelope.name, envelope.triple, len(envelope.bitcode)
+            found.append(Summarized(*about, own, summary))
+    return log.done(found)
+
+
+def _summary_of(envelope: Envelope, number: int) -> Summary:
+    try:
+        made = _native.make_skeleton(envelope.bitcode, number)
+        thin = made.assembly and _native.is_thin_bitcode(envelope.bitcode)
+        private = merge.private_names(made.assembly, envelope.bitcode) if thin else set()
+    except _native.LLVMError as problem:  # If it is damaged, the whole merge says so.
+        return Summary(b"", "", (), (), False, True, False, (), str(problem))
+    outline = outline_of(made.outline)
+    facts = outline.features, outline.attributes, outline.debug_info, outline.plain_dwarf
+    return Summary(made.bitcode, made.source, *facts, made.has_macros, sorted(private))
+
+
+def merge_summaries(
+    context: TaskContext,
+    resolutions: Sequence[Resolutions],
+    how: MergeSettings,
+    job: Job,
+    *batches: Sequence[Summarized],
+) -> TaskResult[Any]:
+    """Its value is the plan for the join, and its summary the `Program`."""
+    log, inputs = Log(context.module), [one for batch in batches for one in batch]
+    if obstacle := _obstacle(inputs):
+        return log.done(None, summary=Failure(obstacle))
+    skeletons = [Envelope(one.name, one.triple, (), (), one.summary.skeleton) for one in inputs]
+    try:
+        module = merge.linked(job.recipe, skeletons, resolutions, how, log)
+        with log.span("describe", "merge"):
+            program = _program(module, inputs, how)
+            plan = _native.join_plan_of_regions(module, program.names)
+            module.close()
+    except Error as problem:
+        return log.done(None, summary=Failure(str(problem).removeprefix(f"{log.module}: ")))
+    return log.done(plan, summary=program)
+
+
+def _obstacle(inputs: Sequence[Summarized]) -> str:
+    for one in inputs:
+        if one.summary.obstacle:
+            return f"{one.name} has no summary, as {one.summary.obstacle}"
+    if any(one.summary.private for one in inputs):
+        named = [(one.summary.skeleton, set(one.summary.private)) for one in inputs]
+        if len(merge.groups(named)) > 1:
+            return "the assembly of two ThinLTO modules has the same private name"
+    return ""
+
+
+def _program(module: _native.IRModule, inputs: Sequence[Summarized], how: MergeSettings) -> Program:
+    described = _native.describe_program(module)
+    symbols, origins, own_names = (
+        symbols_from(described.symbols),
+        described.inputs,
+        described.input_names,
+    )
+    seen, ids = Counter[str](), []
+    for one in inputs:  # An object's name may be new in every build, and its source's is not.
+        seen[one.summary.source] += 1
+        ids.append(key_of(f"{one.summary.source} {seen[one.summary.source]}") >> 1)
+    names = region_names(symbols, origins, own_names, ids)
+    summaries = [one.summary for one in inputs]
+    outline: Outline = replace(
+        outline_of(module.outline()),
+        debug_info=any(one.debug_info for one in summaries),
+        plain_dwarf=all(one.plain_dwarf for one in summaries),
+        attributes=tuple(sorted({name for one in summaries for name in one.attributes})),
+        features=tuple(sorted({name for one in summaries for name in one.features})),
+        thin=how.thin,
+        reads_files=reads_files(symbols),
+    )
+    return Program(
+        outline,
+        symbols,
+        [
+            InputSummary(own, one.digest, one.size, one.summary.has_macros)
+            for own, one in zip(ids, inputs, strict=True)
+        ],
+        origins,
+        own_names,
+        names,
+        described.decided,
+        described.attributes,
+        (_native.region_header(module, [], False), _native.region_header(module, names, True)),
+    )

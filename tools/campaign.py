@@ -16,6 +16,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from graphpm.llvm.toolchain import find
@@ -36,11 +37,14 @@ class Unfit(Exception):
 
 
 class Case:
-    def __init__(self, seed: int, folder: Path) -> None:
+    def __init__(self, seed: int, folder: Path, *, regions: bool = False) -> None:
         self.seed, self.folder, self.dice = seed, folder, random.Random(seed)
         self.level, self.debug = self.dice.choice(LEVELS), self.dice.choice(("-g0", "-g"))
         self.schedule = [f"--grain={self.dice.choice((1, 1, 30, 300, 3000))}"]
         self.schedule += self.dice.choice(([], [f"--schedule={AT_RANDOM}"]))
+        self.regions = regions
+        if regions:
+            self.schedule[1:] = ["--merge=regions"]
 
     def outcome(
         self, *command: object, seconds: float = _SECONDS
@@ -56,9 +60,14 @@ class Case:
     def call(self, *command: object, seconds: float = _SECONDS) -> bytes:
         done = self.outcome(*command, seconds=seconds)
         if done.returncode:
+            self.check_regions(done.stderr)
             said = done.stderr.decode(errors="replace")[:500]
             raise Failed(f"{shlex.join(done.args)} gave {done.returncode}: {said}")
         return done.stdout
+
+    def check_regions(self, said: bytes) -> None:
+        if refusal := re.search(rb"--merge regions cannot work, because (\w+ \w+ \w+)", said):
+            raise Unfit(f"regions are refused, as {refusal[1].decode()} ...")
 
     def peer(self, why: str, *command: object, seconds: float = _SECONDS) -> bytes:
         try:
@@ -79,6 +88,8 @@ class Case:
         return self.compiled(sources, *flags, "-emit-llvm")
 
     def graphpm(self, command: str, *arguments: object) -> None:
+        if self.regions and command != "link":
+            raise Unfit("it has no link")
         self.call(*GRAPHPM, command, f"-{self.level}", *self.schedule, *arguments)
 
     def match_opt(self, module: str) -> None:
@@ -184,13 +195,15 @@ Kind = Callable[[Case], str | None]  # It may say how the case has passed.
 KINDS: Sequence[Kind] = (one_file, several_files, one_file, several_files, stress)
 
 
-def attempt(seed: int, home: Path, kinds: Sequence[Kind] = KINDS) -> tuple[str, str]:
+def attempt(
+    seed: int, home: Path, kinds: Sequence[Kind] = KINDS, *, regions: bool = False
+) -> tuple[str, str]:
     """The kind of case, and "passed", "FAILED" or why it was skipped."""
     kind, folder = kinds[seed % len(kinds)], home / str(seed)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     try:
-        how = kind(Case(seed, folder))
+        how = kind(Case(seed, folder, regions=regions))
         outcome = f"passed: {how}" if how else "passed"
     except Unfit as reason:
         outcome = f"skipped: {reason}"
@@ -206,10 +219,16 @@ def main(kinds: Sequence[Kind], description: str) -> None:
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--folder", type=Path, default=Path("build/campaign"))
+    parser.add_argument("--regions", action="store_true", help="link with --merge regions")
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.count)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        outcomes = Counter(pool.map(lambda seed: attempt(seed, arguments.folder, kinds), seeds))
+        outcomes = Counter(
+            pool.map(
+                partial(attempt, home=arguments.folder, kinds=kinds, regions=arguments.regions),
+                seeds,
+            )
+        )
     for (kind, outcome), count in sorted(outcomes.items()):
         print(f"{count:6} {kind.replace('_', ' ')}: {outcome}")
     sys.exit(any(outcome == "FAILED" for _, outcome in outcomes))

@@ -77,6 +77,8 @@ class Link:
         self.case, dice = case, case.dice
         self.output = dice.choice(_OUTPUTS)
         self.flags = dice.choice(("", "--schedule=serial", "--grain=1", "--grain=1", "--grain=20"))
+        if case.regions:
+            self.flags = f"--merge=regions --grain={20 if '20' in self.flags else 1}"
         wrapped = dice.sample(FUNCTIONS, dice.choice((0, 0, 0, 1, 2)))
         self._versioned = self.output not in ("-static", "-r") and dice.random() < 0.25
         made = units(dice, wrapped, versioned=self._versioned)
@@ -166,6 +168,7 @@ class Outcome:
         # On several threads, lld lists the references to an undefined symbol in any order.
         settings = ("env", f"GRAPHPM_FLAGS=-j2 {link.flags}")
         done = case.outcome(*settings, *command, "-Wl,--threads=1", "-o", "out")
+        case.check_regions(done.stderr)
         self.status, self.linked = done.returncode, (case.folder / "out").exists()
         self.said = (done.stdout + done.stderr).decode().splitlines()
         self.printed = self._run() if self.linked else []
@@ -204,6 +207,17 @@ def symbol_tables(case: Case, path: str) -> dict[str, list[str]]:
         if one["AddressAlignment"] >= 64
     )
     return tables
+
+
+def comparable_locals(theirs: list[str], ours: list[str]) -> tuple[list[str], list[str]]:
+    """Regions inline and drop other locals than the whole module does. So a local is compared if
+    both have one of its name, or if its name is one of graphpm's making."""
+    shared = {row.split(" ")[0] for row in theirs} & {row.split(" ")[0] for row in ours}
+
+    def is_compared(row: str) -> bool:
+        return " Local " not in row or "graphpm" in row or row.split(" ")[0] in shared
+
+    return [*filter(is_compared, theirs)], [*filter(is_compared, ours)]
 
 
 def same(what: str, theirs: Sequence[object], ours: Sequence[object]) -> None:
@@ -245,6 +259,8 @@ def _aspects(link: Link, theirs: Outcome, ours: Outcome) -> dict[str, tuple[list
             # One module can internalize more than ThinLTO, whose objects refer to each other.
             own = [row for row in own if " Local " not in row]
             table = [row for row in table if row in own]
+        elif name == "Symbols" and link.case.regions:
+            table, own = comparable_locals(table, own)
         aspects[f"the tables of {name}"] = table, own
     if exact:
         aspects["the bytes"] = [hash(theirs.data)], [hash(ours.data)]
@@ -260,7 +276,7 @@ def random_link(case: Case) -> str:
     excused = {}
     if differing and link.has_thin:
         (case.folder / "full").mkdir()
-        again = Link(Case(case.seed, case.folder / "full"), thin_as_full=True)
+        again = Link(Case(case.seed, case.folder / "full", regions=case.regions), thin_as_full=True)
         excused = _aspects(link, Outcome(again, find("ld.lld"), "theirs"), ours)
     for what, two in differing.items():
         full, own = excused.get(what, ([], []))

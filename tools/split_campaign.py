@@ -7,7 +7,7 @@ symbols that lld gives. A case that fails keeps its folder, with `commands.sh`.
 
 import campaign
 from campaign import Case, Failed
-from link_campaign import OURS, same, symbol_tables
+from link_campaign import OURS, comparable_locals, same, symbol_tables
 from random_hazards import File
 
 from graphpm.llvm.toolchain import find
@@ -68,7 +68,8 @@ def link(case: Case) -> None:
     same("the programs' outputs", expected, printed)
     theirs, ours = (symbol_tables(case, name) for name in ("theirs", "ours"))
     for name, table in theirs.items():
-        same(f"the tables of {name}", table, ours[name])
+        both = comparable_locals(table, ours[name]) if case.regions else (table, ours[name])
+        same(f"the tables of {name}", *both)
     if case.debug == "-g":
         verify = (find("llvm-dwarfdump"), "--verify")
         if not case.outcome(*verify, "theirs").returncode:

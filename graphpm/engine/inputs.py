@@ -46,8 +46,8 @@ class ModuleInput:
     def from_stored(cls, stored: Sequence[Any], *, merged: bool) -> Self:
         if not merged:
             return cls.read(Source(*stored))
-        defaults = [(), "whole"][len(stored) - 2 :]  # Earlier releases have stored less.
-        packed, resolutions, settings, choice = [*stored, *defaults]
+        defaults: list[Any] = [(), "whole"][len(stored) - 2 :]  # Earlier releases have stored less.
+        packed, resolutions, settings, choice = list(stored) + defaults
         envelopes = list(map(Envelope.unpack, packed))
         sizes = tuple(len(one.bitcode) for one in envelopes)
         thin = tuple(n for n, one in enumerate(envelopes) if _is_thin(one))

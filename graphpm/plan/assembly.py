@@ -154,6 +154,8 @@ class Assembly:
     @cached_property
     def named(self) -> frozenset[int]:
         """The symbols that must keep their names. Any word counts."""
+        if not self:
+            return frozenset()
         words = {word for piece, _ in self._pieces for word in piece.words}
         spelt = (n for n, (piece, _) in enumerate(self._pieces) if piece.spells_operands)
         operands = (symbol for n in spelt for symbol in self.operands.get(n, ()))

@@ -26,7 +26,7 @@ from graphpm.plan.task import Task
 # Below this, in instructions, the whole merge is about as quick and gives lld's very code.
 _WORTH_REGIONS = 100_000
 _BATCH_BYTES = 1 << 18  # Smaller inputs are summarized several to a task.
-_SUMMARIES, _WORK = Task("merge-summaries").key, Task("prepare-regions").key
+_WORK, _RELEASE = Task("prepare-regions").key, Task("release-summaries").key
 
 
 class InputPart(NamedTuple):
@@ -76,8 +76,8 @@ def summarize(goal: Goal, state: State) -> Plan:
         for batch in batches
     ]
     inputs = (JOB, *(task.key for task in tasks))
-    tasks.append(Task("merge-summaries", None, goal.merge.arguments, inputs, site="anywhere"))
-    return Plan(tuple(tasks), replace(state, values=frozenset([_SUMMARIES])))
+    tasks.append(Task("merge-summaries", None, goal.merge.arguments, inputs))
+    return Plan(tuple(tasks), state)
 
 
 def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
@@ -128,13 +128,13 @@ def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
     then = replace(
         state,
         program=None,
-        values=frozenset([_SUMMARIES, _WORK, *(task.key for task in tasks)]),
+        values=frozenset([_RELEASE, _WORK, *(task.key for task in tasks)]),
         compiles=tuple(tasks),
-        join_inputs=(_WORK, _SUMMARIES),
+        join_inputs=(_WORK, _RELEASE),
         dead=tuple(name.removeprefix("\x01") for name in locals_),  # If nothing uses them any more.
         was_split=True,
     )
-    return Plan((prepare, *tasks), then)
+    return Plan((prepare, *tasks, Task("release-summaries", priority=-1)), then)
 
 
 def _shard(module: str, symbols: Symbols, number: int, owned: Set[int]) -> Shard:
@@ -203,5 +203,5 @@ class _Describer:
             roles |= bits.IMPORTS * imported
             roles |= bits.DECLARES * bool(self._symbols.flags[symbol] & bits.DEFINED)
         attributes = () if owned or imported else program.attributes[symbol]
-        about = self._found[symbol], program.decided[symbol], attributes
+        about = self._found.get(symbol, 0), program.decided[symbol], attributes
         return program.names[symbol], roles, *about

@@ -22,6 +22,7 @@ from graphpm.plan.units import Units
 
 DEFAULT_GRAIN = 12000  # Instructions.
 _FEW_USERS = 6
+_SMALL_DATA = 16
 
 
 class _Clusters:
@@ -51,16 +52,17 @@ def cut(program: Program, units: Units, grain: int) -> list[list[int]]:
     calls = {f: symbols.calls[f] for f in symbols.having(bits.FUNCTION)}
     for function in (f for scc in components(calls) for f in scc):  # Callees come first.
         if flags[function] & bits.CALLED_ONCE:
-            clusters.join([function, *users[function]], 3 * grain // 2)
+            # A caller that is over the limit by itself may still grow by a quarter.
+            callers = (5 * symbols.sizes[caller] // 4 for caller in users[function] if grain > 1)
+            clusters.join([function, *users[function]], max([3 * grain // 2, *callers]))
     shared = (s for s, own in users.items() if len(own) <= _FEW_USERS)
     for symbol in sorted(shared, key=lambda s: (len(users[s]), s)):
         if not flags[symbol] & bits.READABLE:
             clusters.join([symbol, *users[symbol]], grain)
-    for unit in units.data:  # Otherwise data would have regions of its own, far from its users.
-        if own := users.get(unit[0]):
-            clusters.join(
-                [unit[0], min(own)], 3 * grain // 2 if symbols.size(unit) > 16 else 1 << 60
-            )
+    # Data that is still alone would have regions of its own, far from its users.
+    for number, unit in enumerate(units.data, len(units.members)):
+        if number not in clusters.sets.parents and (own := users.get(unit[0])):
+            clusters.join([unit[0], min(own)], 2 * grain + _SMALL_DATA)
 
     joined: dict[int, list[int]] = defaultdict(list)
     for number, unit in enumerate(members):

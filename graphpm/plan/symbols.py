@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import field
 from functools import cached_property
+from itertools import chain
 
 from graphpm.frozen import frozen
 from graphpm.plan.assembly import Assembly
@@ -32,7 +33,16 @@ class Symbols:
     def having(self, wanted: int, without: int = 0) -> list[int]:
         """The symbols with all of the `wanted` flags, and none of the others."""
         mask = wanted | without
-        return [symbol for symbol, flags in enumerate(self.flags) if flags & mask == wanted]
+        kinds = (own for flags, own in self._by_flags.items() if flags & mask == wanted)
+        return sorted(chain.from_iterable(kinds))
+
+    @cached_property
+    def _by_flags(self) -> dict[int, list[int]]:
+        """There are few kinds of symbol, and most symbols are strings that nobody asks for."""
+        kinds = defaultdict(list)
+        for symbol, flags in enumerate(self.flags):
+            kinds[flags].append(symbol)
+        return kinds
 
     def size(self, members: Iterable[int]) -> int:
         """In instructions, or what is as much work."""

@@ -36,7 +36,7 @@ class TaskContext:
             raise WorkerLost(f"{this_worker.name} died")
         return loaded, Log(self.module)
 
-    def keep(self, loaded: LoadedModule) -> None:
+    def keep(self, loaded: object) -> None:
         this_worker.workspace.modules[self.home] = loaded
 
     def free(self, log: Log) -> None:

@@ -35,6 +35,7 @@ KINDS = {
     "merge-summaries": "skeletons.merge_summaries",
     "prepare-regions": "regions.prepare",
     "region": "regions.compile_",
+    "release-summaries": "skeletons.release",
     # Building again, unsplit.
     "checkpoint": "whole.checkpoint",
     "restore": "whole.restore",

@@ -6,13 +6,13 @@ An input's summary is its skeleton, which regions/skeleton.h describes, with a f
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 from graphpm.errors import Error
 from graphpm.llvm import _native
 from graphpm.pipeline.identity import digest
 from graphpm.plan.module import Outline
-from graphpm.plan.program import InputSummary, Program, region_names
+from graphpm.plan.program import InputSummary, Program, keeping_names
 from graphpm.plan.state import Failure
 from graphpm.plan.summary import key_of
 from graphpm.serialization.envelope import Envelope
@@ -45,6 +45,11 @@ class Summarized(NamedTuple):
     size: int
     digest: str
     summary: Summary
+
+
+class _Merged(NamedTuple):
+    module: _native.IRModule
+    names: Sequence[str]
 
 
 def summarize(
@@ -82,8 +87,8 @@ def merge_summaries(
     how: MergeSettings,
     job: Job,
     *batches: Sequence[Summarized],
-) -> TaskResult[Any]:
-    """Its value is the plan for the join, and its summary the `Program`."""
+) -> TaskResult[None]:
+    """Its summary is the `Program`."""
     log, inputs = Log(context.module), [one for batch in batches for one in batch]
     if obstacle := _obstacle(inputs):
         return log.done(None, summary=Failure(obstacle))
@@ -92,11 +97,19 @@ def merge_summaries(
         module = merge.linked(job.recipe, skeletons, resolutions, how, log)
         with log.span("describe", "merge"):
             program = _program(module, inputs, how)
-            plan = _native.join_plan_of_regions(module, program.names)
-            module.close()
     except Error as problem:
         return log.done(None, summary=Failure(str(problem).removeprefix(f"{log.module}: ")))
-    return log.done(plan, summary=program)
+    context.keep(_Merged(module, program.names))
+    return log.done(None, summary=program)
+
+
+def release(context: TaskContext) -> TaskResult["_native._JoinPlan"]:
+    """Works out the plan for the join, while the regions run."""
+    kept, log = context.open()
+    with log.span("describe", "split"):
+        plan = _native.join_plan_of_regions(*cast(_Merged, kept))
+    context.free(log)
+    return log.done(plan)
 
 
 def _obstacle(inputs: Sequence[Summarized]) -> str:
@@ -121,7 +134,7 @@ def _program(module: _native.IRModule, inputs: Sequence[Summarized], how: MergeS
     for one in inputs:  # An object's name may be new in every build, and its source's is not.
         seen[one.summary.source] += 1
         ids.append(key_of(f"{one.summary.source} {seen[one.summary.source]}") >> 1)
-    names = region_names(symbols, origins, own_names, ids)
+    names = _native.region_names(module, ids, keeping_names(symbols))
     summaries = [one.summary for one in inputs]
     outline: Outline = replace(
         outline_of(module.outline()),

@@ -66,6 +66,12 @@ void bindRegions(nb::module_ &Py) {
       NoGil);
   Py.def("describe_program", [](IRModule &Merged) { return Merged.with(describeProgram); }, NoGil);
   Py.def(
+      "region_names",
+      [](IRModule &Merged, const std::vector<uint64_t> &Ids, const std::vector<unsigned> &Kept) {
+        return Merged.with([&](llvm::Module &M) { return regionNames(M, Ids, Kept); });
+      },
+      NoGil);
+  Py.def(
       "region_header",
       [](IRModule &Merged, const Names &Given, bool Remainder) {
         return Merged.with([&](llvm::Module &M) { return writeHeader(M, Given, Remainder); });

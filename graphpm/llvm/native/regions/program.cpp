@@ -2,9 +2,12 @@
 
 #include "module.h"
 
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/AttributeMask.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/Support/ModRef.h"
+#include "llvm/Support/xxhash.h"
 #include "llvm/Transforms/IPO/GlobalDCE.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
@@ -59,7 +62,7 @@ unsigned flagsOf(GlobalValue &Global, unsigned Noted) {
   if (!F) {
     auto *Target = dyn_cast<GlobalObject>(Global.getOperand(0));
     bool Plain = isa<GlobalAlias>(Global) && Local && Target && Target->hasLocalLinkage();
-    return Flags | (Plain ? unsigned(PlainAlias) : Throws | Reads | Writes);
+    return Flags | If(Plain, PlainAlias) | Throws | Reads | Writes;
   }
   bool Opaque = F->hasFnAttribute(Attribute::Naked) || F->isPresplitCoroutine();
   bool Inlines = !F->isDeclaration() && !F->isInterposable() && !Opaque &&
@@ -120,6 +123,33 @@ Program describeProgram(Module &Merged) {
   for (auto &[Key, Pieces] : Fragments)
     Out.Symbols.Ties["debug-fragment"].push_back(Pieces);
   return Out;
+}
+
+std::vector<std::string> regionNames(Module &Merged, const std::vector<uint64_t> &Ids,
+                                     const std::vector<unsigned> &Kept) {
+  DenseSet<unsigned> Keeps(from_range, Kept);
+  DenseMap<uint64_t, uint64_t> Counts;
+  TargetLibraryInfoImpl Library(Merged.getTargetTriple());
+  std::vector<std::string> Names;
+  for (auto [Index, Global] : enumerate(Merged.global_values())) {
+    std::string &Name = Names.emplace_back(Global.getName());
+    auto Found = Global.hasLocalLinkage() ? Note::of(Global) : std::nullopt;
+    if (LibFunc Known; !Found || !(Found->first.Flags & WasStatic) || Keeps.contains(Index) ||
+                       !(Global.getName().contains('.') || Library.getLibFunc(Name, Known)))
+      continue;
+    auto [Noted, Stem] = *Found;
+    while (Stem.rtrim("0123456789").ends_with(".") && isDigit(Stem.back()))
+      Stem = Stem.rtrim("0123456789").drop_back();
+    uint64_t Identity[] = {Ids.at(Noted.Input), xxh3_64bits(Stem), Noted.Digest, 0};
+    auto Hash = [&] {
+      return xxh3_64bits({reinterpret_cast<uint8_t *>(Identity), sizeof Identity});
+    };
+    Identity[3] = ++Counts[Hash() >> 1];
+    // An assembler never puts a name that starts with .L in an object's symbol table.
+    bool Hidden = Stem.consume_front("\1") || Stem.starts_with(".L");
+    Name = ((Hidden ? "local" : "") + Stem + IdMark + utohexstr(Hash(), true, 16)).str();
+  }
+  return Names;
 }
 
 void addAttributes(Function &Declaration, ArrayRef<uint64_t> Attributes) {

@@ -28,6 +28,15 @@ struct Program {
 /// Drops what is dead first.
 Program describeProgram(llvm::Module &Merged);
 
+/// A name for each symbol that no edit elsewhere changes, and that no pass will make up. `Ids` are
+/// the inputs'.
+///
+/// The merge tells statics of one name apart by a counter, as clang does strings. Here they are
+/// known by their input, and data by its contents too. A static that has a library's name loses it,
+/// so that passes do not take it for the library's while it is external.
+std::vector<std::string> regionNames(llvm::Module &Merged, const std::vector<uint64_t> &Ids,
+                                     const std::vector<unsigned> &Kept);
+
 /// Gives a declaration what is known of the definition, unless their types differ.
 void addAttributes(llvm::Function &Declaration, llvm::ArrayRef<uint64_t> Attributes);
 

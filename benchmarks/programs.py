@@ -123,25 +123,6 @@ def objdump_inputs(lto: str, *flags: str) -> list[Path]:
 
 
 @once
-def objdump_edited(folder: Path) -> None:
-    """objdump.c with one line of one function changed, as full.o and thin.o."""
-    build = binutils()
-    source, made = build / "source/binutils/objdump.c", build / "binutils/objdump.o"
-    text, line = source.read_text(), 'printf (_("Sections:\\n"));'
-    if text.count(line) != 1:
-        sys.exit(f"{source} does not have the line to edit")
-    try:
-        source.write_text(text.replace(line, 'printf ("%u sections:\\n", abfd->section_count);'))
-        call("make", "-C", made.parent, made.name)
-        shutil.move(made, folder / "objdump.bc")
-    finally:
-        source.write_text(text)
-        call("make", "-C", made.parent, made.name)
-    for name, lto in (("full.o", "-flto"), ("thin.o", "-flto=thin")):
-        compile_all([(folder / "objdump.bc", folder / name)], "-O2", lto)
-
-
-@once
 def gold(folder: Path) -> None:
     """binutils' other linker, a C++ program, as far as its objects."""
     source = binutils() / "source"

@@ -245,6 +245,8 @@ class Link:
             return self._choice, "it was asked for"
         if not obstacle and not re.fullmatch("lto<O[^0]>", job.recipe.text):
             obstacle = "the pipeline is not the usual one that optimizes"
+        if not obstacle and self._for_rustc:
+            obstacle = "Rust's code runs slower from regions"
         if not obstacle and size < _WORTH_SUMMARIES:
             obstacle = "the program is small"
         return ("whole", obstacle) if obstacle else ("auto", "the program is large")

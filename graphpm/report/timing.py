@@ -12,7 +12,7 @@ _OVERHEADS = {
     "hooks": "(initializers and finalizers)",
     "io": "(reading and writing)",
     "link": "(clang and lld)",
-    "merge": "(LTO merge)",
+    "merge": "(merging, or summaries and regions)",
     "plan": "(planning, and building pipelines)",
     "split": "(splitting and splicing)",
     "verify": "(verifier)",
@@ -43,6 +43,8 @@ def timing_report(trace: Trace) -> str:
         lines.append(f"{time:9.4f} {time / total:6.1%} {'':>9}  of these, at {PRE_BUILTIN_LINK}")
     if looked := Counter(s.details["cache"] for s in trace.spans if "cache" in s.details):
         lines.append(f"Cache: {looked['hit']} hits, {looked['miss']} misses")
+    for chosen in (span.details for span in trace.spans if "merge" in span.details):
+        lines.append(f"Merge: {chosen['merge']} ({chosen['why']})")
     scaling = trace.scaling()
     predicted = ", ".join(f"{gain:.1f}x on {count}" for count, gain in scaling.speed_ups.items())
     lines.append(

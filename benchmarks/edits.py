@@ -1,0 +1,121 @@
+"""Relinks objdump after each of 21 small edits, beside ThinLTO with its cache."""
+
+import re
+import shutil
+import statistics
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import programs
+from measure import GRAPHPM, Command, report, sample
+
+from graphpm.llvm.toolchain import find
+
+_PEER = "ThinLTO with its cache"
+_FILES = {
+    "main-objdump": "binutils/objdump.c",
+    "main-dwarf": "binutils/dwarf.c",
+    "main-stabs": "binutils/stabs.c",
+    "libbfd-elf": "bfd/elf.c",
+    "libbfd-archive": "bfd/archive.c",
+    "libopcodes-arm-dis": "opcodes/arm-dis.c",
+    "libiberty-cp-demangle": "libiberty/cp-demangle.c",
+}
+_HELPER = '__attribute__((noinline)) static void added(void) { __asm__ volatile ("nop"); }\n'
+# Each is given the text before a function's opening brace, and after it.
+_EDITS: dict[str, Callable[[str, str], str]] = {
+    "statement": lambda before, after: f'{before}{{ __asm__ volatile ("nop");{after}',
+    "string": lambda before, after: f'{before}{{\n  __builtin_puts ("an edit");{after}',
+    "function": lambda before, after: f"{_HELPER}{before}{{\n  added ();{after}",
+}
+
+
+def _versions(text: str) -> Iterator[tuple[str, str]]:
+    """The edits are a quarter, a half and three quarters of the way through the functions."""
+    braces = [match.start(1) for match in re.finditer(r"\)\n(\{)\n", text)]
+    yield "original", text
+    for quarter, (name, edit) in enumerate(_EDITS.items(), 1):
+        at = braces[len(braces) * quarter // 4]
+        yield name, edit(text[:at], text[at + 1 :])
+
+
+@programs.once
+def objdump_edits(folder: Path, *flags: str) -> None:
+    """MODULE.EDIT.full.o and MODULE.EDIT.thin.o. A source has the same path in each version."""
+    build = programs.binutils()
+
+    def compile_(module: str) -> None:
+        source, own = folder / Path(_FILES[module]).name, Path(_FILES[module]).parent
+        folders = (own, "source" / own, "bfd", "source/bfd", "source/include", "source/zlib")
+        words = [find("clang"), "-O2", "-w", *flags, *(f"-I{build / one}" for one in folders)]
+        words += [
+            "-DHAVE_CONFIG_H",
+            '-DLOCALEDIR=""',
+            "-DOBJDUMP_PRIVATE_VECTORS=",
+            "-c",
+            str(source),
+        ]
+        for name, text in _versions((build / "source" / _FILES[module]).read_text()):
+            source.write_text(text)
+            for kind in ("full", "thin"):
+                programs.call(*words, f"-flto={kind}", "-o", folder / f"{module}.{name}.{kind}.o")
+
+    with ThreadPoolExecutor(programs.CPUS) as pool:
+        list(pool.map(compile_, _FILES))
+
+
+def _relinks(out: Path, target: float, *flags: str) -> None:
+    edited, clang = objdump_edits(*flags), (find("clang"), "-O2", "-fuse-ld=lld")
+    inputs = {}
+    for kind, lto in (("full", "-flto"), ("thin", "-flto=thin")):
+        (out / kind).mkdir()
+        inputs[kind] = [
+            shutil.copy(one, out / kind)
+            for one in sorted(programs.objdump(lto, *flags).glob("*.o"))
+        ]
+
+    def use(module: str, version: str) -> None:
+        for kind in inputs:
+            shutil.copy(edited / f"{module}.{version}.{kind}.o", out / kind / f"{module}.o")
+
+    cold = [*clang, f"--ld-path={GRAPHPM.with_name('graphpm-ld')}", "-flto", *inputs["full"], "-o"]
+    ours: Command = ["env", f"GRAPHPM_FLAGS=--cache-dir {out / 'ours'}", *cold, out / "warm"]
+    theirs: Command = [*clang, "-flto=thin", *inputs["thin"], "-o", out / "peer"]
+    theirs = [*theirs, f"-Wl,--thinlto-jobs=2,--thinlto-cache-dir={out / 'theirs'}"]
+    for module in _FILES:
+        use(module, "original")
+    sample(ours), sample(theirs)
+    times = []
+    for module, edit in ((module, edit) for module in _FILES for edit in _EDITS):
+        use(module, edit)
+        times.append((sample(ours).seconds, sample(theirs).seconds))
+        use(module, "original")
+
+    ratios, job = [peer / own for own, peer in times], " ".join(["relink after an edit", *flags])
+    median, (own, peer) = (
+        statistics.median(ratios),
+        map(statistics.median, zip(*times, strict=True)),
+    )
+    figures = (
+        f"{median:.2f}x as fast, and {min(ratios):.2f}x at worst; {own:.2f} s against {peer:.2f} s"
+    )
+    report(job, _PEER, figures, f"at least {target}x", median >= target)
+    use(module, edit)
+    programs.call(*cold, out / "cold")
+    same = (out / "cold").read_bytes() == (out / "warm").read_bytes()
+    report(
+        "the last of those programs",
+        "no cache",
+        "identical" if same else "different",
+        "identical",
+        same,
+    )
+
+
+def edits(out: Path, rounds: int) -> None:
+    _relinks(out, 1.2)
+
+
+def edits_with_debug_info(out: Path, rounds: int) -> None:
+    _relinks(out, 1.0, "-g")

@@ -26,7 +26,7 @@ _HELPER = '__attribute__((noinline)) static void added(void) { __asm__ volatile 
 # Each is given the text before a function's opening brace, and after it.
 _EDITS: dict[str, Callable[[str, str], str]] = {
     "statement": lambda before, after: f'{before}{{ __asm__ volatile ("nop");{after}',
-    "string": lambda before, after: f'{before}{{\n  __builtin_puts ("an edit");{after}',
+    "string": lambda before, after: f'{before}{{\n  __builtin_printf ("an edit");{after}',
     "function": lambda before, after: f"{_HELPER}{before}{{\n  added ();{after}",
 }
 

@@ -26,6 +26,15 @@ def describe(trace: Trace) -> dict[str, Any] | None:
     return {
         "elapsed": max(span.start + span.seconds for span in spans) - origin,
         "criticalPath": sum(length(trace.tasks[number]) for number in critical),
+        "work": sum(map(length, spans)),
+        "merge": next(
+            (
+                {k: s.details[k] for k in ("merge", "why")}
+                for s in reversed(spans)
+                if "merge" in s.details
+            ),
+            None,
+        ),
         "speedUps": list(trace.scaling((2, 4, 8, 16, 64)).speed_ups.items()),
         "modules": list(modules),
         "lanes": [

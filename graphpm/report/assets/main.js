@@ -25,6 +25,7 @@ function headerFigures({ timeline, graphs }) {
     ["of work", duration(work)],
     ["critical path", duration(timeline.criticalPath)],
     workers.length > 0 && [`idle, on ${counted(workers.length, "worker")}`, percent(idleShare)],
+    timeline.merge && [`merge: ${timeline.merge.why}`, timeline.merge.merge],
     lookUps.length > 0 && ["cache hits", `${integer(hits)} of ${integer(lookUps.length)}`],
   ].filter(Boolean);
 }

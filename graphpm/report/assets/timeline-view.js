@@ -22,7 +22,7 @@ function summarize(timeline) {
     workers,
     lookUps,
     hits: lookUps.filter((span) => span.details.cache === "hit").length,
-    work: sum(timeline.spans, (span) => span.seconds),
+    work: timeline.work,
     idleShare: 1 - busy / (workers.length * timeline.elapsed),
   };
 }

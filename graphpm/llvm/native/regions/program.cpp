@@ -206,7 +206,7 @@ Bytes writeHeader(Module &Merged, const std::vector<std::string> &Names, bool Re
     if (Remainder || &Named == Merged.getModuleFlagsMetadata())
       for (MDNode *Node : Named.operands())
         Header.getOrInsertNamedMetadata(Named.getName())->addOperand(Mapper.mapMDNode(*Node));
-  return writeShard(Header, /*UseListOrder=*/false);
+  return writeText(Header); // Bitcode would list all the context's kinds of metadata.
 }
 
 JoinPlan joinPlanOfRegions(Module &Merged, const std::vector<std::string> &Names) {

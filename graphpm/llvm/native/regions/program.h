@@ -40,8 +40,8 @@ std::vector<std::string> regionNames(llvm::Module &Merged, const std::vector<uin
 /// Gives a declaration what is known of the definition, unless their types differ.
 void addAttributes(llvm::Function &Declaration, llvm::ArrayRef<uint64_t> Attributes);
 
-/// The module that a region starts from: the program's target and flags. That of the `Remainder`
-/// also has what is to be emitted once. `Names` are the symbols' names in the regions.
+/// As text, the module that a region starts from: the program's target and flags. That of the
+/// `Remainder` also has what is to be emitted once. `Names` are the symbols' names in the regions.
 Bytes writeHeader(llvm::Module &Merged, const std::vector<std::string> &Names, bool Remainder);
 
 JoinPlan joinPlanOfRegions(llvm::Module &Merged, const std::vector<std::string> &Names);

@@ -169,11 +169,13 @@ private:
 } // namespace
 
 Region assembleRegion(const RegionPlan &Plan) {
-  Region Out{IRModule::readOwn(Plan.Header, "ld-temp.o")};
+  Region Out{IRModule::readInput(Plan.Header, "ld-temp.o", "", {})};
   Out.IR->Options = Plan.Options;
   Out.IR->with([&](Module &M) {
     M.getContext().setDiscardValueNames(true);
     M.getContext().enableDebugTypeODRUniquing();
+    M.getContext().getMDKindID(
+        "srcloc"); // Or the first inline assembly in any input changes the key.
     survive([&] { Out.Nodes = Assembler(Plan, M).run(); });
     for (DICompileUnit *Unit : M.debug_compile_units())
       if (auto Checksum = Unit->getFile()->getChecksum())

@@ -121,6 +121,16 @@ def test_a_link_with_a_plugin_that_the_workers_have_no_file_of(cluster, tmp_path
     assert run(tmp_path / "a.out").out == run(tmp_path / "local").out
 
 
+def test_a_link_by_regions(cluster, tmp_path):
+    modules, options = (
+        unoptimized("comdats", tmp_path, "-flto=thin"),
+        {"merge": "regions", "grain": 9},
+    )
+    result = gp.link(modules, scheduler=cluster.client, **options)
+    assert result.data == gp.link(modules, **options).data
+    assert {s.worker for s in result.trace.spans if s.category == "codegen"} == {"ant", "bee"}
+
+
 def test_a_script_places_shards(cluster, loops):
     def place(shard, workers):
         return workers[0] if "main" in shard.functions else workers[1]

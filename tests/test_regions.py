@@ -1,5 +1,6 @@
 """`--merge regions`: a link with no merged module gives the program that lld's full LTO gives."""
 
+import json
 import re
 from pathlib import Path
 
@@ -46,7 +47,8 @@ def test_statics_stay_local_under_their_own_names(cc):
         static volatile int count = N;
         {APART} double NAME(double x) {{ return sqrt(x) + sqrt(count); }}"""
     files = [cc(f"{n}.c", text, FULL, f"-DN={n}", f"-DNAME=f{n}") for n in (2, 4)]
-    main = 'double f2(double), f4(double); int main() { printf("%g %g", f2(16), f4(16)); }'
+    main = "double f2(double), f4(double);"
+    main += 'int main(int n) { printf("%g %g", f2(16 * n), f4(16 * n)); }'
     assert same_as_lld(*files, cc("main.c", main, FULL)) == "9 5"
     found = symbols("out")
     assert (found["sqrt"], found["count"], found["f2"]) == ("t", "d", "t")
@@ -79,6 +81,16 @@ def test_a_function_that_cannot_throw_needs_no_landing_pad(cc):
     files = [cc(f"{n}.cpp", text, FULL) for n, text in enumerate((quiet, inner, main))]
     assert choice(gp.link(files, "out", **TINY).trace)[0] == "regions"
     run("./out")
+
+
+def test_strings_go_with_a_user_that_is_too_large_to_import(cc):
+    words = [f"word {n}" for n in range(80)]
+    table = f"const char *const words[] = {{ {', '.join(map(json.dumps, words))} }};"
+    calls = "".join(f'printf("<%d>", n + {n}); puts("line {n}");' for n in range(40))
+    other = cc("a.c", f"{table} void lines(int n) {{ {calls} }}", FULL, "-g")
+    main = "extern const char *const words[]; void lines(int);"
+    main += "int main(int n) { lines(n); lines(2); puts(words[n + 70]); }"
+    assert same_as_lld(other, cc("main.c", main, FULL)).endswith("<41>line 39\nword 71\n")
 
 
 def test_a_variable_that_some_input_writes_is_no_constant(cc):

@@ -13,6 +13,7 @@ from graphpm.plan.symbols import Symbols
 _SIZES = (100, 100, 70, 50)
 _CONSTANT_SIZE = 65  # In elements, or about a kilobyte.
 _CONSTANT_DEPTH = 3
+LARGEST = max(_SIZES), _CONSTANT_SIZE
 
 
 class Importer:

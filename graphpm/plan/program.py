@@ -72,9 +72,9 @@ def findings(symbols: Symbols) -> dict[int, int]:
     written to, or that a function never throws, writes or reads, whatever it calls."""
     flags, callers = symbols.flags, defaultdict(list)
     for user in symbols.having(0, without=bits.VARIABLE):
-        for symbol in symbols.refs[user]:
-            if not flags[symbol] & bits.VARIABLE:
-                callers[symbol].append(user)
+        aliases = (s for s in symbols.refs[user] if not flags[s] & (bits.VARIABLE | bits.FUNCTION))
+        for callee in (*symbols.calls[user], *aliases):
+            callers[callee].append(user)
     found = dict.fromkeys(symbols.having(bits.ONLY_LOADED), bits.ONLY_LOADED)
 
     def without(effect: int, ruled_out: int) -> set[int]:

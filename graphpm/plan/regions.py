@@ -20,7 +20,7 @@ from graphpm.plan.summary import key_of
 from graphpm.plan.symbols import Symbols
 from graphpm.plan.units import Units
 
-DEFAULT_GRAIN = 12000  # Instructions.
+DEFAULT_GRAIN = 8000  # Instructions.
 _FEW_USERS = 6
 _SMALL_DATA = 16
 

@@ -11,6 +11,7 @@ from typing import NamedTuple, cast
 from graphpm.errors import Error
 from graphpm.llvm import _native
 from graphpm.pipeline.identity import digest
+from graphpm.plan import imports
 from graphpm.plan.module import Outline
 from graphpm.plan.program import InputSummary, Program, keeping_names
 from graphpm.plan.state import Failure
@@ -124,7 +125,7 @@ def _obstacle(inputs: Sequence[Summarized]) -> str:
 
 
 def _program(module: _native.IRModule, inputs: Sequence[Summarized], how: MergeSettings) -> Program:
-    described = _native.describe_program(module)
+    described = _native.describe_program(module, *imports.LARGEST)
     symbols, origins, own_names = (
         symbols_from(described.symbols),
         described.inputs,

@@ -1,5 +1,5 @@
-// Dead sections are marked SHF_EXCLUDE, and not removed. The linker then treats the unwind tables
-// and the debug info that mention them as it does those of a discarded comdat.
+// Dead sections are emptied and marked SHF_EXCLUDE, not removed. The linker then treats the unwind
+// tables and the debug info that mention them as it does those of a discarded comdat.
 #include "objects/join.h"
 
 namespace graphpm::elf {
@@ -37,18 +37,24 @@ void exclude(Object &In, ArrayRef<Section *> Dead, const DenseMap<Section *, uin
     if (Each.Home && !Each.isLocal())
       Roots.push_back(Each.Home);
   DenseSet<Section *> Live = Reached(std::move(Roots));
-  for (Section &Each : In.Sections)
-    if (Section *Own = Each.Linked ? Each.Linked : &Each;
-        Doubtful.contains(Own) && !Live.contains(Own))
-      Each.Header.sh_flags |= SHF_EXCLUDE;
-
-  // The linker would still look for what only they refer to, and export it from a library.
+  // Their symbols go too, as do those that only they refer to, which a library would import.
+  DenseSet<Section *> Gone;
   DenseSet<Symbol *> Unwanted;
   for (Section &Each : In.Sections)
-    if (Each.Header.sh_flags & SHF_EXCLUDE && Doubtful.contains(&Each))
+    if (Section *Own = Each.Linked ? Each.Linked : &Each;
+        Doubtful.contains(Own) && !Live.contains(Own)) {
+      Gone.insert(&Each);
+      Each.Header.sh_flags |= SHF_EXCLUDE;
+      Each.Header.sh_size = 0, Each.Data.clear();
       for (const Relocation &Use : std::exchange(Each.Relocations, {}))
-        if (Use.To && Use.To->Entry.isUndefined())
+        if (Use.To && Use.To->Entry.isUndefined() && !Use.To->Home)
           Unwanted.insert(Use.To);
+    }
+  for (Symbol &Each : In.Symbols)
+    if (Gone.contains(Each.Home) && &Each != Each.Home->Start)
+      Each.Entry.st_size = 0, Unwanted.insert(&Each);
+  for (Section &Each : In.Sections)
+    Unwanted.erase(Each.Signature);
   for (Section &Each : In.Sections)
     for (const Relocation &Use : Each.Relocations)
       Unwanted.erase(Use.To);

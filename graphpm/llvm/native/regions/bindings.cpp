@@ -64,7 +64,12 @@ void bindRegions(nb::module_ &Py) {
         return Made;
       },
       NoGil);
-  Py.def("describe_program", [](IRModule &Merged) { return Merged.with(describeProgram); }, NoGil);
+  Py.def(
+      "describe_program",
+      [](IRModule &Merged, unsigned Function, unsigned Constant) {
+        return Merged.with([&](llvm::Module &M) { return describeProgram(M, Function, Constant); });
+      },
+      NoGil);
   Py.def(
       "region_names",
       [](IRModule &Merged, const std::vector<uint64_t> &Ids, const std::vector<unsigned> &Kept) {

@@ -2,9 +2,11 @@
 
 #include "module.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/AttributeMask.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/Support/ModRef.h"
 #include "llvm/Support/xxhash.h"
@@ -86,15 +88,76 @@ Traits traitsOf(GlobalValue &Global) {
   return Own;
 }
 
+/// The function or variable whose stub has the only use of `Global`, if there is one.
+GlobalObject *onlyUser(GlobalValue &Global) {
+  User *By = Global.hasOneUse() ? Global.user_back() : nullptr;
+  if (auto *I = dyn_cast_or_null<Instruction>(By))
+    return I->getFunction();
+  return isa_and_nonnull<ConstantStruct>(By) && By->hasOneUse()
+             ? dyn_cast<GlobalVariable>(By->user_back())
+             : nullptr;
+}
+
+void leaveOutStrings(Module &Merged, unsigned LargestFunction, unsigned LargestConstant) {
+  DenseSet<Value *> Strings;
+  SetVector<GlobalVariable *> Tables;
+  for (GlobalVariable &Each : Merged.globals()) {
+    auto Own = Note::of(Each);
+    if (!Own || !(Own->first.Flags & IsString) || !Each.hasPrivateLinkage())
+      continue;
+    Each.removeDeadConstantUsers();
+    GlobalObject *By = onlyUser(Each);
+    auto Noted = By ? Note::of(*By) : std::nullopt;
+    auto *F = dyn_cast_or_null<Function>(By);
+    if (!Noted || Noted->first.Size <= (F ? LargestFunction : LargestConstant) ||
+        By->hasAvailableExternallyLinkage() || (F && F->hasFnAttribute(Attribute::AlwaysInline)))
+      continue;
+    Strings.insert(&Each);
+    if (F)
+      cast<Instruction>(Each.user_back())->eraseFromParent();
+    else
+      Tables.insert(cast<GlobalVariable>(By));
+  }
+  for (GlobalVariable *Table : Tables) {
+    Constant *Old = Table->getInitializer();
+    SmallVector<Constant *> Fields;
+    for (Value *Field : Old->operands())
+      if (!Strings.contains(Field))
+        Fields.push_back(cast<Constant>(Field));
+    Table->replaceInitializer(ConstantStruct::getAnon(Merged.getContext(), Fields));
+    Old->destroyConstant();
+  }
+  for (GlobalVariable &Each : make_early_inc_range(Merged.globals()))
+    if (Strings.contains(&Each))
+      Each.eraseFromParent();
+}
+
+/// What the functions outside the program that `F` calls may do.
+unsigned effectsOfOutsiders(Function &F) {
+  unsigned Effects = 0;
+  for (Instruction &I : instructions(F))
+    if (auto *Call = dyn_cast<CallBase>(&I); Call && !Call->isInlineAsm()) {
+      auto *Callee = dyn_cast<Function>(Call->getCalledOperand());
+      if (Callee && Callee->isDeclaration())
+        Effects |= (Callee->doesNotThrow() ? 0 : Throws) |
+                   (Callee->doesNotAccessMemory() ? 0 : Reads) |
+                   (Callee->onlyReadsMemory() ? 0 : Writes);
+      else if (isa<GlobalVariable>(Call->getCalledOperand()))
+        Effects |= Throws | Reads | Writes;
+    }
+  return Effects;
+}
+
 bool isUsedList(const GlobalValue &Global) {
   return Global.getName() == "llvm.used" || Global.getName() == "llvm.compiler.used";
 }
 
 } // namespace
 
-Program describeProgram(Module &Merged) {
+Program describeProgram(Module &Merged, unsigned LargestFunction, unsigned LargestConstant) {
   ModuleAnalysisManager Unused;
   GlobalDCEPass().run(Merged, Unused);
+  leaveOutStrings(Merged, LargestFunction, LargestConstant);
   SmallVector<GlobalValue *> Lists[2];
   collectUsedGlobalVariables(Merged, Lists[0], /*CompilerUsed=*/false);
   collectUsedGlobalVariables(Merged, Lists[1], /*CompilerUsed=*/true);
@@ -118,6 +181,7 @@ Program describeProgram(Module &Merged) {
     Own.Used = Used.contains(&Global), Own.CompilerUsed = CompilerUsed.contains(&Global);
     Out.Decided.push_back(bit_cast<uint32_t>(Own));
     auto *F = dyn_cast<Function>(&Global);
+    Out.Symbols.Flags[Index] |= F ? effectsOfOutsiders(*F) : 0;
     Out.Attributes.push_back(F && Found ? attributesOf(*F) : std::vector<uint64_t>());
   }
   for (auto &[Key, Pieces] : Fragments)

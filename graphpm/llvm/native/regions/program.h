@@ -25,8 +25,10 @@ struct Program {
   std::vector<std::vector<uint64_t>> Attributes; // See `addAttributes`.
 };
 
-/// Drops what is dead first.
-Program describeProgram(llvm::Module &Merged);
+/// Drops what is dead first. It also leaves out each string whose one user is too large for any
+/// region to import, as such a string simply goes where its user goes. That is most of the symbols
+/// of a C program.
+Program describeProgram(llvm::Module &Merged, unsigned LargestFunction, unsigned LargestConstant);
 
 /// A name for each symbol that no edit elsewhere changes, and that no pass will make up. `Ids` are
 /// the inputs'.

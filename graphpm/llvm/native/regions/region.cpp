@@ -74,13 +74,18 @@ private:
     Nodes.attribute(M, Input.Taken, Input.Id);
   }
 
-  /// Makes each external, or the mover would copy it along. Those not listed lose their names.
+  /// Makes each external, or the mover would copy it along, as it is to do with the strings that
+  /// the plan leaves out. Those not listed lose their names.
   static void renameLocals(Module &Source, const Renames &Locals) {
     auto Listed =
         map_to_vector(Locals, [&](auto &Each) { return Source.getNamedValue(Each.first); });
+    DenseSet<GlobalValue *> IsListed(from_range, Listed);
     for (GlobalValue &Global : Source.global_values())
-      if (Global.hasLocalLinkage())
-        Global.setName(""), Global.setLinkage(GlobalValue::ExternalLinkage);
+      if (Global.hasLocalLinkage()) {
+        if (IsListed.contains(&Global) || !isPlainString(Global))
+          Global.setLinkage(GlobalValue::ExternalLinkage);
+        Global.setName("");
+      }
     for (auto [Global, Names] : zip(Listed, Locals)) {
       if (!Global)
         throw Failure("an input does not have '" + Names.first + "' after all");
@@ -143,11 +148,15 @@ private:
 
   /// Leaves nothing that depends on what else the inputs hold, as that would be in the cache's key.
   void tidy() {
-    auto Erase = [](auto &&Globals) {
+    unsigned Strings = 0;
+    auto Erase = [&](auto &&Globals) {
       for (GlobalValue &Global : make_early_inc_range(Globals)) {
         Global.removeDeadConstantUsers();
-        if (Global.isDeclaration() && Global.use_empty())
+        bool IsString = !Global.hasName() && Global.hasPrivateLinkage();
+        if ((Global.isDeclaration() || IsString) && Global.use_empty())
           Global.eraseFromParent();
+        else if (IsString)
+          Global.setName(".str." + Twine(++Strings));
         else if (!Global.hasName())
           throw Failure("a region needs a symbol that the summaries say is dead");
       }

@@ -153,6 +153,8 @@ std::string hollow(Module &M, unsigned Input) {
     else if (isa<GlobalVariable>(Global) && !Global.isDeclaration())
       Own.scan(Global.getOperand(0));
 
+  auto Names = [](StringRef Text) { return Text.contains(".str"); };
+  bool NamesStrings = Names(Real.ModuleAsm) || any_of(Real.AsmTexts, Names);
   std::string Assembly;
   for (auto [Index, Global, Own, Noted] : enumerate(M.global_values(), Stubs, Notes)) {
     if (Global.hasPartition())
@@ -162,6 +164,7 @@ std::string hollow(Module &M, unsigned Input) {
     if (!Global.isDeclaration() && !Global.hasAppendingLinkage()) {
       Noted.Input = Input, Noted.Size = Real.Sizes[Index], Noted.Digest = Real.Digests[Index];
       Noted.Flags = (Real.Flags[Index] & HasBlockAddress) | Own.Effects;
+      Noted.Flags |= isPlainString(Global) && !NamesStrings ? IsString : 0;
       Noted.attach(Global);
       if (auto *F = dyn_cast<Function>(&Global))
         Own.write(*F);
@@ -195,6 +198,13 @@ std::optional<std::pair<Note, StringRef>> Note::of(const GlobalValue &Global) {
   Note Own;
   memcpy(&Own, Packed.data(), sizeof Own);
   return std::pair(Own, Packed.drop_front(sizeof Own));
+}
+
+bool isPlainString(const GlobalValue &Global) {
+  auto *Variable = dyn_cast<GlobalVariable>(&Global);
+  return Variable && Variable->hasPrivateLinkage() && Variable->hasGlobalUnnamedAddr() &&
+         Variable->isConstant() && !Variable->hasSection() && !Variable->hasComdat() &&
+         Variable->getName().starts_with(".str") && isa<ConstantData>(Variable->getInitializer());
 }
 
 void nameUnnamed(Module &M) {

@@ -22,7 +22,7 @@ enum ProgramFlag : unsigned {
   CalledOnce = 1 << 14, // A local function whose only use is one call.
   OnlyLoaded = 1 << 15, // A local variable that nothing writes to, or takes the address of.
   PlainAlias = 1 << 16, // A local alias that is just another name for its target.
-  // What a function may do itself, apart from its direct calls.
+  // What a function may do itself, apart from its direct calls within the program.
   Throws = 1 << 17,
   Reads = 1 << 18,
   Writes = 1 << 19,
@@ -30,6 +30,7 @@ enum ProgramFlag : unsigned {
   NeverThrows = 1 << 20,
   NeverReads = 1 << 21,
   NeverWrites = 1 << 22,
+  IsString = 1 << 23, // See `isPlainString`.
 };
 
 /// What a stub cannot show of its definition. It travels in the symbol's `partition`, which every
@@ -54,6 +55,9 @@ struct Skeleton {
 
 /// `Input` is the module's place in the link.
 Skeleton makeSkeleton(BytesView Bitcode, unsigned Input);
+
+/// A string literal, and nothing more.
+bool isPlainString(const llvm::GlobalValue &Global);
 
 /// Symbols are matched by name between an input and its skeleton, so each needs one.
 void nameUnnamed(llvm::Module &M);

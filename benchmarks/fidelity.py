@@ -13,6 +13,7 @@ from programs import call
 from graphpm.llvm.toolchain import find
 
 _OURS, _PEER = GRAPHPM.with_name("graphpm-ld"), "lld, full LTO"
+_WHOLE = "GRAPHPM_FLAGS=--merge=whole"
 _CHAIN = 3000
 # Addresses: of a branch's target, of what is reached from %rip, and in the disassembler's remarks.
 _ADDRESSES = re.compile(r"\s*#.*|0x\w+ <.*>|-?0x\w+(?=\(%rip\))")
@@ -21,7 +22,7 @@ _ADDRESSES = re.compile(r"\s*#.*|0x\w+ <.*>|-?0x\w+(?=\(%rip\))")
 def _link_both(out: Path, inputs: Sequence[object]) -> tuple[Path, Path]:
     for linker, name in ((_OURS, "ours"), (find("ld.lld"), "full")):
         driver = (find("clang++"), "-O2", "-flto", "-fuse-ld=lld", f"--ld-path={linker}")
-        call(*driver, *inputs, "-o", out / name)
+        call("env", _WHOLE, *driver, *inputs, "-o", out / name)
     return out / "ours", out / "full"
 
 
@@ -54,7 +55,7 @@ def same_code(out: Path, rounds: int) -> None:
 
 def same_kernel(out: Path, rounds: int) -> None:
     for linker, name in ((_OURS, "ours"), (find("ld.lld"), "full")):
-        call("env", "-C", kernel.linux(), linker, *kernel.link_arguments(), "-o", out / name)
+        call("env", "-C", kernel.linux(), _WHOLE, linker, *kernel.link_arguments(), "-o", out / name)
     _compare("Linux", out / "ours", out / "full")
 
 

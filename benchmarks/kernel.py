@@ -73,7 +73,7 @@ def kernel(out: Path, rounds: int) -> None:
     work, path = map(float, re.findall(r"Tasks: (\S+) s, of which (\S+) s", said)[0])
     ratio = work / path
     figures = f"{ratio:.2f}; {work:.1f} s against {path:.1f} s"
-    report("its work", "its critical path", figures, "at least 4.5", ratio >= 4.5)
+    report("its work", "its critical path", figures, "at least 15", ratio >= 15)
 
 
 def boot(out: Path, rounds: int) -> None:

@@ -34,14 +34,14 @@ def link(out: Path, rounds: int) -> None:
     lld = (find("clang"), "-O2", "-fuse-ld=lld")
     commands = {
         "graphpm": [GRAPHPM, "link", "-O2", *full, "-o", out / "ours"],
+        "--merge whole": [GRAPHPM, "link", "-O2", *full, "--merge=whole", "-o", out / "whole"],
         "lld, full LTO": [*lld, "-flto", *full, "-o", out / "full"],
-        "--lto-partitions=2": [*lld, "-flto", *full, "-Wl,--lto-partitions=2", "-o", out / "two"],
         "ThinLTO": [*lld, "-flto=thin", *thin, "-Wl,--thinlto-jobs=2", "-o", out / "thin"],
     }
     race, peer = Race(commands, rounds), "lld, full LTO"
-    race.report_speed("link objdump", "graphpm", peer, 1.85)
-    race.report_speed("link objdump", "graphpm", "--lto-partitions=2", 1.0)
-    race.report_speed("link objdump", "graphpm", "ThinLTO", 1.0)
+    race.report_speed("link objdump", "graphpm", peer, 1.9)
+    race.report_speed("link objdump", "graphpm", "--merge whole")
+    race.report_speed("link objdump", "graphpm", "ThinLTO", 1.05)
     race.report_memory("its peak memory", "graphpm", peer, 2)
     report_count("objdump's .text", peer, text_size(out / "ours"), text_size(out / "full"), 0.005)
     ours, theirs = (executed(out / name, "-dxr", "/usr/bin/make") for name in ("ours", "full"))
@@ -128,7 +128,7 @@ def scaling(out: Path, rounds: int) -> None:
     report("predicted from its trace", "one worker", predicted)
     figures = f"{_parallelism(found):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f}); "
     figures += f"{found.work:.1f} s against {found.critical_path:.1f} s"
-    report("its work", "its critical path", figures, "at least 6", _parallelism(found) >= 6)
+    report("its work", "its critical path", figures, "at least 15", _parallelism(found) >= 15)
 
 
 def _parallelism(found: Scaling) -> float:

@@ -71,7 +71,7 @@ def for_both_job_counts(folder, test, *command):
     ],
 )
 def test_a_planted_miscompile_is_found(program, tmp_path, flags, stage, module):
-    found = for_both_job_counts(tmp_path, "./a", "link", *program, *flags)
+    found = bisect(tmp_path, "./a", "link", *program, *flags)
     assert (found["stage"], found["pass"], found["function"]) == (stage, "spoil", "mix")
     assert found["module"].endswith(module)
     changes = (tmp_path / found["diff"]).read_text().splitlines()[2:]

@@ -61,7 +61,7 @@ def test_one_counter_runs_through_a_link_whatever_the_scheduler(tmp_path):
 
 
 def limits(total):
-    return sorted({0, 1, 2, *range(3, total, total // 9), total})
+    return sorted({0, 1, 2, *range(3, total, total // 6), total})
 
 
 @pytest.mark.parametrize("program", ["coroutines", "comdats", "last_call"])

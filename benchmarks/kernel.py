@@ -13,7 +13,7 @@ from graphpm.llvm.toolchain import find
 
 _OURS, _PEER = GRAPHPM.with_name("graphpm-ld"), "lld, full LTO"
 _ENABLED = """64BIT PRINTK TTY SERIAL_8250 SERIAL_8250_CONSOLE MODULES UNWINDER_ORC KALLSYMS
-    JUMP_LABEL LTO_CLANG_FULL BLK_DEV_INITRD BINFMT_ELF""".split()
+    JUMP_LABEL BLK_DEV_INITRD BINFMT_ELF""".split()
 _MODULE = """#include <linux/module.h>
 #include <linux/slab.h>
 static int __init start(void) {
@@ -40,11 +40,11 @@ def _make(folder: Path, *words: object) -> str:
 
 
 @once
-def linux(folder: Path) -> None:
+def linux(folder: Path, lto: str = "FULL") -> None:
     """x86-64's tinyconfig, with a console and modules. `warnings` has what lld's build has said."""
     call("tar", "xf", "/usr/src/linux-source-6.12.tar.xz", "--strip-components=1", "-C", folder)
     _make(folder, "tinyconfig")
-    switches = (word for name in _ENABLED for word in ("-e", name))
+    switches = (word for name in (*_ENABLED, f"LTO_CLANG_{lto}") for word in ("-e", name))
     call("scripts/config", *switches, "-d", "LTO_NONE", "-d", "UNWINDER_GUESS", cwd=folder)
     _make(folder, "olddefconfig")
     # The kernel rebuilds everything for another linker, so it is always given this one.
@@ -52,16 +52,16 @@ def linux(folder: Path) -> None:
     (folder / "warnings").write_text(_make(folder, f"LD={folder}/ld.lld", "bzImage", "modules"))
 
 
-def link_arguments() -> list[str]:
+def link_arguments(folder: Path) -> list[str]:
     """Of the link in which LTO happens, without the output. It runs in the kernel's folder."""
-    saved = (linux() / ".vmlinux.o.cmd").read_text()
+    saved = (folder / ".vmlinux.o.cmd").read_text()
     _, *words = shlex.split(saved.partition(":=")[2].partition(";")[0])
     place = words.index("-o")
     return [*words[:place], *words[place + 2 :]]
 
 
 def kernel(out: Path, rounds: int) -> None:
-    there, words = ("env", "-C", linux()), link_arguments()
+    there, words = ("env", "-C", linux()), link_arguments(linux())
     commands = {
         "graphpm": [*there, _OURS, *words, "-o", out / "ours.o"],
         _PEER: [*there, find("ld.lld"), *words, "-o", out / "full.o"],

@@ -25,6 +25,7 @@ _CONFIGURE = (
     "--enable-targets=x86_64-linux-gnu,aarch64-linux-gnu,arm-linux-gnueabi,riscv64-linux-gnu,"
     "powerpc64-linux-gnu,mips64-linux-gnu",
 )
+ALL_TARGETS = "--enable-targets=all"  # Among the flags of objdump, in place of those six.
 _OBJECTS = (
     *("objdump", "dwarf", "prdbg", "demanguse", "rddbg", "debug"),
     *("stabs", "rdcoff", "bucomm", "version", "filemode", "elfcomm"),
@@ -33,6 +34,10 @@ _ARCHIVES = (
     *("opcodes/.libs/libopcodes.a", "libctf/.libs/libctf.a", "bfd/.libs/libbfd.a"),
     *("zlib/libz.a", "libiberty/libiberty.a", "libsframe/.libs/libsframe.a"),
 )
+
+
+def _objects(flags: Sequence[str]) -> tuple[str, ...]:
+    return (*_OBJECTS, "od-xcoff") if ALL_TARGETS in flags else _OBJECTS
 
 
 def call(*command: object, cwd: Path | None = None) -> str:
@@ -70,27 +75,29 @@ def binutils(folder: Path, *flags: str) -> None:
     """binutils' own build, stopped at unoptimized bitcode."""
     (tarball,) = Path("/usr/src/binutils").glob("binutils-*.tar.xz")
     (folder / "source").mkdir()
+    for_clang = [flag for flag in flags if flag != ALL_TARGETS]
     call("tar", "xf", tarball, "--strip-components=1", "-C", folder / "source")
     tools = {"CC": "clang", "AR": "llvm-ar", "RANLIB": "llvm-ranlib", "NM": "llvm-nm"}
     call(
         "source/configure",
         *_CONFIGURE,
+        *({ALL_TARGETS} & {*flags}),
         *(f"{variable}={find(tool)}" for variable, tool in tools.items()),
-        f"CFLAGS={' '.join([*UNOPTIMIZED, '-flto', *flags])}",
+        f"CFLAGS={' '.join([*UNOPTIMIZED, '-flto', *for_clang])}",
         "LDFLAGS=-fuse-ld=lld -Wl,--lto-O0",
         cwd=folder,
     )
     make = ("make", f"-j{CPUS}", "MAKEINFO=true")
     libraries = ("all-bfd", "all-opcodes", "all-libctf", "all-libsframe")
     call(*make, *libraries, "configure-binutils", cwd=folder)
-    call(*make, "-C", "binutils", *(f"{name}.o" for name in _OBJECTS), cwd=folder)
+    call(*make, "-C", "binutils", *(f"{name}.o" for name in _objects(flags)), cwd=folder)
 
 
 @once
 def objdump_modules(folder: Path, *flags: str) -> None:
     """The unoptimized modules that objdump's link takes, named LIBRARY-MEMBER.bc."""
     build = binutils(*flags)
-    objects = [build / f"binutils/{name}.o" for name in _OBJECTS]
+    objects = [build / f"binutils/{name}.o" for name in _objects(flags)]
     why = folder / "why-extract"
     call(
         *(find("clang"), "-fuse-ld=lld", *objects, *(build / name for name in _ARCHIVES)),
@@ -118,15 +125,15 @@ def objdump(folder: Path, lto: str, *flags: str) -> None:
 
 def objdump_inputs(lto: str, *flags: str) -> list[Path]:
     folder = objdump(lto, *flags)
-    objects = [folder / f"main-{name}.o" for name in _OBJECTS]
+    objects = [folder / f"main-{name}.o" for name in _objects(flags)]
     return [*objects, *(folder / Path(name).name for name in _ARCHIVES)]
 
 
 @once
-def gold(folder: Path) -> None:
+def gold(folder: Path, lto: str) -> None:
     """binutils' other linker, a C++ program, as far as its objects."""
     source = binutils() / "source"
-    flags = f"-O2 -flto -w -I{binutils() / 'bfd'}"  # It includes ../bfd/bfdver.h.
+    flags = f"-O2 {lto} -w -I{binutils() / 'bfd'}"  # It includes ../bfd/bfdver.h.
     call(
         *(source / "gold/configure", "--disable-nls", "--disable-werror", "--without-zstd"),
         *("--enable-gold", f"CC={find('clang')}", f"CXX={find('clang++')}", "LDFLAGS=-fuse-ld=lld"),
@@ -138,9 +145,18 @@ def gold(folder: Path) -> None:
     call("make", f"-j{CPUS}", "libgold.a", "main.o", "x86_64.o", "i386.o", cwd=folder)
 
 
-def gold_inputs() -> list[Path]:
-    own = [gold() / name for name in ("main.o", "x86_64.o", "i386.o", "libgold.a")]
-    return [*own, binutils() / "libiberty/libiberty.a", binutils() / "zlib/libz.a"]
+@once
+def gold_libraries(folder: Path, lto: str) -> None:
+    for archive in (binutils() / "libiberty/libiberty.a", binutils() / "zlib/libz.a"):
+        members = [folder / name for name in call(find("llvm-ar"), "t", archive).split()]
+        call(find("llvm-ar"), "x", archive, cwd=folder)
+        compile_all([(path, path) for path in members], "-O2", lto, "-xir")
+        call(find("llvm-ar"), "rcs", folder / archive.name, *members)
+
+
+def gold_inputs(lto: str = "-flto") -> list[Path]:
+    own = [gold(lto) / name for name in ("main.o", "x86_64.o", "i386.o", "libgold.a")]
+    return [*own, *sorted(gold_libraries(lto).glob("*.a"))]
 
 
 @once

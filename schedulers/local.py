@@ -26,17 +26,13 @@ SCHEDULERS = ("threads", "processes", "sync")
 _SURELY_SPLIT = 64 << 20  # The memory of a module with two megabytes of bitcode.
 
 
-def _import_ahead() -> None:
-    """While the first stages keep only one core busy."""
-    for name in ("dask", "networkx"):
-        import_module(name)
-
-
 def available_cpus() -> int:
     return len(os.sched_getaffinity(0))
 
 
 class LocalScheduler(Scheduler):
+    is_local = True
+
     def __init__(self, kind: str | None, jobs: int, memory: int | None = None) -> None:
         """With no `kind`, LLVM's work runs on threads and Python's on processes."""
         self._kind, self._budget = kind, Budget(memory)
@@ -54,7 +50,8 @@ class LocalScheduler(Scheduler):
     @contextmanager
     def home(self, name: str, need: Need) -> Iterator[str]:
         if need.likely > _SURELY_SPLIT and "dask" not in sys.modules:
-            threading.Thread(target=_import_ahead, daemon=True).start()
+            # While the first stages keep only one core busy.
+            threading.Thread(target=import_module, args=("dask",), daemon=True).start()
         home = next(self._homes)
         with self._budget.holding(name, need, in_process=self._kind == "processes"):
             try:

@@ -43,6 +43,7 @@ class Scheduler(ABC):
     """The workers of one run. Several threads may each compute a batch on them at once."""
 
     modules_at_once: int  # Enough to keep the workers busy.
+    is_local = False  # Its workers are on the caller's machine.
     timeout: float | None = None
     """The seconds that one pass may spend on one unit. Only a process can be stopped."""
     _homes = map("module {}".format, itertools.count())

@@ -132,24 +132,27 @@ class Trace:
         )
 
     def _replay(self, workers: int) -> float:
-        """How long the tasks take if each free worker takes the first that is ready."""
+        """How long the tasks take if each free worker takes, of those that are ready, the one
+        that really started first."""
+        starts = {span.task: span.start for span in reversed(self.spans)}
+        ranks = [(starts.get(number, 0.0), number) for number in range(len(self.tasks))]
         followers = defaultdict(list)
         for number, task in enumerate(self.tasks):
             for earlier in task.after:
                 followers[earlier].append(number)
         unmet = [len(task.after) for task in self.tasks]
-        ready = [number for number, count in enumerate(unmet) if not count]
+        ready = sorted(ranks[number] for number, count in enumerate(unmet) if not count)
         running: list[tuple[float, int]] = []
         now = 0.0
         while ready or running:
             while ready and len(running) < workers:
-                number = heapq.heappop(ready)
+                _, number = heapq.heappop(ready)
                 heapq.heappush(running, (now + length(self.tasks[number]), number))
             now, finished = heapq.heappop(running)
             for follower in followers[finished]:
                 unmet[follower] -= 1
                 if not unmet[follower]:
-                    heapq.heappush(ready, follower)
+                    heapq.heappush(ready, ranks[follower])
         return now
 
     @classmethod

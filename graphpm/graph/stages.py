@@ -60,6 +60,10 @@ class PipelineStage:
         return any(one.drops_dead_code for one in self.facts)
 
     @property
+    def inlines(self) -> bool:
+        return any(name in table.INLINERS for _, name in self.passes)
+
+    @property
     def carried(self) -> list[str]:
         """Of `needs`, those that are computed on the whole module, and sent to its shards."""
         return [name for name in self.needs if name in table.CARRIED]

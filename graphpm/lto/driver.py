@@ -21,6 +21,7 @@ from graphpm.lto.lld import Arguments, Lld
 from graphpm.lto.settings import Settings
 from graphpm.observe.unused import report_never_fired
 from graphpm.pipeline.expansion import never_fired
+from graphpm.pipeline.identity import digest
 from graphpm.pipeline.recipe import Edit, Recipe
 from graphpm.plan.state import Merge
 from graphpm.python_passes.plugins import native_plugin
@@ -228,12 +229,17 @@ class Link:
         sizes = tuple(len(one.source.data) for one in modules)
         thin_ones = tuple(n for n, one in enumerate(modules) if one.thin)
         how, choice = self._merge_settings, self._choose(job, sum(sizes))
-        plan = Merge((symbols, how), sizes, thin_ones, *choice, may_part)
+        digests = tuple(digest(one.source.data) for one in modules if job.cache_keys)
 
         def compute() -> tuple[Output, Log]:
+            plan = Merge((symbols, how), sizes, thin_ones, *choice, may_part, digests)
+            if plan.choice != "whole" and run.scheduler.is_local:
+                from graphpm.tasks import skeletons  # A small link does not wait for this.
+
+                plan = replace(plan, summarized=skeletons.in_cache(job, digests))
             return run.module(ModuleInput.merged([one.envelope for one in modules], plan), job)
 
-        given = (how, plan.choice, may_part, encode(symbols), *(one.source.data for one in modules))
+        given = (how, choice[0], may_part, encode(symbols), digests)
         return run.recall(NAME, job, given, compute)
 
     def _choose(self, job: Job, size: int) -> tuple[str, str]:

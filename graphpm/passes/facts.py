@@ -121,6 +121,8 @@ REMOVES_LIFETIMES = "stack-coloring"
 NEED_MEMORY_SSA = frozenset({"licm", "lnicm"})
 EDIT_CALLERS = frozenset({"argpromotion"})  # And so reach beyond the SCC that they run on.
 DROP_DEAD_CODE = frozenset({"globaldce"})
+# After the last of these, no pass has a use for a copy of another module's function.
+INLINERS = frozenset({"always-inline", "coro-annotation-elide", "inline", "module-inline"})
 
 # What outlives a pass that keeps every block and edge.
 CFG_ANALYSES = frozenset(

@@ -1,6 +1,9 @@
 """Checks a schedule's answer before anything acts on it."""
 
+import graphlib
+import heapq
 from collections.abc import Iterable
+from itertools import pairwise
 
 from graphpm.errors import Error
 from graphpm.plan.flags import FUNCTION
@@ -54,8 +57,6 @@ def _divided(units: Units, unit: list[int], home: dict[int, int], other: int) ->
 
 
 def _callees_first(units: Units, home: dict[int, int]) -> list[int]:
-    import networkx as nx  # Only a split of the call graph waits for this.
-
     names = units.symbols.labels
     crossing = {
         (home[callee], group): (caller, callee)
@@ -63,11 +64,19 @@ def _callees_first(units: Units, home: dict[int, int]) -> list[int]:
         for callee in units.symbols.calls[caller]
         if home.get(callee, group) != group
     }
-    graph: nx.DiGraph[int] = nx.DiGraph(list(crossing))
-    graph.add_nodes_from(home.values())
+    sorter = graphlib.TopologicalSorter[int](dict.fromkeys(home.values(), ()))
+    for of_callee, of_caller in crossing:
+        sorter.add(of_caller, of_callee)
     try:
-        return list(nx.lexicographical_topological_sort(graph))
-    except nx.NetworkXUnfeasible:
-        calls = (crossing[edge[0], edge[1]] for edge in nx.find_cycle(graph))
+        sorter.prepare()
+    except graphlib.CycleError as cycle:
+        calls = (crossing[edge] for edge in pairwise(cycle.args[1]))
         listed = " and ".join(f"'{names[caller]}' -> '{names[callee]}'" for caller, callee in calls)
         raise Error(f"its groups would wait for each other, through the calls {listed}") from None
+    order, ready = list[int](), list[int]()
+    while sorter.is_active():  # As near to the schedule's own order as can be.
+        for group in sorter.get_ready():
+            heapq.heappush(ready, group)
+        order.append(heapq.heappop(ready))
+        sorter.done(order[-1])
+    return order

@@ -2,7 +2,7 @@
 
     summarize-input 0 -\\                   /-> region 0 -\\
     summarize-input 1 ---> merge-summaries --> region 1 ---> join
-    summarize-input 2 -/                   \\-> region 2 -/
+    summarize-input 2 -/                   \\-> name-symbols -/
 
 The summaries are one plan, and the regions that are cut from them the next. A region reads what it
 needs straight from the inputs.
@@ -26,7 +26,7 @@ from graphpm.plan.task import Task
 # Below this, in instructions, the whole merge is about as quick and gives lld's very code.
 _WORTH_REGIONS = 100_000
 _BATCH_BYTES = 1 << 18  # Smaller inputs are summarized several to a task.
-_WORK, _RELEASE = Task("prepare-regions").key, Task("release-summaries").key
+_WORK, _NAMES = Task("prepare-regions").key, Task("name-symbols").key
 
 
 class InputPart(NamedTuple):
@@ -55,10 +55,13 @@ class Region:
 
 
 def summarize(goal: Goal, state: State) -> Plan:
-    assert goal.merge
-    sizes, batches, filled = goal.merge.sizes, [list[int]()], 0
+    """After an edit of one file this is a chain, which runs while Dask is still being imported."""
+    merge = goal.merge
+    assert merge
+    sizes = [0 if n in merge.summarized else size for n, size in enumerate(merge.sizes)]
+    batches, filled = [list[int]()], 0
     for number, size in enumerate(sizes):
-        if batches[-1] and filled + size > _BATCH_BYTES:
+        if filled and size and filled + size > _BATCH_BYTES:
             batches.append([])
             filled = 0
         batches[-1].append(number)
@@ -67,17 +70,17 @@ def summarize(goal: Goal, state: State) -> Plan:
         Task(
             "summarize-input",
             batch[0],
-            (batch,),
-            (JOB, *(goal.merge.key(number) for number in batch)),
+            (batch, [merge.digests[number] for number in batch if merge.digests]),
+            (JOB, *map(merge.key, batch)),
             site="anywhere",
             priority=(size := sum(sizes[number] for number in batch)),
             memory=memory.of_module(size).likely // 2,
         )
         for batch in batches
     ]
-    inputs = (JOB, *(task.key for task in tasks))
-    tasks.append(Task("merge-summaries", None, goal.merge.arguments, inputs))
-    return Plan(tuple(tasks), state)
+    keys = tuple(task.key for task in tasks)
+    tasks.append(Task("merge-summaries", None, merge.arguments, (JOB, *keys), site="anywhere"))
+    return Plan(tuple(tasks), replace(state, summaries=keys, values=frozenset(keys)))
 
 
 def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
@@ -123,18 +126,22 @@ def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
             )
         )
     details = {"shards": len(tasks), "grain": grain, "merge": "regions", "why": goal.merge.why}
-    prepare = Task("prepare-regions", None, (program.outline, details), (JOB,), site="anywhere")
+    about = program.outline, details
+    prepare = Task("prepare-regions", None, about, (JOB,), site="anywhere", priority=2)
     locals_ = [program.names[s] for s in sorted(exported) if symbols.flags[s] & bits.LOCAL]
     then = replace(
         state,
         program=None,
-        values=frozenset([_RELEASE, _WORK, *(task.key for task in tasks)]),
+        values=frozenset([_NAMES, _WORK, *(task.key for task in tasks)]),
         compiles=tuple(tasks),
-        join_inputs=(_WORK, _RELEASE),
+        join_inputs=(_WORK, _NAMES),
         dead=tuple(name.removeprefix("\x01") for name in locals_),  # If nothing uses them any more.
         was_split=True,
     )
-    return Plan((prepare, *tasks, Task("release-summaries", priority=-1)), then)
+    live = program.origins, program.input_names, program.names
+    arguments, summaries = (*goal.merge.arguments, live), (JOB, *state.summaries)
+    name = Task("name-symbols", None, arguments, summaries, site="anywhere", priority=1)
+    return Plan((prepare, name, *tasks), then)
 
 
 def _shard(module: str, symbols: Symbols, number: int, owned: Set[int]) -> Shard:

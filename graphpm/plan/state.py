@@ -35,6 +35,8 @@ class Merge:
     choice: str = "whole"  # Or "regions", or "auto".
     why: str = ""  # For the trace.
     may_part: bool = False  # The link can take several objects, if the inputs cannot share one.
+    digests: tuple[str, ...] = ()  # Of the inputs, if there is a cache.
+    summarized: frozenset[int] = frozenset()  # Those whose summaries the cache is likely to have.
 
     @staticmethod
     def key(number: int) -> str:
@@ -89,6 +91,7 @@ class State:
     join_inputs: tuple[str, ...] = ()
     dead: tuple[str, ...] | None = None  # What shards kept only for each other, once that is known.
     was_split: bool = False
+    summaries: tuple[str, ...] = ()  # The keys of the inputs' summaries.
     program: "Program | None" = None  # Between the summaries and the regions.
     in_regions: bool = False
     whole: str = ""  # Why it has given up on regions.

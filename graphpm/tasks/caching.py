@@ -56,10 +56,16 @@ class Cache:
 
     def read_note(self, name: str) -> Any:
         """A note is a small result that no bisection bears on. None if there is none."""
-        return self.store.get(digest(_this_build(), self.work, "note", name))
+        return self.store.get(self._note_key(name))
+
+    def has_note(self, name: str) -> bool:
+        return self.store.path(self._note_key(name)).exists()
 
     def write_note(self, name: str, value: object) -> None:
-        self.store.put(digest(_this_build(), self.work, "note", name), value)
+        self.store.put(self._note_key(name), value)
+
+    def _note_key(self, name: str) -> str:
+        return digest(_this_build(), self.work, "note", name)
 
     def recall(
         self,

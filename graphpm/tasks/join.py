@@ -37,7 +37,9 @@ def join(
             return log.done(None, summary=Failure(str(problem)))
     dwo = {name: data for code in codes for name, data in code.dwo.items()}
     output = Output(work.optimizer_target.triple, data, dwo, ir, reusable=bool(work.cache))
-    warnings = [_with_real_names(text, renamed) for code in codes for text in code.warnings]
+    said = [text for code in codes for text in code.warnings]
+    real_names = dict(renamed if said else ())
+    warnings = [_with_real_names(text, real_names) for text in said]
     return TaskResult(output, log.spans, warnings, [])
 
 

@@ -140,7 +140,13 @@ def _compile(
         work.recipe.load(module, work.optimizer_target)
     this_task.watcher.printer.start(module)
     host = Host(work.recipe, module)
-    for stage in work.stages[:-1]:
+    stages = work.stages[:-1]
+    past_inlining = max((n + 1 for n, stage in enumerate(stages) if stage.inlines), default=0)
+    for position, stage in enumerate(stages):
+        if position and position == past_inlining:
+            # LLVM would take those that it has not inlined through all the other passes first.
+            with log.span("drop imports", "split", shard=number):
+                _native.drop_imported_functions(module)
         whole.refresh(module, stage, log)
         log.run(host, stage, shard=number)
     with log.span("seal", "split", shard=number):

@@ -6,11 +6,11 @@ An input's summary is its skeleton, which regions/skeleton.h describes, with a f
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, cast
+from itertools import zip_longest
+from typing import NamedTuple
 
 from graphpm.errors import Error
 from graphpm.llvm import _native
-from graphpm.pipeline.identity import digest
 from graphpm.plan import imports
 from graphpm.plan.module import Outline
 from graphpm.plan.program import InputSummary, Program, keeping_names
@@ -30,6 +30,7 @@ class Summary(NamedTuple):
     """Of one input. It is plain data, as the cache keeps it."""
 
     skeleton: bytes
+    complete: bytes  # The same with all its strings.
     source: str
     features: Sequence[str]  # These four are as in `Outline`.
     attributes: Sequence[str]
@@ -48,19 +49,21 @@ class Summarized(NamedTuple):
     summary: Summary
 
 
-class _Merged(NamedTuple):
-    module: _native.IRModule
-    names: Sequence[str]
+def in_cache(job: Job, digests: Sequence[str]) -> frozenset[int]:
+    """The inputs that need not be summarized again."""
+    if not job.cache_keys or job.audit:
+        return frozenset()
+    cache = job.cache_keys.for_inputs()
+    return frozenset(n for n, own in enumerate(digests) if cache.has_note(f"{own} {n}"))
 
 
 def summarize(
-    context: TaskContext, numbers: Sequence[int], job: Job, *inputs: Envelope
+    context: TaskContext, numbers: Sequence[int], digests: Sequence[str], job: Job, *inputs: Envelope
 ) -> TaskResult[list[Summarized]]:
     log, found = Log(context.module), []
     cache = job.cache_keys.for_inputs() if job.cache_keys else None
     with log.span("summarize", "merge", modules=len(inputs)):
-        for number, envelope in zip(numbers, inputs, strict=True):
-            own = digest(envelope.bitcode) if cache else ""
+        for number, envelope, own in zip_longest(numbers, inputs, digests, fillvalue=""):
             stored = cache.read_note(f"{own} {number}") if cache and not job.audit else None
             summary = Summary(*stored) if stored else _summary_of(envelope, number)
             if cache and not stored:
@@ -72,14 +75,14 @@ def summarize(
 
 def _summary_of(envelope: Envelope, number: int) -> Summary:
     try:
-        made = _native.make_skeleton(envelope.bitcode, number)
+        made = _native.make_skeleton(envelope.bitcode, number, *imports.LARGEST)
         thin = made.assembly and _native.is_thin_bitcode(envelope.bitcode)
         private = merge.private_names(made.assembly, envelope.bitcode) if thin else set()
     except _native.LLVMError as problem:  # If it is damaged, the whole merge says so.
-        return Summary(b"", "", (), (), False, True, False, (), str(problem))
+        return Summary(b"", b"", "", (), (), False, True, False, (), str(problem))
     outline = outline_of(made.outline)
     facts = outline.features, outline.attributes, outline.debug_info, outline.plain_dwarf
-    return Summary(made.bitcode, made.source, *facts, made.has_macros, sorted(private))
+    return Summary(made.bitcode, made.complete, made.source, *facts, made.has_macros, sorted(private))
 
 
 def merge_summaries(
@@ -98,18 +101,29 @@ def merge_summaries(
         module = merge.linked(job.recipe, skeletons, resolutions, how, log)
         with log.span("describe", "merge"):
             program = _program(module, inputs, how)
+            module.close()
     except Error as problem:
         return log.done(None, summary=Failure(str(problem).removeprefix(f"{log.module}: ")))
-    context.keep(_Merged(module, program.names))
     return log.done(None, summary=program)
 
 
-def release(context: TaskContext) -> TaskResult["_native._JoinPlan"]:
-    """Works out the plan for the join, while the regions run."""
-    kept, log = context.open()
-    with log.span("describe", "split"):
-        plan = _native.join_plan_of_regions(*cast(_Merged, kept))
-    context.free(log)
+def name_symbols(
+    context: TaskContext,
+    resolutions: Sequence[Resolutions],
+    how: MergeSettings,
+    live: tuple[Sequence[int], Sequence[str], Sequence[str]],
+    job: Job,
+    *batches: Sequence[Summarized],
+) -> TaskResult["_native._JoinPlan"]:
+    """Merges the summaries once more, with all their strings, to learn the names that lld would
+    give. Only the join needs those, so this runs beside the regions."""
+    log, inputs = Log(context.module), (one for batch in batches for one in batch)
+    skeletons = [Envelope(one.name, one.triple, (), (), one.summary.complete) for one in inputs]
+    module = merge.linked(job.recipe, skeletons, resolutions, how, log)
+    with log.span("describe", "merge"):
+        plan = _native.join_plan_of_regions(module, *live)
+        module.close()
+    log.warnings.clear()  # The first merge has given the same.
     return log.done(plan)
 
 
@@ -125,7 +139,7 @@ def _obstacle(inputs: Sequence[Summarized]) -> str:
 
 
 def _program(module: _native.IRModule, inputs: Sequence[Summarized], how: MergeSettings) -> Program:
-    described = _native.describe_program(module, *imports.LARGEST)
+    described = _native.describe_program(module)
     symbols, origins, own_names = (
         symbols_from(described.symbols),
         described.inputs,

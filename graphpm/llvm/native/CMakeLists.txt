@@ -37,8 +37,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  *.cpp compat/*.cpp dwarf/*.cpp ir/*.cpp link/*.cpp objects/*.cpp passes/*.cpp regions/*.cpp
-  shards/*.cpp)
+  *.cpp compat/*.cpp ir/*.cpp link/*.cpp passes/*.cpp regions/*.cpp shards/*.cpp)
 nanobind_add_module(_native NOMINSIZE ${sources})
 target_compile_features(_native PRIVATE cxx_std_17)
 # Nearly all the time is spent inside libLLVM, and -O1 compiles much faster.
@@ -56,6 +55,15 @@ file(GLOB compat compat/*.cpp)
 set_source_files_properties(${compat} PROPERTIES COMPILE_OPTIONS -fno-access-control)
 # Reading LLVM's headers is most of the time that a file takes, so several share one reading.
 set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+# The join is all the bridge's own code, and runs on one core, so it is worth -O2.
+file(GLOB join CONFIGURE_DEPENDS dwarf/*.cpp objects/*.cpp)
+add_library(join OBJECT ${join})
+target_compile_features(join PRIVATE cxx_std_17)
+target_compile_options(join PRIVATE -Wall -O2 -fno-semantic-interposition)
+target_include_directories(join PRIVATE .)
+target_include_directories(join SYSTEM PRIVATE "${llvm_includedir}")
+set_target_properties(join PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON)
+target_link_libraries(_native PRIVATE join)
 # nanobind's types are hidden, and GCC warns of each lambda here that holds one.
 target_compile_options(_native PRIVATE -Wno-attributes)
 set_source_files_properties(bindings.cpp objects/join.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

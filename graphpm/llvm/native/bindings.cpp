@@ -134,11 +134,11 @@ void beginSplit(IRModule &Self, const PlanTuple &Fields, Text Preview, bool Carr
 }
 
 using JoinTuple =
-    std::tuple<decltype(JoinPlan::Renamed), Texts, std::vector<bool>, decltype(JoinPlan::Nodes)>;
+    std::tuple<Renames, Texts, std::vector<bool>, decltype(JoinPlan::Nodes)>;
 
 JoinTuple joinPlan(IRModule &Self) {
-  auto [Renamed, Order, Droppable, Nodes] = require(Self.Split, "begin_split").joinPlan();
-  return {Renamed, Order, Droppable, Nodes};
+  JoinPlan Plan = require(Self.Split, "begin_split").joinPlan();
+  return {Plan.Renamed, Plan.Order, Plan.Droppable, Plan.Nodes};
 }
 
 Bytes joined(const std::vector<BytesView> &Objects, const JoinTuple &Fields, const Texts &Dead,

@@ -17,7 +17,7 @@ elf::Object joinObjects(const std::vector<BytesView> &Objects, const JoinPlan &P
 
 /// The same for IR, for --save-temps. Each sealed shard is given with the locals that it exports.
 Bytes joinBitcode(const std::vector<std::pair<BytesView, std::vector<std::string>>> &Shards,
-                  const std::map<std::string, std::string> &Renamed);
+                  const Renames &Renamed);
 
 namespace elf {
 

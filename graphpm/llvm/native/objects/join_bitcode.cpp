@@ -11,7 +11,7 @@ using namespace llvm;
 namespace graphpm {
 
 Bytes joinBitcode(const std::vector<std::pair<BytesView, std::vector<std::string>>> &Shards,
-                  const std::map<std::string, std::string> &Renamed) {
+                  const Renames &Renamed) {
   LLVMContext Context;
   std::vector<std::string> Errors, Warnings;
   Context.setDiagnosticHandler(collector(Errors, Warnings), true);

@@ -45,6 +45,7 @@ void bindRegions(nb::module_ &Py) {
   nb::call_guard<nb::gil_scoped_release> NoGil;
   nb::class_<Skeleton>(Py, "Skeleton")
       .def_ro("bitcode", &Skeleton::Bitcode)
+      .def_ro("complete", &Skeleton::Complete)
       .def_ro("outline", &Skeleton::Facts)
       .def_ro("source", &Skeleton::Source)
       .def_ro("assembly", &Skeleton::Assembly)
@@ -58,17 +59,15 @@ void bindRegions(nb::module_ &Py) {
 
   Py.def(
       "make_skeleton",
-      [](BytesView Bitcode, unsigned Input) {
+      [](BytesView Bitcode, unsigned Input, unsigned Function, unsigned Constant) {
         Skeleton Made;
-        survive([&] { Made = makeSkeleton(Bitcode, Input); });
+        survive([&] { Made = makeSkeleton(Bitcode, Input, {Function, Constant}); });
         return Made;
       },
       NoGil);
   Py.def(
       "describe_program",
-      [](IRModule &Merged, unsigned Function, unsigned Constant) {
-        return Merged.with([&](llvm::Module &M) { return describeProgram(M, Function, Constant); });
-      },
+      [](IRModule &Merged) { return Merged.with(describeProgram); },
       NoGil);
   Py.def(
       "region_names",
@@ -84,12 +83,13 @@ void bindRegions(nb::module_ &Py) {
       NoGil);
   Py.def(
       "join_plan_of_regions",
-      [](IRModule &Merged, const Names &Given) {
-        JoinPlan Plan = Merged.with([&](llvm::Module &M) { return joinPlanOfRegions(M, Given); });
+      [](IRModule &Merged, const std::vector<int> &Inputs, const Names &Own, const Names &Given) {
+        JoinPlan Plan = Merged.with([&](llvm::Module &M) { return joinPlanOfRegions(M, Inputs, Own, Given); });
         return std::tuple(Plan.Renamed, Plan.Order, Plan.Droppable, Plan.Nodes);
       },
       NoGil);
   Py.def("assemble_region", assembled, NoGil);
+  Py.def("drop_imported_functions", dropImportedFunctions, NoGil);
   Py.def(
       "seal_region",
       [](IRModule &Own, const std::vector<SymbolFields> &Symbols, bool Pic) {

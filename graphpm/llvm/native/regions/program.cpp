@@ -2,7 +2,6 @@
 
 #include "module.h"
 
-#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/AttributeMask.h"
@@ -88,50 +87,6 @@ Traits traitsOf(GlobalValue &Global) {
   return Own;
 }
 
-/// The function or variable whose stub has the only use of `Global`, if there is one.
-GlobalObject *onlyUser(GlobalValue &Global) {
-  User *By = Global.hasOneUse() ? Global.user_back() : nullptr;
-  if (auto *I = dyn_cast_or_null<Instruction>(By))
-    return I->getFunction();
-  return isa_and_nonnull<ConstantStruct>(By) && By->hasOneUse()
-             ? dyn_cast<GlobalVariable>(By->user_back())
-             : nullptr;
-}
-
-void leaveOutStrings(Module &Merged, unsigned LargestFunction, unsigned LargestConstant) {
-  DenseSet<Value *> Strings;
-  SetVector<GlobalVariable *> Tables;
-  for (GlobalVariable &Each : Merged.globals()) {
-    auto Own = Note::of(Each);
-    if (!Own || !(Own->first.Flags & IsString) || !Each.hasPrivateLinkage())
-      continue;
-    Each.removeDeadConstantUsers();
-    GlobalObject *By = onlyUser(Each);
-    auto Noted = By ? Note::of(*By) : std::nullopt;
-    auto *F = dyn_cast_or_null<Function>(By);
-    if (!Noted || Noted->first.Size <= (F ? LargestFunction : LargestConstant) ||
-        By->hasAvailableExternallyLinkage() || (F && F->hasFnAttribute(Attribute::AlwaysInline)))
-      continue;
-    Strings.insert(&Each);
-    if (F)
-      cast<Instruction>(Each.user_back())->eraseFromParent();
-    else
-      Tables.insert(cast<GlobalVariable>(By));
-  }
-  for (GlobalVariable *Table : Tables) {
-    Constant *Old = Table->getInitializer();
-    SmallVector<Constant *> Fields;
-    for (Value *Field : Old->operands())
-      if (!Strings.contains(Field))
-        Fields.push_back(cast<Constant>(Field));
-    Table->replaceInitializer(ConstantStruct::getAnon(Merged.getContext(), Fields));
-    Old->destroyConstant();
-  }
-  for (GlobalVariable &Each : make_early_inc_range(Merged.globals()))
-    if (Strings.contains(&Each))
-      Each.eraseFromParent();
-}
-
 /// What the functions outside the program that `F` calls may do.
 unsigned effectsOfOutsiders(Function &F) {
   unsigned Effects = 0;
@@ -154,10 +109,9 @@ bool isUsedList(const GlobalValue &Global) {
 
 } // namespace
 
-Program describeProgram(Module &Merged, unsigned LargestFunction, unsigned LargestConstant) {
+Program describeProgram(Module &Merged) {
   ModuleAnalysisManager Unused;
   GlobalDCEPass().run(Merged, Unused);
-  leaveOutStrings(Merged, LargestFunction, LargestConstant);
   SmallVector<GlobalValue *> Lists[2];
   collectUsedGlobalVariables(Merged, Lists[0], /*CompilerUsed=*/false);
   collectUsedGlobalVariables(Merged, Lists[1], /*CompilerUsed=*/true);
@@ -273,10 +227,23 @@ Bytes writeHeader(Module &Merged, const std::vector<std::string> &Names, bool Re
   return writeText(Header); // Bitcode would list all the context's kinds of metadata.
 }
 
-JoinPlan joinPlanOfRegions(Module &Merged, const std::vector<std::string> &Names) {
-  SplitPlan Plan;
-  Plan.Names = Names;
-  return Splitter(Merged, std::move(Plan), GlobalsFacts()).joinPlan();
+JoinPlan joinPlanOfRegions(Module &Merged, const std::vector<int> &Inputs,
+                           const std::vector<std::string> &InputNames,
+                           const std::vector<std::string> &Names) {
+  // A static is known by its input and its name there, and any other symbol by its name.
+  DenseMap<std::pair<int, StringRef>, StringRef> Live;
+  for (auto [Input, Own, Name] : zip_equal(Inputs, InputNames, Names))
+    Live[Own.empty() ? std::pair(-1, StringRef(Name)) : std::pair(Input, StringRef(Own))] = Name;
+  SmallPtrSet<GlobalValue *, 8> Used = usedGlobals(Merged);
+  JoinPlan Join;
+  for (GlobalValue &Global : Merged.global_values()) {
+    auto [Noted, Own] = Note::of(Global).value_or(std::pair(Note(), StringRef()));
+    StringRef Name =
+        Live.lookup(Own.empty() ? std::pair(-1, Global.getName()) : std::pair(int(Noted.Input), Own));
+    if (!Name.empty())
+      Join.add(Global, Name.str(), !Global.isDeclaration(), Used.contains(&Global));
+  }
+  return Join;
 }
 
 } // namespace graphpm

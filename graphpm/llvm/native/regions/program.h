@@ -25,10 +25,8 @@ struct Program {
   std::vector<std::vector<uint64_t>> Attributes; // See `addAttributes`.
 };
 
-/// Drops what is dead first. It also leaves out each string whose one user is too large for any
-/// region to import, as such a string simply goes where its user goes. That is most of the symbols
-/// of a C program.
-Program describeProgram(llvm::Module &Merged, unsigned LargestFunction, unsigned LargestConstant);
+/// Drops what is dead first.
+Program describeProgram(llvm::Module &Merged);
 
 /// A name for each symbol that no edit elsewhere changes, and that no pass will make up. `Ids` are
 /// the inputs'.
@@ -46,6 +44,10 @@ void addAttributes(llvm::Function &Declaration, llvm::ArrayRef<uint64_t> Attribu
 /// `Remainder` also has what is to be emitted once. `Names` are the symbols' names in the regions.
 Bytes writeHeader(llvm::Module &Merged, const std::vector<std::string> &Names, bool Remainder);
 
-JoinPlan joinPlanOfRegions(llvm::Module &Merged, const std::vector<std::string> &Names);
+/// From the merge of the `Complete` skeletons, which gives statics the names that lld gives them.
+/// The lists are those of the `Program`, and its `regionNames`.
+JoinPlan joinPlanOfRegions(llvm::Module &Merged, const std::vector<int> &Inputs,
+                           const std::vector<std::string> &InputNames,
+                           const std::vector<std::string> &Names);
 
 } // namespace graphpm

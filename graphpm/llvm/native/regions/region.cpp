@@ -193,6 +193,16 @@ Region assembleRegion(const RegionPlan &Plan) {
   return Out;
 }
 
+void dropImportedFunctions(IRModule &Region) {
+  Region.with([&](Module &M) {
+    if (Region.Passes)
+      Region.Passes->forgetBodies(M);
+    for (Function &F : M)
+      if (F.hasAvailableExternallyLinkage())
+        F.deleteBody();
+  });
+}
+
 std::vector<std::string> sealRegion(Module &M, const std::vector<RegionSymbol> &Symbols,
                                     bool PositionIndependent) {
   std::vector<Member> Members;

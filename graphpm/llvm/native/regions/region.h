@@ -29,8 +29,6 @@ struct RegionSymbol {
   std::vector<uint64_t> Attributes;
 };
 
-using Renames = std::vector<std::pair<std::string, std::string>>;
-
 struct RegionInput {
   BytesView Bitcode;
   uint64_t Id; // No edit changes it.
@@ -55,6 +53,9 @@ struct Region {
 };
 
 Region assembleRegion(const RegionPlan &Plan);
+
+/// Makes declarations of the copies of other regions' functions.
+void dropImportedFunctions(IRModule &Region);
 
 /// Returns the names of the symbols that other regions may use.
 std::vector<std::string> sealRegion(llvm::Module &M, const std::vector<RegionSymbol> &Symbols,

@@ -182,6 +182,50 @@ std::string hollow(Module &M, unsigned Input) {
   return Assembly;
 }
 
+/// The function or variable whose stub has the only use of `Global`, if there is one.
+GlobalObject *onlyUser(GlobalValue &Global) {
+  User *By = Global.hasOneUse() ? Global.user_back() : nullptr;
+  if (auto *I = dyn_cast_or_null<Instruction>(By))
+    return I->getFunction();
+  return isa_and_nonnull<ConstantStruct>(By) && By->hasOneUse()
+             ? dyn_cast<GlobalVariable>(By->user_back())
+             : nullptr;
+}
+
+void leaveOutStrings(Module &M, ImportLimits Largest) {
+  DenseSet<Value *> Strings;
+  SetVector<GlobalVariable *> Tables;
+  for (GlobalVariable &Each : M.globals()) {
+    auto Own = Note::of(Each);
+    if (!Own || !(Own->first.Flags & IsString))
+      continue;
+    Each.removeDeadConstantUsers();
+    GlobalObject *By = onlyUser(Each);
+    auto Noted = By ? Note::of(*By) : std::nullopt;
+    auto *F = dyn_cast_or_null<Function>(By);
+    if (!Noted || Noted->first.Size <= (F ? Largest.Function : Largest.Constant) ||
+        By->hasAvailableExternallyLinkage() || (F && F->hasFnAttribute(Attribute::AlwaysInline)))
+      continue;
+    Strings.insert(&Each);
+    if (F)
+      cast<Instruction>(Each.user_back())->eraseFromParent();
+    else
+      Tables.insert(cast<GlobalVariable>(By));
+  }
+  for (GlobalVariable *Table : Tables) {
+    Constant *Old = Table->getInitializer();
+    SmallVector<Constant *> Fields;
+    for (Value *Field : Old->operands())
+      if (!Strings.contains(Field))
+        Fields.push_back(cast<Constant>(Field));
+    Table->replaceInitializer(ConstantStruct::getAnon(M.getContext(), Fields));
+    Old->destroyConstant();
+  }
+  for (GlobalVariable &Each : make_early_inc_range(M.globals()))
+    if (Strings.contains(&Each))
+      Each.eraseFromParent();
+}
+
 } // namespace
 
 void Note::attach(GlobalValue &Global) const {
@@ -214,7 +258,7 @@ void nameUnnamed(Module &M) {
       Global.setName("__unnamed_" + Twine(++Count));
 }
 
-Skeleton makeSkeleton(BytesView Bitcode, unsigned Input) {
+Skeleton makeSkeleton(BytesView Bitcode, unsigned Input, ImportLimits Largest) {
   std::vector<BitcodeModule> Parts = check(getBitcodeModuleList({Bitcode.Data, "input"}));
   if (Parts.size() != 1)
     throw Failure("it holds more than one module");
@@ -228,15 +272,19 @@ Skeleton makeSkeleton(BytesView Bitcode, unsigned Input) {
   Module &M = *check(Parts[0].parseModule(*Held)).release();
 
   nameUnnamed(M);
-  Skeleton Out{{}, outline(M), M.getSourceFileName(), M.getModuleInlineAsm()};
+  Skeleton Out{{}, {}, outline(M), M.getSourceFileName(), M.getModuleInlineAsm()};
   for (DICompileUnit *Unit : M.debug_compile_units())
     Out.HasMacros |= !Unit->getMacros().empty();
   Out.Assembly += hollow(M, Input);
   if (NamedMDNode *Units = M.getNamedMetadata("llvm.dbg.cu"))
     Units->eraseFromParent();
   // LTO drops what is dead, and orders its inputs, by whether they have summaries of LLVM's kind.
-  Out.Bitcode =
-      check(Parts[0].getLTOInfo()).HasSummary ? writeForMerge({&M}) : writeBitcode(M, false);
+  bool HasSummary = check(Parts[0].getLTOInfo()).HasSummary;
+  auto Write = [&] { return HasSummary ? writeForMerge({&M}) : writeBitcode(M, false); };
+  Out.Complete = Write();
+  size_t Variables = M.global_size();
+  leaveOutStrings(M, Largest);
+  Out.Bitcode = M.global_size() == Variables ? Out.Complete : Write();
   delete Held;
   return Out;
 }

@@ -45,8 +45,17 @@ struct Note {
   static std::optional<std::pair<Note, llvm::StringRef>> of(const llvm::GlobalValue &Global);
 };
 
+/// The largest that a region may import, in instructions and in elements.
+struct ImportLimits {
+  unsigned Function, Constant;
+};
+
 struct Skeleton {
+  /// This lacks each string whose one user is too large to import, as such a string simply goes
+  /// where its user goes. That is most of the symbols of a C program.
   Bytes Bitcode;
+  /// This has them. The merge numbers statics of one name by a counter that strings advance too.
+  Bytes Complete;
   Outline Facts;          // Of the real module.
   std::string Source;     // The name of its source file.
   std::string Assembly;   // All of it, inline or not.
@@ -54,7 +63,7 @@ struct Skeleton {
 };
 
 /// `Input` is the module's place in the link.
-Skeleton makeSkeleton(BytesView Bitcode, unsigned Input);
+Skeleton makeSkeleton(BytesView Bitcode, unsigned Input, ImportLimits Largest);
 
 /// A string literal, and nothing more.
 bool isPlainString(const llvm::GlobalValue &Global);

@@ -105,14 +105,14 @@ void eraseUnused(std::vector<GlobalValue *> Context) {
   }
 }
 
+} // namespace
+
 SmallPtrSet<GlobalValue *, 8> usedGlobals(Module &M) {
   SmallVector<GlobalValue *> Listed;
   collectUsedGlobalVariables(M, Listed, /*CompilerUsed=*/false);
   collectUsedGlobalVariables(M, Listed, /*CompilerUsed=*/true);
   return {Listed.begin(), Listed.end()};
 }
-
-} // namespace
 
 std::string directName(StringRef Name) {
   return (DirectMark + GlobalValue::dropLLVMManglingEscape(Name)).str();

@@ -12,6 +12,7 @@
 #include "support.h"
 
 #include "llvm/ADT/DenseSet.h"
+#include "llvm/IR/Mangler.h"
 
 #include <map>
 #include <set>
@@ -69,13 +70,22 @@ struct SplitPlan {
   bool WholeUnits = false;
 };
 
+using Renames = std::vector<std::pair<std::string, std::string>>;
+
 /// What the join must know of the whole module. Symbols have their names in the shards' objects.
 struct JoinPlan {
-  std::map<std::string, std::string> Renamed; // The real names of locals.
+  /// `Used` is whether it is in one of the `usedGlobals`.
+  void add(llvm::GlobalValue &Global, const std::string &Name, bool Defined, bool Used);
+
+  Renames Renamed; // The real names of locals.
   std::vector<std::string> Order;             // Of the definitions.
   std::vector<bool> Droppable;                // For each of those: whether it goes if unused.
   std::vector<std::vector<uint32_t>> Nodes;   // For each shard; see dwarf/merge.h.
+  llvm::Mangler Spelling;
 };
+
+/// Those in llvm.used or llvm.compiler.used.
+llvm::SmallPtrSet<llvm::GlobalValue *, 8> usedGlobals(llvm::Module &M);
 
 /// Moves function bodies out of a module and back. The module is invalid in between.
 class Splitter {

@@ -4,7 +4,6 @@
 
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/Instructions.h"
-#include "llvm/IR/Mangler.h"
 
 using namespace llvm;
 
@@ -73,23 +72,27 @@ Splitter::Splitter(Module &M, SplitPlan Given, GlobalsFacts Found)
         Found->second = Unit;
 }
 
+void JoinPlan::add(GlobalValue &Global, const std::string &Name, bool Defined, bool Used) {
+  if (Defined) {
+    Order.push_back(GlobalValue::dropLLVMManglingEscape(Name).str());
+    bool Alone = !Global.hasComdat() || Global.getComdat()->getUsers().size() == 1;
+    Droppable.push_back(Global.hasLocalLinkage() && Alone && !Used);
+  }
+  if (!Global.hasPrivateLinkage() && Global.getName() == Name)
+    return;
+  SmallString<64> Real;
+  Spelling.getNameWithPrefix(Real, &Global, /*CannotUsePrivateLabel=*/false);
+  Renamed.emplace_back(Name, Real);
+  if (Global.hasPrivateLinkage())
+    Renamed.emplace_back(".L" + Name, Real);
+}
+
 JoinPlan Splitter::joinPlan() {
-  JoinPlan Join{{}, {}, {}, MarkedNodes};
-  Mangler Spelling;
+  JoinPlan Join;
+  Join.Nodes = MarkedNodes;
   for (auto [Global, Name] : zip(Globals, Plan.Names)) {
-    if (const Symbol &Own = Symbols.find(Global)->second; Own.Defined) {
-      Join.Order.push_back(GlobalValue::dropLLVMManglingEscape(Name).str());
-      bool Alone = !Global->hasComdat() || Global->getComdat()->getUsers().size() == 1;
-      Join.Droppable.push_back(Global->hasLocalLinkage() && Alone && !Own.Used &&
-                               !Own.CompilerUsed);
-    }
-    if (!Global->hasPrivateLinkage() && Global->getName() == Name)
-      continue;
-    SmallString<64> Real;
-    Spelling.getNameWithPrefix(Real, Global, /*CannotUsePrivateLabel=*/false);
-    Join.Renamed[Name] = Real.str();
-    if (Global->hasPrivateLinkage())
-      Join.Renamed[".L" + Name] = Real.str();
+    const Symbol &Own = Symbols.find(Global)->second;
+    Join.add(*Global, Name, Own.Defined, Own.Used || Own.CompilerUsed);
   }
   return Join;
 }

@@ -56,7 +56,14 @@ def same_code(out: Path, rounds: int) -> None:
 def same_kernel(out: Path, rounds: int) -> None:
     for linker, name in ((_OURS, "ours"), (find("ld.lld"), "full")):
         call(
-            "env", "-C", kernel.linux(), _WHOLE, linker, *kernel.link_arguments(kernel.linux()), "-o", out / name
+            "env",
+            "-C",
+            kernel.linux(),
+            _WHOLE,
+            linker,
+            *kernel.link_arguments(kernel.linux()),
+            "-o",
+            out / name,
         )
     _compare("Linux", out / "ours", out / "full")
 

@@ -83,6 +83,38 @@ def test_a_function_that_cannot_throw_needs_no_landing_pad(cc):
     run("./out")
 
 
+def test_what_holds_of_a_template_once_it_is_picked_reaches_other_regions(cc):
+    text = f"""volatile int sink; void gone();
+        template <int N> {APART} void inner(const int *p) {{ sink = *p + N; }}
+        template <int N> {APART} void outer(const int *p) {{ inner<N>(p); inner<N + 1>(p); }}
+        int main(int n, char **) {{ int own = n; outer<1>(&own); if (own != n) gone(); }}"""
+    assert choice(gp.link([cc("main.cpp", text, FULL)], "out", **TINY).trace)[0] == "regions"
+    run("./out")
+
+
+def test_nothing_is_presumed_from_a_copy_that_the_link_has_not_picked(cc):
+    picked = (
+        f"{APART} inline void inner(int *p) {{ *p = 5; }} void (*volatile keep)(int *) = inner;"
+    )
+    main = f"""volatile int sink;
+        {APART} inline void inner(int *p) {{ sink = 1; }}
+        {APART} inline void middle(int *p) {{ inner(p); sink = 2; }}
+        {APART} inline void outer(int *p) {{ middle(p); sink = 3; }}
+        int main() {{ int own = 1; outer(&own); __builtin_printf("%d", own); }}"""
+    assert same_as_lld(cc("a.cpp", picked, FULL), cc("main.cpp", main, FULL)) == "5"
+
+
+def test_statics_are_numbered_as_lld_numbers_them_after_many_strings(cc):
+    calls = "".join(f'printf("<%d>", n + {n}); puts("line {n}");' for n in range(40))
+    text = f"static volatile int count; void NAME(int n) {{ {calls} count++; }}"
+    files = [cc(f"{n}.c", text, FULL, f"-DNAME=f{n}") for n in range(3)]
+    main = cc("main.c", "void f0(int), f1(int), f2(int); int main() { f0(0); f1(1); f2(2); }", FULL)
+    tool("clang", "-O2", "-flto", "-fuse-ld=lld", *files, main, "-o", "theirs")
+    link(*files, main)
+    ours, theirs = ({n for n in symbols(path) if "count" in n} for path in ("out", "theirs"))
+    assert ours == theirs and len(ours) == 3
+
+
 def test_strings_go_with_a_user_that_is_too_large_to_import(cc):
     words = [f"word {n}" for n in range(80)]
     table = f"const char *const words[] = {{ {', '.join(map(json.dumps, words))} }};"

@@ -209,6 +209,6 @@ class _Describer:
         else:
             roles |= bits.IMPORTS * imported
             roles |= bits.DECLARES * bool(self._symbols.flags[symbol] & bits.DEFINED)
-        attributes = () if owned or imported else program.attributes[symbol]
+        attributes = () if owned else program.attributes[symbol]
         about = self._found.get(symbol, 0), program.decided[symbol], attributes
         return program.names[symbol], roles, *about

@@ -3,7 +3,7 @@
 LLVM does the most for a local whose every use it sees: it inlines the last call whatever the cost,
 drops arguments and propagates constants. So the cut keeps locals with their users where it can.
 
-1. A function with one call joins its caller.
+1. A function with one caller joins it.
 2. A local with a few users draws those together, while that stays small.
 3. What results is taken in the order of the sources, and a region ends where a name hashes low
    enough. So an edit moves no boundary far from it, and the cache keeps the other regions.
@@ -51,7 +51,7 @@ def cut(program: Program, units: Units, grain: int) -> list[list[int]]:
 
     calls = {f: symbols.calls[f] for f in symbols.having(bits.FUNCTION)}
     for function in (f for scc in components(calls) for f in scc):  # Callees come first.
-        if flags[function] & bits.CALLED_ONCE:
+        if len(users.get(function, ())) == 1 and function in calls.get(users[function][0], ()):
             # A caller that is over the limit by itself may still grow by a quarter.
             callers = (5 * symbols.sizes[caller] // 4 for caller in users[function] if grain > 1)
             clusters.join([function, *users[function]], max([3 * grain // 2, *callers]))

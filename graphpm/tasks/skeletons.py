@@ -58,7 +58,11 @@ def in_cache(job: Job, digests: Sequence[str]) -> frozenset[int]:
 
 
 def summarize(
-    context: TaskContext, numbers: Sequence[int], digests: Sequence[str], job: Job, *inputs: Envelope
+    context: TaskContext,
+    numbers: Sequence[int],
+    digests: Sequence[str],
+    job: Job,
+    *inputs: Envelope,
 ) -> TaskResult[list[Summarized]]:
     log, found = Log(context.module), []
     cache = job.cache_keys.for_inputs() if job.cache_keys else None
@@ -82,7 +86,9 @@ def _summary_of(envelope: Envelope, number: int) -> Summary:
         return Summary(b"", b"", "", (), (), False, True, False, (), str(problem))
     outline = outline_of(made.outline)
     facts = outline.features, outline.attributes, outline.debug_info, outline.plain_dwarf
-    return Summary(made.bitcode, made.complete, made.source, *facts, made.has_macros, sorted(private))
+    return Summary(
+        made.bitcode, made.complete, made.source, *facts, made.has_macros, sorted(private)
+    )
 
 
 def merge_summaries(

@@ -1,13 +1,12 @@
 #include "program.h"
 
 #include "module.h"
+#include "regions/inference.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
-#include "llvm/IR/AttributeMask.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
-#include "llvm/Support/ModRef.h"
 #include "llvm/Support/xxhash.h"
 #include "llvm/Transforms/IPO/GlobalDCE.h"
 #include "llvm/Transforms/Utils/Cloning.h"
@@ -16,35 +15,6 @@ using namespace llvm;
 
 namespace graphpm {
 namespace {
-
-// Those that passes infer. They are stored by their places here, and none bears on the ABI.
-constexpr Attribute::AttrKind Inferred[] = {
-    Attribute::NoUnwind, Attribute::Memory,         Attribute::WillReturn, Attribute::NoFree,
-    Attribute::NoSync,   Attribute::NoRecurse,      Attribute::NoReturn,   Attribute::MustProgress,
-    Attribute::Cold,     Attribute::NonNull,        Attribute::NoAlias,    Attribute::Captures,
-    Attribute::ReadOnly, Attribute::ReadNone,       Attribute::WriteOnly,  Attribute::Returned,
-    Attribute::Writable, Attribute::Dereferenceable};
-
-uint64_t shapeOf(FunctionType &Signature) {
-  uint64_t Shape = Signature.isVarArg();
-  for (Type *Each : Signature.subtypes())
-    Shape = Shape * 1000003 + Each->getTypeID() + 64 * Each->getScalarSizeInBits();
-  return Shape;
-}
-
-/// The shape of its type, and then each attribute's place, kind and value.
-std::vector<uint64_t> attributesOf(Function &F) {
-  std::vector<uint64_t> Out{shapeOf(*F.getFunctionType())};
-  AttributeList All = F.getAttributes();
-  for (unsigned Place : All.indexes())
-    for (Attribute Each : All.getAttributes(Place))
-      if (auto *Kind =
-              Each.isStringAttribute() ? std::end(Inferred) : find(Inferred, Each.getKindAsEnum());
-          Kind != std::end(Inferred))
-        Out.insert(Out.end(), {Place, uint64_t(Kind - Inferred),
-                               Each.isIntAttribute() ? Each.getValueAsInt() : 0});
-  return Out;
-}
 
 bool isCall(const Use &Each) {
   auto *Call = dyn_cast<CallBase>(Each.getUser());
@@ -112,6 +82,7 @@ bool isUsedList(const GlobalValue &Global) {
 Program describeProgram(Module &Merged) {
   ModuleAnalysisManager Unused;
   GlobalDCEPass().run(Merged, Unused);
+  confirmPresumptions(Merged);
   SmallVector<GlobalValue *> Lists[2];
   collectUsedGlobalVariables(Merged, Lists[0], /*CompilerUsed=*/false);
   collectUsedGlobalVariables(Merged, Lists[1], /*CompilerUsed=*/true);
@@ -170,23 +141,6 @@ std::vector<std::string> regionNames(Module &Merged, const std::vector<uint64_t>
   return Names;
 }
 
-void addAttributes(Function &Declaration, ArrayRef<uint64_t> Attributes) {
-  LLVMContext &Context = Declaration.getContext();
-  // What a header has promised, as with `leaf`, need not hold of the definition.
-  AttributeList All = Declaration.getAttributes().removeFnAttribute(Context, Attribute::NoCallback);
-  AttributeMask Replaced;
-  for (Attribute::AttrKind Kind : Inferred)
-    Replaced.addAttribute(Kind);
-  for (unsigned Place : Declaration.getAttributes().indexes())
-    All = All.removeAttributesAtIndex(Context, Place, Replaced);
-  if (!Attributes.empty() && Attributes[0] == shapeOf(*Declaration.getFunctionType()))
-    for (size_t I = 1; I != Attributes.size(); I += 3)
-      All = All.addAttributeAtIndex(
-          Context, Attributes[I],
-          Attribute::get(Context, Inferred[Attributes[I + 1]], Attributes[I + 2]));
-  Declaration.setAttributes(All);
-}
-
 Bytes writeHeader(Module &Merged, const std::vector<std::string> &Names, bool Remainder) {
   Module Header(Merged.getModuleIdentifier(), Merged.getContext());
   Header.setSourceFileName(Merged.getSourceFileName());
@@ -238,8 +192,8 @@ JoinPlan joinPlanOfRegions(Module &Merged, const std::vector<int> &Inputs,
   JoinPlan Join;
   for (GlobalValue &Global : Merged.global_values()) {
     auto [Noted, Own] = Note::of(Global).value_or(std::pair(Note(), StringRef()));
-    StringRef Name =
-        Live.lookup(Own.empty() ? std::pair(-1, Global.getName()) : std::pair(int(Noted.Input), Own));
+    StringRef Name = Live.lookup(Own.empty() ? std::pair(-1, Global.getName())
+                                             : std::pair(int(Noted.Input), Own));
     if (!Name.empty())
       Join.add(Global, Name.str(), !Global.isDeclaration(), Used.contains(&Global));
   }

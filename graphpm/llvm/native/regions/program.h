@@ -22,7 +22,7 @@ struct Program {
   std::vector<int> Inputs;                       // That of the definition, or -1.
   std::vector<std::string> InputNames;           // What it is called there, if it was local.
   std::vector<uint32_t> Decided;                 // Its `Traits`.
-  std::vector<std::vector<uint64_t>> Attributes; // See `addAttributes`.
+  std::vector<std::vector<uint64_t>> Attributes; // See inference.h.
 };
 
 /// Drops what is dead first.
@@ -36,9 +36,6 @@ Program describeProgram(llvm::Module &Merged);
 /// so that passes do not take it for the library's while it is external.
 std::vector<std::string> regionNames(llvm::Module &Merged, const std::vector<uint64_t> &Ids,
                                      const std::vector<unsigned> &Kept);
-
-/// Gives a declaration what is known of the definition, unless their types differ.
-void addAttributes(llvm::Function &Declaration, llvm::ArrayRef<uint64_t> Attributes);
 
 /// As text, the module that a region starts from: the program's target and flags. That of the
 /// `Remainder` also has what is to be emitted once. `Names` are the symbols' names in the regions.

@@ -2,6 +2,7 @@
 
 #include "position.h"
 #include "regions/debug_nodes.h"
+#include "regions/inference.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Bitcode/BitcodeReader.h"
@@ -130,7 +131,7 @@ private:
       if (Own.Alignment)
         Variable->setAlignment(decodeMaybeAlign(Own.Alignment));
     } else if (auto *F = dyn_cast<Function>(&Global)) {
-      if (F->isDeclaration() && (Symbol.Roles & Declares))
+      if (Symbol.Roles & Declares)
         addAttributes(*F, Symbol.Attributes);
       addFindings(*F, Symbol.Found);
     }

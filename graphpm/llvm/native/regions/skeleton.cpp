@@ -2,6 +2,7 @@
 
 #include "link/merge.h"
 #include "module.h"
+#include "regions/inference.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
@@ -62,7 +63,7 @@ public:
       if (auto *Callee = dyn_cast<Function>(Global); Callee && Callee->isIntrinsic())
         continue;
       for (unsigned I = 0; I != std::min(How.Calls, 2u); ++I)
-        Out.CreateCall(FunctionType::get(Out.getVoidTy(), false), Global);
+        countOnCallee(*Out.CreateCall(FunctionType::get(Out.getVoidTy(), false), Global));
       if (How.Escapes)
         Out.CreateStore(Global, PoisonValue::get(Out.getPtrTy()));
       else if (How.Loaded)
@@ -275,6 +276,7 @@ Skeleton makeSkeleton(BytesView Bitcode, unsigned Input, ImportLimits Largest) {
   Skeleton Out{{}, {}, outline(M), M.getSourceFileName(), M.getModuleInlineAsm()};
   for (DICompileUnit *Unit : M.debug_compile_units())
     Out.HasMacros |= !Unit->getMacros().empty();
+  presumeExact(M);
   Out.Assembly += hollow(M, Input);
   if (NamedMDNode *Units = M.getNamedMetadata("llvm.dbg.cu"))
     Units->eraseFromParent();

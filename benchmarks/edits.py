@@ -32,8 +32,12 @@ _EDITS: dict[str, Callable[[str, str], str]] = {
 
 
 def _versions(text: str) -> Iterator[tuple[str, str]]:
-    """The edits are a quarter, a half and three quarters of the way through the functions."""
-    braces = [match.start(1) for match in re.finditer(r"\)\n(\{)\n", text)]
+    """The edits are a quarter, a half and three quarters of the way through the functions, of which
+    those inside an #if do not count."""
+    braces, depth = [], 0
+    for match in re.finditer(r"(?m)^# *(if|endif)|\)\n(\{)$", text):
+        depth += {"if": 1, "endif": -1}.get(match[1], 0)
+        braces += [match.start(2)] if match[2] and not depth else []
     yield "original", text
     for quarter, (name, edit) in enumerate(_EDITS.items(), 1):
         at = braces[len(braces) * quarter // 4]

@@ -1,4 +1,4 @@
-"""Links Linux, which is full of assembly and of compile-time checks, and boots it."""
+"""Builds Linux, which is full of assembly and of compile-time checks, and boots it."""
 
 import re
 import shlex
@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from measure import GRAPHPM, Race, report
+from measure import GRAPHPM, report
 from programs import CPUS, call, once
 
 from graphpm.llvm.toolchain import find
@@ -58,22 +58,6 @@ def link_arguments(folder: Path) -> list[str]:
     _, *words = shlex.split(saved.partition(":=")[2].partition(";")[0])
     place = words.index("-o")
     return [*words[:place], *words[place + 2 :]]
-
-
-def kernel(out: Path, rounds: int) -> None:
-    there, words = ("env", "-C", linux()), link_arguments(linux())
-    commands = {
-        "graphpm": [*there, _OURS, *words, "-o", out / "ours.o"],
-        _PEER: [*there, find("ld.lld"), *words, "-o", out / "full.o"],
-    }
-    Race(commands, rounds).report_speed("link Linux", "graphpm", _PEER, 1.55)
-    # Not --trace, whose counting of instructions would lengthen the critical path.
-    timed = ["env", "GRAPHPM_FLAGS=-j1 -time-passes", *map(str, commands["graphpm"])]
-    said = subprocess.run(timed, capture_output=True, text=True, check=True).stderr
-    work, path = map(float, re.findall(r"Tasks: (\S+) s, of which (\S+) s", said)[0])
-    ratio = work / path
-    figures = f"{ratio:.2f}; {work:.1f} s against {path:.1f} s"
-    report("its work", "its critical path", figures, "at least 15", ratio >= 15)
 
 
 def boot(out: Path, rounds: int) -> None:

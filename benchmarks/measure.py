@@ -100,6 +100,18 @@ def report_count(job: str, peer: str, ours: int, theirs: int, tolerance: float =
     report(job, peer, figures, f"within {tolerance:.1%}", abs(excess) <= tolerance)
 
 
+def report_parallelism(work: float, critical_path: float, target: int) -> None:
+    ratio = work / critical_path
+    figures = f"{ratio:.1f}; {work:.1f} s against {critical_path:.1f} s"
+    report(
+        "its work",
+        "its critical path",
+        figures,
+        f"at least {target}" * bool(target),
+        ratio >= target,
+    )
+
+
 def text_size(path: Path) -> int:
     sizes = re.findall(r"^\.text\S*\s+(\d+)", call(find("llvm-size"), "-A", path), re.M)
     return sum(map(int, sizes))
@@ -114,13 +126,13 @@ def executed(*command: object) -> tuple[int, bytes]:
 
 
 @contextmanager
-def two_workers(folder: Path) -> Iterator[str]:
+def two_workers(folder: Path, *own: str) -> Iterator[str]:
     """A Dask cluster on loopback, whose workers have the allocator that `graphpm` would use."""
     file = folder / "scheduler.json"
     dask = [sys.executable, "-m", "dask"]
     flags = [f"--scheduler-file={file}", "--host=127.0.0.1", "--no-dashboard"]
     flags.append("--dashboard-address=127.0.0.1:0")
-    worker = [*dask, "worker", *flags, "--nthreads=1", "--no-nanny"]
+    worker = [*dask, "worker", *flags, "--nthreads=1", "--no-nanny", *own]
     environment = with_jemalloc(os.environ)
     processes = [
         subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment)

@@ -17,8 +17,10 @@ from builds import native, relink
 from busy_passes import churn, visit_all
 from edits import edits, edits_with_debug_info
 from fidelity import debug_size, same_code, same_kernel
-from kernel import boot, kernel
+from kernel import boot
+from large import all_targets, gold, linux
 from measure import GRAPHPM, Race, executed, report, report_count, text_size, two_workers
+from planning import planning
 from report import report_
 from rust import cargo
 from scale import budget, debug_shards, growth, memory, overhead, startup
@@ -170,7 +172,8 @@ def python(out: Path, rounds: int) -> None:
 _JOBS = (
     *(link, other_links, optimize, compile_, many, python, cluster, scaling, relink, native),
     *(edits, edits_with_debug_info),
-    *(cargo, kernel, boot, same_code, same_kernel, debug_size),
+    *(all_targets, gold, linux, cargo, planning),
+    *(boot, same_code, same_kernel, debug_size),
     *(report_, growth, memory, budget, overhead, debug_shards, startup),
 )
 BENCHMARKS = {job.__name__.strip("_"): job for job in _JOBS}

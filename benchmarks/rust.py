@@ -1,12 +1,13 @@
 """The last step of a Rust program's build, in which LTO happens, beside rustc's own."""
 
-import os
 from pathlib import Path
 
-from measure import GRAPHPM, Race, executed, report_count, text_size
+from measure import GRAPHPM, Race, executed, report_count, report_parallelism, text_size
 from programs import call, once
 
-_PEER = 'rustc, lto = "fat"'
+import graphpm as gp
+
+_FAT, _THIN = 'rustc, lto = "fat"', 'rustc, lto = "thin"'
 _FILES = {
     "Cargo.toml": """[package]
 name = "outline"
@@ -33,17 +34,15 @@ directory = "/usr/share/cargo/registry"
 }
 
 
-def cargo_command(folder: Path, *, ours: bool) -> list[object]:
-    """Builds the program again, and none of its dependencies."""
-    cargo = (GRAPHPM, "cargo") if ours else ("cargo",)
-    build = (
-        "build",
-        "--release",
-        "--quiet",
-        "--offline",
-        f"--target-dir={'ours' if ours else 'fat'}",
-    )
-    return ["env", "-C", folder, "sh", "-c", 'touch src/main.rs && exec "$@"', "-", *cargo, *build]
+def cargo_command(folder: Path, way: str, flags: str = "") -> list[object]:
+    """Builds the program again, and none of its dependencies. `way` is "fat" or "thin" for rustc's
+    own LTO, and otherwise graphpm's `--merge`."""
+    cargo = ("cargo",) if way in ("fat", "thin") else (GRAPHPM, "cargo")
+    setting = f"GRAPHPM_FLAGS=--merge={way} {flags}"
+    setting = f"CARGO_PROFILE_RELEASE_LTO={way}" if cargo == ("cargo",) else setting
+    build = ("build", "--release", "--quiet", "--offline", f"--target-dir={way}")
+    again = ("sh", "-c", 'touch src/main.rs && exec "$@"', "-")
+    return ["env", "-C", folder, setting, *again, *cargo, *build]
 
 
 @once
@@ -51,21 +50,26 @@ def outline(folder: Path) -> None:
     for name, text in _FILES.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
-    call(*cargo_command(folder, ours=False))
+    call(*cargo_command(folder, "fat"))
 
 
 def cargo(out: Path, rounds: int) -> None:
-    folder = outline()
-    commands = {
-        "graphpm": cargo_command(folder, ours=True),
-        _PEER: cargo_command(folder, ours=False),
-    }
-    call(*commands["graphpm"])
-    Race(commands, rounds).report_speed("a Rust program's last step", "graphpm", _PEER, 1.5)
-    ours, theirs = (folder / name / "release/outline" for name in ("ours", "fat"))
-    report_count("its .text", _PEER, text_size(ours), text_size(theirs), 0.005)
-    source = max(Path("/usr/share/cargo/registry").glob("syn-1*/src/expr.rs"), key=os.fspath)
-    (mine, printed), (peers, expected) = executed(ours, source), executed(theirs, source)
-    if printed != expected:
-        raise SystemExit(f"{ours} prints {printed!r}, and not {expected!r}")
-    report_count("instructions that it executes", _PEER, mine, peers, 0.005)
+    folder, ways = outline(), {"auto": "auto", "regions": "regions", _FAT: "fat", _THIN: "thin"}
+    commands = {name: cargo_command(folder, way) for name, way in ways.items()}
+    for way in ways.values():
+        if not (folder / way).exists():
+            call(*cargo_command(folder, way))
+    race = Race(commands, rounds)
+    (source,) = Path("/usr/share/cargo/registry").glob("syn-1*/src/expr.rs")
+    peers, expected = executed(theirs := folder / "fat/release/outline", source)
+    for way, job in (("auto", "a Rust program's last step"), ("regions", "with --merge regions")):
+        race.report_speed(job, way, _FAT)
+        race.report_speed(job, way, _THIN)
+        mine, printed = executed(ours := folder / way / "release/outline", source)
+        if printed != expected:
+            raise SystemExit(f"{ours} prints {printed!r}, and not {expected!r}")
+        report_count("its .text", _FAT, text_size(ours), text_size(theirs), 0.005)
+        report_count("instructions that it executes", _FAT, mine, peers, 0.005)
+        call(*cargo_command(folder, way, f"--trace {out / 'trace.json'}"))
+        scaling = gp.Trace.read(out / "trace.json").scaling()
+        report_parallelism(scaling.work, scaling.critical_path, 10)

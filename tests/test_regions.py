@@ -93,9 +93,7 @@ def test_what_holds_of_a_template_once_it_is_picked_reaches_other_regions(cc):
 
 
 def test_nothing_is_presumed_from_a_copy_that_the_link_has_not_picked(cc):
-    picked = (
-        f"{APART} inline void inner(int *p) {{ *p = 5; }} void (*volatile keep)(int *) = inner;"
-    )
+    picked = f"{APART} inline void inner(int *p) {{ *p = 5; }} auto *volatile keep = inner;"
     main = f"""volatile int sink;
         {APART} inline void inner(int *p) {{ sink = 1; }}
         {APART} inline void middle(int *p) {{ inner(p); sink = 2; }}

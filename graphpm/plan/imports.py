@@ -6,7 +6,6 @@ A copy lets passes inline the function, or fold loads from the constant. It is n
 from collections.abc import Iterable, Set
 
 from graphpm.plan import flags as bits
-from graphpm.plan.reach import components
 from graphpm.plan.symbols import Symbols
 
 # The largest callees to import, in instructions: a region's own, then theirs, and so on.
@@ -19,17 +18,18 @@ LARGEST = max(_SIZES), _CONSTANT_SIZE
 class Importer:
     def __init__(self, symbols: Symbols) -> None:
         self._symbols = symbols
-        flags, assembly = symbols.flags, symbols.assembly
+        assembly = symbols.assembly
         # Their assembly works only in their own object file.
         self._fixed = {*assembly.users, *(symbol for tie in assembly.ties for symbol in tie)}
         self._fixed &= {*assembly.users, *assembly.of_functions}
         # The inliner takes in a function's only call first, and then finds its caller too large.
         self._weights = weights = list(symbols.sizes)
-        calls = {f: symbols.calls[f] for f in symbols.having(bits.FUNCTION)}
-        absorbed = bits.CALLED_ONCE | bits.INLINABLE
-        for caller in (function for scc in components(calls) for function in scc):
-            own = (f for f in calls[caller] if flags[f] & absorbed == absorbed and f != caller)
-            weights[caller] += sum(weights[callee] for callee in own)
+        absorbed = set(symbols.having(bits.CALLED_ONCE | bits.INLINABLE))
+        for caller in symbols.callees_first:
+            for callee in absorbed.intersection(symbols.calls[caller]) - {caller}:
+                weights[caller] += weights[callee]
+        plain = symbols.having(bits.READABLE, without=bits.BLOCK_ADDRESS)
+        self._constants = {s for s in plain if symbols.sizes[s] <= _CONSTANT_SIZE} - self._fixed
 
     def of(self, owned: Set[int]) -> set[int]:
         symbols, found = self._symbols, set[int]()
@@ -42,15 +42,10 @@ class Importer:
             found.update(callers)
         users: Iterable[int] = (*owned, *found)
         for _ in range(_CONSTANT_DEPTH):
-            named = {symbol for user in users for symbol in symbols.refs[user]} - owned - found
-            found.update(users := [symbol for symbol in named if self._is_worth_reading(symbol)])
+            found.update(users := (symbols.named_by(users) & self._constants) - owned - found)
         return found
 
     def _is_worth_inlining(self, function: int, limit: int) -> bool:
         flags = self._symbols.flags[function]
         wanted = flags & (bits.ALWAYS_INLINE | bits.IMPORT_ONLY) or self._weights[function] <= limit
         return bool(wanted and flags & bits.INLINABLE) and function not in self._fixed
-
-    def _is_worth_reading(self, symbol: int) -> bool:
-        plain = self._symbols.flags[symbol] & (bits.READABLE | bits.BLOCK_ADDRESS) == bits.READABLE
-        return plain and self._symbols.sizes[symbol] <= _CONSTANT_SIZE and symbol not in self._fixed

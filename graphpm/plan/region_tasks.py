@@ -11,6 +11,7 @@ needs straight from the inputs.
 from collections import defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import replace
+from itertools import repeat
 from typing import NamedTuple
 
 from graphpm.frozen import frozen
@@ -70,7 +71,7 @@ def summarize(goal: Goal, state: State) -> Plan:
         Task(
             "summarize-input",
             batch[0],
-            (batch, [merge.digests[number] for number in batch if merge.digests]),
+            (batch, [merge.digests[n] if merge.digests else "" for n in batch]),
             (JOB, *map(merge.key, batch)),
             site="anywhere",
             priority=(size := sum(sizes[number] for number in batch)),
@@ -97,11 +98,9 @@ def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
     grain = goal.grain or regions.DEFAULT_GRAIN
     owned = [set(group) for group in regions.cut(program, found, grain)]
     imported = list(map(Importer(symbols).of, owned))
-    named = [
-        {symbol for user in (*own, *copied) for symbol in symbols.refs[user]} | copied
-        for own, copied in zip(owned, imported, strict=True)
-    ]
-    exported = {s for own, used in zip(owned, named, strict=True) for s in used - own}
+    pairs = zip(owned, imported, strict=True)
+    foreign = [(symbols.named_by(own | copied) | copied) - own for own, copied in pairs]
+    exported = set[int]().union(*foreign)
     # Passes and the code generator add calls to these by name, and assembly names those.
     exported.update(symbols.having(bits.LIBRARY_NAME, bits.WAS_STATIC), symbols.assembly.named)
 
@@ -110,7 +109,7 @@ def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
     priorities = {n: -rank for rank, n in enumerate(split_tasks.ranked(shards, goal.order))}
     tasks = []
     for n, shard in enumerate(shards):
-        region, inputs = describe(n, owned[n], imported[n], named[n])
+        region, inputs = describe(n, owned[n], imported[n], foreign[n])
         size = shard.size + symbols.size(imported[n])
         largest = max((program.inputs[number].size for number in inputs), default=0)
         tasks.append(
@@ -163,10 +162,19 @@ class _Describer:
         owned: Sequence[Set[int]],
     ) -> None:
         self._program, self._symbols, self._aliases = program, symbols, aliases
-        self._exported, self._found, self._last = exported, findings(symbols), len(owned) - 1
-        self._roles = dict.fromkeys(symbols.assembly.named, bits.NAMED_BY_ASSEMBLY)
-        for function in loose:
-            self._roles[function] = self._roles.get(function, 0) | bits.IN_SPREAD_SECTION
+        self._last, count = len(owned) - 1, len(symbols.names)
+        self._found = list(map(findings(symbols).get, range(count), repeat(0)))
+        self._as_foreign = [bits.DECLARES if own & bits.DEFINED else 0 for own in symbols.flags]
+        self._as_owned = [bits.DEFINES] * count
+        for symbol in exported:
+            self._as_owned[symbol] |= bits.EXPORTS
+        for role, having in (
+            (bits.NAMED_BY_ASSEMBLY, symbols.assembly.named),
+            (bits.IN_SPREAD_SECTION, loose),
+        ):
+            for symbol in having:
+                self._as_owned[symbol] |= role
+                self._as_foreign[symbol] |= role
         # One region describes what is in a compile unit and in no symbol. The join takes macros
         # from only one object.
         homes = {program.origins[s]: n for n, own in reversed([*enumerate(owned)]) for s in own}
@@ -176,7 +184,7 @@ class _Describer:
             self._homes[region].add(number)
 
     def __call__(
-        self, number: int, owned: Set[int], imported: Set[int], named: Set[int]
+        self, number: int, owned: Set[int], imported: Set[int], foreign: Set[int]
     ) -> tuple[Region, list[int]]:
         """With the numbers of its inputs."""
         program, flags, names = self._program, self._symbols.flags, self._program.names
@@ -186,9 +194,8 @@ class _Describer:
         for symbol in defined:
             if part := parts.get(program.origins[symbol]):
                 part.taken.append(names[symbol])
-        written = (s for user in defined for s in program.symbols.refs[user] if self._aliases)
-        aliases = {s for s in written if s in self._aliases}
-        mentioned = sorted(owned | named, key=names.__getitem__)
+        aliases = self._aliases.keys() & program.symbols.named_by(defined if self._aliases else ())
+        mentioned = sorted(owned | foreign, key=names.__getitem__)
         for symbol in (*mentioned, *sorted(aliases)):
             if flags[symbol] & bits.WAS_STATIC and (part := parts.get(program.origins[symbol])):
                 part.locals.append((program.input_names[symbol], names[symbol]))
@@ -197,18 +204,26 @@ class _Describer:
             self._symbols.assembly.preamble,
             list(parts.values()),
             [program.inputs[n].digest for n in inputs],
-            [self._symbol(s, s in owned, s in imported) for s in mentioned],
+            self._described(mentioned, owned, imported),
             sorted((names[alias], names[self._aliases[alias]]) for alias in aliases),
         )
         return region, inputs
 
-    def _symbol(self, symbol: int, owned: bool, imported: bool) -> RegionSymbol:
-        program, roles = self._program, self._roles.get(symbol, 0)
-        if owned:
-            roles |= bits.DEFINES | bits.EXPORTS * (symbol in self._exported)
-        else:
-            roles |= bits.IMPORTS * imported
-            roles |= bits.DECLARES * bool(self._symbols.flags[symbol] & bits.DEFINED)
-        attributes = () if owned else program.attributes[symbol]
-        about = self._found.get(symbol, 0), program.decided[symbol], attributes
-        return program.names[symbol], roles, *about
+    def _described(
+        self, mentioned: Sequence[int], owned: Set[int], imported: Set[int]
+    ) -> list[RegionSymbol]:
+        program, found = self._program, self._found
+        names, decided, attributes = program.names, program.decided, program.attributes
+        as_owned, as_foreign = self._as_owned, self._as_foreign
+        return [
+            (names[s], as_owned[s], found[s], decided[s], ())
+            if s in owned
+            else (
+                names[s],
+                as_foreign[s] | bits.IMPORTS * (s in imported),
+                found[s],
+                decided[s],
+                attributes[s],
+            )
+            for s in mentioned
+        ]

@@ -14,7 +14,6 @@ from collections.abc import Sequence
 
 from graphpm.plan import flags as bits
 from graphpm.plan.program import Program
-from graphpm.plan.reach import DisjointSets, components
 from graphpm.plan.schedule import by_content
 from graphpm.plan.summary import key_of
 from graphpm.plan.symbols import Symbols
@@ -30,13 +29,19 @@ class _Clusters:
 
     def __init__(self, symbols: Symbols, members: Sequence[list[int]]) -> None:
         self.of_symbol = {symbol: number for number, unit in enumerate(members) for symbol in unit}
-        self.sets, self.sizes = DisjointSets(), [symbols.size(unit) for unit in members]
+        self.members, self.sizes = list(map(list, members)), list(map(symbols.size, members))
 
-    def join(self, together: Sequence[int], limit: int) -> None:
+    def join(self, symbol: int, users: Sequence[int], limit: int) -> None:
         """Those in the remainder stay there."""
-        roots = {self.sets.find(self.of_symbol[s]) for s in together if s in self.of_symbol}
-        if len(roots) > 1 and (size := sum(self.sizes[root] for root in roots)) <= limit:
-            self.sizes[self.sets.union(*sorted(roots))] = size
+        of_symbol, members = self.of_symbol, self.members
+        joined = {of_symbol.get(symbol, of_symbol[users[0]]), *map(of_symbol.__getitem__, users)}
+        if len(joined) > 1 and (size := sum(map(self.sizes.__getitem__, joined))) <= limit:
+            *others, largest = sorted(joined, key=lambda cluster: len(members[cluster]))
+            self.sizes[largest] = size
+            for other in others:
+                of_symbol.update(dict.fromkeys(members[other], largest))
+                members[largest] += members[other]
+                members[other] = []
 
 
 def cut(program: Program, units: Units, grain: int) -> list[list[int]]:
@@ -49,26 +54,22 @@ def cut(program: Program, units: Units, grain: int) -> list[list[int]]:
             if flags[symbol] & bits.LOCAL and symbol != user:
                 users[symbol].append(user)
 
-    calls = {f: symbols.calls[f] for f in symbols.having(bits.FUNCTION)}
-    for function in (f for scc in components(calls) for f in scc):  # Callees come first.
-        if len(users.get(function, ())) == 1 and function in calls.get(users[function][0], ()):
+    for function in symbols.callees_first:
+        if len(own := users.get(function, [])) == 1 and function in symbols.calls[own[0]]:
             # A caller that is over the limit by itself may still grow by a quarter.
-            callers = (5 * symbols.sizes[caller] // 4 for caller in users[function] if grain > 1)
-            clusters.join([function, *users[function]], max([3 * grain // 2, *callers]))
-    shared = (s for s, own in users.items() if len(own) <= _FEW_USERS)
-    for symbol in sorted(shared, key=lambda s: (len(users[s]), s)):
-        if not flags[symbol] & bits.READABLE:
-            clusters.join([symbol, *users[symbol]], grain)
+            grown = 5 * symbols.sizes[own[0]] // 4 if grain > 1 else 0
+            clusters.join(function, own, max(3 * grain // 2, grown))
+    shared = ((len(own), s) for s, own in users.items() if not flags[s] & bits.READABLE)
+    for _, symbol in sorted(pair for pair in shared if pair[0] <= _FEW_USERS):
+        clusters.join(symbol, users[symbol], grain)
     # Data that is still alone would have regions of its own, far from its users.
     for number, unit in enumerate(units.data, len(units.members)):
-        if number not in clusters.sets.parents and (own := users.get(unit[0])):
-            clusters.join([unit[0], min(own)], 2 * grain + _SMALL_DATA)
+        if len(clusters.members[number]) == len(unit) and unit[0] in users:
+            clusters.join(unit[0], [min(users[unit[0]])], 2 * grain + _SMALL_DATA)
 
-    joined: dict[int, list[int]] = defaultdict(list)
-    for number, unit in enumerate(members):
-        joined[clusters.sets.find(number)] += unit
-    firsts = {root: min(own) for root, own in joined.items()}
-    in_order = sorted(joined, key=lambda root: (program.origins[firsts[root]], firsts[root]))
+    joined = clusters.members
+    firsts = {number: min(own) for number, own in enumerate(joined) if own}
+    in_order = sorted(firsts, key=lambda n: (program.origins[firsts[n]], firsts[n]))
     weighed = ((joined[n], clusters.sizes[n], key_of(program.names[firsts[n]])) for n in in_order)
     groups = by_content(weighed, max(1, grain // 2), least=grain // 2, most=3 * grain // 2)
     return [*map(sorted, groups), units.remainder]

@@ -10,6 +10,7 @@ from itertools import chain
 from graphpm.frozen import frozen
 from graphpm.plan.assembly import Assembly
 from graphpm.plan.flags import FUNCTION, LOCAL, NAMES_COMDAT
+from graphpm.plan.reach import components
 
 _COUNTER = re.compile(r"\.\d+(?:\.\d+)*$")
 _ELEMENTS_PER_INSTRUCTION = 16  # Data is that much cheaper to emit than code is to compile.
@@ -44,13 +45,23 @@ class Symbols:
             kinds[flags].append(symbol)
         return kinds
 
+    def named_by(self, users: Iterable[int]) -> set[int]:
+        return set(chain.from_iterable(map(self.refs.__getitem__, users)))
+
     def size(self, members: Iterable[int]) -> int:
         """In instructions, or what is as much work."""
-        flags, sizes = self.flags, self.sizes
-        total = sum(
-            sizes[s] * (_ELEMENTS_PER_INSTRUCTION if flags[s] & FUNCTION else 1) for s in members
-        )
-        return max(1, total // _ELEMENTS_PER_INSTRUCTION)
+        return sum(map(self._elements.__getitem__, members)) // _ELEMENTS_PER_INSTRUCTION or 1
+
+    @cached_property
+    def _elements(self) -> list[int]:
+        pairs = zip(self.sizes, self.flags, strict=True)
+        return [size * _ELEMENTS_PER_INSTRUCTION if own & FUNCTION else size for size, own in pairs]
+
+    @cached_property
+    def callees_first(self) -> list[int]:
+        """The functions, each after those that it calls, unless they call it too."""
+        calls = {function: self.calls[function] for function in self.having(FUNCTION)}
+        return list(chain.from_iterable(components(calls)))
 
     @cached_property
     def labels(self) -> list[str]:

@@ -6,7 +6,6 @@ An input's summary is its skeleton, which regions/skeleton.h describes, with a f
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
 from typing import NamedTuple
 
 from graphpm.errors import Error
@@ -67,7 +66,7 @@ def summarize(
     log, found = Log(context.module), []
     cache = job.cache_keys.for_inputs() if job.cache_keys else None
     with log.span("summarize", "merge", modules=len(inputs)):
-        for number, envelope, own in zip_longest(numbers, inputs, digests, fillvalue=""):
+        for number, envelope, own in zip(numbers, inputs, digests, strict=True):
             stored = cache.read_note(f"{own} {number}") if cache and not job.audit else None
             summary = Summary(*stored) if stored else _summary_of(envelope, number)
             if cache and not stored:

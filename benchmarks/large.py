@@ -1,0 +1,122 @@
+"""Links large programs beside full LTO and ThinLTO, and predicts what more cores would give."""
+
+import os
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import kernel
+import prediction
+import programs
+from measure import (
+    GRAPHPM,
+    Command,
+    Race,
+    executed,
+    peak_of_all,
+    report,
+    report_count,
+    report_parallelism,
+    sample,
+    text_size,
+)
+
+from graphpm.llvm.toolchain import find
+
+FULL, THIN = "lld, full LTO", "ThinLTO"
+_OURS = GRAPHPM.with_name("graphpm-ld")
+
+
+@dataclass(frozen=True)
+class Link:
+    """A link without its linker and its output."""
+
+    folder: Path
+    arguments: Sequence[object]
+    driver: str = ""  # Or the arguments are for the linker itself.
+
+    def by(self, linker: object, output: Path, *flags: str, own: str = "") -> Command:
+        start = ["env", "-C", self.folder, f"GRAPHPM_FLAGS={own}"]
+        if not self.driver:
+            return [*start, linker, *self.arguments, *flags, "-o", output]
+        driver = [find(self.driver), "-O2", "-flto", "-fuse-ld=lld", f"--ld-path={linker}"]
+        return [*start, *driver, *self.arguments, *(f"-Wl,{one}" for one in flags), "-o", output]
+
+
+def _start_up(out: Path, linker: object) -> float:
+    (out / "empty.c").write_text("int main() {}")
+    programs.call(find("clang"), "-flto", "-c", "empty.c", cwd=out)
+    command = Link(out, ["empty.o"], "clang").by(linker, out / "empty")
+    return statistics.median(sample(command).seconds for _ in range(5))
+
+
+def _compare(name: str, full: Link, thin: Link, out: Path, rounds: int, parallelism: int) -> Race:
+    """Leaves the programs in `out`, as ours and full."""
+    lld = find("ld.lld")
+    commands = {
+        "graphpm": full.by(_OURS, out / "ours"),
+        FULL: full.by(lld, out / "full"),
+        THIN: thin.by(lld, out / "thin", "--thinlto-jobs=2"),
+    }
+    race = Race(commands, rounds)
+    race.report_speed(f"link {name}", "graphpm", FULL)
+    race.report_speed(f"link {name}", "graphpm", THIN)
+    report_count("its .text", FULL, text_size(out / "ours"), text_size(out / "full"), 0.005)
+
+    one_core, trace = ("taskset", "-c", min(os.sched_getaffinity(0))), out / "trace.json"
+    ours = sample([*one_core, *full.by(_OURS, out / "ours", own=f"--trace {trace}")]).seconds
+    model = prediction.of_graphpm(trace, _start_up(out, _OURS))
+    tracing = f"--time-trace={trace}", "--time-trace-granularity=2000"
+    theirs = sample([*one_core, *thin.by(lld, out / "thin", "--thinlto-jobs=1", *tracing)]).seconds
+    peers = prediction.of_thin_lto(trace, _start_up(out, lld))
+
+    scaling = model.trace.scaling()
+    report_parallelism(scaling.work, scaling.critical_path, parallelism)
+    for side, found, alone in (("graphpm", model, ours), (THIN, peers, theirs)):
+        figures = f"{found.seconds(1):.1f} s against {alone:.1f} s on one core; "
+        figures += f"{found.seconds(2):.1f} s against {race.seconds(side):.1f} s on two"
+        report(f"the prediction for {side}", "what is measured", figures)
+    for cores in (16, 64):
+        mine, peer = model.seconds(cores), peers.seconds(cores)
+        figures = f"{peer / mine:.2f}x as fast; {mine:.1f} s against {peer:.1f} s"
+        report(f"predicted on {cores} cores", THIN, figures)
+    return race
+
+
+def _run_both(out: Path, *arguments: object) -> None:
+    """Under one name, which they may print."""
+    results = []
+    for side in ("ours", "full"):
+        (out / side).replace(out / "program")
+        results.append(executed(out / "program", *arguments))
+    report_count("instructions that it executes", FULL, results[0][0], results[1][0], 0.005)
+    same = results[0][1] == results[1][1]
+    report("its output", FULL, "the same" if same else "different", "the same", same)
+
+
+def all_targets(out: Path, rounds: int) -> None:
+    full, thin = (
+        Link(out, programs.objdump_inputs(lto, programs.ALL_TARGETS), "clang")
+        for lto in ("-flto", "-flto=thin")
+    )
+    race = _compare("objdump with all targets", full, thin, out, rounds, 40)
+    ours, theirs = peak_of_all(full.by(_OURS, out / "ours")) / 2**20, race.megabytes(FULL)
+    figures = f"{ours / theirs:.2f}x; {ours:.0f} MB against {theirs:.0f} MB"
+    report("peak memory of all its processes", FULL, figures, "at most 0.6x", ours <= 0.6 * theirs)
+    _run_both(out, "-dxr", "/usr/bin/make")
+
+
+def gold(out: Path, rounds: int) -> None:
+    full, thin = (
+        Link(out, programs.gold_inputs(lto), "clang++") for lto in ("-flto", "-flto=thin")
+    )
+    _compare("gold", full, thin, out, rounds, 0)
+    objects = sorted(programs.drivers().glob("gtest_unittest-*.o"))
+    _run_both(out, "-r", *objects, "--print-map", "-o", out / "joined.o")
+
+
+def linux(out: Path, rounds: int) -> None:
+    folders = kernel.linux(), kernel.linux("THIN")
+    full, thin = (Link(folder, kernel.link_arguments(folder)) for folder in folders)
+    _compare("Linux", full, thin, out, rounds, 15)

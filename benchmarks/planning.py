@@ -1,0 +1,90 @@
+"""How the planning of a link by regions grows, on generated programs of up to a million functions.
+
+It is all that one core does between the summaries and the first region: the merge of the summaries,
+and the cut. The regions themselves are not compiled.
+"""
+
+import random
+import time
+from pathlib import Path
+
+from measure import report
+
+from graphpm.allocator import collect_seldom
+from graphpm.api.options import Options
+from graphpm.api.pipeline import Pipeline
+from graphpm.llvm import _native
+from graphpm.llvm.source import Source
+from graphpm.llvm.target import Target
+from graphpm.observe.observation import Observation
+from graphpm.plan import region_tasks
+from graphpm.plan.state import Merge, Plan, State
+from graphpm.tasks import merge, skeletons
+from graphpm.tasks.context import TaskContext
+
+_EACH = 500  # Functions in a module. The first of each ten is global.
+_PADDING = "".join(f"  %p{n + 1} = mul i32 %p{n}, %p{n}\n" for n in range(30))
+
+
+def _module(number: int, modules: int) -> bytes:
+    """Each function calls the next, and one that is a little further on. Each global one also calls
+    one of any module, and the first leads to the next module, so that nothing is dead. A third
+    are there to be imported."""
+    chance = random.Random(number)
+
+    def name(module: int, place: int) -> str:
+        return f"@local{place}" if place % 10 else f"@f{module}.{place}"
+
+    lines, outside = [f'target triple = "{_native.host_triple()}"'], set[str]()
+    for place in range(_EACH):
+        callees = [
+            name(number, n) for n in (place + 1, place + chance.randrange(2, 20)) if n < _EACH
+        ]
+        others = [] if place % 10 else [chance.randrange(modules)]
+        others += [number + 1] if not place and number + 1 < modules else []
+        for other in others:
+            callees.append(
+                name(other, 0 if other == number + 1 else chance.randrange(0, _EACH, 10))
+            )
+            outside.update(callees[-1:] if other != number else ())
+        calls = "".join(f"  call i32 {callee}(i32 %p30)\n" for callee in callees)
+        linkage, apart = "internal" if place % 10 else "", "noinline" if place % 3 else ""
+        lines.append(f"define {linkage} i32 {name(number, place)}(i32 %p0) {apart} {{")
+        lines.append(f"{_PADDING}{calls}  ret i32 %p30\n}}")
+    lines += (f"declare i32 {callee}(i32)" for callee in sorted(outside))
+    return Source(f"{number}.ll", "\n".join(lines).encode()).parse().bitcode(use_list_order=False)
+
+
+def _seconds(functions: int) -> float:
+    count, context = functions // _EACH, TaskContext(merge.NAME, "", Observation())
+    job = Options().job(Pipeline("lto<O2>")._recipe.fresh(role="link"), "obj", Target())
+    summaries, resolutions = [], []
+    for number in range(count):
+        info = _native.inspect_bitcode(bitcode := _module(number, count))
+        envelope = merge.envelope_of(f"{number}.o", bitcode, info)
+        summaries += skeletons.summarize(context, [number], [""], job, envelope).value
+        defined = [(name, "plx" if name == "f0.0" else "pl") for name in info.defined]
+        resolutions.append([*defined, *((name, "l") for name in info.undefined)])
+    how, sizes = merge.MergeSettings(), tuple(one.size for one in summaries)
+    goal = job.goal(
+        merge.NAME, Merge((resolutions, how), sizes, (), "regions"), None, numbering=False
+    )
+
+    start = time.thread_time()
+    program = skeletons.merge_summaries(context, resolutions, how, job, summaries).summary
+    plan = region_tasks.plan(goal, State(), program)
+    seconds = time.thread_time() - start
+    assert isinstance(plan, Plan)
+    assert sum(len(task.shard.functions) for task in plan.tasks if task.shard) == functions
+    return seconds
+
+
+def planning(out: Path, rounds: int) -> None:
+    collect_seldom()
+    before = _seconds(10_000)
+    for functions in (100_000, 1_000_000):
+        seconds = _seconds(functions)
+        figures = f"{seconds / before:.1f}x; {seconds:.2f} s against {before:.2f} s"
+        job, met = f"plan {functions:,} functions", seconds <= 12 * before
+        report(job, "a tenth as many", figures, "at most 12x", met)
+        before = seconds

@@ -23,7 +23,7 @@ from graphpm.schedulers.scheduler import Batch, Scheduler
 
 SCHEDULERS = ("threads", "processes", "sync")
 
-_SURELY_SPLIT = 64 << 20  # The memory of a module with two megabytes of bitcode.
+_SURELY_SPLIT = 32 << 20  # The memory of a module with nearly a megabyte of bitcode.
 
 
 def available_cpus() -> int:

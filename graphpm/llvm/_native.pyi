@@ -112,6 +112,7 @@ class Skeleton:
 
     bitcode: bytes
     complete: bytes
+    excerpt: bytes
     outline: Outline
     source: str
     assembly: str

@@ -15,6 +15,12 @@ _CONSTANT_DEPTH = 3
 LARGEST = max(_SIZES), _CONSTANT_SIZE
 
 
+def is_in_excerpt(symbols: Symbols, imported: int) -> bool:
+    """See regions/excerpt.h. The others must be imported whatever their size."""
+    is_function = symbols.flags[imported] & bits.FUNCTION
+    return symbols.sizes[imported] <= (max(_SIZES) if is_function else _CONSTANT_SIZE)
+
+
 class Importer:
     def __init__(self, symbols: Symbols) -> None:
         self._symbols = symbols

@@ -19,6 +19,7 @@ class InputSummary:
     digest: str = ""  # Of its bitcode, if there is a cache.
     size: int = 0  # In bytes.
     has_macros: bool = False
+    excerpt: str = ""  # The digest of that, if there is a cache.
 
 
 @frozen

@@ -19,7 +19,7 @@ from graphpm.plan.summary import key_of
 from graphpm.plan.symbols import Symbols
 from graphpm.plan.units import Units
 
-DEFAULT_GRAIN = 8000  # Instructions.
+DEFAULT_GRAIN = 4000  # Instructions. What belongs together may come to three times as much.
 _FEW_USERS = 6
 _SMALL_DATA = 16
 
@@ -58,14 +58,14 @@ def cut(program: Program, units: Units, grain: int) -> list[list[int]]:
         if len(own := users.get(function, [])) == 1 and function in symbols.calls[own[0]]:
             # A caller that is over the limit by itself may still grow by a quarter.
             grown = 5 * symbols.sizes[own[0]] // 4 if grain > 1 else 0
-            clusters.join(function, own, max(3 * grain // 2, grown))
+            clusters.join(function, own, max(3 * grain, grown))
     shared = ((len(own), s) for s, own in users.items() if not flags[s] & bits.READABLE)
     for _, symbol in sorted(pair for pair in shared if pair[0] <= _FEW_USERS):
-        clusters.join(symbol, users[symbol], grain)
+        clusters.join(symbol, users[symbol], 2 * grain)
     # Data that is still alone would have regions of its own, far from its users.
     for number, unit in enumerate(units.data, len(units.members)):
         if len(clusters.members[number]) == len(unit) and unit[0] in users:
-            clusters.join(unit[0], [min(users[unit[0]])], 2 * grain + _SMALL_DATA)
+            clusters.join(unit[0], [min(users[unit[0]])], 4 * grain + _SMALL_DATA)
 
     joined = clusters.members
     firsts = {number: min(own) for number, own in enumerate(joined) if own}

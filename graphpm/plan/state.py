@@ -91,7 +91,8 @@ class State:
     join_inputs: tuple[str, ...] = ()
     dead: tuple[str, ...] | None = None  # What shards kept only for each other, once that is known.
     was_split: bool = False
-    summaries: tuple[str, ...] = ()  # The keys of the inputs' summaries.
+    summaries: tuple[tuple[str, int], ...] = ()
+    """For each input, the key of the list that has its summary, and its place in that."""
     program: "Program | None" = None  # Between the summaries and the regions.
     in_regions: bool = False
     whole: str = ""  # Why it has given up on regions.

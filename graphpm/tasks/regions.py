@@ -9,6 +9,7 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 from graphpm.errors import Crash, Error
 from graphpm.graph.stages import CODEGEN, derive_stages
@@ -16,9 +17,8 @@ from graphpm.llvm import _native
 from graphpm.observe.watcher import this_task
 from graphpm.pipeline.identity import digest
 from graphpm.plan.module import Outline
-from graphpm.plan.region_tasks import Region
+from graphpm.plan.region_contents import Region
 from graphpm.plan.state import CodeSummary
-from graphpm.serialization.envelope import Envelope
 from graphpm.serialization.packing import encode
 from graphpm.tasks import merge, shards, whole
 from graphpm.tasks.context import TaskContext
@@ -48,9 +48,16 @@ def prepare(
 
 
 def compile_(
-    context: TaskContext, number: int, region: Region, work: ShardWork, *inputs: Envelope
+    context: TaskContext,
+    number: int,
+    region: Region,
+    places: Sequence[tuple[int, int | None]],
+    work: ShardWork,
+    *given: Any,
 ) -> TaskResult[Code]:
+    """`places` finds each input among what is `given`: its envelope, or its summary in a list."""
     log = Log(context.module)
+    inputs = [given[n].bitcode if at is None else given[n][at].summary.excerpt for n, at in places]
     assembled = cache(lambda: _assemble(work, region, inputs, log, number))
     try:
         if work.cache:
@@ -68,10 +75,9 @@ def compile_(
 
 
 def _assemble(
-    work: ShardWork, region: Region, inputs: Sequence[Envelope], log: Log, number: int
+    work: ShardWork, region: Region, inputs: Sequence[bytes], log: Log, number: int
 ) -> _Assembled:
-    bitcode = [envelope.bitcode for envelope in inputs]
-    plan = region.header, region.preamble, bitcode, region.inputs, region.symbols, region.aliases
+    plan = region.header, region.preamble, inputs, region.inputs, region.symbols, region.aliases
     with log.span("assemble", "merge", shard=number, modules=len(inputs)):
         try:
             return _native.assemble_region(*plan, work.recipe.library_options)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from graphpm.errors import Error
 from graphpm.llvm import _native
+from graphpm.pipeline.identity import digest
 from graphpm.plan import imports
 from graphpm.plan.module import Outline
 from graphpm.plan.program import InputSummary, Program, keeping_names
@@ -30,6 +31,7 @@ class Summary(NamedTuple):
 
     skeleton: bytes
     complete: bytes  # The same with all its strings.
+    excerpt: bytes  # See regions/excerpt.h.
     source: str
     features: Sequence[str]  # These four are as in `Outline`.
     attributes: Sequence[str]
@@ -44,7 +46,8 @@ class Summarized(NamedTuple):
     name: str
     triple: str
     size: int
-    digest: str
+    digest: str  # This and the next are empty if there is no cache.
+    excerpt_digest: str
     summary: Summary
 
 
@@ -72,7 +75,7 @@ def summarize(
             if cache and not stored:
                 cache.write_note(f"{own} {number}", summary)
             about = envelope.name, envelope.triple, len(envelope.bitcode)
-            found.append(Summarized(*about, own, summary))
+            found.append(Summarized(*about, own, own and digest(summary.excerpt), summary))
     return log.done(found)
 
 
@@ -82,12 +85,11 @@ def _summary_of(envelope: Envelope, number: int) -> Summary:
         thin = made.assembly and _native.is_thin_bitcode(envelope.bitcode)
         private = merge.private_names(made.assembly, envelope.bitcode) if thin else set()
     except _native.LLVMError as problem:  # If it is damaged, the whole merge says so.
-        return Summary(b"", b"", "", (), (), False, True, False, (), str(problem))
+        return Summary(b"", b"", b"", "", (), (), False, True, False, (), str(problem))
     outline = outline_of(made.outline)
     facts = outline.features, outline.attributes, outline.debug_info, outline.plain_dwarf
-    return Summary(
-        made.bitcode, made.complete, made.source, *facts, made.has_macros, sorted(private)
-    )
+    rest = made.source, *facts, made.has_macros, sorted(private)
+    return Summary(made.bitcode, made.complete, made.excerpt, *rest)
 
 
 def merge_summaries(
@@ -169,7 +171,7 @@ def _program(module: _native.IRModule, inputs: Sequence[Summarized], how: MergeS
         outline,
         symbols,
         [
-            InputSummary(own, one.digest, one.size, one.summary.has_macros)
+            InputSummary(own, one.digest, one.size, one.summary.has_macros, one.excerpt_digest)
             for own, one in zip(ids, inputs, strict=True)
         ],
         origins,

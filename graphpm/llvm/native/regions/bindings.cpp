@@ -46,6 +46,7 @@ void bindRegions(nb::module_ &Py) {
   nb::class_<Skeleton>(Py, "Skeleton")
       .def_ro("bitcode", &Skeleton::Bitcode)
       .def_ro("complete", &Skeleton::Complete)
+      .def_ro("excerpt", &Skeleton::Excerpt)
       .def_ro("outline", &Skeleton::Facts)
       .def_ro("source", &Skeleton::Source)
       .def_ro("assembly", &Skeleton::Assembly)
@@ -65,10 +66,7 @@ void bindRegions(nb::module_ &Py) {
         return Made;
       },
       NoGil);
-  Py.def(
-      "describe_program",
-      [](IRModule &Merged) { return Merged.with(describeProgram); },
-      NoGil);
+  Py.def("describe_program", [](IRModule &Merged) { return Merged.with(describeProgram); }, NoGil);
   Py.def(
       "region_names",
       [](IRModule &Merged, const std::vector<uint64_t> &Ids, const std::vector<unsigned> &Kept) {
@@ -84,7 +82,8 @@ void bindRegions(nb::module_ &Py) {
   Py.def(
       "join_plan_of_regions",
       [](IRModule &Merged, const std::vector<int> &Inputs, const Names &Own, const Names &Given) {
-        JoinPlan Plan = Merged.with([&](llvm::Module &M) { return joinPlanOfRegions(M, Inputs, Own, Given); });
+        JoinPlan Plan =
+            Merged.with([&](llvm::Module &M) { return joinPlanOfRegions(M, Inputs, Own, Given); });
         return std::tuple(Plan.Renamed, Plan.Order, Plan.Droppable, Plan.Nodes);
       },
       NoGil);

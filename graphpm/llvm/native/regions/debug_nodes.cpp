@@ -1,8 +1,10 @@
 #include "debug_nodes.h"
 
 #include "dwarf/merge.h"
+#include "support.h"
 
 #include "llvm/BinaryFormat/Dwarf.h"
+#include "llvm/IR/Constants.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Support/xxhash.h"
@@ -61,24 +63,113 @@ void spell(raw_ostream &OS, const DINode *Node, unsigned Depth) {
   OS << ')';
 }
 
-/// Two files may mean different things by one struct, so a definition without an ODR identifier is
-/// its input's own, as it is in the merged module.
-uint64_t hashOf(const DICompositeType &Type, uint64_t Input) {
+/// What tells a type from all others.
+struct Identity {
+  uint64_t Hash;
+  /// Two files may mean different things by one struct, so a definition without an ODR identifier
+  /// is its input's own, as it is in the merged module.
+  bool OfInput;
+
+  /// An emptied type has this in place of its elements, until `list`.
+  MDTuple *write(LLVMContext &Context) const {
+    auto Field = [&](uint64_t Value) {
+      return ConstantAsMetadata::get(ConstantInt::get(Context, APInt(64, Value)));
+    };
+    return MDTuple::get(Context, {Field(Hash), Field(OfInput)});
+  }
+
+  static std::optional<Identity> read(const DICompositeType &Type) {
+    MDTuple *Fields = Type.getElements().get();
+    if (!Fields || Fields->getNumOperands() != 2 || !mdconst::hasa<Constant>(Fields->getOperand(0)))
+      return std::nullopt;
+    auto Field = [&](unsigned Place) {
+      return mdconst::extract<ConstantInt>(Fields->getOperand(Place))->getZExtValue();
+    };
+    return Identity{Field(0), bool(Field(1))};
+  }
+};
+
+Identity identityOf(const DICompositeType &Type) {
+  if (auto Kept = Identity::read(Type))
+    return *Kept;
   SmallString<512> Text;
   raw_svector_ostream OS(Text);
   if (!Type.getIdentifier().empty()) {
     OS << Type.getIdentifier() << ' ' << Type.isForwardDecl();
-    return xxh3_64bits(Text);
+    return {xxh3_64bits(Text), false};
   }
-  OS << (Type.isDistinct() || Type.getTag() != llvm::dwarf::DW_TAG_enumeration_type ? Input : 0);
   for (const DIScope *Scope = &Type; Scope; Scope = Scope->getScope())
     spell(OS, Scope, 0);
   for (const DINode *Element : Type.getElements())
     spell(OS, Element, 4);
-  return xxh3_64bits(Text);
+  return {xxh3_64bits(Text),
+          Type.isDistinct() || Type.getTag() != llvm::dwarf::DW_TAG_enumeration_type};
+}
+
+/// A C struct, union or enum outside any function. Nothing refers to its members.
+DICompositeType *asSharedType(MDNode *Node) {
+  auto *Type = dyn_cast<DICompositeType>(Node);
+  if (!Type || !Type->getRawElements() || !Type->getIdentifier().empty())
+    return nullptr;
+  for (DIScope *Scope = Type->getScope(); Scope; Scope = Scope->getScope())
+    if (isa<DILocalScope>(Scope))
+      return nullptr;
+  bool IsEnum = Type->getTag() == llvm::dwarf::DW_TAG_enumeration_type;
+  return IsEnum || (Type->isDistinct() && Type->getTag() != llvm::dwarf::DW_TAG_array_type)
+             ? Type
+             : nullptr;
+}
+
+/// The unit of an input that has just one, in C.
+DICompileUnit *unitInC(Module &Input) {
+  auto Units = Input.debug_compile_units();
+  if (!hasSingleElement(Units))
+    return nullptr;
+  DISourceLanguageName Language = (*Units.begin())->getSourceLanguage();
+  bool IsC = Language.hasVersionedName()
+                 ? Language.getName() == llvm::dwarf::DW_LNAME_C
+                 : llvm::dwarf::isC(llvm::dwarf::SourceLanguage(Language.getName())) &&
+                       Language.getName() != llvm::dwarf::DW_LANG_ObjC;
+  return IsC ? *Units.begin() : nullptr;
 }
 
 } // namespace
+
+void retainSharedTypes(Module &Input) {
+  DICompileUnit *Unit = unitInC(Input);
+  if (!Unit)
+    return;
+  SmallVector<Metadata *> Retained;
+  for (DIScope *Each : Unit->getRetainedTypes())
+    Retained.push_back(Each);
+  DenseSet<MDNode *> Seen;
+  NodeWalk Walk([&](MDNode *Node) {
+    bool IsNew = Seen.insert(Node).second;
+    if (IsNew && asSharedType(Node))
+      Retained.push_back(Node);
+    return IsNew;
+  });
+  Walk.from(Unit);
+  for (GlobalObject &Object : Input.global_objects())
+    check(Object.materialize()), Walk.from(Object);
+  Unit->replaceRetainedTypes(MDTuple::get(Input.getContext(), Retained));
+}
+
+void DebugNodes::emptySharedTypes(Module &Input, ArrayRef<GlobalValue *> Taken) const {
+  if (!unitInC(Input))
+    return;
+  DenseSet<MDNode *> Seen;
+  NodeWalk Walk([&](MDNode *Node) {
+    if (Inputs.contains(Node) || !Seen.insert(Node).second) // An earlier input may have that enum.
+      return false;
+    if (DICompositeType *Type = asSharedType(Node))
+      Type->replaceElements(identityOf(*Type).write(Input.getContext()));
+    return true;
+  });
+  for (GlobalValue *Global : Taken)
+    if (auto *Object = dyn_cast<GlobalObject>(Global))
+      check(Object->materialize()), Walk.from(*Object);
+}
 
 void pruneDebugInfo(Module &Input, const DenseSet<GlobalVariable *> &Defined, bool Home) {
   DenseMap<const Metadata *, bool> Attached; // With whether it is to stay.
@@ -136,7 +227,10 @@ std::vector<uint64_t> DebugNodes::list(Module &Region) {
     auto *Type = dyn_cast<DICompositeType>(Node);
     if (Type ? Type->getTag() != llvm::dwarf::DW_TAG_array_type : isa<DICompileUnit>(Node)) {
       Region.getOrInsertNamedMetadata(dwarf::Mark)->addOperand(Node);
-      Hashes.push_back(Type ? hashOf(*Type, Inputs.lookup(Node)) : Inputs.lookup(Node));
+      auto [Hash, OfInput] = Type ? identityOf(*Type) : Identity{0, true};
+      Hashes.push_back(Hash + (OfInput ? Inputs.lookup(Node) : 0));
+      if (Type && Identity::read(*Type))
+        Type->replaceElements(nullptr);
     }
     return true;
   });

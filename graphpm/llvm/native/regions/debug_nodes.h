@@ -14,8 +14,15 @@ namespace graphpm {
 void pruneDebugInfo(llvm::Module &Input, const llvm::DenseSet<llvm::GlobalVariable *> &Defined,
                     bool Home);
 
+/// For an input's home: has it describe in full each type that another region may have emptied.
+void retainSharedTypes(llvm::Module &Input);
+
 class DebugNodes {
 public:
+  /// For any other region, before it moves `Taken` in. A C struct leads to hundreds of types, so
+  /// one small import would bring in far more debug info than code. Here structs and enums lose
+  /// their members. The join takes them for the home's, by their hashes.
+  void emptySharedTypes(llvm::Module &Input, llvm::ArrayRef<llvm::GlobalValue *> Taken) const;
   /// After an input's symbols have been moved in: the nodes that are new are that input's.
   void attribute(llvm::Module &Region, llvm::ArrayRef<std::string> Taken, uint64_t Input);
   /// Lists the units and types under `dwarf::Mark`, and returns their hashes.

@@ -63,7 +63,11 @@ private:
       if (auto *Variable = dyn_cast<GlobalVariable>(Global); Variable && IsOwned(Name))
         Variables.insert(Variable);
     }
+    if (Input.Home)
+      retainSharedTypes(*Source);
     pruneDebugInfo(*Source, Variables, Input.Home);
+    if (!Input.Home)
+      Nodes.emptySharedTypes(*Source, Taken);
     // The header has all of this, as the merge has made it.
     for (NamedMDNode &Named : make_early_inc_range(Source->named_metadata()))
       if (Named.getName() != "llvm.dbg.cu")
@@ -88,8 +92,8 @@ private:
         Global.setName("");
       }
     for (auto [Global, Names] : zip(Listed, Locals)) {
-      if (!Global)
-        throw Failure("an input does not have '" + Names.first + "' after all");
+      if (!Global) // An excerpt lacks what is reached only through an alias.
+        continue;
       if (GlobalValue *Dead = Source.getNamedValue(Names.second))
         Dead->setName("");
       Global->setName(Names.second);

@@ -2,6 +2,7 @@
 
 #include "link/merge.h"
 #include "module.h"
+#include "regions/excerpt.h"
 #include "regions/inference.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -227,6 +228,19 @@ void leaveOutStrings(Module &M, ImportLimits Largest) {
       Each.eraseFromParent();
 }
 
+StringSet<> importable(Module &Hollow, ImportLimits Largest) {
+  StringSet<> Names;
+  for (GlobalObject &Each : Hollow.global_objects()) {
+    auto *F = dyn_cast<Function>(&Each);
+    auto Own = Note::of(Each);
+    if (Own && !isa<GlobalIFunc>(Each) && !(Own->first.Flags & HasBlockAddress) &&
+        Own->first.Size <= (F ? Largest.Function : Largest.Constant) &&
+        !(F && F->hasFnAttribute(Attribute::NoInline)))
+      Names.insert(Each.getName());
+  }
+  return Names;
+}
+
 } // namespace
 
 void Note::attach(GlobalValue &Global) const {
@@ -273,7 +287,7 @@ Skeleton makeSkeleton(BytesView Bitcode, unsigned Input, ImportLimits Largest) {
   Module &M = *check(Parts[0].parseModule(*Held)).release();
 
   nameUnnamed(M);
-  Skeleton Out{{}, {}, outline(M), M.getSourceFileName(), M.getModuleInlineAsm()};
+  Skeleton Out{{}, {}, {}, outline(M), M.getSourceFileName(), M.getModuleInlineAsm()};
   for (DICompileUnit *Unit : M.debug_compile_units())
     Out.HasMacros |= !Unit->getMacros().empty();
   presumeExact(M);
@@ -287,7 +301,9 @@ Skeleton makeSkeleton(BytesView Bitcode, unsigned Input, ImportLimits Largest) {
   size_t Variables = M.global_size();
   leaveOutStrings(M, Largest);
   Out.Bitcode = M.global_size() == Variables ? Out.Complete : Write();
+  StringSet<> Small = importable(M, Largest);
   delete Held;
+  Out.Excerpt = makeExcerpt(Bitcode, Small);
   return Out;
 }
 

@@ -56,6 +56,7 @@ struct Skeleton {
   Bytes Bitcode;
   /// This has them. The merge numbers statics of one name by a counter that strings advance too.
   Bytes Complete;
+  Bytes Excerpt;          // See excerpt.h.
   Outline Facts;          // Of the real module.
   std::string Source;     // The name of its source file.
   std::string Assembly;   // All of it, inline or not.

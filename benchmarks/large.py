@@ -9,23 +9,27 @@ from pathlib import Path
 import kernel
 import prediction
 import programs
+import psutil
 from measure import (
     GRAPHPM,
     Command,
     Race,
     executed,
     peak_of_all,
+    peaks,
     report,
     report_count,
     report_parallelism,
     sample,
     text_size,
+    two_workers,
 )
 
 from graphpm.llvm.toolchain import find
 
 FULL, THIN = "lld, full LTO", "ThinLTO"
 _OURS = GRAPHPM.with_name("graphpm-ld")
+_SMALL_WORKER = 500  # Megabytes.
 
 
 @dataclass(frozen=True)
@@ -105,6 +109,22 @@ def all_targets(out: Path, rounds: int) -> None:
     figures = f"{ours / theirs:.2f}x; {ours:.0f} MB against {theirs:.0f} MB"
     report("peak memory of all its processes", FULL, figures, "at most 0.6x", ours <= 0.6 * theirs)
     _run_both(out, "-dxr", "/usr/bin/make")
+
+
+def small_workers(out: Path, rounds: int) -> None:
+    """Passes run in a worker's child processes, which Dask does not count, and this does."""
+    inputs = programs.objdump_inputs("-flto", programs.ALL_TARGETS)
+    link = [GRAPHPM, "link", *inputs, "-o"]
+    whole = sample([*link, out / "whole", "--merge=whole", "-j1"]).megabytes
+    sample([*link, out / "threads"])
+    with two_workers(out, f"--memory-limit={_SMALL_WORKER}MiB") as address:
+        workers = [one for one in psutil.Process().children() if "worker" in one.cmdline()]
+        peak = max(peaks([*link, out / "cluster", "--scheduler", address], workers)) >> 20
+    job = f"objdump with all targets, on two Dask workers of {_SMALL_WORKER} MB"
+    figures = f"{peak} MB at most on a worker, against {whole:.0f} MB"
+    report(job, "--merge whole", figures, "within the limit", peak <= _SMALL_WORKER < whole)
+    same = (out / "cluster").read_bytes() == (out / "threads").read_bytes()
+    report("that program", "threads", "identical" if same else "different", "identical", same)
 
 
 def gold(out: Path, rounds: int) -> None:

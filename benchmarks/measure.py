@@ -41,17 +41,25 @@ def sample(command: Command) -> Sample:
 
 
 def peak_of_all(command: Command) -> int:
-    """The most that a command's processes hold together, in bytes, looked at every 5 ms."""
-    process, peak = psutil.Popen(list(map(str, command))), 0
+    """The most that a command's processes hold together, in bytes."""
+    return peaks(command)[0]
+
+
+def peaks(command: Command, watched: Sequence[psutil.Process] = ()) -> list[int]:
+    """While the command runs, the most that each of the `watched` holds with its children, or else
+    the command itself. They are looked at every 5 ms."""
+    process = psutil.Popen(list(map(str, command)))
+    most = [0] * len(watched := watched or [process])
     for look in itertools.takewhile(lambda _: process.poll() is None, itertools.count()):
         with suppress(psutil.Error):
             if not look % 20:  # Listing them takes far longer.
-                family = (process, *process.children(recursive=True))
-            peak = max(peak, sum(one.memory_info().rss for one in family))
+                families = [(one, *one.children(recursive=True)) for one in watched]
+            held = (sum(one.memory_info().rss for one in family) for family in families)
+            most = list(map(max, most, held))
         time.sleep(0.005)
     if process.returncode:
         sys.exit(f"{command[0]} {command[1]} ended with status {process.returncode}")
-    return peak
+    return most
 
 
 class Race:

@@ -18,8 +18,17 @@ from busy_passes import churn, visit_all
 from edits import edits, edits_with_debug_info
 from fidelity import debug_size, same_code, same_kernel
 from kernel import boot
-from large import all_targets, gold, linux
-from measure import GRAPHPM, Race, executed, report, report_count, text_size, two_workers
+from large import all_targets, gold, linux, small_workers
+from measure import (
+    GRAPHPM,
+    Race,
+    executed,
+    report,
+    report_count,
+    report_parallelism,
+    text_size,
+    two_workers,
+)
 from planning import planning
 from report import report_
 from rust import cargo
@@ -66,12 +75,12 @@ def other_links(out: Path, rounds: int) -> None:
         report_count("its .text", peer, text_size(out / "ours"), text_size(out / "full"), 0.005)
 
 
-def _opt_beside(out: Path, rounds: int, name: str, module: Path, target: float) -> None:
+def _opt_beside(out: Path, rounds: int, name: str, module: Path) -> None:
     commands = {
         "graphpm": [GRAPHPM, "opt", "-O2", module, "-o", out / "ours.bc"],
         "opt -O2": [find("opt"), "-O2", module, "-o", out / "theirs.bc"],
     }
-    Race(commands, rounds).report_speed(f"{name}, IR to IR", "graphpm", "opt -O2", target)
+    Race(commands, rounds).report_speed(f"{name}, IR to IR", "graphpm", "opt -O2", 1.4)
     ours, theirs = (
         Source.read(out / f"{side}.bc").parse().instructions() for side in ("ours", "theirs")
     )
@@ -89,25 +98,26 @@ def _executed_beside(out: Path, suffix: str, support: Sequence[object], *argumen
 
 
 def optimize(out: Path, rounds: int) -> None:
-    _opt_beside(out, rounds, "objdump as one module", programs.objdump_merged() / "objdump.bc", 1.5)
+    _opt_beside(out, rounds, "objdump as one module", programs.objdump_merged() / "objdump.bc")
     _executed_beside(out, ".bc", (), "-dxr", "/usr/bin/make")
     for name in ("gtest_unittest", "duktape"):
-        _opt_beside(out, rounds, name, programs.large_modules() / f"{name}.bc", 1.3)
+        _opt_beside(out, rounds, name, programs.large_modules() / f"{name}.bc")
 
 
 def compile_(out: Path, rounds: int) -> None:
     peer, folder = "opt -O2, then llc -O2", programs.large_modules()
     llc = shlex.join([find("llc"), "-O2", "-relocation-model=pic", "-filetype=obj"])
-    for name in ("gtest_unittest", "duktape"):
-        module = folder / f"{name}.bc"
+    for name in ("objdump", "gtest_unittest", "duktape"):
+        module = (programs.objdump_merged() if name == "objdump" else folder) / f"{name}.bc"
         opt = shlex.join([find("opt"), "-O2", str(module), "-o", "-"])
         commands = {
             "graphpm": [GRAPHPM, "opt", "-O2", module, "--emit=obj", "-o", out / "ours.o"],
             peer: ["sh", "-c", f'{opt} | {llc} -o "$0"', out / "theirs.o"],
         }
-        Race(commands, rounds).report_speed(f"{name}, IR to an object", "graphpm", peer, 1.55)
+        Race(commands, rounds).report_speed(f"{name}, IR to an object", "graphpm", peer, 1.65)
         report_count("its .text", peer, text_size(out / "ours.o"), text_size(out / "theirs.o"))
-        _executed_beside(out, ".o", sorted(programs.drivers().glob(f"{name}-*.o")))
+        arguments = ("-dxr", "/usr/bin/make") if name == "objdump" else ()
+        _executed_beside(out, ".o", sorted(programs.drivers().glob(f"{name}-*.o")), *arguments)
 
 
 def cluster(out: Path, rounds: int) -> None:
@@ -125,12 +135,10 @@ def scaling(out: Path, rounds: int) -> None:
     # Not --trace, whose counting of instructions would lengthen the critical path.
     traces = (gp.link(programs.objdump_inputs("-flto"), jobs=1).trace for _ in range(rounds))
     runs = sorted((trace.scaling((2, 4, 16, 256)) for trace in traces), key=_parallelism)
-    found, ratios = runs[rounds // 2], [_parallelism(one) for one in runs]
+    found = runs[rounds // 2]
     predicted = ", ".join(f"{gain:.2f}x on {count}" for count, gain in found.speed_ups.items())
     report("predicted from its trace", "one worker", predicted)
-    figures = f"{_parallelism(found):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f}); "
-    figures += f"{found.work:.1f} s against {found.critical_path:.1f} s"
-    report("its work", "its critical path", figures, "at least 15", _parallelism(found) >= 15)
+    report_parallelism(found.work, found.critical_path, 15)
 
 
 def _parallelism(found: Scaling) -> float:
@@ -172,7 +180,7 @@ def python(out: Path, rounds: int) -> None:
 _JOBS = (
     *(link, other_links, optimize, compile_, many, python, cluster, scaling, relink, native),
     *(edits, edits_with_debug_info),
-    *(all_targets, gold, linux, cargo, planning),
+    *(all_targets, small_workers, gold, linux, cargo, planning),
     *(boot, same_code, same_kernel, debug_size),
     *(report_, growth, memory, budget, overhead, debug_shards, startup),
 )

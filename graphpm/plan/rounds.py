@@ -6,8 +6,11 @@ shape the groups: a task still waits for just the tasks that hold its callees.
 """
 
 import heapq
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
+from graphpm.plan.reach import reached
 from graphpm.plan.summary import Unit
 
 _USUALLY_INLINED = 50  # Instructions.
@@ -15,6 +18,35 @@ _TRIALS = 4
 
 
 def in_rounds(units: Sequence[Unit], grain: int) -> list[list[str]]:
+    if not (first := _head_start(units, grain)):
+        return _fill(units, grain)
+    parts = sorted(first), sorted(set(range(len(units))) - first)
+    return [group for part in parts for group in _fill(_among(units, part), grain)]
+
+
+def _head_start(units: Sequence[Unit], grain: int) -> set[int]:
+    """A function can grow huge as it takes in all that only it calls. If it came last, it would run
+    alone. So it goes first, with what it needs, as long as that leaves most to run beside it."""
+    users = Counter(needed for unit in units for needed in unit.needs)
+    grown: list[int] = []
+    for unit in units:
+        grown.append(unit.size + sum(grown[n] for n in unit.needs if users[n] == 1))
+    largest = max(range(len(units)), key=grown.__getitem__, default=None)
+    if largest is None or grown[largest] < grain // 2:
+        return set()
+    needed = reached([largest], lambda number: units[number].needs)
+    return needed if 3 * sum(units[n].size for n in needed) < sum(u.size for u in units) else set()
+
+
+def _among(units: Sequence[Unit], chosen: list[int]) -> list[Unit]:
+    places = {number: place for place, number in enumerate(chosen)}
+    return [
+        replace(units[n], needs=tuple(places[other] for other in units[n].needs if other in places))
+        for n in chosen
+    ]
+
+
+def _fill(units: Sequence[Unit], grain: int) -> list[list[str]]:
     state = _State(units, grain)
     total = sum(state.costs)
     width = 2 * max(1, total // grain // 10)

@@ -25,6 +25,9 @@ _SMALL_FOR_SPLICING = 30000
 _SMALL_FOR_CALLS = 30000
 SMALLEST_SPLIT = min(_SMALL_FOR_CODE, _SMALL_FOR_PYTHON, _SMALL_FOR_SPLICING, _SMALL_FOR_CALLS)
 CHEAP = 20
+# A function that is more than one such part of its module takes as long to go through a shard and
+# back as the whole module takes to go through the passes.
+_ROUND_TRIP = 6
 
 SERIAL, SMALL = Whole("the schedule is serial"), Whole("the module is small")
 MODULE_STAGE = Whole("module passes work across functions")
@@ -42,6 +45,10 @@ def parallel(stage: Stage, module: Summary) -> Answer:
             return Whole("the stage is cheap")
         if module.instructions < _small(stage):
             return SMALL
+        if stage.scope == "function" and not (stage.makes_code or stage.has_python):
+            largest = max((unit.size for unit in module.units), default=0)
+            if largest * _ROUND_TRIP > module.instructions:
+                return Whole("one function's trip through a shard would take as long")
     grain = grain_for(stage, module)
     if stage.scope == "cgscc":
         return in_rounds(module.units, grain)

@@ -1,7 +1,8 @@
 """The sets of symbols that no boundary may divide, for each kind of split."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import field
+from itertools import chain
 
 from graphpm.frozen import frozen
 from graphpm.plan.assembly import MODULE
@@ -14,7 +15,7 @@ from graphpm.plan.flags import (
     READABLE,
     VARIABLE,
 )
-from graphpm.plan.reach import DisjointSets, components
+from graphpm.plan.reach import DisjointSets, components, reached
 from graphpm.plan.symbols import Symbols
 
 _USED_LISTS = ("llvm.used", "llvm.compiler.used")  # Each shard gets its own share of these.
@@ -50,6 +51,7 @@ def of_calls(symbols: Symbols) -> Units:
     offered = set(movable)
     named = {function: _named_functions(symbols, function, offered) for function in movable}
     calls = {f: [callee for callee in symbols.calls[f] if callee in offered] for f in movable}
+    named |= {function: list(calls[function]) for function in _initializers(symbols, calls)}
     # Splitting a coroutine also edits its callers.
     for caller in movable if symbols.having(COROUTINE) else ():
         for callee in symbols.calls[caller]:
@@ -64,6 +66,16 @@ def of_calls(symbols: Symbols) -> Units:
         for number, group in enumerate(members)
     ]
     return Units(symbols, members, needs, stable=False)
+
+
+def _initializers(symbols: Symbols, calls: dict[int, list[int]]) -> set[int]:
+    """Static constructors, and what only they call. They run once, and name much that they only
+    register. Inlined into one function they are a long task, which should not wait for all that."""
+    lists = (s for s in symbols.having(VARIABLE, LOCAL) if symbols.names[s] == "llvm.global_ctors")
+    if not (starts := symbols.named_by(lists) & calls.keys()):
+        return set()
+    callers = Counter(chain.from_iterable(calls.values()))
+    return reached(starts, lambda caller: (f for f in calls[caller] if callers[f] == 1))
 
 
 def _named_functions(symbols: Symbols, function: int, offered: set[int]) -> list[int]:

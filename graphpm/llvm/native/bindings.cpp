@@ -133,8 +133,7 @@ void beginSplit(IRModule &Self, const PlanTuple &Fields, Text Preview, bool Carr
   });
 }
 
-using JoinTuple =
-    std::tuple<Renames, Texts, std::vector<bool>, decltype(JoinPlan::Nodes)>;
+using JoinTuple = std::tuple<Renames, Texts, std::vector<bool>, decltype(JoinPlan::Nodes)>;
 
 JoinTuple joinPlan(IRModule &Self) {
   JoinPlan Plan = require(Self.Split, "begin_split").joinPlan();

@@ -374,6 +374,8 @@ private:
           if (Symbol *Each = Part.Targets[decodeULEB128AndIncUnsafe(At)].To)
             Out.Significant.push_back(Each->Dropped ? Out.startOf(*Each->Home) : Each);
       } else if (Header.sh_type == SHT_RELA) {
+        if (Section *Of = Part.Places[Header.sh_info].In; Of && Of->Relocations.empty())
+          Of->Relocations.reserve(Header.sh_size / sizeof(Elf_Rela));
         for (const Elf_Rela &Entry : check(Part.File.relas(Header)))
           relocate(Part, Header, Entry, Entry.r_addend);
       } else if (Header.sh_type == SHT_REL) {

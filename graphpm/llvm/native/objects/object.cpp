@@ -26,8 +26,9 @@ public:
     std::vector<Symbol *> Listed = numberSymbols();
     std::deque<Section> Tables;
     std::vector<Section *> All;
-    for (Section *Each : Ranked) {
+    for (Section *Each : Ranked)
       connect(*Each, SymbolTable);
+    for (Section *Each : Ranked) {
       All.push_back(Each);
       if (!Each->Relocations.empty())
         All.push_back(&Tables.emplace_back(relocationTable(*Each, SymbolTable)));
@@ -105,13 +106,15 @@ private:
     }
   }
 
-  Section relocationTable(const Section &Of, uint32_t SymbolTable) const {
+  /// It takes them from the section, so that the next table can have their memory.
+  Section relocationTable(Section &Of, uint32_t SymbolTable) const {
     bool Addends = In.hasAddends();
     size_t Size = Addends ? sizeof(Elf_Rela) : sizeof(Elf_Rel);
     Section Table = table((Addends ? ".rela" : ".rel") + Of.Name, Addends ? SHT_RELA : SHT_REL,
                           Size, sizeof(Elf_Addr), SymbolTable, Of.Index);
     Table.Header.sh_flags = SHF_INFO_LINK | (Of.Header.sh_flags & SHF_GROUP);
-    for (const Relocation &Each : Of.Relocations) {
+    Table.Data.reserve(Size * Of.Relocations.size());
+    for (const Relocation &Each : std::exchange(Of.Relocations, {})) {
       Elf_Rela Entry;
       Entry.r_offset = Each.Offset;
       Entry.r_addend = Each.Addend;
@@ -124,6 +127,10 @@ private:
   Bytes layOut(ArrayRef<Section *> All, uint32_t Names) {
     auto Header = asFile<Elf_Ehdr>(In.Header);
     std::string Out(sizeof Header, '\0');
+    size_t Most = sizeof Header + 2 * sizeof(Elf_Shdr);
+    for (Section *Each : All)
+      Most += 16 + Each->Data.size() + sizeof(Elf_Shdr);
+    Out.reserve(Most);
     for (Section *Each : All) {
       Out.resize(alignTo(Out.size(), std::clamp<uint64_t>(Each->Header.sh_addralign, 1, 16)));
       Each->Header.sh_offset = Out.size();

@@ -77,10 +77,10 @@ struct JoinPlan {
   /// `Used` is whether it is in one of the `usedGlobals`.
   void add(llvm::GlobalValue &Global, const std::string &Name, bool Defined, bool Used);
 
-  Renames Renamed; // The real names of locals.
-  std::vector<std::string> Order;             // Of the definitions.
-  std::vector<bool> Droppable;                // For each of those: whether it goes if unused.
-  std::vector<std::vector<uint32_t>> Nodes;   // For each shard; see dwarf/merge.h.
+  Renames Renamed;                          // The real names of locals.
+  std::vector<std::string> Order;           // Of the definitions.
+  std::vector<bool> Droppable;              // For each of those: whether it goes if unused.
+  std::vector<std::vector<uint32_t>> Nodes; // For each shard; see dwarf/merge.h.
   llvm::Mangler Spelling;
 };
 

@@ -113,6 +113,41 @@ def test_statics_are_numbered_as_lld_numbers_them_after_many_strings(cc):
     assert ours == theirs and len(ours) == 3
 
 
+def test_an_alias_keeps_a_target_that_the_link_has_not_picked(cc):
+    first = cc("a.c", "int target(void) { return 1; }", FULL)
+    second = """__attribute__((weak)) int target(void) { return 2; }
+        int other(void) __attribute__((alias("target")));"""
+    main = 'int target(void), other(void); int main() { printf("%d%d", target(), other()); }'
+    assert same_as_lld(first, cc("b.c", second, FULL), cc("main.c", main, FULL)) == "12"
+
+
+def test_gdb_sees_the_members_of_a_type_that_only_an_import_uses(cc):
+    other = f"""enum colour {{ red, green }}; struct inner {{ enum colour own; }};
+        struct outer {{ struct inner *first; int second; }};
+        {APART} void home(void) {{ puts("home"); }}
+        int small(void *given) {{ struct outer *seen = given; return seen->second; }}"""
+    main = (
+        "void home(void); int small(void *); int main(int n, char **v) { home(); return small(v); }"
+    )
+    link(cc("a.c", other, FULL, "-g"), cc("main.c", main, FULL, "-g"))
+    asked = (f"-ex=ptype {name}" for name in ("struct outer", "struct inner", "enum colour"))
+    said = run("gdb", "-nx", "-batch", *asked, "./out").out
+    assert re.findall("first|second|own|green", said) == ["first", "second", "own", "green"]
+    assert tool("llvm-dwarfdump", "out").out.count("DW_TAG_structure_type") == 2
+
+
+def test_an_edit_spares_the_regions_that_only_import_from_its_file(cc):
+    def version(number):
+        text = f"""int small(int n) {{ return n * 3; }}
+            {APART} void edited(void) {{ printf("%d", {number}); }}"""
+        main = "int small(int); void edited(void); int main(int n) { edited(); return small(n); }"
+        return [cc("a.c", text, FULL), cc("main.c", main, FULL)]
+
+    gp.link(version(1), cache_dir="cache", **TINY)
+    spans = gp.link(version(2), cache_dir="cache", **TINY).trace.spans
+    assert [span.details["modules"] for span in spans if span.name == "assemble"] == [1, 1]
+
+
 def test_strings_go_with_a_user_that_is_too_large_to_import(cc):
     words = [f"word {n}" for n in range(80)]
     table = f"const char *const words[] = {{ {', '.join(map(json.dumps, words))} }};"

@@ -2,7 +2,7 @@
 
     summarize-input 0 -\\                   /-> region 0 -\\
     summarize-input 1 ---> merge-summaries --> region 1 ---> join
-    summarize-input 2 -/                   \\-> name-symbols -/
+    summarize-input 2 -/                   \\-> region 2 -/
 
 The summaries are one plan, and the regions that are cut from them the next. A region reads what it
 needs straight from the inputs, or from the excerpts that come with their summaries.
@@ -24,7 +24,7 @@ from graphpm.plan.task import Task
 # Below this, in instructions, the whole merge is about as quick and gives lld's very code.
 _WORTH_REGIONS = 100_000
 _BATCH_BYTES = 1 << 18  # Smaller inputs are summarized several to a task.
-_WORK, _NAMES = Task("prepare-regions").key, Task("name-symbols").key
+_WORK, _RELEASE = Task("prepare-regions").key, Task("release-summaries").key
 
 
 def summarize(goal: Goal, state: State) -> Plan:
@@ -52,7 +52,7 @@ def summarize(goal: Goal, state: State) -> Plan:
         for batch in batches
     ]
     keys = tuple(task.key for task in tasks)
-    tasks.append(Task("merge-summaries", None, merge.arguments, (JOB, *keys), site="anywhere"))
+    tasks.append(Task("merge-summaries", None, merge.arguments, (JOB, *keys)))
     places = ((key, n) for key, batch in zip(keys, batches, strict=True) for n in range(len(batch)))
     return Plan(tuple(tasks), replace(state, summaries=tuple(places), values=frozenset(keys)))
 
@@ -118,16 +118,13 @@ def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
     then = replace(
         state,
         program=None,
-        values=frozenset([_NAMES, _WORK, *(task.key for task in tasks)]),
+        values=frozenset([_RELEASE, _WORK, *(task.key for task in tasks)]),
         compiles=tuple(tasks),
-        join_inputs=(_WORK, _NAMES),
+        join_inputs=(_WORK, _RELEASE),
         dead=tuple(name.removeprefix("\x01") for name in locals_),  # If nothing uses them any more.
         was_split=True,
     )
-    live = program.origins, program.input_names, program.names
-    arguments, summaries = (*goal.merge.arguments, live), (JOB, *dict(state.summaries))
-    name = Task("name-symbols", None, arguments, summaries, site="anywhere", priority=1)
-    return Plan((prepare, name, *tasks), then)
+    return Plan((prepare, *tasks, Task("release-summaries", priority=1)), then)
 
 
 def _shard(module: str, symbols: Symbols, number: int, owned: Set[int]) -> Shard:

@@ -35,7 +35,7 @@ KINDS = {
     "merge-summaries": "skeletons.merge_summaries",
     "prepare-regions": "regions.prepare",
     "region": "regions.compile_",
-    "name-symbols": "skeletons.name_symbols",
+    "release-summaries": "skeletons.release",
     # Building again, unsplit.
     "checkpoint": "whole.checkpoint",
     "restore": "whole.restore",

@@ -6,7 +6,7 @@ An input's summary is its skeleton, which regions/skeleton.h describes, with a f
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from graphpm.errors import Error
 from graphpm.llvm import _native
@@ -30,7 +30,7 @@ class Summary(NamedTuple):
     """Of one input. It is plain data, as the cache keeps it."""
 
     skeleton: bytes
-    complete: bytes  # The same with all its strings.
+    names: bytes  # See compat/numbering.h.
     excerpt: bytes  # See regions/excerpt.h.
     source: str
     features: Sequence[str]  # These four are as in `Outline`.
@@ -49,6 +49,11 @@ class Summarized(NamedTuple):
     digest: str  # This and the next are empty if there is no cache.
     excerpt_digest: str
     summary: Summary
+
+
+class _Merged(NamedTuple):
+    module: _native.IRModule
+    names: Sequence[str]
 
 
 def in_cache(job: Job, digests: Sequence[str]) -> frozenset[int]:
@@ -89,7 +94,7 @@ def _summary_of(envelope: Envelope, number: int) -> Summary:
     outline = outline_of(made.outline)
     facts = outline.features, outline.attributes, outline.debug_info, outline.plain_dwarf
     rest = made.source, *facts, made.has_macros, sorted(private)
-    return Summary(made.bitcode, made.complete, made.excerpt, *rest)
+    return Summary(made.bitcode, made.names, made.excerpt, *rest)
 
 
 def merge_summaries(
@@ -108,29 +113,18 @@ def merge_summaries(
         module = merge.linked(job.recipe, skeletons, resolutions, how, log)
         with log.span("describe", "merge"):
             program = _program(module, inputs, how)
-            module.close()
     except Error as problem:
         return log.done(None, summary=Failure(str(problem).removeprefix(f"{log.module}: ")))
+    context.keep(_Merged(module, program.names))
     return log.done(None, summary=program)
 
 
-def name_symbols(
-    context: TaskContext,
-    resolutions: Sequence[Resolutions],
-    how: MergeSettings,
-    live: tuple[Sequence[int], Sequence[str], Sequence[str]],
-    job: Job,
-    *batches: Sequence[Summarized],
-) -> TaskResult["_native._JoinPlan"]:
-    """Merges the summaries once more, with all their strings, to learn the names that lld would
-    give. Only the join needs those, so this runs beside the regions."""
-    log, inputs = Log(context.module), (one for batch in batches for one in batch)
-    skeletons = [Envelope(one.name, one.triple, (), (), one.summary.complete) for one in inputs]
-    module = merge.linked(job.recipe, skeletons, resolutions, how, log)
-    with log.span("describe", "merge"):
-        plan = _native.join_plan_of_regions(module, *live)
-        module.close()
-    log.warnings.clear()  # The first merge has given the same.
+def release(context: TaskContext) -> TaskResult["_native._JoinPlan"]:
+    """Works out the plan for the join, while the regions run."""
+    kept, log = context.open()
+    with log.span("describe", "split"):
+        plan = _native.join_plan_of_regions(*cast(_Merged, kept))
+    context.free(log)
     return log.done(plan)
 
 
@@ -146,6 +140,7 @@ def _obstacle(inputs: Sequence[Summarized]) -> str:
 
 
 def _program(module: _native.IRModule, inputs: Sequence[Summarized], how: MergeSettings) -> Program:
+    _native.number_statics(module, [one.summary.names for one in inputs])
     described = _native.describe_program(module)
     symbols, origins, own_names = (
         symbols_from(described.symbols),

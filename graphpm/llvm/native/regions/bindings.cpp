@@ -2,6 +2,7 @@
 #include "regions/bindings.h"
 
 #include "casters.h"
+#include "compat/numbering.h"
 #include "position.h"
 #include "regions/region.h"
 
@@ -45,7 +46,7 @@ void bindRegions(nb::module_ &Py) {
   nb::call_guard<nb::gil_scoped_release> NoGil;
   nb::class_<Skeleton>(Py, "Skeleton")
       .def_ro("bitcode", &Skeleton::Bitcode)
-      .def_ro("complete", &Skeleton::Complete)
+      .def_ro("names", &Skeleton::Names)
       .def_ro("excerpt", &Skeleton::Excerpt)
       .def_ro("outline", &Skeleton::Facts)
       .def_ro("source", &Skeleton::Source)
@@ -68,6 +69,12 @@ void bindRegions(nb::module_ &Py) {
       NoGil);
   Py.def("describe_program", [](IRModule &Merged) { return Merged.with(describeProgram); }, NoGil);
   Py.def(
+      "number_statics",
+      [](IRModule &Merged, const std::vector<BytesView> &Lists) {
+        Merged.with([&](llvm::Module &M) { numberStatics(M, Lists); });
+      },
+      NoGil);
+  Py.def(
       "region_names",
       [](IRModule &Merged, const std::vector<uint64_t> &Ids, const std::vector<unsigned> &Kept) {
         return Merged.with([&](llvm::Module &M) { return regionNames(M, Ids, Kept); });
@@ -81,9 +88,8 @@ void bindRegions(nb::module_ &Py) {
       NoGil);
   Py.def(
       "join_plan_of_regions",
-      [](IRModule &Merged, const std::vector<int> &Inputs, const Names &Own, const Names &Given) {
-        JoinPlan Plan =
-            Merged.with([&](llvm::Module &M) { return joinPlanOfRegions(M, Inputs, Own, Given); });
+      [](IRModule &Merged, const Names &Given) {
+        JoinPlan Plan = Merged.with([&](llvm::Module &M) { return joinPlanOfRegions(M, Given); });
         return std::tuple(Plan.Renamed, Plan.Order, Plan.Droppable, Plan.Nodes);
       },
       NoGil);

@@ -181,22 +181,11 @@ Bytes writeHeader(Module &Merged, const std::vector<std::string> &Names, bool Re
   return writeText(Header); // Bitcode would list all the context's kinds of metadata.
 }
 
-JoinPlan joinPlanOfRegions(Module &Merged, const std::vector<int> &Inputs,
-                           const std::vector<std::string> &InputNames,
-                           const std::vector<std::string> &Names) {
-  // A static is known by its input and its name there, and any other symbol by its name.
-  DenseMap<std::pair<int, StringRef>, StringRef> Live;
-  for (auto [Input, Own, Name] : zip_equal(Inputs, InputNames, Names))
-    Live[Own.empty() ? std::pair(-1, StringRef(Name)) : std::pair(Input, StringRef(Own))] = Name;
+JoinPlan joinPlanOfRegions(Module &Merged, const std::vector<std::string> &Names) {
   SmallPtrSet<GlobalValue *, 8> Used = usedGlobals(Merged);
   JoinPlan Join;
-  for (GlobalValue &Global : Merged.global_values()) {
-    auto [Noted, Own] = Note::of(Global).value_or(std::pair(Note(), StringRef()));
-    StringRef Name = Live.lookup(Own.empty() ? std::pair(-1, Global.getName())
-                                             : std::pair(int(Noted.Input), Own));
-    if (!Name.empty())
-      Join.add(Global, Name.str(), !Global.isDeclaration(), Used.contains(&Global));
-  }
+  for (auto [Global, Name] : zip_equal(Merged.global_values(), Names))
+    Join.add(Global, Name, !Global.isDeclaration(), Used.contains(&Global));
   return Join;
 }
 

@@ -41,10 +41,6 @@ std::vector<std::string> regionNames(llvm::Module &Merged, const std::vector<uin
 /// `Remainder` also has what is to be emitted once. `Names` are the symbols' names in the regions.
 Bytes writeHeader(llvm::Module &Merged, const std::vector<std::string> &Names, bool Remainder);
 
-/// From the merge of the `Complete` skeletons, which gives statics the names that lld gives them.
-/// The lists are those of the `Program`, and its `regionNames`.
-JoinPlan joinPlanOfRegions(llvm::Module &Merged, const std::vector<int> &Inputs,
-                           const std::vector<std::string> &InputNames,
-                           const std::vector<std::string> &Names);
+JoinPlan joinPlanOfRegions(llvm::Module &Merged, const std::vector<std::string> &Names);
 
 } // namespace graphpm

@@ -1,5 +1,6 @@
 #include "skeleton.h"
 
+#include "compat/numbering.h"
 #include "link/merge.h"
 #include "module.h"
 #include "regions/excerpt.h"
@@ -296,11 +297,9 @@ Skeleton makeSkeleton(BytesView Bitcode, unsigned Input, ImportLimits Largest) {
     Units->eraseFromParent();
   // LTO drops what is dead, and orders its inputs, by whether they have summaries of LLVM's kind.
   bool HasSummary = check(Parts[0].getLTOInfo()).HasSummary;
-  auto Write = [&] { return HasSummary ? writeForMerge({&M}) : writeBitcode(M, false); };
-  Out.Complete = Write();
-  size_t Variables = M.global_size();
+  Out.Names = listNames(M, HasSummary);
   leaveOutStrings(M, Largest);
-  Out.Bitcode = M.global_size() == Variables ? Out.Complete : Write();
+  Out.Bitcode = HasSummary ? writeForMerge({&M}) : writeBitcode(M, false);
   StringSet<> Small = importable(M, Largest);
   delete Held;
   Out.Excerpt = makeExcerpt(Bitcode, Small);

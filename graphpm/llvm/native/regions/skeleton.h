@@ -54,8 +54,7 @@ struct Skeleton {
   /// This lacks each string whose one user is too large to import, as such a string simply goes
   /// where its user goes. That is most of the symbols of a C program.
   Bytes Bitcode;
-  /// This has them. The merge numbers statics of one name by a counter that strings advance too.
-  Bytes Complete;
+  Bytes Names;            // See compat/numbering.h.
   Bytes Excerpt;          // See excerpt.h.
   Outline Facts;          // Of the real module.
   std::string Source;     // The name of its source file.

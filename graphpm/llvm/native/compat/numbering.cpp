@@ -1,0 +1,145 @@
+#include "numbering.h"
+
+#include "regions/skeleton.h"
+
+#include "llvm/Support/Allocator.h"
+#include "llvm/Support/DataExtractor.h"
+#include "llvm/Support/LEB128.h"
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+enum NameKind { Static, List, Other };
+
+struct Listed {
+  StringRef Name;
+  uint64_t Kind;
+  bool IsAlias;
+  SmallVector<unsigned, 0> Named;
+  GlobalValue *Merged = nullptr; // If the merge has taken this very definition.
+  bool Seen = false, Copied = false;
+};
+
+/// The merged module's symbol table, as it fills.
+class Numbering {
+public:
+  void add(std::vector<Listed> &Input) {
+    for (NameKind Kind : {List, Other})
+      for (Listed &Root : Input)
+        if (Root.Kind == Kind && (Root.Merged || Kind == List))
+          follow(Root, Input);
+  }
+
+  void apply() {
+    std::vector<StringMapEntry<Holder> *> Changed;
+    for (auto &Each : Table)
+      if (GlobalValue *Global = Each.second.Global; Global && Global->getName() != Each.first())
+        Changed.push_back(&Each), Global->setName("");
+    for (auto *Each : Changed)
+      Each->second.Global->setName(Each->first());
+  }
+
+private:
+  struct Holder {
+    bool IsStatic = false;
+    GlobalValue *Global = nullptr;
+  };
+
+  void follow(Listed &Root, std::vector<Listed> &Input) {
+    for (meet(Root); !Bodies.empty();) {
+      Listed &User = *Bodies.pop_back_val();
+      for (unsigned Index : User.Named)
+        if (Listed &Used = Input[Index]; User.IsAlias && Used.Kind == Other && !Used.Merged)
+          copy(Used);
+        else
+          meet(Used);
+    }
+  }
+
+  /// An alias gets a private copy of a target that the linker has not picked.
+  void copy(Listed &Target) {
+    if (std::exchange(Target.Copied, true))
+      return;
+    Bodies.push_back(&Target);
+    Table[Table.contains(Target.Name) ? numbered(Target.Name) : Target.Name].IsStatic = true;
+  }
+
+  void meet(Listed &Symbol) {
+    if (std::exchange(Symbol.Seen, true))
+      return;
+    bool IsStatic = Symbol.Kind == Static, IsTaken = Symbol.Kind != Other || Symbol.Merged;
+    if (IsTaken)
+      Bodies.push_back(&Symbol);
+    Holder Own{IsStatic, IsStatic ? Symbol.Merged : nullptr};
+    auto [Place, IsFree] = Table.try_emplace(Symbol.Name, Own);
+    if (IsFree || !(IsTaken || Place->second.IsStatic))
+      return;
+    // Any but a list is created with a number. Any but a static then has its name by force.
+    if (!IsStatic && Symbol.Kind != List)
+      numbered(Symbol.Name);
+    if (!IsStatic)
+      std::swap(Own, Place->second);
+    if (std::string Name = numbered(Symbol.Name); Own.IsStatic)
+      Table[Name] = Own;
+  }
+
+  std::string numbered(StringRef Stem) {
+    while (true)
+      if (std::string Name = (Stem + "." + Twine(++Counter)).str(); !Table.contains(Name))
+        return Name;
+  }
+
+  StringMap<Holder, BumpPtrAllocator> Table;
+  SmallVector<Listed *> Bodies;
+  unsigned Counter = 0;
+};
+
+} // namespace
+
+Bytes listNames(Module &Hollow, bool HasSummary) {
+  Summary All = summarize(Hollow);
+  Bytes Out;
+  raw_string_ostream OS(Out.Data);
+  encodeULEB128(HasSummary, OS);
+  for (auto [Global, Named] : zip_equal(Hollow.global_values(), All.Refs)) {
+    encodeULEB128(Global.getName().size(), OS), OS << Global.getName();
+    encodeULEB128(Global.hasLocalLinkage()       ? Static
+                  : Global.hasAppendingLinkage() ? List
+                                                 : Other,
+                  OS);
+    encodeULEB128(isa<GlobalAlias>(Global), OS), encodeULEB128(Named.size(), OS);
+    for (unsigned Index : Named)
+      encodeULEB128(Index, OS);
+  }
+  return Out;
+}
+
+void numberStatics(Module &Merged, const std::vector<BytesView> &Lists) {
+  std::vector<DenseMap<StringRef, GlobalValue *>> Taken(Lists.size());
+  for (GlobalValue &Global : Merged.global_values())
+    if (auto Own = Global.isDeclaration() ? std::nullopt : Note::of(Global))
+      Taken.at(Own->first.Input)[Own->second.empty() ? Global.getName() : Own->second] = &Global;
+  Numbering Names;
+  for (bool HasSummary : {false, true})
+    for (auto [Given, Own] : zip(Lists, Taken)) {
+      DataExtractor In(Given.Data, /*IsLittleEndian=*/true, /*AddressSize=*/8);
+      uint64_t At = 0;
+      if (In.getULEB128(&At) != HasSummary)
+        continue;
+      std::vector<Listed> Input;
+      while (At < Given.Data.size()) {
+        Listed &Next = Input.emplace_back();
+        Next.Name = In.getBytes(&At, In.getULEB128(&At));
+        Next.Kind = In.getULEB128(&At), Next.IsAlias = In.getULEB128(&At);
+        Next.Merged = Own.lookup(Next.Name);
+        for (uint64_t Left = In.getULEB128(&At); Left; --Left)
+          Next.Named.push_back(In.getULEB128(&At));
+      }
+      Names.add(Input);
+    }
+  Names.apply();
+}
+
+} // namespace graphpm

@@ -11,24 +11,39 @@ using namespace llvm;
 namespace graphpm {
 namespace {
 
-enum NameKind { Static, List, Other };
+/// A `Copy` is a definition that other files may have too, as of an inline function.
+enum NameKind { Static, List, Copy, Other };
+
+NameKind kindOf(GlobalValue &Global) {
+  bool IsCopy = Global.hasLinkOnceODRLinkage() || Global.hasWeakODRLinkage() ||
+                Global.hasAvailableExternallyLinkage();
+  if (IsCopy && isa<GlobalObject>(Global) && none_of(Global.users(), IsaPred<GlobalAlias>))
+    return Copy;
+  return Global.hasLocalLinkage() ? Static : Global.hasAppendingLinkage() ? List : Other;
+}
 
 struct Listed {
   StringRef Name;
   uint64_t Kind;
   bool IsAlias;
   SmallVector<unsigned, 0> Named;
-  GlobalValue *Merged = nullptr; // If the merge has taken this very definition.
-  bool Seen = false, Copied = false;
+  GlobalValue *Merged = nullptr; // If the merged module has this very definition.
+  bool Taken = false, Seen = false, Copied = false;
 };
 
 /// The merged module's symbol table, as it fills.
 class Numbering {
 public:
-  void add(std::vector<Listed> &Input) {
-    for (NameKind Kind : {List, Other})
+  void add(std::vector<Listed> &Input, Module &Merged) {
+    for (Listed &Each : Input) {
+      // A copy is there to be inlined, until the definition that the linker has picked comes.
+      bool Early = Each.Kind == Copy && !Table.lookup(Each.Name).IsDefined;
+      GlobalValue *Live = Early ? Merged.getNamedValue(Each.Name) : nullptr;
+      Each.Taken = Each.Kind <= List || Each.Merged || (Live && !Live->isDeclaration());
+    }
+    for (bool Lists : {true, false})
       for (Listed &Root : Input)
-        if (Root.Kind == Kind && (Root.Merged || Kind == List))
+        if (Root.Taken && Root.Kind != Static && (Root.Kind == List) == Lists)
           follow(Root, Input);
   }
 
@@ -43,7 +58,7 @@ public:
 
 private:
   struct Holder {
-    bool IsStatic = false;
+    bool IsStatic = false, IsDefined = false;
     GlobalValue *Global = nullptr;
   };
 
@@ -51,7 +66,7 @@ private:
     for (meet(Root); !Bodies.empty();) {
       Listed &User = *Bodies.pop_back_val();
       for (unsigned Index : User.Named)
-        if (Listed &Used = Input[Index]; User.IsAlias && Used.Kind == Other && !Used.Merged)
+        if (Listed &Used = Input[Index]; User.IsAlias && !Used.Taken)
           copy(Used);
         else
           meet(Used);
@@ -69,12 +84,12 @@ private:
   void meet(Listed &Symbol) {
     if (std::exchange(Symbol.Seen, true))
       return;
-    bool IsStatic = Symbol.Kind == Static, IsTaken = Symbol.Kind != Other || Symbol.Merged;
-    if (IsTaken)
+    bool IsStatic = Symbol.Kind == Static;
+    if (Symbol.Taken)
       Bodies.push_back(&Symbol);
-    Holder Own{IsStatic, IsStatic ? Symbol.Merged : nullptr};
+    Holder Own{IsStatic, Symbol.Taken && !IsStatic, IsStatic ? Symbol.Merged : nullptr};
     auto [Place, IsFree] = Table.try_emplace(Symbol.Name, Own);
-    if (IsFree || !(IsTaken || Place->second.IsStatic))
+    if (IsFree || !(Symbol.Taken || Place->second.IsStatic))
       return;
     // Any but a list is created with a number. Any but a static then has its name by force.
     if (!IsStatic && Symbol.Kind != List)
@@ -105,10 +120,7 @@ Bytes listNames(Module &Hollow, bool HasSummary) {
   encodeULEB128(HasSummary, OS);
   for (auto [Global, Named] : zip_equal(Hollow.global_values(), All.Refs)) {
     encodeULEB128(Global.getName().size(), OS), OS << Global.getName();
-    encodeULEB128(Global.hasLocalLinkage()       ? Static
-                  : Global.hasAppendingLinkage() ? List
-                                                 : Other,
-                  OS);
+    encodeULEB128(kindOf(Global), OS);
     encodeULEB128(isa<GlobalAlias>(Global), OS), encodeULEB128(Named.size(), OS);
     for (unsigned Index : Named)
       encodeULEB128(Index, OS);
@@ -137,7 +149,7 @@ void numberStatics(Module &Merged, const std::vector<BytesView> &Lists) {
         for (uint64_t Left = In.getULEB128(&At); Left; --Left)
           Next.Named.push_back(In.getULEB128(&At));
       }
-      Names.add(Input);
+      Names.add(Input, Merged);
     }
   Names.apply();
 }

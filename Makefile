@@ -24,7 +24,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest -q -n auto --dist worksteal
 
 # The files that cover the most for their time.
-QUICK := plan partition pipeline graph schedules link truthful_shards python_passes invalidation \
+QUICK := plan region_plan partition pipeline graph schedules link truthful_shards python_passes invalidation \
   ir_members instrumentation command_line bad_input memory envelope formats released_files surface
 
 quick: $(INSTALLED)

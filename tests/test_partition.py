@@ -114,3 +114,21 @@ def test_a_strings_name_does_not_depend_on_the_strings_before_it():
     two = replace(three, names=[".str", ".str.1"], flags=flags[:2], digests=[7, 9])
     assert three.stable_names[2] == two.stable_names[1]
     assert len(set(three.stable_names)) == 3
+
+
+def test_a_huge_static_initializer_does_not_wait_for_what_it_only_registers():
+    tests, names = 100, ["constructor"]
+    names += [f"{kind}{n}" for kind in ("register", "test") for n in range(tests)]
+    registers = list(range(1, 1 + tests))
+    refs = [registers, *([n + tests] for n in registers), *[[]] * tests, [0]]
+    symbols = Symbols(
+        [*names, "llvm.global_ctors"],
+        [FUNCTION | DEFINED | LOCAL] * len(names) + [VARIABLE | DEFINED],
+        [tests] + [20] * tests + [200] * tests + [1],
+        [0] * len(refs),
+        refs,
+        calls=[registers, *[[]] * (len(refs) - 1)],
+    )
+    groups = split(symbols, 2000, "cgscc")[1]
+    first_test = min(n for n, group in enumerate(groups) if max(group) > tests)
+    assert any(0 in group for group in groups[:first_test])

@@ -136,6 +136,21 @@ def test_gdb_sees_the_members_of_a_type_that_only_an_import_uses(cc):
     assert tool("llvm-dwarfdump", "out").out.count("DW_TAG_structure_type") == 2
 
 
+@pytest.mark.parametrize(
+    "member", ["T v[4]", "struct { T x; } m", "void (*f)(T)", "union { T x; } *p[2]"]
+)
+def test_structs_that_one_macro_makes_are_told_apart(cc, member):
+    ints, floats = (member.replace("T", name) for name in ("int", "float"))
+    text = f"""#define BOTH typedef struct {{ {ints}; }} whole; typedef struct {{ {floats}; }} real;
+        BOTH
+        volatile whole a; volatile real b;
+        {APART} void first(void) {{ a = a; }} {APART} void second(void) {{ b = b; }}
+        int main() {{ second(); first(); }}"""
+    link(cc("main.c", text, FULL, "-g"))
+    said = run("gdb", "-nx", "-batch", "-ex=ptype a", "-ex=ptype b", "./out").out
+    assert re.findall(r"\b(?:int|float)\b", said) == ["int", "float"]
+
+
 def test_an_edit_spares_the_regions_that_only_import_from_its_file(cc):
     def version(number):
         text = f"""int small(int n) {{ return n * 3; }}

@@ -45,6 +45,9 @@ private:
   SmallVector<Metadata *, 64> Pending;
 };
 
+uint64_t hashOfUnnamed(const DICompositeType &Type);
+
+/// One macro may make several types on one line, so even a small difference within them counts.
 void spell(raw_ostream &OS, const DINode *Node, unsigned Depth) {
   if (!Node)
     return;
@@ -60,6 +63,21 @@ void spell(raw_ostream &OS, const DINode *Node, unsigned Depth) {
        << ' ' << Type->isForwardDecl();
   if (auto *Derived = dyn_cast<DIDerivedType>(Node); Derived && Depth)
     spell(OS, Derived->getBaseType(), Depth - 1);
+  if (auto *Range = dyn_cast<DISubrange>(Node))
+    if (auto *Count = dyn_cast_if_present<ConstantInt *>(Range->getCount()))
+      OS << Count->getValue();
+  if (auto *Signature = dyn_cast<DISubroutineType>(Node); Signature && Depth)
+    for (const DIType *Each : Signature->getTypeArray())
+      spell(OS, Each, Depth - 1);
+  if (auto *Composite = dyn_cast<DICompositeType>(Node); Composite && Depth) {
+    if (Composite->getTag() == llvm::dwarf::DW_TAG_array_type) {
+      spell(OS, Composite->getBaseType(), Depth);
+      for (const DINode *Range : Composite->getElements())
+        spell(OS, Range, 0);
+    } else if (Composite->getName().empty() && Composite->getIdentifier().empty()) {
+      OS << hashOfUnnamed(*Composite); // With no name, it cannot lead back to itself.
+    }
+  }
   OS << ')';
 }
 
@@ -101,10 +119,12 @@ Identity identityOf(const DICompositeType &Type) {
   for (const DIScope *Scope = &Type; Scope; Scope = Scope->getScope())
     spell(OS, Scope, 0);
   for (const DINode *Element : Type.getElements())
-    spell(OS, Element, 4);
+    spell(OS, Element, 6);
   return {xxh3_64bits(Text),
           Type.isDistinct() || Type.getTag() != llvm::dwarf::DW_TAG_enumeration_type};
 }
+
+uint64_t hashOfUnnamed(const DICompositeType &Type) { return identityOf(Type).Hash; }
 
 /// A C struct, union or enum outside any function. Nothing refers to its members.
 DICompositeType *asSharedType(MDNode *Node) {

@@ -23,7 +23,7 @@ from graphpm.tasks import merge, skeletons
 from graphpm.tasks.context import TaskContext
 
 _EACH = 500  # Functions in a module. The first of each ten is global.
-_PADDING = "".join(f"  %p{n + 1} = mul i32 %p{n}, %p{n}\n" for n in range(30))
+_PADDING = "".join(f"  %p{n + 1} = mul i32 %p{n}, %p{n}\n" for n in range(10))
 
 
 def _module(number: int, modules: int) -> bytes:
@@ -47,10 +47,10 @@ def _module(number: int, modules: int) -> bytes:
                 name(other, 0 if other == number + 1 else chance.randrange(0, _EACH, 10))
             )
             outside.update(callees[-1:] if other != number else ())
-        calls = "".join(f"  call i32 {callee}(i32 %p30)\n" for callee in callees)
+        calls = "".join(f"  call i32 {callee}(i32 %p10)\n" for callee in callees)
         linkage, apart = "internal" if place % 10 else "", "noinline" if place % 3 else ""
         lines.append(f"define {linkage} i32 {name(number, place)}(i32 %p0) {apart} {{")
-        lines.append(f"{_PADDING}{calls}  ret i32 %p30\n}}")
+        lines.append(f"{_PADDING}{calls}  ret i32 %p10\n}}")
     lines += (f"declare i32 {callee}(i32)" for callee in sorted(outside))
     return Source(f"{number}.ll", "\n".join(lines).encode()).parse().bitcode(use_list_order=False)
 

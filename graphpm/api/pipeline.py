@@ -19,7 +19,7 @@ from graphpm.observe.unused import report_never_fired
 from graphpm.passes import registry
 from graphpm.passes.points import point_named
 from graphpm.passes.tree import Pass, leaves, parse
-from graphpm.pipeline import expansion
+from graphpm.pipeline import expansion, node_ids
 from graphpm.pipeline.recipe import Edit, Extension, Recipe, adapted
 from graphpm.python_passes.builtins import link_builtin_bitcode, read_library
 from graphpm.python_passes.catalog import Catalog
@@ -46,7 +46,7 @@ class Pipeline:
     `plugins` makes passes known by name: `.py` and `.so` files, modules, or single passes.
     """
 
-    __slots__ = ("_recipe",)
+    __slots__ = ("_by_id", "_recipe")
 
     def __init__(
         self,
@@ -70,6 +70,7 @@ class Pipeline:
         self._recipe = Recipe(
             ",".join(texts), catalog, (), offered, libraries, tuple(native), options
         )
+        self._by_id: frozenset[str] = frozenset()  # The names of the passes that were edited so.
         expansion.validate(self._recipe)
 
     def extended(self, *, triple: str = "", **points: Piece | Sequence[Piece]) -> "Pipeline":
@@ -83,14 +84,19 @@ class Pipeline:
             texts, catalog = _resolve(pieces, recipe.catalog.members)
             added = tuple(Extension(point_named(name), text, triple) for text in texts)
             recipe = replace(recipe, catalog=catalog, extensions=recipe.extensions + added)
-        return self._of(recipe)
+        for name in sorted(self._by_id):  # Extensions go in first, and edits count occurrences.
+            unedited = (replace(one, edits=()) for one in (self._recipe, recipe))
+            if len({node_ids.names(one, _target(None)).count(name) for one in unedited}) > 1:
+                raise Error(f"this would move the '{name}' that was edited by its id: extend first")
+        return self._of(recipe, self._by_id)
 
     def inserting(
         self, *passes: Piece, before: str = "", after: str = "", occurrence: int | None = None
     ) -> "Pipeline":
         """With passes before or after each pass of a name, wherever that is once expanded.
 
-        `occurrence` picks one of them, counting from zero.
+        `occurrence` picks one of them, counting from zero. So does a node's id in `graph()`, such
+        as "53:gvn", in place of the name.
         """
         if bool(before) == bool(after):
             raise Error("give either before= or after=")
@@ -107,9 +113,17 @@ class Pipeline:
     ) -> "Pipeline":
         if occurrence is not None and occurrence < 0:
             raise Error(f"occurrences count from zero, and {occurrence} is none")
-        texts, catalog = _resolve(passes, self._recipe.catalog.members)
-        edit = Edit(action, name, -1 if occurrence is None else occurrence, ",".join(texts))
-        return self._of(replace(self._recipe, catalog=catalog, edits=(*self._recipe.edits, edit)))
+        if not isinstance(name, str):
+            raise Error(f"an edit takes a pass's name or its id in the graph, not {name!r}")
+        recipe, by_id = self._recipe, self._by_id
+        if node_ids.is_id(name):
+            if occurrence is not None:
+                raise Error(f"'{name}' is one pass already, so it takes no occurrence")
+            name, occurrence = node_ids.resolve(name, recipe, _target(None))
+            by_id |= {name}
+        texts, catalog = _resolve(passes, recipe.catalog.members)
+        edit = Edit(action, str(name), -1 if occurrence is None else occurrence, ",".join(texts))
+        return self._of(replace(recipe, catalog=catalog, edits=(*recipe.edits, edit)), by_id)
 
     def _with_text(self, text: str) -> "Pipeline":
         """Other passes, with the same plugins and extensions."""
@@ -117,10 +131,10 @@ class Pipeline:
         return self._of(replace(self._recipe, text="".join(texts), catalog=catalog, edits=()))
 
     @classmethod
-    def _of(cls, recipe: Recipe) -> "Pipeline":
+    def _of(cls, recipe: Recipe, by_id: frozenset[str] = frozenset()) -> "Pipeline":
         expansion.validate(recipe)
         pipeline = cls.__new__(cls)
-        pipeline._recipe = recipe
+        pipeline._recipe, pipeline._by_id = recipe, by_id
         return pipeline
 
     @property
@@ -134,9 +148,16 @@ class Pipeline:
 
     def graph(self, triple: str | None = None) -> Graph:
         """The DAG of passes and analyses. Its edges say what may happen."""
-        from graphpm.report import notebook  # This loads networkx, which a small run does without.
+        from networkx import relabel_nodes  # A small run does without networkx.
 
-        return notebook.drawable(graph_of(self._recipe, _target(triple)).to_networkx())
+        from graphpm.report import notebook
+
+        recipe, target = self._recipe, _target(triple)
+        graph = graph_of(recipe, target).to_networkx()
+        if recipe.edits or target != _target(None):
+            ids = {node: node_ids.NodeId.of(node, recipe, target) for node in graph}
+            graph = relabel_nodes(graph, ids)
+        return notebook.drawable(graph)
 
     def run(
         self, module: Module | StrPath, *, emit: str = "bc", **options: Unpack[CompileArguments]

@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from support import GRAPHPM, compile_text, graphpm, run
@@ -253,3 +254,36 @@ def test_bad_settings(loops):
         gp.Pipeline("sroa").run(loops, cache_dir=loops)
     with pytest.raises(gp.Error, match="a size, but no folder"):
         gp.Pipeline("sroa").run(loops, cache_size=9)
+
+
+@pytest.mark.parametrize(
+    ("top", "body"),
+    [
+        ("from helper import name\nclass Rule:\n    go = staticmethod(name)", "add(Rule().go())"),
+        ("from helper import Base\nclass Rule(Base): pass", "add(Rule().name())"),
+        ("", "import helper; add(helper.name())"),
+        ("from package import rules", "add(rules.name())"),
+        ("", "from package.rules import name; add(name())"),
+        ("", "add(__import__('helper').name())"),
+    ],
+)
+def test_a_cached_pass_sees_an_edit_to_any_code_that_it_reaches(tmp_path, monkeypatch, top, body):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    Path("package").mkdir()
+    for name, text in {
+        "a.ll": "define void @f() { ret void }",
+        "package/__init__.py": "",
+        "package/config.py": "NAME = 'cold'",
+        "package/rules.py": "def name():\n    from .config import NAME\n    return NAME",
+        "helper.py": "from package.rules import name\nclass Base:\n    name = staticmethod(name)",
+        "plugin.py": f"import graphpm as gp\n{top}\n@gp.function_pass(cache=True)\n"
+        f"def tag(fn):\n    add = fn.attributes.add\n    {body}",
+    }.items():
+        Path(name).write_text(text)
+    words = ("opt", "a.ll", "-load-pass-plugin=plugin.py", "-passes=tag", "-S", "--cache-dir=cache")
+    assert "{ cold }" in graphpm(*words).out
+    again = graphpm(*words, "-time-passes").err
+    assert ("'tag' is not cached" if "__import__" in body else "Cache: 1 hits") in again
+    Path("package/config.py").write_text("NAME = 'nounwind'")
+    assert "{ nounwind }" in graphpm(*words).out

@@ -2,9 +2,9 @@
 
 import hashlib
 import io
+import logging
 import sys
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from types import FunctionType, ModuleType
 
@@ -13,6 +13,7 @@ from graphpm.llvm.source import Source
 from graphpm.passes import facts
 from graphpm.passes.tree import Pass, parse
 from graphpm.pipeline.recipe import Recipe
+from graphpm.python_passes import sources
 
 
 def digest(*parts: object) -> str:
@@ -38,11 +39,13 @@ def of_llvm_part(recipe: Recipe) -> str:
 
 def of_python_passes(recipe: Recipe) -> dict[str, str]:
     """By name, for those that have opted in."""
-    found = {}
+    found: dict[str, str] = {}
     for declared in recipe.python_passes:
         try:
             if declared.cache:
-                found[declared.name] = _fingerprint((declared, recipe.catalog.needs(declared)))
+                found[declared.name] = _with_its_code((declared, recipe.catalog.needs(declared)))
+        except sources.Unknowable as cause:
+            logging.getLogger("graphpm").warning("'%s' is not cached, as %s", declared.name, cause)
         except Exception as problem:
             raise Error(f"'{declared.name}' cannot be cached: {problem}") from None
     return found
@@ -69,25 +72,30 @@ def _content(path: str | None) -> bytes:
     return Source.read(path).data if path and Path(path).is_file() else b""
 
 
-def _fingerprint(value: object) -> str:
-    """Of code, the variables that it uses, and the files that it names something in."""
+def _with_its_code(value: object) -> str:
+    homes: set[ModuleType] = set()
+    own = _fingerprint(value, homes)
+    return digest(own, *sorted(sources.reachable(homes).values()))
+
+
+def _fingerprint(value: object, homes: set[ModuleType]) -> str:
+    """Of code and the variables that it uses. Notes the modules that it names something in."""
     import cloudpickle
 
-    pickled, content = io.BytesIO(), cache(_content)
-    files: dict[str, bytes] = {}
+    pickled = io.BytesIO()
 
     class Steady(cloudpickle.Pickler):  # type: ignore[misc]
         """Leaves out what differs from process to process: sets' order, and classes' ids."""
 
         def persistent_id(self, item: object) -> str | None:
             if isinstance(item, set | frozenset):
-                return digest(sorted(map(_fingerprint, item)))
+                return digest(sorted(_fingerprint(one, homes) for one in item))
             if isinstance(item, FunctionType | type | ModuleType):
                 home = item if isinstance(item, ModuleType) else sys.modules.get(item.__module__)
-                if text := content(getattr(home, "__file__", None)):
-                    files[getattr(home, "__name__", "")] = text
+                if home and Path(getattr(home, "__file__", None) or "/").is_file():
+                    homes.add(home)
                     return item.__qualname__ if isinstance(item, type) else None
             return None
 
     Steady(pickled).dump(value)
-    return digest(pickled.getvalue(), *files.values())
+    return digest(pickled.getvalue())

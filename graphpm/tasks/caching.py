@@ -123,7 +123,8 @@ class CacheKeys:
     @classmethod
     def of(cls, recipe: Recipe, store: Store, audit: bool) -> "CacheKeys":
         llvm_part, python = identity.of_llvm_part(recipe), identity.of_python_passes(recipe)
-        return cls(store, audit, llvm_part, python, identity.only_edits_ir(recipe))
+        known = all(one.name in python for one in recipe.python_passes if one.cache)
+        return cls(store, audit, llvm_part, python, known and identity.only_edits_ir(recipe))
 
     def for_inputs(self) -> Cache:
         """Their summaries are the same under any pipeline."""

@@ -175,7 +175,35 @@ class Instruction(Value):
     def metadata(self) -> Attachments: ...
     @property
     def flags(self) -> list[str]:
-        """Of nuw, nsw, exact, inbounds, fast, volatile, atomic, tail and musttail."""
+        """As in IR: "nsw", "disjoint", "nnan", "volatile", "tail" and so on, and "atomic"."""
+    @flags.setter
+    def flags(self, names: Sequence[str]) -> None: ...
+    @property
+    def cases(self) -> dict[int, Block]:
+        """Of a switch, by signed values. Its default is `operands[1]`."""
+    @cases.setter
+    def cases(self, cases: dict[int, Block]) -> None:
+        """Phis are left to you, and branch weights are dropped."""
+    @property
+    def alignment(self) -> int:
+        """Of a load, a store, an atomic or an alloca, in bytes."""
+    @alignment.setter
+    def alignment(self, size: int) -> None: ...
+    @property
+    def ordering(self) -> str:
+        """Of an access or a fence: "acquire" and so on, or "". Of a cmpxchg, that on success."""
+    @property
+    def operation(self) -> str:
+        """Of an atomicrmw."""
+    @property
+    def indices(self) -> list[int]:
+        """Of an extractvalue or an insertvalue."""
+    @property
+    def mask(self) -> list[int | None]:
+        """Of a shufflevector. None is poison."""
+    @property
+    def signature(self) -> Type:
+        """Of a call, even one through a pointer."""
     @property
     def is_terminator(self) -> bool: ...
     @property
@@ -237,7 +265,7 @@ class Metadata:
     def operands(self) -> list[Metadata | Value | str | None]: ...
 
 class Attachments:
-    """Metadata by kind, such as "tbaa"."""
+    """Metadata by kind, such as "tbaa". For "llvm.loop", None stands for the node itself."""
 
     def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[str]: ...
@@ -262,6 +290,10 @@ class Module:
     def constant(self, type: _Type, value: _Operand) -> Constant: ...
     def declare(self, name: str, type: _Type, attributes: str = "") -> Function:
         """The function of that name, which is declared with `attributes` if there is none."""
+    def declare_variable(
+        self, name: str, type: _Type, *, thread_local: bool = False, address_space: int = 0
+    ) -> Variable:
+        """The variable of that name, which is declared as external if there is none."""
     def add_string(self, text: str, *, address_space: int = 0) -> Variable: ...
     def add_variable(
         self,

@@ -298,7 +298,13 @@ def loops(function: ir.Function, /) -> list[tuple[Any, ...]]: ...
 def trip_counts(function: ir.Function, /) -> dict[ir.Block, int]: ...
 def block_frequencies(function: ir.Function, /) -> dict[ir.Block, float]: ...
 def alias(
-    function: ir.Function, a: ir.Value, size_a: int | None, b: ir.Value, size_b: int | None, /
+    function: ir.Function,
+    a: ir.Value,
+    size_a: int | None,
+    b: ir.Value,
+    size_b: int | None,
+    accesses: bool,
+    /,
 ) -> int: ...
 def mod_ref(
     function: ir.Function, by: ir.Instruction, pointer: ir.Value, size: int | None, /

@@ -16,6 +16,8 @@ from graphpm.python_passes.declare import CFG, Analysis, function_analysis, modu
 if TYPE_CHECKING:
     from networkx import DiGraph
 
+_ALIASING = ("no", "may", "partial", "must")
+
 
 @dataclass(frozen=True)
 class Dominators:
@@ -120,8 +122,13 @@ class Aliases:
     def alias(
         self, a: ir.Value, b: ir.Value, /, size_a: int | None = None, size_b: int | None = None
     ) -> str:
-        """One of "no", "may", "partial" and "must"."""
-        return ("no", "may", "partial", "must")[_native.alias(self._function, a, size_a, b, size_b)]
+        """One of "no", "may", "partial" and "must". A load, a store or an atomic stands for the
+        memory that it touches. But where both are pointers, they are taken as such."""
+        return _ALIASING[_native.alias(self._function, a, size_a, b, size_b, False)]
+
+    def overlap(self, a: ir.Instruction, b: ir.Instruction, /) -> str:
+        """As `alias`, of the memory that two instructions touch, even if both load pointers."""
+        return _ALIASING[_native.alias(self._function, a, None, b, None, True)]
 
     def may_read(self, by: ir.Instruction, pointer: ir.Value, /, size: int | None = None) -> bool:
         return bool(_native.mod_ref(self._function, by, pointer, size) & 1)

@@ -1,4 +1,5 @@
 #include "position.h"
+#include "support.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"

@@ -39,10 +39,15 @@ template <typename Analysis> nb::dict parents(const FunctionRef &F) {
   return All;
 }
 
-/// A pointer with a size, or else the memory that a load or store touches.
-MemoryLocation memory(const FunctionRef &F, nb::handle Given, std::optional<uint64_t> Size) {
+/// A pointer with a size, or else the memory that an instruction touches, with its TBAA and scopes.
+MemoryLocation memory(const FunctionRef &F, nb::handle Given, std::optional<uint64_t> Size,
+                      bool AsAccess = false) {
   Value *V = usableIn(*F, toValue(F.S, Given, nullptr));
-  require(V->getType()->isPointerTy(), "alias queries take pointers");
+  if (auto *I = dyn_cast<Instruction>(V); I && !Size && (AsAccess || !V->getType()->isPointerTy()))
+    if (auto Accessed = MemoryLocation::getOrNone(I))
+      return *Accessed;
+  require(V->getType()->isPointerTy(),
+          "alias queries take pointers, or loads, stores and atomics with no size");
   return MemoryLocation(V,
                         Size ? LocationSize::precise(*Size) : LocationSize::beforeOrAfterPointer());
 }
@@ -94,11 +99,14 @@ void bindAnalyses(nb::module_ &Py) {
   });
   Py.def(
       "alias",
-      [](Self F, nb::handle A, Size SizeA, nb::handle B, Size SizeB) {
-        MemoryLocation First = memory(F, A, SizeA), Second = memory(F, B, SizeB);
+      [](Self F, nb::handle A, Size SizeA, nb::handle B, Size SizeB, bool Accesses) {
+        for (nb::handle Each : {A, B})
+          Accesses |= !toValue(F.S, Each, nullptr)->getType()->isPointerTy();
+        MemoryLocation First = memory(F, A, SizeA, Accesses),
+                       Second = memory(F, B, SizeB, Accesses);
         return unsigned(AliasResult::Kind(aliases(F).alias(First, Second)));
       },
-      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg());
   Py.def(
       "mod_ref",
       [](Self F, const InstructionRef &I, nb::handle Pointer, Size Bytes) {

@@ -90,6 +90,30 @@ bool hasGap(const MDNode &Node, SmallPtrSetImpl<const MDNode *> &Seen) {
          });
 }
 
+/// A loop's node has itself first, which is given as None, and then its hints.
+MDNode *toLoopNode(MDNode &Given) {
+  require(Given.getNumOperands() && !Given.getOperand(0), "'llvm.loop' must start with None");
+  for (Metadata *Each : drop_begin(Given.operands())) {
+    auto *Hint = dyn_cast_or_null<MDNode>(Each);
+    if (isa_and_nonnull<DILocation>(Hint))
+      continue;
+    auto *Name =
+        Hint && Hint->getNumOperands() ? dyn_cast_or_null<MDString>(Hint->getOperand(0)) : nullptr;
+    require(Name, "a loop's hint is a tuple that starts with its name");
+    StringRef Own = Name->getString(), Last = Own.rsplit('.').second;
+    bool HasNumber = Hint->getNumOperands() == 2 && Hint->getOperand(1) &&
+                     mdconst::hasa<ConstantInt>(Hint->getOperand(1));
+    bool NeedsNumber = is_contained({"count", "width", "initiationinterval"}, Last) ||
+                       (Last == "enable" && !Own.starts_with("llvm.loop.unroll"));
+    require(HasNumber || (!NeedsNumber && Hint->getNumOperands() == 1),
+            "the hint '" + Own + "' takes " +
+                (NeedsNumber ? "one integer" : "at most one integer"));
+  }
+  MDNode *Own = MDNode::getDistinct(Given.getContext(), SmallVector<Metadata *>(Given.operands()));
+  Own->replaceOperandWith(0, Own);
+  return Own;
+}
+
 /// LLVM trusts the shape of its own kinds of metadata, beyond what its verifier checks.
 MDNode *fitFor(Text Kind, const SessionPtr &S, nb::handle Given) {
   constexpr StringLiteral Own[] = {
@@ -104,6 +128,8 @@ MDNode *fitFor(Text Kind, const SessionPtr &S, nb::handle Given) {
   MetadataRef *Copied;
   if (!is_contained(Own, Kind) || (nb::try_cast(Given, Copied) && Copied->Kind == Kind))
     return Node;
+  if (Kind == "llvm.loop")
+    return toLoopNode(*Node);
   SmallPtrSet<const MDNode *, 8> Seen;
   require(is_contained(Verified, Kind),
           "'" + Kind + "' can only be copied from another '" + Kind + "'");

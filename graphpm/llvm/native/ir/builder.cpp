@@ -207,11 +207,7 @@ public:
     Value *V = value(Given);
     require(V->getType()->isIntegerTy(), "a switch needs an integer");
     BasicBlock *Otherwise = label(Default);
-    SmallVector<std::pair<ConstantInt *, BasicBlock *>> All;
-    for (auto [Key, Target] : Cases) {
-      All.emplace_back(dyn_cast<ConstantInt>(value(Key, V->getType())), label(Target));
-      require(All.back().first, "a case must be a constant integer");
-    }
+    auto All = toCases(S, function(), Cases, V->getType());
     return end([&] {
       SwitchInst *Switch = SwitchInst::Create(V, Otherwise, All.size());
       for (auto [Key, Target] : All)
@@ -283,9 +279,7 @@ private:
   }
 
   Align alignment(Type *Ty, std::optional<uint64_t> Given) {
-    require(!Given || (isPowerOf2_64(*Given) && *Given <= Value::MaximumAlignment),
-            "an alignment must be a power of two");
-    return Given ? Align(*Given) : layout().getABITypeAlign(Ty);
+    return Given ? toAlignment(*Given) : layout().getABITypeAlign(Ty);
   }
 
   Align natural(Type *Ty) {

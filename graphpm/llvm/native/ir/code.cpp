@@ -3,7 +3,6 @@
 
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InlineAsm.h"
-#include "llvm/IR/Operator.h"
 #include "llvm/Transforms/Utils/Local.h"
 
 using namespace llvm;
@@ -12,13 +11,6 @@ namespace graphpm {
 namespace {
 
 using Self = const InstructionRef &;
-
-/// The instruction, if it is of the kind that has `Property`.
-template <typename Kind> Kind &having(Self I, const char *Property) {
-  if (!isa<Kind>(*I))
-    throw Misuse(Twine("'") + I->getOpcodeName() + "' has no " + Property);
-  return cast<Kind>(*I);
-}
 
 void edit(Self I, bool ControlFlow = false) {
   ControlFlow ? I.S->editControlFlow(*I->getFunction()) : I.S->edit(*I->getFunction());
@@ -66,25 +58,6 @@ void moveBefore(Self I, Self Place) {
     I->moveBefore(Place->getIterator());
 }
 
-std::vector<std::string> flags(Self I) {
-  std::vector<std::string> All;
-  auto Note = [&](bool Has, const char *Name) {
-    if (Has)
-      All.push_back(Name);
-  };
-  bool Wraps = isa<OverflowingBinaryOperator, TruncInst>(*I);
-  Note(Wraps && I->hasNoUnsignedWrap(), "nuw");
-  Note(Wraps && I->hasNoSignedWrap(), "nsw");
-  Note(isa<PossiblyExactOperator>(*I) && I->isExact(), "exact");
-  Note(isa<GetElementPtrInst>(*I) && cast<GetElementPtrInst>(*I).isInBounds(), "inbounds");
-  Note(isa<FPMathOperator>(*I) && I->isFast(), "fast");
-  Note(I->isVolatile(), "volatile");
-  Note(I->isAtomic(), "atomic");
-  Note(isa<CallInst>(*I) && cast<CallInst>(*I).isTailCall(), "tail");
-  Note(isa<CallInst>(*I) && cast<CallInst>(*I).isMustTailCall(), "musttail");
-  return All;
-}
-
 nb::object accessedType(Self I) {
   if (auto *Slot = dyn_cast<AllocaInst>(&*I))
     return wrap(I.S, Slot->getAllocatedType());
@@ -104,8 +77,9 @@ void bindInstruction(nb::module_ &Py) {
           [](Operands &All) { return nb::iter(wrapAll(All.Owner.S, All.Owner->operand_values())); })
       .def("__repr__", [](nb::handle All) { return nb::repr(nb::list(All)); });
 
-  nb::class_<InstructionRef, ValueRef>(Py, "Instruction")
-      .def_prop_ro("opcode", [](Self I) { return I->getOpcodeName(); })
+  nb::class_<InstructionRef, ValueRef> Class(Py, "Instruction");
+  bindDetails(Class);
+  Class.def_prop_ro("opcode", [](Self I) { return I->getOpcodeName(); })
       .def_prop_ro("operands", [](Self I) { return Operands{InstructionRef(I.S, &*I)}; })
       .def_prop_ro("block", [](Self I) { return wrap(I.S, I->getParent()); })
       .def_prop_ro("function", [](Self I) { return wrap(I.S, I->getFunction()); })
@@ -116,7 +90,6 @@ void bindInstruction(nb::module_ &Py) {
       .def_prop_ro("may_read_memory", [](Self I) { return I->mayReadFromMemory(); })
       .def_prop_ro("may_write_memory", [](Self I) { return I->mayWriteToMemory(); })
       .def_prop_ro("has_side_effects", [](Self I) { return I->mayHaveSideEffects(); })
-      .def_prop_ro("flags", flags)
       .def_prop_ro("accessed_type", accessedType)
       .def_prop_ro("metadata", [](Self I) { return metadataOf(I); })
       .def_prop_ro("location",

@@ -114,6 +114,26 @@ nb::object addVariable(const ModuleRef &M, Text Name, nb::handle GivenType, nb::
                                       GlobalValue::NotThreadLocal, Space));
 }
 
+nb::object declareVariable(const ModuleRef &M, Text Name, nb::handle Given, bool ThreadLocal,
+                           unsigned Space) {
+  Type *Ty = toType(M.S, Given);
+  require(Ty->isSized() && !Ty->isScalableTy() && Space < 1 << 24, "there can be no such variable");
+  if (GlobalValue *Known = M->getNamedValue(Name)) {
+    require(isa<GlobalVariable>(Known) && Known->getValueType() == Ty &&
+                Known->isThreadLocal() == ThreadLocal && Known->getAddressSpace() == Space,
+            "the module has another kind of '" + Name + "', of type " +
+                text(*Known->getValueType()));
+    return wrap(M.S, Known);
+  }
+  requireFree(*M, Name);
+  require(!Name.empty(), "a declaration needs a name");
+  require(!StringRef(Name).starts_with("llvm."), "names that start with 'llvm.' are LLVM's own");
+  M.S->addToModule();
+  auto Mode = ThreadLocal ? GlobalValue::GeneralDynamicTLSModel : GlobalValue::NotThreadLocal;
+  return wrap(M.S, new GlobalVariable(*M, Ty, false, GlobalValue::ExternalLinkage, nullptr, Name,
+                                      nullptr, Mode, Space));
+}
+
 nb::object addString(const ModuleRef &M, Text Characters, unsigned Space) {
   require(Space < 1 << 24, "there is no such address space");
   M.S->addToModule();
@@ -155,6 +175,8 @@ void bindModuleRef(nb::module_ &Py) {
           },
           "type"_a, "value"_a.none())
       .def("declare", declare, "name"_a, "type"_a, "attributes"_a = "")
+      .def("declare_variable", declareVariable, "name"_a, "type"_a, nb::kw_only(),
+           "thread_local"_a = false, "address_space"_a = 0)
       .def("add_variable", addVariable, "name"_a, "type"_a, "initializer"_a.none() = nb::none(),
            nb::kw_only(), "constant"_a = false, "linkage"_a = "internal", "address_space"_a = 0)
       .def("add_string", addString, "text"_a, nb::kw_only(), "address_space"_a = 0)

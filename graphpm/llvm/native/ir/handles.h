@@ -89,6 +89,18 @@ llvm::MDNode *toNode(const SessionPtr &S, nb::handle Given);
 /// Attributes in LLVM's syntax, for a function or else for a parameter.
 llvm::AttributeSet parseAttributes(llvm::LLVMContext &Context, Text Given, bool ForFunction);
 
+using Cases = llvm::SmallVector<std::pair<llvm::ConstantInt *, llvm::BasicBlock *>>;
+/// Of a switch on a value of that type.
+Cases toCases(const SessionPtr &S, llvm::Function &In, nb::dict Given, llvm::Type *Ty);
+llvm::Align toAlignment(uint64_t Bytes);
+
+/// The instruction, if it is of the kind that has `Property`.
+template <typename Kind> Kind &having(const InstructionRef &I, const char *Property) {
+  if (!llvm::isa<Kind>(*I))
+    throw Misuse(llvm::Twine("'") + I->getOpcodeName() + "' has no " + Property);
+  return llvm::cast<Kind>(*I);
+}
+
 /// The function that an argument, block or instruction is in; null for anything else.
 llvm::Function *homeOf(llvm::Value &V);
 /// Throws if `V` is local to another function.
@@ -112,6 +124,7 @@ nb::object metadataOf(const ValueRef &Owner);
 
 void bindValues(nb::module_ &Py);
 void bindCode(nb::module_ &Py);
+void bindDetails(nb::class_<InstructionRef, ValueRef> &Class);
 void bindGlobals(nb::module_ &Py);
 void bindAttributes(nb::module_ &Py);
 void bindBuilder(nb::module_ &Py);

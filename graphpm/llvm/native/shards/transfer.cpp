@@ -114,6 +114,10 @@ GlobalValue *Transfer::map(GlobalValue &Global) {
       F && Twin && !F->isIntrinsic() && Twin->getValueType() != Ty)
     throw Failure("a Python pass declared '" + F->getName() +
                   "', which the module has with another type; the serial schedule names the pass");
+  if (Twin && isa<GlobalVariable>(Global) && Global.isDeclaration() &&
+      (Twin->getValueType() != Ty || Twin->isThreadLocal() != Global.isThreadLocal()))
+    throw Failure("a Python pass declared '" + Global.getName() +
+                  "', which the module has as another kind; the serial schedule names the pass");
   if (Twin)
     return Twin;
 

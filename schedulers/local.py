@@ -49,7 +49,7 @@ class LocalScheduler(Scheduler):
 
     @contextmanager
     def home(self, name: str, need: Need) -> Iterator[str]:
-        if need.likely > _SURELY_SPLIT and "dask" not in sys.modules:
+        if need.likely > _SURELY_SPLIT and self._kind != "sync" and "dask" not in sys.modules:
             # While the first stages keep only one core busy.
             threading.Thread(target=import_module, args=("dask",), daemon=True).start()
         home = next(self._homes)

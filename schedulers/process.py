@@ -15,7 +15,7 @@ from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from io import StringIO
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from graphpm.allocator import collect_seldom, with_jemalloc
 from graphpm.errors import Crash, Error
@@ -46,12 +46,22 @@ class Reply(NamedTuple):
         return self.answer
 
 
+class Process(Protocol):
+    """What is used of a `Popen`."""
+
+    pid: int
+
+    def send_signal(self, number: int, /) -> None: ...
+    def kill(self) -> None: ...
+    def wait(self) -> int: ...
+
+
 class WorkerProcess:
     """Starts on first use, and again on the first use after a death."""
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Process | None = None
         self._stopped = False
 
     @property
@@ -62,6 +72,15 @@ class WorkerProcess:
         self, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None = None
     ) -> Any:
         return self.ask(function, arguments, timeout).deliver()
+
+    def contain(
+        self, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None
+    ) -> Any:
+        """As `call`, but any death is the function's fault."""
+        try:
+            return self.call(function, arguments, timeout)
+        except WorkerLost as loss:
+            raise Crashed(str(loss)) from None
 
     def ask(
         self, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None
@@ -94,7 +113,7 @@ class WorkerProcess:
                 return now[1]
         return ""
 
-    def _stop(self, process: "subprocess.Popen[bytes]", message: str) -> Reply:
+    def _stop(self, process: Process, message: str) -> Reply:
         """It is made to crash, so that it hands over what it has printed and seen."""
         reply = Reply("crashed", Crashed(message), ("", ""))
         process.send_signal(signal.SIGABRT)
@@ -111,28 +130,30 @@ class WorkerProcess:
         data = os.pread(self._shared, _native.POSITION_BYTES, 0)
         return data[:8], data[8:].partition(b"\0")[0].decode(errors="surrogateescape")
 
-    def _start(self) -> "subprocess.Popen[bytes]":
+    def _start(self) -> Process:
         their_input, our_output = os.pipe()
         our_input, their_output = os.pipe()
         self._requests = Connection(our_output, readable=False)
         self._replies = Connection(our_input, writable=False)
         self._shared = os.memfd_create("graphpm position")
         os.ftruncate(self._shared, _native.POSITION_BYTES)
-        ends = (their_input, their_output, self._shared)
         try:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START, self._name, *map(str, (*ends, *sys.path))],
-                stdin=subprocess.DEVNULL,
-                pass_fds=ends,
-                env=with_jemalloc(os.environ),
-                process_group=0,  # Ctrl-C is for the parent to act on.
-            )
+            self._process = self._launch((their_input, their_output, self._shared))
         finally:
             os.close(their_input)
             os.close(their_output)
         if self._stopped:
             self._process.kill()
         return self._process
+
+    def _launch(self, ends: tuple[int, int, int]) -> Process:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-c", _START, self._name, *map(str, (*ends, *sys.path))],
+            stdin=subprocess.DEVNULL,
+            pass_fds=ends,
+            env=with_jemalloc(os.environ),
+            process_group=0,  # Ctrl-C is for the parent to act on.
+        )
 
     def kill(self) -> None:
         """Safe from any thread."""
@@ -157,19 +178,22 @@ def contained(
     child = this_worker.workspace.children.setdefault(
         this_worker.name, WorkerProcess("its process")
     )
-    try:
-        return child.call(function, arguments, timeout)
-    except WorkerLost as loss:
-        raise Crashed(str(loss)) from None
+    return child.contain(function, arguments, timeout)
 
 
 def serve(name: str, input_pipe: str, output_pipe: str, position: str) -> None:
     this_worker.name, this_worker.workspace = name, Workspace()
-    threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
     collect_seldom()
-    _native.share_position(int(position))
-    requests = Connection(int(input_pipe), writable=False)
-    replies = Connection(int(output_pipe), readable=False)
+    answer_requests(name, os.getppid(), int(input_pipe), int(output_pipe), int(position))
+
+
+def answer_requests(
+    name: str, parent: int, input_pipe: int, output_pipe: int, position: int
+) -> None:
+    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+    _native.share_position(position)
+    requests = Connection(input_pipe, writable=False)
+    replies = Connection(output_pipe, readable=False)
 
     def reply(outcome: str, answer: object) -> None:
         replies.send(Reply(outcome, answer, (out.getvalue(), err.getvalue())))

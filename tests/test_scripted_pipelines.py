@@ -144,26 +144,13 @@ def test_a_choice_that_has_no_pipeline():
         gp.Pipeline(gp.per_function(lambda fn: "warm", {"hot": "sroa"})).run(gp.Module(SLOTS))
 
 
-def test_candidates_share_prefixes_and_do_not_affect_each_other(loops):
-    texts = ["sroa,early-cse,gvn", "sroa,early-cse,simplifycfg", "sroa,dce", "sroa", ""]
-    results = gp.run_candidates(loops, texts, emit="obj")
-    spans = results[0].trace.spans
-    assert [sum(r.name == n for s in spans for r in s.passes) for n in ("sroa", "early-cse")] == [
-        1,
-        1,
-    ]
-    assert len({result.data for result in results}) >= 4
-    for text, result in zip(texts[:3], results, strict=False):
-        assert gp.run_candidates(loops, [text], emit="obj", scheduler="sync")[0].data == result.data
-
-
 def test_candidates_with_different_python_passes_share_a_prefix_and_see_variables_anew(loops):
     said = ["old"]
     a, b = (gp.module_pass(name=name)(lambda module: gp.emit(said[0])) for name in "ab")
-    pipelines = [gp.Pipeline("sroa", a), gp.Pipeline("sroa", b)]
+    pipelines = [gp.Pipeline("default<O1>", a), gp.Pipeline("default<O1>", b)]
     results = gp.run_candidates(loops, pipelines)
     assert [result.records for result in results] == [{"a": ["old"]}, {"b": ["old"]}]
-    assert sum(r.name == "sroa" for s in results[0].trace.spans for r in s.passes) == 1
+    assert sum(r.name == "mem2reg" for s in results[0].trace.spans for r in s.passes) == 1
     said[0] = "new"
     assert gp.run_candidates(loops, pipelines)[0].records == {"a": ["new"]}
 

@@ -1,38 +1,42 @@
-"""Runs many pipelines on one module, as one Dask graph in which shared prefixes run once.
+"""Runs many pipelines on one module, as one Dask graph whose tasks are batches of them.
 
-Every top-level pass is a task from bitcode to bitcode, whether or not another candidate shares it.
-So no candidate's result depends on which others run beside it.
+A candidate's result is what its pipeline gives alone. How candidates are batched, and which of them
+share a prefix, changes only the time that they take.
 """
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Unpack
 
+from graphpm.api.options import check_timeout
 from graphpm.api.pipeline import CompileArguments, Pipeline, as_inputs, target_and_options
 from graphpm.api.result import Module, Result
-from graphpm.engine.crashes import CrashHandler
-from graphpm.engine.modules import run_each
-from graphpm.engine.run import Run
+from graphpm.engine.candidates import Family, run_batch
+from graphpm.engine.inputs import verified_once
+from graphpm.engine.prefixes import Union
 from graphpm.errors import Error
 from graphpm.llvm.source import Source, StrPath
-from graphpm.passes.tree import parse
-from graphpm.pipeline.recipe import Recipe, adapted
+from graphpm.llvm.target import Target
+from graphpm.passes import facts
+from graphpm.passes.tree import Pass, leaves
+from graphpm.pipeline import union
+from graphpm.pipeline.recipe import Recipe
 from graphpm.plan import memory
+from graphpm.plan.batches import Step, batches
+from graphpm.plan.schedule import SCHEDULES
+from graphpm.plan.state import INPUT
 from graphpm.plan.task import Task
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.control import Piece
-from graphpm.python_passes.declare import Analysis
 from graphpm.schedulers.budget import PROCESS_BYTES
-from graphpm.schedulers.local import LocalScheduler
-from graphpm.schedulers.process import contained
-from graphpm.schedulers.workspace import this_worker
-from graphpm.tasks.context import TaskContext
 from graphpm.tasks.job import Job
-from graphpm.tasks.log import Log, TaskResult
-from graphpm.tasks.whole import Output
 
-_Outcome = Output | Error
+# Beside the costs in the table of facts.
+_STANDARD = dict.fromkeys(("default", "lto", "lto-pre-link", "thinlto", "thinlto-pre-link"), 150)
+_COSTS, _OTHER_COST = facts.FUNCTION_PASSES | facts.CGSCC_PASSES | _STANDARD, 2
+
+_WORTH_VERIFYING_ONCE = 16  # Candidates.
 
 
 def run_candidates(
@@ -44,101 +48,86 @@ def run_candidates(
 ) -> list[Result | Error]:
     """Gives each pipeline's result, or its error. One that crashes, or runs into the `timeout`,
     fails alone."""
-    timeout = options.pop("timeout", None)  # Each step has a process, whatever the scheduler.
+    timeout = options.pop("timeout", None)  # Candidates run in processes, whatever the scheduler.
+    check_timeout(timeout)
     target, settings = target_and_options(emit, options)
     if settings.debug or settings.instrumentation or settings.follow or settings.reproducer:
         raise Error("candidates share their work, so none can be debugged: run that one alone")
     if settings.order or settings.place:
-        raise Error(
-            "each step of a candidate is one task, so there are no shards to order or place"
-        )
+        raise Error("a candidate stays on one worker, so there are no shards to order or place")
     (item,) = as_inputs([module])
     source = item if isinstance(item, Source) else Source.read(item)
-    source.parse(target.triple)  # A bad module is no candidate's fault.
-    base = settings.job(Recipe(""), "bc", target)
-    recipes = [(p if isinstance(p, Pipeline) else Pipeline(p))._recipe.fresh() for p in pipelines]
+    parsed = source.parse(target.triple)  # A bad module is no candidate's fault.
+    triple, instructions = parsed.outline().triple, parsed.instructions()
 
-    tasks: dict[tuple[str, Recipe, str], Task] = {}
-    paths, size = [], memory.of_module(len(source.data)).likely + PROCESS_BYTES
-    for recipe in recipes:
-        steps = [(step, "bc") for step in _steps(recipe)]
-        if emit != "bc" or not steps:
-            steps.append((_step_of(recipe, ""), emit))
-        path: list[str] = []
-        for step, form in steps:
-            job = replace(base, recipe=step, emit=form)
-            given = path[-1] if path else "input"
-            arguments = (job, timeout)
-            new = Task("candidate", len(tasks), arguments, (given,), site="anywhere", memory=size)
-            path.append(tasks.setdefault((path[-1] if path else "", step, form), new).key)
-        paths.append(path)
-
+    base, recipes = settings.job(Recipe(""), emit, target), _recipes(pipelines)
+    jobs = [replace(base, recipe=recipe) for recipe in dict.fromkeys(recipes)]
+    if len(jobs) >= _WORTH_VERIFYING_ONCE:
+        source = verified_once(source, parsed, target.triple)
+    parsed.close()
+    size = memory.of_module(len(source.data)).likely
     with settings.start() as run:
         run.expect("trying candidates")
-        start = {"input": (Output("", source.data), Log(source.name))}
-        ends = {path[-1] for path in paths}
-        kept, _ = run.compute([*tasks.values()], start, ends, source.name, lambda _: _step)
-        finished = dict(zip(kept, run.scheduler.fetch([*kept.values()]), strict=True))
+        planned = batches([*map(_steps, jobs)], instructions, run.scheduler.modules_at_once)
+        tasks: list[Task] = []
+        for batch in planned:
+            families = [
+                _family([jobs[n] for n in one], base.optimizer_target(triple)) for one in batch
+            ]
+            need = PROCESS_BYTES + size * (2 if any(one.union for one in families) else 1)
+            arguments = (families, timeout)
+            tasks.append(
+                Task("candidates", len(tasks), arguments, (INPUT,), site="anywhere", memory=need)
+            )
+        keys = {task.key for task in tasks}
+        kept, _ = run.compute(tasks, {INPUT: source}, keys, source.name, lambda _: run_batch)
+        outcomes = [one for batch in run.scheduler.fetch([*kept.values()]) for one in batch]
 
-    def result(recipe: Recipe, done: tuple[_Outcome, Log]) -> Result | Error:
-        output, log = done
-        if isinstance(output, Error):
-            return output
-        job = replace(base, recipe=recipe, emit=emit)
-        return Result(source.name, output.data, job, output.triple, [log], run.trace)
-
-    return [result(recipe, finished[path[-1]]) for recipe, path in zip(recipes, paths, strict=True)]
-
-
-def _bare(recipe: Recipe) -> Recipe:
-    """For a later step: the libraries have been linked."""
-    attached = tuple(one for one in recipe.attached if one.point != "pre-builtin-link")
-    return replace(recipe, libraries=(), offered=(), extensions=attached, edits=())
-
-
-def _steps(recipe: Recipe) -> list[Recipe]:
-    for declared in recipe.python_passes:
-        if declared.hooks:
-            raise Error(f"'{declared.name}' has hooks, which a shared prefix could not run once")
-    passes = parse(recipe.text)
-    if recipe.edits or recipe.prepares_modules:  # These refer to the pipeline as a whole.
-        return [recipe]
-    return [_step_of(recipe, adapted([item], recipe.catalog)) for item in passes]
+    results: dict[Recipe, Result | Error] = {}
+    in_order = (jobs[n] for batch in planned for family in batch for n in family)
+    for job, (output, log) in zip(in_order, outcomes, strict=True):
+        results[job.recipe] = (
+            output
+            if isinstance(output, Error)
+            else Result(source.name, output.data, job, output.triple, [log], run.trace)
+        )
+    return [results[recipe] for recipe in recipes]
 
 
-def _step_of(recipe: Recipe, text: str) -> Recipe:
-    """It knows only the Python that it names, or it could not be shared with other candidates."""
-    step = replace(_bare(recipe), text=text)
-    words = set(re.findall(r"[\w.-]+", ",".join([text, *(one.text for one in step.extensions)])))
-    members = recipe.catalog.members
-    named = [one for one in (*members, *recipe.catalog.analyses.values()) if one.name in words]
-    analyses = [one for one in members if isinstance(one, Analysis)] if named else []
-    return replace(step, catalog=Catalog([*named, *analyses]))
+def _recipes(pipelines: Iterable[Pipeline | Piece]) -> list[Recipe]:
+    """As `Recipe.fresh`, but the same Python passes are pickled only once."""
+    recipes, fresh = [], cache(Catalog)
+    for given in pipelines:
+        recipe = (given if isinstance(given, Pipeline) else Pipeline(given))._recipe
+        recipes.append(replace(recipe, catalog=fresh(recipe.catalog.members)))
+        for declared in recipes[-1].python_passes:
+            if declared.hooks:
+                raise Error(
+                    f"'{declared.name}' has hooks, which a shared prefix could not run once"
+                )
+    return recipes
 
 
-def _step(
-    context: TaskContext, job: Job, timeout: float | None, given: tuple[_Outcome, Log]
-) -> TaskResult[tuple[_Outcome, Log]]:
-    (before, so_far), name = given, context.module
-    log = Log(name)
-    if isinstance(before, Error):
-        return log.done((before, so_far))
+def _steps(job: Job) -> list[Step]:
+    """The first stands for all that must be the same in a family. A user's schedule has none, as
+    it would be asked about some stages twice."""
+    common = job.schedule.value in SCHEDULES.values() and union.settings(job.recipe)
+    first = Step((common, job.repeatable) if common else object(), 0)
+    return [first, *(Step(one, _cost(one, job.recipe)) for one in union.steps(job.recipe))]
+
+
+def _cost(step: Pass, recipe: Recipe) -> int | None:
+    passes = [leaf.item for leaf in leaves([step])]
+    if any(map(recipe.catalog.find, passes)):
+        return None
+    return sum(_COSTS.get(item.name, _OTHER_COST) for item in passes)
+
+
+def _family(jobs: Sequence[Job], target: Target) -> Family:
+    if len(jobs) == 1:
+        return Family(jobs)
     try:
-        output, inner = contained(_alone, (job, Source(name, before.data)), timeout)
-    except Error as problem:
-        text = str(problem)
-        blamed = text if text.startswith(name) else f"{name}: {text}"
-        return log.done((Error(blamed), so_far))
-    for span in inner.spans:
-        span.worker = this_worker.name
-    # A record's position counts from its own step, and must come after those of earlier ones.
-    offset = max((record.position + 1 for record in so_far.records), default=0)
-    emitted = [record._replace(position=record.position + offset) for record in inner.records]
-    so_far = Log(name, records=[*so_far.records, *emitted])
-    return TaskResult((output, so_far), inner.spans, inner.warnings, [])
-
-
-def _alone(job: Job, source: Source) -> tuple[Output, Log]:
-    with LocalScheduler("sync", 1) as scheduler:
-        run = Run(scheduler, crash_handler=CrashHandler(wanted=False, leave=this_worker.last_words))
-        return run_each(run, job, [source], publish=False)[0]
+        recipe, entries = union.unite([job.recipe for job in jobs], target)
+    except Error:
+        return Family(jobs)
+    return Family(jobs, Union(replace(jobs[0], recipe=recipe), target, entries))

@@ -106,8 +106,7 @@ class Options:
             raise Error("the cache has a size, but no folder")
         if self.cache_dir and Path(self.cache_dir).is_file():
             raise Error(f"{self.cache_dir}: is a file, and the cache needs a folder")
-        if self.timeout is not None and not self.timeout > 0:
-            raise Error(f"the timeout must be more than 0 seconds, not {self.timeout!r}")
+        check_timeout(self.timeout)
         if self.timeout and self.scheduler in ("threads", "sync"):
             raise Error(f"a timeout needs processes: on '{self.scheduler}' no pass can be stopped")
         if isinstance(self.follow, str):
@@ -181,6 +180,11 @@ class Options:
 
 def _function(given: object, what: str) -> Callable[..., Any]:
     return given if callable(given) else load_function(str(given), what)
+
+
+def check_timeout(seconds: float | None) -> None:
+    if seconds is not None and not seconds > 0:
+        raise Error(f"the timeout must be more than 0 seconds, not {seconds!r}")
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:

@@ -1,21 +1,28 @@
 """The engine: plan, run, and plan again from what the tasks have found."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from graphpm.engine.execution import Execution
+from graphpm.graph.dag import Dag
 from graphpm.plan.planner import plan
 from graphpm.plan.state import Goal, State
-from graphpm.tasks.job import Job
 from graphpm.tasks.whole import Output
 
 
-def drive(job: Job, goal: Goal, given: Mapping[str, Any], execution: Execution) -> Output:
-    """Takes one module to its end. `given` has the values that exist before any task has run."""
-    state, values = State(), dict[str, Any]()
+def drive(
+    graph_for: Callable[[str], Dag],
+    goal: Goal,
+    given: Mapping[str, Any],
+    execution: Execution,
+    state: State,
+) -> Output:
+    """Takes one module to its end. `graph_for` is told its triple, and `given` has the values that
+    exist before any task has run."""
+    values: dict[str, Any] = {}
     while True:
         with execution.planning():
-            graph = job.graph(state.module.outline.triple) if state.module else None
+            graph = graph_for(state.module.outline.triple) if state.module else None
             step = plan(graph, goal, state)
         if not step:
             output: Output = execution.fetch(values[state.output])

@@ -16,7 +16,7 @@ from graphpm.errors import Crash, Error
 from graphpm.observe.gate import Gate
 from graphpm.observe.observation import Observation
 from graphpm.observe.unused import never_ran
-from graphpm.plan.state import HOOKS, JOB, RECORDS, Order
+from graphpm.plan.state import HOOKS, JOB, RECORDS, Order, State
 from graphpm.plan.task import Task
 from graphpm.schedulers.scheduler import Scheduler
 from graphpm.schedulers.workspace import Crashed, WorkerLost, attempts
@@ -81,8 +81,9 @@ class Run:
             log, total.count = Log(source.name), settings[1]
             given = {JOB: job, HOOKS: hooks, RECORDS: log.records, **source.values}
             with self.scheduler.home(source.name, source.need) as home:
+                execution = self._execution(log, reproducer, home)
                 try:
-                    return drive(job, goal, given, self._execution(log, reproducer, home)), log
+                    return drive(job.graph, goal, given, execution, State()), log
                 except WorkerLost:
                     raise
                 except Error as problem:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from graphpm.frozen import frozen
@@ -60,7 +60,7 @@ class Recipe:
     def written(self) -> Iterator[Pass]:
         """Every pass that the user has named."""
         for text in (self.text, *(e.text for e in self.extensions), *(e.text for e in self.edits)):
-            yield from (leaf.item for leaf in leaves(parse(text)))
+            yield from _named_in(text)
 
     @cached_property
     def attached(self) -> tuple[Extension, ...]:
@@ -153,6 +153,11 @@ class Recipe:
             self.profile,
             self.opt_options,
         )
+
+
+@lru_cache(maxsize=256)  # Every step of a run asks.
+def _named_in(text: str) -> tuple[Pass, ...]:
+    return tuple(leaf.item for leaf in leaves(parse(text)))
 
 
 def adapted(passes: Sequence[Pass], catalog: Catalog) -> str:

@@ -63,8 +63,9 @@ class Budget:
     whole_process = False
     """A command sets this. In a user's program, what it held before the run is not the run's."""
 
-    def __init__(self, limit: int | None) -> None:
-        self._asked, self._limit = bool(limit), limit or machine_limit()
+    def __init__(self, limit: int | None, machine: int | None = None) -> None:
+        """`machine` is the `machine_limit`, if that is known."""
+        self._asked, self._limit = bool(limit), limit or machine or machine_limit()
         self._not_ours = 0 if self.whole_process or not limit else _resident(os.getpid())
         self._others: list[Callable[[], Iterable[int | None]]] = []
         self._peak = self._before_modules = 0

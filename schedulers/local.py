@@ -33,9 +33,11 @@ def available_cpus() -> int:
 class LocalScheduler(Scheduler):
     is_local = True
 
-    def __init__(self, kind: str | None, jobs: int, memory: int | None = None) -> None:
+    def __init__(
+        self, kind: str | None, jobs: int, memory: int | None = None, machine: int | None = None
+    ) -> None:
         """With no `kind`, LLVM's work runs on threads and Python's on processes."""
-        self._kind, self._budget = kind, Budget(memory)
+        self._kind, self._budget = kind, Budget(memory, machine)
         self._workers = 1 if kind == "sync" else jobs
         self.modules_at_once = 1 if kind == "sync" else jobs + 1
         self._pool = InlinePool() if kind == "sync" else WorkerPool(jobs, self._budget)

@@ -60,15 +60,15 @@ def run_candidates(
     parsed = source.parse(target.triple)  # A bad module is no candidate's fault.
     triple, instructions = parsed.outline().triple, parsed.instructions()
 
-    base, recipes = settings.job(Recipe(""), emit, target), _recipes(pipelines)
-    jobs = [replace(base, recipe=recipe) for recipe in dict.fromkeys(recipes)]
+    distinct = _Candidates(base := settings.job(Recipe(""), emit, target))
+    numbers, jobs = [*map(distinct.add, pipelines)], distinct.jobs
     if len(jobs) >= _WORTH_VERIFYING_ONCE:
         source = verified_once(source, parsed, target.triple)
     parsed.close()
     size = memory.of_module(len(source.data)).likely
     with settings.start() as run:
         run.expect("trying candidates")
-        planned = batches([*map(_steps, jobs)], instructions, run.scheduler.modules_at_once)
+        planned = batches(distinct.paths, instructions, run.scheduler.modules_at_once)
         tasks: list[Task] = []
         for batch in planned:
             families = [
@@ -83,44 +83,56 @@ def run_candidates(
         kept, _ = run.compute(tasks, {INPUT: source}, keys, source.name, lambda _: run_batch)
         outcomes = [one for batch in run.scheduler.fetch([*kept.values()]) for one in batch]
 
-    results: dict[Recipe, Result | Error] = {}
-    in_order = (jobs[n] for batch in planned for family in batch for n in family)
-    for job, (output, log) in zip(in_order, outcomes, strict=True):
-        results[job.recipe] = (
+    results: dict[int, Result | Error] = {}
+    in_order = (number for batch in planned for family in batch for number in family)
+    for number, (output, log) in zip(in_order, outcomes, strict=True):
+        results[number] = (
             output
             if isinstance(output, Error)
-            else Result(source.name, output.data, job, output.triple, [log], run.trace)
+            else Result(source.name, output.data, jobs[number], output.triple, [log], run.trace)
         )
-    return [results[recipe] for recipe in recipes]
+    return [results[number] for number in numbers]
 
 
-def _recipes(pipelines: Iterable[Pipeline | Piece]) -> list[Recipe]:
-    """As `Recipe.fresh`, but the same Python passes are pickled only once."""
-    recipes, fresh = [], cache(Catalog)
-    for given in pipelines:
+class _Candidates:
+    """Gathers the distinct ones. No worker starts meanwhile, so what they have in common is worked
+    out once."""
+
+    def __init__(self, base: Job) -> None:
+        self.jobs: list[Job] = []
+        self.paths: list[list[Step]] = []
+        self._base = base
+        self._numbers: dict[Recipe, int] = {}
+        self._kinds: dict[object, int] = {}
+        self._costs: dict[tuple[str, Catalog], int | None] = {}
+        self._fresh = cache(Catalog)  # As in `Recipe.fresh`. Each is pickled only once.
+
+    def add(self, given: Pipeline | Piece) -> int:
+        """Returns its place among the `jobs`."""
         recipe = (given if isinstance(given, Pipeline) else Pipeline(given))._recipe
-        recipes.append(replace(recipe, catalog=fresh(recipe.catalog.members)))
-        for declared in recipes[-1].python_passes:
-            if declared.hooks:
-                raise Error(
-                    f"'{declared.name}' has hooks, which a shared prefix could not run once"
-                )
-    return recipes
+        if (number := self._numbers.setdefault(recipe, len(self.jobs))) == len(self.jobs):
+            for one in recipe.python_passes:
+                if one.hooks:
+                    raise Error(f"'{one.name}' has hooks, which a shared prefix could not run once")
+            recipe = replace(recipe, catalog=self._fresh(recipe.catalog.members))
+            self.jobs.append(job := replace(self._base, recipe=recipe))
+            steps = (self._step(one, recipe.catalog) for one in union.steps(recipe))
+            self.paths.append([Step(self._kind(job), 0), *steps])
+        return number
 
+    def _kind(self, job: Job) -> int:
+        """Stands for all that must be the same in a family. A user's schedule is never shared, as
+        it would be asked about some stages twice."""
+        common = job.schedule.value in SCHEDULES.values() and union.settings(job.recipe)
+        key = (common, job.repeatable) if common else object()
+        return self._kinds.setdefault(key, len(self._kinds))
 
-def _steps(job: Job) -> list[Step]:
-    """The first stands for all that must be the same in a family. A user's schedule has none, as
-    it would be asked about some stages twice."""
-    common = job.schedule.value in SCHEDULES.values() and union.settings(job.recipe)
-    first = Step((common, job.repeatable) if common else object(), 0)
-    return [first, *(Step(one, _cost(one, job.recipe)) for one in union.steps(job.recipe))]
-
-
-def _cost(step: Pass, recipe: Recipe) -> int | None:
-    passes = [leaf.item for leaf in leaves([step])]
-    if any(map(recipe.catalog.find, passes)):
-        return None
-    return sum(_COSTS.get(item.name, _OTHER_COST) for item in passes)
+    def _step(self, item: Pass, catalog: Catalog) -> Step:
+        if (key := (str(item), catalog)) not in self._costs:
+            passes = [leaf.item for leaf in leaves([item])]
+            cost = sum(_COSTS.get(one.name, _OTHER_COST) for one in passes)
+            self._costs[key] = None if any(map(catalog.find, passes)) else cost
+        return Step(key[0], self._costs[key])
 
 
 def _family(jobs: Sequence[Job], target: Target) -> Family:

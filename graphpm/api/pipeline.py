@@ -20,7 +20,7 @@ from graphpm.passes import registry
 from graphpm.passes.points import point_named
 from graphpm.passes.tree import Pass, leaves, parse
 from graphpm.pipeline import expansion, node_ids
-from graphpm.pipeline.recipe import Edit, Extension, Recipe, adapted
+from graphpm.pipeline.recipe import Edit, Extension, Recipe, adapted, parsed
 from graphpm.python_passes.builtins import link_builtin_bitcode, read_library
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.control import Piece, as_configured
@@ -65,7 +65,7 @@ class Pipeline:
         )
         texts, catalog = _resolve(passes, [*declared, link_builtin_bitcode])
         if len(texts) > 1:
-            texts = [adapted(parse(text), catalog) for text in texts]
+            texts = [adapted(parsed(text), catalog) for text in texts]
         options = parse_llvm_options(_several(llvm_options, "options"))
         self._recipe = Recipe(
             ",".join(texts), catalog, (), offered, libraries, tuple(native), options
@@ -247,11 +247,9 @@ def _resolve(pieces: Iterable[Piece], known: Iterable[Declared]) -> tuple[list[s
     for configured in map(as_configured, pieces):
         members += configured.declared
         texts.append(configured.text)
-    names = (
-        {member.name for member in members} | registry.passes().keys() | registry.ADAPTORS.keys()
-    )
-    for name in dict.fromkeys(leaf.item.name for text in texts for leaf in leaves(parse(text))):
-        members += [] if name in names else installed(name)
+    tables = {member.name for member in members}, registry.passes(), registry.ADAPTORS
+    for name in dict.fromkeys(leaf.item.name for text in texts for leaf in leaves(parsed(text))):
+        members += [] if any(name in table for table in tables) else installed(name)
     return [text for text in texts if text], Catalog(members)
 
 

@@ -6,7 +6,7 @@ costs a new process, and no result that has been made.
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import NoReturn
 
 from graphpm.engine.crashes import CrashHandler
@@ -18,6 +18,7 @@ from graphpm.errors import Crash, Error
 from graphpm.frozen import frozen
 from graphpm.llvm.source import Source
 from graphpm.observe.observation import Observation
+from graphpm.schedulers.budget import machine_limit
 from graphpm.schedulers.local import LocalScheduler
 from graphpm.schedulers.process import contained
 from graphpm.schedulers.workspace import this_worker
@@ -25,6 +26,8 @@ from graphpm.tasks.context import TaskContext
 from graphpm.tasks.job import Job
 from graphpm.tasks.log import Log, TaskResult
 from graphpm.tasks.whole import Output
+
+_machine_limit = cache(machine_limit)  # It takes several files to find out.
 
 
 @frozen
@@ -70,7 +73,7 @@ def _named(problem: Error, name: str) -> Error:
 
 def _alone(job: Job, source: Source, observation: Observation) -> Outcome:
     handler = CrashHandler(wanted=False, leave=this_worker.last_words)
-    with LocalScheduler("sync", 1) as scheduler:
+    with LocalScheduler("sync", 1, machine=_machine_limit()) as scheduler:
         run = Run(scheduler, observers=Observers(observation), crash_handler=handler)
         return run_each(run, job, [source], publish=False)[0]
 

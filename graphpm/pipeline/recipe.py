@@ -22,6 +22,9 @@ from graphpm.python_passes.plugins import load_native
 CONTROL = ("fixpoint", "only")  # Adaptors that have the scope of what is in them.
 _SCOPES = ("loop", "function", "cgscc", "module")
 
+parsed = lru_cache(maxsize=256)(parse)
+"""For a recipe's texts, which are looked at again and again."""
+
 
 @frozen
 class Extension:
@@ -64,7 +67,7 @@ class Recipe:
 
     @cached_property
     def attached(self) -> tuple[Extension, ...]:
-        named = {item.name for item in self.written()}
+        named = {item.name for item in self.written()} if self.offered else ()
         return (*(own for own in self.offered if own.text not in named), *self.extensions)
 
     @property
@@ -122,7 +125,7 @@ class Recipe:
         module.load_pipeline(self.for_llvm(target.triple), target)
 
     def for_llvm(self, triple: str) -> PipelineSpec:
-        passes = parse(self.text)
+        passes = parsed(self.text)
         # LLVM takes a pipeline's scope from its first pass, and knows only its own passes' scopes.
         texts = [
             adapted(passes, self.catalog)
@@ -155,9 +158,9 @@ class Recipe:
         )
 
 
-@lru_cache(maxsize=256)  # Every step of a run asks.
+@lru_cache(maxsize=256)
 def _named_in(text: str) -> tuple[Pass, ...]:
-    return tuple(leaf.item for leaf in leaves(parse(text)))
+    return tuple(leaf.item for leaf in leaves(parsed(text)))
 
 
 def adapted(passes: Sequence[Pass], catalog: Catalog) -> str:
@@ -171,7 +174,7 @@ def adapted(passes: Sequence[Pass], catalog: Catalog) -> str:
             return "module" if wider else "function"
         if item.name in ("require", "invalidate"):
             return registry.analyses().get(item.parameters, "module")
-        return (registry.passes() | registry.ADAPTORS).get(item.name, "module")
+        return registry.ADAPTORS.get(item.name) or registry.passes().get(item.name, "module")
 
     widest, text = max(map(scope, passes), key=_SCOPES.index), unparse(passes)
     if widest == "loop":

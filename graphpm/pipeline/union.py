@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from graphpm.llvm.target import Target
-from graphpm.passes.tree import Pass, parse
+from graphpm.passes.tree import Pass
 from graphpm.pipeline.expansion import expand
-from graphpm.pipeline.recipe import Recipe, adapted
+from graphpm.pipeline.recipe import Recipe, adapted, parsed
 from graphpm.python_passes.catalog import Catalog
 
 _NO_PYTHON = Catalog()
@@ -19,9 +19,9 @@ _NO_PYTHON = Catalog()
 def steps(recipe: Recipe) -> tuple[Pass, ...]:
     """Each goes over the whole module before the next starts. So `sroa,gvn` is a single step, in
     which they take turns on each function."""
-    passes = parse(recipe.text)
+    passes = parsed(recipe.text)
     text = adapted(passes, recipe.catalog) if passes else ""
-    return passes if text == recipe.text else parse(text)
+    return passes if text == recipe.text else parsed(text)
 
 
 def settings(recipe: Recipe) -> Recipe | None:

@@ -15,6 +15,7 @@ import busy_passes
 import programs
 from builds import native, relink
 from busy_passes import churn, visit_all
+from candidates import candidates
 from edits import edits, edits_with_debug_info
 from fidelity import debug_size, same_code, same_kernel
 from kernel import boot
@@ -179,7 +180,7 @@ def python(out: Path, rounds: int) -> None:
 
 _JOBS = (
     *(link, other_links, optimize, compile_, many, python, cluster, scaling, relink, native),
-    *(edits, edits_with_debug_info),
+    *(edits, edits_with_debug_info, candidates),
     *(all_targets, small_workers, gold, linux, cargo, planning),
     *(boot, same_code, same_kernel, debug_size),
     *(report_, growth, memory, budget, overhead, debug_shards, startup),

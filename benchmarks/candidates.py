@@ -1,0 +1,60 @@
+"""A search for pass orders: random candidates by `run_candidates`, and by an `opt` for each.
+
+Both sides are whole processes that write every result to a file, so graphpm's start is counted.
+"""
+
+import random
+import sys
+from pathlib import Path
+
+from measure import Race, report
+from programs import UNOPTIMIZED, call
+
+from graphpm.llvm.toolchain import find
+
+_MOVES = """
+    function(adce) function(correlated-propagation) function(dse) function(early-cse) function(gvn)
+    function(instcombine<no-verify-fixpoint>) function(jump-threading) function(mem2reg)
+    function(reassociate) function(sccp) function(simplifycfg) function(sroa)
+    function(loop(indvars)) function(loop(loop-rotate)) function(loop-mssa(licm))
+    cgscc(function-attrs) cgscc(inline) globaldce globalopt ipsccp
+""".split()
+_LENGTH = 10
+
+_SEARCH = """
+import sys, pathlib, graphpm
+module, listed, folder = map(pathlib.Path, sys.argv[1:])
+for number, result in enumerate(graphpm.run_candidates(module, listed.read_text().split())):
+    if isinstance(result, graphpm.Error):
+        raise result
+    (folder / f"{number}.bc").write_bytes(result.data)
+"""
+
+
+def _race(folder: Path, rounds: int, source: Path, count: int, target: float, *flags: str) -> None:
+    module, ours, theirs = folder / "module.bc", folder / "ours", folder / "theirs"
+    ours.mkdir(parents=True)
+    theirs.mkdir()
+    call(find("clang"), *UNOPTIMIZED, *flags, "-w", "-emit-llvm", "-xc", "-c", source, "-o", module)
+    chance = random.Random(0)
+    texts = [",".join(chance.choices(_MOVES, k=_LENGTH)) for _ in range(count)]
+    (folder / "texts").write_text("\n".join(texts))
+    words = (f"-passes={text}\n-o={theirs / f'{n}.bc'}\n" for n, text in enumerate(texts))
+    (folder / "words").write_text("".join(words))
+
+    peer = "xargs -P2 opt"
+    commands = {
+        "graphpm": [sys.executable, "-P", "-c", _SEARCH, module, folder / "texts", ours],
+        peer: ["xargs", "-a", folder / "words", "-d", "\n", "-n2", "-P2", find("opt"), module],
+    }
+    job = f"{count:,} candidates of {_LENGTH} passes, on {module.stat().st_size / 1000:.0f} KB"
+    Race(commands, rounds).report_speed(job, "graphpm", peer, target)
+    same = sum(path.read_bytes() == (ours / path.name).read_bytes() for path in theirs.iterdir())
+    report("their outputs", peer, f"{same:,} of {count:,} the same", "the same", same == count)
+
+
+def candidates(out: Path, rounds: int) -> None:
+    table = Path(__file__).resolve().parent.parent / "examples/wordfreq/table.c"
+    _race(out / "small", rounds, table, 1000, 2)
+    image = Path("/usr/include/stb/stb_image.h")
+    _race(out / "large", rounds, image, 100, 1.1, "-DSTB_IMAGE_IMPLEMENTATION", "-DSTBI_NO_SIMD")

@@ -18,7 +18,7 @@ from graphpm.lto.linking import LinkArguments
 from graphpm.python_passes.declare import _PassSettings
 from graphpm.serialization import moved, trace
 
-COMMANDS = ("opt", "link", "graph", "report", "bisect", "replay", "passes")
+COMMANDS = ("opt", "link", "graph", "report", "bisect", "reduce", "replay", "passes")
 
 
 def parameters(function):

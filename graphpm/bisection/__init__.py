@@ -1,1 +1,1 @@
-"""`graphpm bisect`: finds the one run of one pass that makes a test fail."""
+"""Narrows a failure: `graphpm bisect` to one run of one pass, `graphpm reduce` to little IR."""

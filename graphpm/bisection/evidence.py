@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from graphpm.bisection.limits import InClang
+from graphpm.errors import Error
 from graphpm.llvm import _native, toolchain
 from graphpm.llvm.source import Source, blame
 from graphpm.observe.observation import Capture
@@ -19,7 +21,17 @@ from graphpm.tasks.job import Job
 
 _ROLES = {"compile": "optimization", "pre-link": "pre-link", "link": "link-time optimization"}
 _ADAPTORS = ("cgscc", "function", "loop", "loop-mssa")
+_WHOLE = "none: it ran on the whole module"
 _GRAPHPM = (sys.executable, "-P", "-m", "graphpm")
+
+
+def check_folder(folder: Path) -> None:
+    """Before the search, which may take hours."""
+    with blame(folder):
+        existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        if not existing.is_dir():
+            raise Error(f"{existing}: is a file, and the findings need a folder")
+        tempfile.TemporaryFile(dir=existing).close()
 
 
 def describe(
@@ -38,13 +50,29 @@ def describe(
         leaf = list(passes)[capture.index] if capture.index >= 0 else None
         stage, name = _stage(job, capture, leaf), leaf.item.text if leaf else capture.name
         files = _in_optimizer(capture, job, leaf, before, plugins)
-    functions = ", ".join(map(_readable, capture.functions)) or "none: it ran on the whole module"
+    functions = ", ".join(map(_readable, capture.functions)) or _WHOLE
     loop = (
         {"loop": capture.unit.removeprefix("loop ").partition(" in function ")[0]}
         if capture.scope == "loop"
         else {}
     )
     return {"stage": stage, "module": module, "pass": name, "function": functions} | loop | files
+
+
+def describe_in_clang(found: InClang, folder: Path) -> dict[str, str]:
+    """As `describe`, for a pass that graphpm-cc has left to clang."""
+    with blame(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    before = _save(folder / f"before{found.suffix}", found.before)
+    after = _save(folder / f"after{found.suffix}", found.after)
+    # As in "function (f)", "loop %3 in function f", "(f, g)" and "f".
+    named = re.sub(r"^(.* in )?function |[()]", "", found.unit).split(", ")
+    whole = found.unit.startswith(("[module]", "module ("))
+    return {
+        "stage": f"{'code generation' if found.suffix == '.s' else 'optimization'}, in clang",
+        "pass": found.name,
+        "function": _WHOLE if whole else ", ".join(map(_readable, named)),
+    } | _files(before, after)
 
 
 def _stage(job: Job, capture: Capture, leaf: Leaf | None) -> str:

@@ -1,16 +1,10 @@
-"""The search itself, and the user's test. Verdicts are as `git bisect run` has them."""
+"""The search itself, and what it says as it goes."""
 
-import os
-import signal
-import subprocess
+import sys
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Literal
 
+from graphpm.bisection.shell import Verdict
 from graphpm.errors import Error
-
-Verdict = Literal["good", "bad", "skip"]
-_SKIP = 125
 
 
 def first_bad(judge: Callable[[int], Verdict], good: int, bad: int) -> range:
@@ -31,30 +25,23 @@ def first_bad(judge: Callable[[int], Verdict], good: int, bad: int) -> range:
                 skipped.add(number)
 
 
-def run_test(command: str, timeout: float, environment: dict[str, str]) -> tuple[Verdict, str]:
-    """The verdict, and the reason for it. What the test prints is dropped."""
-    quiet = subprocess.DEVNULL
-    test = subprocess.Popen(
-        command,
-        shell=True,
-        stdin=quiet,
-        stdout=quiet,
-        stderr=quiet,
-        env=environment,
-        process_group=0,
-    )
-    try:
-        status = test.wait(timeout)
-    except subprocess.TimeoutExpired:
-        return "bad", f"the test ran for more than {timeout:g} seconds"
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(test.pid, signal.SIGKILL)
-        test.wait()
-    if not 0 <= status < 128:
+def say(step: str, verdict: Verdict, reason: str) -> Verdict:
+    print(f"graphpm: {step}: {verdict} ({reason})", file=sys.stderr)
+    return verdict
+
+
+def expect_bad(verdict: Verdict) -> None:
+    """Of the end at which every pass runs."""
+    if verdict != "bad":
+        does = "passes" if verdict == "good" else "cannot tell"
+        raise Error(f"the test {does} with every pass run, so there is nothing to find")
+
+
+def expect_good(verdict: Verdict, more: str = "") -> None:
+    """Of the end at which none does."""
+    if verdict != "good":
+        does = "fails" if verdict == "bad" else "cannot tell"
         raise Error(
-            f"the test ended with status {status if status > 0 else 128 - status}, which stops "
-            f"the search. If a crash is what makes it bad, add '|| exit 1' to it"
+            f"the test {does} even with no optional pass, so the fault is in the input, "
+            f"in a required pass or in the test{more}"
         )
-    reason = f"the test exited with {status}"
-    return "good" if not status else "skip" if status == _SKIP else "bad", reason

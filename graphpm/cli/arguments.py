@@ -46,6 +46,7 @@ def parse(words: list[str]) -> argparse.Namespace:
         ("graph", _graph, "write a pipeline's graph of passes and analyses"),
         ("report", _report, "make the report of a saved trace"),
         ("bisect", _bisect, "find the pass that makes a test fail"),
+        ("reduce", _reduce, "shrink a module or a reproducer while it still fails"),
         ("replay", _replay, "run a crash's reproducer"),
         ("passes", _plugins, "list passes, analyses and extension points"),
     ):
@@ -66,11 +67,15 @@ def parse(words: list[str]) -> argparse.Namespace:
     known = argparse.Namespace(command=name, link_args=after_dashes)
     if name == "bisect":
         arguments = commands[name].parse_args(rest, known)
+        if arguments.build is not None:
+            if after_dashes:
+                commands[name].error("give --build, or a command after --, but not both")
+            return arguments
         if after_dashes[:1] not in (["opt"], ["link"]):
-            commands[name].error("end with -- and the opt or link command to bisect")
-        arguments.words, arguments.build = after_dashes, parse(after_dashes)
+            commands[name].error("give --build, or end with -- and the opt or link command")
+        arguments.words, arguments.bisected = after_dashes, parse(after_dashes)
         return arguments
-    if name in ("passes", "report"):
+    if name in ("passes", "report", "reduce"):
         return commands[name].parse_args(rest, known)
     rest = _set_aside(rest, commands[name], known)
     if name == "replay":
@@ -193,18 +198,34 @@ def _compare(parser: _Parser) -> None:
 
 
 def _bisect(parser: _Parser) -> None:
-    parser.usage = "graphpm bisect --test COMMAND [options] -- opt ...|link ..."
+    parser.usage = "graphpm bisect --test COMMAND [options] (--build COMMAND | -- opt|link ...)"
     parser.option("test", required=True, metavar="COMMAND",
                   help="for the shell. It exits with 0 if the output is good, 1 to 127 if it is "
                        "bad, and 125 if it cannot tell")  # fmt: skip
+    parser.option("build", metavar="COMMAND",
+                  help="for the shell. It rebuilds everything with graphpm-cc or graphpm-ld, "
+                       "as 'make -B' may")  # fmt: skip
     parser.option("timeout", type=float, default=600, metavar="SECONDS",
                   help="a test that takes longer has failed (default: 600)")  # fmt: skip
     parser.add_argument("-o", dest="output", default="graphpm-bisect", metavar="DIR",
                         help="for the IR around the pass (default: graphpm-bisect)")  # fmt: skip
 
 
+def _reduce(parser: _Parser) -> None:
+    parser.add_argument("file", metavar="FILE", help=".ll, .bc, or a reproducer that you trust")
+    parser.add_argument("-o", dest="output", required=True, metavar="OUT.{ll,bc,repro}")
+    parser.option("test", metavar="COMMAND",
+                  help='for the shell, with the file to try as "$1". It exits with 0 if that is '
+                       "good, 1 to 127 if it still fails, and 125 if it cannot tell. A reproducer "
+                       "needs none")  # fmt: skip
+    parser.option("timeout", type=float, metavar="SECONDS",
+                  help="for one test (default: 600, then ten times what FILE took)")  # fmt: skip
+    _plugins(parser)
+
+
 def _replay(parser: _Parser) -> None:
     parser.add_argument("file", metavar="FILE", help="it holds code, so trust where it came from")
+    parser.option("module", metavar="FILE", help="run on this IR, in place of the stored IR")
     _plugins(parser)
     parser.option("scheduler", default="processes", choices=("processes", "threads", "sync"),
                   help="default: processes; sync suits a debugger")  # fmt: skip

@@ -2,17 +2,16 @@
 
 import logging
 import shlex
-import sys
 import tempfile
 from argparse import Namespace
 from pathlib import Path
 from typing import cast
 
-from graphpm.allocator import users_environment
 from graphpm.api.options import RunArguments
 from graphpm.bisection import evidence
-from graphpm.bisection.search import Verdict, first_bad, run_test
-from graphpm.cli import commands
+from graphpm.bisection.search import expect_bad, expect_good, first_bad, say
+from graphpm.bisection.shell import Verdict, check_command, check_timeout, run_shell, verdict_of
+from graphpm.cli import bisect_build, commands
 from graphpm.engine.observers import BisectionStep
 from graphpm.engine.timeline import Progress
 from graphpm.errors import Error
@@ -21,7 +20,21 @@ _ALL = -1
 
 
 def execute(arguments: Namespace, progress: Progress | None) -> str:
-    _check(arguments)
+    check_command("--test", arguments.test)
+    check_timeout(arguments.timeout)
+    evidence.check_folder(Path(arguments.output))
+    if arguments.build is None:
+        headline, findings = _in_command(arguments, progress)
+    else:
+        headline, findings = bisect_build.search(arguments)
+    print(headline)
+    for heading, text in findings.items():
+        print(f"  {heading + ':':10}{text}")
+    return ""
+
+
+def _in_command(arguments: Namespace, progress: Progress | None) -> tuple[str, dict[str, str]]:
+    _check(arguments.bisected)
     with tempfile.TemporaryDirectory(prefix="graphpm-") as cache:
         search = _Search(arguments, cache, progress)
         total = search.check_ends()
@@ -33,40 +46,32 @@ def execute(arguments: Namespace, progress: Progress | None) -> str:
             )
         found = search.build(suspects[0], capture=True).found
     assert found
-    plugins = arguments.build.load_pass_plugin
+    plugins = arguments.bisected.load_pass_plugin
     findings = evidence.describe(*found, Path(arguments.output), plugins)
     name, *rest = arguments.words
     findings["rebuild"] = shlex.join(["graphpm", name, f"-opt-bisect-limit={suspects[0]}", *rest])
-    print(f"The first bad pass is number {suspects[0]} of {total}.")
-    for heading, text in findings.items():
-        print(f"  {heading + ':':10}{text}")
-    return ""
+    return f"The first bad pass is number {suspects[0]} of {total}.", findings
 
 
-def _check(arguments: Namespace) -> None:
-    build = arguments.build
+def _check(build: Namespace) -> None:
     if build.output == "-" or "-" in (build.inputs or ["-"]):
         raise Error("the command is run many times, so give it input files and -o FILE")
     if any(word.lstrip("-").startswith("opt-bisect") for word in build.debug):
         raise Error("graphpm bisect sets the limit itself")
     if build.trace or build.report or build.time_passes:
         raise Error("the command is run many times, so it cannot be traced, timed or reported on")
-    if not arguments.timeout > 0:
-        raise Error(f"the timeout must be more than 0 seconds, not {arguments.timeout:g}")
-    if Path(arguments.output).is_file():
-        raise Error(f"{arguments.output}: is a file, and the findings need a folder")
 
 
 class _Search:
     def __init__(self, arguments: Namespace, cache: str, progress: Progress | None) -> None:
         self._arguments = arguments
-        self._options = commands.run_arguments(arguments.build, progress)
+        self._options = commands.run_arguments(arguments.bisected, progress)
         # With a cache, the modules and shards on either side of the limit are built once.
         self._options["cache_dir"] = self._options["cache_dir"] or cache
         self._options["scheduler"] = self._options["scheduler"] or "processes"
 
     def build(self, limit: int, *, capture: bool = False) -> BisectionStep:
-        probe, build = BisectionStep(capture), self._arguments.build
+        probe, build = BisectionStep(capture), self._arguments.bisected
         debug = [*build.debug, f"-opt-bisect-limit={limit}", "-opt-bisect-verbose=false"]
         commands.build(build, cast(RunArguments, self._options | {"debug": debug, "_probe": probe}))
         logging.disable(logging.WARNING)  # Once is enough.
@@ -75,30 +80,18 @@ class _Search:
     def check_ends(self) -> int:
         """Returns the number of optional passes."""
         total = self.build(_ALL).count
-        if (verdict := self._test(f"all {total} optional passes")) != "bad":
-            does = "passes" if verdict == "good" else "cannot tell"
-            raise Error(f"the test {does} with every pass run, so there is nothing to find")
+        expect_bad(self._test(f"all {total} optional passes"))
         self.build(0)
-        if (verdict := self._test("no optional pass")) != "good":
-            does = "fails" if verdict == "bad" else "cannot tell"
-            raise Error(
-                f"the test {does} even with no optional pass, so the fault is in the input, "
-                f"in a required pass or in the test"
-            )
+        expect_good(self._test("no optional pass"))
         return total
 
     def judge(self, limit: int) -> Verdict:
         try:
             self.build(limit)
         except Error as problem:
-            return _say(f"the first {limit}", "skip", str(problem).partition("\n")[0])
+            return say(f"the first {limit}", "skip", str(problem).partition("\n")[0])
         return self._test(f"the first {limit}")
 
     def _test(self, passes: str) -> Verdict:
         test, timeout = self._arguments.test, self._arguments.timeout
-        return _say(passes, *run_test(test, timeout, users_environment()))
-
-
-def _say(passes: str, verdict: Verdict, reason: str) -> Verdict:
-    print(f"graphpm: {passes}: {verdict} ({reason})", file=sys.stderr)
-    return verdict
+        return say(passes, *verdict_of(run_shell(test, timeout), timeout))

@@ -31,7 +31,9 @@ def run() -> NoReturn:
         arguments = parse(sys.argv[1:])
     except Error as problem:
         _leave(1, f"graphpm: error: {problem}\n")
-    conclude(partial(_execute, arguments))
+    # These wait for other programs, and have no tasks to count.
+    waits = arguments.command == "reduce" or getattr(arguments, "build", None) is not None
+    conclude(partial(_execute, arguments), bar=not waits)
 
 
 def _execute(arguments: Namespace, progress: "Progress | None") -> str:
@@ -40,11 +42,12 @@ def _execute(arguments: Namespace, progress: "Progress | None") -> str:
 
         print(listing(arguments.load_pass_plugin))
         return ""
-    module = arguments.command if arguments.command in ("bisect", "replay") else "commands"
+    apart = arguments.command in ("bisect", "reduce", "replay")
+    module = arguments.command if apart else "commands"
     return str(import_module(f"graphpm.cli.{module}").execute(arguments, progress))
 
 
-def conclude(work: Callable[["Progress | None"], str]) -> NoReturn:
+def conclude(work: Callable[["Progress | None"], str], *, bar: bool = True) -> NoReturn:
     """Does the work, prints the report that it returns, and ends the process."""
     logging.getLogger("graphpm").addHandler(_Warnings())
     collect_seldom()
@@ -53,7 +56,7 @@ def conclude(work: Callable[["Progress | None"], str]) -> NoReturn:
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
-        with progress_bar() as progress:
+        with progress_bar() if bar else contextlib.nullcontext() as progress:
             report = work(progress)
     except BrokenPipeError:  # As after `graphpm passes | head`.
         _leave(0, "")

@@ -5,8 +5,12 @@ import subprocess
 import sys
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from graphpm.llvm import toolchain
+
+if TYPE_CHECKING:
+    from graphpm.bisection.limits import Limit
 
 Finished = subprocess.CompletedProcess[bytes]
 
@@ -37,6 +41,8 @@ class LeftToClang(Exception):
 
 
 class Compile:
+    limit: "Limit | None" = None  # See limited.py.
+
     def __init__(self, words: list[str]) -> None:
         self.words = words
 
@@ -108,6 +114,11 @@ class Compile:
 
     def last(self, option: str) -> str:
         return "".join(self.values(option)[-1:])
+
+    def printing(self, action: str) -> list[str]:
+        """The words of a compile that prints its assembly or its IR, and writes no code."""
+        words = self._without(["-o", "-split-dwarf-output"])
+        return [*(action if w in _ACTIONS else w for w in words), "-o", "-", *self.words[-3:]]
 
     def whole(self, output: str | None = None) -> Finished:
         """clang's own compile."""

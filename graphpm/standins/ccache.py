@@ -19,8 +19,9 @@ ASK = "--graphpm-id"
 
 
 def is_asking(words: Sequence[str]) -> bool:
-    """ccache sets this for what it runs, so as not to be called again."""
-    return "CCACHE_DISABLE" in os.environ and "-E" in words and "-P" not in words
+    """ccache sets this for what it runs, so as not to be called again. A bisection sets it too."""
+    by_ccache = os.environ.get("CCACHE_DISABLE", "bisect") != "bisect"
+    return by_ccache and "-E" in words and "-P" not in words
 
 
 def preprocess(clang: str, words: Sequence[str], flags: Sequence[str]) -> int:

@@ -14,7 +14,7 @@ from graphpm.errors import Error
 from graphpm.llvm import toolchain
 from graphpm.passes.points import LINK_TIME, point_named
 from graphpm.standins.cc1 import SMALL, Compile, Finished, LeftToClang
-from graphpm.standins.words import FLAGS, become, notice, own_flags
+from graphpm.standins.words import FLAGS, LIMITS, become, notice, own_flags
 
 _PROFILING = re.compile("profil|pseudo-probe")
 
@@ -25,6 +25,10 @@ def compile_(words: list[str]) -> int:
         become(clang, words)
     flags = parse_flags(own_flags(), FLAGS)
     cc1.words[1:1] = (word for option in flags.llvm_options for word in ("-mllvm", option))
+    if limited := bool(os.environ.get(LIMITS)):
+        from graphpm.standins.limited import LimitedCompile
+
+        cc1 = LimitedCompile(cc1.words, flags)
     passes = _own_passes(flags, cc1)
     wanted = bool(passes or flags.trace or flags.time_passes or flags.grain or flags.audit)
     wanted |= bool(flags.report or flags.debug or flags.instrumentation or flags.timeout)
@@ -33,7 +37,7 @@ def compile_(words: list[str]) -> int:
         if unusual := cc1.needing_clang or ([] if wanted else cc1.adding_passes):
             raise LeftToClang(unusual[0])
         if not wanted and cc1.level == "O0":
-            become(clang, cc1.words)
+            return _relay(cc1.whole()) if limited else become(clang, cc1.words)
         return _in_parts(cc1, flags, wanted=wanted)
     except LeftToClang as reason:
         if passes:
@@ -43,7 +47,8 @@ def compile_(words: list[str]) -> int:
             ) from None
         causes = [*cc1.needing_clang, *cc1.adding_passes]
         if causes and all(map(_PROFILING.search, causes)):
-            become(clang, cc1.words)  # In such a build that is every file, so it goes unsaid.
+            # In such a build that is every file, so it goes unsaid.
+            return _relay(cc1.whole()) if limited else become(clang, cc1.words)
         notice(f"{cc1.source} is left to clang's own pipeline, because of {reason}")
         return _relay(cc1.whole())
 
@@ -71,7 +76,7 @@ def _in_parts(cc1: Compile, flags: Namespace, *, wanted: bool) -> int:
     if front.returncode:
         return _relay(front, output=False)
     warnings: list[str] = []
-    if wanted or len(front.stdout) >= SMALL:
+    if wanted or cc1.limit or len(front.stdout) >= SMALL:
         from graphpm.standins.optimizing import optimize
 
         bitcode, warnings = optimize(cc1, flags, front, builtins=wanted)

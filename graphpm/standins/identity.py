@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from graphpm.llvm import _build, toolchain
+from graphpm.standins.words import LIMITS
 
 # What these name is written or run, and does not decide what code comes out.
 _NOT_INPUTS = ("trace", "report", "reproducer", "pass-remarks-output")
@@ -20,7 +21,8 @@ def digest(flags: Sequence[str]) -> str:
     programs = (toolchain.find("clang"), _build.LIBRARY, _build.__file__)
     stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, programs)]
     whole = hashlib.sha256(ascii([flags, stamps]).encode())
-    for path in inputs(flags):
+    limits = [Path(os.environ[LIMITS])] if os.environ.get(LIMITS) else []
+    for path in (*inputs(flags), *limits):
         with contextlib.suppress(OSError):  # The compile itself will report it.
             whole.update(hashlib.sha256(path.read_bytes()).digest())
     return whole.hexdigest()

@@ -15,7 +15,7 @@ from graphpm.errors import Error
 from graphpm.lto.driver import Link
 from graphpm.lto.lld import Ended, Lld
 from graphpm.pipeline.recipe import Recipe
-from graphpm.standins.words import FLAGS, FROM_CC, FROM_RUSTC, own_flags
+from graphpm.standins.words import FLAGS, FROM_CC, FROM_RUSTC, LIMITS, own_flags
 
 
 def serve(descriptor: int) -> NoReturn:
@@ -50,7 +50,13 @@ def _link(lld: Lld, progress: Progress | None) -> str:
     options = Options(**commands.run_arguments(flags, progress))
 
     link = Link(lld, arguments, recipe, flags.merge, for_rustc=FROM_RUSTC in os.environ)
-    built = link.build(options, pre_link if compiled else Recipe(""))
+    earlier = pre_link if compiled else Recipe("")
+    if os.environ.get(LIMITS):
+        from graphpm.standins.limited_link import build_under_limit
+
+        built = build_under_limit(link, options, earlier, flags.load_pass_plugin)
+    else:
+        built = link.build(options, earlier)
     flags.time_passes |= link.settings.time_passes and not built.leftover
     if not (flags.time_passes or flags.trace or flags.report):
         link.answer(built, last=True)

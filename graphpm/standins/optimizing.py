@@ -46,12 +46,16 @@ def optimize(
     link = replace(recipe, text=f"lto<{cc1.level}>", role="link", tuning=None)
     if len(front.stdout) < SMALL and flags.schedule == "parallel" and not flags.grain:
         flags.schedule = "serial"  # So the output is the same as where clang is left to it.
-    options = commands.run_arguments(flags, None) | {
+    options: dict[str, object] = {
+        **commands.run_arguments(flags, None),
         "cpu": target.cpu,
         "features": features,
         "relocation_model": relocation,
         "codegen_level": target.level,
     }
+
+    if cc1.limit:
+        options |= cc1.limit.options(flags.debug, flags.cache_dir)
 
     heard = BufferingHandler(sys.maxsize)
     logging.getLogger("graphpm").addHandler(heard)
@@ -61,6 +65,8 @@ def optimize(
         cast(CompileArguments, options),
         [link] if cc1.lto else [],
     )
+    if cc1.limit:
+        cc1.limit.ran(flags.load_pass_plugin)
     sys.stderr.write(commands.report(result.trace, flags, cc1.output))
     return result.data, [record.getMessage() for record in heard.buffer]
 

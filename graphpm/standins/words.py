@@ -10,6 +10,7 @@ from graphpm.cli.response_files import split
 from graphpm.errors import Error
 
 FLAGS = "GRAPHPM_FLAGS"
+LIMITS = "GRAPHPM_LIMITS"  # See bisection/limits.py, which is too slow to load for every job.
 FROM_RUSTC = "_GRAPHPM_RUST_BITCODE"  # graphpm-ld reads it too.
 FROM_CC = "_GRAPHPM_CC_FLAGS"
 """Set for all that graphpm-cc starts, to the options for graphpm on its command line."""

@@ -1,0 +1,54 @@
+"""Runs the user's build under one set of limits after another."""
+
+import shutil
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from graphpm.bisection.limits import ALL, Limits, Record, read_records
+from graphpm.bisection.shell import run_shell
+
+_SLOWER = 10  # Than the first build. Then a program that the build makes and runs has hung.
+
+
+class Built(NamedTuple):
+    records: list[Record]
+    failure: str  # Empty if there was none.
+    last_words: str
+
+
+class Build:
+    def __init__(self, command: str, scratch: Path, least_timeout: float) -> None:
+        self._command, self._scratch, self._least = command, scratch, least_timeout
+        self._timeout: float | None = None
+        self._builds = 0
+        self.limited = False
+        """Whether the tree may have code that a limit has held back."""
+
+    def run(self, limits: Limits) -> Built:
+        self._builds += 1
+        # The folder's new name makes each build's limits differ, and so Cargo links again.
+        (folder := self._scratch / str(self._builds)).mkdir()
+        # With a cache, a job that is wholly on one side of the search is optimized once.
+        limits = replace(limits, records=str(folder), cache=str(self._scratch / "cache"))
+        before, self.limited = self.limited, self.limited or limits.others != ALL
+        failure, last_words = self._run(limits.write(folder / "limits.json"))
+        records = read_records(folder)
+        self.limited = self.limited if records or failure else before
+        shutil.rmtree(folder, ignore_errors=True)
+        return Built(records, failure, last_words)
+
+    def restore(self) -> str:
+        """Builds as the user would. Returns the state in which that leaves the tree."""
+        if self.limited and (failure := self._run({})[0]):
+            return f"it still has code from the search, as with no limit {failure}"
+        return "built with every pass, as without graphpm bisect"
+
+    def _run(self, variables: dict[str, str]) -> tuple[str, str]:
+        start, timeout = time.monotonic(), self._timeout
+        ran = run_shell(self._command, timeout, variables)
+        self._timeout = timeout or max(self._least, _SLOWER * (time.monotonic() - start))
+        if ran.status is None:
+            return f"the build ran for more than {timeout:.0f} seconds", ran.last_words
+        return f"the build exited with {ran.status}" if ran.status else "", ran.last_words

@@ -35,6 +35,11 @@ def program(tmp_path_factory):
     return [*modules, "--grain=1", f"-load-pass-plugin={folder}/plant.py"]
 
 
+# Threads spare each step the start of its workers, and -O0 most passes of code generation.
+THREADS = "--scheduler=threads"
+QUICK = (THREADS, "-O0")
+
+
 def bisect(folder, test, *command):
     done = graphpm("bisect", "--test", test, "--", *command, "-o", "a", cwd=folder)
     return dict(re.findall(r"^  (\w+): +(.*)$", done.out, re.MULTILINE)) | {
@@ -52,19 +57,23 @@ def for_both_job_counts(folder, test, *command):
 @pytest.mark.parametrize(
     ("flags", "stage", "module"),
     [
-        (["--pre-link-passes=sroa,spoil,instcombine"], "pre-link, in a function stage", "mix.o"),
         (
-            ["-passes-ep-peephole=spoil"],
+            ["--pre-link-passes=sroa,spoil,instcombine", *QUICK],
+            "pre-link, in a function stage",
+            "mix.o",
+        ),
+        (
+            ["-passes-ep-peephole=spoil", THREADS],
             "link-time optimization, in a function stage, at peephole",
             "the merged module",
         ),
         (
-            ["-passes=function(sroa),cgscc(inline,function(spoil,gvn)),globaldce"],
+            ["-passes=function(sroa),cgscc(inline,function(spoil,gvn)),globaldce", "-O0", "-j1"],
             "link-time optimization, in a CGSCC stage",
             "the merged module",
         ),
         (
-            ["-passes-ep-full-link-time-optimization-last=function(spoil)"],
+            ["-passes-ep-full-link-time-optimization-last=function(spoil)", *QUICK],
             "link-time optimization, in a function stage, at full-link-time-optimization-last",
             "the merged module",
         ),
@@ -84,7 +93,7 @@ def test_a_planted_miscompile_is_found(program, tmp_path, flags, stage, module):
 def test_a_pass_of_code_generation_is_found(program, tmp_path):
     objdump = tool("llvm-config", "--bindir").out.strip() + "/llvm-objdump"
     test = f"{objdump} -d a | grep -A4 'twice.*:$' | grep -q 'mov'"
-    found = for_both_job_counts(tmp_path, test, "link", *program, "-passes=sroa")
+    found = for_both_job_counts(tmp_path, test, "link", *program[:-1], "-passes=sroa", THREADS)
     assert (found["stage"], found["function"]) == ("code generation", "twice")
     assert "note" not in found
     assert (tmp_path / found["diff"]).read_text().count("\n-\tmov") >= 1
@@ -99,7 +108,7 @@ def test_instruction_selection_is_found_and_replayed(tmp_path):
     module = compile_text(tmp_path, "f.c", text, "-O2", "-emit-llvm")
     unoptimized = graphpm("opt", module, "--emit=asm", "-opt-bisect-limit=0").stdout
     (tmp_path / "plain.s").write_bytes(unoptimized)
-    found = bisect(tmp_path, "cmp a plain.s", "opt", module, "--emit=asm")
+    found = bisect(tmp_path, "cmp a plain.s", "opt", module, "--emit=asm", THREADS)
     assert (found["pass"], found["function"]) == ("x86-isel", "f")
     assert "callq" in run(*shlex.split(found["replay"]), cwd=tmp_path).out
 
@@ -108,7 +117,7 @@ def test_a_loop_pass_of_llvms_is_found_and_a_test_that_hangs_is_bad(tmp_path):
     source = "void clear(char *p, int n) { for (int i = 0; i < n; i++) p[i] = 0; }"
     module = compile_text(tmp_path, "clear.c", source, *UNOPTIMIZED, "-emit-llvm")
     test = "! grep -q llvm.memset a || sleep 60"
-    command = ("--", "opt", "-O2", module, "-S", "-o", "a")
+    command = ("--", "opt", "-O2", module, "-S", "-o", "a", THREADS)
     done = graphpm("bisect", "--timeout=0.3", "--test", test, *command, cwd=tmp_path)
     assert "the test ran for more than 0.3 seconds" in done.err
     assert re.search(r"pass: +loop-idiom\n  function: +clear\n  loop: +%\S+( loop>)?\n", done.out)
@@ -125,7 +134,7 @@ def test_a_loop_pass_of_llvms_is_found_and_a_test_that_hangs_is_bad(tmp_path):
     ],
 )
 def test_a_search_that_cannot_succeed_says_why(loops, tmp_path, test, message):
-    command = ("--", "opt", "-passes=sroa", loops, "-S", "-o", "a")
+    command = ("--", "opt", "-passes=sroa", loops, "-S", "-o", "a", THREADS)
     done = graphpm("bisect", "--test", test, *command, cwd=tmp_path, ok=False)
     assert done.returncode == 1
     assert message in done.err.splitlines()[-1]

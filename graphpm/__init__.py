@@ -31,12 +31,15 @@ if TYPE_CHECKING:
     from graphpm.python_passes.declare import loop_pass as loop_pass
     from graphpm.python_passes.declare import module_analysis as module_analysis
     from graphpm.python_passes.declare import module_pass as module_pass
+    from graphpm.python_passes.inlining import CallSite as CallSite
+    from graphpm.python_passes.inlining import inlining_policy as inlining_policy
     from graphpm.python_passes.records import emit as emit
     from graphpm.serialization.trace import Trace as Trace
 else:
     # Loaded on first use, so that `graphpm --help` waits for neither LLVM, networkx nor Dask.
     _HOMES = {
         "CFG": "python_passes.declare",
+        "CallSite": "python_passes.inlining",
         "Crash": "errors",
         "Error": "errors",
         "Event": "observe.instrumentation",
@@ -50,6 +53,7 @@ else:
         "emit": "python_passes.records",
         "function_analysis": "python_passes.declare",
         "function_pass": "python_passes.declare",
+        "inlining_policy": "python_passes.inlining",
         "ir": "ir",
         "link": "lto.linking",
         "loop_pass": "python_passes.declare",

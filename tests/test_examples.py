@@ -38,7 +38,8 @@ def test_the_manual(page, tmp_path):
     printed = follow(page, tmp_path)
     for shown in re.findall(r"^```text\n(.*?)^```", page.read_text(), re.M | re.S):
         assert shown in printed
-    for target in re.findall(r"\]\(([\w./-]+)[)#]", page.read_text()):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+    for target in re.findall(r"\]\(([\w./-]+)[)#]", prose):
         assert (page.parent / target).exists()
 
 

@@ -1,10 +1,11 @@
 """What a run gives back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from graphpm import ir
 from graphpm.engine.history import graph_from
 from graphpm.errors import Error
 from graphpm.graph.dag import Graph
@@ -44,6 +45,27 @@ class Module:
         text = Path(path).suffix == ".ll"
         write_file(path, self._source.parse().text() if text else self.bitcode)
 
+    def open(self) -> ir.Module:
+        """Its IR, as a module pass sees it. Edits are verified and kept when that is closed."""
+        from graphpm.api.opened import open_source
+
+        def keep(bitcode: bytes) -> None:
+            self._source = Source(self.name, bitcode)
+
+        return open_source(self._source, keep)
+
+    def jit(
+        self, *, libraries: Iterable[StrPath] = (), symbols: Mapping[str, object] | None = None
+    ) -> Mapping[str, Callable[..., Any]]:
+        """Compiles it as it is into this process, and gives its functions by name.
+
+        What it declares is taken from `symbols`, then from the shared `libraries`, and then from
+        the C and C++ runtimes.
+        """
+        from graphpm.api.jit import Compiled
+
+        return Compiled(self._source, libraries, symbols or {})
+
     def __str__(self) -> str:
         return self._source.parse().text().decode(errors="surrogateescape")
 
@@ -74,7 +96,7 @@ class Result:
         self._spans = logs[-1].spans
         self._records = [record for log in logs for record in in_order(log.records)]
 
-    @property
+    @cached_property
     def module(self) -> Module:
         if self._job.emit not in ("bc", "ll"):
             raise Error(f"{self._name} was compiled to machine code: use the result's `data`")

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from graphpm.passes import registry
 from graphpm.passes.points import POINTS
 from graphpm.python_passes import plugins
-from graphpm.python_passes.analyses import BUILT_IN
 from graphpm.python_passes.builtins import link_builtin_bitcode
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.declare import PythonPass
+from graphpm.python_passes.llvm_analyses import BUILT_IN
 
 Row = tuple[str, str, str]
 

@@ -15,9 +15,9 @@ from itertools import groupby
 from graphpm.graph.dag import Dag, Graph
 from graphpm.passes import facts, registry
 from graphpm.passes.tree import Leaf, Pass, leaves
-from graphpm.python_passes.analyses import BUILT_IN
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.declare import CFG
+from graphpm.python_passes.llvm_analyses import BUILT_IN
 from graphpm.serialization.versions import GRAPH
 
 

@@ -1,6 +1,6 @@
-"""A place in a source file."""
+"""What debug info says of an instruction, as plain records."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Location(NamedTuple):
@@ -10,3 +10,21 @@ class Location(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}" + (f":{self.column}" if self.column else "")
+
+
+class Frame(NamedTuple):
+    """One function of an inlined-at chain."""
+
+    function: str  # Its name in the source.
+    location: Location
+    scope: Any  # An `ir.Metadata`: a DISubprogram, or a block inside one.
+
+
+class DebugRecord(NamedTuple):
+    """A `#dbg_value` or the like. Its nodes are `ir.Metadata`."""
+
+    kind: str  # "value", "declare", "assign", "declare_value" or "label".
+    variable: Any  # A DILocalVariable, or a DILabel.
+    values: tuple[Any, ...]
+    expression: Any  # A DIExpression, or None.
+    location: Any  # A DILocation.

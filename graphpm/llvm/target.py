@@ -25,7 +25,7 @@ class PipelineSpec(NamedTuple):
 
     texts: Sequence[str]
     extensions: Sequence[tuple[str, str]] = ()
-    python: Sequence[tuple[str, str, bool]] = ()
+    python: Sequence[tuple[str, str, bool, bool]] = ()
     plugins: Sequence[str] = ()
     link_time: str = ""
     edits: Sequence[tuple[str, str, int, str]] = ()

@@ -28,7 +28,22 @@ def expand(recipe: Recipe, target: Target) -> tuple[Pass, ...]:
     passes = tuple(map(_convert, described))
     if any(leaf.item.text.startswith("machine-function") for leaf in leaves(passes)):
         raise Error("machine passes cannot run in an IR pipeline; code generation runs its own")
+    if any(declared.is_policy for declared in recipe.catalog.passes.values()):
+        _check_policies(passes, recipe)
     return passes
+
+
+def _check_policies(passes: Sequence[Pass], recipe: Recipe) -> None:
+    items = [leaf.item for leaf in leaves(passes)]
+    found = [item for item in items if (own := recipe.catalog.find(item)) and own.is_policy]
+    for policy in found:
+        if policy.text != found[0].text:
+            raise Error(f"'{found[0].text}' and '{policy.text}' cannot both be the inlining policy")
+        if policy.guard:
+            raise Error(f"the inlining policy '{policy.text}' cannot be under a condition")
+        # A plugin's own is there at -O0 too.
+        if not policy.point and not any(one.name in ("inline", "module-inline") for one in items):
+            raise Error(f"the inlining policy '{policy.text}' is in a pipeline with no inliner")
 
 
 def validate(recipe: Recipe) -> None:

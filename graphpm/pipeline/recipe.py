@@ -144,7 +144,7 @@ class Recipe:
             if extension.applies_to(triple)
             and (extension.point, self.role) != (PRE_BUILTIN_LINK, "link")
         ]
-        python = [(p.name, p.scope, p.required) for p in self.catalog.passes.values()]
+        python = [(p.name, p.scope, p.required, p.is_policy) for p in self.catalog.passes.values()]
         return PipelineSpec(
             [*filter(None, texts)],
             extensions,

@@ -126,6 +126,8 @@ def _always_whole(stage: PipelineStage, goal: Goal, state: State) -> Whole | Non
         return schedule.SERIAL
     if reason := state.unsplit or goal.unsplit:
         return Whole(reason)
+    if goal.inlines_whole and stage.inlines:
+        return Whole(goal.inlines_whole)
     if stage.scope == "module":
         return schedule.MODULE_STAGE
     if goal.schedule is schedule.parallel and goal.grain is None and state.module.small:

@@ -55,6 +55,7 @@ class Goal:
     order: Order | None = None
     repeatable: bool = True  # No pass has side effects, so all could be done over.
     unsplit: str = ""  # Why nothing may be split, if so.
+    inlines_whole: str = ""  # Why no stage with an inliner may be.
     one_object: str = ""  # Why code generation may not be.
     real_names: bool = False  # Code generation looks functions up by name.
     unusual_dwarf: bool = False  # Options ask for debug info that the join does not merge.

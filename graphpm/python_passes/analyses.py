@@ -1,22 +1,24 @@
-"""LLVM's analyses as Python values.
+"""LLVM's analyses of control flow, aliases and calls, as Python values.
 
 Each but `aliases` is a copy of what LLVM computed, so no edit can make it point at freed memory.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from graphpm import ir
+from graphpm.errors import Error
 from graphpm.llvm import _native
-from graphpm.python_passes.declare import CFG, Analysis, function_analysis, module_analysis
+from graphpm.python_passes.declare import CFG, function_analysis, module_analysis
 
 if TYPE_CHECKING:
     from networkx import DiGraph
 
 _ALIASING = ("no", "may", "partial", "must")
+_HINT = "llvm.loop."
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Dominators:
         self, first: ir.Block | ir.Instruction, second: ir.Block | ir.Instruction, /
     ) -> bool:
         """Whether every path to `second` passes `first`; for post-dominators, from it."""
+        if not all(isinstance(one, ir.Block | ir.Instruction) for one in (first, second)):
+            raise Error(f"only blocks and instructions dominate, and not {first!r} or {second!r}")
         above, below = (x.block if isinstance(x, ir.Instruction) else x for x in (first, second))
         if above == below:
             if isinstance(first, ir.Instruction) and isinstance(second, ir.Instruction):
@@ -77,6 +81,51 @@ class Loop:
     def instructions(self) -> list[ir.Instruction]:
         """In the function's order."""
         return [i for b in self.function.blocks if b in self.blocks for i in b.instructions]
+
+    @property
+    def hints(self) -> dict[str, Any]:
+        """Its `llvm.loop` metadata, such as `{"unroll.count": 4, "mustprogress": True}`."""
+        return {name: _hint_value(node) for name, node in self._notes() if name}
+
+    def set_hints(self, hints: Mapping[str, int | bool | None], /) -> None:
+        """Adds to its hints or replaces them, and takes away one that is given as None."""
+        given = {name.removeprefix(_HINT): value for name, value in hints.items()}
+        parts: list[Any] = [None, *(node for name, node in self._notes() if name not in given)]
+        module = self.header.module
+        for name, value in given.items():
+            # LLVM is not uniform: most switches take an i1, and the others count by being there.
+            switch = name.endswith(".enable") and not name.startswith("unroll")
+            if isinstance(value, bool) and switch:
+                parts.append((_HINT + name, module.constant("i1", value)))
+            elif value is not None and value is not False:
+                parts.append((_HINT + name,) if value is True else (_HINT + name, value))
+        node = module.node(parts, distinct=True)
+        for branch in self._back_edges():
+            branch.metadata["llvm.loop"] = node
+
+    def _back_edges(self) -> list[ir.Instruction]:
+        latches = (block for block in self.header.predecessors if block in self.blocks)
+        if not (found := [block.terminator for block in latches if block.terminator]):
+            raise Error("that loop's edges have changed since it was found")
+        return found
+
+    def _notes(self) -> Iterator[tuple[str, ir.Metadata]]:
+        """Each with its name, which is empty for a source location."""
+        node = self._back_edges()[0].metadata.get("llvm.loop")
+        for note in node.operands[1:] if node else ():
+            if isinstance(note, ir.Metadata):
+                name = note.operands[0] if note.kind == "tuple" and note.operands else ""
+                yield (name.removeprefix(_HINT) if isinstance(name, str) else ""), note
+
+
+def _hint_value(node: ir.Metadata) -> Any:
+    match node.operands[1:]:
+        case []:
+            return True
+        case [ir.Constant() as number]:
+            return bool(number.value) if number.type == "i1" else number.value
+        case nodes:
+            return nodes
 
 
 def as_loop(described: tuple[Any, ...]) -> Loop:
@@ -161,6 +210,18 @@ def block_frequencies(fn: ir.Function) -> dict[ir.Block, float]:
     return _native.block_frequencies(fn)
 
 
+@function_analysis
+def branch_probabilities(fn: ir.Function) -> dict[tuple[ir.Block, ir.Block], float]:
+    """How likely each edge is to be taken from its block, by profile or estimate."""
+    return _native.branch_probabilities(fn)
+
+
+@function_analysis(reads=CFG)
+def dominance_frontiers(fn: ir.Function) -> dict[ir.Block, frozenset[ir.Block]]:
+    """For each reachable block, those at which its dominance ends."""
+    return _native.dominance_frontiers(fn)
+
+
 @function_analysis(requires=[loops])
 def trip_counts(fn: ir.Function, found: Loops) -> dict[Loop, int | None]:
     """How often each loop's header runs, if that is a constant below 2**32."""
@@ -196,18 +257,6 @@ def call_graph(module: ir.Module) -> "DiGraph[str]":
         counts = Counter(name for name in callees if name is not None)
         graph.add_edges_from((fn.name, name, {"calls": calls}) for name, calls in counts.items())
     return graph
-
-
-# Each with LLVM's own name for what it reads out. `requires` takes that name too.
-BUILT_IN: dict[Analysis[Any], str] = {
-    aliases: "aa",
-    block_frequencies: "block-freq",
-    call_graph: "callgraph",
-    dominators: "domtree",
-    loops: "loops",
-    post_dominators: "postdomtree",
-    trip_counts: "scalar-evolution",
-}
 
 
 def unit_of(scope: str, visit: _native.Visit) -> object:

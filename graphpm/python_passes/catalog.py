@@ -9,8 +9,8 @@ from typing import Any
 from graphpm.errors import Error
 from graphpm.passes import facts, registry
 from graphpm.passes.tree import Pass
-from graphpm.python_passes.analyses import BUILT_IN
 from graphpm.python_passes.declare import CFG, Analysis, Declared, PythonPass
+from graphpm.python_passes.llvm_analyses import BUILT_IN
 from graphpm.python_passes.parameters import read_options
 from graphpm.serialization import pickling
 

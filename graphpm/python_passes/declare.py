@@ -3,13 +3,16 @@
 import enum
 import inspect
 import re
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, cast, overload
 
+from graphpm import ir
 from graphpm.errors import Error
 from graphpm.frozen import frozen
+from graphpm.llvm import _native
 from graphpm.passes.points import point_named
 from graphpm.python_passes.parameters import Option, options_of, read_options, write_options
 
@@ -49,12 +52,22 @@ class Analysis(Declared, Generic[Value]):
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         # graphpm's own are known by identity, so they travel by name.
-        own = self.function.__module__ == "graphpm.python_passes.analyses"
-        return (_built_in, (self.function.__name__,)) if own else super().__reduce_ex__(protocol)
+        name, home = self.function.__name__, self.function.__module__
+        own = getattr(sys.modules.get(home), name, None) is self and home.startswith("graphpm.")
+        return (_built_in, (name, home)) if own else super().__reduce_ex__(protocol)
+
+    def __call__(self, unit: ir.Function | ir.Module, /) -> Value:
+        """Computes it afresh, for a module that `Module.open()` has given."""
+        if not isinstance(unit, ir.Module if self.scope == "module" else ir.Function):
+            raise Error(f"'{self.name}' is an analysis of a {self.scope}, and not of {unit!r}")
+        opened = _native.keeper_of(unit if isinstance(unit, ir.Module) else unit.module)
+        if not opened:
+            raise Error(f"a pass or an analysis gets '{self.name}' through requires=")
+        return cast(Value, opened.analyze(self, unit))
 
 
-def _built_in(name: str) -> object:
-    return getattr(import_module("graphpm.python_passes.analyses"), name)
+def _built_in(name: str, home: str = "graphpm.python_passes.analyses") -> object:
+    return getattr(import_module(home), name)
 
 
 class Hooks(dict[str, Callable[..., Any] | None]):
@@ -76,6 +89,7 @@ class PythonPass(Declared):
     options: tuple[Option, ...] = ()
     takes_state: bool = False
     hooks: Hooks = field(default_factory=Hooks)
+    is_policy: bool = False  # It does nothing where it stands, and the inliners ask it.
 
     def __call__(self, **options: object) -> "Configured":
         """This pass with options, for a pipeline."""

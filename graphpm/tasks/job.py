@@ -53,6 +53,7 @@ class Job:
         recipe, given = self.recipe, dict(self.recipe.llvm_options)
         reporting = recipe.reporting_option
         incomparable = "its passes would get other numbers" if numbering else ""
+        policy = next((one.name for one in recipe.python_passes if one.is_policy), None)
         return Goal(
             name,
             merge,
@@ -62,6 +63,7 @@ class Job:
             order=order,
             repeatable=self.repeatable,
             unsplit=f"-{reporting} reports on the whole module" if reporting else "",
+            inlines_whole=f"the inlining policy '{policy}' sees the whole module" if policy else "",
             one_object=self._one_object,
             real_names=not options.NEED_NAMES.isdisjoint(given),
             unusual_dwarf=bool(self.target.dwo) or not options.UNUSUAL_DWARF.isdisjoint(given),

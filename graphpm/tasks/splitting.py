@@ -29,6 +29,7 @@ def partition(context: TaskContext, split: Split) -> TaskResult[ShardWork]:
             *(split.makes_code, split.alone, names, layout.exported),
             *(sorted(symbols.assembly.named), layout.loose),
             *(symbols.assembly.preamble if split.makes_code else "", split.whole_units),
+            split.has_python,
         )
         loaded.module.begin_split(plan, ",".join(split.preview), "globals-aa" in split.needs)
         loaded.open_split, loaded.symbols = OpenSplit(split, names), None

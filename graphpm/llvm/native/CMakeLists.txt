@@ -53,8 +53,19 @@ set_target_properties(_native PROPERTIES CXX_VISIBILITY_PRESET default
 # Only compat/ may reach into LLVM's private parts.
 file(GLOB compat compat/*.cpp)
 set_source_files_properties(${compat} PROPERTIES COMPILE_OPTIONS -fno-access-control)
-# Reading LLVM's headers is most of the time that a file takes, so several share one reading.
-set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+# Reading LLVM's headers is most of the time that a file takes, so up to a dozen files of one
+# folder share one reading. Names that are private to a file must therefore differ within a folder.
+set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(folder . compat ir link passes regions shards)
+  file(GLOB members ${folder}/*.cpp)
+  string(MAKE_C_IDENTIFIER ${folder} name)
+  set(count 0)
+  foreach(member ${members})
+    math(EXPR batch "${count} / 12")
+    set_source_files_properties(${member} PROPERTIES UNITY_GROUP ${name}${batch})
+    math(EXPR count "${count} + 1")
+  endforeach()
+endforeach()
 # The join is all the bridge's own code, and runs on one core, so it is worth -O2.
 file(GLOB join CONFIGURE_DEPENDS dwarf/*.cpp objects/*.cpp)
 add_library(join OBJECT ${join})

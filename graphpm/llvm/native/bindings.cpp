@@ -43,8 +43,9 @@ TargetSpec toSpec(const TargetTuple &Fields) {
 
 using Texts = std::vector<std::string>;
 using PipelineTuple =
-    std::tuple<Texts, Extensions, std::vector<std::tuple<std::string, std::string, bool>>, Texts,
-               std::string, std::vector<std::tuple<std::string, std::string, int, std::string>>,
+    std::tuple<Texts, Extensions, std::vector<std::tuple<std::string, std::string, bool, bool>>,
+               Texts, std::string,
+               std::vector<std::tuple<std::string, std::string, int, std::string>>,
                std::optional<Texts>, std::pair<std::string, std::string>, OptionList>;
 
 PipelineSpec toSpec(const PipelineTuple &Fields) {
@@ -52,8 +53,8 @@ PipelineSpec toSpec(const PipelineTuple &Fields) {
   PipelineSpec Spec{Parts, Extended, {}, Plugins, LinkTime, {}, Tuning, Profile, OptOptions};
   for (auto &[Action, Name, Occurrence, New] : Edits)
     Spec.Edits.push_back({Action, Name, Occurrence, New});
-  for (auto &[Name, Scope, Required] : Python)
-    Spec.Python.push_back({Name, Scope, Required});
+  for (auto &[Name, Scope, Required, IsPolicy] : Python)
+    Spec.Python.push_back({Name, Scope, Required, IsPolicy});
   return Spec;
 }
 
@@ -108,7 +109,7 @@ auto runPasses(IRModule &Self, const std::vector<SliceTuple> &Parts,
   });
 }
 
-using PlanTuple = std::tuple<bool, bool, Texts, Indices, Indices, Indices, std::string, bool>;
+using PlanTuple = std::tuple<bool, bool, Texts, Indices, Indices, Indices, std::string, bool, bool>;
 
 /// `Preview` are passes that add only attributes and analyses. They are run, and undone.
 void beginSplit(IRModule &Self, const PlanTuple &Fields, Text Preview, bool CarryGlobalsAA) {

@@ -19,6 +19,7 @@ from graphpm.python_passes.analyses import unit_of
 from graphpm.python_passes.builtins import link_builtin_bitcode
 from graphpm.python_passes.catalog import AnyAnalysis
 from graphpm.python_passes.declare import CFG, Declared, PythonPass
+from graphpm.python_passes.inlining import CallSite
 from graphpm.python_passes.records import Record
 from graphpm.serialization.trace import PassRun
 from graphpm.tasks.python.function_results import FunctionResults, ResultCache
@@ -135,6 +136,8 @@ class Host:
             assert declared
             self._configured[text] = item, declared, self._catalog.options(item)
         item, declared, options = self._configured[text]
+        if declared.is_policy:
+            return self._ask(declared, text, options, visit)
         functions = visit.functions
         name = min(function.name for function in functions) if functions else ""
         with in_user_code(f"pass '{text}'" + (f" on function '{name}'" if functions else "")):
@@ -143,15 +146,7 @@ class Host:
                 arguments.append(self._state(declared, text))
             if self._audit:
                 self._compute_claimed(declared, visit, functions)
-            records.sink.take = lambda data: self._records.append(
-                Record(visit.index, name, text, data)
-            )
-            try:
-                answer = declared.function(*arguments, **options)
-            finally:
-                records.sink.take = None
-            if answer is not None and not isinstance(answer, bool):
-                raise Error(f"it returned {answer!r}, and not whether it changed the IR")
+            answer = self._call(declared, arguments, options, Record(visit.index, name, text, b""))
             if answer is False and visit.edited:
                 raise Error("it edited the IR and returned False")
             changed = bool(answer) or visit.edited
@@ -160,6 +155,35 @@ class Host:
             if changed or item.name == "invalidate":
                 self._invalidate(item, visit, functions)
         return changed
+
+    def _ask(
+        self, policy: PythonPass, text: str, options: dict[str, Any], visit: _native.Visit
+    ) -> bool:
+        if not visit.question:
+            return False
+        site = CallSite(*visit.question)
+        name = site.caller.name
+        with in_user_code(f"inlining policy '{text}' on a call from '{name}'"):
+            arguments = [site, self._state(policy, text)] if policy.takes_state else [site]
+            answer = self._call(policy, arguments, options, Record(visit.index, name, text, b""))
+        return site.advised if answer is None else answer
+
+    def _call(
+        self,
+        declared: PythonPass,
+        arguments: Iterable[object],
+        options: dict[str, Any],
+        blank: Record,
+    ) -> bool | None:
+        records.sink.take = lambda data: self._records.append(blank._replace(data=data))
+        try:
+            answer = declared.function(*arguments, **options)
+        finally:
+            records.sink.take = None
+        if answer is None or isinstance(answer, bool):
+            return answer
+        question = "to inline" if declared.is_policy else "it changed the IR"
+        raise Error(f"it returned {answer!r}, and not whether {question}")
 
     def _state(self, declared: PythonPass, text: str) -> object:
         if declared.name == link_builtin_bitcode.name:
@@ -179,7 +203,7 @@ class Host:
             elif user.scope in ("function", "loop"):
                 yield self._result(analysis, asker, visit, function or visit.functions[0])
             else:
-                yield _ByFunction(partial(self._result, analysis, asker, visit))
+                yield ByFunction(partial(self._result, analysis, asker, visit))
 
     def _results(self, visit: _native.Visit, function: ir.Function) -> FunctionResults:
         stamps = visit.stamps(function)
@@ -257,7 +281,7 @@ class Host:
         this_task.watcher.analysis("invalidated", analysis.name, function)
 
 
-class _ByFunction:
+class ByFunction:
     """A function analysis as a module or CGSCC pass gets it: `results[fn]`, computed on demand."""
 
     def __init__(self, get: Callable[[ir.Function], object]) -> None:

@@ -263,4 +263,6 @@ ModulePassManager PassTree::select(const std::vector<Slice> &Slices, const Funct
   return Chosen;
 }
 
+void claimParent(Function &F, Module *M) { F.Parent = M; }
+
 } // namespace graphpm

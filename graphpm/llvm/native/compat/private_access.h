@@ -17,6 +17,10 @@ class PassBuilder;
 
 namespace graphpm {
 
+/// Has the function say that it is in `M`, and moves nothing. LLVM's printer visits every symbol of
+/// the module that it finds above an instruction.
+void claimParent(llvm::Function &F, llvm::Module *M);
+
 struct PassNode {
   std::string Text;  // The name and parameters, without the children.
   std::string Scope; // What the pass runs on: "module", "cgscc", "function" or "loop".

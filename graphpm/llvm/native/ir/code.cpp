@@ -28,8 +28,8 @@ struct Operands {
     Use &Operand = at(Index);
     Type *Ty = Operand->getType();
     Value *New = usableIn(*Owner->getFunction(), toValue(Owner.S, Given, Ty));
-    require(!Ty->isMetadataTy() && !isa<InlineAsm>(New) && !isa<InlineAsm>(Operand),
-            "metadata and assembly operands cannot be replaced");
+    require(!Ty->isMetadataTy() && !Ty->isTokenTy(), "metadata and tokens cannot be replaced");
+    require(!isa<InlineAsm>(New) && !isa<InlineAsm>(Operand), "for other assembly, use redirect");
     if (!Ty->isLabelTy() && !canReplaceOperandWithVariable(&*Owner, Operand.getOperandNo()))
       require(New->getValueID() == Operand->getValueID(),
               "this operand must stay of the same kind as " + brief(*Operand));
@@ -70,16 +70,20 @@ void bindInstruction(nb::module_ &Py) {
   refusingPickle(nb::class_<Operands>(Py, "Operands"))
       .def("__len__", [](Operands &All) { return All.Owner->getNumOperands(); })
       .def("__getitem__",
-           [](Operands &All, Py_ssize_t I) { return wrap(All.Owner.S, All.at(I).get()); })
+           [](Operands &All, nb::handle Index) -> nb::object {
+             if (Py_ssize_t At; nb::try_cast(Index, At))
+               return wrap(All.Owner.S, All.at(At).get());
+             require(nb::isinstance<nb::slice>(Index), "operands are looked up by position");
+             return wrapAll(All.Owner.S, All.Owner->operand_values()).attr("__getitem__")(Index);
+           })
       .def("__setitem__", &Operands::set, "index"_a, "value"_a.none())
       .def(
           "__iter__",
           [](Operands &All) { return nb::iter(wrapAll(All.Owner.S, All.Owner->operand_values())); })
       .def("__repr__", [](nb::handle All) { return nb::repr(nb::list(All)); });
 
-  nb::class_<InstructionRef, ValueRef> Class(Py, "Instruction");
-  bindDetails(Class);
-  Class.def_prop_ro("opcode", [](Self I) { return I->getOpcodeName(); })
+  nb::class_<InstructionRef, ValueRef>(Py, "Instruction")
+      .def_prop_ro("opcode", [](Self I) { return I->getOpcodeName(); })
       .def_prop_ro("operands", [](Self I) { return Operands{InstructionRef(I.S, &*I)}; })
       .def_prop_ro("block", [](Self I) { return wrap(I.S, I->getParent()); })
       .def_prop_ro("function", [](Self I) { return wrap(I.S, I->getFunction()); })
@@ -112,10 +116,8 @@ void bindInstruction(nb::module_ &Py) {
           "attributes",
           [](Self I) { return having<CallBase>(I, "attributes"), attributesOf(I, std::nullopt); })
       .def_prop_ro(
-          "predicate",
-          [](Self I) {
-            return CmpInst::getPredicateName(having<CmpInst>(I, "predicate").getPredicate()).str();
-          })
+          "successors",
+          [](Self I) { return I->isTerminator() ? wrapAll(I.S, successors(&*I)) : nb::list(); })
       .def_prop_ro("incoming",
                    [](Self I) {
                      auto &Phi = having<PHINode>(I, "incoming values");

@@ -117,7 +117,7 @@ void setFlags(Subject Given, const std::vector<std::string> &Names) {
             Twine("'") + I.getOpcodeName() + "' cannot have the flag '" + Name + "'");
   for (const Flag &Each : Own)
     require(Each.Set || Each.Get(I) == is_contained(Names, Each.Name),
-            Twine("the flag '") + Each.Name + "' cannot be changed");
+            Twine("the flag '") + Each.Name + "' follows from the ordering or the arguments");
   Given.S->edit(*I.getFunction());
   for (bool On : {false, true})
     for (const Flag &Each : Own)
@@ -164,15 +164,112 @@ std::string orderingOf(Subject I) {
   return Own == AtomicOrdering::NotAtomic ? "" : toIRString(Own);
 }
 
+void change(Subject I) { I.S->edit(*I->getFunction()); }
+
+void setOrdering(Subject I, Text Name) {
+  AtomicOrdering New = toOrdering(Name);
+  require(isa<LoadInst, StoreInst>(*I) || isStrongerThanUnordered(New),
+          "'" + Name + "' is only for a load or a store");
+  if (auto *Both = dyn_cast<Exchange>(&*I))
+    return change(I), Both->setSuccessOrdering(New);
+  asOneOf<LoadInst, StoreInst, AtomicRMWInst, FenceInst>(
+      I, "ordering", [&](auto &Each) { change(I), Each.setOrdering(New); });
+}
+
+template <typename Action> void asScoped(Subject I, Action Act) {
+  asOneOf<LoadInst, StoreInst, AtomicRMWInst, FenceInst, Exchange>(I, "scope", Act);
+}
+
+nb::list bundlesOf(Subject I) {
+  auto &Call = having<CallBase>(I, "bundles");
+  nb::list All;
+  for (unsigned N = 0; N != Call.getNumOperandBundles(); ++N) {
+    OperandBundleUse Bundle = Call.getOperandBundleAt(N);
+    All.append(nb::make_tuple(Bundle.getTagName().str(), wrapAll(I.S, Bundle.Inputs)));
+  }
+  return All;
+}
+
+void bindCallDetails() {
+  classOf<InstructionRef>()
+      .def_prop_ro(
+          "signature",
+          [](Subject I) { return wrap(I.S, having<CallBase>(I, "signature").getFunctionType()); })
+      .def_prop_ro(
+          "called",
+          [](Subject I) { return wrap(I.S, having<CallBase>(I, "callee").getCalledOperand()); })
+      .def_prop_ro("bundles", bundlesOf)
+      .def_prop_ro("result_attributes",
+                   [](Subject I) {
+                     having<CallBase>(I, "attributes");
+                     return attributesOf(I, AttributeList::ReturnIndex);
+                   })
+      .def_prop_ro("argument_attributes",
+                   [](Subject I) {
+                     nb::list All;
+                     for (unsigned N : seq(having<CallBase>(I, "attributes").arg_size()))
+                       All.append(attributesOf(I, AttributeList::FirstArgIndex + N));
+                     return All;
+                   })
+      .def_prop_rw(
+          "calling_convention",
+          [](Subject I) {
+            return conventionName(having<CallBase>(I, "convention").getCallingConv());
+          },
+          [](Subject I, Text Name) {
+            auto &Call = having<CallBase>(I, "convention");
+            CallingConv::ID New = toConvention(Name);
+            change(I), Call.setCallingConv(New);
+          })
+      .def_prop_ro("unwind_target", [](Subject I) {
+        BasicBlock *Pad = nullptr;
+        asOneOf<InvokeInst, CatchSwitchInst, CleanupReturnInst>(
+            I, "unwind target", [&](auto &Each) { Pad = Each.getUnwindDest(); });
+        return wrap(I.S, Pad);
+      });
+}
+
 } // namespace
+
+AtomicOrdering toOrdering(Text Name) {
+  using Order = AtomicOrdering;
+  for (Order Each : {Order::Unordered, Order::Monotonic, Order::Acquire, Order::Release,
+                     Order::AcquireRelease, Order::SequentiallyConsistent})
+    if (Name == toIRString(Each))
+      return Each;
+  require(Name.empty(), "'" + Name + "' is not monotonic, acquire, release, acq_rel or seq_cst");
+  return Order::NotAtomic;
+}
+
+AtomicRMWInst::BinOp toOperation(Text Name) {
+  return named<AtomicRMWInst::BinOp>(Name, AtomicRMWInst::FIRST_BINOP, AtomicRMWInst::LAST_BINOP,
+                                     AtomicRMWInst::getOperationName, "an atomic operation");
+}
+
+CmpInst::Predicate toPredicate(Text Name, bool OfFloats) {
+  return named<CmpInst::Predicate>(
+      Name, OfFloats ? CmpInst::FIRST_FCMP_PREDICATE : CmpInst::FIRST_ICMP_PREDICATE,
+      OfFloats ? CmpInst::LAST_FCMP_PREDICATE : CmpInst::LAST_ICMP_PREDICATE,
+      CmpInst::getPredicateName, "a predicate for that type");
+}
+
+std::vector<int> toMask(const Lanes &Given, Value *Vector) {
+  std::vector<int> Mask;
+  for (std::optional<int> Lane : Given) {
+    require(Lane.value_or(0) >= 0, "a lane is a number from 0, or None for poison");
+    Mask.push_back(Lane.value_or(PoisonMaskElem));
+  }
+  require(!Mask.empty() && ShuffleVectorInst::isValidOperands(Vector, Vector, Mask),
+          "that is no mask for two of " + text(*Vector->getType()));
+  return Mask;
+}
 
 Cases toCases(const SessionPtr &S, Function &In, nb::dict Given, Type *Ty) {
   Cases All;
   for (auto [Key, Target] : Given) {
     auto *Number = dyn_cast<ConstantInt>(toValue(S, Key, Ty));
     require(Number, "a case must be a constant integer");
-    Value *Block = usableIn(In, toValue(S, Target, Type::getLabelTy(In.getContext())));
-    All.emplace_back(Number, cast<BasicBlock>(Block));
+    All.emplace_back(Number, localTo<BasicBlock>(S, In, Target, "a block"));
   }
   return All;
 }
@@ -183,8 +280,10 @@ Align toAlignment(uint64_t Bytes) {
   return Align(Bytes);
 }
 
-void bindDetails(nb::class_<InstructionRef, ValueRef> &Class) {
-  Class.def_prop_rw("flags", flagsOf, setFlags)
+void bindDetails() {
+  bindCallDetails();
+  classOf<InstructionRef>()
+      .def_prop_rw("flags", flagsOf, setFlags)
       .def_prop_rw("cases", casesOf, setCases)
       .def_prop_rw(
           "alignment",
@@ -195,14 +294,53 @@ void bindDetails(nb::class_<InstructionRef, ValueRef> &Class) {
           },
           [](Subject I, uint64_t Bytes) {
             Align New = toAlignment(Bytes);
-            asAligned(I, [&](auto &Each) { I.S->edit(*I->getFunction()), Each.setAlignment(New); });
+            asAligned(I, [&](auto &Each) { change(I), Each.setAlignment(New); });
           })
-      .def_prop_ro("ordering", orderingOf)
-      .def_prop_ro("operation",
-                   [](Subject I) {
-                     auto Own = having<AtomicRMWInst>(I, "operation").getOperation();
-                     return AtomicRMWInst::getOperationName(Own).str();
-                   })
+      .def_prop_rw("ordering", orderingOf, setOrdering)
+      .def_prop_rw(
+          "failure_ordering",
+          [](Subject I) {
+            return toIRString(having<Exchange>(I, "such ordering").getFailureOrdering());
+          },
+          [](Subject I, Text Name) {
+            auto &Both = having<Exchange>(I, "such ordering");
+            AtomicOrdering New = toOrdering(Name);
+            require(Exchange::isValidFailureOrdering(New), "'" + Name + "' cannot order a failure");
+            change(I), Both.setFailureOrdering(New);
+          })
+      .def_prop_rw(
+          "sync_scope",
+          [](Subject I) {
+            SyncScope::ID Id = 0;
+            asScoped(I, [&](auto &Each) { Id = Each.getSyncScopeID(); });
+            return I->getContext().getSyncScopeName(Id)->str();
+          },
+          [](Subject I, Text Name) {
+            asScoped(I, [&](auto &Each) {
+              change(I), Each.setSyncScopeID(I->getContext().getOrInsertSyncScopeID(Name));
+            });
+          })
+      .def_prop_rw(
+          "operation",
+          [](Subject I) {
+            auto Own = having<AtomicRMWInst>(I, "operation").getOperation();
+            return AtomicRMWInst::getOperationName(Own).str();
+          },
+          [](Subject I, Text Name) {
+            auto &Update = having<AtomicRMWInst>(I, "operation");
+            auto New = toOperation(Name);
+            change(I), Update.setOperation(New);
+          })
+      .def_prop_rw(
+          "predicate",
+          [](Subject I) {
+            return CmpInst::getPredicateName(having<CmpInst>(I, "predicate").getPredicate()).str();
+          },
+          [](Subject I, Text Name) {
+            auto &Comparison = having<CmpInst>(I, "predicate");
+            auto New = toPredicate(Name, isa<FCmpInst>(Comparison));
+            change(I), Comparison.setPredicate(New);
+          })
       .def_prop_ro("indices",
                    [](Subject I) {
                      std::vector<unsigned> All;
@@ -210,16 +348,20 @@ void bindDetails(nb::class_<InstructionRef, ValueRef> &Class) {
                          I, "indices", [&](auto &Each) { All = Each.getIndices().vec(); });
                      return All;
                    })
-      .def_prop_ro("mask",
-                   [](Subject I) {
-                     std::vector<std::optional<int>> All;
-                     for (int Lane : having<ShuffleVectorInst>(I, "mask").getShuffleMask())
-                       All.push_back(Lane < 0 ? std::nullopt : std::optional(Lane));
-                     return All;
-                   })
-      .def_prop_ro("signature", [](Subject I) {
-        return wrap(I.S, having<CallBase>(I, "signature").getFunctionType());
-      });
+      .def_prop_rw(
+          "mask",
+          [](Subject I) {
+            Lanes All;
+            for (int Lane : having<ShuffleVectorInst>(I, "mask").getShuffleMask())
+              All.push_back(Lane < 0 ? std::nullopt : std::optional(Lane));
+            return All;
+          },
+          [](Subject I, const Lanes &Given) {
+            auto &Shuffle = having<ShuffleVectorInst>(I, "mask");
+            require(Given.size() == Shuffle.getShuffleMask().size(), "a mask must keep its length");
+            std::vector<int> New = toMask(Given, Shuffle.getOperand(0));
+            change(I), Shuffle.setShuffleMask(New);
+          });
 }
 
 } // namespace graphpm

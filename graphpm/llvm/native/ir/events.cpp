@@ -24,6 +24,7 @@ void visitUnit(const EventRef &Self, nb::handle Host, Text Reason) {
   Visit Given = Self.Owner->Passes->python().visit();
   Given.Reach.Kind = Self.Where.scope();
   Given.Reach.ReadOnly = Reason;
+  Given.HasDebugTypes = false;
   Given.Reach.Functions.insert_range(Self.Where.functions());
   Given.CurrentLoop = const_cast<Loop *>(Self.Where.L);
   callingPython(*Self.Owner, *Self.M, Host)("", std::move(Given));

@@ -5,28 +5,12 @@
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Intrinsics.h"
-#include "llvm/IR/Verifier.h"
-#include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;
 
 namespace graphpm {
 namespace {
-
-// In the order of GlobalValue::LinkageTypes.
-constexpr const char *Linkages[] = {"external",  "available_externally",
-                                    "linkonce",  "linkonce_odr",
-                                    "weak",      "weak_odr",
-                                    "appending", "internal",
-                                    "private",   "extern_weak",
-                                    "common"};
-
-GlobalValue::LinkageTypes toLinkage(Text Name) {
-  auto Found = find(Linkages, Name);
-  require(Found != std::end(Linkages), "'" + Name + "' is not a linkage");
-  return GlobalValue::LinkageTypes(Found - Linkages);
-}
 
 Function &body(const FunctionRef &F) {
   if (!F.S->isDeclaration(*F))
@@ -59,13 +43,8 @@ nb::object initializer(const VariableRef &V) {
   bool PlainData =
       V->isConstant() && V->hasDefinitiveInitializer() && isa<ConstantData>(V->getInitializer());
   if (!PlainData && !V.S->isDeclaration(*V))
-    V.S->readModule("any initializer but a constant's plain data");
+    V.S->readSymbol(*V, "any initializer but a constant's plain data");
   return wrap(V.S, V->hasInitializer() ? V->getInitializer() : nullptr);
-}
-
-void requireFree(Module &M, Text Name) {
-  require(!StringRef(Name).contains('\0'), "a name cannot hold a NUL");
-  require(!M.getNamedValue(Name), "the module already has a '" + Name + "'");
 }
 
 FunctionType *toSignature(const ModuleRef &M, nb::handle Given) {
@@ -76,7 +55,7 @@ FunctionType *toSignature(const ModuleRef &M, nb::handle Given) {
 
 nb::object declare(const ModuleRef &M, Text Name, nb::handle Given, Text Attributes) {
   FunctionType *Signature = toSignature(M, Given);
-  AttributeSet Parsed = parseAttributes(M->getContext(), Attributes, /*ForFunction=*/true);
+  AttributeSet Parsed = parseAttributes(M->getContext(), Attributes, Bearer::Function);
   if (GlobalValue *Known = M->getNamedValue(Name)) {
     require(isa<Function>(Known) && Known->getValueType() == Signature,
             "the module has a '" + Name + "' of type " + text(*Known->getValueType()));
@@ -98,20 +77,52 @@ nb::object declare(const ModuleRef &M, Text Name, nb::handle Given, Text Attribu
 }
 
 nb::object addVariable(const ModuleRef &M, Text Name, nb::handle GivenType, nb::handle Given,
-                       bool IsConstant, Text LinkageName, unsigned Space) {
+                       bool IsConstant, Text LinkageName, unsigned Space, bool ThreadLocal) {
   Type *Ty = toType(M.S, GivenType);
   Constant *Initial = toConstant(M.S, Given, Ty);
   auto Linkage = toLinkage(LinkageName);
   require(Ty->isSized() && !Ty->isScalableTy() && Space < 1 << 24, "there can be no such variable");
-  require(!StringRef(Name).starts_with("llvm."), "names that start with 'llvm.' are LLVM's own");
+  requireNotLLVMs(Name);
   if (GlobalValue::isLocalLinkage(Linkage)) {
     M.S->addToModule();
   } else {
     requireFree(*M, Name);
     M.S->editModule("add a variable that other modules can see");
   }
-  return wrap(M.S, new GlobalVariable(*M, Ty, IsConstant, Linkage, Initial, Name, nullptr,
-                                      GlobalValue::NotThreadLocal, Space));
+  auto *Variable = new GlobalVariable(*M, Ty, IsConstant, Linkage, Initial, Name, nullptr,
+                                      GlobalValue::NotThreadLocal, Space);
+  Variable->setThreadLocal(ThreadLocal);
+  M.S->addToModule(Variable);
+  return wrap(M.S, Variable);
+}
+
+nb::object addAlias(const ModuleRef &M, Text Name, nb::handle Given, Text LinkageName) {
+  Constant *Target = toConstant(M.S, Given, nullptr);
+  auto *Base = dyn_cast<GlobalValue>(Target->stripInBoundsOffsets());
+  require(Base, "an alias needs a symbol, or an address inside one");
+  auto Linkage = toLinkage(LinkageName);
+  requireFree(*M, Name);
+  requireNotLLVMs(Name);
+  M.S->editModule("add an alias");
+  auto *Alias =
+      GlobalAlias::create(Base->getValueType(), Target->getType()->getPointerAddressSpace(),
+                          Linkage, Name, Target, &*M);
+  Alias->setThreadLocalMode(Base->getThreadLocalMode());
+  return wrap(M.S, Alias);
+}
+
+nb::object addStruct(const ModuleRef &M, Text Name,
+                     const std::optional<std::vector<nb::object>> &Given, bool Packed) {
+  require(!Name.empty() && !StringRef(Name).contains('\0'), "a struct needs a name");
+  require(!StructType::getTypeByName(M->getContext(), Name), "there is already a type %" + Name);
+  SmallVector<Type *> Fields;
+  for (nb::handle Each : Given.value_or(std::vector<nb::object>())) {
+    Fields.push_back(toType(M.S, Each));
+    require(Fields.back()->isSized(), text(*Fields.back()) + " has no size");
+  }
+  M.S->editModule("add a named type");
+  return wrap(M.S, Given ? StructType::create(M->getContext(), Fields, Name, Packed)
+                         : StructType::create(M->getContext(), Name));
 }
 
 nb::object declareVariable(const ModuleRef &M, Text Name, nb::handle Given, bool ThreadLocal,
@@ -127,7 +138,7 @@ nb::object declareVariable(const ModuleRef &M, Text Name, nb::handle Given, bool
   }
   requireFree(*M, Name);
   require(!Name.empty(), "a declaration needs a name");
-  require(!StringRef(Name).starts_with("llvm."), "names that start with 'llvm.' are LLVM's own");
+  requireNotLLVMs(Name);
   M.S->addToModule();
   auto Mode = ThreadLocal ? GlobalValue::GeneralDynamicTLSModel : GlobalValue::NotThreadLocal;
   return wrap(M.S, new GlobalVariable(*M, Ty, false, GlobalValue::ExternalLinkage, nullptr, Name,
@@ -142,6 +153,7 @@ nb::object addString(const ModuleRef &M, Text Characters, unsigned Space) {
                                       ".str", nullptr, GlobalValue::NotThreadLocal, Space);
   Variable->setUnnamedAddr(GlobalValue::UnnamedAddr::Global);
   Variable->setAlignment(Align(1));
+  M.S->addToModule(Variable);
   return wrap(M.S, Variable);
 }
 
@@ -152,10 +164,10 @@ template <auto Append> void addStructor(const ModuleRef &M, const FunctionRef &F
   Append(*M, &*F, Priority, nullptr);
 }
 
-void bindModuleRef(nb::module_ &Py) {
+void bindModuleRef() {
   using Self = const ModuleRef &;
   auto Whole = [](Self M) -> Module & { return M.S->readModule("the list of symbols"), *M; };
-  refusingPickle(nb::class_<ModuleRef>(Py, "Module"))
+  classOf<ModuleRef>()
       .def_prop_ro("name", [](Self M) { return M->getModuleIdentifier(); })
       .def_prop_ro("source_file", [](Self M) { return M->getSourceFileName(); })
       .def_prop_ro("triple", [](Self M) { return M->getTargetTriple().str(); })
@@ -168,17 +180,14 @@ void bindModuleRef(nb::module_ &Py) {
           "name"_a)
       .def(
           "type", [](Self M, nb::handle Given) { return wrap(M.S, toType(M.S, Given)); }, "text"_a)
-      .def(
-          "constant",
-          [](Self M, nb::handle Ty, nb::handle Given) {
-            return wrap(M.S, toConstant(M.S, Given, toType(M.S, Ty)));
-          },
-          "type"_a, "value"_a.none())
       .def("declare", declare, "name"_a, "type"_a, "attributes"_a = "")
       .def("declare_variable", declareVariable, "name"_a, "type"_a, nb::kw_only(),
            "thread_local"_a = false, "address_space"_a = 0)
       .def("add_variable", addVariable, "name"_a, "type"_a, "initializer"_a.none() = nb::none(),
-           nb::kw_only(), "constant"_a = false, "linkage"_a = "internal", "address_space"_a = 0)
+           nb::kw_only(), "constant"_a = false, "linkage"_a = "internal", "address_space"_a = 0,
+           "thread_local"_a = false)
+      .def("add_alias", addAlias, "name"_a, "target"_a, nb::kw_only(), "linkage"_a = "external")
+      .def("add_struct", addStruct, "name"_a, "fields"_a.none(), nb::kw_only(), "packed"_a = false)
       .def("add_string", addString, "text"_a, nb::kw_only(), "address_space"_a = 0)
       .def("add_constructor", addStructor<appendToGlobalCtors>, "function"_a, "priority"_a = 65535)
       .def("add_destructor", addStructor<appendToGlobalDtors>, "function"_a, "priority"_a = 65535)
@@ -249,22 +258,6 @@ void bindFunction(nb::module_ &Py) {
             return wrap(F.S, BasicBlock::Create(F->getContext(), Name, &*F));
           },
           "name"_a = "")
-      .def(
-          "clone",
-          [](Self F, Text Name) {
-            requireFree(*F->getParent(), Name);
-            require(!StringRef(Name).starts_with("llvm."),
-                    "names that start with 'llvm.' are LLVM's own");
-            F.S->editModule("clone a function");
-            F.S->refresh(*F);
-            ValueToValueMapTy Copies;
-            Function *Copy = CloneFunction(&*F, Copies);
-            Copy->setName(Name);
-            Copy->setComdat(nullptr);
-            Copy->setLinkage(GlobalValue::InternalLinkage);
-            return wrap(F.S, Copy);
-          },
-          "name"_a)
       .def("delete_body", deleteBody);
 }
 
@@ -286,21 +279,6 @@ void bindGlobals(nb::module_ &Py) {
                      require(isa<GlobalObject>(*G), "an alias has no metadata");
                      return metadataOf(G);
                    })
-      .def_prop_rw(
-          "linkage", [](Self G) { return Linkages[G.S->linkage(*G)]; },
-          [](Self G, Text Name) {
-            GlobalValue &Global = *G;
-            auto Linkage = toLinkage(Name);
-            G.S->editModule("change a linkage");
-            Global.setLinkage(Linkage);
-          })
-      .def_prop_rw(
-          "section", [](Self G) { return isa<GlobalObject>(*G) ? G->getSection().str() : ""; },
-          [](Self G, Text Name) {
-            require(isa<GlobalObject>(*G), "an alias has no section of its own");
-            G.S->editModule("change a section");
-            cast<GlobalObject>(*G).setSection(Name);
-          })
       .def("erase", eraseGlobal);
 
   using Variable = const VariableRef &;
@@ -310,7 +288,7 @@ void bindGlobals(nb::module_ &Py) {
           "is_constant", [](Variable V) { return V->isConstant(); },
           [](Variable V, bool Constant) {
             GlobalVariable &Global = *V;
-            V.S->editModule("change a variable");
+            V.S->editSymbol(Global, "change a variable");
             Global.setConstant(Constant);
           })
       .def_prop_rw(
@@ -322,7 +300,7 @@ void bindGlobals(nb::module_ &Py) {
           },
           nb::for_setter(nb::arg().none()));
   bindFunction(Py);
-  bindModuleRef(Py);
+  bindModuleRef();
 }
 
 } // namespace graphpm

@@ -1,8 +1,10 @@
 // Conversions between Python's objects and LLVM's.
 #include "handles.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/AsmParser/Parser.h"
 #include "llvm/AsmParser/SlotMapping.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace llvm;
@@ -37,8 +39,21 @@ Constant *aggregate(const SessionPtr &S, nb::handle Given, Type *Ty) {
                   : ConstantArray::get(cast<ArrayType>(Ty), Items);
 }
 
-Constant *fromData(const SessionPtr &S, nb::handle Given, Type *Ty) {
-  require(Ty, shown(Given) + " needs a type here: use module.constant(type, value)");
+Value *fromData(const SessionPtr &S, nb::handle Given, Type *Ty) {
+  if (!Ty)
+    throw Misuse(shown(Given) + " needs a type here: use module.constant(type, value)");
+  if (Ty->isMetadataTy()) {
+    require(!Given.is_none(), "None is no metadata operand");
+    return MetadataAsValue::get(Ty->getContext(), toMetadata(S, Given));
+  }
+  if (Ty->isTokenTy() && Given.is_none())
+    return ConstantTokenNone::get(Ty->getContext());
+  if (Ty->isSized() && !Ty->isX86_AMXTy() && nb::isinstance<nb::str>(Given)) {
+    if (Given.equal(nb::str("poison")))
+      return PoisonValue::get(Ty);
+    if (Given.equal(nb::str("undef")))
+      return UndefValue::get(Ty);
+  }
   require(Ty->isSized() && !Ty->isTargetExtTy() && !Ty->isX86_AMXTy(),
           "there are no constants of " + text(*Ty));
   bool Whole = nb::isinstance<nb::int_>(Given);
@@ -49,26 +64,43 @@ Constant *fromData(const SessionPtr &S, nb::handle Given, Type *Ty) {
     return aggregate(S, Given, Ty);
   if (auto *Vector = dyn_cast<VectorType>(Ty); Vector && !nb::isinstance<nb::str>(Given))
     return ConstantVector::getSplat(Vector->getElementCount(),
-                                    fromData(S, Given, Vector->getElementType()));
+                                    toConstant(S, Given, Vector->getElementType()));
   if (Whole && Ty->isIntegerTy())
     return integer(Given, cast<IntegerType>(Ty));
   if ((Whole || nb::isinstance<nb::float_>(Given)) && Ty->isFloatingPointTy())
     return ConstantFP::get(Ty, double(nb::float_(Given)));
-  if (Given.equal(nb::str("poison")))
-    return PoisonValue::get(Ty);
   throw Misuse(shown(Given) + " is no value of " + text(*Ty));
+}
+
+/// Made in place, as a pass that only reads spends most of its time here.
+template <typename Kind> nb::object handleOn(const SessionPtr &S, Value *V) {
+  static nb::handle Class = nb::type<Kind>();
+  nb::object Handle = nb::inst_alloc(Class);
+  new (nb::inst_ptr<Kind>(Handle)) Kind(S, V);
+  nb::inst_mark_ready(Handle);
+  return Handle;
 }
 
 } // namespace
 
+ValueRef::ValueRef(ValueRef &&Other)
+    : WeakValue(Other.Address), S(std::move(Other.S)), Hash(Other.Hash) {
+  if (Other.Slot) {
+    Slot = std::move(Other.Slot);
+  } else {
+    S->release(Other);
+    S->adopt(*this);
+  }
+}
+
 ValueRef::~ValueRef() {
-  if (Slot && !S->isOpenHere())
-    S->Garbage.push_back(std::move(Slot));
+  if (S)
+    S->release(*this);
 }
 
 Value &ValueRef::get() const {
   S->requireOpen();
-  Value *V = *Slot;
+  Value *V = unlessErased();
   require(V, "this value has been erased");
   if (isa<Instruction, BasicBlock, Argument>(V)) {
     Function *Home = homeOf(*V);
@@ -97,18 +129,22 @@ nb::object wrap(const SessionPtr &S, Value *V) {
   if (!V)
     return nb::none();
   if (isa<Instruction>(V))
-    return nb::cast(InstructionRef(S, V));
+    return handleOn<InstructionRef>(S, V);
   if (isa<BasicBlock>(V))
-    return nb::cast(BlockRef(S, V));
+    return handleOn<BlockRef>(S, V);
   if (isa<Argument>(V))
-    return nb::cast(ArgumentRef(S, V));
+    return handleOn<ArgumentRef>(S, V);
   if (isa<Function>(V))
-    return nb::cast(FunctionRef(S, V));
+    return handleOn<FunctionRef>(S, V);
   if (isa<GlobalVariable>(V))
-    return nb::cast(VariableRef(S, V));
+    return handleOn<VariableRef>(S, V);
   if (isa<GlobalValue>(V))
-    return nb::cast(GlobalRef(S, V));
-  return isa<Constant>(V) ? nb::cast(ConstantRef(S, V)) : nb::cast(ValueRef(S, V));
+    return handleOn<GlobalRef>(S, V);
+  if (isa<InlineAsm>(V))
+    return handleOn<AssemblyRef>(S, V);
+  if (isa<MetadataAsValue>(V))
+    return handleOn<MetadataOperandRef>(S, V);
+  return isa<Constant>(V) ? handleOn<ConstantRef>(S, V) : handleOn<ValueRef>(S, V);
 }
 
 nb::object wrap(const SessionPtr &S, Type *Ty) {
@@ -122,7 +158,8 @@ Type *toType(const SessionPtr &S, nb::handle Given) {
     return Known->Ty;
   }
   std::string Source;
-  require(nb::try_cast(Given, Source), "expected a type or its text, not " + shown(Given));
+  if (!nb::try_cast(Given, Source))
+    throw Misuse("expected a type or its text, not " + shown(Given));
   LLVMContext &Context = S->M.getContext();
   if (Source == "void")
     return Type::getVoidTy(Context);
@@ -148,6 +185,8 @@ Value *toValue(const SessionPtr &S, nb::handle Given, Type *Expected) {
     return fromData(S, Given, Expected);
   require(Known->S == S, "this value belongs to another module");
   Value &V = Known->get();
+  if (Expected && Expected->isMetadataTy() && isa<Constant>(V))
+    return fromData(S, Given, Expected);
   if (Expected && V.getType() != Expected)
     throw Misuse("expected " + text(*Expected) + ", not " + brief(V));
   return &V;
@@ -182,9 +221,17 @@ std::string brief(const Value &V) {
   return Out;
 }
 
+nb::object toPython(const APInt &Number, bool Signed) {
+  return nb::steal(PyLong_FromString(toString(Number, 10, Signed).c_str(), nullptr, 10));
+}
+
+nb::handle recordClass(const char *Name) {
+  static nb::handle Home = nb::module_::import_("graphpm.llvm.location").release();
+  return Home.attr(Name).ptr();
+}
+
 nb::object location(StringRef File, unsigned Line, unsigned Column) {
-  static nb::handle Class =
-      nb::object(nb::module_::import_("graphpm.llvm.location").attr("Location")).release();
+  static nb::handle Class = recordClass("Location");
   return Class(File.str(), Line, Column);
 }
 

@@ -11,6 +11,7 @@
 #include "llvm/IR/Instructions.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 namespace graphpm {
@@ -20,10 +21,11 @@ using namespace nb::literals;
 using SessionPtr = std::shared_ptr<Session>;
 using Text = const std::string &;
 
-struct ValueRef {
-  ValueRef(SessionPtr S, llvm::Value *V)
-      : S(std::move(S)), Slot(std::make_unique<llvm::WeakVH>(V)), Address(V) {}
-  ValueRef(ValueRef &&) = default;
+struct ValueRef : WeakValue {
+  ValueRef(SessionPtr Owner, llvm::Value *V) : WeakValue(V), S(std::move(Owner)) {
+    S->adopt(*this);
+  }
+  ValueRef(ValueRef &&Other);
   ~ValueRef();
 
   llvm::Value &get() const;
@@ -31,8 +33,6 @@ struct ValueRef {
   llvm::Value *operator->() const { return &get(); }
 
   SessionPtr S;
-  std::unique_ptr<llvm::WeakVH> Slot;
-  const void *Address;
   size_t Hash = 0;
 };
 
@@ -49,6 +49,23 @@ using ConstantRef = Ref<llvm::Constant, ValueRef>;
 using GlobalRef = Ref<llvm::GlobalValue, ConstantRef>;
 using FunctionRef = Ref<llvm::Function, GlobalRef>;
 using VariableRef = Ref<llvm::GlobalVariable, GlobalRef>;
+
+/// Operands that are neither results nor constants.
+struct AssemblyRef : ValueRef {
+  using ValueRef::ValueRef;
+};
+struct MetadataOperandRef : ValueRef {
+  using ValueRef::ValueRef;
+};
+
+/// A node cannot be watched as a value can, so this holds a value that holds the node.
+struct MetadataRef {
+  MetadataRef(const SessionPtr &S, llvm::MDNode *Node);
+  llvm::MDNode &get() const;
+
+  ValueRef Holder;
+  std::string Kind; // Of the attachment that it was read from.
+};
 
 struct TypeRef {
   llvm::Type *operator->() const { return S->requireOpen(), Ty; }
@@ -85,14 +102,47 @@ llvm::Type *toType(const SessionPtr &S, nb::handle Given);
 /// A `Value`, or plain data for a constant of the `Expected` type, if there is one.
 llvm::Value *toValue(const SessionPtr &S, nb::handle Given, llvm::Type *Expected);
 llvm::Constant *toConstant(const SessionPtr &S, nb::handle Given, llvm::Type *Expected);
+llvm::Metadata *toMetadata(const SessionPtr &S, nb::handle Given, unsigned Depth = 0);
 llvm::MDNode *toNode(const SessionPtr &S, nb::handle Given);
-/// Attributes in LLVM's syntax, for a function or else for a parameter.
-llvm::AttributeSet parseAttributes(llvm::LLVMContext &Context, Text Given, bool ForFunction);
+enum class Bearer { Function, Call, Value };
+/// Attributes in LLVM's syntax.
+llvm::AttributeSet parseAttributes(llvm::LLVMContext &Context, Text Given, Bearer Of);
 
 using Cases = llvm::SmallVector<std::pair<llvm::ConstantInt *, llvm::BasicBlock *>>;
 /// Of a switch on a value of that type.
 Cases toCases(const SessionPtr &S, llvm::Function &In, nb::dict Given, llvm::Type *Ty);
 llvm::Align toAlignment(uint64_t Bytes);
+llvm::AtomicOrdering toOrdering(Text Name);
+llvm::AtomicRMWInst::BinOp toOperation(Text Name);
+llvm::CmpInst::Predicate toPredicate(Text Name, bool OfFloats);
+using Lanes = std::vector<std::optional<int>>;
+/// Of a shuffle of two such vectors.
+std::vector<int> toMask(const Lanes &Given, llvm::Value *Vector);
+llvm::CallingConv::ID toConvention(Text Name);
+std::string conventionName(llvm::CallingConv::ID Id);
+llvm::GlobalValue::LinkageTypes toLinkage(Text Name);
+nb::object toPython(const llvm::APInt &Number, bool Signed);
+/// Indices for a getelementptr, of which plain numbers are i32.
+llvm::SmallVector<llvm::Value *> toIndices(const SessionPtr &S, llvm::Type *Ty, llvm::Value *Base,
+                                           llvm::ArrayRef<nb::object> Given);
+
+/// The member of an enumeration that LLVM prints as `Name`.
+template <typename Enum, typename Namer>
+Enum named(Text Name, unsigned First, unsigned Last, Namer NameOf, const char *What) {
+  std::string Known;
+  for (unsigned Member = First; Member <= Last; ++Member) {
+    if (llvm::StringRef(NameOf(Enum(Member))) == Name)
+      return Enum(Member);
+    Known += (Known.empty() ? "'" : ", '") + llvm::StringRef(NameOf(Enum(Member))).str() + "'";
+  }
+  throw Misuse("'" + Name + "' is not " + What + " (" + Known + ")");
+}
+
+/// The same, with a table of the names.
+template <typename Enum, size_t N>
+Enum named(Text Name, const char *const (&Names)[N], const char *What) {
+  return named<Enum>(Name, 0, N - 1, [&](Enum Member) { return Names[unsigned(Member)]; }, What);
+}
 
 /// The instruction, if it is of the kind that has `Property`.
 template <typename Kind> Kind &having(const InstructionRef &I, const char *Property) {
@@ -106,10 +156,32 @@ llvm::Function *homeOf(llvm::Value &V);
 /// Throws if `V` is local to another function.
 llvm::Value *usableIn(llvm::Function &F, llvm::Value *V);
 
+/// An instruction, a block or the like of `F`.
+template <typename Kind>
+Kind *localTo(const SessionPtr &S, llvm::Function &F, nb::handle Given, const char *What) {
+  auto *Found = nb::isinstance<ValueRef>(Given)
+                    ? llvm::dyn_cast<Kind>(usableIn(F, toValue(S, Given, nullptr)))
+                    : nullptr;
+  if (!Found)
+    throw Misuse(llvm::Twine("expected ") + What + ", not " + nb::repr(Given).c_str());
+  return Found;
+}
+
+/// For a symbol that is about to be made.
+void requireFree(llvm::Module &M, Text Name);
+void requireNotLLVMs(llvm::StringRef Name);
+/// Notes an edit to the attributes or metadata of `Owner`.
+void editAttached(const ValueRef &Owner);
+
 void require(bool Condition, const llvm::Twine &Complaint);
 std::string text(const llvm::Type &Ty);
 std::string brief(const llvm::Value &V);
 nb::object location(llvm::StringRef File, unsigned Line, unsigned Column);
+/// A class of `graphpm/llvm/location.py`.
+nb::handle recordClass(const char *Name);
+
+/// To add members to a class that another file has bound.
+template <typename T> nb::class_<T> classOf() { return nb::borrow<nb::class_<T>>(nb::type<T>()); }
 
 template <typename Class> Class refusingPickle(Class Bound) {
   Bound.def("__reduce_ex__", [](nb::handle, nb::handle) {
@@ -122,12 +194,22 @@ template <typename Class> Class refusingPickle(Class Bound) {
 nb::object attributesOf(const ValueRef &Owner, std::optional<unsigned> Index);
 nb::object metadataOf(const ValueRef &Owner);
 
-void bindValues(nb::module_ &Py);
-void bindCode(nb::module_ &Py);
-void bindDetails(nb::class_<InstructionRef, ValueRef> &Class);
-void bindGlobals(nb::module_ &Py);
+// Each is in the file of that name.
+void bindAnalyses(nb::module_ &Py);
 void bindAttributes(nb::module_ &Py);
 void bindBuilder(nb::module_ &Py);
-void bindAnalyses(nb::module_ &Py);
+void bindCode(nb::module_ &Py);
+void bindConstants(nb::module_ &Py);
+void bindDebugInfo();
+void bindDetails();
+void bindEvolution(nb::module_ &Py);
+void bindGlobals(nb::module_ &Py);
+void bindJIT(nb::module_ &Py);
+void bindMetadata(nb::module_ &Py);
+void bindOpened(nb::module_ &Py);
+void bindSymbols();
+void bindTypes(nb::module_ &Py);
+void bindUtilities();
+void bindValues(nb::module_ &Py);
 
 } // namespace graphpm

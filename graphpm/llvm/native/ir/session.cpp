@@ -4,10 +4,16 @@
 #include "shards/shard.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Analysis/BlockFrequencyInfo.h"
+#include "llvm/Analysis/BranchProbabilityInfo.h"
+#include "llvm/Analysis/DependenceAnalysis.h"
+#include "llvm/Analysis/DominanceFrontier.h"
 #include "llvm/Analysis/LazyCallGraph.h"
+#include "llvm/Analysis/LazyValueInfo.h"
 #include "llvm/Analysis/LoopAnalysisManager.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/MemorySSA.h"
+#include "llvm/Analysis/PostDominators.h"
 #include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InstIterator.h"
@@ -24,11 +30,12 @@ namespace {
 }
 
 /// A loop pass must leave LLVM's analyses of its function true, as they cannot be dropped.
-void repairLoopAnalyses(Function &F, LoopStandardAnalysisResults &Results) {
+void repairLoopAnalyses(Function &F, LoopStandardAnalysisResults &Results, bool Finally) {
   Results.SE.forgetAllLoops();
   Results.SE.forgetBlockAndLoopDispositions();
-  for (Loop *Outermost : Results.LI)
-    formLCSSARecursively(*Outermost, Results.DT, &Results.LI, &Results.SE);
+  if (Finally)
+    for (Loop *Outermost : Results.LI)
+      formLCSSARecursively(*Outermost, Results.DT, &Results.LI, &Results.SE);
   if (Results.MSSA) {
     Results.MSSA->~MemorySSA();
     new (Results.MSSA) MemorySSA(F, &Results.AA, &Results.DT);
@@ -50,13 +57,56 @@ void Session::open(Visit Given) {
   Owner = std::this_thread::get_id();
   Garbage.clear();
   Edits.clear();
-  ModuleEdited = Added = false;
+  NewLocals.clear();
+  ModuleEdited = Added = MayDelete = false;
+}
+
+void Session::adopt(WeakValue &Handle) {
+  // LLVM drops constants and metadata of its own accord.
+  if (MayDelete || !isa<Instruction, BasicBlock, Argument, GlobalValue>(Handle.Address))
+    Handle.watch();
+  else
+    Unwatched.push_back(Handle);
+}
+
+void Session::release(WeakValue &Handle) {
+  if (!Handle.Slot)
+    Unwatched.remove(Handle);
+  else if (!isOpenHere())
+    Garbage.push_back(std::move(Handle.Slot));
+}
+
+void Session::watchAll() {
+  MayDelete = true;
+  Unwatched.clearAndDispose([](WeakValue *Handle) { Handle->watch(); });
+}
+
+void Session::close() {
+  watchAll();
+  if (std::exchange(HasExtras, false))
+    dropExtras();
+  Printing.reset();
+  Owner = {};
+}
+
+/// Loop passes keep only their standard analyses up to date, and must never meet any other.
+void Session::dropExtras() {
+  auto Kept = PreservedAnalyses::all();
+  Kept.abandon<BlockFrequencyAnalysis>();
+  Kept.abandon<BranchProbabilityAnalysis>();
+  Kept.abandon<DependenceAnalysis>();
+  Kept.abandon<DominanceFrontierAnalysis>();
+  Kept.abandon<LazyValueAnalysis>();
+  Kept.abandon<PostDominatorTreeAnalysis>();
+  if (Now.LoopResults && !Now.LoopResults->MSSA)
+    Kept.abandon<MemorySSAAnalysis>();
+  Now.FAM->invalidate(*Now.CurrentLoop->getHeader()->getParent(), Kept);
 }
 
 void Session::requireOpen() const {
   if (!isOpenHere())
-    throw Misuse("this IR belongs to another module or thread, or to a pass that has ended; "
-                 "keep names and numbers, not IR");
+    throw Misuse("this IR belongs to another module or thread, to a module that is closed, or "
+                 "to a pass that has ended; keep names and numbers, not IR");
 }
 
 void Session::read(const Function &F) const {
@@ -72,20 +122,22 @@ void Session::readModule(const char *What) const {
                  " is out of reach; use a module pass or a module analysis");
 }
 
-void Session::requireWritable() const {
+void Session::beginEdit() {
   requireOpen();
   if (!Now.Reach.ReadOnly.empty())
     throw Misuse(Now.Reach.ReadOnly);
+  watchAll();
+  ++EditCount;
 }
 
 void Session::edit(Function &F) {
-  requireWritable();
+  beginEdit();
   read(F);
   Edits[&F].Stale = true;
 }
 
 void Session::editControlFlow(Function &F) {
-  requireWritable();
+  beginEdit();
   if (Now.CurrentLoop)
     throw Misuse("a loop pass cannot change control flow; use a function pass");
   edit(F);
@@ -96,15 +148,26 @@ void Session::editControlFlow(Function &F) {
 }
 
 void Session::editModule(const char *What) {
-  requireWritable();
+  beginEdit();
   if (!Now.Reach.wholeModule())
     throw Misuse(Twine("a ") + Now.Reach.Kind + " pass cannot " + What + "; use a module pass");
   ModuleEdited = true;
 }
 
-void Session::addToModule() {
-  requireWritable();
+void Session::addToModule(const GlobalValue *NewLocal) {
+  beginEdit();
   (Now.Reach.wholeModule() ? ModuleEdited : Added) = true;
+  if (NewLocal && !Now.Reach.wholeModule())
+    NewLocals.insert(NewLocal);
+}
+
+void Session::readSymbol(const GlobalValue &Global, const char *What) const {
+  if (!NewLocals.contains(&Global))
+    readModule(What);
+}
+
+void Session::editSymbol(const GlobalValue &Global, const char *What) {
+  NewLocals.contains(&Global) ? addToModule() : editModule(What);
 }
 
 void Session::forget(Function &F) {
@@ -173,7 +236,12 @@ void Session::refresh(Function &F, bool OnlyForControlFlow) {
       !(OnlyForControlFlow ? Entry->second.ControlFlowStale : Entry->second.Stale))
     return;
   requireValid(F);
-  Now.FAM->invalidate(F, PreservedAnalyses::none());
+  if (Now.LoopResults) {
+    repairLoopAnalyses(F, *Now.LoopResults, /*Finally=*/false);
+    dropExtras();
+  } else {
+    Now.FAM->invalidate(F, PreservedAnalyses::none());
+  }
   Entry->second.Stale = Entry->second.ControlFlowStale = false;
 }
 
@@ -197,7 +265,7 @@ std::vector<Function *> Session::finish(bool KeepsControlFlow) {
     if (F->isDeclaration())
       Now.FAM->clear(*F, F->getName());
     else if (Now.LoopResults)
-      repairLoopAnalyses(*F, *Now.LoopResults);
+      repairLoopAnalyses(*F, *Now.LoopResults, /*Finally=*/true);
     else
       Now.FAM->invalidate(*F, afterPython(KeepsControlFlow));
     Edits[F].Stale = Edits[F].ControlFlowStale = false;

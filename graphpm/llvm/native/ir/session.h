@@ -19,6 +19,7 @@ namespace llvm {
 class LazyCallGraph;
 class Loop;
 struct LoopStandardAnalysisResults;
+class CallBase;
 } // namespace llvm
 
 namespace graphpm {
@@ -36,8 +37,18 @@ struct Scope {
   bool wholeModule() const { return Functions.empty(); }
 };
 
+/// What an inlining policy is asked about.
+struct InlineQuestion {
+  llvm::CallBase *Call = nullptr;
+  int Cost = 0, Threshold = 0;
+  bool Advised = false;
+};
+
 struct Visit {
   Scope Reach;
+  /// A shard has the members of debug types only if it was cut for a Python pass.
+  bool HasDebugTypes = true;
+  InlineQuestion Question;
   llvm::ModuleAnalysisManager *MAM = nullptr;
   llvm::FunctionAnalysisManager *FAM = nullptr;
   llvm::LazyCallGraph *CallGraph = nullptr; // Within a CGSCC nest.
@@ -45,13 +56,30 @@ struct Visit {
   llvm::LoopStandardAnalysisResults *LoopResults = nullptr;
 };
 
+/// Points to a value until LLVM deletes it. Having LLVM watch a value costs more than all else in
+/// a handle, so that waits until something can be deleted: at the first edit, or the visit's end.
+struct WeakValue : llvm::ilist_node<WeakValue> {
+  explicit WeakValue(llvm::Value *V) : Address(V) {}
+  void watch() { Slot = std::make_unique<llvm::WeakVH>(Address); }
+  llvm::Value *unlessErased() const { return Slot ? static_cast<llvm::Value *>(*Slot) : Address; }
+
+  llvm::Value *Address;
+  std::unique_ptr<llvm::WeakVH> Slot;
+};
+
+class Printer;
+struct Opened;
+
 class Session {
 public:
+  /// Of a module that is open outside of any pass. It owns the module, and so goes last.
+  std::shared_ptr<Opened> Outside;
+
   explicit Session(llvm::Module &M);
   ~Session();
 
   void open(Visit Given);
-  void close() { Owner = {}; }
+  void close();
   bool isOpenHere() const { return Owner == std::this_thread::get_id(); }
   void requireOpen() const;
 
@@ -62,13 +90,27 @@ public:
   void editControlFlow(llvm::Function &F);
   void editModule(const char *What);
   /// For a declaration or a private variable, which any pass may add.
-  void addToModule();
+  void addToModule(const llvm::GlobalValue *NewLocal = nullptr);
+  /// A local variable is the affair of the pass that has just added it. Any other is the module's.
+  void readSymbol(const llvm::GlobalValue &Global, const char *What) const;
+  void editSymbol(const llvm::GlobalValue &Global, const char *What);
+
+  void adopt(WeakValue &Handle);
+  void release(WeakValue &Handle);
 
   void forget(llvm::Function &F);
   bool edited() const { return ModuleEdited || Added || !Edits.empty(); }
 
   /// Makes LLVM's analyses of `F` safe to ask for in the middle of a pass.
   void refresh(llvm::Function &F, bool OnlyForControlFlow = false);
+  /// One of them, for the function as it is now.
+  template <typename Analysis> typename Analysis::Result &result(llvm::Function &F) {
+    read(F);
+    refresh(F);
+    if (Now.CurrentLoop && !std::exchange(HasExtras, true))
+      dropExtras();
+    return Now.FAM->getResult<Analysis>(F);
+  }
 
   /// Throws if the edits left invalid IR or broke the claim. Returns the edited functions.
   std::vector<llvm::Function *> finish(bool KeepsControlFlow);
@@ -82,8 +124,8 @@ public:
 
   llvm::Module &M;
   Visit Now;
-  /// Of handles that died while another thread might be using the context.
-  std::vector<std::unique_ptr<llvm::WeakVH>> Garbage;
+  std::shared_ptr<Printer> Printing; // See printing.h.
+  unsigned EditCount = 0;
 
 private:
   using ControlFlow = std::vector<const llvm::BasicBlock *>;
@@ -95,14 +137,21 @@ private:
     enum { FollowRAUW = false };
   };
 
-  void requireWritable() const;
+  void beginEdit();
+  void watchAll();
   void requireValid(llvm::Function &F);
+  void dropExtras();
   void requireKnownCallees(llvm::Function &F) const;
   static ControlFlow controlFlow(const llvm::Function &F);
 
   std::thread::id Owner;
+  llvm::simple_ilist<WeakValue> Unwatched;
+  bool MayDelete = true;
+  /// Of handles that died while another thread might be using the context.
+  std::vector<std::unique_ptr<llvm::WeakVH>> Garbage;
   llvm::MapVector<llvm::Function *, Edit> Edits;
-  bool ModuleEdited = false, Added = false;
+  llvm::SmallPtrSet<const llvm::GlobalValue *, 4> NewLocals;
+  bool ModuleEdited = false, Added = false, HasExtras = false;
   size_t Numbered = 0;
   llvm::ValueMap<const llvm::Value *, size_t, KeepOnReplacement> Numbers;
   llvm::DenseMap<const llvm::GlobalValue *, llvm::GlobalValue::LinkageTypes> Elsewhere;

@@ -3,9 +3,9 @@
 #include "handles.h"
 #include "passes/builtins.h"
 
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/Support/SaveAndRestore.h"
-
-#include <nanobind/stl/pair.h>
 
 using namespace llvm;
 
@@ -42,6 +42,13 @@ void bindVisit(nb::module_ &Py) {
       .def_prop_ro("functions", [](VisitRef &V) { return wrapAll(V.S, V.now().Reach.Functions); })
       .def_prop_ro("loop", [](VisitRef &V) { return describeLoop(V.S, *V.now().CurrentLoop); })
       .def_prop_ro("edited", [](VisitRef &V) { return V.S->edited(); })
+      .def_prop_ro("question",
+                   [](VisitRef &V) -> nb::object {
+                     auto [Call, Cost, Threshold, Advised] = V.now().Question;
+                     if (!Call)
+                       return nb::none();
+                     return nb::make_tuple(wrap(V.S, Call), Cost, Threshold, Advised);
+                   })
       .def("read_only", readOnly, nb::arg(), nb::arg().none(), nb::arg())
       .def("stamps",
            [](VisitRef &V, const FunctionRef &F) {
@@ -59,11 +66,55 @@ void bindVisit(nb::module_ &Py) {
         return wrapAll(V.S, V.Result.Edited);
       });
 
+  // In the middle of inlining, LLVM's own analyses of the caller are out of date.
+  Py.def("loop_depth", [](const InstructionRef &I) {
+    DominatorTree Tree(*I->getFunction());
+    return LoopInfo(Tree).getLoopDepth(I->getParent());
+  });
+  Py.def("instruction_count", [](const FunctionRef &F) { return F->getInstructionCount(); });
   Py.def("link_builtins", [](const ModuleRef &M, BytesView Library, Text Name) {
     M.S->editModule("link a library");
     M.S->Now.FAM->clear(); // The linker replaces functions.
     linkBuiltins(*M, Library, Name);
   });
+}
+
+/// Calls `Own`, and has `graphpm/llvm/misuse.py` explain arguments of the wrong kind or number.
+nb::object explaining(nb::handle Own, Text Name, const nb::tuple &Given, const nb::dict &Named) {
+  if (PyObject *Result = PyObject_Call(Own.ptr(), Given.ptr(), Named.ptr()))
+    return nb::steal(Result);
+  nb::python_error Problem;
+  if (Problem.matches(PyExc_TypeError))
+    nb::module_::import_("graphpm.llvm.misuse")
+        .attr("explain")(Problem.value(), Name, Given, Named);
+  throw Problem;
+}
+
+/// Of a class or a module. Getters take no arguments, so reading costs nothing more.
+void explainMisuse(nb::handle Home, Text Prefix) {
+  auto Property = nb::module_::import_("builtins").attr("property");
+  for (auto [Key, Member] : nb::cast<nb::dict>(Home.attr("__dict__").attr("copy")())) {
+    std::string Short = nb::cast<std::string>(Key), Name = Prefix + Short;
+    StringRef Kind = Py_TYPE(Member.ptr())->tp_name;
+    auto Method = [&](nb::handle Own) {
+      return nb::cpp_function(
+          [Own = Own.inc_ref(), Name](nb::handle Self, nb::args Given, nb::kwargs Named) {
+            return explaining(Own, Name, nb::tuple(nb::make_tuple(Self) + Given), Named);
+          },
+          nb::is_method(), nb::name(Short.c_str()));
+    };
+    if (nb::handle Own = Member; Kind.ends_with("nb_func"))
+      Home.attr(Key) = nb::cpp_function(
+          [Own = Own.inc_ref(), Name](nb::args Given, nb::kwargs Named) {
+            return explaining(Own, Name, Given, Named);
+          },
+          nb::name(Short.c_str()));
+    else if (Kind.ends_with("nb_method") && Name != "Operands.__getitem__" &&
+             (Short[0] != '_' || StringRef(Short).ends_with("item__") || Short == "__contains__"))
+      Home.attr(Key) = Method(Member);
+    else if (Kind == "property" && !Member.attr("fset").is_none())
+      Home.attr(Key) = Property(Member.attr("fget"), Method(Member.attr("fset")));
+  }
 }
 
 } // namespace
@@ -98,12 +149,30 @@ void bindIR(nb::module_ &Py) {
   translate<Misuse>(nb::module_::import_("graphpm.errors").attr("Error"));
   nb::module_ Classes = nb::steal<nb::module_>(PyModule_New("graphpm.ir"));
   Py.attr("ir") = Classes;
+  bindTypes(Classes);
   bindValues(Classes);
+  bindConstants(Classes);
   bindAttributes(Classes);
+  bindMetadata(Classes);
   bindCode(Classes);
+  bindDetails();
   bindGlobals(Classes);
+  bindSymbols();
+  bindDebugInfo();
+  bindUtilities();
   bindBuilder(Classes);
-  bindAnalyses(Py);
+  bindOpened(Py);
+  bindJIT(Py);
+  for (auto [Name, Class] : nb::dict(Classes.attr("__dict__")))
+    if (Class.is_type())
+      explainMisuse(Class, nb::cast<std::string>(Name) + ".");
+  nb::module_ Queries = nb::steal<nb::module_>(PyModule_New("graphpm.llvm._native"));
+  bindAnalyses(Queries);
+  bindEvolution(Queries);
+  explainMisuse(Queries, "");
+  for (auto [Name, Query] : nb::dict(Queries.attr("__dict__")))
+    if (PyCallable_Check(Query.ptr()))
+      Py.attr(Name) = Query;
   bindVisit(Py);
 }
 

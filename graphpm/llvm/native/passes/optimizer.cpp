@@ -1,6 +1,7 @@
 #include "optimizer.h"
 
 #include "control_flow.h"
+#include "inlining.h"
 #include "opt_options.h"
 #include "position.h"
 
@@ -81,6 +82,7 @@ struct Optimizer::State {
   PassInstrumentationCallbacks Callbacks;
   PassBuilder Builder;
   std::optional<ExtensionPoints> Points;
+  std::optional<InliningPolicy> Policy;
   Origins Guards;
   LoopAnalysisManager LAM;
   FunctionAnalysisManager FAM;
@@ -132,6 +134,9 @@ Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine
                                     S->Guards);
   if (S->Watcher.passCount())
     S->Watcher.attach(S->Callbacks);
+  for (unsigned Pass = 0; Pass != S->Watcher.passCount() && !S->Policy; ++Pass)
+    if (const std::string &Text = S->Watcher.text(Pass); S->Python.isPolicy(Text))
+      S->Policy.emplace(S->Python, Text, S->MAM, S->Callbacks);
 }
 
 Optimizer::~Optimizer() = default;
@@ -146,6 +151,7 @@ std::vector<PassRecord> Optimizer::run(Module &M, const std::vector<Slice> &Slic
   for (Function &F : M)
     if (Only && !Only->contains(&F))
       S->Watcher.Skipped[&F] = true;
+  SaveAndRestore Outer(InliningPolicy::Running, S->Policy ? &*S->Policy : nullptr);
   SaveAndRestore Unwatched(S->Watcher.Asked, Asked);
   inPasses(/*CodeGeneration=*/false, [&] {
     RemarkScope Remarks(M.getContext(), Asked);

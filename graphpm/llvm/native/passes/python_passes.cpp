@@ -161,6 +161,12 @@ void PythonPasses::attach(std::vector<PythonPass> Declared, PassBuilder &Builder
   Register((LoopPassManager *)nullptr);
 }
 
+bool PythonPasses::isPolicy(StringRef Text) const {
+  return any_of(Passes, [&](const PythonPass &Pass) {
+    return Pass.IsPolicy && Pass.Name == Text.split('<').first;
+  });
+}
+
 Visit PythonPasses::visit() const {
   Visit Given;
   Given.MAM = MAM;

@@ -13,6 +13,7 @@ namespace graphpm {
 struct PythonPass {
   std::string Name, Scope;
   bool Required;
+  bool IsPolicy = false; // It does nothing where it stands: see inlining.h.
 };
 
 struct Outcome {
@@ -30,6 +31,8 @@ public:
 
   void attach(std::vector<PythonPass> Declared, llvm::PassBuilder &Builder,
               llvm::ModuleAnalysisManager &MAM, llvm::FunctionAnalysisManager &FAM);
+
+  bool isPolicy(llvm::StringRef Text) const;
 
   /// A visit to the whole module, unless the caller narrows it.
   Visit visit() const;

@@ -1,5 +1,7 @@
 #include "excerpt.h"
 
+#include "skeleton.h"
+
 #include "module.h"
 #include "regions/debug_nodes.h"
 

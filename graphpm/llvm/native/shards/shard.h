@@ -68,6 +68,7 @@ struct SplitPlan {
   std::string Preamble; // Assembly that every shard needs.
   /// Each compile unit is whole in one shard. Otherwise the join merges their parts.
   bool WholeUnits = false;
+  bool ForPython = false; // Its passes may read the members of debug types.
 };
 
 using Renames = std::vector<std::pair<std::string, std::string>>;

@@ -60,8 +60,9 @@ bool LentMetadata::walk() {
 
     if (auto *Unit = dyn_cast<DICompileUnit>(Node))
       prune(*Unit);
-    // Passes ask for the size of a type at most, and the parent still has its members.
-    if (Composite && Composite->isDistinct() && !Composite->isVector() && !Parent.Plan.ForCode)
+    // LLVM's passes ask for the size of a type at most, and the parent still has its members.
+    if (Composite && Composite->isDistinct() && !Composite->isVector() && !Parent.Plan.ForCode &&
+        !Parent.Plan.ForPython)
       swap(*Node, Composite->getRawElements(), nullptr);
 
     for (unsigned I = 0; I != Node->getNumOperands(); ++I) {

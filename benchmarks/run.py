@@ -14,7 +14,7 @@ from pathlib import Path
 import busy_passes
 import programs
 from builds import native, relink
-from busy_passes import churn, visit_all
+from busy_passes import churn, print_all, visit_all
 from candidates import candidates
 from edits import edits, edits_with_debug_info
 from fidelity import debug_size, same_code, same_kernel
@@ -178,8 +178,29 @@ def python(out: Path, rounds: int) -> None:
     race.report_speed("ten seconds of Python, on two workers", "two", "one worker", 1.6)
 
 
+def printing(out: Path, rounds: int) -> None:
+    merged = gp.link(programs.gtest_inputs("-g"), passes="", emit="bc").module
+    runs = [gp.Pipeline(print_all).run(merged).records["print-all"][0] for _ in range(rounds)]
+    each, whole = sorted(runs, key=lambda run: run[0] / run[1])[rounds // 2]
+    figures = f"{each / whole:.1f}x the time; {each:.2f} s against {whole:.2f} s"
+    job = "str() of each instruction of gtest with -g"
+    report(job, "str() of the module", figures, "at most 5x", each <= 5 * whole)
+
+
 _JOBS = (
-    *(link, other_links, optimize, compile_, many, python, cluster, scaling, relink, native),
+    *(
+        link,
+        other_links,
+        optimize,
+        compile_,
+        many,
+        python,
+        printing,
+        cluster,
+        scaling,
+        relink,
+        native,
+    ),
     *(edits, edits_with_debug_info, candidates),
     *(all_targets, small_workers, gold, linux, cargo, planning),
     *(boot, same_code, same_kernel, debug_size),

@@ -45,7 +45,10 @@ def test_flags_are_read_and_set_as_llvm_writes_them(line, flags):
 
 
 def test_a_flag_that_does_not_fit_is_refused():
-    for flags, cause in ((["nnan"], "'add' cannot have the flag 'nnan'"), (["atomic"], "changed")):
+    for flags, cause in (
+        (["nnan"], "'add' cannot have the flag 'nnan'"),
+        (["atomic"], "follows from"),
+    ):
         with pytest.raises(gp.Error, match=cause):
             ir = function_of("%r = add i32 %n, 1")
             apply(ir, lambda module, flags=flags: setattr(first(module), "flags", flags))

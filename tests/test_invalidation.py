@@ -220,14 +220,18 @@ def test_the_audit_passes_honest_claims(loops):
     everything = [getattr(analyses, name) for name in analyses.__all__ if name.islower()]
     everything.remove(analyses.call_graph)
 
-    @gp.function_pass(requires=everything, preserves=[gp.CFG])
-    def honest(fn, aliases, frequencies, dominators, loops, post_dominators, trip_counts):
+    @gp.function_pass(requires=[analyses.loops], preserves=[gp.CFG])
+    def honest(fn, loops):
         gp.emit(len(loops))
         fn.attributes["runs"] = str(
             int(fn.attributes["runs"]) + 1 if "runs" in fn.attributes else 1
         )
 
-    result = gp.Pipeline("default<O2>").extended(peephole=honest).run(loops, audit=True)
+    readers = [
+        gp.function_pass(name=f"read-{one.name}", requires=[one])(lambda fn, result: False)
+        for one in everything
+    ]
+    result = gp.Pipeline("default<O2>").extended(peephole=[*readers, honest]).run(loops, audit=True)
     assert max(result.records["honest"]) == 3
 
 

@@ -2,7 +2,7 @@ import re
 import time
 
 import pytest
-from support import run, shard_count, tool
+from support import graphpm, run, shard_count, tool
 
 import graphpm as gp
 from graphpm.passes.tree import leaves
@@ -64,8 +64,76 @@ def test_bad_edits():
         base.without("newgvn")
     with pytest.raises(gp.Error, match="only 1 of 'gvn'"):
         base.without("gvn", occurrence=1)
-    with pytest.raises(gp.Error, match="'globaldce' is a module pass"):
-        base.inserting("globaldce", after="gvn")
+    with pytest.raises(gp.Error, match="unknown pass 'globaldec'"):
+        base.inserting("globaldec", after="gvn")
+    for text, message in (
+        ("sroa,without<sroa>,gvn", "edits must come last"),
+        ("sroa,without<sroa#first>", "needs an occurrence"),
+        ("sroa,without<sroa>(gvn)", "takes no passes"),
+        ("sroa,gvn,move-after<gvn>(sroa)", "needs two single passes"),
+        ("sroa,gvn,move-after<gvn#0>(gvn#0)", "cannot be moved there"),
+    ):
+        with pytest.raises(gp.Error, match=message):
+            gp.Pipeline(text)
+
+
+NEST = "cgscc(function(sroa,loop(indvars,loop-deletion),dce))"
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [
+        ("loop-idiom", "cgscc(function(sroa,loop(indvars,loop-idiom,loop-deletion),dce))"),
+        ("licm", "cgscc(function(sroa,loop(indvars),loop-mssa(licm),loop(loop-deletion),dce))"),
+        ("gvn", "cgscc(function(sroa,loop(indvars),gvn,loop(loop-deletion),dce))"),
+        ("inline", "cgscc(function(sroa,loop(indvars)),inline,function(loop(loop-deletion),dce))"),
+        (
+            "gvn,globaldce",
+            "cgscc(function(sroa,loop(indvars),gvn)),globaldce,"
+            "cgscc(function(loop(loop-deletion),dce))",
+        ),
+    ],
+)
+def test_a_pass_of_any_scope_splits_the_nest_around_it(loops, new, expected):
+    edited = gp.Pipeline(NEST).inserting(new, after="indvars")
+    assert edited.expand() == gp.Pipeline(expected).expand()
+    theirs = tool("opt", f"-passes={expected}", loops, "-o", "-").stdout
+    assert edited.run(loops, schedule="serial").data == theirs
+
+
+def test_a_nest_that_was_split_closes_again_with_all_its_settings(c_module):
+    pipeline = gp.Pipeline("default<Oz>").inserting("no-op-module", after="licm")
+    closed = pipeline.without("no-op-module").replacing(
+        "sroa", "no-op-function,sroa<modify-cfg>", occurrence=1
+    )
+    assert (
+        closed.run(c_module, schedule="serial").data
+        == tool("opt", "-Oz", c_module, "-o", "-").stdout
+    )
+
+
+def test_an_edited_pipelines_text_runs_the_same(loops):
+    pipeline = gp.Pipeline("default<O2>").extended(peephole="instsimplify", triple="x86_64")
+    edited = pipeline.without("require<globals-aa>").inserting("globaldce", after="gvn")
+    assert str(edited) == (
+        "default<O2>,at<peephole;x86_64>(instsimplify),without<require<globals-aa>>,"
+        "after<gvn>(globaldce)"
+    )
+    assert gp.Pipeline(str(edited)) == edited
+    assert graphpm("opt", f"-passes={edited}", loops).stdout == edited.run(loops).data
+    assert gp.Pipeline("sroa,dce,dce,without<2:dce>") == gp.Pipeline("sroa,dce,dce").without(
+        "2:dce"
+    )
+
+
+def test_new_passes_run_under_their_neighbours_condition():
+    is_hot = gp.function_analysis(name="is-hot")(lambda fn: fn.name == "hot")
+    never = gp.module_analysis(name="never")(lambda module: False)
+    for condition, left in ((is_hot, 1), (never, 2)):
+        edited = gp.Pipeline(gp.when(condition, "dce", "adce")).inserting(
+            "sroa,globaldce", after="dce"
+        )
+        assert str(edited.run(gp.Module(SLOTS)).module).count("alloca") == left
 
 
 @gp.function_pass(preserves=[gp.CFG])

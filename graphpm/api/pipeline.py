@@ -16,16 +16,17 @@ from graphpm.llvm.options import parse_llvm_options
 from graphpm.llvm.source import Source, StrPath
 from graphpm.llvm.target import Target
 from graphpm.observe.unused import report_never_fired
-from graphpm.passes import registry
 from graphpm.passes.points import point_named
-from graphpm.passes.tree import Pass, leaves, parse
+from graphpm.passes.tree import Pass, parse
 from graphpm.pipeline import expansion, node_ids
-from graphpm.pipeline.recipe import Edit, Extension, Recipe, adapted, parsed
+from graphpm.pipeline.editing import MOVES, Edit
+from graphpm.pipeline.recipe import Extension, Recipe, adapted, parsed
+from graphpm.pipeline.text import resolve, split, text_of
 from graphpm.python_passes.builtins import link_builtin_bitcode, read_library
 from graphpm.python_passes.catalog import Catalog
-from graphpm.python_passes.control import Piece, as_configured
+from graphpm.python_passes.control import Piece
 from graphpm.python_passes.declare import Declared, PythonPass
-from graphpm.python_passes.plugins import Plugin, installed, load
+from graphpm.python_passes.plugins import Plugin, load
 from graphpm.tasks.job import graph_of
 
 
@@ -63,15 +64,33 @@ class Pipeline:
             if isinstance(one, PythonPass)
             for point in one.at
         )
-        texts, catalog = _resolve(passes, [*declared, link_builtin_bitcode])
-        if len(texts) > 1:
-            texts = [adapted(parsed(text), catalog) for text in texts]
+        catalog = Catalog([*declared, link_builtin_bitcode])
         options = parse_llvm_options(_several(llvm_options, "options"))
-        self._recipe = Recipe(
-            ",".join(texts), catalog, (), offered, libraries, tuple(native), options
-        )
-        self._by_id: frozenset[str] = frozenset()  # The names of the passes that were edited so.
+        empty = Recipe("", catalog, (), offered, libraries, tuple(native), options)
+        self._recipe = _with_passes(empty, passes)
+        self._by_id = _numbered(self._recipe)  # The names of the passes that were edited so.
         expansion.validate(self._recipe)
+
+    @classmethod
+    def from_graph(
+        cls,
+        graph: "Graph | StrPath",
+        *,
+        plugins: Iterable[Plugin] = (),
+        builtin_bitcode: Iterable[StrPath] = (),
+        llvm_options: Iterable[str] = (),
+    ) -> "Pipeline":
+        """The pipeline of a graph, or of a graph's file, that you have edited or built.
+
+        Only its passes and its order edges count. docs/graphs.md has the rules.
+        """
+        from graphpm.api.from_graph import recipe_of  # A small run does without networkx.
+
+        given = cls(plugins=plugins, builtin_bitcode=builtin_bitcode, llvm_options=llvm_options)
+        recipe = recipe_of(
+            graph, given._recipe, lambda base, text: cls._of(base)._with_text(text)._recipe
+        )
+        return cls._of(recipe, _numbered(recipe))
 
     def extended(self, *, triple: str = "", **points: Piece | Sequence[Piece]) -> "Pipeline":
         """With passes at extension points, as in `extended(optimizer_last=census)`.
@@ -81,7 +100,7 @@ class Pipeline:
         recipe = self._recipe
         for name, given in points.items():
             pieces = [given] if isinstance(given, Piece) else given
-            texts, catalog = _resolve(pieces, recipe.catalog.members)
+            texts, catalog = resolve(pieces, recipe.catalog.members)
             added = tuple(Extension(point_named(name), text, triple) for text in texts)
             recipe = replace(recipe, catalog=catalog, extensions=recipe.extensions + added)
         for name in sorted(self._by_id):  # Extensions go in first, and edits count occurrences.
@@ -115,20 +134,15 @@ class Pipeline:
             raise Error(f"occurrences count from zero, and {occurrence} is none")
         if not isinstance(name, str):
             raise Error(f"an edit takes a pass's name or its id in the graph, not {name!r}")
-        recipe, by_id = self._recipe, self._by_id
-        if node_ids.is_id(name):
-            if occurrence is not None:
-                raise Error(f"'{name}' is one pass already, so it takes no occurrence")
-            name, occurrence = node_ids.resolve(name, recipe, _target(None))
-            by_id |= {name}
-        texts, catalog = _resolve(passes, recipe.catalog.members)
-        edit = Edit(action, str(name), -1 if occurrence is None else occurrence, ",".join(texts))
-        return self._of(replace(recipe, catalog=catalog, edits=(*recipe.edits, edit)), by_id)
+        texts, catalog = resolve(passes, self._recipe.catalog.members)
+        edit = Edit(action, name, -1 if occurrence is None else occurrence, ",".join(texts))
+        recipe = _with_edit(replace(self._recipe, catalog=catalog), edit)
+        by_id = {recipe.edits[-1].name} if node_ids.is_id(name) else set()
+        return self._of(recipe, self._by_id | by_id)
 
     def _with_text(self, text: str) -> "Pipeline":
         """Other passes, with the same plugins and extensions."""
-        texts, catalog = _resolve([text], self._recipe.catalog.members)
-        return self._of(replace(self._recipe, text="".join(texts), catalog=catalog, edits=()))
+        return self._of(_with_passes(self._recipe, [text]))
 
     @classmethod
     def _of(cls, recipe: Recipe, by_id: frozenset[str] = frozenset()) -> "Pipeline":
@@ -202,20 +216,27 @@ class Pipeline:
         return notebook.frame(self.graph())
 
     def __str__(self) -> str:
-        return self._recipe.text
+        return text_of(self._recipe)
 
     def __repr__(self) -> str:
+        if any(edit.action in MOVES for edit in self._recipe.edits):  # No method makes those.
+            return f"Pipeline({str(self)!r})"
         extended = "".join(
             f".extended({one.point.replace('-', '_')}={one.text!r})"
             for one in self._recipe.attached
         )
-        return f"Pipeline({str(self)!r}){extended}{''.join(map(_as_call, self._recipe.edits))}"
+        edits = "".join(map(_as_call, self._recipe.edits))
+        return f"Pipeline({self._recipe.text!r}){extended}{edits}"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pipeline) and self._recipe == other._recipe
 
     def __hash__(self) -> int:
         return hash(self._recipe)
+
+
+def _numbered(recipe: Recipe) -> frozenset[str]:
+    return frozenset(edit.name for edit in recipe.edits if edit.occurrence >= 0)
 
 
 def _as_call(edit: Edit) -> str:
@@ -241,16 +262,32 @@ def target_and_options(emit: str, options: CompileArguments) -> tuple[Target, Op
     return target, Options.of(options)
 
 
-def _resolve(pieces: Iterable[Piece], known: Iterable[Declared]) -> tuple[list[str], Catalog]:
-    """Each piece's text, and a catalog that has its passes. Installed ones are found by name."""
-    members, texts = list(known), []
-    for configured in map(as_configured, pieces):
-        members += configured.declared
-        texts.append(configured.text)
-    tables = {member.name for member in members}, registry.passes(), registry.ADAPTORS
-    for name in dict.fromkeys(leaf.item.name for text in texts for leaf in leaves(parsed(text))):
-        members += [] if any(name in table for table in tables) else installed(name)
-    return [text for text in texts if text], Catalog(members)
+def _with_passes(recipe: Recipe, passes: Sequence[Piece]) -> Recipe:
+    """Other passes and edits, with the same plugins and extensions."""
+    texts, catalog = resolve(passes, recipe.catalog.members)
+    texts, changes = split(texts, catalog.passes)
+    if len(texts) > 1:
+        texts = [adapted(parsed(text), catalog) for text in texts]
+    added = tuple(one for one in changes if isinstance(one, Extension))
+    recipe = replace(
+        recipe,
+        text=",".join(texts),
+        catalog=catalog,
+        extensions=recipe.extensions + added,
+        edits=(),
+    )
+    for edit in (one for one in changes if isinstance(one, Edit)):
+        recipe = _with_edit(recipe, edit)
+    return recipe
+
+
+def _with_edit(recipe: Recipe, edit: Edit) -> Recipe:
+    if node_ids.is_id(edit.name):
+        if edit.occurrence >= 0:
+            raise Error(f"'{edit.name}' is one pass already, so it takes no occurrence")
+        name, occurrence = node_ids.resolve(edit.name, recipe, _target(None))
+        edit = edit._replace(name=name, occurrence=occurrence)
+    return replace(recipe, edits=(*recipe.edits, edit._replace(name=f"{edit.name}")))
 
 
 def _several(given: Iterable[Item], what: str) -> Iterable[Item]:

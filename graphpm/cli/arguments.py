@@ -85,9 +85,14 @@ def parse(words: list[str]) -> argparse.Namespace:
     arguments = commands[name].parse_intermixed_args(rest, known)
     if len({word for word in rest if word[1:] in LEVELS and word[0] == "-"}) > 1:
         commands[name].error("give one optimization level")
-    if name != "link" and arguments.level and arguments.passes is not None:
-        commands[name].error(f"give -{arguments.level} or -passes, not both")
+    if name != "link" and arguments.level and has_pipeline(arguments):
+        other = "--graph" if arguments.passes is None else "-passes"
+        commands[name].error(f"give -{arguments.level} or {other}, not both")
     return arguments
+
+
+def has_pipeline(arguments: argparse.Namespace) -> bool:
+    return arguments.passes is not None or arguments.graph is not None
 
 
 def parse_flags(words: Sequence[str], variable: str) -> argparse.Namespace:
@@ -131,6 +136,18 @@ def _needs_value(name: str) -> bool:
     from graphpm.llvm import options  # It loads LLVM, which most compiles do without.
 
     return options.needs_value(name)
+
+
+def _names(text: str) -> list[str]:
+    """Split at the commas that are not in brackets, as those of `max(int, int)` are."""
+    names = [""]
+    for part in text.split(","):
+        is_open = any(names[-1].count(one) > names[-1].count(other) for one, other in ("()", "<>"))
+        if is_open and not names[-1].endswith(("operator<", "operator<<", "operator<=")):
+            names[-1] += f",{part}"
+        else:
+            names.append(part)
+    return names[1:]
 
 
 def size_in_bytes(text: str) -> int:
@@ -239,8 +256,11 @@ def _pipeline(parser: _Parser, meaning: str) -> None:
 
 
 def _passes(parser: _Parser) -> None:
-    parser.add_argument("--passes", "-passes", "-p", "--p", metavar="TEXT",
-                        help="a pipeline in opt's syntax")  # fmt: skip
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--passes", "-passes", "-p", "--p", metavar="TEXT",
+                       help="a pipeline in opt's syntax")  # fmt: skip
+    group.add_argument("--graph", "-graph", metavar="FILE.json",
+                       help="a pipeline as a graph, which `graphpm graph` writes")  # fmt: skip
     _plugins(parser)
     parser.option("passes-ep-NAME", metavar="TEXT", help="passes for an extension point")
     parser.option("link-builtin-bitcode", action="append", default=[], metavar="FILE",
@@ -285,7 +305,7 @@ def _running(parser: _Parser) -> None:
     parser.option("trace", metavar="FILE.json|DIR/", help="write a trace in Chrome's format")
     parser.option("time-passes", action="store_true", help="print where the time went")
     parser.option("report", metavar="FILE.html|DIR/", help="write a page about the run")
-    parser.option("follow", type=lambda text: text.split(","), action="extend", default=[],
+    parser.option("follow", type=_names, action="extend", default=[],
                   metavar="FUNCTION,...", help="that page shows each change to these")  # fmt: skip
     parser.option("instrumentation", metavar="FILE.py:NAME",
                   help="a subclass of graphpm.Instrumentation")  # fmt: skip

@@ -89,7 +89,7 @@ def _is_folder(path: str) -> bool:
 def _opt(arguments: Namespace, options: RunArguments) -> Trace | None:
     names, output, emit = arguments.inputs or ["-"], arguments.output, arguments.emit or "bc"
     level = arguments.level
-    pipeline = pipeline_of(arguments, f"default<{level}>" if level else arguments.passes or "")
+    pipeline = chosen_pipeline(arguments, f"default<{level}>" if level else "")
     if alone := set(arguments.load) - set(arguments.load_pass_plugin):
         raise Error(f"{min(alone)}: -load is for the legacy pass manager; give -load-pass-plugin")
     if arguments.print_pipeline_passes:
@@ -144,9 +144,7 @@ def _link(arguments: Namespace, options: RunArguments) -> Trace:
         _inputs(arguments.inputs),
         None if arguments.output == "-" else arguments.output,
         level=level,
-        passes=pipeline_of(
-            arguments, f"lto<{level}>" if arguments.passes is None else arguments.passes
-        ),
+        passes=chosen_pipeline(arguments, f"lto<{level}>"),
         pre_link_passes=arguments.pre_link_passes,
         emit=emit,
         link_args=arguments.link_args,
@@ -168,7 +166,7 @@ def _graph(arguments: Namespace, options: RunArguments) -> Trace | None:
         raise Error("only the .html page can compare two pipelines")
     check_writable(arguments.output)
     default = f"default<{arguments.level or 'O2'}>"
-    pipeline = pipeline_of(arguments, default if arguments.passes is None else arguments.passes)
+    pipeline = chosen_pipeline(arguments, default)
     trace = None
     if arguments.inputs:
         results = pipeline.run_all(_inputs(arguments.inputs), **_for_target(arguments, options))
@@ -187,13 +185,26 @@ def _graph(arguments: Namespace, options: RunArguments) -> Trace | None:
     return trace
 
 
+def chosen_pipeline(arguments: Namespace, default: str) -> Pipeline:
+    """That of -passes or --graph, if one is given."""
+    if arguments.graph is not None:
+        return _extended(Pipeline.from_graph(arguments.graph, **_beside(arguments)), arguments)
+    return pipeline_of(arguments, default if arguments.passes is None else arguments.passes)
+
+
 def pipeline_of(arguments: Namespace, text: str) -> Pipeline:
-    pipeline = Pipeline(
-        text,
-        plugins=arguments.load_pass_plugin,
-        builtin_bitcode=arguments.link_builtin_bitcode,
-        llvm_options=arguments.llvm_options,
-    )
+    return _extended(Pipeline(text, **_beside(arguments)), arguments)
+
+
+def _beside(arguments: Namespace) -> dict[str, Any]:
+    return {
+        "plugins": arguments.load_pass_plugin,
+        "builtin_bitcode": arguments.link_builtin_bitcode,
+        "llvm_options": arguments.llvm_options,
+    }
+
+
+def _extended(pipeline: Pipeline, arguments: Namespace) -> Pipeline:
     for point, passes in arguments.extensions:
         pipeline = pipeline.extended(**{point_named(point): passes})
     return pipeline

@@ -20,7 +20,8 @@ from graphpm.llvm import _native
 from graphpm.llvm.source import Source, StrPath
 from graphpm.llvm.target import Target
 from graphpm.observe.instrumentation import Instrumentation
-from graphpm.pipeline.recipe import Edit, Extension, Recipe
+from graphpm.pipeline.editing import Edit
+from graphpm.pipeline.recipe import Extension, Recipe
 from graphpm.plan.schedule import SCHEDULES
 from graphpm.python_passes.builtins import link_builtin_bitcode
 from graphpm.python_passes.catalog import Catalog

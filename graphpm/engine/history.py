@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from graphpm.graph.build import about_graph
 from graphpm.graph.dag import Graph
 from graphpm.llvm.target import Target
 from graphpm.pipeline.expansion import expand
@@ -32,5 +33,5 @@ def graph_from(recipe: Recipe, target: Target, spans: Iterable[Span]) -> Graph:
     from graphpm.graph.recorded import recorded_graph  # So does this.
 
     runs = (run for span in spans for run in span.passes)
-    about = {"pipeline": recipe.text, "triple": target.triple, "role": recipe.role}
+    about = about_graph(recipe, target) | {"role": recipe.role}
     return recorded_graph(expand(recipe, target), recipe.catalog, runs, **about)

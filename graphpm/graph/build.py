@@ -11,17 +11,29 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 from graphpm.graph.dag import Dag, Graph
+from graphpm.llvm.target import Target
 from graphpm.passes import facts, registry
 from graphpm.passes.tree import Leaf, Pass, leaves
+from graphpm.pipeline.recipe import Recipe
+from graphpm.pipeline.text import PipelineText
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.declare import CFG
 from graphpm.python_passes.llvm_analyses import BUILT_IN
 from graphpm.serialization.versions import GRAPH
 
 
-def planned_graph(passes: Sequence[Pass], catalog: Catalog, **about: str) -> Dag:
+def about_graph(recipe: Recipe, target: Target) -> dict[str, Any]:
+    """A graph's own attributes, from which its pipeline can be found again."""
+    options = [f"-{name}={value}" if value else f"-{name}" for name, value in recipe.llvm_options]
+    more = {"llvm_options": options, "attached": sorted({one.text for one in recipe.offered})}
+    given = {key: value for key, value in more.items() if value}
+    return {"pipeline": PipelineText.of(recipe), "triple": target.triple, **given}
+
+
+def planned_graph(passes: Sequence[Pass], catalog: Catalog, **about: Any) -> Dag:
     """What the passes may require and invalidate: LLVM's by the table of observations, and
     Python's by their declarations."""
     planner = _Planner(graph := Dag(), catalog, edges="may", **about)

@@ -28,7 +28,7 @@ class PipelineSpec(NamedTuple):
     python: Sequence[tuple[str, str, bool, bool]] = ()
     plugins: Sequence[str] = ()
     link_time: str = ""
-    edits: Sequence[tuple[str, str, int, str]] = ()
+    edited: tuple[Sequence[str], str | None, Sequence[tuple[str, str]]] = ((), None, ())
     tuning: Sequence[str] | None = None
     profile: tuple[str, str] = ("", "")
     opt_options: Sequence[tuple[str, str]] = ()

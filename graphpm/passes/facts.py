@@ -119,6 +119,11 @@ LOOP_FORM = frozenset({"loop-simplify", "lcssa"})
 REMOVES_LIFETIMES = "stack-coloring"
 
 NEED_MEMORY_SSA = frozenset({"licm", "lnicm"})
+# Loop passes that cannot share an adaptor with those, as they do not keep it up to date.
+DROP_MEMORY_SSA = frozenset(
+    """canon-freeze loop-bound-split loop-idiom-vectorize loop-interchange loop-unroll-and-jam
+       loop-unroll-full loop-versioning-licm""".split()
+)
 EDIT_CALLERS = frozenset({"argpromotion"})  # And so reach beyond the SCC that they run on.
 DROP_DEAD_CODE = frozenset({"globaldce"})
 # After the last of these, no pass has a use for a copy of another module's function.

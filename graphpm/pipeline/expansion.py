@@ -14,6 +14,7 @@ from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.passes import registry
 from graphpm.passes.tree import Pass, leaves, parse
+from graphpm.pipeline.editing import Unmatched
 from graphpm.pipeline.recipe import Extension, Recipe
 from graphpm.python_passes.builtins import link_builtin_bitcode
 
@@ -22,10 +23,9 @@ from graphpm.python_passes.builtins import link_builtin_bitcode
 def expand(recipe: Recipe, target: Target) -> tuple[Pass, ...]:
     """Targets add passes of their own, so the answer depends on `target`."""
     try:
-        described = _native.describe(recipe.for_llvm(target.triple), target, recipe.library_options)
-    except _native.LLVMError as problem:
+        passes = recipe.describe(target)
+    except (_native.LLVMError, Unmatched) as problem:
         raise Error(_explain(str(problem), recipe)) from None
-    passes = tuple(map(_convert, described))
     if any(leaf.item.text.startswith("machine-function") for leaf in leaves(passes)):
         raise Error("machine passes cannot run in an IR pipeline; code generation runs its own")
     if any(declared.is_policy for declared in recipe.catalog.passes.values()):
@@ -86,16 +86,6 @@ def _accepts(triple: str, recipe: Recipe) -> bool:
     except Error:
         return False
     return True
-
-
-def _convert(node: _native.PassNode) -> Pass:
-    return Pass(
-        node.text,
-        tuple(map(_convert, node.children)),
-        node.scope,
-        node.point or None,
-        node.guard or None,
-    )
 
 
 def _explain(problem: str, recipe: Recipe) -> str:

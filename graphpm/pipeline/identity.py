@@ -64,7 +64,7 @@ def only_edits_ir(recipe: Recipe) -> bool:
             declared.cache and not declared.hooks if declared else item.name in facts.ONLY_EDIT_IR
         )
 
-    texts = (recipe.text, *(e.text for e in recipe.attached), *(e.text for e in recipe.edits))
+    texts = (recipe.text, *(e.text for e in recipe.attached), *(e.passes for e in recipe.edits))
     return not recipe.native_plugins and all(all(map(harmless, walk(parse(t)))) for t in texts)
 
 

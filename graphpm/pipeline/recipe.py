@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 from graphpm.frozen import frozen
 from graphpm.llvm import _native
@@ -14,6 +13,8 @@ from graphpm.llvm.target import PipelineSpec, Target
 from graphpm.passes import facts, registry
 from graphpm.passes.points import PRE_BUILTIN_LINK
 from graphpm.passes.tree import Pass, leaves, parse, unparse
+from graphpm.pipeline.editing import Edit, Editor
+from graphpm.pipeline.nesting import arrangement
 from graphpm.python_passes.builtins import link_builtin_bitcode
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.declare import PythonPass
@@ -36,15 +37,6 @@ class Extension:
         return not self.triple or any(fnmatchcase(triple, self.triple + end) for end in ("", "-*"))
 
 
-class Edit(NamedTuple):
-    """editing.h explains each field."""
-
-    action: str
-    name: str
-    occurrence: int
-    text: str
-
-
 @frozen
 class Recipe:
     text: str
@@ -62,7 +54,8 @@ class Recipe:
 
     def written(self) -> Iterator[Pass]:
         """Every pass that the user has named."""
-        for text in (self.text, *(e.text for e in self.extensions), *(e.text for e in self.edits)):
+        added = (*(e.text for e in self.extensions), *(e.passes for e in self.edits))
+        for text in (self.text, *added):
             yield from _named_in(text)
 
     @cached_property
@@ -122,9 +115,30 @@ class Recipe:
 
     def load(self, module: _native.IRModule, target: Target) -> None:
         self.configure(module)
-        module.load_pipeline(self.for_llvm(target.triple), target)
+        module.load_pipeline(self.for_llvm(target), target)
 
-    def for_llvm(self, triple: str) -> PipelineSpec:
+    def describe(self, target: Target) -> tuple[Pass, ...]:
+        return _described(self.for_llvm(target), target, tuple(self.library_options))
+
+    def editor(self, target: Target) -> Editor:
+        """With its edits applied."""
+        spec, options = self._unedited(target.triple), tuple(self.library_options)
+        own = _described(spec, target, options)
+
+        def describe(text: str) -> tuple[Pass, ...]:
+            return _described(spec._replace(edited=((text,), None, ())), target, options)[
+                len(own) :
+            ]
+
+        editor = Editor(own, describe)
+        for edit in self.edits:
+            editor.apply(edit)
+        return editor
+
+    def for_llvm(self, target: Target) -> PipelineSpec:
+        return _edited(self, target) if self.edits else self._unedited(target.triple)
+
+    def _unedited(self, triple: str) -> PipelineSpec:
         passes = parsed(self.text)
         # LLVM takes a pipeline's scope from its first pass, and knows only its own passes' scopes.
         texts = [
@@ -146,16 +160,33 @@ class Recipe:
         ]
         python = [(p.name, p.scope, p.required, p.is_policy) for p in self.catalog.passes.values()]
         return PipelineSpec(
-            [*filter(None, texts)],
-            extensions,
-            python,
-            [*map(load_native, self.native_plugins)],
+            tuple(filter(None, texts)),
+            tuple(extensions),
+            tuple(python),
+            tuple(map(load_native, self.native_plugins)),
             link_time,
-            self.edits,
-            self.tuning,
-            self.profile,
-            self.opt_options,
+            tuning=self.tuning,
+            profile=self.profile,
+            opt_options=tuple(self.opt_options),
         )
+
+
+@lru_cache(maxsize=64)
+def _edited(recipe: Recipe, target: Target) -> PipelineSpec:
+    editor = recipe.editor(target)
+    edited = tuple(editor.spares), *arrangement(editor.row)
+    return recipe._unedited(target.triple)._replace(edited=edited)
+
+
+@lru_cache(maxsize=256)
+def _described(
+    spec: PipelineSpec, target: Target, options: tuple[tuple[str, str], ...]
+) -> tuple[Pass, ...]:
+    def convert(node: _native.PassNode) -> Pass:
+        children = tuple(map(convert, node.children))
+        return Pass(node.text, children, node.scope, node.point or None, node.guard or None)
+
+    return tuple(map(convert, _native.describe(spec, target, options)))
 
 
 @lru_cache(maxsize=256)

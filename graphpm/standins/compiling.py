@@ -57,6 +57,7 @@ def _own_passes(flags: Namespace, cc1: Compile) -> list[str]:
     """What the user has asked for that clang could not run here."""
     text = flags.pre_link_passes if cc1.lto else flags.passes
     found = [] if text is None else [repr(text)]
+    found += [flags.graph] if flags.graph is not None and not cc1.lto else []
     found += flags.link_builtin_bitcode
     later = LINK_TIME if cc1.lto else ()
     found += (repr(text) for point, text in flags.extensions if point_named(point) not in later)

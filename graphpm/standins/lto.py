@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from graphpm.api.options import Options
 from graphpm.cli import commands
-from graphpm.cli.arguments import parse_flags
+from graphpm.cli.arguments import has_pipeline, parse_flags
 from graphpm.cli.main import conclude
 from graphpm.engine.timeline import Progress
 from graphpm.errors import Error
@@ -40,12 +40,12 @@ def _link(lld: Lld, progress: Progress | None) -> str:
     flags.load_pass_plugin += arguments.values("load-pass-plugin")
 
     level, passes = int(arguments.last("lto-O", "2")), arguments.last("lto-newpm-passes")
-    if passes and flags.passes is not None:
-        raise Error(f"give --lto-newpm-passes, or -passes in {FLAGS}, but not both")
-    text = passes or f"lto<O{level}>" if flags.passes is None else flags.passes
-    recipe = commands.pipeline_of(flags, text)._recipe.fresh(role="link")
+    if passes and has_pipeline(flags):
+        own = "--graph" if flags.passes is None else "-passes"
+        raise Error(f"give --lto-newpm-passes, or {own} in {FLAGS}, but not both")
+    recipe = commands.chosen_pipeline(flags, passes or f"lto<O{level}>")._recipe.fresh(role="link")
     # What graphpm-cc has run already is not to be reported as never having fired.
-    pre_link = replace(recipe, text=f"lto-pre-link<O{level}>", role="pre-link")
+    pre_link = replace(recipe, text=f"lto-pre-link<O{level}>", role="pre-link", edits=())
     flags.cache_dir = flags.cache_dir or arguments.last("thinlto-cache-dir") or None
     options = Options(**commands.run_arguments(flags, progress))
 

@@ -12,6 +12,7 @@ from typing import cast
 from graphpm.api.pipeline import CompileArguments, Pipeline
 from graphpm.api.result import Module
 from graphpm.cli import commands
+from graphpm.cli.arguments import has_pipeline
 from graphpm.errors import Error
 from graphpm.llvm.options import parse_llvm_options
 from graphpm.llvm.target import LEVELS, Target
@@ -39,11 +40,14 @@ def optimize(
     flags.llvm_options = cc1.values("-mllvm")
     clangs = _as_clang_has_it(cc1, target, flags)
 
-    text = flags.pre_link_passes if cc1.lto else flags.passes
-    recipe = commands.pipeline_of(flags, cc1.pipeline if text is None else text)._recipe
-    added = clangs.extensions if text is None else ()
+    if cc1.lto:
+        own = flags.pre_link_passes is not None
+        recipe = commands.pipeline_of(flags, flags.pre_link_passes if own else cc1.pipeline)._recipe
+    else:
+        own, recipe = has_pipeline(flags), commands.chosen_pipeline(flags, cc1.pipeline)._recipe
+    added = () if own else clangs.extensions
     recipe = replace(recipe, tuning=cc1.tuning, extensions=(*recipe.extensions, *added))
-    link = replace(recipe, text=f"lto<{cc1.level}>", role="link", tuning=None)
+    link = replace(recipe, text=f"lto<{cc1.level}>", role="link", tuning=None, edits=())
     if len(front.stdout) < SMALL and flags.schedule == "parallel" and not flags.grain:
         flags.schedule = "serial"  # So the output is the same as where clang is left to it.
     options: dict[str, object] = {

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from graphpm.errors import Error
 from graphpm.frozen import frozen
-from graphpm.graph.build import planned_graph
+from graphpm.graph.build import about_graph, planned_graph
 from graphpm.graph.dag import Dag
 from graphpm.llvm import _native, options
 from graphpm.llvm.target import Target
@@ -137,4 +137,4 @@ class Job:
 @lru_cache(maxsize=64)
 def graph_of(recipe: Recipe, target: Target) -> Dag:
     passes = expand(recipe, target)
-    return planned_graph(passes, recipe.catalog, pipeline=recipe.text, triple=target.triple)
+    return planned_graph(passes, recipe.catalog, **about_graph(recipe, target))

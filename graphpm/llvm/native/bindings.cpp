@@ -8,6 +8,7 @@
 #include "objects/join.h"
 #include "passes/opt_options.h"
 #include "position.h"
+#include "shards/fingerprint.h"
 #include "shards/import.h"
 #include "shards/shard.h"
 #include "shards/summary.h"
@@ -44,15 +45,13 @@ TargetSpec toSpec(const TargetTuple &Fields) {
 using Texts = std::vector<std::string>;
 using PipelineTuple =
     std::tuple<Texts, Extensions, std::vector<std::tuple<std::string, std::string, bool, bool>>,
-               Texts, std::string,
-               std::vector<std::tuple<std::string, std::string, int, std::string>>,
+               Texts, std::string, std::tuple<Texts, std::optional<std::string>, Extensions>,
                std::optional<Texts>, std::pair<std::string, std::string>, OptionList>;
 
 PipelineSpec toSpec(const PipelineTuple &Fields) {
   auto &[Parts, Extended, Python, Plugins, LinkTime, Edits, Tuning, Profile, OptOptions] = Fields;
   PipelineSpec Spec{Parts, Extended, {}, Plugins, LinkTime, {}, Tuning, Profile, OptOptions};
-  for (auto &[Action, Name, Occurrence, New] : Edits)
-    Spec.Edits.push_back({Action, Name, Occurrence, New});
+  std::tie(Spec.Edited.Spares, Spec.Edited.Text, Spec.Edited.Labels) = Edits;
   for (auto &[Name, Scope, Required, IsPolicy] : Python)
     Spec.Python.push_back({Name, Scope, Required, IsPolicy});
   return Spec;
@@ -284,6 +283,15 @@ void bindModule(nb::module_ &Py) {
       .def("instructions", method(+[](Module &M) { return M.getInstructionCount(); }), NoGil())
       .def("has_fewer_than", method(hasFewerThan), NoGil())
       .def("summarize", method(summarize), NoGil())
+      .def("fingerprints", method(fingerprints), NoGil())
+      .def("function_names", method(+[](Module &M) {
+             Texts Names;
+             for (llvm::Function &F : M)
+               if (!F.isDeclaration())
+                 Names.push_back(F.getName().str());
+             return Names;
+           }),
+           NoGil())
       .def("forbidden_calls", method(forbiddenCalls), NoGil())
       .def("set_cpu", method(+[](Module &M, Text CPU, Text Features) {
              llvm::codegen::setFunctionAttributes(CPU, Features, M);

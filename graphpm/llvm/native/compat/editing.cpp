@@ -5,141 +5,184 @@
 
 #include "llvm/Passes/PassBuilder.h"
 
+#include <variant>
+
 using namespace llvm;
 
 namespace graphpm {
 namespace {
 
-template <typename Manager, typename Pass> void append(Manager &To, Pass &Given) {
-  To.Passes.push_back(std::move(Given));
-}
+using OfLoop = std::unique_ptr<LoopPassManager::LoopPassConceptT>;
+using OfNest = std::unique_ptr<LoopPassManager::LoopNestPassConceptT>;
 
-template <typename Pass> void append(LoopPassManager &To, Pass &Given) {
-  constexpr bool OfNest =
-      std::is_same_v<Pass, std::unique_ptr<LoopPassManager::LoopNestPassConceptT>>;
-  To.IsLoopNestPass.push_back(OfNest);
-  if constexpr (OfNest)
-    To.LoopNestPasses.push_back(std::move(Given));
-  else
-    To.LoopPasses.push_back(std::move(Given));
-}
+/// Where each pass is held, in the order of `PassTree`. The adaptors that the inliner's wrapper
+/// makes only as it runs are described, and are held nowhere.
+struct Holders {
+  using Holder =
+      std::variant<std::monostate, std::unique_ptr<ModuleConcept> *, std::unique_ptr<SCCConcept> *,
+                   std::unique_ptr<FunctionConcept> *, OfLoop *, OfNest *>;
 
-template <typename Manager, typename Action> void forEach(Manager &Passes, Action Act) {
-  for (auto &Pass : Passes.Passes)
-    Act(Pass);
-}
+  explicit Holders(ModulePassManager &Passes) { addAll(Passes); }
 
-template <typename Action> void forEach(LoopPassManager &Manager, Action Act) {
-  unsigned Loops = 0, Nests = 0;
-  for (unsigned I = 0; I != Manager.IsLoopNestPass.size(); ++I)
-    Manager.IsLoopNestPass[I] ? Act(Manager.LoopNestPasses[Nests++])
-                              : Act(Manager.LoopPasses[Loops++]);
-}
-
-/// Each `edit` returns whether anything is left.
-struct Editor {
-  template <typename Manager> bool editAll(Manager &Passes) {
-    Manager Result;
-    forEach(Passes, [&](auto &Pass) {
-      std::string Text = printPass(*Pass, *Builder.getPassInstrumentationCallbacks());
-      bool Named =
-          StringRef(Text).take_front(Text.find_first_of("<(")) == Edit.Name || Text == Edit.Name;
-      bool Matches = Named && (Seen++ == Edit.Occurrence || Edit.Occurrence < 0);
-      std::string Guard = Guards.count(Pass.get()) ? Guards[Pass.get()] : "";
-      Matched |= Matches;
-      if (Matches && Edit.Action != "after")
-        insert(Result, Guard);
-      if (!(Matches && Edit.Action == "replace") && edit(*Pass))
-        append(Result, Pass);
-      else
-        Dropped.emplace_back(std::move(Pass)); // So that no new pass gets its address.
-      if (Matches && Edit.Action == "after")
-        insert(Result, Guard);
-    });
-    Passes = std::move(Result);
-    return !Passes.isEmpty();
+  template <typename Erased> void add(std::unique_ptr<Erased> &Pass) {
+    All.push_back(&Pass);
+    Addresses.push_back(Pass.get());
+    descend(*Pass);
   }
 
-  template <typename Manager> void insert(Manager &To, const std::string &Guard) {
-    Manager New;
-    if (Error Problem =
-            Edit.Text.empty() ? Error::success() : Builder.parsePassPipeline(New, Edit.Text))
-      throw Failure("at " + Edit.Name + ": " + toString(std::move(Problem)));
-    forEach(New, [&](auto &Pass) {
-      if (!Guard.empty())
-        Guards[Pass.get()] = Guard + (Guards[Pass.get()].empty() ? "" : "," + Guards[Pass.get()]);
-      append(To, Pass);
-    });
+  void addUnheld() { All.emplace_back(), Addresses.push_back(nullptr); }
+
+  template <typename Manager> void addAll(Manager &Passes) {
+    for (auto &Pass : Passes.Passes)
+      add(Pass);
   }
 
-  /// An adaptor holds either a manager or a single pass, which is then put in one.
-  template <typename Manager, typename Unit, typename AM, typename... Args>
-  bool editBody(Held<Unit, AM, Args...> &Body) {
-    if (!as<Manager>(*Body)) {
-      if (printPass(*Body, *Builder.getPassInstrumentationCallbacks()).find(Edit.Name) != 0)
-        return edit(*Body);
-      Manager Single;
-      append(Single, Body);
-      Body = std::make_unique<detail::PassModel<Unit, Manager, AM, Args...>>(std::move(Single));
-    }
-    return editAll(*as<Manager>(*Body));
+  void addAll(LoopPassManager &Manager) {
+    unsigned Loops = 0, Nests = 0;
+    for (unsigned I = 0; I != Manager.IsLoopNestPass.size(); ++I)
+      Manager.IsLoopNestPass[I] ? add(Manager.LoopNestPasses[Nests++])
+                                : add(Manager.LoopPasses[Loops++]);
   }
 
-  bool edit(ModuleConcept &Pass) {
+  /// An adaptor holds either a manager or a single pass.
+  template <typename Manager, typename Erased> void addBody(std::unique_ptr<Erased> &Body) {
+    auto *Passes = as<Manager>(*Body);
+    Passes ? addAll(*Passes) : add(Body);
+  }
+
+  void descend(ModuleConcept &Pass) {
     if (auto *Adaptor = as<ModuleToFunctionPassAdaptor>(Pass))
-      return editBody<FunctionPassManager>(Adaptor->Pass);
+      addBody<FunctionPassManager>(Adaptor->Pass);
     if (auto *Adaptor = as<ModuleToPostOrderCGSCCPassAdaptor>(Pass))
-      return editBody<CGSCCPassManager>(Adaptor->Pass);
+      addBody<CGSCCPassManager>(Adaptor->Pass);
     if (auto *Conditional = as<CoroConditionalWrapper>(Pass))
-      return editAll(Conditional->PM);
+      addAll(Conditional->PM);
     if (auto *Repeat = as<Fixpoint<Module>>(Pass))
-      return editAll(Repeat->Passes);
-    if (auto *Wrapper = as<ModuleInlinerWrapperPass>(Pass))
-      editAll(Wrapper->MPM), editAll(Wrapper->PM), editAll(Wrapper->AfterCGMPM);
-    return true;
+      addAll(Repeat->Passes);
+    if (auto *Wrapper = as<ModuleInlinerWrapperPass>(Pass)) {
+      Wrappers[All.size() - 1] = Wrapper;
+      addAll(Wrapper->MPM);
+      addUnheld();
+      if (Wrapper->MaxDevirtIterations)
+        addUnheld();
+      addAll(Wrapper->PM), addAll(Wrapper->AfterCGMPM);
+    }
   }
 
-  bool edit(SCCConcept &Pass) {
+  void descend(SCCConcept &Pass) {
     if (auto *Adaptor = as<CGSCCToFunctionPassAdaptor>(Pass))
-      return editBody<FunctionPassManager>(Adaptor->Pass);
-    auto *Repeat = as<DevirtSCCRepeatedPass>(Pass);
-    return !Repeat || editBody<CGSCCPassManager>(Repeat->Pass);
+      addBody<FunctionPassManager>(Adaptor->Pass);
+    if (auto *Repeat = as<DevirtSCCRepeatedPass>(Pass))
+      addBody<CGSCCPassManager>(Repeat->Pass);
   }
 
-  bool edit(FunctionConcept &Pass) {
+  void descend(FunctionConcept &Pass) {
+    if (auto *Adaptor = as<FunctionToLoopPassAdaptor>(Pass))
+      addBody<LoopPassManager>(Adaptor->Pass);
     if (auto *Repeat = as<Fixpoint<Function>>(Pass))
-      return editAll(Repeat->Passes);
-    auto *Adaptor = as<FunctionToLoopPassAdaptor>(Pass);
-    if (!Adaptor)
-      return true;
-    bool Left = editBody<LoopPassManager>(Adaptor->Pass);
-    if (auto *Body = as<LoopPassManager>(*Adaptor->Pass))
-      const_cast<bool &>(Adaptor->LoopNestMode) &= !Body->getNumLoopPasses();
-    return Left;
+      addAll(Repeat->Passes);
   }
 
   template <typename Unit>
-  bool edit(Concept<Unit, LoopAnalysisManager, LoopStandardAnalysisResults &, LPMUpdater &> &) {
+  void descend(Concept<Unit, LoopAnalysisManager, LoopStandardAnalysisResults &, LPMUpdater &> &) {}
+
+  std::vector<Holder> All;
+  std::vector<const void *> Addresses;
+  std::map<unsigned, ModuleInlinerWrapperPass *> Wrappers;
+};
+
+template <typename Manager> void moveInto(Manager &To, Holders::Holder From) {
+  To.Passes.push_back(std::move(*std::get<typename decltype(To.Passes)::value_type *>(From)));
+}
+
+void moveInto(LoopPassManager &To, Holders::Holder From) {
+  To.IsLoopNestPass.push_back(std::holds_alternative<OfNest *>(From));
+  if (To.IsLoopNestPass.back())
+    To.LoopNestPasses.push_back(std::move(*std::get<OfNest *>(From)));
+  else
+    To.LoopPasses.push_back(std::move(*std::get<OfLoop *>(From)));
+}
+
+/// Gives the two names their meaning, for as long as it has sources.
+struct Store {
+  using Elements = ArrayRef<PassBuilder::PipelineElement>;
+
+  std::optional<std::pair<unsigned, unsigned>> numbers(StringRef Name, StringRef Start) const {
+    std::pair<unsigned, unsigned> Found;
+    if (Sources.empty() || !Name.consume_front(Start) || Name.consumeInteger(10, Found.first) ||
+        !Name.consume_front(".") || Name.consumeInteger(10, Found.second))
+      return {};
+    return Found;
+  }
+
+  template <typename Manager> bool take(StringRef Name, Manager &To) {
+    auto Found = numbers(Name, "built<");
+    if (Found)
+      moveInto(To, Sources.at(Found->first).All.at(Found->second));
+    return bool(Found);
+  }
+
+  bool wrap(StringRef Name, ModulePassManager &To, Elements Inner, PassBuilder &Builder) {
+    auto Found = numbers(Name, "inliner<");
+    if (!Found)
+      return false;
+    ModuleInlinerWrapperPass &Old = *Sources.at(Found->first).Wrappers.at(Found->second);
+    ModuleInlinerWrapperPass New(Old.Params, /*MandatoryFirst=*/false, Old.IC, Old.Mode,
+                                 Old.MaxDevirtIterations);
+    New.PM.Passes.clear(); // It has an inliner of its own.
+    size_t Walk = find_if(Inner, [](auto &Each) { return Each.Name == "walk"; }) - Inner.begin();
+    check(Builder.parseModulePassPipeline(New.MPM, Inner.take_front(Walk)));
+    check(Builder.parseCGSCCPassPipeline(New.PM, Inner[Walk].InnerPipeline));
+    check(Builder.parseModulePassPipeline(New.AfterCGMPM, Inner.drop_front(Walk + 1)));
+    To.addPass(std::move(New));
     return true;
   }
 
-  const PipelineEdit &Edit;
-  PassBuilder &Builder;
-  Origins &Guards;
-  std::vector<std::shared_ptr<void>> &Dropped;
-  int Seen = 0;
-  bool Matched = false;
+  std::vector<Holders> Sources;
 };
+
+template <typename Manager> void offer(PassBuilder &Builder, std::shared_ptr<Store> Passes) {
+  Builder.registerPipelineParsingCallback(
+      [Passes](StringRef Name, Manager &To, Store::Elements) { return Passes->take(Name, To); });
+}
 
 } // namespace
 
-void applyEdit(const PipelineEdit &Edit, ModulePassManager &Passes, PassBuilder &Builder,
-               Origins &Guards, std::vector<std::shared_ptr<void>> &Dropped) {
-  Editor Walk{Edit, Builder, Guards, Dropped};
-  Walk.editAll(Passes);
-  if (!Walk.Matched)
-    throw Failure("it has " + (Walk.Seen ? "only " + std::to_string(Walk.Seen) + " of" : "no") +
-                  " '" + Edit.Name + "' to edit");
+ModulePassManager arrange(const Arrangement &Wanted, std::vector<ModulePassManager> Sources,
+                          PassBuilder &Builder, Origins &Points, Origins &Guards) {
+  ModulePassManager Result;
+  if (!Wanted.Text) {
+    for (ModulePassManager &Source : Sources)
+      Result.addPass(std::move(Source));
+    return Result;
+  }
+  auto Passes = std::make_shared<Store>();
+  for (ModulePassManager &Source : Sources)
+    Passes->Sources.emplace_back(Source);
+  offer<ModulePassManager>(Builder, Passes);
+  offer<CGSCCPassManager>(Builder, Passes);
+  offer<FunctionPassManager>(Builder, Passes);
+  offer<LoopPassManager>(Builder, Passes);
+  Builder.registerPipelineParsingCallback(
+      [Passes, &Builder](StringRef Name, ModulePassManager &To, Store::Elements Inner) {
+        return Passes->wrap(Name, To, Inner, Builder);
+      });
+  // Inside an adaptor, as LLVM would build the first pass once more just to learn its scope.
+  if (!Wanted.Text->empty())
+    check(Builder.parsePassPipeline(Result, "module(" + *Wanted.Text + ")"));
+  Passes->Sources.clear();
+
+  Points.clear(), Guards.clear();
+  Holders Made(Result);
+  if (Made.Addresses.size() != Wanted.Labels.size())
+    throw Failure("the edited pipeline has not come out as it was arranged");
+  for (auto [Address, Labels] : zip(Made.Addresses, Wanted.Labels)) {
+    if (!Labels.first.empty())
+      Points[Address] = Labels.first;
+    if (!Labels.second.empty())
+      Guards[Address] = Labels.second;
+  }
+  return Result;
 }
 
 } // namespace graphpm

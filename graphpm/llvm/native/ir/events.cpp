@@ -6,6 +6,7 @@
 #include "llvm/Demangle/Demangle.h"
 
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/set.h>
 
 using namespace llvm;
@@ -37,6 +38,16 @@ std::string definition(const EventRef &Self, Text Name) {
   if (F && !F->isDeclaration())
     F->print(OS);
   return Printed;
+}
+
+/// How often each function calls it.
+std::map<std::string, int> callersOf(const EventRef &Self, Text Name) {
+  std::map<std::string, int> Counts;
+  if (Function *F = Self.M->getFunction(Name))
+    for (Use &Each : F->uses())
+      if (auto *Call = dyn_cast<CallBase>(Each.getUser()); Call && Call->isCallee(&Each))
+        ++Counts[Call->getFunction()->getName().str()];
+  return Counts;
 }
 
 } // namespace
@@ -80,6 +91,12 @@ void bindEvents(nb::module_ &Py) {
           "print_module", [](Self E, const NameSet &Names) { return IRUnit(*E.M).text(Names); },
           NoGil())
       .def("print_definition", definition, NoGil())
+      .def("defines",
+           [](Self E, Text Name) {
+             Function *F = E.M->getFunction(Name);
+             return F && !F->isDeclaration();
+           })
+      .def("callers", callersOf)
       .def(
           "fault", [](Self E) { return E.Where.fault(); }, NoGil())
       .def("visit", visitUnit);
@@ -89,6 +106,9 @@ void bindEvents(nb::module_ &Py) {
       .def_rw("passes", &Watch::Passes)
       .def_rw("analyses", &Watch::Analyses)
       .def_rw("functions", &Watch::Functions)
+      .def_rw("everywhere", &Watch::Everywhere)
+      .def_ro("hook_seconds", &Watch::HookSeconds)
+      .def_ro("hook_cpu_seconds", &Watch::HookCpuSeconds)
       .def_rw("detail", &Watch::Detail)
       .def_rw("remarks", &Watch::Remarks)
       .def_rw("record_remarks", &Watch::RecordRemarks, nb::arg().none())

@@ -33,7 +33,7 @@ bool parse(PassBuilder &Builder, Origins &Guards, StringRef Name, PassManager<Un
   if (Inner.empty()) // LLVM is asking at which scope a pipeline that starts so belongs.
     return true;
   if (Error Problem = Builder.parsePassPipeline(
-          Repeat.Passes, OfModule ? "module(" + textOf(Inner) + ")" : textOf(Inner)))
+          Repeat.Passes, (OfModule ? "module(" : "function(") + textOf(Inner) + ")"))
     throw Failure(toString(std::move(Problem)));
   if (Repeats) {
     To.addPass(std::move(Repeat));

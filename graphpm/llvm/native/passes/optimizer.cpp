@@ -121,15 +121,20 @@ Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine
   S->Points->invoke("pre-builtin-link", Passes);
   if (Pipeline.LinkTime == "around")
     LinkTime.Early(Passes);
+  auto Add = [&](ModulePassManager &To, const std::string &Text) {
+    if (!Pipeline.Tuning || !addTuned(S->Builder, To, Text))
+      check(S->Builder.parsePassPipeline(To, Text));
+  };
   for (const std::string &Text : Pipeline.Texts)
-    if (!Pipeline.Tuning || !addTuned(S->Builder, Passes, Text))
-      check(S->Builder.parsePassPipeline(Passes, Text));
+    Add(Passes, Text);
   if (Pipeline.LinkTime == "around")
     LinkTime.Last(Passes);
   S->Checks.addLast(Passes);
-  std::vector<std::shared_ptr<void>> Dropped;
-  for (const PipelineEdit &Edit : Pipeline.Edits)
-    applyEdit(Edit, Passes, S->Builder, S->Guards, Dropped);
+  std::vector<ModulePassManager> Sources;
+  Sources.push_back(std::move(Passes));
+  for (const std::string &Text : Pipeline.Edited.Spares)
+    Add(Sources.emplace_back(), Text);
+  Passes = arrange(Pipeline.Edited, std::move(Sources), S->Builder, S->Points->Added, S->Guards);
   Tree = std::make_unique<PassTree>(std::move(Passes), S->Callbacks, S->Watcher, S->Points->Added,
                                     S->Guards);
   if (S->Watcher.passCount())

@@ -21,7 +21,7 @@ struct PipelineSpec {
   std::vector<std::string> Plugins;
   /// The two full-LTO points fire where LLVM has them, "around" all the texts, or "never".
   std::string LinkTime;
-  std::vector<PipelineEdit> Edits;
+  Arrangement Edited;
   /// The optional passes that are on, if they are not to follow from the level as in `opt`.
   std::optional<std::vector<std::string>> Tuning;
   /// "sample", "cs-generate", "cs-use" or nothing, and the file.

@@ -87,12 +87,14 @@ Stopwatch Recorder::start(const IRUnit &Where) {
         Run.Names.push_back(F->getName().str());
     }
   }
+  Run.HookSeconds = Asked ? Asked->HookSeconds : 0;
   Run.Start = std::chrono::steady_clock::now();
   return Run;
 }
 
 void Recorder::ran(unsigned Pass, const Stopwatch &Run, bool Changed) {
   std::chrono::duration<double> Time = std::chrono::steady_clock::now() - Run.Start;
+  Time -= std::chrono::duration<double>(Asked ? Asked->HookSeconds - Run.HookSeconds : 0);
   PassRecord &Totals = Passes[Pass].Totals;
   ++Totals.Runs;
   Totals.Changes += Changed;

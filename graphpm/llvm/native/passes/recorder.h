@@ -49,6 +49,7 @@ struct Place {
 /// Of one run of one pass.
 struct Stopwatch {
   std::chrono::steady_clock::time_point Start;
+  double HookSeconds = 0; // Until then.
   /// The rest is filled in only for a detailed watch. The unit itself may not outlive the pass.
   const llvm::Module *M = nullptr;
   int64_t Size = 0;

@@ -22,6 +22,12 @@ bool isOptNone(StringRef Class, const IRUnit &Where) {
   return Where.F && !Where.C && Where.F->hasOptNone();
 }
 
+double secondsOn(clockid_t Clock) {
+  timespec Now;
+  clock_gettime(Clock, &Now);
+  return Now.tv_sec + Now.tv_nsec / 1e9;
+}
+
 struct RemarkHandler : DiagnosticHandler {
   explicit RemarkHandler(Watch &Asked) : Asked(Asked) {
     for (auto [Pattern, Text] : zip(Patterns, Asked.Remarks))
@@ -56,7 +62,10 @@ struct RemarkHandler : DiagnosticHandler {
 } // namespace
 
 std::string Watch::tell(const Event &What) {
+  double Start = secondsOn(CLOCK_MONOTONIC), CpuStart = secondsOn(CLOCK_THREAD_CPUTIME_ID);
   std::optional<std::string> Answer = Failed ? std::nullopt : Hook(What);
+  HookCpuSeconds += secondsOn(CLOCK_THREAD_CPUTIME_ID) - CpuStart;
+  HookSeconds += secondsOn(CLOCK_MONOTONIC) - Start;
   Failed = !Answer;
   return Answer.value_or("");
 }
@@ -76,7 +85,9 @@ void Announcer::attach(PassInstrumentationCallbacks &PIC) {
     if (!listening())
       return;
     std::optional<Event> What = describe("before", Class, IRUnit::of(IR));
-    Running.push_back(What && What->Where.hasAny(Records.Asked->Functions) ? What : std::nullopt);
+    bool Wanted = What && (What->Where.hasAny(Records.Asked->Functions) ||
+                           Records.Asked->Everywhere.count(What->Name.str()));
+    Running.push_back(Wanted ? What : std::nullopt);
     if (Running.back())
       Records.Asked->tell(*What);
     Records.Asked->stopIfFailed();

@@ -42,14 +42,16 @@ struct Watch {
   std::function<std::optional<std::string>(const Event &)> Hook;
   bool Passes = false, Analyses = false; // The events that are wanted.
   NameSet Functions;                     // If any: only units that have one of these.
+  NameSet Everywhere;                    // The passes that are wanted on other units too.
   bool Detail = false;                   // Measure growth, functions and analyses.
   /// The passes whose remarks are events, as regular expressions: passed, missed and analysis.
   std::array<std::string, 3> Remarks;
   std::optional<std::string> RecordRemarks; // Those to add to `Recorded`. Empty for all.
   std::optional<uint64_t> Hotness;          // The threshold, if remarks are to have theirs.
 
-  llvm::StringMap<double> Seconds; // By function.
-  std::string Recorded;            // As YAML.
+  llvm::StringMap<double> Seconds;            // By function.
+  std::string Recorded;                       // As YAML.
+  double HookSeconds = 0, HookCpuSeconds = 0; // The cost of watching.
   bool Failed = false;
 };
 

@@ -1,0 +1,104 @@
+"""A pipeline's whole text: its passes as `opt` takes them, and then its extensions and edits.
+
+    default<O2>,at<peephole>(instsimplify),without<licm#0>,after<gvn>(globaldce)
+
+The single passes could not stand in for that, as LLVM does not print all of their settings.
+"""
+
+import re
+from collections.abc import Container, Iterable, Iterator
+from urllib.parse import unquote
+
+from graphpm.errors import Error
+from graphpm.passes import registry
+from graphpm.passes.points import point_named
+from graphpm.passes.tree import Pass, leaves, unparse
+from graphpm.pipeline.editing import MOVES, Edit
+from graphpm.pipeline.recipe import Extension, Recipe, parsed
+from graphpm.python_passes.catalog import Catalog
+from graphpm.python_passes.control import Piece, as_configured
+from graphpm.python_passes.declare import Declared
+from graphpm.python_passes.plugins import installed
+
+_CHANGES = ("at", "without", "replace", "before", "after", *MOVES)
+
+
+class PipelineText(str):
+    """In a graph in memory, it also knows what no text holds: Python passes and libraries."""
+
+    recipe: Recipe
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "PipelineText":
+        text = cls(text_of(recipe))
+        text.recipe = recipe
+        return text
+
+    def __deepcopy__(self, _: object) -> "PipelineText":
+        return self
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (f"{self}",)
+
+
+def text_of(recipe: Recipe) -> str:
+    return ",".join(filter(None, [recipe.text, *map(str, _written(recipe))]))
+
+
+def _written(recipe: Recipe) -> Iterator[Pass]:
+    for one in recipe.extensions:
+        yield Pass(
+            f"at<{';'.join(filter(None, (one.point, _quoted(one.triple))))}>", parsed(one.text)
+        )
+    for edit in recipe.edits:
+        action = "without" if (edit.action, edit.text) == ("replace", "") else edit.action
+        only = f"#{edit.occurrence}" * (edit.occurrence >= 0)
+        yield Pass(f"{action}<{_quoted(edit.name)}{only}>", parsed(edit.text))
+
+
+def _quoted(text: str) -> str:
+    return re.sub("[%,()#]", lambda found: f"%{ord(found[0]):02X}", text)
+
+
+def split(texts: Iterable[str], own: Container[str]) -> tuple[list[str], list[Extension | Edit]]:
+    """The passes of each text, and the changes that follow them. `own` names Python's passes."""
+    passes, changes = list[str](), list[Pass]()
+    for text in texts:
+        kept = []
+        for item in parsed(text):
+            if item.name in _CHANGES and item.parameters and item.name not in own:
+                changes.append(item)
+            elif changes:
+                raise Error(f"'{item}' stands after '{changes[-1]}', and edits must come last")
+            else:
+                kept.append(item)
+        passes += filter(None, [unparse(kept)])
+    return passes, [*map(_read, changes)]
+
+
+def _read(item: Pass) -> Extension | Edit:
+    inside = unparse(item.children)
+    if item.name == "at":
+        point, _, triple = item.parameters.partition(";")
+        return Extension(point_named(point), inside, unquote(triple))
+    name, marked, number = item.parameters.partition("#")
+    if marked and not number.isdecimal():
+        raise Error(f"'{item}' needs an occurrence after its #, counted from zero")
+    if item.name in MOVES and not (marked and re.fullmatch(r"[^,(#]+#\d+", inside)):
+        raise Error(f"'{item}' needs two single passes, as in {item.name}<gvn#0>(licm#1)")
+    if item.name == "without" and inside:
+        raise Error(f"'{item}' takes no passes; use replace<{item.parameters}>")
+    action = "replace" if item.name == "without" else item.name
+    return Edit(action, unquote(name), int(number) if marked else -1, inside)
+
+
+def resolve(pieces: Iterable[Piece], known: Iterable[Declared]) -> tuple[list[str], Catalog]:
+    """Each piece's text, and a catalog that has its passes. Installed ones are found by name."""
+    members, texts = list(known), []
+    for configured in map(as_configured, pieces):
+        members += configured.declared
+        texts.append(configured.text)
+    tables = {member.name for member in members}, registry.passes(), registry.ADAPTORS, _CHANGES
+    for name in dict.fromkeys(leaf.item.name for text in texts for leaf in leaves(parsed(text))):
+        members += [] if "#" in name or any(name in t for t in tables) else installed(name)
+    return [text for text in texts if text], Catalog(members)

@@ -20,6 +20,10 @@ class Envelope:
     undefined: tuple[str, ...]
     bitcode: bytes
 
+    @property
+    def nbytes(self) -> int:
+        return len(self.bitcode)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Threads share it as it is. It is packed only to leave a process."""
         return Envelope.unpack, (self.pack(),)

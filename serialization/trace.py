@@ -10,12 +10,15 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from graphpm.frozen import frozen
 from graphpm.llvm.source import Source, StrPath
 from graphpm.serialization.files import write_file
 from graphpm.serialization.versions import GRAPH, TRACE
+
+if TYPE_CHECKING:
+    from networkx import DiGraph
 
 Record = TypeVar("Record", "PassRun", "Change", "TaskRun")
 
@@ -73,6 +76,7 @@ class TaskRun:
     seconds: float
     after: list[int]  # The tasks that it had to wait for, by their places in the trace.
     cpu_seconds: float | None = None
+    details: dict[str, Any] = field(default_factory=dict)
 
 
 def length(step: Span | TaskRun) -> float:
@@ -115,6 +119,19 @@ class Trace:
         self._start = time.monotonic()
         self._graphs: Callable[[], list[dict[str, Any]]] = list
         """The recorded graph of each pipeline that ran, as node-link data."""
+        self._notes: dict[str, str] = {}
+        """Why the "cache" or the "jobs" that were asked for had no effect."""
+
+    def task_graph(self) -> "DiGraph[str]":
+        """The graph that really ran: tasks and their inputs, and the bytes on each edge."""
+        from graphpm.serialization.task_graph import task_graph  # It loads networkx.
+
+        return task_graph(self.tasks, self.spans, critical_path(self.tasks))
+
+    def _repr_html_(self) -> str:
+        from graphpm.report import notebook
+
+        return notebook.frame(self, "timeline")
 
     def pass_times(self) -> dict[str, float]:
         """Seconds by pass name, summed over all workers, the costliest first."""
@@ -166,6 +183,7 @@ class Trace:
             for graph in about["graphs"]:
                 GRAPH.check(graph["graph"], source.name)
             trace.tasks = [_known(TaskRun, task) for task in about["tasks"]]
+            trace._notes = dict(about.get("notes", ()))
             trace._graphs = list(about["graphs"]).copy
             lanes = {event["tid"]: event["args"]["name"] for event in events if event["ph"] == "M"}
             for event in (event for event in events if event["ph"] == "X"):
@@ -213,8 +231,8 @@ class Trace:
             )
             if span.cpu_seconds is not None:
                 events[-1]["tdur"] = round(span.cpu_seconds * 1e6)
-        tasks = [{k: v for k, v in vars(task).items() if v is not None} for task in self.tasks]
-        about = TRACE.header | {"tasks": tasks}
+        tasks = [{k: v for k, v in vars(one).items() if v not in (None, {})} for one in self.tasks]
+        about = TRACE.header | {"tasks": tasks} | ({"notes": self._notes} if self._notes else {})
         document = {"traceEvents": events, "otherData": about | {"graphs": self._graphs()}}
         write_file(path, json.dumps(document).encode())
 

@@ -1,5 +1,6 @@
 """The options of every run, whatever it runs."""
 
+import logging
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -150,17 +151,35 @@ class Options:
     def job(self, recipe: Recipe, emit: str, target: Target) -> Job:
         named = SCHEDULES.get(self.schedule) if isinstance(self.schedule, str) else None
         schedule = Portable(named or _function(self.schedule, "a schedule is parallel, serial, or"))
+        if self.cache_dir and (option := recipe.reporting_option):
+            self._turn_cache_off(f"-{option}")
         return Job(recipe, emit, schedule, self.grain, target, self.audit, store=self._store)
+
+    @cached_property
+    def _notes(self) -> dict[str, str]:
+        """For the trace."""
+        return {}
+
+    def _turn_cache_off(self, option: str) -> None:
+        if "cache" not in self._notes:
+            self._notes["cache"] = why = f"{option} needs every pass to run"
+            if not self._probe:
+                logging.getLogger("graphpm").warning("the cache is not used, as %s", why)
 
     @contextmanager
     def start(self, earlier: Run | None = None, *, last: bool = True) -> Iterator[Run]:
         """A command may take several runs, each going on from an `earlier` one."""
         order = _function(self.order, "order is") if self.order else None
         observers = Observers(self.observation, self._probe)
+        if self.cache_dir and (option := self.observation.needs_every_pass):
+            self._turn_cache_off(option)
+        if observers.numbering and self.jobs != 1:
+            self._notes["jobs"] = "a limit for bisection needs the passes in one order"
         crash_handler = CrashHandler(self.reproducer, wanted=not self._probe)
         with self._scheduler() as scheduler:
             scheduler.timeout = self.timeout
             run = Run(scheduler, self.progress, order, observers, crash_handler, earlier)
+            run.trace._notes = self._notes
             yield run
         if last:
             observers.finish()
@@ -169,13 +188,19 @@ class Options:
 
     def _scheduler(self) -> Scheduler:
         if not self.on_cluster:
-            kind = "processes" if self.timeout else self.scheduler
+            kind = self.scheduler or ("processes" if self.timeout or _in_notebook() else None)
             return LocalScheduler(kind, self.jobs or available_cpus(), self.memory)
         # `distributed` is slow to load.
         from graphpm.schedulers.cluster.connection import ClusterScheduler
 
         place = _function(self.place, "place is") if self.place else None
         return ClusterScheduler(self.scheduler, place, self.memory)
+
+
+def _in_notebook() -> bool:
+    """There, a crash on a thread would take the kernel and all of its variables with it."""
+    shell = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
+    return hasattr(shell, "kernel")
 
 
 def _function(given: object, what: str) -> Callable[..., Any]:

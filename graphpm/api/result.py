@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphpm import ir
 from graphpm.engine.history import graph_from
@@ -18,6 +18,9 @@ from graphpm.serialization.trace import Trace
 from graphpm.tasks.hooks import in_order
 from graphpm.tasks.job import Job
 from graphpm.tasks.log import Log
+
+if TYPE_CHECKING:
+    from graphpm.report.listing import Diff
 
 
 class Module:
@@ -65,6 +68,19 @@ class Module:
         from graphpm.api.jit import Compiled
 
         return Compiled(self._source, libraries, symbols or {})
+
+    def diff(self, later: "Module", /) -> "Diff":
+        """What has changed from this module to that one, to print or to show in a notebook."""
+        from graphpm.report.listing import Diff
+
+        if not isinstance(later, Module):
+            raise Error(f"a module is compared with a module, and not with {later!r}")
+        return Diff(str(self), str(later), (self.name, later.name))
+
+    def _repr_html_(self) -> str:
+        from graphpm.report import listing
+
+        return listing.of_module(str(self))
 
     def __str__(self) -> str:
         return self._source.parse().text().decode(errors="surrogateescape")

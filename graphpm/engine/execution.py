@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from graphpm.engine.observers import Observers
 from graphpm.engine.timeline import Timeline
 from graphpm.errors import Crash
+from graphpm.plan.state import INPUT
 from graphpm.plan.task import Task
 from graphpm.schedulers.scheduler import Batch, Scheduler
 from graphpm.tasks.context import TaskContext, perform
@@ -30,6 +31,7 @@ class Execution:
     def __post_init__(self) -> None:
         self._reports: dict[str, TaskResult[None] | None] = {}  # In the plan's order.
         self._mark = 0, 0, 0, self.observers.total.count
+        self._places: dict[str, int] = {}  # In the trace, of the latest task of each key.
 
     @contextmanager
     def planning(self) -> Iterator[None]:
@@ -62,9 +64,24 @@ class Execution:
         finally:
             reports = self._gather()
         waits = {task.key: [key for key in task.waits_for if key in reports] for task in tasks}
-        self.timeline.note(waits, {key: one.spans for key, one in reports.items()}, self.log)
+        spans = {key: one.spans for key, one in reports.items()}
+        self._places |= self.timeline.note(waits, spans, self.log)
+        for task in tasks:
+            self._describe(task, reports[task.key].nbytes, given)
         kept = {key: values[key] for key in reports if key in keep}
         return kept, [one.summary for one in reports.values()]
+
+    def _describe(self, task: Task, nbytes: int, given: Mapping[str, Any]) -> None:
+        """Adds what it read and made to the trace."""
+        files = (given[key] for key in task.inputs if key.partition(" ")[0] == INPUT)
+        details = {
+            "bytes": nbytes,
+            "reads": [self._places[key] for key in task.inputs if key in self._places],
+            "inputs": [(one.name, one.nbytes) for one in files],
+            "owns": task.shard and task.shard.functions,
+        }
+        entered = self.timeline.trace.tasks[self._places[task.key]]
+        entered.details = {key: value for key, value in details.items() if value}
 
     def fetch(self, value: Any) -> Any:
         return self.scheduler.fetch([value])[0]

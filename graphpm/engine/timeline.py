@@ -35,8 +35,9 @@ class Timeline:
 
     def note(
         self, after: Mapping[str, Sequence[str]], spans: dict[str, list[Span]], log: Log
-    ) -> None:
-        """Each task is given with those that it waited for. All follow the log's earlier ones."""
+    ) -> dict[str, int]:
+        """Each task is given with those that it waited for. All follow the log's earlier ones.
+        Returns their places in the trace."""
         with self._lock:
             numbers = {key: len(self.trace.tasks) + n for n, key in enumerate(after)}
             before = self._last if log.last is None else log.last
@@ -48,6 +49,7 @@ class Timeline:
                     span.task = number
             awaited = {number for earlier in waits.values() for number in earlier}
             log.last = [n for n in numbers.values() if n not in awaited] or [*before]
+        return numbers
 
     def add(self, log: Log, *, follows_all: bool = False) -> None:
         self.trace.spans += log.spans
@@ -55,4 +57,9 @@ class Timeline:
 
 
 def _duration(spans: Sequence[Span]) -> float:
-    return max(s.start + s.seconds for s in spans) - min(s.start for s in spans) if spans else 0.0
+    """Without the cost of watching, which follows each step's own time."""
+    watching = [span.details.get("watching", 0) for span in spans]
+    end = max(
+        (s.start + s.seconds + own for s, own in zip(spans, watching, strict=True)), default=0
+    )
+    return float(end - min((span.start for span in spans), default=0) - sum(watching))

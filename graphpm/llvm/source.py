@@ -43,6 +43,10 @@ class Source:
     name: str
     data: bytes
 
+    @property
+    def nbytes(self) -> int:
+        return len(self.data)
+
     @classmethod
     def read(cls, path: StrPath) -> "Source":
         with blame(os.fspath(path)):

@@ -106,6 +106,12 @@ class Debug:
         return bool(self.intervals) and self.get("opt-bisect-verbose") not in ("false", "0")
 
     @property
+    def first_observing(self) -> str:
+        """An option because of which not `only_limits`."""
+        others = self.values.keys() - {"opt-bisect-limit", "opt-bisect-verbose"}
+        return f"-{min(others, default='opt-bisect-verbose')}"
+
+    @property
     def only_limits(self) -> bool:
         """Then the optional passes that run are a prefix, and nothing is printed."""
         others = self.values.keys() - {"opt-bisect-limit", "opt-bisect-verbose"}

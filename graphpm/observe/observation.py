@@ -23,10 +23,12 @@ class Observation:
         return user if "should_run" in overridden(user) else None
 
     @property
-    def needs_every_pass(self) -> bool:
-        """To really run, so that the cache cannot stand in for any."""
-        others = self.instrumentation or self.follow or self.capture
-        return bool(others or (self.debug.values and not self.debug.only_limits))
+    def needs_every_pass(self) -> str:
+        """What needs them all to really run, so that the cache cannot stand in for any."""
+        if self.debug.values and not self.debug.only_limits:
+            return self.debug.first_observing
+        asked = {"--follow": self.follow, "instrumentation": self.instrumentation}
+        return next((name for name in asked if asked[name]), "bisect" if self.capture else "")
 
 
 @dataclass

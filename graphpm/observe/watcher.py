@@ -1,6 +1,7 @@
 """Hears the events of one task's passes, and hands them to whatever observes the run."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from graphpm.errors import explain
 from graphpm.llvm import _native
 from graphpm.llvm.source import ModuleError, PassFailure
+from graphpm.observe.following import FAR_REACHING, Before, Follower
 from graphpm.observe.gate import Gate, is_structural
 from graphpm.observe.instrumentation import Event, overridden
 from graphpm.observe.observation import Capture, Observation, Observed
@@ -15,7 +17,7 @@ from graphpm.observe.printing import Printer, Running
 from graphpm.passes import facts
 from graphpm.python_passes import records
 from graphpm.python_passes.analyses import unit_of
-from graphpm.serialization.trace import Change, Span
+from graphpm.serialization.trace import Span
 
 Hook = Callable[[_native.Event], str | None]
 
@@ -29,11 +31,12 @@ class Watcher:
         self.seen = Observed(count=count)
         self.gate = Gate(observation.debug, self.seen)
         self.printer = Printer(observation.debug, self.seen)
+        self.follower = Follower(observation.follow, self.seen.names)
         self.module = ""
         self._asked, self._debug = observation, observation.debug
         self._user: Any = getattr(observation.instrumentation, "value", None)
         self._methods = overridden(self._user)
-        self._running: list[tuple[Running, dict[str, str]]] = []
+        self._running: list[tuple[Running, Before]] = []
         self._refused: tuple[int, str] | None = None  # A wrapper's depth, and the reason.
         self._capturing: int | None = None  # The depth of that pass.
         self._failure: BaseException | None = None
@@ -49,6 +52,10 @@ class Watcher:
         )
         self._has_type_tests = any(".type." in name for name in intrinsics)
         self._code = module.text() if self._asked.capture and names is None else b""
+        start = time.monotonic(), time.thread_time()
+        if names is not None:
+            self.follower.look_at(module)
+        looking = time.monotonic() - start[0], time.thread_time() - start[1]
         watch = self._watch(in_codegen=names is None)
         try:
             yield watch, self._guard
@@ -59,6 +66,10 @@ class Watcher:
         if self._failure:
             raise self._failure
         span.functions = watch.seconds
+        if watch.hook_seconds:  # `Log.span` adds the step's whole time to these.
+            span.details["watching"] = watch.hook_seconds + looking[0]
+            span.seconds -= span.details["watching"]
+            span.cpu_seconds = -watch.hook_cpu_seconds - looking[1]
         self.seen.remarks += [watch.recorded] if watch.recorded else []
 
     def analysis(self, kind: str, name: str, function: str | None) -> None:
@@ -72,14 +83,9 @@ class Watcher:
         of_passes = self._methods - {"finish", *_ANALYSIS_METHODS.values()}
         of_all = self.gate or of_passes or "verify-each" in debug
         watch.passes = bool(self.gate if in_codegen else of_all or printer or self._asked.follow)
-        if not (
-            of_all
-            or self._edits_callers()
-            or printer.logs
-            or printer.says_all
-            or (printer and not printer.functions)
-        ):
-            watch.functions = printer.functions | self._asked.follow
+        if not (of_all or printer.logs or printer.says_all or (printer and not printer.functions)):
+            watch.functions = printer.functions | self.follower.symbols
+            watch.everywhere = set(FAR_REACHING if self._asked.follow else ())
         watch.analyses = printer.logs_analyses or bool(
             self._methods & {*_ANALYSIS_METHODS.values()}
         )
@@ -90,10 +96,6 @@ class Watcher:
         if "pass-remarks-with-hotness" in debug:
             watch.hotness = int(debug.get("pass-remarks-hotness-threshold") or 0)
         return watch
-
-    def _edits_callers(self) -> bool:
-        """Such a pass matters on SCCs that are not followed."""
-        return bool(self._asked.follow and facts.EDIT_CALLERS.intersection(self._names.values()))
 
     def _guard(self, event: _native.Event) -> str | None:
         """An exception cannot pass through LLVM, so it waits here."""
@@ -167,10 +169,7 @@ class Watcher:
 
     def _before(self, event: _native.Event) -> None:
         run = self._describe(event)
-        followed = self._asked.follow if event.index >= 0 else frozenset()
-        reaches_others = run.scope == "module" or run.name in facts.EDIT_CALLERS
-        names = sorted(followed if reaches_others else followed.intersection(run.functions))
-        self._running.append((run, {name: event.print_definition(name) for name in names}))
+        self._running.append((run, self.follower.before(event, run)))
         self.printer.before(event, run)
         self._tell("before_pass", event, run)
 
@@ -181,11 +180,7 @@ class Watcher:
         if self._capturing == len(self._running) and self.seen.capture:
             self._capturing, self.seen.capture.after = None, event.print_module(set())
         self.printer.after(event, run)
-        for function, before in followed.items():
-            self.seen.names.update([function] if before else [])
-            if event.flag and (after := event.print_definition(function)) != before:
-                texts = before, after
-                self._span.changes.append(Change(run.written, function, *texts))
+        self.follower.after(event, run, followed, self._span)
         if "verify-each" in self._debug and not is_structural(run.title):
             self._verify(event, run)
         self._tell("after_pass", event, run, event.flag)

@@ -3,10 +3,11 @@
 import heapq
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
-from graphpm.llvm import _native
-from graphpm.serialization.trace import Trace
+from graphpm.llvm.names import plain, readable
+from graphpm.serialization.trace import Span, Trace
 
 _LISTED = 5000  # So that the page's size has a bound, however large the program.
 _MODULE_WIDE_NUMBER = re.compile(r"[#!]\d+")
@@ -35,21 +36,36 @@ def changes(trace: Trace) -> dict[str, Any]:
     texts: dict[str, int] = {}
     steps: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
     for span in sorted(trace.spans, key=lambda span: span.start):
-        for change in span.changes:
-            if _renumbered(change.before) == _renumbered(change.after):
-                continue
-            before, after = (texts.setdefault(t, len(texts)) for t in (change.before, change.after))
-            steps[change.function, span.module].append(
-                {"name": change.name, "scope": span.category, "before": before, "after": after}
-            )
+        for function, step in _steps(span):
+            for side in step.keys() & {"before", "after"}:
+                step[side] = texts.setdefault(step[side], len(texts))
+            own = steps[function, span.module]
+            if "into" in step and own and "into" in own[-1] and own[-1]["name"] == step["name"]:
+                own[-1]["into"] = [*dict.fromkeys(own[-1]["into"] + step["into"])]
+            else:
+                own.append(step | {"scope": span.category})
     numbered = [[lines.setdefault(line, len(lines)) for line in _lines(text)] for text in texts]
     mangled = sorted({symbol for line in lines for symbol in _MANGLED.findall(line)})
     return {
-        "demangled": [(symbol, _native.demangle(symbol[1:])) for symbol in mangled],
+        "demangled": [(symbol, readable(symbol[1:])) for symbol in mangled],
         "lines": list(lines),
         "texts": numbered,
         "functions": [_named(*key) | {"steps": own} for key, own in steps.items()],
     }
+
+
+def _steps(span: Span) -> Iterator[tuple[str, dict[str, Any]]]:
+    """A step has a diff, or the callers that the function went `into`, or neither if it is the end
+    of one that no shard kept."""
+    inlined = defaultdict(list)
+    for function, caller, name, position in span.details.get("inlined", ()):
+        inlined[position].append((function, {"name": name, "into": [readable(caller)]}))
+    for position, one in enumerate(span.changes):
+        yield from inlined[position]
+        if _renumbered(one.before) != _renumbered(one.after):
+            yield one.function, {"name": one.name, "before": one.before, "after": one.after}
+    yield from inlined[len(span.changes)]
+    yield from ((function, {"name": span.name}) for function in span.details.get("dropped", ()))
 
 
 def _renumbered(text: str) -> str:
@@ -60,9 +76,9 @@ def _renumbered(text: str) -> str:
 
 
 def _named(symbol: str, module: str) -> dict[str, Any]:
-    name = _native.demangle(symbol)
+    name, symbol = readable(symbol), plain(symbol)
     return {"name": name, "module": module} | ({} if name == symbol else {"symbol": symbol})
 
 
 def _lines(text: str) -> list[str]:
-    return text.strip("\n").split("\n") if text else []
+    return plain(text).strip("\n").split("\n") if text else []

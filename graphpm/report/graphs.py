@@ -7,6 +7,7 @@ import networkx as nx
 from graphpm.graph.dag import Graph
 from graphpm.graph.export import passes_of, stages_to_draw
 from graphpm.passes import facts
+from graphpm.report.known_as import known_as
 
 
 def describe(graph: Graph) -> dict[str, Any]:
@@ -22,8 +23,8 @@ def describe(graph: Graph) -> dict[str, Any]:
         about = graph.nodes[node]
         # A run does not see a pass use a cached result, so the table has to say.
         uses = facts.observed().requires.get(about["name"], []) if recorded else []
-        nodes.append(about | {"stage": stage_of[about["index"]], "uses": uses})
-    nodes += (graph.nodes[node] | {"at": first_user[node]} for node in analyses)
+        nodes.append(_named(node, about) | {"stage": stage_of[about["index"]], "uses": uses})
+    nodes += (_named(node, graph.nodes[node]) | {"at": first_user[node]} for node in analyses)
     place = {node: number for number, node in enumerate([*passes, *analyses])}
     return {
         "pipeline": graph.graph.get("pipeline", ""),
@@ -38,6 +39,10 @@ def describe(graph: Graph) -> dict[str, Any]:
             if source in place and target in place
         ],
     }
+
+
+def _named(node: str, about: dict[str, Any]) -> dict[str, Any]:
+    return about | {"id": node, "knownAs": known_as(about["name"])}
 
 
 def _first_users(graph: Graph, passes: list[str]) -> dict[str, int]:

@@ -9,12 +9,12 @@ from graphpm.report.page import render
 from graphpm.serialization.trace import Trace
 
 
-def frame(subject: "Trace | Graph") -> str:
+def frame(subject: "Trace | Graph", tab: str = "") -> str:
     """The sandbox keeps the page's styles and scripts apart from the notebook's."""
     return (
         '<iframe title="graphpm report" sandbox="allow-scripts" '
         'style="width: 100%; height: 720px; border: 1px solid #8884; border-radius: 8px" '
-        f'srcdoc="{html.escape(render(subject))}"></iframe>'
+        f'srcdoc="{html.escape(render(subject, tab=tab))}"></iframe>'
     )
 
 

@@ -12,24 +12,25 @@ from typing import TYPE_CHECKING, Any
 
 from graphpm.graph.dag import Graph
 from graphpm.graph.export import from_data, printable
-from graphpm.report import functions, graphs, timeline
+from graphpm.report import findings, functions, graphs, reuse, tasks, timeline
 from graphpm.serialization.trace import Trace
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
 _ASSETS = Path(__file__).with_name("assets")
-_STYLES = ("page", "graph", "views")
+_STYLES = ("page", "graph", "views", "tasks")
 _SCRIPTS = (
-    *("dom", "widgets", "align", "model", "viewport"),
+    *("dom", "focus", "address", "widgets", "align", "model", "viewport"),
     *("graph-layout", "graph-draw", "graph-panel", "graph-view"),
     *("timeline-chart", "timeline-view", "costs-view"),
-    *("ir-diff", "changes-view", "compare-view", "main"),
+    *("ir-diff", "changes-view", "compare-view"),
+    *("tasks-view", "reuse-view", "header", "main"),
 )
 
 
-def render(subject: "Trace | Graph", compare: "Graph | None" = None) -> str:
-    """The whole page. A graph alone has no timeline, functions or diffs."""
+def render(subject: "Trace | Graph", compare: "Graph | None" = None, tab: str = "") -> str:
+    """The whole page, which opens at `tab`. A graph alone has no timeline, functions or diffs."""
     if isinstance(subject, Trace):
         trace = subject
         own = [from_data(data) for data in subject._graphs()]
@@ -38,7 +39,11 @@ def render(subject: "Trace | Graph", compare: "Graph | None" = None) -> str:
     data = {
         "graphs": [graphs.describe(graph) for graph in own],
         "other": None if compare is None else graphs.describe(compare),
+        "tab": tab,
+        "findings": [one._asdict() for one in findings.find(trace, timeline.in_order(trace))],
         "timeline": timeline.describe(trace),
+        "tasks": tasks.describe(trace.task_graph()),
+        "reuse": reuse.describe(trace),
         "functions": functions.costs(trace),
         "changes": functions.changes(trace),
     }

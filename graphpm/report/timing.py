@@ -41,6 +41,8 @@ def timing_report(trace: Trace) -> str:
     if at_point := [length(span) for span in trace.spans if "point" in span.details]:
         time = sum(at_point)
         lines.append(f"{time:9.4f} {time / total:6.1%} {'':>9}  of these, at {PRE_BUILTIN_LINK}")
+    if watching := sum(span.details.get("watching", 0) for span in trace.spans):
+        lines.append(f"Watching took another {watching:.3f} s")
     if looked := Counter(s.details["cache"] for s in trace.spans if "cache" in s.details):
         lines.append(f"Cache: {looked['hit']} hits, {looked['miss']} misses")
     for chosen in (span.details for span in trace.spans if "merge" in span.details):

@@ -53,6 +53,15 @@ class Cache:
     store: Store
     audit: bool
     work: str
+    build: str = ""  # In place of graphpm's own.
+
+    @property
+    def whole_key(self) -> str:
+        return digest(_this_build(), self.work)
+
+    def under(self, name: str) -> "Cache":
+        """For notes that outlast a change of the settings, or of graphpm."""
+        return replace(self, work=name, build="notes, version 1")
 
     def read_note(self, name: str) -> Any:
         """A note is a small result that no bisection bears on. None if there is none."""
@@ -65,7 +74,7 @@ class Cache:
         self.store.put(self._note_key(name), value)
 
     def _note_key(self, name: str) -> str:
-        return digest(_this_build(), self.work, "note", name)
+        return digest(self.build or _this_build(), self.work, "note", name)
 
     def recall(
         self,

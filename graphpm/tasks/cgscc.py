@@ -29,7 +29,7 @@ def walk(
 def _walk(
     work: ShardWork, number: int, plan: Walk, envelope: Envelope, inputs: list[Optimized]
 ) -> TaskResult[Optimized]:
-    module, log = open_shard(work, number, envelope)
+    module, log = open_shard(work, number, envelope, (plan.phase, plan.share))
     with log.span("import", "split", shard=number, inputs=plan.inputs, phase=plan.phase):
         module.begin_imports()
         if plan.phase in ("all", "inline"):

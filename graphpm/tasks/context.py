@@ -67,7 +67,12 @@ def perform(
     finally:
         this_task.watcher = usual
     report: TaskResult[Any] = done
-    return done.value, replace(report, value=None, seen=watcher.seen)
+    return done.value, replace(report, value=None, seen=watcher.seen, nbytes=payload(done.value))
+
+
+def payload(value: object) -> int:
+    """The bytes of IR or code in a task's value."""
+    return sum(map(payload, value)) if isinstance(value, list) else getattr(value, "nbytes", 0)
 
 
 def seen_before(problem: BaseException) -> list[Observed]:

@@ -35,6 +35,7 @@ class TaskResult(Generic[Value]):
     records: list[Record]
     seen: Observed = field(default_factory=Observed)
     summary: Any = None  # What the planner is told. It is small, and `value` may be IR.
+    nbytes: int = 0  # Of the IR or the code in `value`.
 
 
 @dataclass
@@ -57,8 +58,8 @@ class Log:
         cpu = time.thread_time()
         with blame(f"{self.module}: code generation" if category == "codegen" else self.module):
             yield span
-        span.seconds = time.monotonic() - span.start
-        span.cpu_seconds = time.thread_time() - cpu
+        span.seconds += time.monotonic() - span.start
+        span.cpu_seconds = time.thread_time() - cpu + (span.cpu_seconds or 0)
         self.spans.append(span)
 
     def done(

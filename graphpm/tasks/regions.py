@@ -20,7 +20,7 @@ from graphpm.plan.module import Outline
 from graphpm.plan.region_contents import Region
 from graphpm.plan.state import CodeSummary
 from graphpm.serialization.packing import encode
-from graphpm.tasks import merge, shards, whole
+from graphpm.tasks import merge, misses, shards, whole
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.job import Job
 from graphpm.tasks.log import Log, TaskResult
@@ -138,6 +138,8 @@ def _compile(
 ) -> TaskResult[Code]:
     assert work.code_target
     (module, nodes, _), log = assembled, Log(name)
+    if work.cache:
+        misses.explain(work.cache, module, "region", log, number)
     if work.recipe.verifies:
         with log.span("verify", "verify", shard=number):
             module.verify_input()

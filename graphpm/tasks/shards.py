@@ -9,6 +9,7 @@ from graphpm.errors import Crash, Error
 from graphpm.frozen import frozen
 from graphpm.graph.stages import PipelineStage
 from graphpm.llvm import _native
+from graphpm.llvm.names import readable
 from graphpm.llvm.target import Target
 from graphpm.observe.watcher import this_task
 from graphpm.pipeline.recipe import Recipe
@@ -16,6 +17,7 @@ from graphpm.plan.liveness import Uses
 from graphpm.plan.state import CodeSummary
 from graphpm.serialization.envelope import Envelope
 from graphpm.serialization.trace import PassRun
+from graphpm.tasks import misses
 from graphpm.tasks.caching import Cache, Value
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.log import ALL_PASSES, Log, TaskResult
@@ -51,6 +53,10 @@ class Code:
     nodes: Sequence[int] = ()  # Of a region: see regions/debug_nodes.h.
     warnings: Sequence[str] = ()  # They wait for the join, which knows the symbols' real names.
 
+    @property
+    def nbytes(self) -> int:
+        return len(self.data)
+
     def to_plain(self) -> Any:
         plain = (
             self.data,
@@ -76,6 +82,10 @@ class Optimized:
     sizes: dict[int, int] = field(default_factory=dict)  # These two: see Importer::end.
     inlined: dict[int, int] = field(default_factory=dict)
     released: frozenset[int] = frozenset()  # Callers that inlining has taken out of a giant SCC.
+
+    @property
+    def nbytes(self) -> int:
+        return self.envelope.nbytes
 
     def to_plain(self) -> Any:
         runs = [vars(replace(r, seconds=0.0, growth=0, analysis_seconds={})) for r in self.runs]
@@ -125,6 +135,12 @@ def compile_(
     target = work.code_target.for_shard(number)
     compute = partial(_compile, work, target, number, dead, shard)
     done = recall(Code, work, number, shard, compute, sorted(dead), target.dwo)
+    if dead:
+        names = ", ".join(map(readable, sorted(dead)[:3])) + ", and more" * (len(dead) > 3)
+        done.spans[0].details["again"] = (
+            f"it is compiled again without {names}, which no shard needs after all, and whose "
+            f"references could fail the link"
+        )
     code = replace(done.value, uses=None, warnings=done.warnings)
     summary = CodeSummary(number, done.value.uses, code.failure)
     return replace(done, value=code, warnings=[], summary=summary)
@@ -133,7 +149,7 @@ def compile_(
 def _compile(
     work: ShardWork, target: Target, number: int, dead: set[str], envelope: Envelope
 ) -> TaskResult[Code]:
-    module, log = open_shard(work, number, envelope)
+    module, log = open_shard(work, number, envelope, explain=not dead)
     module.pin({name for name in envelope.defined if name.removeprefix("\x01") in dead})
     run_stages(work, module, log, number)
     with log.span("seal", "split", shard=number):
@@ -174,11 +190,16 @@ def emit(
     return log.done(Code(code, None, {target.dwo: dwo} if dwo else {}, ir, exports), module)
 
 
-def open_shard(work: ShardWork, number: int, shard: Envelope) -> tuple[_native.IRModule, Log]:
+def open_shard(
+    work: ShardWork, number: int, shard: Envelope, phase: object = "", *, explain: bool = True
+) -> tuple[_native.IRModule, Log]:
     log = Log(shard.name)
     with log.span("read", "split", shard=number):
         module = _native.read_own(shard.bitcode, work.identifier)
         work.recipe.configure(module)
+    if work.cache and explain:
+        kind = work.identifier, [stage.label for stage in work.stages], phase
+        misses.explain(work.cache, module, kind, log, number)
     return module, log
 
 

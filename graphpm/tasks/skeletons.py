@@ -50,6 +50,10 @@ class Summarized(NamedTuple):
     excerpt_digest: str
     summary: Summary
 
+    @property
+    def nbytes(self) -> int:
+        return len(self.summary.skeleton) + len(self.summary.excerpt)
+
 
 class _Merged(NamedTuple):
     module: _native.IRModule

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
+from graphpm.observe.watcher import this_task
 from graphpm.plan.split import Split
 from graphpm.plan.units import left_whole
 from graphpm.serialization.envelope import Envelope
@@ -100,7 +101,8 @@ def rejoin(context: TaskContext) -> TaskResult[None]:
     loaded, log = context.open()
     over, loaded.open_split = loaded.open_split, None
     assert over
-    with log.span("rejoin", "split"):
+    follower = this_task.watcher.follower
+    with log.span("rejoin", "split") as span, follower.dropping(loaded.module, span):
         loaded.module.finish_split(over.split.layout.sweep, dict(over.inlined))
     if over.split.left:
         loaded.drop_alias_facts(over.runs)

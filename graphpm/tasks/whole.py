@@ -33,6 +33,10 @@ class Output:
     ir: bytes = b""  # See `Job.keep_ir`.
     reusable: bool = True
 
+    @property
+    def nbytes(self) -> int:
+        return len(self.data)
+
     def to_plain(self) -> Any:
         return (self.triple, self.data, self.dwo, self.ir) if self.reusable else None
 

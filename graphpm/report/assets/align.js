@@ -55,7 +55,11 @@ function withContext(rows, isNews, draw, noun, context = 3) {
   const near = rows.map((_, n) => rows.slice(Math.max(0, n - context), n + context + 1).some(isNews));
 
   function gap(label, reveal) {
-    const onclick = () => element.replaceWith(...reveal());
+    const onclick = () => {
+      const [parent, focus] = [element.parentNode, markFocus(element.parentNode)];
+      element.replaceWith(...reveal());
+      restoreFocus(parent, focus);
+    };
     const element = html("button.gap", { onclick }, label);
     return element;
   }

@@ -1,19 +1,18 @@
 // The Compare tab: two graphs side by side, with their passes aligned.
 
-function compareView(report, show) {
+function compareView(report, place) {
   const graphs = report.allGraphs;
   if (graphs.length < 2) {
     const example = code("graphpm graph -O2 --compare 'default<O3>' -o FILE.html");
     return { element: emptyState("There is one pipeline here", "To compare two, run ", example, ".") };
   }
-  const pair = graphs.slice(-2);
-  const [body, panel, tally] = [html("div.pairs"), html("aside.panel"), html("span.heading")];
-  let showsAll = false;
+  const pair = graphs.slice(-2).map((usual, n) => graphs[place.number(`side${n}`)] ?? usual);
+  const [body, panel, tally] = [html("div.pairs", { tabindex: 0 }), html("aside.panel"), html("span.heading")];
 
   function draw() {
     const rows = pairPasses(...pair);
     const count = (change) => rows.filter((row) => row.change === change).length;
-    const drawRow = (row) => pairRow(row, (pass) => show("graph", pass));
+    const drawRow = (row) => pairRow(row, (pass) => place.go("graph", placeInGraph(report, pass)));
     const differs = rows.some((row) => row.change);
     setChildren(
       tally,
@@ -22,19 +21,17 @@ function compareView(report, show) {
       html("span.altered", `${integer(count("options"))} with other options`),
       html("span.rewired", `${integer(count("edges"))} with other edges`),
     );
-    setChildren(body, showsAll || !differs ? rows.map(drawRow) : withContext(rows, (row) => row.change, drawRow, "passes in common", 2));
+    setChildren(body, place.get("all") || !differs ? rows.map(drawRow) : withContext(rows, (row) => row.change, drawRow, "passes in common", 2));
     setChildren(panel, comparePanel(...pair, differs));
   }
 
   const side = (label, n) =>
     chooser(label, graphs, pair[n], graphName, (graph) => {
       pair[n] = graph;
+      place.push({ [`side${n}`]: graphs.indexOf(graph) });
       draw();
     });
-  const all = checkbox("Show every pass", showsAll, (on) => {
-    showsAll = on;
-    draw();
-  });
+  const all = checkbox("Show every pass", false, draw, [place, "all"]);
   draw();
   const toolbar = html("div.toolbar", tally, html("span.spacer"), all);
   const sides = html("div.sides", side("First pipeline", 0), side("Second pipeline", 1));

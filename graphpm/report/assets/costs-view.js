@@ -1,12 +1,18 @@
 // The Costs tab: the costliest passes, analyses and functions, and how each pass changed the size.
 
-function costsView(report, show) {
+function costsView(report, place) {
   const graphs = report.graphs.filter((graph) => graph.recorded);
   if (!graphs.length && !report.timeline) {
     const advice = ["Add ", code("--report FILE.html"), " to a run, or give ", code("graphpm graph"), " an input."];
     return { element: emptyState("Nothing ran, so nothing was timed", advice) };
   }
-  const visit = (item) => show("graph", item);
+  const visit = (item) => place.go("graph", placeInGraph(report, item));
+  const cached = cachedNote(report.reuse.tally);
+  // Where nothing ran, no option would have measured more.
+  const ran = graphs.some((graph) => graph.passes.some((pass) => pass.runs));
+  const missing = (what, purpose) => note(what, cached && !ran ? "It all came from the cache." : ran && purpose && detailAdvice(purpose));
+  const tools = { graphs, visit, place, missing };
+  const byName = ran && note("By name: ×3 is a pass with three places in the pipeline, added up. The Graph tab ranks each place by itself.");
   const sized = graphs.filter((graph) => graph.hasGrowth);
   const growthNote = note("Instructions that each pass added or removed, in the order of the pipeline. Callees that the inliner deletes are not subtracted.");
   const growthCharts = sized.map((graph) => [
@@ -16,10 +22,10 @@ function costsView(report, show) {
   const codegen = sum(report.timeline?.spans ?? [], (span) => (span.category === "codegen" ? span.seconds : 0));
   const element = html(
     "div.cards.costs",
-    card("Passes", codegen > 0 && html("span.tally", `Code generation took another ${duration(codegen)}`), passTable(graphs, visit)),
-    functionCard(report.functions),
-    card("IR growth by pass", null, sized.length ? [growthNote, growthCharts] : note("No growth was recorded. ", detailAdvice("to count instructions"))),
-    card("Analyses", null, analysisTable(graphs, visit)),
+    card("Passes", codegen > 0 && html("span.tally", `Code generation took another ${duration(codegen)}`), cached, byName, passTable(tools)),
+    functionCard(report.functions, tools),
+    card("IR growth by pass", null, sized.length ? [growthNote, growthCharts] : missing("No growth was recorded. ", !report.functions.count && "to count instructions")),
+    card("Analyses", null, analysisTable(tools)),
   );
   return { element };
 }
@@ -34,10 +40,10 @@ function totalsByName(items, fields) {
   return descending(rows, (row) => row.seconds || row.count / 1e12 || 0);
 }
 
-function passTable(graphs, visit) {
+function passTable({ graphs, visit, place, missing }) {
   const ran = graphs.flatMap((graph) => graph.passes).filter((pass) => pass.runs);
   const rows = totalsByName(ran, ["seconds", "runs", "changes", "growth"]);
-  if (!rows.length) return note("No pass ran.");
+  if (!rows.length) return missing("No pass ran. ");
   const name = ({ main, own }) => [link(main.name, () => visit(main)), own.length > 1 && html("small", ` ×${own.length}`)];
   const columns = [
     { title: "Pass", kind: "name", cell: name },
@@ -47,12 +53,12 @@ function passTable(graphs, visit) {
     numberColumn("Changed", (row) => row.changes / row.runs, percent),
     graphs.some((graph) => graph.hasGrowth) && numberColumn("Growth", (row) => row.growth, growth),
   ];
-  return table(columns, rows);
+  return table(columns, rows, 12, [place, "passes"]);
 }
 
-function analysisTable(graphs, visit) {
+function analysisTable({ graphs, visit, place, missing }) {
   const rows = totalsByName(graphs.flatMap((graph) => graph.lanes), ["seconds", "count"]);
-  if (!rows.length) return note("No analysis was computed.");
+  if (!rows.length) return missing("No analysis was computed. ");
   const isTimed = graphs.some((graph) => graph.timesAnalyses);
   const weight = (item) => (isTimed ? item.seconds : item.count);
   const forced = (row) => row.own.flatMap((lane) => ofKind(lane.inputs, "invalidates"));
@@ -69,18 +75,23 @@ function analysisTable(graphs, visit) {
     numberColumn("Recomputed", (row) => sum(forced(row), (edge) => edge.count)),
     { title: "Mostly because of", kind: "name", cell: culprits },
   ];
-  return [table(columns, rows, 8), !isTimed && note(detailAdvice("to time the analyses"))];
+  return [table(columns, rows, 8, [place, "analyses"]), !isTimed && note(detailAdvice("to time the analyses"))];
 }
 
-function functionCard({ count, costliest }) {
-  if (!count) return card("Functions", null, note("No function was timed. ", detailAdvice("to time each")));
+function functionCard({ count, costliest }, { place, missing }) {
+  if (!count) return card("Functions", null, missing("No function was timed. ", "to time each"));
   const total = (one) => one.passes + one.codegen;
   const longest = total(costliest[0]);
   const hasCode = costliest.some((one) => one.codegen);
   const namesakes = groupBy(costliest, (one) => one.name);
+  const opened = (one, isOpen) => {
+    const number = costliest.indexOf(one);
+    if (isOpen || place.number("open") === number) place.set({ open: isOpen && number });
+  };
   const name = (one) =>
     html(
       "details",
+      { open: place.number("open") === costliest.indexOf(one), ontoggle: ({ target }) => opened(one, target.open) },
       html("summary", one.name, namesakes.get(one.name).length > 1 && html("small", ` ${fileName(one.module)}`)),
       facts([["Module", one.module], ["For its diffs", `--follow ${one.symbol ?? one.name}`]]),
     );
@@ -91,13 +102,13 @@ function functionCard({ count, costliest }) {
     { kind: "share", cell: (one) => bar([one.passes / longest, "function"], [one.codegen / longest, "codegen"]) },
   ];
   const list = html("div");
-  const filter = searchBox(`Filter ${counted(costliest.length, "function")}`, draw);
+  const filter = searchBox(`Filter ${counted(costliest.length, "function")}`, draw, null, [place, "filter"]);
 
   function draw() {
     const query = filter.value.trim().toLowerCase();
     const has = (text) => text?.toLowerCase().includes(query);
     const rows = costliest.filter((one) => has(one.name) || has(one.symbol));
-    setChildren(list, rows.length ? table(columns, rows) : note("No function matches."));
+    setChildren(list, rows.length ? table(columns, rows, 12, [place, "functions"]) : note("No function matches."));
   }
 
   draw();
@@ -125,7 +136,7 @@ function growthChart(graph, visit) {
     const side = place > steps.length * 0.85 && "leftward";
     return html(
       "div.step",
-      { "data-scope": pass.scope, "data-name": pass.name, tip, onclick: () => visit(pass) },
+      { "data-scope": pass.scope, "data-name": pass.name, tip, ...asButton(`${pass.label}, ${signed(pass.growth)} instructions`, () => visit(pass)), tabindex: pass.growth ? 0 : -1 },
       html("i", { class: [pass.growth > 0 && "grew", pass.growth < 0 && "shrank"], style: { top, height } }),
       labelled.includes(step) && html("span.callout", { class: [side], style: { top } }, `${pass.label} `, growth(pass.growth)),
     );

@@ -29,8 +29,10 @@ function fill(element, classes, rest) {
 
 /** Takes nested lists, and leaves out what is absent, so that `condition && child` works. */
 function setChildren(element, ...children) {
+  const focus = element.isConnected && markFocus(element);
   element.replaceChildren();
   for (const child of children.flat(Infinity)) if (!isAbsent(child)) element.append(child);
+  restoreFocus(element, focus);
   return element;
 }
 
@@ -55,6 +57,11 @@ function duration(seconds) {
   const [value, unit] =
     seconds >= 1 ? [seconds, "s"] : seconds >= 1e-3 ? [seconds * 1e3, "ms"] : [seconds * 1e6, "µs"];
   return `${value.toFixed(value >= 100 ? 0 : value >= 10 ? 1 : 2)} ${unit}`;
+}
+
+function size(bytes = 0) {
+  const power = clamp(Math.floor(Math.log10(bytes) / 3), 0, 3);
+  return `${Number((bytes / 1000 ** power).toPrecision(3))} ${["bytes", "kB", "MB", "GB"][power]}`;
 }
 
 const NUMBERS = new Intl.NumberFormat("en-US");

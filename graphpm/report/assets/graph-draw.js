@@ -117,7 +117,8 @@ function drawRow(row, graph, fullScale, classes, state) {
   const isPass = item.kind === "pass";
   const box = { x: left, y: top, width: right - left, height: bottom - top, rx: isPass ? 4 : 7 };
   const idle = graph.recorded && isPass && !item.runs;
-  const aside = idle ? "not run" : graph.recorded ? duration(item.seconds) : !isPass && counted(item.passes.length, "pass", "passes");
+  const none = graph.recorded && (item.passes ?? [item]).every((pass) => !pass.runs);
+  const aside = none ? (graph.cached ? "cached" : "not run") : graph.recorded ? duration(item.seconds) : !isPass && counted(item.passes.length, "pass", "passes");
   const start = left + (isPass ? 9 : 22);
   const room = Math.floor((right - start - 14) / CHARACTER) - (aside ? aside.length : 0);
   const [label, rest] = isPass ? passLabel(item) : groupLabel(item, row.open);
@@ -128,9 +129,9 @@ function drawRow(row, graph, fullScale, classes, state) {
       class: [isPass ? "pass" : "group", item.ordinal && "stage", row.open && "open", idle && "idle", ...classes],
       "data-scope": item.scope,
       "data-name": isPass && item.name,
-      role: "button",
+      "data-key": item.id,
       "aria-expanded": !isPass && String(row.open),
-      onclick: () => (isPass ? state.select(item) : state.toggle(item)),
+      ...asButton(null, () => (isPass ? state.select(item) : state.toggle(item))),
       tip: () => (isPass ? passTip(item, graph) : groupTip(item, graph, row.open)),
     },
     svg("rect.box", box),
@@ -167,7 +168,7 @@ function passTip(pass, graph) {
   return [
     pass.text,
     `${pass.scope} pass, in stage ${pass.stage + 1}`,
-    graph.recorded && `${duration(pass.seconds)}; changed IR in ${integer(pass.changes)} of ${counted(pass.runs, "run")}`,
+    graph.recorded && pass.runs > 0 && `${duration(pass.seconds)}; changed IR in ${integer(pass.changes)} of ${counted(pass.runs, "run")}`,
   ];
 }
 
@@ -175,7 +176,7 @@ function groupTip(group, graph, open) {
   const size = counted(group.passes.length, "pass", "passes");
   return [
     group.ordinal ? `Stage ${group.ordinal}: ${group.scope}` : group.labels.join(" › "),
-    graph.recorded ? `${size}, ${duration(group.seconds)}` : size,
+    group.seconds ? `${size}, ${duration(group.seconds)}` : size,
     open ? "Click to fold" : "Click to unfold",
   ];
 }
@@ -194,8 +195,7 @@ function drawMark(mark, graph, direct, classes, state) {
     {
       class: [!direct && "indirect", ...classes],
       "data-name": lane.name,
-      role: "button",
-      onclick: () => state.select(merged ? lane : first),
+      ...asButton(first.label, () => state.select(merged ? lane : first)),
       tip,
     },
     svg("circle.target", { cx: x, cy: y, r: 11 }),
@@ -219,8 +219,8 @@ function drawLaneNames(layout, state) {
       matches.includes(lane) && "match",
     ];
     const tip = () => [lane.name, `${lane.scope} analysis`, `computed in ${counted(lane.nodes.length, "place")}`];
-    const about = { class: classes, "data-name": lane.name, role: "button", tip };
-    return [x, svg("text.lane", { ...about, onclick: () => state.select(lane) }, laneLabel(lane.name))];
+    const about = { class: classes, "data-name": lane.name, tip, ...asButton(lane.name, () => state.select(lane)) };
+    return [x, svg("text.lane", about, laneLabel(lane.name))];
   });
 }
 

@@ -30,6 +30,7 @@ function panelTitle(item, kind) {
   return [
     html("h2", item.label),
     html("p.badges", scopeBadge(item.scope), html("span.badge", kind), item.python && html("span.badge", "Python")),
+    item.knownAs && note(item.knownAs),
   ];
 }
 
@@ -43,16 +44,18 @@ function overview({ graph, nameOf, entry }) {
       graph.recorded ? "computed. " : "computed, and a line for as long as that result is used. ",
       "Select a pass to see what it required and invalidated, or an analysis to see who forced it to be recomputed.",
     ),
-    graph.recorded && !graph.passes.some((pass) => pass.runs) && note("No pass ran. The timeline shows what came from the cache."),
+    cachedNote(graph.cached),
     ranking(
-      "Costliest passes",
+      "Costliest passes, by place",
       costly.slice(0, 8).map((pass) => ({ label: nameOf(pass), value: duration(pass.seconds), weight: pass.seconds })),
     ),
+    costly.length > 0 && note("A pass counts here once for each place that it has in the pipeline. The Costs tab adds those up by name."),
     ranking(graph.timesAnalyses ? "Costliest analyses" : "Most often computed", lanes.slice(0, 8), "requires"),
     html("h3", "Keys"),
     facts([
       [html("kbd", "/"), "search; Enter for the next match"],
       [[html("kbd", "↑"), html("kbd", "↓")], "previous and next pass"],
+      [html("kbd", "Esc"), "back"],
       [[html("kbd", "+"), html("kbd", "−"), html("kbd", "0")], "zoom, as does Ctrl with the wheel"],
     ]),
   ];
@@ -73,28 +76,30 @@ function aboutPass(pass, { graph, nameOf, entry }) {
     const label = edges.length ? nameOf(edges[0].to) : [name, html("small", " no later use")];
     return entry(label, { count: pass.invalidated?.[name], seconds });
   });
+  const unrun = graph.cached ? "it did not run: what it would have run on came from the cache" : "it did not run";
   const skipped = Object.entries(pass.skipped ?? {});
   const forcedSeconds = sum(pass.outputs, (edge) => edge.seconds);
   return [
     panelTitle(pass, "pass"),
     facts([
-      ["Place", `#${pass.index}, in stage ${pass.stage + 1}`],
+      ["Id", [code(pass.id), `, in stage ${pass.stage + 1}`]],
       ["Inside", pass.within.length > 0 && code(pass.within.join(" › "))],
       ["Options", /<.+>/.test(pass.text) && pass.text !== pass.label && code(optionsOf(pass).join("; "))],
       ["Attached at", pass.point && code(pass.point)],
       ["Only if", pass.guard && code(pass.guard)],
-      ["Time", recorded && `${duration(pass.seconds)}, ${percent(pass.seconds / graph.seconds)} of all passes`],
-      ["Changed IR", recorded && `in ${integer(pass.changes)} of ${counted(pass.runs, "run")}`],
+      ["Time", recorded && (pass.runs ? `${duration(pass.seconds)}, ${percent(pass.seconds / graph.seconds)} of all passes` : unrun)],
+      ["Changed IR", pass.runs > 0 && `in ${integer(pass.changes)} of ${counted(pass.runs, "run")}`],
       ...skipped.map(([reason, count]) => ["Skipped", `${integer(count)}×: ${reason}`]),
       ["Growth", graph.hasGrowth && [growth(pass.growth), " instructions"]],
       ["Cost to others", forcedSeconds > 0 && `${duration(forcedSeconds)} of recomputation`],
     ]),
+    pass.runs > 0 && cachedNote(graph.cached),
     ranking(recorded ? "Required" : "Requires", byWeight(required), "requires"),
     ranking("May have used, as already computed", cached, "requires"),
     ranking(recorded ? "Invalidated" : "Invalidates", byWeight(invalidated), "invalidates"),
     pass.endsEager && note("It ends a ", code("function<eager-inv>"), ", which drops every analysis of the function, changed or not."),
-    !required.length && !cached.length && note(recorded ? "It had no analysis computed." : "It requires no analysis."),
-    !invalidated.length && note(recorded ? "It invalidated nothing." : "It invalidates nothing that is needed again."),
+    pass.runs !== 0 && !required.length && !cached.length && note(recorded ? "It had no analysis computed." : "It requires no analysis."),
+    pass.runs !== 0 && !invalidated.length && note(recorded ? "It invalidated nothing." : "It invalidates nothing that is needed again."),
   ];
 }
 

@@ -1,4 +1,4 @@
-// Starts the page: the header, the tabs, the theme and the keys. A tab is built when first shown.
+// Starts the page: its tabs and its keys. A tab is built when it is first shown.
 
 const VIEWS = {
   graph: { title: "Graph", build: graphView, has: (report) => report.graphs.length },
@@ -6,104 +6,98 @@ const VIEWS = {
   costs: { title: "Costs", build: costsView, has: (report) => report.graphs.some((graph) => graph.recorded) },
   changes: { title: "IR changes", build: changesView, has: (report) => report.changes.functions.length },
   compare: { title: "Compare", build: compareView, has: (report) => report.allGraphs.length > 1 },
+  tasks: { title: "Tasks", build: tasksView, has: (report) => report.tasks },
+  reuse: { title: "Reuse", build: reuseView, has: (report) => report.reuse.tally },
 };
 
-function headerFigures({ timeline, graphs }) {
-  if (!timeline) {
-    const [graph] = graphs;
-    if (!graph) return [];
-    return [
-      ["stages", integer(graph.stages.length)],
-      ["passes", integer(graph.passes.length)],
-      ["analysis nodes", integer(graph.analyses.length)],
-      graph.recorded ? ["in passes", duration(graph.seconds)] : ["edges", integer(graph.edges.length)],
-    ];
-  }
-  const { workers, work, idleShare, lookUps, hits } = summarize(timeline);
-  return [
-    ["elapsed", duration(timeline.elapsed)],
-    ["of work", duration(work)],
-    ["critical path", duration(timeline.criticalPath)],
-    workers.length > 0 && [`idle, on ${counted(workers.length, "worker")}`, percent(idleShare)],
-    timeline.merge && [`merge: ${timeline.merge.why}`, timeline.merge.merge],
-    lookUps.length > 0 && ["cache hits", `${integer(hits)} of ${integer(lookUps.length)}`],
-  ].filter(Boolean);
-}
-
-function drawHeader(report) {
-  const { timeline, graphs } = report;
-  const modules = timeline?.modules ?? [];
-  const about = [graphs.at(-1)?.triple, modules.length > 1 ? counted(modules.length, "module") : modules[0]];
-  document.getElementById("about").textContent = about.filter(Boolean).join(" · ");
-  const figure = ([name, value]) => html("div", html("dt", name), html("dd", value));
-  setChildren(document.getElementById("figures"), headerFigures(report).map(figure));
-}
-
-function watchTheme() {
-  const dark = matchMedia("(prefers-color-scheme: dark)");
-  const announce = () => dispatchEvent(new Event("themechange"));
-  dark.addEventListener("change", announce);
-  document.getElementById("theme").addEventListener("click", () => {
-    const { style } = document.documentElement;
-    const isDark = style.colorScheme ? style.colorScheme === "dark" : dark.matches;
-    style.colorScheme = isDark ? "light" : "dark";
-    announce();
-  });
-}
-
 /** A run that came from the cache, or only generated code, has nothing to show in its graph. */
-function firstView({ other, timeline, graphs }) {
-  if (other) return "compare";
+function firstView({ tab, other, timeline, graphs }) {
+  if (tab || other) return tab || "compare";
   return timeline && !graphs.some((graph) => graph.seconds) ? "timeline" : "graph";
+}
+
+/** Scrolls to the card that a link names, or else to where the tab was left. */
+function keepScrolling(holder, place) {
+  const pane = holder.querySelector(".cards, .pairs");
+  if (!pane) return;
+  const wanted = [...pane.querySelectorAll(".card")].find((one) => one.getAttribute("aria-label") === place.get("at"));
+  wanted?.classList.add("wanted");
+  if (place.get("scroll")) pane.scrollTop = place.number("scroll");
+  else wanted?.scrollIntoView({ block: "nearest" });
+  pane.addEventListener("scroll", () => holder.hidden || place.set({ scroll: Math.round(pane.scrollTop) || null }));
 }
 
 function start() {
   const report = JSON.parse(document.getElementById("data").textContent);
   report.allGraphs = [...report.graphs, report.other].filter(Boolean).map(linkGraph);
+  for (const graph of report.allGraphs) graph.cached = graph !== report.other && report.reuse.tally?.[0] > 0 && report.reuse.tally;
   const names = Object.keys(VIEWS);
   const main = document.querySelector("main");
-  const built = new Map();
+  const holders = new Map();
+  const address = new Address(show);
   const tabs = Object.entries(VIEWS).map(([name, { title, has }]) =>
-    html("button", { role: "tab", class: [!has(report) && "vacant"], onclick: () => show(name) }, title),
+    html("button", { role: "tab", class: [!has(report) && "vacant"], onclick: () => address.go(name) }, title),
   );
 
-  /** `wanted` is something for the view to bring into sight. */
-  function show(name, wanted) {
-    if (!built.has(name)) {
-      const view = VIEWS[name].build(report, show);
-      built.set(name, { ...view, holder: html("div.fill", { role: "tabpanel", id: `${name}-tab` }, view.element) });
-      main.append(built.get(name).holder);
-    }
-    for (const [other, { holder }] of built) holder.hidden = other !== name;
+  function show(focus) {
+    if (!names.includes(address.tab)) address.tab = firstView(report);
+    const [name, present] = [address.tab, markFocus(document.body)];
+    const stays = holders.get(name)?.hidden === false;
+    if (!address.isCurrent("findings")) drawFindings(report, address.of("findings"));
+    for (const [other, holder] of holders) holder.hidden = other !== name;
+    if (!address.isCurrent(name)) build(name);
     tabs.forEach((tab, n) => tab.setAttribute("aria-selected", names[n] === name));
-    built.get(name).shown?.(wanted);
     hideTooltip();
-    // A notebook's frame has no address of its own to change.
-    if (location.protocol !== "about:") history.replaceState(null, "", `#${name}`);
+    const isLost = present && !focusables(document.body).includes(document.activeElement);
+    if (focus || (isLost && stays)) restoreFocus(document.body, focus ?? present);
+    else if (isLost) holders.get(name).focus({ preventScroll: true });
+  }
+
+  function build(name) {
+    const place = address.of(name);
+    const view = VIEWS[name].build(report, place);
+    const about = { role: "tabpanel", id: `${name}-tab`, tabindex: -1, "aria-describedby": "about" };
+    holders.get(name)?.remove();
+    holders.set(name, html("div.fill", about, view.element));
+    main.append(holders.get(name));
+    view.shown?.();
+    keepScrolling(holders.get(name), place);
   }
 
   function press(event) {
-    if (event.target.matches("input[type=search], select") || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "/") {
+    const { key, target } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const isTyping = target.matches("input[type=search]");
+    if (key === "Escape") {
+      event.preventDefault();
+      if (!isTyping || !target.value) return address.back();
+      target.value = "";
+      target.dispatchEvent(new Event("input"));
+    } else if (isTyping || target.matches("select")) {
+      return;
+    } else if (key === "/") {
       const visibleSearch = () => main.querySelector(":scope > :not([hidden]) input[type=search]");
-      if (!visibleSearch()) show("graph");
+      if (!visibleSearch()) address.go("graph");
+      visibleSearch()?.focus();
       visibleSearch()?.select();
       event.preventDefault();
-    } else if (/^[1-9]$/.test(event.key) && names[event.key - 1]) {
-      show(names[event.key - 1]);
+    } else if (/^[1-9]$/.test(key) && names[key - 1]) {
+      address.go(names[key - 1]);
+    } else if (tabs.includes(target) && (key === "ArrowLeft" || key === "ArrowRight")) {
+      const next = tabs.at((tabs.indexOf(target) + (key === "ArrowLeft" ? -1 : 1)) % tabs.length);
+      next.focus();
+      next.click();
     }
   }
 
-  const addressed = () => names.find((name) => location.hash === `#${name}`);
   drawHeader(report);
   watchTheme();
   setChildren(document.getElementById("tabs"), tabs);
   addEventListener("keydown", press);
   addEventListener("pointermove", showTooltip);
   addEventListener("pointerdown", hideTooltip);
-  addEventListener("hashchange", () => addressed() && show(addressed()));
   document.documentElement.addEventListener("pointerleave", hideTooltip);
-  show(addressed() ?? firstView(report));
+  show();
 }
 
 start();

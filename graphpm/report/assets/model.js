@@ -54,6 +54,7 @@ function lanesOf(analyses) {
     kind: "lane",
     name,
     label: name,
+    knownAs: nodes[0].knownAs,
     nodes,
     scope: nodes[0].scope,
     python: nodes[0].python,
@@ -68,6 +69,15 @@ function lanesOf(analyses) {
 
 const ofKind = (edges, kind) => edges.filter((edge) => edge.kind === kind);
 
+/** What the address calls a pass, an analysis node or a lane. */
+const idOf = (item) => (item.kind === "lane" ? item.name : item.id);
+
+/** The Graph tab's part of the address, with that item selected. */
+function placeInGraph({ allGraphs }, item) {
+  const pipeline = allGraphs.findIndex((graph) => graph.nodes.includes(item) || graph.lanes.includes(item));
+  return { pipeline, node: idOf(item) };
+}
+
 function graphName(graph) {
   const role = graph.role === "compile" ? "" : `${graph.role}: `;
   return `${role}${graph.pipeline || "no passes"}${graph.triple ? ` for ${graph.triple}` : ""}`;
@@ -80,13 +90,13 @@ function graphName(graph) {
  */
 function groupTree(graph) {
   const group = (about) => ({ kind: "group", labels: [], children: [], passes: [], ...about });
-  const stages = graph.stages.map((scope, n) => group({ scope, ordinal: n + 1 }));
+  const stages = graph.stages.map((scope, n) => group({ scope, ordinal: n + 1, id: String(n + 1) }));
   for (const pass of graph.passes) {
     pass.groups = [stages[pass.stage]];
     pass.within.forEach((label, depth) => {
       const { children } = pass.groups.at(-1);
       const key = pass.path.slice(0, depth + 1).join();
-      if (children.at(-1)?.key !== key) children.push(group({ key, labels: [label] }));
+      if (children.at(-1)?.key !== key) children.push(group({ key, labels: [label], id: `${pass.index}.${depth}` }));
       pass.groups.push(children.at(-1));
     });
     pass.groups.at(-1).children.push(pass);

@@ -1,6 +1,6 @@
 // Draws tracks of intervals on a canvas, since a large run has too many for elements.
 
-const GUTTER = 124;
+const GUTTER = 124; // At least: a cluster's workers have long names.
 const AXIS = 26;
 
 /**
@@ -8,8 +8,8 @@ const AXIS = 26;
  * Where it has `showsIdle`, the time between its items is hatched.
  */
 class TimelineChart {
-  constructor(tracks, elapsed, { tip, select }) {
-    Object.assign(this, { tracks, elapsed, from: 0, to: elapsed, selected: null, stresses: null });
+  constructor(tracks, elapsed, { tip, select, moved }) {
+    Object.assign(this, { tracks, elapsed, select, moved, gutter: GUTTER, from: 0, to: elapsed, selected: null, stresses: null });
     let top = AXIS + 6;
     for (const track of tracks) {
       track.top = top += track.spaceAbove ?? 0;
@@ -20,7 +20,8 @@ class TimelineChart {
       const item = this.itemAt(event);
       return item && tip(item);
     };
-    this.element = html("canvas.chart", { "aria-label": "Timeline", style: { height: `${this.height}px` }, tip: itemTip });
+    this.element = html("canvas.chart", { role: "application", "aria-label": "Timeline", style: { height: `${this.height}px` }, tip: itemTip });
+    this.element.addEventListener("keydown", (event) => this.press(event));
     navigable(this.element, this);
     this.element.addEventListener("click", (event) => select(this.itemAt(event)?.span ?? null));
     this.element.addEventListener("dblclick", (event) => {
@@ -32,14 +33,33 @@ class TimelineChart {
   }
 
   get perSecond() {
-    return (this.element.clientWidth - GUTTER) / (this.to - this.from);
+    return (this.element.clientWidth - this.gutter) / (this.to - this.from);
   }
 
   show(from, length) {
     length = clamp(length, Math.min(1e-5, this.elapsed), this.elapsed);
     this.from = clamp(from, 0, this.elapsed - length);
     this.to = this.from + length;
+    this.moved(length < this.elapsed ? [this.from, this.to] : null);
     this.draw();
+  }
+
+  /** The arrows go through a lane's steps, and to the step of another lane that is nearest in time. */
+  press(event) {
+    const { selected } = this;
+    const [along, across] = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
+    if (event.key === "Enter" && selected) return this.zoomTo(selected.start, selected.start + selected.seconds);
+    if (along === undefined || event.shiftKey || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    const lanes = this.tracks.filter((track) => track.spans);
+    const { spans } = lanes[selected ? clamp(selected.lane + across, 0, lanes.length - 1) : 0];
+    const time = selected ? selected.start + selected.seconds / 2 : this.from;
+    const distance = (span) => Math.max(0, span.start - time, time - span.start - span.seconds);
+    const next = spans.includes(selected)
+      ? spans[clamp(spans.indexOf(selected) + along, 0, spans.length - 1)]
+      : descending(spans, (span) => -distance(span))[0];
+    this.select(next, true);
+    if (next.start > this.to || next.start + next.seconds < this.from) this.show(next.start - (this.to - this.from) / 2, this.to - this.from);
   }
 
   pan(dx, dy) {
@@ -47,8 +67,8 @@ class TimelineChart {
     return Math.abs(dx) > Math.abs(dy);
   }
 
-  zoom(factor, x = (this.element.clientWidth + GUTTER) / 2) {
-    const offset = Math.max(0, x - GUTTER) / this.perSecond;
+  zoom(factor, x = (this.element.clientWidth + this.gutter) / 2) {
+    const offset = Math.max(0, x - this.gutter) / this.perSecond;
     this.show(this.from + offset - offset / factor, (this.to - this.from) / factor);
   }
 
@@ -63,8 +83,8 @@ class TimelineChart {
   /** The item under the pointer, or failing that one within two pixels, or the idle time there. */
   itemAt({ offsetX, offsetY }) {
     const track = this.tracks.find(({ top, height }) => offsetY >= top && offsetY <= top + height);
-    if (!track || offsetX < GUTTER) return null;
-    const time = this.from + (offsetX - GUTTER) / this.perSecond;
+    if (!track || offsetX < this.gutter) return null;
+    const time = this.from + (offsetX - this.gutter) / this.perSecond;
     const within = (slack) => track.items.findLast(({ start, end }) => start - slack <= time && time <= end + slack);
     const found = within(0) ?? within(2 / this.perSecond);
     if (found || !track.showsIdle) return found;
@@ -82,9 +102,11 @@ class TimelineChart {
     pen.textBaseline = "middle";
     const colour = themeColours(element);
     const font = getComputedStyle(element).fontFamily;
+    pen.font = `600 12px ${font}`;
+    this.gutter = clamp(most(this.tracks, ({ label }) => pen.measureText(label).width) + 12, GUTTER, Math.max(GUTTER, 0.6 * width));
     for (const track of this.tracks) this.drawLabel(pen, colour, font, track);
     pen.beginPath();
-    pen.rect(GUTTER, 0, width - GUTTER, height);
+    pen.rect(this.gutter, 0, width - this.gutter, height);
     pen.clip();
     pen.font = `11px ${font}`;
     this.drawAxis(pen, colour);
@@ -95,7 +117,7 @@ class TimelineChart {
     const twoLines = aside && height >= 32;
     pen.font = `${showsIdle ? 600 : 400} 12px ${font}`;
     pen.fillStyle = colour(showsIdle ? "text" : "muted");
-    pen.fillText(fitted(pen, label, GUTTER - 10), 0, top + height / 2 - (twoLines ? 8 : 0));
+    pen.fillText(fitted(pen, label, this.gutter - 10), 0, top + height / 2 - (twoLines ? 8 : 0));
     pen.font = `11px ${font}`;
     pen.fillStyle = colour("muted");
     if (twoLines) pen.fillText(aside, 0, top + height / 2 + 9);
@@ -108,7 +130,7 @@ class TimelineChart {
     const [unit, name] = this.to < 1 ? [1e-3, "ms"] : [1, "s"];
     const digits = Math.max(0, -Math.floor(Math.log10(step / unit) + 1e-9));
     for (let n = Math.ceil(this.from / step); n * step <= this.to; n++) {
-      const x = Math.round(GUTTER + (n * step - this.from) * this.perSecond);
+      const x = Math.round(this.gutter + (n * step - this.from) * this.perSecond);
       pen.fillStyle = colour("line");
       pen.fillRect(x, 6, 1, this.height);
       pen.fillStyle = colour("muted");
@@ -120,13 +142,13 @@ class TimelineChart {
     const { from, to, perSecond } = this;
     if (showsIdle) {
       pen.fillStyle = hatching(pen, colour("idle"));
-      pen.fillRect(GUTTER, top, width, height);
+      pen.fillRect(this.gutter, top, width, height);
     }
     let outline = null;
     for (const item of items) {
       if (item.end < from || item.start > to) continue;
-      const left = GUTTER + (Math.max(item.start, from) - from) * perSecond;
-      const length = Math.max(item.least ?? 0.2, GUTTER + (Math.min(item.end, to) - from) * perSecond - left);
+      const left = this.gutter + (Math.max(item.start, from) - from) * perSecond;
+      const length = Math.max(item.least ?? 0.2, this.gutter + (Math.min(item.end, to) - from) * perSecond - left);
       const faint = this.stresses && !this.stresses(item.span);
       pen.globalAlpha = 1;
       pen.fillStyle = colour("surface");
@@ -139,7 +161,7 @@ class TimelineChart {
         pen.fillStyle = colour(item.ink ?? "on-colour");
         pen.fillText(label, left + 5, top + height / 2 + 0.5);
       }
-      if (item.span === this.selected) outline = [left, top, Math.max(2, length), height];
+      if (item.span && item.span === this.selected) outline = [left, top, Math.max(2, length), height];
     }
     pen.globalAlpha = 1;
     pen.strokeStyle = colour("text");

@@ -21,55 +21,61 @@ function summarize(timeline) {
   return {
     workers,
     lookUps,
-    hits: lookUps.filter((span) => span.details.cache === "hit").length,
-    work: timeline.work,
     idleShare: 1 - busy / (workers.length * timeline.elapsed),
   };
 }
 
-function timelineView(report) {
+function timelineView(report, place) {
   const { timeline } = report;
   if (!timeline) {
     const advice = ["Add ", code("--report FILE.html"), " to ", code("graphpm opt"), " or ", code("graphpm link"), "."];
     return { element: emptyState("This page has a graph, and no run", advice) };
   }
   const summary = summarize(timeline);
-  const panel = html("aside.panel");
+  const panel = html("aside.panel", { tabindex: -1, "aria-live": "polite" });
   const chart = new TimelineChart(tracksOf(timeline, summary), timeline.elapsed || 1e-6, {
     tip: (item) => itemTip(item, timeline),
     select,
+    moved: (range) => place.set({ range: range?.map((time) => Number(time.toFixed(7))).join() }),
   });
 
-  function select(span) {
+  /** Stepping from one to the next is a single entry of the history. */
+  function select(span, isStep) {
+    place[isStep && chart.selected ? "set" : "push"]({ step: span && timeline.spans.indexOf(span) });
+    show(span);
+  }
+
+  function show(span) {
     chart.selected = span;
+    chart.stresses = place.get("critical") && ((one) => one?.critical);
     chart.draw();
-    setChildren(panel, span ? aboutSpan(span, timeline) : aboutRun(timeline, summary));
+    setChildren(panel, span ? aboutSpan(span, timeline, place) : aboutRun(report, summary, place));
   }
 
   function visit(span) {
+    select(span);
     chart.zoomTo(span.start, span.start + span.seconds);
     chart.element.scrollIntoView({ block: "nearest" });
-    select(span);
   }
 
-  const stress = checkbox("Stress the critical path", false, (on) => {
-    chart.stresses = on ? (span) => span.critical : null;
-    chart.draw();
-  });
+  const stress = checkbox("Stress the critical path", false, () => show(chart.selected), [place, "critical"]);
   const kinds = groupBy(timeline.spans, kindOfWork);
   const key = (kind, label) => html("span", html("i.swatch", { "data-scope": kind }), label);
   const legend = html(
     "div.legend",
     Object.entries(KINDS_OF_WORK).map(([kind, label]) => kinds.has(kind) && key(kind, label)),
     summary.workers.length > 0 && key("idle", "idle"),
+    timeline.spans.some((span) => span.details?.watching) && key("watching", "watching, which no other figure counts"),
     summary.lookUps.length > 0 && [key("hit", "cache hit"), key("miss", "cache miss")],
   );
-  select(null);
+  const [from, to] = place.list("range")?.map(Number) ?? [];
+  if (from < to) chart.show(from, to - from);
+  show(timeline.spans[place.number("step")] ?? null);
   const cards = html(
     "div.cards",
     card("Workers", [stress, zoomButtons(chart)], chart.element, legend),
-    card("Why stages ran whole", null, wholeStages(timeline, visit)),
-    card("On the critical path", null, criticalSteps(timeline, visit)),
+    card("Why stages ran whole", null, wholeStages(timeline, visit, place)),
+    card("On the critical path", null, criticalSteps(timeline, visit, place)),
   );
   return { element: html("div.split.timeline", cards, panel) };
 }
@@ -85,6 +91,8 @@ function tracksOf(timeline, { lookUps }) {
     span,
     ...more,
   });
+  const watching = ({ start, seconds, details }) =>
+    details?.watching ? [{ start: start + seconds, end: start + seconds + details.watching, colour: "watching", ink: "text", label: "watching" }] : [];
   const byLane = groupBy(spans, (span) => span.lane);
   const height = lanes.length <= 5 ? 56 : lanes.length <= 12 ? 32 : 16;
   const critical = spans.filter((span) => span.critical);
@@ -103,7 +111,8 @@ function tracksOf(timeline, { lookUps }) {
       aside: lane.isWorker && `${percent(1 - lane.busy / elapsed)} idle`,
       height: lane.isWorker ? height : Math.min(height, 24),
       showsIdle: lane.isWorker,
-      items: byLane.get(number).map((span) => item(span)),
+      spans: byLane.get(number),
+      items: byLane.get(number).flatMap((span) => [item(span), ...watching(span)]),
     })),
     ...remarks.map((track, n) => ({ ...track, height: 20, spaceAbove: n ? 0 : 10 })),
   ];
@@ -111,20 +120,22 @@ function tracksOf(timeline, { lookUps }) {
 
 function itemTip({ span, idle, start, end }, timeline) {
   if (idle) return [`${idle.label} is idle`, `for ${duration(end - start)}`];
-  const { shard, whole, cache, skipped } = span.details ?? {};
+  if (!span) return ["Watching", `for ${duration(end - start)}, spread over the step before`];
+  const { shard, whole, cache, skipped, again } = span.details ?? {};
   return [
     span.name,
     `${duration(span.seconds)}${span.critical ? ", on the critical path" : ""}`,
     timeline.modules[span.module] + (shard === undefined ? "" : `, shard ${shard}`),
     whole && `Ran whole: ${whole}`,
     skipped && `Skipped: ${skipped}`,
-    cache && `Cache ${cache}`,
+    again && `Again: ${again}`,
+    cache && (cache === "hit" ? "It came from the cache" : "The cache did not have it"),
   ];
 }
 
 const timed = (label, seconds) => ({ label, value: duration(seconds), weight: seconds });
 
-function aboutRun(timeline, { workers, lookUps, hits }) {
+function aboutRun({ timeline, reuse }, { workers }, place) {
   const kinds = [...groupBy(timeline.spans, kindOfWork)].map(([kind, spans]) =>
     timed(KINDS_OF_WORK[kind], sum(spans, (span) => span.seconds)),
   );
@@ -132,23 +143,28 @@ function aboutRun(timeline, { workers, lookUps, hits }) {
   return [
     html("h2.prose", "The run"),
     note("Select a step to see its passes and functions. Drag to pan; double-click, or turn the wheel with Ctrl, to zoom."),
+    facts([
+      [[html("kbd", "←"), html("kbd", "→")], "previous and next step; with Shift, pan"],
+      [[html("kbd", "↑"), html("kbd", "↓")], "another worker"],
+      [html("kbd", "Enter"), "zoom to the step"],
+    ]),
     ranking("Work", byWeight(kinds), "prose"),
     ranking("Idle time", workers.map((lane) => timed(lane.name, timeline.elapsed - lane.busy)), "prose"),
     workers.length > 0 && ranking("Predicted speed-up over one worker", gains, "prose"),
     html("h3", "Cache"),
-    lookUps.length
-      ? note(`${counted(hits, "hit")} and ${counted(lookUps.length - hits, "miss", "misses")}.`)
-      : note("Nothing was looked up. ", code("--cache-dir"), " reuses modules and shards."),
+    reuse.tally
+      ? note(place.link(`${integer(reuse.tally[0])} of ${integer(reuse.tally[1])} ${reuse.tally[2]}`, "reuse", {}), " came from the cache.")
+      : note(cacheAdvice(reuse)),
   ];
 }
 
-function aboutSpan(span, timeline) {
+function aboutSpan(span, timeline, place) {
   const NAMES = { whole: "Ran whole", inputs: "After shards", sent: "Analyses sent", without_ir: "Without IR" };
   const spelled = (value) => (typeof value === "number" ? integer(value) : [value].flat().join(", "));
   const details = Object.entries(span.details ?? {})
-    .map(([key, value]) => [Object.hasOwn(NAMES, key) ? NAMES[key] : key[0].toUpperCase() + key.slice(1), spelled(value)])
+    .map(([key, value]) => [Object.hasOwn(NAMES, key) ? NAMES[key] : key[0].toUpperCase() + key.slice(1), key === "watching" ? `another ${duration(value)}` : spelled(value)])
     .filter(([, value]) => value);
-  const listed = (pairs = []) => pairs.map(([name, seconds]) => timed(html("span", { tip: () => name }, name), seconds));
+  const listed = (pairs = []) => pairs.map(([name, seconds]) => timed(name, seconds));
   return [
     html("h2", span.name),
     html(
@@ -159,11 +175,12 @@ function aboutSpan(span, timeline) {
     facts([
       ["Time", `${duration(span.seconds)}, from ${duration(span.start)}`],
       ["Worker", timeline.lanes[span.lane].name],
+      ["Task", !isAbsent(span.task) && place.link("its functions and passes", "tasks", { task: span.task })],
       ["Module", code(timeline.modules[span.module])],
       ...details,
     ]),
     ranking("Costliest passes", listed(span.passes)),
-    ranking("Costliest functions", listed(span.functions), "wrapped"),
+    ranking("Costliest functions", listed(span.functions)),
   ];
 }
 
@@ -191,19 +208,19 @@ const stepColumn = (title, visit) => ({
   cell: ({ longest }) => link(longest.name, () => visit(longest)),
 });
 
-function wholeStages({ spans }, visit) {
+function wholeStages({ spans }, visit, place) {
   const whole = spans.filter((span) => span.details?.whole);
   const rows = spanTotals(whole, (span) => `${span.name}\n${span.details.whole}`);
   if (!rows.length) return note("No stage ran whole.");
   const reason = { title: "Reason", kind: "reason", cell: (row) => row.longest.details.whole };
-  return table([stepColumn("Stage", visit), reason, ...spanColumns(rows)], rows, 6);
+  return table([stepColumn("Stage", visit), reason, ...spanColumns(rows)], rows, 6, [place, "whole"]);
 }
 
-function criticalSteps({ spans }, visit) {
+function criticalSteps({ spans }, visit, place) {
   const rows = spanTotals(spans.filter((span) => span.critical), (span) => span.name);
   if (!rows.length) return note("No task ran.");
   return [
     note("The longest chain of tasks that wait for one another. No number of workers makes the run shorter."),
-    table([stepColumn("Step", visit), ...spanColumns(rows)], rows, 6),
+    table([stepColumn("Step", visit), ...spanColumns(rows)], rows, 6, [place, "path"]),
   ];
 }

@@ -48,7 +48,7 @@ function navigable(element, target) {
   };
   element.addEventListener("wheel", turn, { passive: false });
   element.addEventListener("keydown", (event) => {
-    if (!KEYS[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!KEYS[event.key] || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     KEYS[event.key]();
   });
@@ -69,7 +69,25 @@ class Viewport {
     Object.assign(this, { element, top, moved, x: 0, y: top, scale: 1, width: 1, height: 1 });
     navigable(element, this);
     // A notebook may lay its frame out only after the page has started.
-    new ResizeObserver(() => element.clientWidth && !this.zoomed && this.fit()).observe(element);
+    new ResizeObserver(() => element.clientWidth && element.clientWidth !== this.fitted && !this.zoomed && this.fit()).observe(element);
+  }
+
+  /** For the address. The scale follows the window's width, unless the reader has chosen one. */
+  get state() {
+    const parts = [Math.round(this.x / this.scale), Math.round((this.y - this.top) / this.scale)];
+    return [...parts, ...(this.zoomed ? [this.scale.toFixed(3)] : [])].join();
+  }
+
+  restore(x, y, scale) {
+    if (scale) Object.assign(this, { scale: clamp(scale, 0.2, 3), zoomed: true });
+    this.moveTo(x * this.scale, this.top + y * this.scale);
+  }
+
+  revealElement(target) {
+    if (target === this.element) return;
+    const [own, window] = [target, this.element].map((one) => one.getBoundingClientRect());
+    const [x, y] = [own.left - window.left + 12, own.top - window.top + own.height / 2];
+    this.reveal((x - this.x) / this.scale, ((target.matches(".lane") ? this.top + 30 : y) - this.y) / this.scale);
   }
 
   /** Keeps at least part of the drawing in sight. */
@@ -98,7 +116,7 @@ class Viewport {
   fit() {
     const ratio = clamp(this.element.clientWidth / this.width, 0.7, 1.1) / this.scale;
     this.scale *= ratio;
-    this.zoomed = false;
+    [this.zoomed, this.fitted] = [false, this.element.clientWidth];
     this.moveTo(0, this.top - (this.top - this.y) * ratio);
   }
 

@@ -1,4 +1,5 @@
-// The controls, lists and tables that the views share.
+// The controls, lists and tables that the views share. One that is given `[place, key]` keeps its
+// state under that key of the address.
 
 const code = (text) => html("code", text);
 const note = (...content) => html("p.note", content);
@@ -21,14 +22,23 @@ function card(title, controls, ...content) {
   return html("section.card", { "aria-label": title }, top, content);
 }
 
-function searchBox(placeholder, oninput, onkeydown) {
+function searchBox(placeholder, changed, onkeydown, [place, key]) {
   const settings = { type: "search", placeholder, "aria-label": placeholder, spellcheck: "false" };
-  return html("input", { ...settings, oninput, onkeydown });
+  const oninput = ({ target }) => {
+    place.set({ [key]: target.value });
+    changed();
+  };
+  return html("input", { ...settings, value: place.get(key), oninput, onkeydown });
 }
 
-function checkbox(label, checked, onchange) {
-  const box = html("input", { type: "checkbox", checked, onchange: () => onchange(box.checked) });
-  return html("label", box, label);
+/** The address has its key where the box is not as it usually is. */
+function checkbox(label, usually, changed, [place, key]) {
+  const onchange = ({ target }) => {
+    place.set({ [key]: target.checked !== usually });
+    changed();
+  };
+  const checked = Boolean(place.get(key)) !== usually;
+  return html("label", html("input", { type: "checkbox", "data-key": label, checked, onchange }), label);
 }
 
 function chooser(label, items, chosen, nameOf, onchange) {
@@ -72,14 +82,17 @@ function bar(...parts) {
  * Each column has a `title`, a `cell(row)`, a `kind` (its class), and a `rank(row)` if the table
  * can be sorted by it. Rows start in the order given, and `limit` of them show at first.
  */
-function table(columns, rows, limit = 12) {
+function table(columns, given, limit = 12, [place, key] = []) {
   const element = html("div.table");
-  let [sortedBy, sign] = [null, 1];
+  const [title, direction] = place?.list(`${key}-by`) ?? [];
+  let sortedBy = columns.find((column) => column.rank && column.title === title);
+  let sign = direction === "up" ? -1 : 1;
+  limit = place?.number(`${key}-rows`) ?? limit;
 
   function heading(column) {
     const sort = () => {
       [sortedBy, sign] = [column, sortedBy === column ? -sign : 1];
-      rows = descending(rows, (row) => sign * column.rank(row));
+      place?.set({ [`${key}-by`]: `${column.title},${sign > 0 ? "down" : "up"}` });
       draw();
     };
     const order = sortedBy === column && (sign > 0 ? "descending" : "ascending");
@@ -89,9 +102,11 @@ function table(columns, rows, limit = 12) {
 
   function draw() {
     const shown = columns.filter(Boolean);
+    const rows = sortedBy ? descending(given, (row) => sign * sortedBy.rank(row)) : given;
     const line = (row) => html("tr", shown.map((c) => html("td", { class: [c.kind] }, c.cell(row))));
     const more = () => {
       limit *= 4;
+      place?.set({ [`${key}-rows`]: limit });
       draw();
     };
     const head = html("thead", html("tr", shown.map(heading)));

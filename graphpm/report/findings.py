@@ -1,0 +1,161 @@
+"""The few things that a run's page says first. Each has a figure, and a link to its evidence.
+
+A link is the page's address: a tab, and what that is to show.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from graphpm.llvm.names import readable
+from graphpm.report import reuse
+from graphpm.serialization.trace import Span, Trace, length
+
+_MANY = 16  # Cores, for the prediction.
+_ALONE = {
+    "merge": "the merge needs all inputs at once",
+    "link": "one thread joins the objects, and lld comes last",
+    "plan": "the next tasks wait for their plan",
+    "split": "a module is cut and spliced by one worker",
+    "io": "a module is read and written by one worker",
+    "verify": "the verifier takes the whole module",
+    "hooks": "initializers and finalizers run in the calling process",
+}
+
+
+class Finding(NamedTuple):
+    figure: str
+    claim: str
+    advice: str
+    tab: str
+    shows: dict[str, object]
+
+
+def find(trace: Trace, spans: Sequence[Span]) -> list[Finding]:
+    """`spans` are the trace's, as the timeline numbers them."""
+    if not spans:
+        return []
+    found = list(_of_cache(trace))
+    if any(span.passes or span.category == "codegen" for span in spans):
+        found += (*_alone(trace, spans), *_dominant(trace), *_more_cores(trace))
+    return [*found, *_of_options(trace, spans)]
+
+
+def _seconds(time: float) -> str:
+    return f"{time:.3g} s" if time >= 1 else f"{time * 1000:.3g} ms"
+
+
+def _of_cache(trace: Trace) -> Iterator[Finding]:
+    if not (counts := reuse.tally(trace)):
+        return
+    hits, total, kinds = counts
+    others = [part for part in reuse.parts(trace) if not part.reused]
+    reasons = (one for part in others for one in reuse.reasons(part) if one["text"] == "changed")
+    edited = list(dict.fromkeys(name for one in reasons for name in one["names"]))
+    if edited:
+        more = f" and {len(edited) - 1} more" * (len(edited) > 1)
+        advice = f"The others took {_seconds(sum(p.seconds for p in others))}. Changed: {edited[0]}{more}."
+    elif hits == total:
+        advice = "Their passes and their code generation did not run."
+    else:
+        advice = "The next run can reuse what this one has stored."
+    yield Finding(f"{hits} of {total}", f"{kinds} came from the cache", advice, "reuse", {})
+
+
+def _alone(trace: Trace, spans: Sequence[Span]) -> Iterator[Finding]:
+    """With one worker everything runs alone, so there it is the stages that were not split."""
+    if len({span.worker for span in spans if "shard" in span.details}) > 1:
+        alone, claim = _time_alone(spans), "only one worker was busy"
+    else:
+        alone = {n: one.seconds for n, one in enumerate(spans) if "whole" in one.details}
+        claim = "went to stages that ran whole"
+    causes: defaultdict[str, dict[int, float]] = defaultdict(dict)
+    for number, time in alone.items():
+        span = spans[number]
+        last = "a shard was still running when the others were done"
+        cause = (
+            last
+            if "shard" in span.details and span.name != "extract"
+            else span.details.get("whole")
+        )
+        causes[cause or _ALONE.get(span.category, f"'{span.name}' is one task")][number] = time
+    elapsed = max(s.start + s.seconds for s in spans) - spans[0].start - _watching(spans)
+    if not causes or elapsed <= 0:
+        return
+    cause, times = max(causes.items(), key=lambda item: sum(item[1].values()))
+    longest, total = max(times, key=times.__getitem__), sum(alone.values())
+    yield Finding(
+        f"{min(1, total / elapsed):.0%}",
+        f"of the time, {_seconds(total)}, {claim}",
+        f"The most, {_seconds(sum(times.values()))}, is in {spans[longest].name}"
+        f"{' and others' * (len(times) > 1)}: {cause}.",
+        "timeline",
+        {"step": longest},
+    )
+
+
+def _time_alone(spans: Sequence[Span]) -> dict[int, float]:
+    """For each span, how long no other ran."""
+    starts = [(span.start, 1, number) for number, span in enumerate(spans)]
+    ends = [(span.start + span.seconds, 2, number) for number, span in enumerate(spans)]
+    alone: defaultdict[int, float] = defaultdict(float)
+    running, since = set[int](), 0.0
+    for time, _, number in sorted(starts + ends):
+        if len(running) == 1:
+            alone[next(iter(running))] += time - since
+        running ^= {number}
+        since = time
+    return alone
+
+
+def _dominant(trace: Trace) -> Iterator[Finding]:
+    spans = trace.spans
+    total = sum(span.seconds for span in spans)
+    functions: defaultdict[tuple[str, str], float] = defaultdict(float)
+    for span in spans:
+        for symbol, time in span.functions.items():
+            functions[symbol, span.module] += time
+    if functions and total:
+        (symbol, _), time = max(functions.items(), key=lambda item: item[1])
+        advice = f"A function is never split, so no run takes less than its {_seconds(time)}."
+        claim = f"of the work is {readable(symbol)}, the costliest function"
+        shows = {"at": "Functions", "filter": readable(symbol)}
+        yield Finding(f"{time / total:.1%}", claim, advice, "costs", dict(shows))
+    if (passes := trace.pass_times()) and total:
+        name, time = next(iter(passes.items()))
+        code = sum(span.seconds for span in spans if span.category == "codegen")
+        advice = f"That is {_seconds(time)}, in all of its places."
+        advice += f" Code generation is {code / total:.0%}." * bool(code)
+        claim = f"of the work is {name}, the costliest pass"
+        yield Finding(f"{time / total:.1%}", claim, advice, "costs", {"at": "Passes"})
+
+
+def _more_cores(trace: Trace) -> Iterator[Finding]:
+    scaling = trace.scaling((2, _MANY))
+    if not scaling.critical_path:
+        return
+    gain, limit = scaling.speed_ups[_MANY], scaling.work / scaling.critical_path
+    advice = (
+        f"On 2 it is {scaling.speed_ups[2]:.1f}x, and never more than {limit:.1f}x, as the "
+        f"critical path is {_seconds(scaling.critical_path)}."
+    )
+    claim = f"is the predicted speed-up on {_MANY} cores, over one"
+    yield Finding(
+        f"{gain:.1f}x", claim, advice, "timeline", {"critical": 1, "at": "On the critical path"}
+    )
+
+
+def _of_options(trace: Trace, spans: Sequence[Span]) -> Iterator[Finding]:
+    if off := trace._notes.get("cache"):
+        yield Finding(
+            "Off", "is the cache, though it has a folder", f"That is as {off}.", "reuse", {}
+        )
+    if alone := trace._notes.get("jobs"):
+        yield Finding("1", "task ran at a time", f"That is as {alone}.", "timeline", {})
+    if (watching := _watching(spans)) > 0.01 * sum(map(length, spans)):
+        advice = "It is in the elapsed time, and in no other figure."
+        yield Finding(_seconds(watching), "went to watching passes", advice, "timeline", {})
+
+
+def _watching(spans: Sequence[Span]) -> float:
+    return sum(span.details.get("watching", 0) for span in spans)

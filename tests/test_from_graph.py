@@ -189,7 +189,7 @@ def test_analyses_with_no_order_between_them_run_side_by_side(loops):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda g: g.add_edge("2:dce", "0:sroa"), "cycle: '0:sroa' -> '1:gvn' -> '2:dce' -> '0:sroa'"),
+        (lambda g: g.add_edge("2:dce", "0:sroa"), "cycle: '0:sroa' -> '1:gvn' -> '2:dce' -> '0"),
         (lambda g: g.add_node("mine", text="gnv"), "node 'mine': unknown pass 'gnv'; did you mean"),
         (lambda g: g.add_node("mine", text="gvn<odd>"), "node 'mine': invalid pipeline"),
         (lambda g: g.add_edge("1:gnv", "adce"), "node '1:gnv': the pipeline has no such pass"),

@@ -1,9 +1,9 @@
 """Puts the passes of an edited graph in a row.
 
-The order edges decide. Where they leave a choice, LLVM's passes keep their order as far as they can,
-which is why removing one needs no new edge. Any other pass runs just after the last of those that
-must precede it; failing that, just before the first that must follow it; and failing that, at the
-end. Ties go by the nodes' ids.
+The order edges decide. Where they leave a choice, LLVM's passes keep their order as far as they
+can, which is why removing one needs no new edge. Any other pass runs just after the last of those
+that must precede it; failing that, just before the first that must follow it; and failing that, at
+the end. Ties go by the nodes' ids.
 """
 
 from collections.abc import Hashable, Mapping

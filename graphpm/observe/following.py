@@ -66,6 +66,15 @@ class Follower:
             if new != old and not ("shard" in span.details and _COPY in old):
                 span.changes.append(Change(run.written, name, old, new))
 
+    def finish(self, module: _native.IRModule, span: Span) -> None:
+        """An inliner leaves dead functions to its adaptor, which deletes them after its walk."""
+        left = {name for name, text in self._latest.items() if text and _COPY not in text}
+        for name in sorted(left.difference(module.function_names()) if left else ()):
+            culprits = (
+                by for callee, _, by, _ in span.details.get("inlined", ()) if callee == name
+            )
+            span.changes.append(Change(next(culprits, span.category), name, self._latest[name], ""))
+
     @contextmanager
     def dropping(self, module: _native.IRModule, span: Span) -> Iterator[None]:
         """Around what deletes functions and is no pass."""

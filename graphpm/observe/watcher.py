@@ -66,6 +66,8 @@ class Watcher:
         if self._failure:
             raise self._failure
         span.functions = watch.seconds
+        if names is not None:
+            self.follower.finish(module, span)
         if watch.hook_seconds:  # `Log.span` adds the step's whole time to these.
             span.details["watching"] = watch.hook_seconds + looking[0]
             span.seconds -= span.details["watching"]

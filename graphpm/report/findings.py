@@ -42,7 +42,7 @@ def find(trace: Trace, spans: Sequence[Span]) -> list[Finding]:
 
 
 def _seconds(time: float) -> str:
-    return f"{time:.3g} s" if time >= 1 else f"{time * 1000:.3g} ms"
+    return f"{time:.3g}\N{NBSP}s" if time >= 1 else f"{time * 1000:.3g}\N{NBSP}ms"
 
 
 def _of_cache(trace: Trace) -> Iterator[Finding]:
@@ -54,7 +54,8 @@ def _of_cache(trace: Trace) -> Iterator[Finding]:
     edited = list(dict.fromkeys(name for one in reasons for name in one["names"]))
     if edited:
         more = f" and {len(edited) - 1} more" * (len(edited) > 1)
-        advice = f"The others took {_seconds(sum(p.seconds for p in others))}. Changed: {edited[0]}{more}."
+        took = _seconds(sum(part.seconds for part in others))
+        advice = f"The others took {took}. Changed: {edited[0]}{more}."
     elif hits == total:
         advice = "Their passes and their code generation did not run."
     else:
@@ -65,14 +66,14 @@ def _of_cache(trace: Trace) -> Iterator[Finding]:
 def _alone(trace: Trace, spans: Sequence[Span]) -> Iterator[Finding]:
     """With one worker everything runs alone, so there it is the stages that were not split."""
     if len({span.worker for span in spans if "shard" in span.details}) > 1:
-        alone, claim = _time_alone(spans), "only one worker was busy"
+        alone, claim = _time_alone(spans), "had only one worker busy"
     else:
         alone = {n: one.seconds for n, one in enumerate(spans) if "whole" in one.details}
         claim = "went to stages that ran whole"
     causes: defaultdict[str, dict[int, float]] = defaultdict(dict)
     for number, time in alone.items():
         span = spans[number]
-        last = "a shard was still running when the others were done"
+        last = "one shard or region outlasted the others"
         cause = (
             last
             if "shard" in span.details and span.name != "extract"
@@ -86,9 +87,9 @@ def _alone(trace: Trace, spans: Sequence[Span]) -> Iterator[Finding]:
     longest, total = max(times, key=times.__getitem__), sum(alone.values())
     yield Finding(
         f"{min(1, total / elapsed):.0%}",
-        f"of the time, {_seconds(total)}, {claim}",
-        f"The most, {_seconds(sum(times.values()))}, is in {spans[longest].name}"
-        f"{' and others' * (len(times) > 1)}: {cause}.",
+        f"of the time {claim}",
+        f"Of those {_seconds(total)}, {_seconds(sum(times.values()))} went to {spans[longest].name}"
+        f"{' and other steps' * (len(times) > 1)}, as {cause}.",
         "timeline",
         {"step": longest},
     )
@@ -147,11 +148,9 @@ def _more_cores(trace: Trace) -> Iterator[Finding]:
 
 def _of_options(trace: Trace, spans: Sequence[Span]) -> Iterator[Finding]:
     if off := trace._notes.get("cache"):
-        yield Finding(
-            "Off", "is the cache, though it has a folder", f"That is as {off}.", "reuse", {}
-        )
+        yield Finding("No", "cache was used", f"{off}, which turns it off.", "reuse", {})
     if alone := trace._notes.get("jobs"):
-        yield Finding("1", "task ran at a time", f"That is as {alone}.", "timeline", {})
+        yield Finding("1", "task ran at a time", f"{alone.capitalize()}.", "timeline", {})
     if (watching := _watching(spans)) > 0.01 * sum(map(length, spans)):
         advice = "It is in the elapsed time, and in no other figure."
         yield Finding(_seconds(watching), "went to watching passes", advice, "timeline", {})

@@ -3,10 +3,12 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 from graphpm.graph.dag import Graph
 from graphpm.llvm.names import readable, stem
+from graphpm.plan.reach import reached
 from graphpm.tasks.merge import NAME
 
 _LISTED = 100_000  # Functions and passes of all tasks together, so that the page has a bound.
@@ -43,6 +45,7 @@ def describe(graph: Graph) -> dict[str, Any] | None:
                 "functions": listed(functions),
                 "functionCount": len(functions),
                 "passes": listed(about["passes"]),
+                "stages": about["step"] == "run-passes" and _ends(list(about["passes"])),
             }
         return {key: value for key, value in kept.items() if value}
 
@@ -54,6 +57,10 @@ def describe(graph: Graph) -> dict[str, Any] | None:
         "names": list(names),
         "moved": sum(moved for *_, moved in graph.edges(data="moved")),
     }
+
+
+def _ends(names: list[str]) -> str:
+    return " to ".join(dict.fromkeys(names[:1] + names[-1:]))
 
 
 def _by_readable_name(seconds: Mapping[str, float]) -> dict[str, float]:
@@ -68,13 +75,17 @@ def _groups(graph: Graph) -> list[tuple[str, list[str]]]:
     nodes = graph.nodes
     tasks = [node for node in graph if nodes[node]["kind"] == "task"]
     plans: Counter[str] = Counter()
+    previous: dict[str, str] = {}
     rounds: defaultdict[tuple[str, str], dict[int, int]] = defaultdict(dict)
     groups: defaultdict[tuple[str, bool, int], list[str]] = defaultdict(list)
     for node in tasks:
         module, step = nodes[node]["module"], nodes[node]["step"]
         plans[module] += step == "plan"
         own = rounds[module, step]
-        key = step, module == NAME, own.setdefault(plans[module], len(own))
+        if previous.get(module) == step == "run-passes":  # A chain of them is one group.
+            own[plans[module]] = max(own.values())
+        key = step, module == NAME, own.setdefault(plans[module], len({*own.values()}))
+        previous |= {} if step == "plan" else {module: step}
         groups[key].append(node)
     path = sum(nodes[node]["cpu_seconds"] for node in tasks if nodes[node]["critical"])
     found, placed = list[tuple[str, list[str]]](), set[str]()
@@ -93,17 +104,18 @@ def _links(graph: Graph, groups: list[list[str]]) -> list[dict[str, Any]]:
     """Between groups, and through the plans that are not drawn. A value counts once for a group,
     however many of its tasks read it."""
     group_of = {node: number for number, own in enumerate(groups) for node in own}
-    critical = {node for node, on in graph.nodes(data="critical") if on}
+    path = set(pairwise(node for node, on in graph.nodes(data="critical") if on))
     behind: dict[str, dict[int, bool]] = {}
 
     def sources(node: str) -> dict[int, bool]:
         """The groups that it stands for, and whether the critical path comes through each."""
         if node in group_of:
-            return {group_of[node]: node in critical}
+            return {group_of[node]: True}
         if node not in behind:
             behind[node] = {}
-            for group, on in (item for one in graph.pred[node] for item in sources(one).items()):
-                behind[node][group] = behind[node].get(group, False) or (on and node in critical)
+            for one in graph.pred[node]:
+                for group, on in sources(one).items():
+                    behind[node][group] = behind[node].get(group) or (on and (one, node) in path)
         return behind[node]
 
     links: dict[tuple[int, int], dict[str, Any]] = {}
@@ -115,9 +127,21 @@ def _links(graph: Graph, groups: list[list[str]]) -> list[dict[str, Any]]:
                 continue
             empty = {"from": start, "to": to, "bytes": 0, "moved": 0, "critical": False}
             link = links.setdefault((start, to), empty)
-            link["critical"] |= on and target in critical
+            link["critical"] |= on and (source, target) in path
             link["moved"] += edge["moved"]
             if edge["bytes"] and (source, to) not in counted:
                 counted.add((source, to))
                 link["bytes"] += edge["bytes"]
-    return list(links.values())
+    # One that carries nothing is not worth drawing if others already give that order.
+    onwards = defaultdict(set)
+    for start, end in links:
+        onwards[start].add(end)
+    return [
+        link
+        for (start, end), link in links.items()
+        if link["bytes"] or link["critical"] or not _leads_around(onwards, start, end)
+    ]
+
+
+def _leads_around(onwards: Mapping[int, set[int]], start: int, end: int) -> bool:
+    return end in reached(onwards[start] - {end}, onwards.__getitem__)

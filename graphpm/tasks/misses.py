@@ -6,7 +6,7 @@ the same functions finds that note, and compares.
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from graphpm.llvm import _native
@@ -14,13 +14,20 @@ from graphpm.tasks.caching import Cache
 from graphpm.tasks.log import Log
 
 _TRIED = 4  # Names under which to look, as an edit may have added the first.
+_ITS_OWN = ("own", "string")
 _Prints = Mapping[str, Sequence[Any]]
 
 
-def explain(cache: Cache, module: _native.IRModule, kind: object, log: Log, number: int) -> None:
+def explain(
+    cache: Cache, module: _native.IRModule, owned: Set[str], kind: object, log: Log, number: int
+) -> None:
     """`kind` tells apart the tasks that a run has for the same functions."""
     with log.span("compare", "cache", shard=number) as span:
-        now = {name: rest for name, *rest in module.fingerprints()}
+        now = {
+            name: ("copy" if role == "own" and name not in owned else role, *hashes)
+            for name, role, *hashes in module.fingerprints()
+            if role != "declaration" or not name.startswith(".str")
+        }
         notes = cache.under(f"what was compiled: {kind}")
         names = sorted(_own(now), key=lambda name: zlib.crc32(ascii(name).encode()))[:_TRIED]
         found = (note for note in map(notes.read_note, names) if note)
@@ -55,8 +62,8 @@ def _differences(earlier: _Prints, now: _Prints) -> dict[str, list[str]]:
 
 def _difference(old: Sequence[Any] | None, new: Sequence[Any] | None) -> Iterable[str]:
     was, is_now = (one[0] if one else "" for one in (old, new))
-    if (was == "own") != (is_now == "own"):
-        return ["added" if is_now == "own" else "removed"]
+    if (was in _ITS_OWN) != (is_now in _ITS_OWN):
+        return ["added" if is_now in _ITS_OWN else "removed"]
     if not (old and new) or was != is_now:
         return ["copies"] if "copy" in (was, is_now) else []
     if old[1] != new[1]:

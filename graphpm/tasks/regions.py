@@ -16,6 +16,7 @@ from graphpm.graph.stages import CODEGEN, derive_stages
 from graphpm.llvm import _native
 from graphpm.observe.watcher import this_task
 from graphpm.pipeline.identity import digest
+from graphpm.plan.flags import DEFINES
 from graphpm.plan.module import Outline
 from graphpm.plan.region_contents import Region
 from graphpm.plan.state import CodeSummary
@@ -139,7 +140,8 @@ def _compile(
     assert work.code_target
     (module, nodes, _), log = assembled, Log(name)
     if work.cache:
-        misses.explain(work.cache, module, "region", log, number)
+        owned = {name for name, role, *_ in region.symbols if role & DEFINES}
+        misses.explain(work.cache, module, owned, "region", log, number)
     if work.recipe.verifies:
         with log.span("verify", "verify", shard=number):
             module.verify_input()

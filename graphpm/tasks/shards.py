@@ -199,7 +199,7 @@ def open_shard(
         work.recipe.configure(module)
     if work.cache and explain:
         kind = work.identifier, [stage.label for stage in work.stages], phase
-        misses.explain(work.cache, module, kind, log, number)
+        misses.explain(work.cache, module, {*shard.defined}, kind, log, number)
     return module, log
 
 

@@ -3,6 +3,8 @@
 
 const STEPS = {
   inputs: ["other", "the files that are read"],
+  resolve: ["link", "lld reads the inputs, and resolves their symbols"],
+  link: ["link", "lld lays out and writes the output"],
   plan: ["other", "decides on the next tasks"],
   read: ["other", "parses a module"],
   convert: ["other", "prepares a ThinLTO module for the merge"],
@@ -48,7 +50,8 @@ function linkTasks(tasks) {
 const timedNames = (tasks, flat = []) =>
   Array.from({ length: flat.length / 2 }, (_, n) => [tasks.names[flat[2 * n]], flat[2 * n + 1]]);
 
-function taskTitle(tasks, { name, module, group }) {
+function taskTitle(tasks, { name, module, group, stages }) {
+  if (stages) name = `${name}: ${stages}`;
   const isAmbiguous = tasks.severalModules && group?.members.some((one) => one.module !== module);
   return isAmbiguous ? `${name}, ${fileName(module)}` : name;
 }

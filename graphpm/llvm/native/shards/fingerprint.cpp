@@ -11,6 +11,14 @@ using namespace llvm;
 namespace graphpm {
 namespace {
 
+std::optional<StringRef> literalIn(const Constant &Symbol) {
+  auto *Data = dyn_cast<GlobalVariable>(&Symbol);
+  if (!Data || !Data->hasInitializer() || !Data->getName().starts_with(".str"))
+    return {};
+  auto *Text = dyn_cast<ConstantDataSequential>(Data->getInitializer());
+  return Text ? Text->getRawDataValues().rtrim('\0') : "";
+}
+
 /// Constants can nest deeply, and tables can be huge.
 stable_hash hashOfData(const Constant &Start) {
   SmallVector<const Constant *> Pending{&Start};
@@ -22,7 +30,7 @@ stable_hash hashOfData(const Constant &Start) {
     if (auto *Data = dyn_cast<ConstantDataSequential>(C))
       Own = xxh3_64bits(Data->getRawDataValues());
     else if (isa<GlobalValue>(C))
-      Own = xxh3_64bits(C->getName());
+      Own = xxh3_64bits(literalIn(*C).value_or(C->getName()));
     else if (auto *Whole = dyn_cast<ConstantInt>(C))
       Own = Whole->getValue().getRawData()[0];
     else if (auto *Real = dyn_cast<ConstantFP>(C))
@@ -62,7 +70,9 @@ std::vector<Fingerprint> fingerprints(Module &M) {
     const char *Role = Symbol.isDeclaration()                   ? "declaration"
                        : Symbol.hasAvailableExternallyLinkage() ? "copy"
                                                                 : "own";
-    if (Symbol.hasName() && !Symbol.getName().starts_with("llvm."))
+    if (auto Text = literalIn(Symbol))
+      All.emplace_back(("\"" + Text->take_front(60) + "\"").str(), "string", 0, 0);
+    else if (Symbol.hasName() && !Symbol.getName().starts_with("llvm."))
       All.emplace_back(Symbol.getName(), Role, Contents, Lines);
   }
   return All;

@@ -6,7 +6,8 @@
 
 namespace graphpm {
 
-/// The name; "own", "copy" or "declaration"; a hash of the contents; and one of the source lines.
+/// The name; "own", "copy", "declaration" or "string"; a hash of the contents; and one of the
+/// source lines. A string literal's number says nothing, so its text stands for its name.
 using Fingerprint = std::tuple<std::string, std::string, uint64_t, uint64_t>;
 
 std::vector<Fingerprint> fingerprints(llvm::Module &M);

@@ -120,7 +120,7 @@ class Trace:
         self._graphs: Callable[[], list[dict[str, Any]]] = list
         """The recorded graph of each pipeline that ran, as node-link data."""
         self._notes: dict[str, str] = {}
-        """Why the "cache" or the "jobs" that were asked for had no effect."""
+        """Why an option had no effect: the "cache", its part for whole "modules", or the "jobs"."""
 
     def task_graph(self) -> "DiGraph[str]":
         """The graph that really ran: tasks and their inputs, and the bytes on each edge."""

@@ -2,6 +2,7 @@ import os
 import tempfile
 
 import pytest
+from browsing import browser, launch, visit  # noqa: F401
 from hypothesis import settings
 from support import GOOGLETEST, UNOPTIMIZED, compile_file, compile_text, unoptimized
 

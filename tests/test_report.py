@@ -1,17 +1,16 @@
-"""The report, driven in Chromium. Any request, or any complaint on the console, fails a test."""
+"""The report's graph, timeline, costs, diffs and comparison, driven in Chromium."""
 
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from browsing import TABS, figure, region
+from playwright.sync_api import expect
 from support import graphpm, unoptimized, whole_reasons
 
 import graphpm as gp
 from graphpm.graph import export
 from graphpm.serialization.trace import Span, TaskRun
 
-TABS = ("Graph", "Timeline", "Costs", "IR changes", "Compare")
 HOSTILE = "</script><img src=x onerror=alert(1)><!--\"'&amp;{{7*7}}\\N\\"
 
 # early-cse renumbers every later value, and changes one operand. simplifycfg drops the dominators.
@@ -29,36 +28,6 @@ define i32 @_ZN4demo5twiceEi(i32 %0) {
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a file, or the report of anything else, at one of its tabs."""
-    page, faults = browser.new_page(viewport={"width": 1440, "height": 900}), []
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", faults.append)
-    page.on("dialog", faults.append)
-    page.on("request", lambda sent: sent.url.startswith("file:") or faults.append(sent.url))
-    page.on("request", lambda sent: sent.is_navigation_request() or faults.append(sent.url))
-
-    def visit(subject, tab=None, **settings):
-        if not hasattr(subject, "as_uri"):
-            gp.write_report(subject, tmp_path / "report.html", **settings)
-            subject = tmp_path / "report.html"
-        page.goto(subject.as_uri())
-        if tab:
-            page.get_by_role("tab", name=tab).click()
-        return page
-
-    yield visit
-    page.close()
-    assert not faults
-
-
-@pytest.fixture(scope="module")
 def small():
     pipeline = gp.Pipeline("function(early-cse,simplifycfg,require<domtree>)")
     return pipeline.run(gp.Module(SMALL), detail=True, follow=["_ZN4demo5twiceEi"])
@@ -73,14 +42,6 @@ def links(tmp_path_factory):
         outputs = (f"--report={run}.html", f"--trace={run}.json", "-o", "program")
         graphpm(*link, "-j2", "--grain=1", "--cache-dir=cache", *outputs, cwd=folder)
     return folder
-
-
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def figure(page, name):
-    return page.locator("#figures div", has_text=name).locator("dd")
 
 
 def drag(page, x, y, dx, dy):

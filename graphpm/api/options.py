@@ -20,6 +20,7 @@ from graphpm.llvm.target import Target
 from graphpm.observe.debug import Debug
 from graphpm.observe.instrumentation import Instrumentation
 from graphpm.observe.observation import Observation
+from graphpm.pipeline.identity import with_effects
 from graphpm.pipeline.recipe import Recipe
 from graphpm.plan.schedule import SCHEDULES, serial
 from graphpm.plan.state import Order
@@ -153,7 +154,13 @@ class Options:
         schedule = Portable(named or _function(self.schedule, "a schedule is parallel, serial, or"))
         if self.cache_dir and (option := recipe.reporting_option):
             self._turn_cache_off(f"-{option}")
-        return Job(recipe, emit, schedule, self.grain, target, self.audit, store=self._store)
+        job = Job(recipe, emit, schedule, self.grain, target, self.audit, store=self._store)
+        if job.cache_keys and not job.cache_keys.whole:
+            culprit = next(iter(with_effects(recipe)), "a Python pass")
+            self._notes["modules"] = f"'{culprit}' may do more than edit the IR"
+        elif job.cache_keys and schedule.value not in SCHEDULES.values():
+            self._notes["modules"] = "no key could cover a schedule of yours"
+        return job
 
     @cached_property
     def _notes(self) -> dict[str, str]:

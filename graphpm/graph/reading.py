@@ -6,7 +6,7 @@ All else in a graph follows from those, and is worked out again.
 import json
 from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import networkx as nx
 
@@ -44,7 +44,7 @@ def read_file(path: StrPath) -> UserGraph:
             # Whoever deletes one of graphpm's nodes by hand need not find its edges too.
             if lost := [e for e in ends if e not in known and not (is_id(str(e)) or "#" in str(e))]:
                 raise Error(f"{path}: the edge '{ends[0]}' -> '{ends[1]}' has no node '{lost[0]}'")
-        graph: UserGraph = nx.node_link_graph(data, directed=True, edges=edges)
+        graph = cast(UserGraph, nx.node_link_graph(data, directed=True, edges=edges))
         dict(graph.graph)
     except json.JSONDecodeError as problem:
         raise Error(f"{path}: not JSON: {problem}") from None
@@ -69,7 +69,8 @@ def passes_in(graph: UserGraph) -> tuple[dict[Hashable, Node], Order]:
     nodes = {n: _node(n, about) for n, about in graph.nodes(data=True) if n not in derived}
     order: Order = nx.DiGraph()
     order.add_nodes_from(nodes)
-    for source, target, kind in graph.edges(data="kind", default=None):
+    for source, target, edge in graph.edges(data=True):
+        kind = edge.get("kind")
         ends = f"the edge '{label(source)}' -> '{label(target)}'"
         if source in nodes and target in nodes:
             if kind not in (None, "order"):

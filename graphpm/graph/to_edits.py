@@ -71,7 +71,7 @@ def _origins(
     # Its text does not give its passes: clang tuned them, or it was written without its edits.
     theirs = [(nodes[n].piece, nodes[n].within) for n in drawn]
     ours = [(one.built.item.text, tuple(a.built.item.text for a in one.within)) for one in row]
-    blocks = SequenceMatcher(None, theirs, ours, autojunk=False).get_matching_blocks()  # type: ignore[misc]
+    blocks = SequenceMatcher(None, theirs, ours, autojunk=False).get_matching_blocks()
     origins = {drawn[a + n]: row[b + n] for a, b, size in blocks for n in range(size)}
     return origins, {n: position for position, n in enumerate(drawn)}
 

@@ -20,9 +20,10 @@ from graphpm.lto import temps, thin
 from graphpm.lto.lld import Arguments, Lld
 from graphpm.lto.settings import Settings
 from graphpm.observe.unused import report_never_fired
+from graphpm.pipeline.editing import Edit
 from graphpm.pipeline.expansion import never_fired
 from graphpm.pipeline.identity import digest
-from graphpm.pipeline.recipe import Edit, Recipe
+from graphpm.pipeline.recipe import Recipe
 from graphpm.plan.state import Merge
 from graphpm.python_passes.plugins import native_plugin
 from graphpm.serialization.files import check_writable, write_files

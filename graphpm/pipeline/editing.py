@@ -123,7 +123,8 @@ class Editor:
         (source,), (target,) = self._matching(name, int(number)), self._matching(*edit[1:3])
         if source.within != self.row[source.start].within or source == target:
             raise Unmatched(f"'{name}' cannot be moved there")
-        moved, place = self.row[source.start], target[edit.action == "move-after"]
+        moved = self.row[source.start]
+        place = target.end if edit.action == "move-after" else target.start
         self.row.insert(place, _moved(moved, target))
         del self.row[source.start + (place <= source.start)]
 

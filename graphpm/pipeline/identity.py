@@ -53,6 +53,11 @@ def of_python_passes(recipe: Recipe) -> dict[str, str]:
 
 def only_edits_ir(recipe: Recipe) -> bool:
     """Whether to skip the whole pipeline would lose nothing but its output."""
+    return not with_effects(recipe)
+
+
+def with_effects(recipe: Recipe) -> list[str]:
+    """The passes and plugins that may do more than edit the IR."""
 
     def walk(passes: tuple[Pass, ...]) -> Iterator[Pass]:
         for item in passes:
@@ -65,7 +70,8 @@ def only_edits_ir(recipe: Recipe) -> bool:
         )
 
     texts = (recipe.text, *(e.text for e in recipe.attached), *(e.passes for e in recipe.edits))
-    return not recipe.native_plugins and all(all(map(harmless, walk(parse(t)))) for t in texts)
+    passes = (item.name for text in texts for item in walk(parse(text)) if not harmless(item))
+    return [*passes, *(plugin.name for plugin in recipe.native_plugins)]
 
 
 def _content(path: str | None) -> bytes:

@@ -42,7 +42,7 @@ def find(trace: Trace, spans: Sequence[Span]) -> list[Finding]:
 
 
 def _seconds(time: float) -> str:
-    return f"{time:.3g}\N{NBSP}s" if time >= 1 else f"{time * 1000:.3g}\N{NBSP}ms"
+    return f"{time:.3g} s" if time >= 1 else f"{time * 1000:.3g} ms"
 
 
 def _of_cache(trace: Trace) -> Iterator[Finding]:
@@ -149,6 +149,8 @@ def _more_cores(trace: Trace) -> Iterator[Finding]:
 def _of_options(trace: Trace, spans: Sequence[Span]) -> Iterator[Finding]:
     if off := trace._notes.get("cache"):
         yield Finding("No", "cache was used", f"{off}, which turns it off.", "reuse", {})
+    elif (why := trace._notes.get("modules")) and not reuse.tally(trace):
+        yield Finding("Nothing", "could be cached", f"{why[0].upper()}{why[1:]}.", "reuse", {})
     if alone := trace._notes.get("jobs"):
         yield Finding("1", "task ran at a time", f"{alone.capitalize()}.", "timeline", {})
     if (watching := _watching(spans)) > 0.01 * sum(map(length, spans)):

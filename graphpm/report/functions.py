@@ -42,7 +42,7 @@ def changes(trace: Trace) -> dict[str, Any]:
             own = steps[function, span.module]
             if "into" in step and own and "into" in own[-1] and own[-1]["name"] == step["name"]:
                 own[-1]["into"] = [*dict.fromkeys(own[-1]["into"] + step["into"])]
-            else:
+            elif len(step) > 1 or not (own and own[-1].get("after") == texts.get("", -1)):
                 own.append(step | {"scope": span.category})
     numbered = [[lines.setdefault(line, len(lines)) for line in _lines(text)] for text in texts]
     mangled = sorted({symbol for line in lines for symbol in _MANGLED.findall(line)})

@@ -3,7 +3,7 @@
 import difflib
 import html
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 _SHOWN = 2000  # Lines. A notebook is slow to save and to open with more.
@@ -20,8 +20,7 @@ class Diff:
     """`str()` is the unified diff of two modules. It is false if they are the same."""
 
     def __init__(self, old: str, new: str, names: tuple[str, str]) -> None:
-        sides = (_without_names(text.splitlines()) for text in (old, new))
-        self._lines = list(difflib.unified_diff(*sides, *names, lineterm=""))
+        self._lines = list(difflib.unified_diff(_lines(old), _lines(new), *names, lineterm=""))
 
     def __bool__(self) -> bool:
         return bool(self._lines)
@@ -44,8 +43,8 @@ def of_module(text: str) -> str:
     return _block((f"{_coloured(line)}\n" for line in lines), len(lines))
 
 
-def _without_names(lines: Sequence[str]) -> list[str]:
-    return [line for line in lines if not line.startswith("; ModuleID")]
+def _lines(text: str) -> list[str]:
+    return [line for line in text.splitlines() if not line.startswith("; ModuleID")]
 
 
 def _block(rows: Iterable[str], count: int) -> str:

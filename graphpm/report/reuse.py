@@ -76,6 +76,7 @@ def describe(trace: Trace) -> dict[str, Any]:
     return {
         "tally": tally(trace),
         "off": trace._notes.get("cache"),
+        "onlyShards": trace._notes.get("modules"),
         "modules": [(span.module, span.details["cache"] == "hit") for span in modules(trace)],
         "parts": [
             {

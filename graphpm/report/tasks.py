@@ -55,7 +55,7 @@ def describe(graph: Graph) -> dict[str, Any] | None:
         "groups": [{"step": s, "members": [place[n] for n in own]} for s, own in groups],
         "links": _links(graph, [own for _, own in groups]),
         "names": list(names),
-        "moved": sum(moved for *_, moved in graph.edges(data="moved")),
+        "moved": sum(edge["moved"] for edge in graph.edges.values()),
     }
 
 
@@ -81,10 +81,10 @@ def _groups(graph: Graph) -> list[tuple[str, list[str]]]:
     for node in tasks:
         module, step = nodes[node]["module"], nodes[node]["step"]
         plans[module] += step == "plan"
-        own = rounds[module, step]
+        earlier = rounds[module, step]
         if previous.get(module) == step == "run-passes":  # A chain of them is one group.
-            own[plans[module]] = max(own.values())
-        key = step, module == NAME, own.setdefault(plans[module], len({*own.values()}))
+            earlier[plans[module]] = max(earlier.values())
+        key = step, module == NAME, earlier.setdefault(plans[module], len({*earlier.values()}))
         previous |= {} if step == "plan" else {module: step}
         groups[key].append(node)
     path = sum(nodes[node]["cpu_seconds"] for node in tasks if nodes[node]["critical"])
@@ -104,7 +104,7 @@ def _links(graph: Graph, groups: list[list[str]]) -> list[dict[str, Any]]:
     """Between groups, and through the plans that are not drawn. A value counts once for a group,
     however many of its tasks read it."""
     group_of = {node: number for number, own in enumerate(groups) for node in own}
-    path = set(pairwise(node for node, on in graph.nodes(data="critical") if on))
+    path = set(pairwise(node for node in graph if graph.nodes[node].get("critical")))
     behind: dict[str, dict[int, bool]] = {}
 
     def sources(node: str) -> dict[int, bool]:

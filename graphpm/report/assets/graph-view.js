@@ -118,6 +118,7 @@ class GraphExplorer {
 
   show(item) {
     this.selected = item;
+    this.count();
     this.draw();
     setChildren(this.panel, graphPanel(this.graph, item, (next) => this.choose(next)));
     this.panel.scrollTop = 0;
@@ -156,9 +157,16 @@ class GraphExplorer {
     const all = [...this.graph.passes, ...this.graph.lanes].filter(has);
     // Options mention other passes' names, so what has the query in its own name comes first.
     this.matches = descending(all, ({ name }) => (name === query) + name.includes(query) - name.length / 1e3);
-    this.tally.textContent = query ? counted(all.length, "match", "matches") : "";
+    this.count();
     this.draw();
     if (all.length) this.reveal(this.matches[0]);
+  }
+
+  count() {
+    const { matches } = this;
+    const at = matches.indexOf(this.selected);
+    const all = this.search.value.trim() ? counted(matches.length, "match", "matches") : "";
+    this.tally.textContent = at < 0 ? all : `${at + 1} of ${matches.length}`;
   }
 
   nextMatch(step) {
@@ -166,7 +174,6 @@ class GraphExplorer {
     if (!matches.length) return;
     const at = matches.indexOf(this.selected);
     const next = at < 0 && step < 0 ? matches.length - 1 : (at + step + matches.length) % matches.length;
-    this.tally.textContent = `${next + 1} of ${matches.length}`;
     this.choose(matches[next], true);
   }
 

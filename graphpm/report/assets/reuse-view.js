@@ -7,7 +7,8 @@ function cachedNote(tally) {
   return note(`${integer(hits)} of ${integer(total)} ${kinds} came from the cache. Their passes did not run, and are in none of these figures.`);
 }
 
-function cacheAdvice({ off }) {
+function cacheAdvice({ off, onlyShards }) {
+  if (onlyShards && !off) return [`The cache cannot stand in for a whole module, as ${onlyShards}, and no shard could be looked up.`];
   return off ? [`The cache was off, as ${off}.`] : ["Nothing was looked up. With ", code("--cache-dir"), ", a run reuses what has not changed."];
 }
 
@@ -58,6 +59,7 @@ function reuseView(report, place) {
         html("span.tally", `${integer(reused.length)} of ${integer(parts.length)}`),
         table([name, its, reused.some((part) => part.reasons.length) && why], wantedFirst(reused, (part) => -part.task), 25, [place, "reused"]),
       ),
+    report.reuse.onlyShards && card("Whole modules", null, note(`The cache cannot stand in for one, as ${report.reuse.onlyShards}.`)),
     modules.length > 0 &&
       card("Whole modules", null, note("A module is looked up first, and its shards or regions only if it has changed."), table(whole, descending(modules, ([, hit]) => !hit), 25, [place, "modules"])),
   );

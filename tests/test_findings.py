@@ -89,7 +89,8 @@ def test_a_relink_says_what_has_changed(tmp_path, merge):
     assert found(trace)[0].figure == f"{hits} of {total}"
 
     tuned = gp.Pipeline("lto<O2>", llvm_options=["-unroll-threshold=1"])
-    changed = reasons(link(tmp_path, edited, merge=merge, passes=tuned).trace)
+    changed = reasons(trace := link(tmp_path, edited, merge=merge, passes=tuned).trace)
+    assert "the pipeline, its options" in found(trace)[0].advice
     assert list(changed["other"]) == ["the pipeline, its options or graphpm have changed"]
 
 
@@ -250,6 +251,13 @@ def test_findings_have_figures_and_lead_to_their_evidence(visit):
     expect(page.get_by_label("Stress the critical path")).to_be_checked()
 
 
+def test_a_long_wait_is_a_finding():
+    trace = made_up(3)
+    trace.spans[0].seconds = 1
+    (wait,) = (one for one in found(trace) if one.claim == "of the time no step ran")
+    assert (wait.figure, wait.shows) == ("33%", {"step": 1})
+
+
 def test_five_thousand_tasks_fold(visit):
     page = visit(made_up(5000), "Tasks")
     expect(page.locator(".task-head b")).to_have_text(["run-passes", "compile ×5,000"])  # noqa: RUF001
@@ -269,3 +277,8 @@ def test_search_knows_what_abbreviations_stand_for(visit, tmp_path):
         page.get_by_role("searchbox").fill(words)
         page.keyboard.press("Enter")
         expect(page.locator(".panel h2")).to_have_text(name)
+    page.get_by_role("searchbox").fill("licm")
+    page.keyboard.press("Escape")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("searchbox")).to_have_value("")
+    expect(page.get_by_role("tabpanel")).to_be_focused()

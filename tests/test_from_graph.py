@@ -175,6 +175,52 @@ def test_a_graph_from_nothing(loops):
     assert str(gp.Pipeline.from_graph(nx.DiGraph())) == ""
 
 
+@gp.module_analysis
+def never(module):
+    return False
+
+
+def without_attributes(graph):
+    plain = nx.DiGraph()
+    plain.update(graph.edges(data=True), graph.nodes(data=True))
+    return plain
+
+
+def test_nodes_from_another_graph_run_as_drawn_or_are_refused():
+    first, second = gp.Pipeline("function(sroa,gvn)").graph(), gp.Pipeline("globaldce").graph()
+    both = nx.compose(first, second)
+    both.add_edge("1:gvn", "0:globaldce")
+    assert names(gp.Pipeline.from_graph(both)) == ["sroa", "gvn", "globaldce"]
+    guarded = gp.Pipeline("sroa", gp.when(never, "gvn")).graph()
+    for graph, lost in (
+        (without_attributes(O2.graph()), r"inside module\("),
+        (nx.compose(O2.graph(), second), r"inside module\("),
+        (nx.union(O2.graph(), O2.graph(), rename=("", "again ")), r"inside module\("),
+        (without_attributes(guarded.subgraph(passes_of(guarded))), "under a condition"),
+    ):
+        with pytest.raises(gp.Error, match=f"node '.*' was drawn {lost}"):
+            gp.Pipeline.from_graph(graph)
+
+
+def test_one_more_of_a_pipelines_own_passes_may_go_anywhere():
+    graph = O2.graph()
+    graph.add_node("again", **graph.nodes[node(graph, "gvn")])
+    graph.add_edge(passes_of(O2.graph())[-1], "again")
+    assert names(gp.Pipeline.from_graph(graph)) == [*names(O2), "gvn"]
+
+
+def test_a_targets_own_pass_can_be_removed():
+    graph = O2.graph(triple := "nvptx64-nvidia-cuda")
+    graph.remove_node(node(graph, "nvvm-intr-range"))
+    assert names(gp.Pipeline.from_graph(graph).graph(triple)) == names(graph)
+
+
+def test_graphpms_own_analyses_are_known_by_name():
+    graph = nx.DiGraph([("sroa", "tree")])
+    graph.nodes["tree"].update(kind="analysis", name="dominators")
+    assert "dominators#1" in gp.Pipeline.from_graph(graph).run(gp.Module(SLOT)).graph
+
+
 def test_analyses_with_no_order_between_them_run_side_by_side(loops):
     graph = nx.DiGraph()
     for name in ("first", "second"):
@@ -193,6 +239,8 @@ def test_analyses_with_no_order_between_them_run_side_by_side(loops):
         (lambda g: g.add_node("mine", text="gnv"), "node 'mine': unknown pass 'gnv'; did you mean"),
         (lambda g: g.add_node("mine", text="gvn<odd>"), "node 'mine': invalid pipeline"),
         (lambda g: g.add_edge("1:gnv", "adce"), "node '1:gnv': the pipeline has no such pass"),
+        (lambda g: g.add_edge("1:gvn", "adce#2"), "node 'adce#2': unknown pass"),
+        (lambda g: g.add_node("a", text="gvn,without<gvn>"), "'without<gvn>' is an edit"),
         (lambda g: g.add_node(7), "node '7': it needs a pass"),
         (lambda g: g.add_node("a", kind="step"), "node 'a': its kind is 'step'"),
         (lambda g: g.add_edge("0:sroa", "adce", kind="needs"), "'0:sroa' -> 'adce' is of the kind"),
@@ -212,6 +260,7 @@ def test_a_bad_graph_is_refused(edit, message):
     [
         ("{", "not JSON"),
         ("[]", "not a graphpm graph"),
+        ('{"graph": [], "nodes": [], "edges": []}', "not a graphpm graph"),
         ('{"edges": []}', "lacks 'nodes'"),
         ('{"traceEvents": []}', "this is a trace"),
         ('{"nodes": [{"id": "a"}, {"id": "a"}], "edges": []}', "two nodes have the id 'a'"),

@@ -84,7 +84,7 @@ def test_bad_ids():
         O2.without("0:gvn")
     with pytest.raises(gp.Error, match="no pass '4:dce': it has only 4"):
         ALIKE.without("4:dce")
-    with pytest.raises(gp.Error, match="an earlier edit has removed '1:simplifycfg'"):
+    with pytest.raises(gp.Error, match="an earlier edit has removed or replaced '1:simplifycfg'"):
         ALIKE.without("1:simplifycfg").without("1:simplifycfg")
     with pytest.raises(gp.Error, match="takes no occurrence"):
         O2.without(gvn, occurrence=0)
@@ -92,3 +92,9 @@ def test_bad_ids():
         O2.without(53)
     with pytest.raises(gp.Error, match="extend first"):
         O2.without(gvn).extended(optimizer_last="dce").extended(peephole="gvn")
+
+
+@pytest.mark.parametrize("occurrence", ["1", 0.0, -1])
+def test_an_occurrence_is_a_whole_number(occurrence):
+    with pytest.raises(gp.Error, match="occurrences count from zero"):
+        gp.Pipeline("sroa,gvn").without("gvn", occurrence=occurrence)

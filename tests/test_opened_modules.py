@@ -41,6 +41,29 @@ def test_edits_are_dropped_if_they_are_invalid_or_interrupted():
     assert str(module) == before
 
 
+def test_of_two_that_have_it_open_only_one_may_edit():
+    module = gp.Module("define void @f() { ret void }")
+    with pytest.raises(gp.Error, match="opened twice"), module.open() as outer:
+        outer.get("f").name = "lost"
+        with module.open() as inner:
+            inner.get("f").name = "kept"
+    assert "@kept" in str(module)
+
+
+def test_a_dominator_tree_refuses_another_functions_block():
+    with gp.Module("define void @f() { ret void } define void @g() { ret void }").open() as ir:
+        f, g = ir.functions
+        for tree in (gp.analyses.dominators(f), gp.analyses.post_dominators(f)):
+            with pytest.raises(gp.Error, match="whose tree this is"):
+                tree.dominates(f.entry, g.entry)
+
+
+def test_a_zero_extended_result_is_unsigned():
+    text = "define zeroext i8 @u() { ret i8 200 } define i8 @s() { ret i8 200 }"
+    compiled = gp.Module(text).jit()
+    assert (compiled["u"](), compiled["s"]()) == (200, -56)
+
+
 def test_a_handle_keeps_its_module_alive_for_its_own_thread():
     fn = gp.Module(SAMPLE).open().get("sum")
     gc.collect()

@@ -184,7 +184,7 @@ def _abi(attributes: ir.Attributes) -> str:
 
 def _kind_of(fn: ir.Function) -> object:
     """Functions of one kind are called alike. Features decide how vectors are passed."""
-    of_values = [_abi(one.attributes) for one in fn.arguments]
+    of_values = [*(_abi(one.attributes) for one in fn.arguments), _abi(fn.result_attributes)]
     return fn.value_type, fn.calling_convention, *of_values, *_features(fn).items()
 
 
@@ -201,6 +201,7 @@ def _wrap(fn: ir.Function, number: int) -> tuple[ir.Function, list[tuple[int, La
     for layout in map(layout_of, [*signature.parameters, signature.result]):
         slots.append((offset, layout))
         offset += layout.size
+    slots[-1] = slots[-1][0], layout._replace(unsigned="zeroext" in fn.result_attributes)
     wrapper = fn.module.declare(f"graphpm.jit.call.{number}", "void (ptr, ptr)")
     for key, value in _features(fn).items():
         wrapper.attributes[key] = value

@@ -21,6 +21,7 @@ class Layout(NamedTuple):
     size: int = 0
     bits: int = 0
     parts: Sequence[tuple[int, "Layout"]] = ()  # Each with its offset.
+    unsigned: bool = False
 
     def write(self, value: Any, memory: memoryview, alive: list[object]) -> None:
         """`alive` gets whatever must outlast the call."""
@@ -49,7 +50,7 @@ class Layout(NamedTuple):
         if self.kind == "float":
             return struct.unpack_from(_FLOATS[self.text], memory)[0]
         number = int.from_bytes(memory[: self.size], sys.byteorder) % (1 << self.bits)
-        if self.kind == "pointer" or self.bits == 1:
+        if self.kind == "pointer" or self.bits == 1 or self.unsigned:
             return bool(number) if self.bits == 1 else number
         return number - (number >> self.bits - 1 << self.bits)
 

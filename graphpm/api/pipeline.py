@@ -130,8 +130,8 @@ class Pipeline:
     def _edited(
         self, action: str, name: str, occurrence: int | None, passes: Sequence[Piece]
     ) -> "Pipeline":
-        if occurrence is not None and occurrence < 0:
-            raise Error(f"occurrences count from zero, and {occurrence} is none")
+        if occurrence is not None and not (hasattr(occurrence, "__index__") and occurrence >= 0):
+            raise Error(f"occurrences count from zero, and {occurrence!r} is none")
         if not isinstance(name, str):
             raise Error(f"an edit takes a pass's name or its id in the graph, not {name!r}")
         texts, catalog = resolve(passes, self._recipe.catalog.members)

@@ -52,10 +52,17 @@ class Module:
         """Its IR, as a module pass sees it. Edits are verified and kept when that is closed."""
         from graphpm.api.opened import open_source
 
+        opened = self._source
+
         def keep(bitcode: bytes) -> None:
+            if self._source is not opened:
+                raise Error(
+                    f"{self.name}: the edits are not kept, as it was opened twice, and the other "
+                    "has edited it meanwhile"
+                )
             self._source = Source(self.name, bitcode)
 
-        return open_source(self._source, keep)
+        return open_source(opened, keep)
 
     def jit(
         self, *, libraries: Iterable[StrPath] = (), symbols: Mapping[str, object] | None = None

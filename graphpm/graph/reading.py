@@ -19,6 +19,7 @@ from graphpm.python_passes.declare import Analysis, Configured
 from graphpm.serialization.versions import GRAPH
 
 UserGraph: TypeAlias = "nx.DiGraph[Any]"
+_DERIVED = ("requires", "invalidates")
 
 
 class Node(NamedTuple):
@@ -26,6 +27,7 @@ class Node(NamedTuple):
     was: tuple[int, str] | None  # The position and name that it claims to have had.
     drawn: bool  # graphpm itself made it.
     within: tuple[str, ...]
+    guarded: bool  # It was drawn under a condition.
 
 
 def read_file(path: StrPath) -> UserGraph:
@@ -45,14 +47,13 @@ def read_file(path: StrPath) -> UserGraph:
             if lost := [e for e in ends if e not in known and not (is_id(str(e)) or "#" in str(e))]:
                 raise Error(f"{path}: the edge '{ends[0]}' -> '{ends[1]}' has no node '{lost[0]}'")
         graph = cast(UserGraph, nx.node_link_graph(data, directed=True, edges=edges))
-        dict(graph.graph)
+        graph.graph[ABSENT] = [node for node in graph if node not in known]
     except json.JSONDecodeError as problem:
         raise Error(f"{path}: not JSON: {problem}") from None
     except KeyError as problem:
         raise Error(f"{path}: not a graph in node-link form, as it lacks {problem}") from None
     except (TypeError, ValueError, AttributeError, RecursionError, nx.NetworkXError):
         raise GRAPH.damaged(str(path)) from None
-    graph.graph[ABSENT] = [node for node in graph if node not in known]
     return graph
 
 
@@ -65,7 +66,7 @@ def passes_in(graph: UserGraph) -> tuple[dict[Hashable, Node], Order]:
         raise Error(f"a pipeline is made from a directed graph, and not from {graph!r}")
     if "format" in graph.graph:
         GRAPH.check(graph.graph, "the graph")
-    derived = {n for n, about in graph.nodes(data=True) if _is_derived(n, about)}
+    derived = {node for node in graph if _is_derived(node, graph)}
     nodes = {n: _node(n, about) for n, about in graph.nodes(data=True) if n not in derived}
     order: Order = nx.DiGraph()
     order.add_nodes_from(nodes)
@@ -76,13 +77,17 @@ def passes_in(graph: UserGraph) -> tuple[dict[Hashable, Node], Order]:
             if kind not in (None, "order"):
                 raise Error(f"{ends} is of the kind {kind!r}, and between passes it is 'order'")
             order.add_edge(source, target)
-        elif kind not in ("requires", "invalidates"):
+        elif kind not in _DERIVED:
             raise Error(f"{ends} orders an analysis, which runs when a pass needs it")
     return nodes, order
 
 
-def _is_derived(node: Hashable, about: Mapping[str, Any]) -> bool:
-    return "generation" in about or ("#" in label(node) and not about)
+def _is_derived(node: Hashable, graph: UserGraph) -> bool:
+    """One of graphpm's analysis nodes. If it was deleted from a file, only its edges are left."""
+    if about := graph.nodes[node]:
+        return "generation" in about
+    edges = (*graph.in_edges(node, data="kind"), *graph.out_edges(node, data="kind"))
+    return "#" in label(node) and any(kind in _DERIVED for *_, kind in edges)
 
 
 def _node(node: Hashable, about: Mapping[str, Any]) -> Node:
@@ -105,4 +110,5 @@ def _node(node: Hashable, about: Mapping[str, Any]) -> Node:
     if not was and "path" in about and isinstance(about.get("index"), int):  # It has a new id.
         was = about["index"], about.get("name", "")
     within = about.get("within")
-    return Node(piece, was, drawn, tuple(map(str, within)) if isinstance(within, list) else ())
+    within = tuple(map(str, within)) if isinstance(within, list) else ()
+    return Node(piece, was, drawn, within, bool(about.get("guard")))

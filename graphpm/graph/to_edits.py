@@ -20,6 +20,8 @@ from graphpm.pipeline.nesting import Placed
 from graphpm.pipeline.recipe import Recipe, adapted, parsed
 from graphpm.pipeline.text import resolve
 
+_PLAIN = ("function", "loop", "loop-mssa")  # Adaptors that follow from a pass's scope.
+
 
 def recipe_for(
     nodes: Mapping[Hashable, Node],
@@ -37,9 +39,12 @@ def recipe_for(
     base, texts = _new_texts(nodes, origins, base, absent)
     sides = {n: side for n, side in in_order(order, positions).items() if n not in absent}
     anchors = {n for n, side in sides.items() if side == "stays" and n in origins}
+    copies = {n: nodes[n] for n in sides if n not in origins and nodes[n].was}
     if not anchors:
         every = [texts.get(n) or origins[n].built.item.text for n in sides]
-        return replace(base, text=_from_nothing(every, base), extensions=(), edits=())
+        recipe = replace(base, text=_from_nothing(every, base), extensions=(), edits=())
+        _check_copies(copies, row, recipe.editor(target).row)
+        return recipe
 
     named = {item.name for text in texts.values() for item in parsed(text)}
     if any(one.text in named for one in base.offered):  # That would withdraw it from its point.
@@ -53,7 +58,33 @@ def recipe_for(
         writer.edit("replace", origins[node], texts[node])
     kept = {origins[n].identity for n in sides if n in origins and (n in anchors or n not in texts)}
     writer.remove([one for one in row if one.identity not in kept])
+    _check_copies(copies, row, [one for one in writer.row if one.identity not in kept])
     return replace(base, edits=(*base.edits, *writer.edits))
+
+
+def _check_copies(
+    copies: Mapping[Hashable, Node], own: Sequence[Placed], new: Sequence[Placed]
+) -> None:
+    """A node that was copied, perhaps from another pipeline's graph, is a new pass of its text.
+    That must not lose its condition, or a nest that changes what it does."""
+    there = set(enumerate(one.built.item.name for one in own))
+    for node, copy in copies.items():
+        built = [one for one in new if one.built.item.text == copy.piece]
+        needs = {text for text in copy.within if text.partition("<")[0] not in _PLAIN}
+        if copy.was in there and copy.piece != "inline":  # One more of its own may go anywhere.
+            needs = set()
+        if not built:
+            continue
+        if copy.guarded and not any(one.guard for one in built):
+            lost = "under a condition"
+        elif not any(needs <= {a.built.item.text for a in one.within} for one in built):
+            lost = f"inside {'('.join(copy.within)}(...{')' * len(copy.within)}"
+        else:
+            continue
+        raise Error(
+            f"node '{label(node)}' was drawn {lost}, and a copy of it would not run so. Put all "
+            "of the passes in one Pipeline and edit its graph, which keeps its 'pipeline' attribute"
+        )
 
 
 def _origins(
@@ -159,6 +190,10 @@ class _Writer:
     ) -> None:
         self.edits: list[Edit] = []
         self._editor, self._origins, self._texts = editor, origins, texts
+
+    @property
+    def row(self) -> Sequence[Placed]:
+        return self._editor.row
 
     def edit(self, action: str, at: Placed, text: str, *, everywhere: bool = False) -> None:
         name, occurrence = self._place(at)

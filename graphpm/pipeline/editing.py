@@ -14,6 +14,7 @@ from graphpm.passes.tree import Pass, parse, unparse
 from graphpm.pipeline.nesting import Adaptor, Built, Identity, Placed, nests, printed, row_of
 
 MOVES = ("move-before", "move-after")
+CHANGES = ("at", "without", "replace", "before", "after", *MOVES)  # As a pipeline's text has them.
 _SCOPES = ("module", "cgscc", "function", "loop")
 _AROUND = {"cgscc": "cgscc({})", "function": "function({})", "loop": "function(loop-mssa({}))"}
 _Chain = tuple[Adaptor, ...]

@@ -14,7 +14,7 @@ from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.passes import registry
 from graphpm.passes.tree import Pass, leaves, parse
-from graphpm.pipeline.editing import Unmatched
+from graphpm.pipeline.editing import CHANGES, Unmatched
 from graphpm.pipeline.recipe import Extension, Recipe
 from graphpm.python_passes.builtins import link_builtin_bitcode
 
@@ -58,7 +58,7 @@ def validate(recipe: Recipe) -> None:
     try:
         expand(recipe, Target(_native.host_triple()))
     except Error as problem:
-        unknown = str(problem).startswith("unknown")
+        unknown = re.search("^unknown|to edit$", str(problem))
         if not unknown or not any(_accepts(t, recipe) for t in _native.target_triples()):
             raise
 
@@ -104,6 +104,8 @@ def _explain(problem: str, recipe: Recipe) -> str:
     scope = scopes.get(item.name)
     if scope and where and scope != where:
         return f"'{item.name}' is a {scope} pass, and stands among {where} passes {place}"
+    if item.name in CHANGES:
+        return f"'{item}' is an edit, and those stand only at the end of a whole pipeline's text"
     if scope or item.name in registry.ADAPTORS:
         return invalid
     return _unknown("pass", item.name, [*scopes, *registry.ADAPTORS])

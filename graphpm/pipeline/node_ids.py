@@ -46,7 +46,7 @@ def resolve(node: str, recipe: Recipe, host: Target) -> tuple[str, int]:
             f"the pipeline has no pass '{node}': {_instead(index, name, versions[0], target)}"
         )
     if not (place := recipe.editor(target).place_of(first.editor(target).row[index].identity)):
-        raise Error(f"an earlier edit has removed '{node}'")
+        raise Error(f"an earlier edit has removed or replaced '{node}'")
     return place
 
 

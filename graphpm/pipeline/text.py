@@ -13,14 +13,13 @@ from graphpm.errors import Error
 from graphpm.passes import registry
 from graphpm.passes.points import point_named
 from graphpm.passes.tree import Pass, leaves, unparse
-from graphpm.pipeline.editing import MOVES, Edit
+from graphpm.pipeline.editing import CHANGES, MOVES, Edit
 from graphpm.pipeline.recipe import Extension, Recipe, parsed
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.control import Piece, as_configured
 from graphpm.python_passes.declare import Declared
+from graphpm.python_passes.llvm_analyses import BUILT_IN
 from graphpm.python_passes.plugins import installed
-
-_CHANGES = ("at", "without", "replace", "before", "after", *MOVES)
 
 
 class PipelineText(str):
@@ -66,7 +65,7 @@ def split(texts: Iterable[str], own: Container[str]) -> tuple[list[str], list[Ex
     for text in texts:
         kept = []
         for item in parsed(text):
-            if item.name in _CHANGES and item.parameters and item.name not in own:
+            if item.name in CHANGES and item.parameters and item.name not in own:
                 changes.append(item)
             elif changes:
                 raise Error(f"'{item}' stands after '{changes[-1]}', and edits must come last")
@@ -98,7 +97,11 @@ def resolve(pieces: Iterable[Piece], known: Iterable[Declared]) -> tuple[list[st
     for configured in map(as_configured, pieces):
         members += configured.declared
         texts.append(configured.text)
-    tables = {member.name for member in members}, registry.passes(), registry.ADAPTORS, _CHANGES
-    for name in dict.fromkeys(leaf.item.name for text in texts for leaf in leaves(parsed(text))):
+    tables = {member.name for member in members}, registry.passes(), registry.ADAPTORS, CHANGES
+    items = [leaf.item for text in texts for leaf in leaves(parsed(text))]
+    asked = {item.parameters for item in items if item.name in ("require", "invalidate")}
+    asked -= {member.name for member in members}
+    members += (analysis for analysis in BUILT_IN if analysis.name in asked)
+    for name in dict.fromkeys(item.name for item in items):
         members += [] if "#" in name or any(name in t for t in tables) else installed(name)
     return [text for text in texts if text], Catalog(members)

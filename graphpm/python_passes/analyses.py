@@ -28,6 +28,7 @@ class Dominators:
     parents: dict[ir.Block, ir.Block | None]
     """Each block's immediate dominator."""
     _post: bool = False
+    _function: ir.Function | None = field(default=None, repr=False, compare=False)
 
     def dominates(
         self, first: ir.Block | ir.Instruction, second: ir.Block | ir.Instruction, /
@@ -36,6 +37,9 @@ class Dominators:
         if not all(isinstance(one, ir.Block | ir.Instruction) for one in (first, second)):
             raise Error(f"only blocks and instructions dominate, and not {first!r} or {second!r}")
         above, below = (x.block if isinstance(x, ir.Instruction) else x for x in (first, second))
+        for block in (above, below):
+            if block not in self.parents and self._function and block.function != self._function:
+                raise Error(f"{block!r} is not in {self._function!r}, whose tree this is")
         if above == below:
             if isinstance(first, ir.Instruction) and isinstance(second, ir.Instruction):
                 return first == second or first.comes_before(second) != self._post
@@ -189,13 +193,13 @@ class Aliases:
 @function_analysis(reads=CFG)
 def dominators(fn: ir.Function) -> Dominators:
     """The dominator tree."""
-    return Dominators(_native.dominators(fn))
+    return Dominators(_native.dominators(fn), _function=fn)
 
 
 @function_analysis(reads=CFG)
 def post_dominators(fn: ir.Function) -> Dominators:
     """The post-dominator tree."""
-    return Dominators(_native.post_dominators(fn), _post=True)
+    return Dominators(_native.post_dominators(fn), _post=True, _function=fn)
 
 
 @function_analysis(reads=CFG, name="loop-tree")

@@ -12,6 +12,7 @@ from graphpm.report import reuse
 from graphpm.serialization.trace import Span, Trace, length
 
 _MANY = 16  # Cores, for the prediction.
+_NOTABLE = 0.15  # Of the elapsed time.
 _ALONE = {
     "merge": "the merge needs all inputs at once",
     "link": "one thread joins the objects, and lld comes last",
@@ -37,7 +38,7 @@ def find(trace: Trace, spans: Sequence[Span]) -> list[Finding]:
         return []
     found = list(_of_cache(trace))
     if any(span.passes or span.category == "codegen" for span in spans):
-        found += (*_alone(trace, spans), *_dominant(trace), *_more_cores(trace))
+        found += (*_alone(trace, spans), *_idle(spans), *_dominant(trace), *_more_cores(trace))
     return [*found, *_of_options(trace, spans)]
 
 
@@ -50,11 +51,13 @@ def _of_cache(trace: Trace) -> Iterator[Finding]:
         return
     hits, total, kinds = counts
     others = [part for part in reuse.parts(trace) if not part.reused]
-    reasons = (one for part in others for one in reuse.reasons(part) if one["text"] == "changed")
-    edited = list(dict.fromkeys(name for one in reasons for name in one["names"]))
-    if edited:
+    reasons = [one for part in others for one in reuse.reasons(part)]
+    changed = (name for one in reasons if one["text"] == "changed" for name in one["names"])
+    took = _seconds(sum(part.seconds for part in others))
+    if any(one["text"] == reuse.OTHER_SETTINGS for one in reasons):
+        advice = f"The others took {took}, and {reuse.OTHER_SETTINGS}."
+    elif edited := list(dict.fromkeys(changed)):
         more = f" and {len(edited) - 1} more" * (len(edited) > 1)
-        took = _seconds(sum(part.seconds for part in others))
         advice = f"The others took {took}. Changed: {edited[0]}{more}."
     elif hits == total:
         advice = "Their passes and their code generation did not run."
@@ -85,14 +88,31 @@ def _alone(trace: Trace, spans: Sequence[Span]) -> Iterator[Finding]:
         return
     cause, times = max(causes.items(), key=lambda item: sum(item[1].values()))
     longest, total = max(times, key=times.__getitem__), sum(alone.values())
+    steps = spans[longest].name
+    if len(times) > 1:
+        steps = f"{len(times)} steps ({steps} took {_seconds(times[longest])} of it)"
     yield Finding(
         f"{min(1, total / elapsed):.0%}",
         f"of the time {claim}",
-        f"Of those {_seconds(total)}, {_seconds(sum(times.values()))} went to {spans[longest].name}"
-        f"{' and other steps' * (len(times) > 1)}, as {cause}.",
+        f"Of those {_seconds(total)}, {_seconds(sum(times.values()))} went to {steps}, as {cause}.",
         "timeline",
         {"step": longest},
     )
+
+
+def _idle(spans: Sequence[Span]) -> Iterator[Finding]:
+    gaps, end = dict[int, float](), spans[0].start
+    for number, span in enumerate(spans):
+        gaps[number] = max(0.0, span.start - end)
+        end = max(end, span.start + span.seconds + span.details.get("watching", 0))
+    idle, longest = sum(gaps.values()), max(gaps, key=gaps.__getitem__)
+    if idle > _NOTABLE * (end - spans[0].start):
+        advice = (
+            f"Those {_seconds(idle)} go to starting Dask and its workers, scheduling, and moving "
+            f"data. The longest wait, of {_seconds(gaps[longest])}, is for {spans[longest].name}."
+        )
+        share = f"{idle / (end - spans[0].start):.0%}"
+        yield Finding(share, "of the time no step ran", advice, "timeline", {"step": longest})
 
 
 def _time_alone(spans: Sequence[Span]) -> dict[int, float]:
@@ -110,6 +130,7 @@ def _time_alone(spans: Sequence[Span]) -> dict[int, float]:
 
 
 def _dominant(trace: Trace) -> Iterator[Finding]:
+    """Passes and functions are timed by the clock, so these are no shares of the CPU time."""
     spans = trace.spans
     total = sum(span.seconds for span in spans)
     functions: defaultdict[tuple[str, str], float] = defaultdict(float)
@@ -118,8 +139,8 @@ def _dominant(trace: Trace) -> Iterator[Finding]:
             functions[symbol, span.module] += time
     if functions and total:
         (symbol, _), time = max(functions.items(), key=lambda item: item[1])
-        advice = f"A function is never split, so no run takes less than its {_seconds(time)}."
-        claim = f"of the work is {readable(symbol)}, the costliest function"
+        advice = f"A function is never split, so its {_seconds(time)} are not shared among workers."
+        claim = f"of the workers' time is {readable(symbol)}, the costliest function"
         shows = {"at": "Functions", "filter": readable(symbol)}
         yield Finding(f"{time / total:.1%}", claim, advice, "costs", dict(shows))
     if (passes := trace.pass_times()) and total:
@@ -127,7 +148,7 @@ def _dominant(trace: Trace) -> Iterator[Finding]:
         code = sum(span.seconds for span in spans if span.category == "codegen")
         advice = f"That is {_seconds(time)}, in all of its places."
         advice += f" Code generation is {code / total:.0%}." * bool(code)
-        claim = f"of the work is {name}, the costliest pass"
+        claim = f"of the workers' time is {name}, the costliest pass"
         yield Finding(f"{time / total:.1%}", claim, advice, "costs", {"at": "Passes"})
 
 

@@ -8,8 +8,9 @@ from graphpm.llvm.names import readable
 from graphpm.serialization.trace import Span, Trace, length
 
 _NAMED = 40  # Symbols for each kind of change.
+OTHER_SETTINGS = "the pipeline, its options or graphpm have changed"
 _CHANGES = {
-    "settings": "the pipeline, its options or graphpm have changed",
+    "settings": OTHER_SETTINGS,
     "edited": "changed",
     "added": "new here",
     "removed": "gone from here",

@@ -70,7 +70,8 @@ function start() {
     const isTyping = target.matches("input[type=search]");
     if (key === "Escape") {
       event.preventDefault();
-      if (!isTyping || !target.value) return address.back();
+      if (!isTyping) return address.back();
+      if (!target.value) return target.closest("[role=tabpanel]").focus();
       target.value = "";
       target.dispatchEvent(new Event("input"));
     } else if (isTyping || target.matches("select")) {

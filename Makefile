@@ -8,7 +8,7 @@ INSTALLED := $(VENV)/.installed
 NATIVE := $(shell find graphpm/llvm/native -name '*.h' -o -name '*.cpp')
 TOOL = $$($(BIN)/python -c 'from graphpm.llvm.toolchain import find; print(find("$(1)"))')
 
-.PHONY: demo quick test lint bench campaign link-campaign split-campaign install
+.PHONY: demo quick test long-test lint bench campaign link-campaign split-campaign install
 
 # The example is small, so --grain asks for the shards that a large program gets by itself.
 demo: $(INSTALLED)
@@ -21,7 +21,11 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	@tools/install-packages test
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n auto --dist worksteal -m 'not long'
+
+long-test: $(INSTALLED)
+	@tools/install-packages test
+	$(BIN)/pytest -q -n auto --dist worksteal -m long
 
 # The files that cover the most for their time.
 QUICK := plan region_plan partition pipeline graph schedules link truthful_shards python_passes invalidation \

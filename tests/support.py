@@ -3,7 +3,10 @@
 import subprocess
 import sys
 import threading
+from functools import cache
 from pathlib import Path
+
+import pytest
 
 from graphpm.llvm.toolchain import find
 from graphpm.plan.task import Task
@@ -69,10 +72,20 @@ def unoptimized(program, folder, *flags):
     ]
 
 
+def in_the_long_run(*values):
+    """A case of a parametrized test that `make test` leaves to `make long-test`."""
+    return pytest.param(*values, marks=pytest.mark.long)
+
+
 def native_plugin(name, folder):
-    flags = (*tool("llvm-config", "--cxxflags").out.split(), "-fno-rtti", "-shared", "-fPIC")
-    tool("clang++", *flags, ROOT / f"tests/plugins/{name}.cpp", "-o", folder / f"{name}.so")
+    (folder / f"{name}.so").write_bytes(_compiled_plugin(name))
     return folder / f"{name}.so"
+
+
+@cache
+def _compiled_plugin(name):
+    flags = (*tool("llvm-config", "--cxxflags").out.split(), "-fno-rtti", "-shared", "-fPIC")
+    return tool("clang++", *flags, ROOT / f"tests/plugins/{name}.cpp", "-fuse-ld=lld", "-o-").stdout
 
 
 def lld_link(output, *arguments):

@@ -3,7 +3,17 @@
 import re
 
 import pytest
-from support import body, compile_text, graphpm, lld_link, run, sources, tool, unoptimized
+from support import (
+    body,
+    compile_text,
+    graphpm,
+    in_the_long_run,
+    lld_link,
+    run,
+    sources,
+    tool,
+    unoptimized,
+)
 
 import graphpm as gp
 
@@ -64,8 +74,13 @@ def limits(total):
     return sorted({0, 1, 2, *range(3, total, total // 6), total})
 
 
-@pytest.mark.parametrize("program", ["coroutines", "comdats", "last_call"])
-@pytest.mark.parametrize("grain", [None, 1])
+@pytest.mark.parametrize(
+    ("program", "grain"),
+    [
+        *(("coroutines", None), ("comdats", None), ("last_call", None), ("last_call", 1)),
+        *(in_the_long_run("coroutines", 1), in_the_long_run("comdats", 1)),
+    ],
+)
 def test_every_limit_gives_a_program_that_works(program, grain, tmp_path, capsys):
     expected = run(
         lld_link(

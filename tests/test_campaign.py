@@ -1,7 +1,7 @@
 """A slice of the differential campaign, and proof that it would notice a miscompile."""
 
 import pytest
-from support import ROOT
+from support import ROOT, in_the_long_run
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def campaign(monkeypatch):
     return campaign
 
 
-@pytest.mark.parametrize("seed", range(1, 11))
+@pytest.mark.parametrize("seed", [*range(1, 7), *map(in_the_long_run, range(7, 11))])
 def test_a_random_program(campaign, tmp_path, seed):
     assert campaign.attempt(seed, tmp_path)[1] == "passed"
 

@@ -66,9 +66,15 @@ def test_a_workspace(tmp_path):
     log.unlink()
     assert cargo(tmp_path, "run", "--release", flags=load).out == "dropped true script 42\n"
     assert not log.exists()
+
+
+@pytest.mark.long
+def test_a_workspaces_own_tests(tmp_path):
+    write(tmp_path, WORKSPACE)
     assert "1 passed" in cargo(tmp_path, "test", "--release").out
 
 
+@pytest.mark.long
 def test_a_changed_plugin_links_again(tmp_path):
     package = '[package]\nname = "app"\nversion = "0.1.0"\n'
     write(tmp_path, {"Cargo.toml": package, "src/main.rs": "fn main() {}"})

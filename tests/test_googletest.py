@@ -3,6 +3,7 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from support import GOOGLETEST, compiled_in_shards, run, tool
 
 import graphpm as gp
@@ -10,6 +11,7 @@ import graphpm as gp
 FILES = ("test/gtest_unittest.cc", "src/gtest-all.cc", "src/gtest_main.cc")
 
 
+@pytest.mark.long
 def test_gtest_unittest_passes_and_has_sound_debug_info(tmp_path):
     def compile_(name):
         output = tmp_path / f"{name.replace('/', '-')}.o"

@@ -74,9 +74,10 @@ def test_a_cut_inside_a_loop_nest_is_an_error(loops):
 
 
 def test_the_three_formats_hold_the_same_graph(tmp_path):
-    expected = gp.Pipeline("default<O1>").graph()
+    text = "cgscc(inline,function(sroa,loop-mssa(licm),gvn)),globaldce"
+    expected = gp.Pipeline(text).graph()
     for suffix in ("json", "dot", "svg"):
-        graphpm("graph", "-O1", "-o", tmp_path / f"g.{suffix}")
+        graphpm("graph", f"-passes={text}", "-o", tmp_path / f"g.{suffix}")
     read = nx.node_link_graph(json.loads((tmp_path / "g.json").read_text()), edges="edges")
     assert nx.utils.graphs_equal(read, expected)
     assert set(pygraphviz.AGraph(tmp_path / "g.dot").edges()) == set(expected.edges)

@@ -8,6 +8,7 @@ import pytest
 from support import (
     PROGRAMS,
     compiled_in_shards,
+    in_the_long_run,
     lld_link,
     run,
     shard_count,
@@ -35,9 +36,7 @@ def built(tmp_path_factory):
     return build
 
 
-every_program = pytest.mark.parametrize(
-    ("name", "debug"), [(name, debug) for name in NAMES for debug in ("-g0", "-g")]
-)
+every_program = pytest.mark.parametrize("name", NAMES)
 
 
 def link_natively(folder, results, suffix):
@@ -50,7 +49,10 @@ def link_natively(folder, results, suffix):
 
 
 @every_program
-@pytest.mark.parametrize("emit", ["bc", "obj"])
+@pytest.mark.parametrize(
+    ("emit", "debug"),
+    [("bc", "-g"), ("obj", "-g0"), in_the_long_run("bc", "-g0"), in_the_long_run("obj", "-g")],
+)
 def test_each_module_alone(built, tmp_path, name, debug, emit):
     modules, expected = built(name, debug)
     results = gp.Pipeline("default<O3>").run_all(modules, emit=emit, grain=1)
@@ -59,6 +61,7 @@ def test_each_module_alone(built, tmp_path, name, debug, emit):
 
 
 @every_program
+@pytest.mark.parametrize("debug", ["-g", in_the_long_run("-g0")])
 def test_whole_program(built, tmp_path, name, debug):
     modules, expected = built(name, debug)
     program = tmp_path / "program"

@@ -48,6 +48,7 @@ fn main() {
 
 
 @pytest.mark.skipif(not shutil.which("rustc"), reason="needs rustc")
+@pytest.mark.long
 def test_rust_with_its_standard_library_merged_by_fat_lto(tmp_path):
     (tmp_path / "a.rs").write_text(RUST)
     run("rustc", "-Copt-level=1", "-Clto=fat", "-Cstrip=debuginfo", "--emit=llvm-bc,link", "a.rs",

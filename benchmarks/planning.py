@@ -19,6 +19,7 @@ from graphpm.llvm.target import Target
 from graphpm.observe.observation import Observation
 from graphpm.plan import region_tasks
 from graphpm.plan.state import Merge, Plan, State
+from graphpm.schedulers.workspace import Workspace, this_worker
 from graphpm.tasks import merge, skeletons
 from graphpm.tasks.context import TaskContext
 
@@ -70,6 +71,7 @@ def _seconds(functions: int) -> float:
         merge.NAME, Merge((resolutions, how), sizes, (), "regions"), None, numbering=False
     )
 
+    this_worker.workspace = Workspace()  # It holds the merged summaries.
     start = time.thread_time()
     program = skeletons.merge_summaries(context, resolutions, how, job, summaries).summary
     plan = region_tasks.plan(goal, State(), program)

@@ -71,10 +71,11 @@ def _seconds(functions: int) -> float:
         merge.NAME, Merge((resolutions, how), sizes, (), "regions"), None, numbering=False
     )
 
+    state = region_tasks.summarize(goal, State()).then
     this_worker.workspace = Workspace()  # It holds the merged summaries.
     start = time.thread_time()
     program = skeletons.merge_summaries(context, resolutions, how, job, summaries).summary
-    plan = region_tasks.plan(goal, State(), program)
+    plan = region_tasks.plan(goal, state, program)
     seconds = time.thread_time() - start
     assert isinstance(plan, Plan)
     assert sum(len(task.shard.functions) for task in plan.tasks if task.shard) == functions

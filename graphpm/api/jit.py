@@ -197,11 +197,12 @@ def _wrap(fn: ir.Function, number: int) -> tuple[ir.Function, list[tuple[int, La
     signature = fn.value_type
     if signature.is_variadic:
         raise Error("it is variadic")
+    *layouts, returned = map(layout_of, [*signature.parameters, signature.result])
+    layouts.append(returned._replace(unsigned="zeroext" in fn.result_attributes))
     slots, offset = [], 0
-    for layout in map(layout_of, [*signature.parameters, signature.result]):
+    for layout in layouts:
         slots.append((offset, layout))
         offset += layout.size
-    slots[-1] = slots[-1][0], layout._replace(unsigned="zeroext" in fn.result_attributes)
     wrapper = fn.module.declare(f"graphpm.jit.call.{number}", "void (ptr, ptr)")
     for key, value in _features(fn).items():
         wrapper.attributes[key] = value

@@ -70,11 +70,11 @@ def _check_copies(
     there = set(enumerate(one.built.item.name for one in own))
     for node, copy in copies.items():
         built = [one for one in new if one.built.item.text == copy.piece]
+        if not built:
+            continue
         needs = {text for text in copy.within if text.partition("<")[0] not in _PLAIN}
         if copy.was in there and copy.piece != "inline":  # One more of its own may go anywhere.
             needs = set()
-        if not built:
-            continue
         if copy.guarded and not any(one.guard for one in built):
             lost = "under a condition"
         elif not any(needs <= {a.built.item.text for a in one.within} for one in built):

@@ -106,12 +106,13 @@ def _idle(spans: Sequence[Span]) -> Iterator[Finding]:
         gaps[number] = max(0.0, span.start - end)
         end = max(end, span.start + span.seconds + span.details.get("watching", 0))
     idle, longest = sum(gaps.values()), max(gaps, key=gaps.__getitem__)
-    if idle > _NOTABLE * (end - spans[0].start):
+    elapsed = end - spans[0].start
+    if idle > _NOTABLE * elapsed:
         advice = (
             f"Those {_seconds(idle)} go to starting Dask and its workers, scheduling, and moving "
             f"data. The longest wait, of {_seconds(gaps[longest])}, is for {spans[longest].name}."
         )
-        share = f"{idle / (end - spans[0].start):.0%}"
+        share = f"{idle / elapsed:.0%}"
         yield Finding(share, "of the time no step ran", advice, "timeline", {"step": longest})
 
 

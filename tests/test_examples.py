@@ -1,46 +1,13 @@
-"""The examples, and every command in the manual, do what they say."""
+"""The examples do what they say."""
 
-import os
 import re
 import sys
-from pathlib import Path
 
 import pytest
+from manual import follow
 from support import ROOT, compile_file, compile_text, graphpm, run, symbols, tool
 
-from graphpm.llvm.toolchain import find
-
 EXAMPLES = ROOT / "examples"
-
-
-def follow(page, folder):
-    """Runs a page's shell and Python blocks in turn, and gives what they print."""
-    (folder / "examples").symlink_to(EXAMPLES)
-    path = os.pathsep.join(
-        [str(Path(sys.executable).parent), str(Path(find("clang")).parent), os.environ["PATH"]]
-    )
-    printed = ""
-    for language, name, code in re.findall(
-        r"^```(sh|python)(?: (\S+))?\n(.*?)^```", page.read_text(), re.M | re.S
-    ):
-        if name:
-            (folder / name).write_text(code)
-        elif not code.startswith("make "):
-            shell = ("bash", "-euo", "pipefail") if language == "sh" else (sys.executable,)
-            printed += run(*shell, "-c", code, cwd=folder, env={**os.environ, "PATH": path}).out
-    return printed
-
-
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
-)
-def test_the_manual(page, tmp_path):
-    printed = follow(page, tmp_path)
-    for shown in re.findall(r"^```text\n(.*?)^```", page.read_text(), re.M | re.S):
-        assert shown in printed
-    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
-    for target in re.findall(r"\]\(([\w./-]+)[)#]", prose):
-        assert (page.parent / target).exists()
 
 
 def test_the_whole_program_report(tmp_path):

@@ -1,4 +1,8 @@
-"""Every format says what it is and which version, and is refused in the same words."""
+"""The name and version of every stored format, and the check that each reader makes of them.
+
+A version rises when an earlier release could not read the new files rightly. Files of every earlier
+version must still open, so a reader takes any version from 1 to its own. See docs/formats.md.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +14,8 @@ from graphpm.frozen import frozen
 @frozen
 class Format:
     kind: str
-    version: int
+    version: int  # The one that is written.
+    noun: str = ""  # For messages, where the kind would not do.
 
     @property
     def header(self) -> dict[str, Any]:
@@ -20,18 +25,22 @@ class Format:
         """`name` is that of the file, or of whatever else the record came in."""
         if not isinstance(record, Mapping) or record.get("format") != self.header["format"]:
             raise self.damaged(name)
-        if record.get("version") != self.version:
+        if record.get("version") not in range(1, self.version + 1):
+            known = "version 1" if self.version == 1 else f"versions 1 to {self.version}"
             raise Error(
-                f"{name}: a graphpm {self.kind} of version {record.get('version')!r}, "
-                f"and this graphpm reads version {self.version}"
+                f"{name}: a graphpm {self.noun or self.kind} of version "
+                f"{record.get('version')!r}, and this graphpm reads {known}"
             )
 
     def damaged(self, name: str) -> Error:
-        return Error(f"{name}: not a graphpm {self.kind}, or a damaged one")
+        return Error(f"{name}: not a graphpm {self.noun or self.kind}, or a damaged one")
 
 
 CACHE = Format("cache", 1)
+CACHE_NOTE = Format("cache-note", 1)  # Its version is in its key, so another's is never found.
 ENVELOPE = Format("envelope", 1)
 GRAPH = Format("graph", 1)
-REPRODUCER = Format("reproducer", 1)
+LIMITS = Format("limits", 1, "limits file")
+# Version 2 adds the target's file for split DWARF, moves among the edits, and a link's settings.
+REPRODUCER = Format("reproducer", 2)
 TRACE = Format("trace", 1)

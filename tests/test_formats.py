@@ -128,12 +128,22 @@ def test_a_links_reproducer_of_version_1_runs_its_python_passes(tmp_path):
     assert error.endswith("size 1, 0 loops, state begun, limit 7")
 
 
-def test_todays_reproducer_has_version_1s_keys(tmp_path):
+def test_a_reproducer_of_a_later_version_is_refused(tmp_path):
+    assert replay(tmp_path, version=3) == [
+        "graphpm: error: r: a graphpm reproducer of version 3, "
+        "and this graphpm reads versions 1 to 2"
+    ]
+
+
+def test_todays_reproducer_has_version_2s_keys(tmp_path):
     (tmp_path / "a.ll").write_text(MAIN)
     refusal("opt", "a.ll", "-S", "-passes=trigger-crash-module", "--reproducer=r", cwd=tmp_path)
     written = msgpack.unpackb((tmp_path / "r").read_bytes())
+    sample = msgpack.unpackb(bytes.fromhex((SAMPLES / "second-release/opt.repro.hex").read_text()))
+    assert written["version"] == sample["version"] == 2
+    assert len(written["job"]["target"]) == len(sample["job"]["target"])
     for part in (lambda r: r, lambda r: r["pipeline"], lambda r: r["job"]):
-        assert part(written).keys() == part(REPRODUCER).keys()
+        assert part(written).keys() == part(sample).keys()
 
 
 def test_a_cache_entry_of_another_version_is_a_miss(tmp_path):

@@ -8,7 +8,7 @@ Jobs share no file that they write, so they need no lock, and their order does n
 import os
 import pickle
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from json import dumps, loads
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from graphpm.errors import Error
 from graphpm.llvm.source import Source
 from graphpm.observe.observation import Capture
 from graphpm.serialization.files import write_file
+from graphpm.serialization.versions import LIMITS
 
 VARIABLE = "GRAPHPM_LIMITS"
 ALL = -1
@@ -26,7 +27,7 @@ ALL = -1
 
 @dataclass
 class Limits:
-    """Of one build."""
+    """Of one build. Users keep the file, so the fields are the keys of a stored format."""
 
     others: int  # For a job that has none of these names.
     by_name: dict[str, int] = field(default_factory=dict)
@@ -36,15 +37,22 @@ class Limits:
 
     def write(self, path: Path) -> dict[str, str]:
         """Returns the variables that put a build under these limits."""
-        write_file(path, dumps(asdict(self)).encode())
+        write_file(path, dumps(LIMITS.header | asdict(self)).encode())
         return {VARIABLE: str(path.absolute()), "CCACHE_DISABLE": "bisect"}
 
     @classmethod
     def read(cls, path: str) -> "Limits":
         try:
-            return cls(**loads(Source.read(path).data))
-        except (ValueError, TypeError):
-            raise Error(f"{path}: {VARIABLE} must name a file from graphpm bisect") from None
+            stored = loads(Source.read(path).data)
+            if stored["format"] == LIMITS.header["format"]:
+                LIMITS.check(stored, path)
+                known = {one.name for one in fields(cls)}  # A later release may add keys.
+                limits = cls(**{key: stored[key] for key in known & stored.keys()})
+                if all(isinstance(n, int) for n in (limits.others, *limits.by_name.values())):
+                    return limits
+        except (ValueError, TypeError, KeyError, AttributeError):
+            pass
+        raise Error(f"{path}: {VARIABLE} must name a file from graphpm bisect")
 
 
 class InGraphpm(NamedTuple):

@@ -35,7 +35,6 @@ from graphpm.tasks.job import Job
 
 _OF_RECIPE = ("text", "llvm_options", "role", "tuning", "profile")
 _OF_JOB = ("emit", "grain", "audit")
-_UNUSED = {"head_asm": None, "relocatable": False}  # Version 1 has them, and they change no pass.
 
 
 @frozen
@@ -54,9 +53,7 @@ class Reproducer:
         job, recipe = self.job, self.job.recipe
         own = [name for name, function in SCHEDULES.items() if function is job.schedule.value]
         fields = {key: value for key, value in vars(self).items() if key != "job"}
-        fields["job"] = (
-            {key: getattr(job, key) for key in _OF_JOB} | {"target": job.target} | _UNUSED
-        )
+        fields["job"] = {key: getattr(job, key) for key in _OF_JOB} | {"target": job.target}
         fields["pipeline"] = {key: getattr(recipe, key) for key in (*_OF_RECIPE, "edits")} | {
             key: list(map(astuple, getattr(recipe, key)))
             for key in ("extensions", "offered", "libraries", "native_plugins")

@@ -46,7 +46,7 @@ class ModuleInput:
     def from_stored(cls, stored: Sequence[Any], *, merged: bool) -> Self:
         if not merged:
             return cls.read(Source(*stored))
-        defaults: list[Any] = [(), "whole"][len(stored) - 2 :]  # Earlier releases have stored less.
+        defaults: list[Any] = [(), "whole"][len(stored) - 2 :]  # Version 1 has only the first two.
         packed, resolutions, settings, choice = list(stored) + defaults
         envelopes = list(map(Envelope.unpack, packed))
         sizes = tuple(len(one.bitcode) for one in envelopes)

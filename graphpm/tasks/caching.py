@@ -25,6 +25,7 @@ from graphpm.plan.symbols import Symbols
 from graphpm.python_passes.records import Record
 from graphpm.serialization.cache import Store
 from graphpm.serialization.packing import decode, encode
+from graphpm.serialization.versions import CACHE_NOTE
 from graphpm.tasks.log import Log, TaskResult
 
 
@@ -61,7 +62,7 @@ class Cache:
 
     def under(self, name: str) -> "Cache":
         """For notes that outlast a change of the settings, or of graphpm."""
-        return replace(self, work=name, build="notes, version 1")
+        return replace(self, work=name, build=f"notes, version {CACHE_NOTE.version}")
 
     def read_note(self, name: str) -> Any:
         """A note is a small result that no bisection bears on. None if there is none."""

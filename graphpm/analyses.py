@@ -1,4 +1,9 @@
-"""LLVM's analyses, for a Python pass's `requires`."""
+"""LLVM's analyses, and the classes of their results.
+
+A Python pass lists analyses in `requires`, and gets each result as a further argument. On a module
+that `Module.open` has given, you can call an analysis directly, as in `loops(fn)`. docs/analyses.md
+has examples and the rules.
+"""
 
 from graphpm.python_passes.analyses import (
     Aliases,

@@ -4,14 +4,17 @@ import traceback
 
 
 class Error(Exception):
-    """Bad input, a bad option or a failed step. The message names the file and the cause."""
+    """The exception for anything that you can put right: bad input, a bad option or a failed step.
+    Its message names the file and the cause."""
 
 
 class Crash(Error):
-    """A pass has crashed, hung, or raised an exception."""
+    """The kind of `Error` that means a pass has crashed, run into the timeout, or raised an
+    exception."""
 
     reproducer: str | None = None
-    """The file that `graphpm replay` runs."""
+    """The path of the file with which `graphpm replay` runs the failure again, or `None` if none
+    was written."""
 
 
 def explain(problem: BaseException) -> str:

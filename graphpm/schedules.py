@@ -1,4 +1,9 @@
-"""What a scripted schedule works with. docs/schedules.md explains it."""
+"""What a schedule of your own works with.
+
+A schedule is a function that takes a `Stage` and a `Summary`, and divides the module's functions
+into groups. Each group becomes a shard, which is a small module that one worker optimizes.
+docs/schedules.md has an example and the rules.
+"""
 
 from graphpm.plan.schedule import parallel, serial
 from graphpm.plan.summary import Answer, Function, Shard, Stage, Summary, Unit, Whole

@@ -30,53 +30,93 @@ CALLER = "main"
 class PassRun:
     """What one pass of a pipeline did during one span."""
 
-    index: int  # Its place among the pipeline's passes, as in the graph.
+    index: int
+    """The pass's position among the pipeline's passes, as in its id in the graph."""
     name: str
+    """The name of the pass."""
     runs: int
+    """How many times it ran. A function pass runs once for each function."""
     changes: int
+    """How many of those runs changed the IR."""
     seconds: float
-    computed: dict[str, dict[str, int]]  # By what asked: "" for the pass, or an analysis.
+    """The time that those runs took, with the analyses that they had computed."""
+    computed: dict[str, dict[str, int]]
+    """How often each analysis was computed. The outer key says what asked for it: another analysis,
+    or `""` for the pass itself."""
     invalidated: dict[str, int]
-    skipped: dict[str, int] = field(default_factory=dict)  # By the reason.
-    growth: int = 0  # In instructions. This and the next are known only in a detailed run.
-    analysis_seconds: dict[str, float] = field(default_factory=dict)  # Part of `seconds`.
+    """How often the pass invalidated each analysis."""
+    skipped: dict[str, int] = field(default_factory=dict)
+    """How often the pass was skipped, by the reason."""
+    growth: int = 0
+    """The number of instructions that it added, less those that it removed. It is measured only
+    under `detail=True`."""
+    analysis_seconds: dict[str, float] = field(default_factory=dict)
+    """The part of `seconds` that went to each analysis. It is measured only under `detail=True`."""
 
 
 @dataclass
 class Change:
-    """What one pass did to a function that the run was asked to follow."""
+    """What one pass did to a function that the run was asked to `follow`."""
 
-    name: str  # The pass's.
+    name: str
+    """The name of the pass."""
     function: str
+    """The name of the function."""
     before: str
-    after: str  # Empty if the function is gone.
+    """The function's IR before the pass."""
+    after: str
+    """The function's IR after the pass, which is empty if the function is gone."""
 
 
 @dataclass
 class Span:
-    """One step on one worker. Times are seconds on the machine's monotonic clock."""
+    """One step on one worker, such as reading a module or running some passes on a shard."""
 
     name: str
+    """A label for people to read, which may change between releases."""
     category: str
+    """The scope of the passes that it ran, or another kind of work, such as `"split"`, `"merge"` or
+    `"link"`."""
     module: str
+    """The name of the module that it worked on."""
     worker: str
+    """The name of the thread or process that ran it."""
     start: float
+    """When it started, in seconds. Only the differences between the spans of one trace have a
+    meaning."""
     seconds: float = 0.0
+    """How long it took by the clock."""
     details: dict[str, Any] = field(default_factory=dict)
+    """Further facts about the step, such as its `shard` or whether the `cache` had it.
+    docs/formats.md lists the keys."""
     passes: list[PassRun] = field(default_factory=list)
-    functions: dict[str, float] = field(default_factory=dict)  # Seconds, in a detailed run.
+    """What each pass did in this step."""
+    functions: dict[str, float] = field(default_factory=dict)
+    """The seconds spent on each function. They are measured only under `detail=True`."""
     changes: list[Change] = field(default_factory=list)
-    task: int | None = None  # Its task's place in the trace.
-    cpu_seconds: float | None = None  # A busy machine stretches `seconds`, and not this.
+    """Each change that it made to a followed function."""
+    task: int | None = None
+    """The position of its task in `Trace.tasks`, or `None` if it belongs to no task."""
+    cpu_seconds: float | None = None
+    """Its CPU time, which a busy machine does not stretch. It is `None` in a trace that has no CPU
+    times."""
 
 
 @dataclass
 class TaskRun:
+    """One task of a run: work that went to one worker as a whole, and is made of spans."""
+
     name: str
+    """A label for people to read, which may change between releases."""
     seconds: float
-    after: list[int]  # The tasks that it had to wait for, by their places in the trace.
+    """How long it took by the clock."""
+    after: list[int]
+    """The tasks that it had to wait for, by their positions in `Trace.tasks`."""
     cpu_seconds: float | None = None
+    """Its CPU time. It is `None` in a trace that has no CPU times."""
     details: dict[str, Any] = field(default_factory=dict)
+    """Further facts about the task, such as the `bytes` that it made. docs/formats.md lists the
+    keys."""
 
 
 def length(step: Span | TaskRun) -> float:
@@ -86,14 +126,15 @@ def length(step: Span | TaskRun) -> float:
 
 @frozen
 class Scaling:
-    """What a run's tasks would allow, if each took as long on any number of workers."""
+    """What more workers would give a run, if each task took as long on any number of them."""
 
     work: float
-    """Seconds of CPU time, summed over all tasks."""
+    """The seconds of CPU time, summed over all tasks."""
     critical_path: float
-    """The seconds of the longest chain of tasks."""
+    """The seconds of the longest chain of tasks that wait for one another. No number of workers
+    makes the run shorter than this."""
     speed_ups: dict[int, float]
-    """Predicted, over one worker, by the number of workers."""
+    """The predicted speed-up over one worker, by the number of workers."""
 
 
 def critical_path(tasks: Sequence[TaskRun]) -> set[int]:
@@ -111,11 +152,14 @@ def critical_path(tasks: Sequence[TaskRun]) -> set[int]:
 
 
 class Trace:
-    """Every span of a run, module by module, and the tasks that they were part of."""
+    """The record of a run: what ran on which worker, for how long, and what had to wait for
+    what."""
 
     def __init__(self) -> None:
         self.spans: list[Span] = []
+        """Every step of the run as a `Span`, module by module."""
         self.tasks: list[TaskRun] = []
+        """Every task of the run as a `TaskRun`."""
         self._start = time.monotonic()
         self._graphs: Callable[[], list[dict[str, Any]]] = list
         """The recorded graph of each pipeline that ran, as node-link data."""
@@ -123,7 +167,8 @@ class Trace:
         """Why an option had no effect: the "cache", its part for whole "modules", or the "jobs"."""
 
     def task_graph(self) -> "DiGraph[str]":
-        """The graph that really ran: tasks and their inputs, and the bytes on each edge."""
+        """The graph of the tasks that ran and of their inputs, with the bytes that went along each
+        edge. docs/formats.md lists its attributes."""
         from graphpm.serialization.task_graph import task_graph  # It loads networkx.
 
         return task_graph(self.tasks, self.spans, critical_path(self.tasks))
@@ -134,7 +179,8 @@ class Trace:
         return notebook.frame(self, "timeline")
 
     def pass_times(self) -> dict[str, float]:
-        """Seconds by pass name, summed over all workers, the costliest first."""
+        """The seconds that each pass took, by its name, summed over all workers. The costliest
+        comes first."""
         totals: dict[str, float] = defaultdict(float)
         for span in self.spans:
             for run in span.passes:
@@ -142,6 +188,8 @@ class Trace:
         return dict(sorted(totals.items(), key=lambda item: -item[1]))
 
     def scaling(self, workers: Iterable[int] = (2, 4, 8, 16, 32, 64, 128, 256)) -> Scaling:
+        """Predicts the run's speed-up on each of these numbers of workers, by replaying its
+        tasks."""
         work = sum(map(length, self.tasks))
         speed_ups = {count: work / self._replay(count) if work else 1.0 for count in workers}
         return Scaling(
@@ -174,6 +222,7 @@ class Trace:
 
     @classmethod
     def read(cls, path: StrPath) -> "Trace":
+        """The trace in a file that `write` or `--trace` has written."""
         source, trace = Source.read(path), cls()
         trace._start = 0.0
         try:
@@ -202,7 +251,8 @@ class Trace:
         return trace
 
     def write(self, path: StrPath) -> None:
-        """Writes the Chrome trace format, with a lane for each worker."""
+        """Writes the trace in Chrome's format, with a lane for each worker. Perfetto and
+        `chrome://tracing` open it."""
         workers = sorted({span.worker for span in self.spans}, key=lambda name: (len(name), name))
         lanes = {worker: lane for lane, worker in enumerate(workers)}
         events: list[dict[str, Any]] = [

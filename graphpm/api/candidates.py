@@ -46,8 +46,13 @@ def run_candidates(
     emit: str = "bc",
     **options: Unpack[CompileArguments],
 ) -> list[Result | Error]:
-    """Gives each pipeline's result, or its error. One that crashes, or runs into the `timeout`,
-    fails alone."""
+    """Tries many pipelines on one module, and gives each one's `Result` or its `Error`, in order.
+
+    Each result has the bytes that `Pipeline.run` would give. The candidates run in worker
+    processes, so one that crashes or runs into the `timeout` fails alone. `emit` and the options
+    are those of `Pipeline.run`, but `debug`, `instrumentation`, `follow`, `reproducer`, `order` and
+    `place` are refused. So are passes that have initializers or finalizers.
+    """
     timeout = options.pop("timeout", None)  # Candidates run in processes, whatever the scheduler.
     check_timeout(timeout)
     target, settings = target_and_options(emit, options)

@@ -36,25 +36,62 @@ _REMARKS = "pass-remarks-output"
 
 
 class RunArguments(TypedDict, total=False):
-    """`Options`, as keyword arguments."""
+    """The keyword options of `Pipeline.run`, `Pipeline.run_all`, `run_candidates` and `link`."""
 
     jobs: int | None
+    """The number of workers. By default it is the number of CPUs that the process may use. A
+    cluster uses all of its workers, and refuses this option."""
     memory: int | None
+    """A bound on the run's memory in bytes, which leaves out what your process held before. Fewer
+    tasks run at once where that is needed. By default it is the limit of the cgroup or the
+    machine."""
     scheduler: Any
+    """What runs the tasks: `"threads"`, `"processes"`, `"sync"` for the calling thread alone, the
+    address of a Dask cluster, or a `distributed.Client`.
+
+    By default LLVM's passes run on threads, and Python passes on shards run in processes. In a
+    notebook, or with a `timeout`, the default is `"processes"`.
+    """
     schedule: str | Schedule
+    """What decides how a module is split into shards: `"parallel"`, which is the default,
+    `"serial"`, which splits nothing, or a function of your own, given itself or as
+    `"FILE.py:NAME"`. See docs/schedules.md."""
     grain: int | None
+    """About how many instructions go into one shard. If you give it, small modules are split too,
+    and 1 makes a shard of each function."""
     order: str | Order | None
+    """A function that takes a `schedules.Shard` and gives a sort key, or its `"FILE.py:NAME"`. Of
+    the shards that can start, the one with the lowest key goes first."""
     place: str | Place | None
+    """A function that takes a `schedules.Shard` and the names of a cluster's workers, and gives
+    those that may run the shard. It can also be given as `"FILE.py:NAME"`."""
     audit: bool
+    """Whether to check graphpm's shortcuts. It recomputes each cache hit and each analysis that a
+    Python pass claims to preserve, and compares a link's code with that of an unsplit link."""
     cache_dir: StrPath | None
+    """The folder of a cache, from which the run reuses whatever has not changed. By default there
+    is no cache."""
     cache_size: int | None
+    """The most that the cache may hold, in bytes. It is 2 GiB by default."""
     progress: Progress | None
+    """A function that is called as the run goes on, with the name of the activity, the number of
+    finished tasks and the number planned so far."""
     timeout: float | None
+    """The seconds that one pass may spend on one module, SCC, function or loop before it counts as
+    a crash. It needs worker processes."""
     reproducer: StrPath | None
+    """Where to write the reproducer after a crash. By default it goes to the temporary folder."""
     debug: Sequence[str]
+    """A list of `opt`'s debugging options, such as `["-print-after=gvn"]`. See
+    docs/debugging.md."""
     instrumentation: Instrumentation | str | None
+    """An `Instrumentation` that watches the run, or the `"FILE.py:NAME"` of its class."""
     detail: bool
+    """Whether the trace also measures each function, each analysis and each pass's growth in
+    instructions, as it does under `--trace` and `--report`."""
     follow: Collection[str]
+    """The names of functions. The trace and the report keep each change that a pass makes to
+    them."""
 
 
 @frozen

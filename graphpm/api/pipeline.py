@@ -31,20 +31,34 @@ from graphpm.tasks.job import graph_of
 
 
 class CompileArguments(RunArguments, total=False):
+    """The options that choose a target. `link` does not take them, as it asks clang."""
+
     triple: str
+    """The target triple to use in place of the module's own, as `-mtriple` gives it."""
     cpu: str
+    """The target's processor, as `-mcpu` gives it."""
     features: str
+    """The target's features, as `-mattr` gives them: `"+avx2,-sse4a"`."""
     relocation_model: str | None
+    """Either `"static"` or `"pic"`. By default it is `"pic"` if the module has a PIC level."""
     codegen_level: int
+    """The optimization level of code generation, from 0 to 3. It is 2 by default, whatever the
+    pipeline is."""
 
 
 Item = TypeVar("Item")
 
 
 class Pipeline:
-    """An immutable pipeline of passes: text as for `opt -passes=`, and Python passes.
+    """A sequence of passes to run. It is an immutable value, so each edit gives a new pipeline.
 
-    `plugins` makes passes known by name: `.py` and `.so` files, modules, or single passes.
+    Each of `passes` is text as for `opt -passes=`, or a Python pass. `plugins` makes passes known
+    by name, and each plugin is a `.py` file, a C++ plugin, the name of an installed plugin, an
+    imported module or a single pass. `builtin_bitcode` names libraries from which each module gets
+    the definitions that it needs. `llvm_options` are LLVM's own options, such as
+    `"-inline-threshold=500"`, and they reach no other pipeline.
+
+    `str()` gives a text that runs the same, with the pipeline's extensions and edits.
     """
 
     __slots__ = ("_by_id", "_recipe")
@@ -80,9 +94,11 @@ class Pipeline:
         builtin_bitcode: Iterable[StrPath] = (),
         llvm_options: Iterable[str] = (),
     ) -> "Pipeline":
-        """The pipeline of a graph, or of a graph's file, that you have edited or built.
+        """The pipeline of a networkx graph that you have edited or built, or of a graph's JSON
+        file.
 
-        Only its passes and its order edges count. docs/graphs.md has the rules.
+        Only the graph's passes and its order edges count. A file holds no code, so give its plugins
+        and builtin libraries again here. docs/graphs.md has the rules.
         """
         from graphpm.api.from_graph import recipe_of  # A small run does without networkx.
 
@@ -93,9 +109,12 @@ class Pipeline:
         return cls._of(recipe, _numbered(recipe))
 
     def extended(self, *, triple: str = "", **points: Piece | Sequence[Piece]) -> "Pipeline":
-        """With passes at extension points, as in `extended(optimizer_last=census)`.
+        """A pipeline that also has passes at extension points, as in
+        `extended(optimizer_last=census)`.
 
-        `triple` limits them to a target: "amdgcn", or a pattern such as "*-linux-*".
+        Each keyword names a point, with underscores for its dashes. `triple` limits these passes to
+        some targets: it is the start of a triple, such as `"amdgcn"`, or a pattern, such as
+        `"*-linux-*"`. docs/extension-points.md lists the points.
         """
         recipe = self._recipe
         for name, given in points.items():
@@ -112,19 +131,24 @@ class Pipeline:
     def inserting(
         self, *passes: Piece, before: str = "", after: str = "", occurrence: int | None = None
     ) -> "Pipeline":
-        """With passes before or after each pass of a name, wherever that is once expanded.
+        """A pipeline that has these passes `before` or `after` each pass of some name.
 
-        `occurrence` picks one of them, counting from zero. So does a node's id in `graph()`, such
-        as "53:gvn", in place of the name.
+        The name is looked up in the expanded pipeline, so it finds the `gvn` inside `default<O2>`.
+        `occurrence` picks one of the matches, counted from zero. So does a node's id from
+        `graph()`, such as `"53:gvn"`, in place of the name.
         """
         if bool(before) == bool(after):
             raise Error("give either before= or after=")
         return self._edited("before" if before else "after", before or after, occurrence, passes)
 
     def without(self, name: str, *, occurrence: int | None = None) -> "Pipeline":
+        """A pipeline that lacks each pass of that name. The name and `occurrence` are as for
+        `inserting`."""
         return self._edited("replace", name, occurrence, ())
 
     def replacing(self, name: str, *passes: Piece, occurrence: int | None = None) -> "Pipeline":
+        """A pipeline that has these passes in place of each pass of that name. The name and
+        `occurrence` are as for `inserting`."""
         return self._edited("replace", name, occurrence, passes)
 
     def _edited(
@@ -153,15 +177,23 @@ class Pipeline:
 
     @property
     def passes(self) -> tuple[Pass, ...]:
-        """The tree as it was written: `default<O2>` is one node."""
+        """The tree of passes as it was written, in which `default<O2>` is one node."""
         return parse(self._recipe.text)
 
     def expand(self, triple: str | None = None) -> tuple[Pass, ...]:
-        """The tree of individual passes that LLVM builds for a target, by default this machine."""
+        """The tree of individual passes that LLVM builds for a target, by default this machine.
+
+        The tree describes the passes, but its text cannot rebuild them, because LLVM prints neither
+        the inliner's thresholds nor several other options.
+        """
         return expansion.expand(self._recipe, _target(triple))
 
     def graph(self, triple: str | None = None) -> Graph:
-        """The DAG of passes and analyses. Its edges say what may happen."""
+        """The pipeline's graph of passes and analyses for a target, by default this machine.
+
+        Its edges say what may happen in a run, while those of `Result.graph` say what did.
+        docs/formats.md lists the attributes of its nodes and edges.
+        """
         from networkx import relabel_nodes  # A small run does without networkx.
 
         from graphpm.report import notebook
@@ -176,7 +208,12 @@ class Pipeline:
     def run(
         self, module: Module | StrPath, *, emit: str = "bc", **options: Unpack[CompileArguments]
     ) -> Result:
-        """Optimizes a module. docs/python.md lists the options."""
+        """Runs the pipeline on one module, which is a `Module` or the path of a file.
+
+        `emit` is the form of the output: `"bc"` for bitcode, `"ll"` for text, `"obj"` for an object
+        file or `"asm"` for assembly. It takes the keyword options of every run, and those of the
+        target.
+        """
         return self.run_all([module], emit=emit, **options)[0]
 
     def run_all(
@@ -186,7 +223,8 @@ class Pipeline:
         emit: str = "bc",
         **options: Unpack[CompileArguments],
     ) -> list[Result]:
-        """Optimizes each module alone, all on the same workers."""
+        """Runs the pipeline on each module alone, as `run` does, and gives a result for each. The
+        modules share one set of workers, and the results share one trace."""
         return self._run_all(modules, emit, options)
 
     def _run_all(

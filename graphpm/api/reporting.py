@@ -19,7 +19,10 @@ def write_report(
     *,
     compare: "Result | Pipeline | Graph | None" = None,
 ) -> None:
-    """Writes one self-contained HTML page. `compare` sets another pipeline's graph beside it."""
+    """Writes the report on a run, a pipeline or a graph, as one self-contained HTML page.
+
+    `compare` puts another pipeline's graph beside the first. docs/report.md explains the page.
+    """
     if isinstance(subject, Result):
         subject = subject.trace
     shown = subject if isinstance(subject, Trace) else _graph(subject)

@@ -24,32 +24,42 @@ if TYPE_CHECKING:
 
 
 class Module:
-    """A module of LLVM IR, given as text or bitcode. `str()` of it is its text."""
+    """A module of LLVM IR, made from its text or its bitcode. `str()` gives its text.
+
+    This is what goes into a run and comes out of one. Inside a pass, a module is an `ir.Module`.
+    """
 
     def __init__(self, ir: str | bytes, /, name: str = "<module>") -> None:
         self._source = Source(name, ir.encode() if isinstance(ir, str) else ir)
 
     @classmethod
     def read(cls, path: StrPath) -> "Module":
+        """The module in a file of text or bitcode."""
         source = Source.read(path)
         return cls(source.data, source.name)
 
     @property
     def name(self) -> str:
+        """The name by which messages and traces know it. `read` takes it from the path."""
         return self._source.name
 
     @property
     def bitcode(self) -> bytes:
+        """The module as LLVM bitcode."""
         source = self._source
         return source.data if source.kind == "bitcode" else source.parse().bitcode()
 
     def write(self, path: StrPath) -> None:
-        """Writes text if the name ends in `.ll`, and otherwise bitcode."""
+        """Writes the module as text if the path ends in `.ll`, and otherwise as bitcode."""
         text = Path(path).suffix == ".ll"
         write_file(path, self._source.parse().text() if text else self.bitcode)
 
     def open(self) -> ir.Module:
-        """Its IR, as a module pass sees it. Edits are verified and kept when that is closed."""
+        """The module's IR as a module pass sees it, to read and edit outside any pass.
+
+        Use it in a `with` statement. Leaving the block verifies the edits and keeps them in this
+        module, and an exception drops them.
+        """
         from graphpm.api.opened import open_source
 
         opened = self._source
@@ -67,17 +77,17 @@ class Module:
     def jit(
         self, *, libraries: Iterable[StrPath] = (), symbols: Mapping[str, object] | None = None
     ) -> Mapping[str, Callable[..., Any]]:
-        """Compiles it as it is into this process, and gives its functions by name.
+        """Compiles the module as it is into this process, and gives its functions by name.
 
-        What it declares is taken from `symbols`, then from the shared `libraries`, and then from
-        the C and C++ runtimes.
+        What the module only declares is taken from `symbols`, then from the shared `libraries`, and
+        then from the C and C++ runtimes. docs/ir.md says how values are passed.
         """
         from graphpm.api.jit import Compiled
 
         return Compiled(self._source, libraries, symbols or {})
 
     def diff(self, later: "Module", /) -> "Diff":
-        """What has changed from this module to that one, to print or to show in a notebook."""
+        """The unified diff from this module to a `later` one, to print or to show in a notebook."""
         from graphpm.report.listing import Diff
 
         if not isinstance(later, Module):
@@ -111,9 +121,10 @@ class Result:
         _executable: bool = False,
     ) -> None:
         """The last of `logs` is this module's, and any others are of those merged into it."""
-        self.data = data
-        """The output, in the form that `emit` asked for."""
-        self.trace = trace
+        self.data: bytes = data
+        """The output's bytes, in the form that `emit` asked for."""
+        self.trace: Trace = trace
+        """The `Trace` of the run, which says what ran where and for how long."""
         self._name, self._job, self._triple = name, job, triple
         self._executable = _executable
         self._spans = logs[-1].spans
@@ -121,27 +132,29 @@ class Result:
 
     @cached_property
     def module(self) -> Module:
+        """The output as a `Module`. It is an error to ask for it if `emit` gave machine code."""
         if self._job.emit not in ("bc", "ll"):
             raise Error(f"{self._name} was compiled to machine code: use the result's `data`")
         return Module(self.data, self._name)
 
     @cached_property
     def graph(self) -> Graph:
-        """The pipeline's graph with the edges that really occurred, and each pass's time."""
+        """The pipeline's graph with the edges that really occurred, and with each pass's time."""
         from graphpm.report import notebook  # This loads networkx, which a small run does without.
 
         return notebook.drawable(combined_graph([self]))
 
     @cached_property
     def records(self) -> dict[str, list[Any]]:
-        """What each Python pass emitted, by its name, in the order that its finalizer sees."""
+        """What each Python pass has sent with `emit`, by the pass's name. The records are in the
+        order in which its finalizer gets them."""
         found: dict[str, list[Any]] = {}
         for record in self._records:
             found.setdefault(Pass(record.text).name, []).append(unpack(record.data))
         return found
 
     def write(self, path: StrPath) -> None:
-        """Writes `data`, whole or not at all."""
+        """Writes `data` to a file, whole or not at all. A linked program is made executable."""
         write_file(path, self.data, executable=self._executable)
 
     def _repr_html_(self) -> str:

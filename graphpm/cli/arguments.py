@@ -1,9 +1,12 @@
-"""The command line's grammar. As in `opt` and lld, a long option has one dash or two."""
+"""The command line's grammar. As in `opt` and lld, a long option has one dash or two.
+
+docs/reference/command-line.md is generated from the help here, by `make reference`.
+"""
 
 import argparse
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, NoReturn
 
 from graphpm.cli.response_files import expanded
@@ -15,14 +18,19 @@ from graphpm.observe import debug
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         super().__init__(allow_abbrev=False, **settings)
+        self.section: argparse._ActionsContainer = self
 
     def error(self, message: str) -> NoReturn:
         if not self.add_help:  # It reads a variable, and not a command line.
             raise Error(f"{self.prog}: {message}")
         self.exit(2, f"graphpm: error: {message} (see '{self.prog} --help')\n")
 
-    def option(self, name: str, **settings: Any) -> None:
-        self.add_argument(f"--{name}", f"-{name}", **settings)
+    def begin(self, title: str) -> None:
+        """The options that follow go under this heading of the help."""
+        self.section = self.add_argument_group(title)
+
+    def option(self, name: str, help: str, **settings: Any) -> None:
+        self.section.add_argument(f"--{name}", f"-{name}", help=help, **settings)
 
 
 class _Version(argparse.Action):
@@ -35,25 +43,22 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def parse(words: list[str]) -> argparse.Namespace:
+def parsers(wanted: Container[str]) -> tuple[_Parser, dict[str, _Parser]]:
+    """graphpm's own, and each command's. For a quick start, only the `wanted` get their options."""
     top = _Parser(prog="graphpm", description="Optimize and link LLVM IR in parallel.")
-    top.add_argument("--version", action=_Version, nargs=0, help="show the versions and exit")
+    top.add_argument("--version", action=_Version, nargs=0,
+                     help="Show the versions of graphpm and LLVM, and exit.")  # fmt: skip
     choices = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     commands = {}
-    for name, define, summary in (
-        ("opt", _opt, "optimize each module alone, as opt does"),
-        ("link", _link, "link modules into a program, with link-time optimization"),
-        ("graph", _graph, "write a pipeline's graph of passes and analyses"),
-        ("report", _report, "make the report of a saved trace"),
-        ("bisect", _bisect, "find the pass that makes a test fail"),
-        ("reduce", _reduce, "shrink a module or a reproducer while it still fails"),
-        ("replay", _replay, "run a crash's reproducer"),
-        ("passes", _plugins, "list passes, analyses and extension points"),
-    ):
-        commands[name] = choices.add_parser(name, help=summary, description=summary.capitalize())
-        if words[:1] == [name]:
+    for name, (define, summary) in COMMANDS.items():
+        commands[name] = choices.add_parser(name, help=summary, description=summary)
+        if name in wanted:
             define(commands[name])
-    choices.add_parser("cargo", help="run a Cargo command, with graphpm in place of rustc's LTO")
+    return top, commands
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    top, commands = parsers(words[:1])
     if not words or words[0] not in commands:
         return top.parse_args(words)
 
@@ -75,7 +80,7 @@ def parse(words: list[str]) -> argparse.Namespace:
             commands[name].error("give --build, or end with -- and the opt or link command")
         arguments.words, arguments.bisected = after_dashes, parse(after_dashes)
         return arguments
-    if name in ("passes", "report", "reduce"):
+    if name in ("passes", "report", "reduce", "doctor"):
         return commands[name].parse_args(rest, known)
     rest = _set_aside(rest, commands[name], known)
     if name == "replay":
@@ -95,14 +100,19 @@ def has_pipeline(arguments: argparse.Namespace) -> bool:
     return arguments.passes is not None or arguments.graph is not None
 
 
-def parse_flags(words: Sequence[str], variable: str) -> argparse.Namespace:
-    """The options that the stand-ins for clang and lld take from the environment."""
+def flags_parser(variable: str) -> _Parser:
+    """For the options that the stand-ins for clang and lld take from the environment."""
     parser = _Parser(prog=variable, add_help=False)
-    _passes(parser)
-    parser.option("pre-link-passes")
+    parser.option("pre-link-passes", metavar="TEXT",
+                  help="Under -flto, run this pipeline in place of the compiler's.")  # fmt: skip
     _merge(parser)
+    _pipeline(parser)
     _running(parser)
-    known = argparse.Namespace()
+    return parser
+
+
+def parse_flags(words: Sequence[str], variable: str) -> argparse.Namespace:
+    parser, known = flags_parser(variable), argparse.Namespace()
     return parser.parse_args(_set_aside(list(words), parser, known), known)
 
 
@@ -157,166 +167,274 @@ def size_in_bytes(text: str) -> int:
     return int(size[1]) << 10 * ("", "k", "m", "g").index(size[2])
 
 
+# fmt: off
 def _opt(parser: _Parser) -> None:
-    parser.add_argument("inputs", nargs="*", metavar="IN", help=".ll or .bc; - or none: stdin")
+    parser.add_argument("inputs", nargs="*", metavar="IN",
+                        help="A module, as text or bitcode. With - or with no input, graphpm reads "
+                             "standard input.")
     parser.add_argument("-o", dest="output", default="-", metavar="OUT",
-                        help="a file, or a folder for several (default: stdout)")  # fmt: skip
-    _pipeline(parser, "default<On>")
-    _emit(parser, "bc", "ll", "obj", "asm")
+                        help="The output file, or a folder if there are several inputs. The "
+                             "default is standard output.")
+    _level(parser, "Run the pipeline `default<On>`, and generate code at that level. With neither "
+                   "a level nor a pipeline, no pass runs.")
+    _emit(parser, ("bc", "ll", "obj", "asm"),
+          "Write bitcode, which is the default, or text IR, an object file or assembly.")
     _target(parser)
-    parser.option("relocation-model", choices=("static", "pic"), help="default: the module's")
+    parser.option("relocation-model", choices=("static", "pic"),
+                  help="The relocation model of the generated code. By default it is pic if the "
+                       "module has a PIC level.")
     parser.option("codegen-opt-level", type=int, choices=range(4), metavar="{0,1,2,3}",
-                  help="for --emit obj and asm (default: that of -O, or 2)")  # fmt: skip
-    parser.option("disable-output", action="store_true", help="write nothing")
+                  help="The level of code generation, for --emit obj and asm. By default it is the "
+                       "level of -O, or else 2.")
+    parser.option("disable-output", action="store_true", help="Run the passes, and write nothing.")
     parser.add_argument("-f", action="store_true", dest="force",
-                        help="write binary output even to a terminal")  # fmt: skip
+                        help="Write binary output even to a terminal.")
     parser.option("print-pipeline-passes", action="store_true",
-                  help="print the pipeline as single passes, and run nothing")  # fmt: skip
-    parser.option("print-passes", action="store_true", help="as `graphpm passes`")
+                  help="Print the pipeline as the individual passes that it expands to, and run "
+                       "nothing.")
+    parser.option("print-passes", action="store_true",
+                  help="List the passes as `graphpm passes` does, and run nothing.")
     parser.option("load", action="append", default=[], metavar="FILE",
-                  help="accepted beside -load-pass-plugin=FILE")  # fmt: skip
+                  help="This has no effect. For tests that were written for opt, it is accepted "
+                       "if -load-pass-plugin names the same file.")
+    _pipeline(parser)
     _running(parser)
 
 
 def _link(parser: _Parser) -> None:
-    parser.epilog = "Arguments after -- go to clang's link step, as in: -- -shared -lm"
-    parser.add_argument("inputs", nargs="+", metavar="IN", help="IR, archives, native objects")
-    parser.add_argument("-o", dest="output", default="a.out", metavar="OUT", help="default: a.out")
-    _pipeline(parser, "lto<On> (default: -O2)")
-    parser.option("pre-link-passes", metavar="TEXT", help="run on each module before the merge")
-    _emit(parser, "exe", "obj", "asm", "bc", "ll")
+    parser.epilog = "Arguments after -- go to clang's link step, as in `-- -shared -lm`."
+    parser.add_argument("inputs", nargs="+", metavar="IN",
+                        help="Full or ThinLTO bitcode, text IR, an archive, a native object or a "
+                             "shared library.")
+    parser.add_argument("-o", dest="output", default="a.out", metavar="OUT",
+                        help="The output file. The default is a.out.")
+    _level(parser, "Run the pipeline `lto<On>`, unless -passes or --graph replaces it, and "
+                   "generate code at that level. The default is -O2.")
+    parser.option("pre-link-passes", metavar="TEXT",
+                  help="Run this pipeline on each module before the link. Without it, the inputs "
+                       "are taken to have been compiled with -flto.")
+    _emit(parser, ("exe", "obj", "asm", "bc", "ll"),
+          "Write the linked program, which is the default. The other forms stop earlier, and write "
+          "the optimized IR or its code.")
     _merge(parser)
+    _pipeline(parser)
     _running(parser)
 
 
 def _merge(parser: _Parser) -> None:
     parser.option("merge", choices=("auto", "whole", "regions"), default="auto",
-                  help="optimize one merged module, or regions of the program")  # fmt: skip
+                  help="Merge the program into one whole module, or cut it into regions along its "
+                       "call graph. The default, auto, takes regions for a large program unless "
+                       "something needs to see all of it.")
 
 
 def _graph(parser: _Parser) -> None:
     parser.add_argument("inputs", nargs="*", metavar="IN",
-                        help="run on these, and show the edges that really occurred")  # fmt: skip
-    parser.add_argument("-o", dest="output", required=True, metavar="OUT.{html,svg,dot,json}")
+                        help="Run the pipeline on these modules, and write the edges that did "
+                             "occur, with each pass's time. With no input, nothing runs and the "
+                             "edges are those that may occur.")
+    parser.add_argument("-o", dest="output", required=True, metavar="OUT.{html,svg,dot,json}",
+                        help="The output file, whose suffix chooses its form. It is required.")
     _compare(parser)
-    _pipeline(parser, "default<On> (default: -O2)")
+    _level(parser, "Take the pipeline `default<On>`. The default is -O2.")
     _target(parser)
+    _pipeline(parser)
     _running(parser)
 
 
 def _report(parser: _Parser) -> None:
-    parser.add_argument("trace", metavar="TRACE.json", help="from an earlier run's --trace")
-    parser.add_argument("-o", dest="output", required=True, metavar="OUT.html")
+    parser.add_argument("trace", metavar="TRACE.json",
+                        help="The file that an earlier run has written with --trace.")
+    parser.add_argument("-o", dest="output", required=True, metavar="OUT.html",
+                        help="The page to write. It is required.")
     _compare(parser)
 
 
 def _compare(parser: _Parser) -> None:
-    parser.option("compare", metavar="TEXT", help="a pipeline whose graph the page sets beside it")
+    parser.option("compare", metavar="TEXT",
+                  help="Show the graph of this second pipeline beside the first, on an HTML page.")
 
 
 def _bisect(parser: _Parser) -> None:
     parser.usage = "graphpm bisect --test COMMAND [options] (--build COMMAND | -- opt|link ...)"
+    parser.epilog = "Give either --build, or -- and then the opt or link command to search."
     parser.option("test", required=True, metavar="COMMAND",
-                  help="for the shell. It exits with 0 if the output is good, 1 to 127 if it is "
-                       "bad, and 125 if it cannot tell")  # fmt: skip
+                  help="A shell command that judges each output. It exits with 0 if the output is "
+                       "good, 1 to 127 if it is bad, and 125 if it cannot tell. It is required.")
     parser.option("build", metavar="COMMAND",
-                  help="for the shell. It rebuilds everything with graphpm-cc or graphpm-ld, "
-                       "as 'make -B' may")  # fmt: skip
+                  help="Search a whole build. This shell command must rebuild everything with "
+                       "graphpm-cc or graphpm-ld, as `make -B` may.")
     parser.option("timeout", type=float, default=600, metavar="SECONDS",
-                  help="a test that takes longer has failed (default: 600)")  # fmt: skip
+                  help="A test that takes longer than this has failed. The default is 600.")
     parser.add_argument("-o", dest="output", default="graphpm-bisect", metavar="DIR",
-                        help="for the IR around the pass (default: graphpm-bisect)")  # fmt: skip
+                        help="The folder for the IR from before and after the pass that is found. "
+                             "The default is graphpm-bisect.")
 
 
 def _reduce(parser: _Parser) -> None:
-    parser.add_argument("file", metavar="FILE", help=".ll, .bc, or a reproducer that you trust")
-    parser.add_argument("-o", dest="output", required=True, metavar="OUT.{ll,bc,repro}")
+    parser.add_argument("file", metavar="FILE",
+                        help="A module as text or bitcode, or a reproducer. A reproducer holds "
+                             "code that will run, so it must be one that you trust.")
+    parser.add_argument("-o", dest="output", required=True, metavar="OUT.{ll,bc,repro}",
+                        help="The output file, whose suffix chooses its form. It is required.")
     parser.option("test", metavar="COMMAND",
-                  help='for the shell, with the file to try as "$1". It exits with 0 if that is '
-                       "good, 1 to 127 if it still fails, and 125 if it cannot tell. A reproducer "
-                       "needs none")  # fmt: skip
+                  help='A shell command that gets the file to try as "$1". It exits with 0 if the '
+                       "file is good, 1 to 127 if it still fails, and 125 if it cannot tell. A "
+                       "reproducer needs no test.")
     parser.option("timeout", type=float, metavar="SECONDS",
-                  help="for one test (default: 600, then ten times what FILE took)")  # fmt: skip
-    _plugins(parser)
+                  help="How long one test may take. By default the input gets 600 seconds, and "
+                       "each smaller module ten times what the input took, but at least 5.")
+    _mended_plugins(parser)
 
 
 def _replay(parser: _Parser) -> None:
-    parser.add_argument("file", metavar="FILE", help="it holds code, so trust where it came from")
-    parser.option("module", metavar="FILE", help="run on this IR, in place of the stored IR")
-    _plugins(parser)
+    parser.add_argument("file", metavar="FILE",
+                        help="The reproducer. It holds code that will run, so it must be one that "
+                             "you trust.")
+    parser.option("module", metavar="FILE", help="Run on this IR in place of the stored IR.")
+    _mended_plugins(parser)
     parser.option("scheduler", default="processes", choices=("processes", "threads", "sync"),
-                  help="default: processes; sync suits a debugger")  # fmt: skip
+                  help="What runs the passes. The default is processes, which contains the crash. "
+                       "Under a debugger use sync, which runs them on the main thread.")
     _debugging(parser)
 
 
-def _pipeline(parser: _Parser, meaning: str) -> None:
+def _doctor(parser: _Parser) -> None:
+    parser.option("cache-dir", metavar="DIR",
+                  help="Check this cache. The default is the one in GRAPHPM_FLAGS, if any.")
+    parser.option("scheduler", metavar="ADDRESS",
+                  help="Check this Dask cluster. The default is the one in GRAPHPM_FLAGS, if any.")
+
+
+def _cargo(parser: _Parser) -> None:
+    """Only for the help: `graphpm.__main__` hands the arguments to Cargo before any is parsed."""
+    parser.usage = "graphpm cargo ARGUMENTS..."
+    parser.epilog = "All of the arguments go to Cargo. Give graphpm's options in GRAPHPM_FLAGS."
+
+
+def _level(parser: _Parser, meaning: str) -> None:
     parser.add_argument("-O", dest="level", type=lambda digit: f"O{digit}", choices=LEVELS,
-                        metavar="{0,1,2,3,s,z}", help=meaning)  # fmt: skip
-    _passes(parser)
+                        metavar="{0,1,2,3,s,z}", help=meaning)
 
 
-def _passes(parser: _Parser) -> None:
-    group = parser.add_mutually_exclusive_group()
+def _pipeline(parser: _Parser) -> None:
+    parser.begin("options of every pipeline")
+    group = parser.section.add_mutually_exclusive_group()
     group.add_argument("--passes", "-passes", "-p", "--p", metavar="TEXT",
-                       help="a pipeline in opt's syntax")  # fmt: skip
+                       help="The pipeline, in opt's syntax. It can name Python passes too.")
     group.add_argument("--graph", "-graph", metavar="FILE.json",
-                       help="a pipeline as a graph, which `graphpm graph` writes")  # fmt: skip
+                       help="The pipeline as a graph, in place of -passes. `graphpm graph` writes "
+                            "such a file, and you can edit it.")
     _plugins(parser)
-    parser.option("passes-ep-NAME", metavar="TEXT", help="passes for an extension point")
+    parser.option("passes-ep-NAME", metavar="TEXT",
+                  help="Add these passes at the extension point NAME, as in "
+                       "-passes-ep-peephole=instsimplify.")
     parser.option("link-builtin-bitcode", action="append", default=[], metavar="FILE",
-                  help="link what each module needs of this library")  # fmt: skip
+                  help="Link into each module the definitions that it needs from this library of "
+                       "bitcode. You can give several.")
 
 
 def _plugins(parser: _Parser) -> None:
     parser.option("load-pass-plugin", action="append", default=[], metavar="FILE",
-                  help="a .py file, a C++ plugin, or an installed plugin's name")  # fmt: skip
+                  help="Load the passes of a .py file, of a C++ plugin, or of an installed plugin "
+                       "with that name. You can give several.")
 
 
-def _emit(parser: _Parser, *forms: str) -> None:
+def _mended_plugins(parser: _Parser) -> None:
+    parser.option("load-pass-plugin", action="append", default=[], metavar="FILE",
+                  help="Use the Python passes of this plugin in place of those that the reproducer "
+                       "holds. You can give several.")
+
+
+def _emit(parser: _Parser, forms: Sequence[str], meaning: str) -> None:
     group = parser.add_mutually_exclusive_group()
-    group.add_argument("--emit", "-emit", choices=forms, help=f"default: {forms[0]}")
-    group.add_argument("-S", dest="emit", action="store_const", const="ll", help="--emit ll")
+    group.add_argument("--emit", "-emit", choices=forms, help=meaning)
+    group.add_argument("-S", dest="emit", action="store_const", const="ll",
+                       help="Write text IR, as --emit ll does.")
 
 
 def _target(parser: _Parser) -> None:
-    parser.option("mtriple", default="", metavar="TRIPLE", help="override the target")
-    parser.option("mcpu", default="", metavar="CPU")
-    parser.option("mattr", default="", metavar="+A,-B", help="target features")
+    parser.option("mtriple", default="", metavar="TRIPLE",
+                  help="Use this target in place of the module's own.")
+    parser.option("mcpu", default="", metavar="CPU", help="The target's processor, as for opt.")
+    parser.option("mattr", default="", metavar="+A,-B",
+                  help="The target's features to turn on and off, as for opt.")
 
 
 def _running(parser: _Parser) -> None:
-    parser.add_argument(
-        "-j", "--jobs", "-jobs", type=int, metavar="N", help="default: the usable CPUs"
-    )
+    parser.begin("options of every run")
+    parser.section.add_argument("-j", "--jobs", "-jobs", type=int, metavar="N",
+                                help="The number of workers. By default it is the number of CPUs "
+                                     "that the process may use.")
     parser.option("memory", type=size_in_bytes, metavar="SIZE",
-                  help="as in 4G; default: the cgroup's or the machine's limit")  # fmt: skip
+                  help="Keep the whole run within this much memory, such as 4G, by running fewer "
+                       "tasks at once. The default is the limit of the cgroup or the machine.")
     parser.option("scheduler", metavar="threads|processes|sync|ADDRESS",
-                  help="default: threads, and processes for Python passes on shards")  # fmt: skip
+                  help="What runs the tasks: threads, worker processes, the main thread alone, or "
+                       "the Dask cluster at an address such as tcp://HOST:8786. Processes contain "
+                       "a crash, and the run outlives a worker's death. By default LLVM's passes "
+                       "run on threads, and Python passes on shards run in processes.")
     parser.option("schedule", default="parallel", metavar="parallel|serial|FILE.py:NAME",
-                  help="serial splits nothing, and gives opt's own output")  # fmt: skip
-    parser.option("order", metavar="FILE.py:NAME", help="chooses which shards go first")
-    parser.option("place", metavar="FILE.py:NAME", help="chooses a cluster's workers for each")
+                  help="What decides how a module is split into shards. The default is parallel. "
+                       "With serial nothing is split, and the output is what opt writes. "
+                       "FILE.py:NAME is a function of your own.")
+    parser.option("order", metavar="FILE.py:NAME",
+                  help="A function that gives each shard a sort key. Of the shards that can start, "
+                       "the one with the lowest key goes first.")
+    parser.option("place", metavar="FILE.py:NAME",
+                  help="A function that chooses which of a cluster's workers may take each shard.")
     parser.option("grain", type=int, metavar="N",
-                  help="instructions in a shard; also splits small modules")  # fmt: skip
-    parser.option("cache-dir", metavar="DIR", help="reuse what has not changed since earlier runs")
-    parser.option("cache-size", type=size_in_bytes, metavar="SIZE", help="as in 500M; default: 2G")
+                  help="About how many instructions go into one shard. If you give it, small "
+                       "modules are split too, and 1 makes a shard of each function.")
+    parser.option("cache-dir", metavar="DIR",
+                  help="Keep results in this folder, and reuse whatever has not changed since an "
+                       "earlier run.")
+    parser.option("cache-size", type=size_in_bytes, metavar="SIZE",
+                  help="The most that the cache may hold, such as 500M. The default is 2G.")
     parser.option("audit", action="store_true",
-                  help="check cache hits, passes' claims, and a link's shards")  # fmt: skip
-    parser.option("trace", metavar="FILE.json|DIR/", help="write a trace in Chrome's format")
-    parser.option("time-passes", action="store_true", help="print where the time went")
-    parser.option("report", metavar="FILE.html|DIR/", help="write a page about the run")
-    parser.option("follow", type=_names, action="extend", default=[],
-                  metavar="FUNCTION,...", help="that page shows each change to these")  # fmt: skip
+                  help="Check graphpm's shortcuts. It recomputes each cache hit and each analysis "
+                       "that a Python pass claims to preserve, and compares a link's code with "
+                       "that of an unsplit link.")
+    parser.option("trace", metavar="FILE.json|DIR/",
+                  help="Write a timeline with a lane for each worker, which Perfetto and "
+                       "chrome://tracing open. A folder gets a file for each command.")
+    parser.option("time-passes", action="store_true",
+                  help="Print the CPU time of each pass, summed over the workers, and the speed-up "
+                       "that is predicted for more workers.")
+    parser.option("report", metavar="FILE.html|DIR/",
+                  help="Write a page about the run. A folder gets a file for each command.")
+    parser.option("follow", type=_names, action="extend", default=[], metavar="FUNCTION,...",
+                  help="Keep each change that a pass makes to these functions, for --report or "
+                       "--trace.")
     parser.option("instrumentation", metavar="FILE.py:NAME",
-                  help="a subclass of graphpm.Instrumentation")  # fmt: skip
-    parser.option("timeout", type=float, metavar="SECONDS", help="for one pass on one unit")
-    parser.option("reproducer", metavar="FILE", help="for a crash; default: a temporary file")
+                  help="Watch the passes with this subclass of graphpm.Instrumentation.")
+    parser.option("timeout", type=float, metavar="SECONDS",
+                  help="Treat it as a crash if one pass spends longer than this on one module, "
+                       "SCC, function or loop. The tasks then run in processes.")
+    parser.option("reproducer", metavar="FILE",
+                  help="Where to write the file for `graphpm replay` after a crash. By default it "
+                       "goes to the temporary folder.")
     _debugging(parser)
+# fmt: on
 
 
 def _debugging(parser: _Parser) -> None:
     """Only for the help: `_set_aside` reads them."""
-    group = parser.add_argument_group("debugging, as in opt")
+    group = parser.add_argument_group("debugging options, as in opt")
     for name, (_, value, summary) in debug.OPTIONS.items():
         spelt = f"-{name}[={value[1:]}" if value[:1] == "[" else f"-{name}={value}".rstrip("=")
         group.add_argument(spelt, action="store_true", default=argparse.SUPPRESS, help=summary)
+
+
+COMMANDS: dict[str, tuple[Callable[[_Parser], None], str]] = {
+    "opt": (_opt, "Optimize each module alone, as opt does."),
+    "link": (_link, "Link modules into a program, with link-time optimization."),
+    "graph": (_graph, "Write a pipeline's graph of passes and analyses."),
+    "report": (_report, "Make the report of a saved trace."),
+    "bisect": (_bisect, "Find the pass that makes a test fail."),
+    "reduce": (_reduce, "Shrink a module or a reproducer while it still fails."),
+    "replay": (_replay, "Run a crash again, from its reproducer."),
+    "passes": (_plugins, "List the passes, analyses and extension points."),
+    "doctor": (_doctor, "Check this machine, by compiling and linking a small program."),
+    "cargo": (_cargo, "Run a Cargo command, with graphpm in place of rustc's LTO."),
+}

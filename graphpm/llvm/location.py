@@ -4,9 +4,14 @@ from typing import Any, NamedTuple
 
 
 class Location(NamedTuple):
+    """A place in the source. `str()` gives it as `file:line:column`."""
+
     file: str
+    """The file's name, as the debug info has it."""
     line: int
+    """The line, counted from 1. It is 0 for code that belongs to no line."""
     column: int
+    """The column, counted from 1. It is 0 if it is not known, and `str()` then leaves it out."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}" + (f":{self.column}" if self.column else "")

@@ -31,7 +31,12 @@ _CXX_RUNTIME = re.compile(
 
 
 class LinkArguments(RunArguments, total=False):
+    """The option that only `link` takes."""
+
     merge: str
+    """How the program is optimized: `"whole"` merges it into one module, and `"regions"` cuts it
+    into parts along its call graph. The default, `"auto"`, takes regions for a large program unless
+    something needs to see all of it. See docs/regions.md."""
 
 
 def link(
@@ -45,10 +50,17 @@ def link(
     link_args: Sequence[str] = (),
     **options: Unpack[LinkArguments],
 ) -> Result:
-    """Links modules, archives and native objects with link-time optimization.
+    """Links a program with link-time optimization, as `graphpm link` does.
 
-    `passes` replaces `lto<level>`. `link_args` are for clang, as in `["-shared", "-lm"]`.
-    The result is also written to `output`, if that is given.
+    The inputs are modules, or the paths of IR files, archives, native objects and shared libraries.
+    The output is in the result, and is also written to `output` if you give that.
+
+    `level` is one of `"O0"` to `"O3"`, `"Os"` and `"Oz"`, and selects a pipeline such as `lto<O2>`,
+    which `passes` replaces. `pre_link_passes` runs on each module before the link. If one of those
+    two is text and the other is a `Pipeline`, the text takes the other's plugins and extensions.
+
+    `emit` is `"exe"`, or it is `"obj"`, `"asm"`, `"bc"` or `"ll"` to stop earlier, with the
+    optimized program in that form. `link_args` go to clang, as in `["-shared", "-lm"]`.
     """
     check_choice("the level", level, LEVELS)
     check_choice("emit", emit, ("exe", "obj", "asm", "bc", "ll"))

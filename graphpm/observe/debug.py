@@ -13,28 +13,58 @@ _INTERVALS = r"-1|\d+(-\d+)?(,\d+(-\d+)?)*"
 
 OPTIONS = {
     # Each with a pattern for its value, its value as the help shows it, and that help.
-    "print-before": (".+", "PASS,...", "print the IR before these passes"),
-    "print-after": (".+", "PASS,...", "print the IR after these passes"),
-    "print-before-all": ("", "", "print the IR before every pass"),
-    "print-after-all": ("", "", "print the IR after every pass"),
-    "print-changed": ("|".join(_CHANGED), "[quiet|diff|cdiff]", "print what each pass changed"),
-    "print-module-scope": ("", "", "print the whole module, and not just the pass's unit"),
-    "filter-print-funcs": (".+", "FUNCTION,...", "print only these functions"),
-    "filter-passes": (".+", "PASS,...", "print only these passes' changes"),
-    "verify-each": ("", "", "verify the IR after every pass"),
-    "debug-pass-manager": ("|quiet|verbose", "[quiet|verbose]", "list passes and analyses"),
-    "pass-remarks": (".+", "REGEX", "say what these passes have done"),
-    "pass-remarks-missed": (".+", "REGEX", "say what they could not do"),
-    "pass-remarks-analysis": (".+", "REGEX", "say why"),
-    "pass-remarks-output": (".+", "FILE", "write remarks as YAML"),
-    "pass-remarks-filter": (".+", "REGEX", "only these passes' remarks go to that file"),
-    "pass-remarks-format": ("yaml", "yaml", "the one format of that file"),
-    "pass-remarks-with-hotness": ("", "", "give each remark its profile count"),
-    "pass-remarks-hotness-threshold": (r"\d{1,19}", "N", "drop remarks with a lower count"),
-    "opt-bisect-limit": (r"-1|\d+", "N", "run only the first N optional passes; -1: all"),
-    "opt-bisect": (_INTERVALS, "A-B,C,...", "run only the optional passes with these numbers"),
-    "opt-bisect-verbose": ("|true|false|1|0", "[false]", "whether to list them"),
-    "opt-disable": (".+", "PASS,...", "never run these optional passes"),
+    "print-before": (".+", "PASS,...", "Print the IR before these passes."),
+    "print-after": (".+", "PASS,...", "Print the IR after these passes."),
+    "print-before-all": ("", "", "Print the IR before every pass."),
+    "print-after-all": ("", "", "Print the IR after every pass."),
+    "print-changed": (
+        "|".join(_CHANGED),
+        "[quiet|diff|cdiff]",
+        "Print the IR after each pass that changes it, or a plain or coloured diff. With quiet, "
+        "diff-quiet or cdiff-quiet, the passes that change nothing are not mentioned.",
+    ),
+    "print-module-scope": ("", "", "Print the whole module, and not just what the pass ran on."),
+    "filter-print-funcs": (".+", "FUNCTION,...", "Print only these functions."),
+    "filter-passes": (".+", "PASS,...", "Under -print-changed, print only these passes' changes."),
+    "verify-each": ("", "", "Verify the IR after every pass."),
+    "debug-pass-manager": (
+        "|quiet|verbose",
+        "[quiet|verbose]",
+        "List the passes and analyses as they run. With quiet, analyses are left out, and "
+        "with verbose, pass managers and adaptors are listed too.",
+    ),
+    "pass-remarks": (".+", "REGEX", "Print the remarks in which these passes say what they did."),
+    "pass-remarks-missed": (".+", "REGEX", "Print the remarks on what these passes could not do."),
+    "pass-remarks-analysis": (
+        ".+",
+        "REGEX",
+        "Print the remarks that explain these passes' decisions.",
+    ),
+    "pass-remarks-output": (".+", "FILE", "Write the remarks to this file, as YAML."),
+    "pass-remarks-filter": (
+        ".+",
+        "REGEX",
+        "Write only these passes' remarks to the file of remarks.",
+    ),
+    "pass-remarks-format": (
+        "yaml",
+        "yaml",
+        "The format of the file of remarks, which must be YAML.",
+    ),
+    "pass-remarks-with-hotness": ("", "", "Give each remark its count from the profile."),
+    "pass-remarks-hotness-threshold": (
+        r"\d{1,19}",
+        "N",
+        "Drop the remarks whose count is below N.",
+    ),
+    "opt-bisect-limit": (r"-1|\d+", "N", "Run only the first N optional passes, or all for -1."),
+    "opt-bisect": (_INTERVALS, "A-B,C,...", "Run only the optional passes with these numbers."),
+    "opt-bisect-verbose": (
+        "|true|false|1|0",
+        "[false]",
+        "With false, do not list the passes' numbers under a bisection limit.",
+    ),
+    "opt-disable": (".+", "PASS,...", "Never run these optional passes."),
 }
 _LISTS = ("print-before", "print-after", "filter-print-funcs", "filter-passes", "opt-disable")
 

@@ -7,42 +7,51 @@ from graphpm.frozen import frozen
 
 @frozen
 class Event:
+    """What an `Instrumentation` is told about one run of a pass or an analysis."""
+
     name: str
-    """Of the pass or the analysis, as in a pipeline."""
+    """The name of the pass or the analysis, as it is written in a pipeline."""
     scope: str
-    """ "module", "cgscc", "function" or "loop"."""
+    """What it runs on: `"module"`, `"cgscc"`, `"function"` or `"loop"`."""
     module: str
+    """The name of the module."""
     functions: tuple[str, ...]
-    """The names of the unit's functions. Empty for a module."""
+    """The names of the functions that it runs on. It is empty at module scope."""
     unit: Any = None
-    """What a pass of this scope would be given: read-only, and good until the method returns.
-    None for an analysis, and after a pass that has deleted its unit."""
+    """The IR that a pass of this scope would be given. It is read-only, and valid until the method
+    returns. It is `None` for an analysis, and after a pass that has deleted its unit."""
 
 
 class Instrumentation:
-    """Override any of these. All but `finish` run on the workers, and may call `graphpm.emit`."""
+    """The base class for watching passes and analyses, and for skipping optional passes.
+
+    Override any of the methods, and give an instance as `instrumentation=`. All but `finish` run on
+    the workers, perhaps on copies of the object, so they hand results back with `graphpm.emit`.
+    """
 
     def should_run(self, event: Event) -> bool:
-        """Is asked before each optional pass."""
+        """Is asked before each optional pass. Returning `False` skips the pass."""
         return True
 
     def before_pass(self, event: Event) -> None:
-        pass
+        """Is called before each pass runs."""
 
     def after_pass(self, event: Event, changed: bool) -> None:
-        pass
+        """Is called after each pass, with whether that pass has changed the IR."""
 
     def skipped(self, event: Event, reason: str) -> None:
-        """`reason` is "optnone", "vetoed", "opt-bisect" or "opt-disable"."""
+        """Is called in place of those two for a pass that is skipped. `reason` is `"optnone"`,
+        `"vetoed"`, `"opt-bisect"` or `"opt-disable"`."""
 
     def analysis_computed(self, event: Event) -> None:
-        pass
+        """Is called when an analysis is computed, and not when its cached result is used."""
 
     def analysis_invalidated(self, event: Event) -> None:
-        pass
+        """Is called when the cached result of an analysis is dropped."""
 
     def finish(self, records: list[Any]) -> None:
-        """Runs once, in the calling process, with all that was emitted, in a fixed order."""
+        """Runs once at the end, in the calling process. It gets all that the other methods have
+        emitted, in a fixed order."""
 
 
 def overridden(instrumentation: Instrumentation | None) -> frozenset[str]:

@@ -11,13 +11,16 @@ MAX_DEPTH = 64  # The default pipelines nest six deep.
 
 @frozen
 class Pass:
-    """A pass, or an adaptor such as `function(...)` with the passes inside it."""
+    """A node of a pipeline's tree: a pass, or an adaptor such as `function(...)` with the passes
+    inside it. `str()` gives it in `opt`'s syntax."""
 
     text: str
-    """The name and any parameters, as in `simplifycfg<no-keep-loops>`."""
+    """Its name and any parameters, as in `simplifycfg<no-keep-loops>`."""
     children: tuple["Pass", ...] = ()
+    """The passes inside an adaptor. A pass has none."""
     scope: str | None = None
-    """What it runs on: "module", "cgscc", "function" or "loop". Known once expanded."""
+    """What it runs on: `"module"`, `"cgscc"`, `"function"` or `"loop"`. It is `None` unless the
+    tree comes from `Pipeline.expand`."""
     point: str | None = None
     """The extension point that it was attached to."""
     guard: str | None = None
@@ -25,10 +28,12 @@ class Pass:
 
     @property
     def name(self) -> str:
+        """Its name without the parameters, as in `simplifycfg`."""
         return self.text.partition("<")[0]
 
     @property
     def parameters(self) -> str:
+        """The text between its angle brackets, which is empty if it has none."""
         return self.text.partition("<")[2].removesuffix(">")
 
     def __str__(self) -> str:

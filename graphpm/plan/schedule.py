@@ -34,12 +34,14 @@ MODULE_STAGE = Whole("module passes work across functions")
 
 
 def serial(stage: Stage, module: Summary) -> Answer:
-    """Splits nothing."""
+    """The schedule that splits nothing, so that the output is what `opt` would write."""
     return SERIAL
 
 
 def parallel(stage: Stage, module: Summary) -> Answer:
-    """Splits what is large and costly enough to gain by it; given a grain, everything."""
+    """The default schedule. It splits a stage if the module is large enough and the passes are
+    costly enough to gain by it. If the user has given a grain, it splits every stage that it is
+    asked about."""
     if module.grain is None:
         if not stage.makes_code and stage.cost < CHEAP:
             return Whole("the stage is cheap")

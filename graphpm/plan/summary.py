@@ -13,42 +13,52 @@ from graphpm.plan.units import Units
 
 @frozen
 class Stage:
-    """Passes that graphpm knows it can run on shards, all in one task for each."""
+    """Consecutive passes that graphpm knows it can run on shards, with one task for each shard."""
 
     scope: str
-    """One of "cgscc", "function" and "codegen"."""
+    """What the passes run on: `"cgscc"`, `"function"`, or `"codegen"` for code generation."""
     passes: tuple[str, ...]
+    """The names of the stage's passes, in order."""
     makes_code: bool
-    """The shards go on to become object files, and are not spliced back."""
+    """Whether the shards go on to become object files, and are not put back into the module."""
     has_python: bool
+    """Whether any of the passes is written in Python."""
     cost: int
-    """Of its passes, roughly. A trip through bitcode and back costs about 6."""
+    """A rough weight of the passes. For comparison, writing a shard as bitcode and reading it back
+    costs about 6."""
 
 
 @frozen
 class Function:
+    """What a schedule knows of one function that the module defines."""
+
     name: str
+    """The function's name, by which a schedule puts it in a group."""
     size: int
-    """In instructions."""
+    """Its number of instructions."""
     calls: tuple[str, ...]
-    """The definitions that it calls directly."""
+    """The names of the functions of the summary that it calls directly."""
     entry_count: int | None
-    """From a profile."""
+    """How often a profile says that it was called, or `None` if there is no profile."""
 
 
 @frozen
 class Unit:
-    """Functions that must share a group: an SCC, say, or a comdat."""
+    """Functions that must be in the same group, such as those of one SCC or one comdat."""
 
     functions: tuple[str, ...]
+    """The names of its functions."""
     size: int
+    """Its number of instructions."""
     needs: tuple[int, ...]
-    """In a CGSCC stage, the earlier units that it calls or refers to."""
+    """In a CGSCC stage, the earlier units that it calls or refers to, by their positions in
+    `Summary.units`."""
     _name: str
 
     @property
     def key(self) -> int:
-        """A hash that no edit elsewhere in the module changes."""
+        """A hash that no edit elsewhere in the module changes. Groups that are cut by it stay the
+        same across edits, so the cache can reuse them."""
         return key_of(self._name)
 
 
@@ -59,26 +69,33 @@ def key_of(stable_name: str) -> int:
 
 @frozen
 class Whole:
-    """A schedule's answer that a stage is not to be split. The trace gives the reason."""
+    """A schedule's answer that a stage is to run on the whole module, and not on shards."""
 
     reason: str
+    """Why the stage is not split. The trace and the report show it."""
 
 
 class Summary:
-    """`functions` and `units` are worked out only if they are asked for. They leave out the few
-    functions that graphpm must place itself, such as those that the module's assembly describes."""
+    """What a schedule knows of the module, as it is when the stage begins.
+
+    `functions` and `units` are worked out only if you ask for them. They leave out the few
+    functions that graphpm must place itself, such as those that the module's assembly describes.
+    """
 
     def __init__(
         self, module: ModuleSummary, grain: int | None, units: Callable[[Symbols], Units]
     ) -> None:
-        self.triple = module.outline.triple
-        self.debug_info = module.outline.debug_info
-        self.grain = grain
-        """What the user asked for, if anything."""
+        self.triple: str = module.outline.triple
+        """The module's target triple."""
+        self.debug_info: bool = module.outline.debug_info
+        """Whether the module has debug info."""
+        self.grain: int | None = grain
+        """The size of a shard that the user has asked for, in instructions, or `None`."""
         self._module, self._find_units = module, units
 
     @property
     def instructions(self) -> int:
+        """The number of instructions in the module."""
         return self._module.instructions
 
     @cached_property
@@ -91,7 +108,8 @@ class Summary:
 
     @cached_property
     def units(self) -> list[Unit]:
-        """In the module's order; in a CGSCC stage, callees before callers."""
+        """The module's functions, in the units that no schedule may divide. They are in the
+        module's order, but in a CGSCC stage callees come before their callers."""
         symbols, names = self._symbols, self._symbols.labels
         return [
             Unit(
@@ -105,6 +123,7 @@ class Summary:
 
     @cached_property
     def functions(self) -> dict[str, Function]:
+        """The functions that the schedule must put in groups, by name."""
         symbols, names = self._symbols, self._symbols.labels
         offered = {s for members in self._units.members for s in members}
         return {
@@ -120,20 +139,28 @@ class Summary:
 
 
 Answer = Iterable[Iterable[str]] | Whole | None
+"""The type that a schedule returns: groups of function names, or else `Whole` or `None` to leave
+the stage unsplit."""
 Schedule = Callable[[Stage, Summary], Answer]
 
 
 @frozen
 class Shard:
-    """What `order` and `place` are given. Its `scope` is that of its first stage, or "region"."""
+    """What the functions that are given as `order=` and `place=` know of one shard."""
 
     module: str
+    """The name of the module that it is part of."""
     scope: str
+    """The scope of its first stage, or `"region"` for a region of a link."""
     number: int
+    """Its number among the shards of the same split, counted from zero."""
     functions: tuple[str, ...]
+    """The names of the functions that it owns."""
     size: int
+    """Its number of instructions."""
     critical_path: int
-    """The size of the longest chain of shards that starts with this one."""
+    """The summed size of the longest chain of shards that starts with this one, where each waits
+    for the one before."""
 
 
 Place = Callable[[Shard, list[str]], str | Iterable[str] | None]

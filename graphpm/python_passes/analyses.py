@@ -23,17 +23,18 @@ _HINT = "llvm.loop."
 
 @dataclass(frozen=True)
 class Dominators:
-    """A dominator or post-dominator tree. It has no unreachable blocks."""
+    """A dominator tree or a post-dominator tree. It leaves out unreachable blocks."""
 
     parents: dict[ir.Block, ir.Block | None]
-    """Each block's immediate dominator."""
+    """The immediate dominator of each block, which is `None` for a root."""
     _post: bool = False
     _function: ir.Function | None = field(default=None, repr=False, compare=False)
 
     def dominates(
         self, first: ir.Block | ir.Instruction, second: ir.Block | ir.Instruction, /
     ) -> bool:
-        """Whether every path to `second` passes `first`; for post-dominators, from it."""
+        """Whether every path from the entry to `second` goes through `first`. For post-dominators,
+        it is every path from `second` to an exit. Each of the two is a block or an instruction."""
         if not all(isinstance(one, ir.Block | ir.Instruction) for one in (first, second)):
             raise Error(f"only blocks and instructions dominate, and not {first!r} or {second!r}")
         above, below = (x.block if isinstance(x, ir.Instruction) else x for x in (first, second))
@@ -67,32 +68,44 @@ class Dominators:
 
 @dataclass(frozen=True)
 class Loop:
+    """A natural loop, as it was when it was found."""
+
     header: ir.Block
+    """The block through which the loop is entered."""
     blocks: frozenset[ir.Block] = field(repr=False)
-    """Those of inner loops too."""
+    """All of its blocks, with those of its inner loops."""
     preheader: ir.Block | None = field(repr=False)
+    """The one block outside the loop that leads to the header and nowhere else, or `None` if there
+    is no such block."""
     latch: ir.Block | None = field(repr=False)
+    """The one block in the loop that branches back to the header, or `None` if there are
+    several."""
     exits: frozenset[ir.Block] = field(repr=False)
+    """The blocks outside the loop that it can branch to."""
     depth: int
-    """1 for an outermost loop."""
+    """How deeply it is nested, which is 1 for an outermost loop."""
     children: tuple["Loop", ...] = field(repr=False, compare=False)
+    """The loops directly inside it."""
 
     @property
     def function(self) -> ir.Function:
+        """The function that it is in."""
         return self.header.function
 
     @property
     def instructions(self) -> list[ir.Instruction]:
-        """In the function's order."""
+        """The instructions of all of its blocks, in the function's order."""
         return [i for b in self.function.blocks if b in self.blocks for i in b.instructions]
 
     @property
     def hints(self) -> dict[str, Any]:
-        """Its `llvm.loop` metadata, such as `{"unroll.count": 4, "mustprogress": True}`."""
+        """Its `llvm.loop` metadata as a dictionary, such as `{"unroll.count": 4, "mustprogress":
+        True}`."""
         return {name: _hint_value(node) for name, node in self._notes() if name}
 
     def set_hints(self, hints: Mapping[str, int | bool | None], /) -> None:
-        """Adds to its hints or replaces them, and takes away one that is given as None."""
+        """Adds these hints, or replaces those of the same names. A hint that is given as `None` is
+        removed."""
         given = {name.removeprefix(_HINT): value for name, value in hints.items()}
         parts: list[Any] = [None, *(node for name, node in self._notes() if name not in given)]
         module = self.header.module
@@ -140,9 +153,11 @@ def as_loop(described: tuple[Any, ...]) -> Loop:
 
 @dataclass(frozen=True)
 class Loops:
-    """Iterates over all of a function's loops, each before those inside it."""
+    """The loops of a function. Iterating gives them all, each before the loops inside it, and
+    `len()` counts them."""
 
     outermost: tuple[Loop, ...]
+    """The loops that are inside no other."""
 
     def __iter__(self) -> Iterator[Loop]:
         pending = list(reversed(self.outermost))
@@ -158,7 +173,7 @@ class Loops:
         return isinstance(other, Loops) and set(self) == set(other)
 
     def containing(self, block: ir.Block) -> Loop | None:
-        """The innermost loop that has the block."""
+        """The innermost loop that has the block, or `None` if it is in no loop."""
         return self._innermost.get(block)
 
     @cached_property
@@ -168,43 +183,57 @@ class Loops:
 
 @dataclass(frozen=True)
 class Aliases:
-    """Asks LLVM about the IR as it is now. A size is in bytes, and None is any offset."""
+    """Answers alias queries about the function as it is now.
+
+    A size is in bytes. A size of `None` means that the access may be at any offset from the
+    pointer.
+    """
 
     _function: ir.Function
 
     def alias(
         self, a: ir.Value, b: ir.Value, /, size_a: int | None = None, size_b: int | None = None
     ) -> str:
-        """One of "no", "may", "partial" and "must". A load, a store or an atomic stands for the
-        memory that it touches. But where both are pointers, they are taken as such."""
+        """Whether two places in memory overlap: `"no"`, `"may"`, `"partial"` or `"must"`.
+
+        Each is a pointer, or else a load, a store or an atomic, which stands for the memory that it
+        touches. If both values are pointers, they are taken as pointers even if they are loads; use
+        `overlap` for that case.
+        """
         return _ALIASING[_native.alias(self._function, a, size_a, b, size_b, False)]
 
     def overlap(self, a: ir.Instruction, b: ir.Instruction, /) -> str:
-        """As `alias`, of the memory that two instructions touch, even if both load pointers."""
+        """Whether the memory that two instructions touch overlaps, even if both are loads of
+        pointers. The answers are those of `alias`."""
         return _ALIASING[_native.alias(self._function, a, None, b, None, True)]
 
     def may_read(self, by: ir.Instruction, pointer: ir.Value, /, size: int | None = None) -> bool:
+        """Whether the instruction `by` may read the memory at `pointer`."""
         return bool(_native.mod_ref(self._function, by, pointer, size) & 1)
 
     def may_write(self, by: ir.Instruction, pointer: ir.Value, /, size: int | None = None) -> bool:
+        """Whether the instruction `by` may write the memory at `pointer`."""
         return bool(_native.mod_ref(self._function, by, pointer, size) & 2)
 
 
 @function_analysis(reads=CFG)
 def dominators(fn: ir.Function) -> Dominators:
-    """The dominator tree."""
+    """The function's dominator tree."""
     return Dominators(_native.dominators(fn), _function=fn)
 
 
 @function_analysis(reads=CFG)
 def post_dominators(fn: ir.Function) -> Dominators:
-    """The post-dominator tree."""
+    """The function's post-dominator tree."""
     return Dominators(_native.post_dominators(fn), _post=True, _function=fn)
 
 
 @function_analysis(reads=CFG, name="loop-tree")
 def loops(fn: ir.Function) -> Loops:
-    """The natural loops."""
+    """The function's natural loops.
+
+    In a pipeline's text and in graphs, this analysis is called `loop-tree`.
+    """
     return Loops(tuple(map(as_loop, _native.loops(fn))))
 
 
@@ -228,22 +257,26 @@ def dominance_frontiers(fn: ir.Function) -> dict[ir.Block, frozenset[ir.Block]]:
 
 @function_analysis(requires=[loops])
 def trip_counts(fn: ir.Function, found: Loops) -> dict[Loop, int | None]:
-    """How often each loop's header runs, if that is a constant below 2**32."""
+    """How often each loop's header runs, if that is a constant below `2**32`.
+
+    For any other loop the count is `None`. `evolution` gives symbolic counts.
+    """
     counts = _native.trip_counts(fn)
     return {loop: counts[loop.header] or None for loop in found}
 
 
 @function_analysis
 def aliases(fn: ir.Function) -> Aliases:
-    """Alias queries."""
+    """Alias queries: whether two accesses may touch the same memory."""
     return Aliases(fn)
 
 
 @module_analysis
 def call_graph(module: ir.Module) -> "DiGraph[str]":
-    """Direct calls, as a networkx graph of names.
+    """The module's direct calls, as a networkx graph of function names.
 
-    A node has `defined`, `local`, `address_taken` and `indirect_calls`; an edge has `calls`.
+    A node says whether its function is `defined`, `local` and `address_taken`, and counts its
+    `indirect_calls`. An edge counts its `calls`. Intrinsics are left out.
     """
     from networkx import DiGraph  # Workers that need no graph never load it.
 

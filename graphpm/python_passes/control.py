@@ -39,9 +39,11 @@ def _joined(pieces: Iterable[Piece]) -> Configured:
 
 
 def repeat(*passes: Piece, limit: int) -> Configured:
-    """Runs the passes again until they change nothing, `limit` times at most.
+    """A part of a pipeline that repeats the passes until they change nothing, `limit` times at
+    most.
 
-    Function passes repeat for each function on its own, and others for the module.
+    Function passes repeat for each function on its own, and other passes repeat for the module. In
+    a pipeline's text, a limit of 5 is written `fixpoint<5>(...)`.
     """
     if not isinstance(limit, int) or limit < 1:
         raise Error(f"the limit of a repeat must be at least 1, not {limit!r}")
@@ -50,8 +52,11 @@ def repeat(*passes: Piece, limit: int) -> Configured:
 
 
 def when(condition: Analysis[Any], /, *passes: Piece) -> Configured:
-    """Runs the passes if a module analysis gives something true; or, for a function analysis, on
-    the functions for which it does."""
+    """A part of a pipeline that runs the passes only where an analysis gives a true result.
+
+    A module analysis decides whether they run at all. A function analysis chooses the functions
+    that they run on.
+    """
     if not isinstance(condition, Analysis):
         raise Error(f"a condition is a function or module analysis, not {condition!r}")
     body = _joined(passes)
@@ -63,9 +68,12 @@ def when(condition: Analysis[Any], /, *passes: Piece) -> Configured:
 def per_function(
     choose: Analysis[str] | Callable[[ir.Function], str], passes: Mapping[str, Piece], /
 ) -> Configured:
-    """Runs each entry of `passes` in turn, on the functions that `choose` gives its key for.
+    """A part of a pipeline that gives different functions different passes.
 
-    Module passes run in each. `<Os>` and `<Oz>` give functions the attributes that clang would.
+    `choose` is a function or a function analysis, and gives a key of `passes` for each function.
+    The entries run in turn, each on the functions that have its key. Any module passes in an entry
+    run on the whole module. An entry with `<Os>` or `<Oz>` gives its functions the attributes that
+    clang would give them at that level.
     """
     analysis = choose if isinstance(choose, Analysis) else _as_analysis(choose)
     if analysis.scope != "function" or not all(re.fullmatch(r"[\w.-]+", key) for key in passes):

@@ -25,13 +25,16 @@ class _Shape(enum.Enum):
 
 
 CFG: Literal[_Shape.CFG] = _Shape.CFG
-"""A function's blocks and the edges between them."""
+"""Stands for a function's control-flow graph: its blocks and the edges between them. A pass that
+leaves them alone says `preserves=[CFG]`, and an analysis that rests on nothing else says
+`reads=CFG`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Declared:
     function: Callable[..., Any]
     name: str
+    """The name by which pipelines, graphs and messages know it."""
     scope: str
     requires: tuple["Analysis[Any] | str", ...]
 
@@ -46,7 +49,7 @@ class Declared:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis(Declared, Generic[Value]):
-    """What an analysis decorator gives. Of its fields, only `name` is public."""
+    """What an analysis decorator gives. A pass lists it in `requires` to get its result."""
 
     reads_cfg: bool = False
 
@@ -57,7 +60,8 @@ class Analysis(Declared, Generic[Value]):
         return (_built_in, (name, home)) if own else super().__reduce_ex__(protocol)
 
     def __call__(self, unit: ir.Function | ir.Module, /) -> Value:
-        """Computes it afresh, for a module that `Module.open()` has given."""
+        """Computes the analysis afresh, for a function or a module that `Module.open` has given.
+        Inside a pass, use `requires` instead."""
         if not isinstance(unit, ir.Module if self.scope == "module" else ir.Function):
             raise Error(f"'{self.name}' is an analysis of a {self.scope}, and not of {unit!r}")
         opened = _native.keeper_of(unit if isinstance(unit, ir.Module) else unit.module)
@@ -78,7 +82,7 @@ class Hooks(dict[str, Callable[..., Any] | None]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PythonPass(Declared):
-    """What a pass decorator gives. Of its fields, only `name` is public."""
+    """What a pass decorator gives. It can stand in a pipeline, or at an extension point."""
 
     preserves: tuple["Analysis[Any] | str | _Shape", ...] = ()
     required: bool = False
@@ -92,25 +96,29 @@ class PythonPass(Declared):
     is_policy: bool = False  # It does nothing where it stands, and the inliners ask it.
 
     def __call__(self, **options: object) -> "Configured":
-        """This pass with options, for a pipeline."""
+        """This pass with values for its options, as in `unroll(limit=3)`, to put in a pipeline."""
         text = write_options(options)
         read_options(self.options, text, self.name)
         return Configured((self,), f"{self.name}<{text}>" if text else self.name)
 
     def initializer(self, hook: Hook) -> Hook:
-        """`hook(module)` runs before any pass. What it returns is the pass's last argument."""
+        """A decorator for a function that gets each module before any pass runs on it. What that
+        function returns becomes the last positional argument of the pass."""
         self.hooks["initializer"] = hook
         return hook
 
     def finalizer(self, hook: Hook) -> Hook:
-        """`hook(module, records)` runs after all passes. A third parameter gets the state."""
+        """A decorator for a function that runs after all passes. It gets the module, the records
+        that the pass has emitted and, if it has a third parameter, what the initializer
+        returned."""
         self.hooks["finalizer"] = hook
         return hook
 
 
 @frozen
 class Configured:
-    """Part of a pipeline: its text, and what in that is Python's."""
+    """A part of a pipeline, such as `repeat`, `when` or a pass with options gives. It can stand
+    wherever a pass can."""
 
     declared: tuple[Declared, ...]
     text: str
@@ -118,20 +126,43 @@ class Configured:
 
 class _Common(TypedDict, total=False):
     name: str
+    """The name by which pipelines know it. By default it is the function's name, with dashes for
+    underscores."""
     requires: Iterable[Analysis[Any] | str]
+    """The analyses that it needs, or their names. It gets the result of each as a further
+    positional argument."""
 
 
 class _FunctionAnalysisSettings(_Common, total=False):
+    """The keywords that the decorators of analyses take."""
+
     reads: _Shape
+    """`CFG`, if a function analysis rests only on the control-flow graph. Its result then outlives
+    any pass that preserves the CFG."""
 
 
 class _PassSettings(_Common, total=False):
+    """The keywords that the decorators of passes take, as in
+    `@function_pass(preserves=[CFG])`."""
+
     preserves: Iterable[Analysis[Any] | str | _Shape]
+    """`CFG` and the analyses whose results stay true even when the pass changes the IR. Leaving one
+    out costs only time."""
     required: bool
+    """Whether it runs on `optnone` functions too, and whether no bisection limit or instrumentation
+    may skip it."""
     cache: bool
+    """Whether its results may be cached, in which case it does not run on code that has not
+    changed."""
     at: str | Iterable[str]
+    """The extension points at which it attaches itself when it is loaded from a plugin. It does not
+    attach itself if the pipeline names it."""
     triple: str
+    """Limits `at` to some targets. It is the start of a triple, such as `"amdgcn"`, or a
+    pattern."""
     symbols: Iterable[str]
+    """The names of functions to which a link-time pass adds calls. The linker keeps them, and takes
+    them from archives in time for the pass to see them."""
 
 
 def positional_count(function: Callable[..., Any]) -> int:
@@ -218,8 +249,32 @@ class _AnalysisDecorator:
 
 
 module_pass = _PassDecorator("module")
+"""A decorator that makes a pass of a function, which gets the whole `ir.Module`.
+
+Use it bare, or with the settings of a pass. The function returns `True` if it has changed the IR
+and `False` if not; after `None`, graphpm goes by the edits that it made. Its keyword-only
+parameters are the pass's options, and the first line of its docstring is the pass's help.
+docs/passes.md has the rules.
+"""
 cgscc_pass = _PassDecorator("cgscc")
+"""A decorator like `module_pass`, for a pass that gets the list of the `ir.Function`s in one
+strongly connected component of the call graph. Callees are visited before their callers."""
 function_pass = _PassDecorator("function")
+"""A decorator like `module_pass`, for a pass that gets one `ir.Function` at a time. It must keep to
+that function, as it may run on many at once."""
 loop_pass = _PassDecorator("loop")
+"""A decorator like `module_pass`, for a pass that gets one `analyses.Loop` at a time, with inner
+loops first. It must leave control flow alone."""
 module_analysis = _AnalysisDecorator("module")
+"""A decorator that makes an analysis of a function, which gets the whole `ir.Module`.
+
+Use it bare, or with `name` and `requires`. The function may only read the IR. Its result must be
+plain data, as it is sent to other workers. docs/analyses.md has the rules.
+"""
 function_analysis = _AnalysisDecorator("function")
+"""A decorator that makes an analysis of a function, which gets one `ir.Function` and may only read
+it.
+
+Use it bare, or with `name`, `requires` and `reads`. The result is kept until a pass changes that
+function without preserving the analysis.
+"""

@@ -18,23 +18,28 @@ _CASTS = ("trunc", "zext", "sext", "ptrtoint")
 
 @dataclass(frozen=True, repr=False)
 class Expression:
-    """A SCEV. `str()` gives it as LLVM prints it, such as `{0,+,4}<nuw><%loop>`."""
+    """An expression of scalar evolution, which LLVM calls a SCEV. `str()` gives it as LLVM prints
+    it, such as `{0,+,4}<nuw><%loop>`."""
 
     kind: str
-    """constant; value, for one that LLVM cannot see into; recurrence; add, mul or udiv; trunc,
-    zext, sext or ptrtoint; smax, umax, smin, umin or umin_seq; or vscale."""
+    """What it is: a `constant`; a `value` that LLVM cannot see into; a `recurrence`; one of the
+    operations `add`, `mul`, `udiv`, `smax`, `umax`, `smin`, `umin` and `umin_seq`; one of the casts
+    `trunc`, `zext`, `sext` and `ptrtoint`; or `vscale`."""
     type: ir.Type
+    """The type of its result."""
     operands: tuple["Expression", ...] = ()
-    """Those of a recurrence are its start, its step, the step's step, and so on."""
+    """The expressions that it is made of. Those of a recurrence are its start, its step, the step's
+    step, and so on."""
     value: int | ir.Value | None = None
-    """Of a constant or a value."""
+    """The number of a `constant`, or the IR of a `value`. For other kinds it is `None`."""
     header: ir.Block | None = None
-    """Of a recurrence's loop."""
+    """The header of a recurrence's loop. For other kinds it is `None`."""
     flags: tuple[str, ...] = field(default=(), compare=False)
+    """What is known about its overflow, such as `nuw` and `nsw`."""
 
     @property
     def loop(self) -> Loop | None:
-        """Of a recurrence."""
+        """The loop of a recurrence. For other kinds it is `None`."""
         header = self.header
         return as_loop(_native.loop_at(header.function, header)) if header else None
 
@@ -61,25 +66,27 @@ class Expression:
 
 @dataclass(frozen=True)
 class Evolution:
-    """Where LLVM does not know, the answer is None."""
+    """Answers queries of scalar evolution about the function as it is now. Where LLVM does not
+    know, the answer is `None`."""
 
     _function: ir.Function
 
     def of(self, value: ir.Value, /, at: ir.Block | None = None) -> Expression | None:
-        """Of an integer or a pointer. At a block after a loop, it is what the loop leaves."""
+        """The expression for an integer or a pointer. If `at` is a block after a loop, it is the
+        value that the loop leaves."""
         found: Expression | None = _native.evolution(self._function, value, at)
         return found
 
     def trip_count(self, loop: Loop, /) -> Expression | None:
-        """How often its header runs. The type is widened where the count might not fit."""
+        """How often the loop's header runs. The type is widened where the count might not fit."""
         return self._counts(loop).trips
 
     def backedge_count(self, loop: Loop, /) -> Expression | None:
-        """One less than the trip count."""
+        """How often the loop branches back to its header, which is one less than the trip count."""
         return self._counts(loop).taken
 
     def max_trip_count(self, loop: Loop, /) -> int | None:
-        """A bound, if there is one below 2**32."""
+        """An upper bound on the trip count, if LLVM knows one below `2**32`."""
         return self._counts(loop).most or None
 
     def trip_multiple(self, loop: Loop, /) -> int:
@@ -87,10 +94,12 @@ class Evolution:
         return self._counts(loop).multiple
 
     def is_invariant(self, value: ir.Value, loop: Loop, /) -> bool:
+        """Whether the value is the same in every iteration of the loop."""
         return _native.is_invariant(self._function, value, _header(loop))
 
     def expand(self, expression: Expression, /, before: ir.Instruction) -> ir.Value:
-        """Adds the instructions that compute it, unless a value already does."""
+        """A value that computes the expression. The instructions for it are added ahead of
+        `before`, unless the function already has such a value."""
         return _native.expand(self._function, expression, before)
 
     def _counts(self, loop: Loop) -> "_Counts":
@@ -112,24 +121,31 @@ def _header(loop: Loop) -> ir.Block:
 
 @dataclass(frozen=True)
 class Dependence:
+    """How two instructions may touch the same memory."""
+
     kind: str
-    """flow, from a write to a read; anti, from a read to a write; output; or input."""
+    """One of `flow` from a write to a read, `anti` from a read to a write, `output` between writes,
+    and `input` between reads."""
     is_confused: bool
-    """LLVM knows no more than that there may be one, so it has no directions."""
+    """Whether LLVM knows only that there may be a dependence. It then has no directions."""
     is_loop_independent: bool
-    """It may occur within one iteration."""
+    """Whether it may occur within one iteration."""
     directions: tuple[str, ...]
-    """For each loop around both, from the outermost: `<`, `=`, `>`, `<=`, `>=`, `<>` or `*`."""
+    """Its direction in each loop around both instructions, from the outermost: `<`, `=`, `>`, `<=`,
+    `>=`, `<>` or `*`."""
     distances: tuple[Expression | None, ...]
-    """For the same loops, in iterations."""
+    """Its distance in iterations in each of the same loops, or `None` where that is not known."""
 
 
 @dataclass(frozen=True)
 class Dependences:
+    """Answers queries of dependence analysis about the function as it is now."""
+
     _function: ir.Function
 
     def between(self, source: ir.Instruction, sink: ir.Instruction, /) -> Dependence | None:
-        """None if they never touch the same memory, in any iterations."""
+        """The dependence from `source` to `sink`, or `None` if they never touch the same memory in
+        any iterations."""
         found = _native.dependence(self._function, source, sink)
         return Dependence(*found) if found else None
 

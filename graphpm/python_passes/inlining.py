@@ -19,36 +19,43 @@ _Policy = Callable[..., bool | None]
 
 @dataclass(frozen=True)
 class CallSite:
-    """A call that LLVM could inline, or could leave."""
+    """What an inlining policy is asked about: a call that LLVM could inline, or could leave."""
 
     call: ir.Instruction
+    """The call instruction, which the policy may only read."""
     cost: int
-    """LLVM's, after what the arguments let it fold. An instruction counts about 5."""
+    """LLVM's estimate of the cost of inlining it, after what the arguments let it fold. An
+    instruction counts about 5."""
     threshold: int
+    """The cost below which LLVM would inline it."""
     advised: bool
     """Whether LLVM would inline it."""
 
     @property
     def caller(self) -> ir.Function:
+        """The function that makes the call."""
         return self.call.function
 
     @property
     def callee(self) -> ir.Function:
+        """The function that would be inlined."""
         assert self.call.callee
         return self.call.callee
 
     @property
     def caller_size(self) -> int:
-        """In instructions, with what has been inlined so far."""
+        """The caller's number of instructions, with all that has been inlined into it so far."""
         return _native.instruction_count(self.caller)
 
     @property
     def callee_size(self) -> int:
+        """The callee's number of instructions."""
         return _native.instruction_count(self.callee)
 
     @property
     def loop_depth(self) -> int:
-        """0 outside of any loop. It takes time in the size of the caller."""
+        """The number of loops around the call. Finding it takes time in proportion to the caller's
+        size."""
         return _native.loop_depth(self.call)
 
 
@@ -57,7 +64,12 @@ def inlining_policy(function: _Policy, /) -> PythonPass: ...
 @overload
 def inlining_policy(*, name: str = "", cache: bool = False) -> Callable[[_Policy], PythonPass]: ...
 def inlining_policy(function: Any = None, /, **settings: Any) -> Any:
-    """The function gets a `CallSite`, and returns whether to inline, or None to let LLVM say."""
+    """A decorator that makes a function decide for LLVM's own inliners.
+
+    The function gets a `CallSite`, and returns `True` to inline the call, `False` to leave it, or
+    `None` to let LLVM decide. Put the result anywhere in a pipeline, and every inliner of that
+    pipeline asks it. The settings are `name` and `cache`, which mean what they do for a pass.
+    """
     if unknown := settings.keys() - {"name", "cache"}:
         raise Error(f"an inlining policy takes name= and cache=, and not {min(unknown)}=")
     if function is None:

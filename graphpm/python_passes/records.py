@@ -26,7 +26,11 @@ sink = _Sink()
 
 
 def emit(record: object) -> None:
-    """Sends plain data from a running pass to its finalizer, and to `Result.records`."""
+    """Sends a record from a running pass to its finalizer, and to `Result.records`.
+
+    A pass may run in another process, so this is how it hands anything back. The record must be
+    plain data that can be pickled, and not IR. An `Instrumentation` uses it to reach its `finish`.
+    """
     if sink.take is None:
         raise Error(
             "only a running pass can emit a record; an analysis or a hook returns its value"

@@ -17,7 +17,8 @@ _BEHIND = {"+": "#2ea04326", "-": "#f8514926", "@": "#8882"}
 
 
 class Diff:
-    """`str()` is the unified diff of two modules. It is false if they are the same."""
+    """What `Module.diff` gives. `str()` of it is the unified diff of the two modules, and it is
+    false if they are the same."""
 
     def __init__(self, old: str, new: str, names: tuple[str, str]) -> None:
         self._lines = list(difflib.unified_diff(_lines(old), _lines(new), *names, lineterm=""))

@@ -7,18 +7,29 @@ Run this file to print the list anew.
 
 import inspect
 import re
+import tomllib
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 
-from support import graphpm
+from support import BIN, ROOT
 
 import graphpm as gp
 from graphpm.api.pipeline import CompileArguments
+from graphpm.cli import arguments
+from graphpm.llvm.options import OF_OPT
 from graphpm.lto.linking import LinkArguments
-from graphpm.python_passes.declare import _PassSettings
+from graphpm.passes.points import POINTS
+from graphpm.passes.tree import Pass
+from graphpm.python_passes import declare, plugins
 from graphpm.serialization import moved, trace
+from graphpm.standins import cc
 
-COMMANDS = ("opt", "link", "graph", "report", "bisect", "reduce", "replay", "passes")
+# Of these classes, which have no public name, only some members are public.
+PARTLY_PUBLIC = {
+    Pass: ("children", "name", "parameters", "scope", "text"),
+    declare.PythonPass: ("finalizer", "initializer", "name"),
+    declare.Analysis: ("name",),
+}
 
 
 def parameters(function):
@@ -57,15 +68,52 @@ def surface():
                 yield full
     for part in (trace.Span, trace.PassRun, trace.Change, trace.TaskRun, trace.Scaling):
         yield from (f"{part.__name__}.{member}" for member in members(part))
-    yield from (f"pass setting {name}=" for name in sorted(_PassSettings.__optional_keys__))
+    yield from (f"pass setting {name}=" for name in sorted(declare._PassSettings.__optional_keys__))
     for made in (gp.Module, gp.Pipeline, gp.schedules.Whole):
         yield made.__name__ + parameters(made)
     yield from (f"option {name}=" for name in sorted(CompileArguments.__optional_keys__))
     own = LinkArguments.__optional_keys__ - CompileArguments.__optional_keys__
     yield from (f"option of link {name}=" for name in sorted(own))
-    for command in COMMANDS:
-        listed = re.findall(r"^  (-[\w-]+)", graphpm(command, "--help").out, re.M)
-        yield from (f"graphpm {command} {flag}" for flag in sorted(listed))
+    for kind, public in PARTLY_PUBLIC.items():
+        own = {*dir(kind), *(one.name for one in fields(kind))}
+        yield from (f"{kind.__name__}.{name}" for name in public if name in own)
+    settings = sorted(declare._FunctionAnalysisSettings.__optional_keys__)
+    yield from (f"analysis setting {name}=" for name in settings)
+    yield from (f"extension point {name}" for name in POINTS)
+    yield f"entry-point group {plugins.ENTRY_POINTS}"
+    yield from command_line()
+
+
+def flags(parser):
+    """Each spelling, and the choices of a value. A long option's form with one dash is implied."""
+    for action in parser._actions:
+        for flag in action.option_strings:
+            if len(flag) == 2 or f"-{flag}" not in action.option_strings:
+                yield re.match(r"-[\w-]+", flag)[0]
+        if action.option_strings:
+            yield from (f"{action.option_strings[0]} {choice}" for choice in action.choices or ())
+
+
+def command_line():
+    top, commands = arguments.parsers(arguments.COMMANDS)
+    for parser in (top, *commands.values(), arguments.flags_parser("GRAPHPM_FLAGS")):
+        own = () if parser is commands["cargo"] else sorted(flags(parser))  # Cargo reads its own.
+        yield from (parser.prog, *(f"{parser.prog} {flag}" for flag in own))
+    yield from (f"option from opt -{name}{'=' * OF_OPT[name]}" for name in sorted(OF_OPT))
+    yield f"graphpm-cc {cc._OWN}"
+    scripts = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
+    # graphpm-ld is C++, and so is not among the scripts.
+    public = {*scripts, "graphpm-ld"} - {"graphpm-rustc"}  # Only `graphpm cargo` runs that one.
+    programs = (name for name in sorted(public) if (BIN / name).exists())
+    yield from (f"program {name}" for name in programs)
+    yield from (f"variable {name}" for name in sorted(variables()))
+
+
+def variables():
+    """Those that the source has as a string. An internal one starts with an underscore."""
+    folders = (ROOT / name for name in ("graphpm", "schedulers", "serialization"))
+    files = (path for one in folders for path in one.rglob("*") if path.suffix in (".py", ".cpp"))
+    return {name for path in files for name in re.findall(r'"(GRAPHPM_\w+)"', path.read_text())}
 
 
 def test_the_public_surface_is_what_was_promised():

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from support import BIN, ROOT, compile_text, graphpm, refusal, run, tool, unoptimized
 
 import graphpm as gp
-from graphpm.graph.export import passes_of, render
+from graphpm.graph.export import render
 from graphpm.graph.ordering import in_order
+from graphpm.graph.pictures import passes_of
 from graphpm.passes.tree import unparse
 
 O2 = gp.Pipeline("default<O2>")

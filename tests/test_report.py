@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from support import graphpm, unoptimized, whole_reasons
 
 import graphpm as gp
-from graphpm.graph import export
+from graphpm.graph.pictures import passes_of
 from graphpm.serialization.trace import Span, TaskRun
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--\"'&amp;{{7*7}}\\N\\"
@@ -258,7 +258,7 @@ ODD = {
     "a script": lambda: gp.Pipeline(gp.repeat("gvn", look, limit=2), gp.when(size, "dce")).run(
         gp.Module(SMALL)
     ),
-    "only passes": lambda: (g := gp.Pipeline("lto<O2>").graph()).subgraph(export.passes_of(g)[9:]),
+    "only passes": lambda: (g := gp.Pipeline("lto<O2>").graph()).subgraph(passes_of(g)[9:]),
     "only analyses": lambda: (g := gp.Pipeline("gvn").graph()).subgraph(set(g) - {"0:gvn"}),
 }
 

@@ -27,9 +27,25 @@ def test_names_stay_text_in_svg_and_dot(text):
     graph = nx.relabel_nodes(graph, {"domtree#1": text})
     from_dot = pygraphviz.AGraph(string=export.render(graph, "dot").decode())
     assert (len(from_dot), from_dot.number_of_edges()) == (2, 1)
-    for svg in (export.render(graph, "svg"), from_dot.draw(format="svg", prog="dot")):
-        root = ElementTree.fromstring(svg)
-        shown = sorted(element.text for element in root.findall(".//{*}text"))
-        assert shown == [text, text, f"{text} for {graph.graph['triple']}"]
-        (link,) = root.findall(".//{*}a")
-        assert [value[-len(text) :] for value in link.attrib.values()] == [text]
+    title = f"{text} for {graph.graph['triple']}"
+    root = ElementTree.fromstring(from_dot.draw(format="svg", prog="dot"))
+    assert sorted(element.text for element in root.findall(".//{*}text")) == [text, text, title]
+    (link,) = root.findall(".//{*}a")
+    assert [value[-len(text) :] for value in link.attrib.values()] == [text]
+
+    root = ElementTree.fromstring(export.render(graph, "svg"))
+    assert {title, text} <= {element.text for element in root.findall(".//{*}text")}
+    assert [element.text for element in root.findall(".//{*}title")][::2] == [
+        f"{text} -> 0:require",
+        text,
+    ]
+
+
+def test_no_two_nodes_of_the_svg_share_a_place():
+    graph = gp.Pipeline("default<O2>").graph()
+    root = ElementTree.fromstring(export.render(graph, "svg"))
+    dots = {(dot.get("cx"), dot.get("cy")) for dot in root.findall(".//{*}circle")}
+    rows = {box.get("y") for box in root.findall(".//{*}g/{*}rect")}
+    assert len(dots) + len(rows) == len(graph)
+    edges = [path[0].text for path in root.findall("{*}path") if "edge" in path.get("class")]
+    assert edges == [f"{source} -> {target}" for source, target in graph.edges]

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import networkx as nx
-
 from graphpm.graph.dag import Graph
-from graphpm.graph.export import passes_of, stages_to_draw
+from graphpm.graph.pictures import first_users, passes_of, stages_to_draw
 from graphpm.passes import facts
 from graphpm.report.known_as import known_as
 
@@ -15,7 +13,7 @@ def describe(graph: Graph) -> dict[str, Any]:
     stage_of = {index: number for number, stage in enumerate(stages) for index, _ in stage.passes}
     recorded = graph.graph.get("edges") == "occurred"
     passes = passes_of(graph)
-    first_user = _first_users(graph, passes)
+    first_user = first_users(graph, passes)
     analyses = sorted(first_user.keys() - passes, key=lambda node: (first_user[node], node))
 
     nodes = []
@@ -43,13 +41,3 @@ def describe(graph: Graph) -> dict[str, Any]:
 
 def _named(node: str, about: dict[str, Any]) -> dict[str, Any]:
     return about | {"id": node, "knownAs": known_as(about["name"])}
-
-
-def _first_users(graph: Graph, passes: list[str]) -> dict[str, int]:
-    """The place of each pass, and for each analysis that of the pass which has it computed."""
-    found = {node: number for number, node in enumerate(passes)}
-    for node in reversed(list(nx.topological_sort(graph))):
-        users = [found[user] for user in graph.succ[node] if user in found]
-        if users and node not in found:
-            found[node] = min(users)
-    return found

@@ -25,7 +25,7 @@ _WORDS = {
     "gvn": "global value numbering",
     "indvars": "induction variable simplification",
     "inferattrs": "infer attributes",
-    "inline": "inliner inlining",
+    "inline": "function inlining, the inliner",
     "instcombine": "instruction combining",
     "instsimplify": "instruction simplification",
     "ipsccp": "interprocedural sparse conditional constant propagation",

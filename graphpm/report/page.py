@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from graphpm.graph.dag import Graph
-from graphpm.graph.export import from_data, printable
+from graphpm.graph.export import from_data
+from graphpm.graph.pictures import printable
 from graphpm.report import findings, functions, graphs, reuse, tasks, timeline
 from graphpm.serialization.trace import Trace
 

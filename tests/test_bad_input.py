@@ -21,6 +21,9 @@ UNDOMINATED = (
 )
 
 
+NEWER_TEXT = b'declare void @f() novelty\n!0 = !{!"clang version 23.1.3"}'
+
+
 def from_the_future(bitcode):
     """The producer's name is in six-bit characters, so the version is found by trying each bit."""
     from graphpm.llvm import _native
@@ -49,6 +52,7 @@ CASES = {
         "in function 'main': Instruction does not",
     ),
     "newer": (from_the_future, "LLVM23.1"),
+    "newer-text": (lambda _: NEWER_TEXT, "clang 23.1.3, which is newer than graphpm's LLVM 22."),
 }
 
 
@@ -65,6 +69,17 @@ def test_bad_files(loops, tmp_path, command, case):
     assert cause in message
     assert (tmp_path / "output").read_text() == "earlier"
     assert set(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize("opens", [True, False])
+def test_graphpm_ld_names_both_versions(loops, tmp_path, opens):
+    """lld reads the symbols before the engine sees the file, and may fail there already."""
+    newer = from_the_future(loops.read_bytes())
+    (tmp_path / "new.o").write_bytes(newer if opens else newer[: len(newer) // 8 * 4])
+    done = run(BIN / "graphpm-ld", "-shared", "new.o", ok=False, cwd=tmp_path)
+    assert done.returncode == 1
+    assert "new.o: written by LLVM23.1" in done.err
+    assert "newer than graphpm's LLVM 22.1" in done.err
 
 
 def test_one_bad_module_among_several_leaves_no_output(loops, tmp_path):

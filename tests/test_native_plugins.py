@@ -40,6 +40,13 @@ def test_what_is_no_plugin(loops, tmp_path):
     assert "a .py file or a shared library" in refusal("opt", loops, f"-load-pass-plugin={loops}")
 
 
+def test_a_plugin_with_another_llvm_is_refused(loops, tmp_path):
+    tool("clang", "-shared", "-xc", "-", "-Wl,--no-as-needed", "-lLLVM-19", "-o", "old.so",
+         stdin=b"", cwd=tmp_path)  # fmt: skip
+    said = refusal("opt", loops, "-load-pass-plugin=old.so", cwd=tmp_path)
+    assert "old.so: it brings an LLVM of its own" in said
+
+
 def test_llvms_options_belong_to_their_job(loops):
     choices = [
         [],
@@ -59,4 +66,5 @@ def test_llvms_options_belong_to_their_job(loops):
 def test_bad_llvm_options(loops):
     assert "did you mean -inline-threshold" in refusal("opt", loops, "-inline-treshold=5")
     assert "no effect" in refusal("opt", loops, "-stats")
+    assert "-polly" in refusal("opt", loops, "-O3", "-polly")  # Its passes would never run.
     assert "'lots' is no value" in graphpm("opt", loops, "-inline-threshold=lots", ok=False).err

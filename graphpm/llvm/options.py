@@ -29,7 +29,7 @@ _NOT_LLVMS_TO_SET = tuple(
        print-pass-numbers print-at-pass-number print-on-crash print-options print-all-options
        print-pipeline-passes debug-pass pass-remarks opt-bisect opt-disable stats time- help version
        load lto- disable-auto-upgrade-debug-info verify-each thinlto- filetype march
-       relocation-model""".split()
+       relocation-model polly""".split()
 )
 
 # With these, code generation is not split, for the reason given.

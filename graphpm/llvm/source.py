@@ -64,10 +64,7 @@ class Source:
             producer = _native.bitcode_producer(self.data)
             version = re.match(r"LLVM(\d+)\.", producer)
             if version and int(version[1]) > _LLVM_MAJOR:
-                raise Error(
-                    f"{self.name}: written by {producer}, which is newer than "
-                    f"graphpm's LLVM {_native.LLVM_VERSION}"
-                )
+                raise self._newer(producer)
             yield
         except _native.LLVMError as problem:
             raise Error(f"{self.name}: truncated or corrupt bitcode: {problem}") from None
@@ -110,4 +107,13 @@ class Source:
             text = self.data.removeprefix(codecs.BOM_UTF8)
             return _native.read_input(text, self.name, triple, opt_options)
         except _native.LLVMError as problem:
+            clang = re.search(rb"clang version ((\d+)[\d.]*)", self.data)
+            if clang and int(clang[2]) > _LLVM_MAJOR:
+                raise self._newer(f"clang {clang[1].decode()}", f": {problem}") from None
             raise Error(f"{self.name}: not valid LLVM IR: {problem}") from None
+
+    def _newer(self, producer: str, detail: str = "") -> Error:
+        return Error(
+            f"{self.name}: written by {producer}, which is newer than "
+            f"graphpm's LLVM {_native.LLVM_VERSION}{detail}"
+        )

@@ -2,6 +2,7 @@
 
 #include "passes/codegen.h"
 
+#include "llvm-c/Core.h"
 #include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Support/CommandLine.h"
 
@@ -99,9 +100,16 @@ const PassPlugin &loadPlugin(const std::string &Path) {
   if (auto Known = All.Plugins.find(Path); Known != All.Plugins.end())
     return Known->second;
   // A plugin expects its host to offer LLVM's symbols, and Python loaded them for us alone.
+  // The bridge goes first, as LLVM itself uses the bridge's copy of each template static.
   Dl_info Library;
-  if (dladdr(reinterpret_cast<void *>(&PassPlugin::Load), &Library))
+  if (dladdr(reinterpret_cast<void *>(&turns), &Library))
     dlopen(Library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+  // Two LLVMs would not know each other's analyses, options or types.
+  void *Plugin = dlopen(Path.c_str(), RTLD_LAZY);
+  void *Theirs = Plugin ? dlsym(Plugin, "LLVMContextCreate") : nullptr;
+  if (Theirs && Theirs != reinterpret_cast<void *>(&LLVMContextCreate) && dladdr(Theirs, &Library))
+    throw Failure(Twine("it brings an LLVM of its own, in ") + Library.dli_fname +
+                  "; link it without LLVM's libraries, so that it uses graphpm's");
   return All.Plugins.emplace(Path, check(PassPlugin::Load(Path))).first->second;
 }
 

@@ -5,6 +5,8 @@
 #include "wrap.h"
 
 #include "lld/Common/ErrorHandler.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/LTO/LTO.h"
 #include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Support/CrashRecoveryContext.h"
@@ -129,6 +131,20 @@ std::unique_ptr<Message> askEngine() {
   return (*Reply)["objects"].isArray() ? std::move(Reply) : nullptr;
 }
 
+/// LLVM's reader says little more than "Invalid record" of bitcode from a later release. The engine
+/// has the same words for such bitcode as does open.
+Error explained(MemoryBufferRef Bitcode, Error Problem) {
+  std::string Producer = expectedToOptional(getBitcodeProducerString(Bitcode)).value_or("");
+  StringRef Version = Producer;
+  unsigned Major;
+  if (!Version.consume_front("LLVM") || Version.consumeInteger(10, Major) ||
+      Major <= LLVM_VERSION_MAJOR)
+    return Problem;
+  consumeError(std::move(Problem));
+  return createStringError("written by " + Producer +
+                           ", which is newer than graphpm's LLVM " LLVM_VERSION_STRING);
+}
+
 } // namespace
 
 WRAP(OPEN_BITCODE, Expected<Input>, openBitcode, MemoryBufferRef Bitcode) {
@@ -139,8 +155,10 @@ WRAP(OPEN_BITCODE, Expected<Input>, openBitcode, MemoryBufferRef Bitcode) {
   bool Thin = false; // Asked now, while the engine is still starting.
   auto Open = [&] { File = real_openBitcode(Bitcode), Thin = isThin(Bitcode); };
   if (!CrashRecoveryContext().RunSafely(Open))
-    return createStringError("truncated or corrupt bitcode: LLVM crashed on it");
-  if (*File && Thin)
+    File.emplace(createStringError("truncated or corrupt bitcode: LLVM crashed on it"));
+  if (!*File)
+    return explained(Bitcode, File->takeError());
+  if (Thin)
     ThinModules.insert((*File)->get());
   return std::move(*File);
 }

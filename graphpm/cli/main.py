@@ -32,7 +32,8 @@ def run() -> NoReturn:
     except Error as problem:
         _leave(1, f"graphpm: error: {problem}\n")
     # These wait for other programs, and have no tasks to count.
-    waits = arguments.command == "reduce" or getattr(arguments, "build", None) is not None
+    builds = getattr(arguments, "build", None) is not None
+    waits = builds or arguments.command in ("reduce", "doctor")
     conclude(partial(_execute, arguments), bar=not waits)
 
 
@@ -42,7 +43,7 @@ def _execute(arguments: Namespace, progress: "Progress | None") -> str:
 
         print(listing(arguments.load_pass_plugin))
         return ""
-    apart = arguments.command in ("bisect", "reduce", "replay")
+    apart = arguments.command in ("bisect", "reduce", "replay", "doctor")
     module = arguments.command if apart else "commands"
     return str(import_module(f"graphpm.cli.{module}").execute(arguments, progress))
 

@@ -154,6 +154,13 @@ class ClusterScheduler(Scheduler):
             return list(answer)
 
 
+def census(address: str) -> tuple[int, int]:
+    """How many workers a cluster has, and how many threads in all."""
+    with _connect(address) as client:
+        workers = Roster(client).ask().values()
+    return len(workers), sum(worker["nthreads"] for worker in workers)
+
+
 def _connect(address: str) -> Client:
     """TLS is set up through Dask's own configuration."""
     try:

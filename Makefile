@@ -6,9 +6,11 @@ export PYTHON
 BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed
 NATIVE := $(shell find graphpm/llvm/native -name '*.h' -o -name '*.cpp')
+BUILD_TOOLS := 'scikit-build-core>=0.11' 'nanobind>=3,<4' cmake ninja
 TOOL = $$($(BIN)/python -c 'from graphpm.llvm.toolchain import find; print(find("$(1)"))')
 
-.PHONY: demo quick test long-test lint bench campaign link-campaign split-campaign install
+.PHONY: demo quick test long-test lint bench campaign link-campaign split-campaign install \
+  plot reference wheel wheel-test
 
 # The example is small, so --grain asks for the shards that a large program gets by itself.
 demo: $(INSTALLED)
@@ -51,6 +53,10 @@ bench: $(INSTALLED)
 	@tools/install-packages bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
+plot: $(INSTALLED)
+	$(BIN)/pip install -q matplotlib
+	$(BIN)/python benchmarks/plot.py
+
 campaign: $(INSTALLED)
 	@tools/install-packages test
 	$(BIN)/python tools/campaign.py $(ARGS)
@@ -61,13 +67,38 @@ link-campaign: $(INSTALLED)
 split-campaign: $(INSTALLED)
 	$(BIN)/python tools/split_campaign.py $(ARGS)
 
+reference: $(INSTALLED)
+	$(BIN)/python tools/write_reference.py
+
+# The wheel has a build of its own. auditwheel checks what it asks of the system, and gives the tag.
+# It cannot see where pip will put graphpm-ld, so it is told not to look for that program's library.
+wheel:
+	@tools/install-packages build
+	$(PYTHON) -m venv build/wheel/tools
+	build/wheel/tools/bin/pip install -q $(BUILD_TOOLS) auditwheel patchelf
+	rm -f build/wheel/*.whl dist/*.whl
+	PATH="$(CURDIR)/build/wheel/tools/bin:$$PATH" && \
+	  pip wheel -q . --no-deps --no-build-isolation -w build/wheel \
+	    -Cbuild-dir='build/wheel/{cache_tag}' -Ccmake.define.GRAPHPM_BUNDLE=ON && \
+	  auditwheel repair --exclude libgraphpm-lld.so -z 9 -w dist build/wheel/*.whl
+	@du -h dist/*.whl
+
+# The suite runs on the wheel too, in an environment that has nothing of the checkout.
+wheel-test: wheel
+	@tools/install-packages test
+	@tools/install-packages wheel
+	$(PYTHON) -m venv --clear build/wheel/tested
+	build/wheel/tested/bin/pip install -q "$$(echo dist/*.whl)[dev]"
+	build/wheel/tested/bin/pytest -q tests/installed
+	build/wheel/tested/bin/pytest -q -n auto --dist worksteal -m 'not long'
+
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml $(wildcard graphpm/llvm/native/*.* graphpm/llvm/native/compat/lld/*.txt) $(NATIVE)
 	@tools/install-packages build
 	@echo "Installing graphpm and its Python dependencies in $(VENV); the bridge takes minutes to compile."
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q 'scikit-build-core>=0.11' 'nanobind>=3,<4' cmake ninja
+	$(BIN)/pip install -q $(BUILD_TOOLS)
 	PATH="$(BIN):$$PATH" $(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build/bridge -e '.[dev]'
 	$(BIN)/python -m compileall -q graphpm schedulers serialization
 	@touch $@

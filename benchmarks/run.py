@@ -34,6 +34,7 @@ from planning import planning
 from report import report_
 from rust import cargo
 from scale import budget, debug_shards, growth, memory, overhead, startup
+from wheels import wheel
 
 import graphpm as gp
 from graphpm.llvm.source import Source
@@ -204,7 +205,7 @@ _JOBS = (
     *(edits, edits_with_debug_info, candidates),
     *(all_targets, small_workers, gold, linux, cargo, planning),
     *(boot, same_code, same_kernel, debug_size),
-    *(report_, growth, memory, budget, overhead, debug_shards, startup),
+    *(report_, growth, memory, budget, overhead, debug_shards, startup, wheel),
 )
 BENCHMARKS = {job.__name__.strip("_"): job for job in _JOBS}
 

@@ -7,14 +7,20 @@ import gc
 import os
 import sys
 
-JEMALLOC = f"/usr/lib/{getattr(sys.implementation, '_multiarch', '')}/libjemalloc.so.2"
+from graphpm.llvm._build import JEMALLOC
+
 # LLVM chases pointers all over its heap. Huge pages save some 4% of its time, for 6% more memory.
 _SETTINGS = {"LD_PRELOAD": JEMALLOC, "MALLOC_CONF": "thp:always"}
 _OURS = "_GRAPHPM_PRELOAD"  # Lists the variables that are not the user's.
 
 
+def can_preload() -> bool:
+    """LD_PRELOAD is a list, and has no way to quote its separators."""
+    return os.path.exists(JEMALLOC) and not {" ", ":"} & set(JEMALLOC)
+
+
 def with_jemalloc(environment: "dict[str, str] | os._Environ[str]") -> dict[str, str]:
-    if "LD_PRELOAD" in environment or not os.path.exists(JEMALLOC):
+    if "LD_PRELOAD" in environment or not can_preload():
         return dict(environment)
     added = {name: value for name, value in _SETTINGS.items() if name not in environment}
     return {**environment, **added, _OURS: " ".join(added)}

@@ -41,7 +41,7 @@ def anchors(page):
 def shows(shown, printed, *, varies=False):
     """Whether `shown` is in `printed`, where `...` stands for any text."""
     if varies:
-        shown, printed = (re.sub(r"\s*\d[\d.,]*\s*", "0", text) for text in (shown, printed))
+        shown, printed = (re.sub(r"\s*\d+([.,]\d+)*\s*", "0", text) for text in (shown, printed))
     at = 0
     for part in re.split(r"\s*\.\.\.\s*", shown.strip()):
         if (at := printed.find(part, at)) < 0:

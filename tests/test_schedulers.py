@@ -87,9 +87,7 @@ def test_ctrl_c_leaves_nothing_behind(c_module, tmp_path, scheduler):
         stderr=subprocess.PIPE,
     )  # fmt: skip
     try:
-        while not (
-            linker := {pid for pid in children(process.pid) if name_of(pid) == "graphpm-ld"}
-        ):
+        while not (linker := {pid for pid in children(process.pid) if name_of(pid) == "ld.lld"}):
             assert process.poll() is None
             time.sleep(0.05)
         time.sleep(1)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from graphpm.errors import Error
-from graphpm.llvm import toolchain
+from graphpm.llvm import _build, toolchain
 
 _INPUTS = "--graphpm-inputs"
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"', re.DOTALL)
@@ -21,6 +21,7 @@ def lld_arguments(
         *(["--driver-mode=g++"] if cxx else []),
         *([f"--target={triple}"] if triple else []),
         *("-###", "-fuse-ld=lld", f"-Wl,{_INPUTS}", *link_args, "-flto"),
+        f"-B{Path(_build.LLD).parent}/",  # So that clang finds an lld, if none is installed.
     ]
     answer = subprocess.run(  # There may be more arguments than a command line holds.
         [toolchain.find("clang"), "@/dev/stdin"],

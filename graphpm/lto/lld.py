@@ -25,12 +25,11 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from graphpm.errors import Error
 from graphpm.frozen import frozen
-from graphpm.llvm import _native
+from graphpm.llvm import _build
 from graphpm.llvm.source import blame
 from graphpm.serialization.channel import Channel
 from graphpm.tasks.merge import Resolutions
@@ -175,15 +174,14 @@ class ChildLld(Lld):
 
     def __init__(self, arguments: Sequence[str], files: Mapping[str, bytes], output: str) -> None:
         """lld reads `files` in place of the files of those names, and returns `output`."""
-        program = Path(_native.__file__).with_name("graphpm-ld")
         ours, theirs = socket.socketpair()
         super().__init__(ours)
         self._held = ExitStack()
         self._held.enter_context(ours)
         self._out, self._errors = self._capture(), self._capture()
-        with theirs, blame(program):
+        with theirs, blame(_build.LLD):
             self._process = subprocess.Popen(
-                [program],
+                [_build.LLD],
                 stdin=subprocess.DEVNULL,
                 stdout=self._out,
                 stderr=self._errors,

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from graphpm.allocator import prefer_jemalloc
 from graphpm.cli.response_files import expanded
-from graphpm.llvm import _build, toolchain
+from graphpm.llvm import toolchain
 from graphpm.standins import ccache, identity
 from graphpm.standins.words import FROM_CC, become, notice, own_flags, start
 
@@ -67,7 +67,7 @@ def _as_flags(words: list[str]) -> list[str]:
 def _driver_options(name: str, clang: str) -> list[str]:
     """clang finds its files by its own path, which it is no longer told."""
     folder = Path(clang).resolve().parent
-    resources = folder.parent / "lib/clang" / _build.LLVM_VERSION.partition(".")[0]
+    resources = folder.parent / "lib/clang" / str(toolchain.MAJOR)
     return [
         *(["--driver-mode=g++"] if name == "clang++" else []),
         "--start-no-unused-arguments",

@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.19)
 project(graphpm_bridge LANGUAGES CXX)
 
+option(GRAPHPM_BUNDLE "Carry LLVM, lld and jemalloc in the package, as the wheel does" OFF)
+
 # llvm-config, not LLVM's CMake package: that one insists on every library LLVM was built with.
 function(require_llvm_22 accepted candidate)
   execute_process(COMMAND "${candidate}" --version OUTPUT_VARIABLE version ERROR_QUIET)
@@ -27,11 +29,36 @@ if(NOT accepted)
                       "clang-22 lld-22 liblld-22-dev), or set LLVM_CONFIG to its llvm-config.")
 endif()
 
-foreach(query includedir libdir bindir libs libfiles version)
+foreach(query includedir libdir bindir libfiles version)
   execute_process(COMMAND "${llvm_config}" --link-shared --${query}
                   OUTPUT_VARIABLE llvm_${query} OUTPUT_STRIP_TRAILING_WHITESPACE
                   COMMAND_ERROR_IS_FATAL ANY)
 endforeach()
+
+set(lld_libraries "${llvm_libdir}/liblldELF.a" "${llvm_libdir}/liblldCommon.a")
+foreach(library ${lld_libraries})
+  if(NOT EXISTS "${library}")
+    message(FATAL_ERROR "graphpm needs lld as a library, and ${library} is missing "
+                        "(on Debian: apt-get install liblld-22-dev).")
+  endif()
+endforeach()
+set(jemalloc "/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/libjemalloc.so.2")
+
+# Where the installed package finds what it uses. A relative path starts at graphpm/llvm.
+if(GRAPHPM_BUNDLE)
+  set(llvm graphpm-llvm)
+  set(installed_llvm libgraphpm-llvm.so)
+  set(installed_jemalloc libjemalloc.so.2)
+  set(installed_tools "")
+  set(CMAKE_INSTALL_RPATH "$ORIGIN")
+else()
+  set(llvm "${llvm_libfiles}")
+  set(installed_llvm "${llvm_libfiles}")
+  set(installed_jemalloc "${jemalloc}")
+  set(installed_tools "${llvm_bindir}")
+  set(CMAKE_INSTALL_RPATH "${llvm_libdir}")
+endif()
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
@@ -44,12 +71,10 @@ target_compile_features(_native PRIVATE cxx_std_17)
 target_compile_options(_native PRIVATE -Wall -O1)
 target_include_directories(_native PRIVATE .)
 target_include_directories(_native SYSTEM PRIVATE "${llvm_includedir}")
-target_link_directories(_native PRIVATE "${llvm_libdir}")
-target_link_libraries(_native PRIVATE ${llvm_libs})
+target_link_libraries(_native PRIVATE "${llvm}")
 # LLVM identifies analyses and IR units by the addresses of template statics, so this module
 # must share libLLVM's copies of them and not hide its own.
-set_target_properties(_native PROPERTIES CXX_VISIBILITY_PRESET default
-                                         INSTALL_RPATH "${llvm_libdir}")
+set_target_properties(_native PROPERTIES CXX_VISIBILITY_PRESET default)
 # Only compat/ may reach into LLVM's private parts.
 file(GLOB compat compat/*.cpp)
 set_source_files_properties(${compat} PROPERTIES COMPILE_OPTIONS -fno-access-control)
@@ -79,6 +104,9 @@ target_link_libraries(_native PRIVATE join)
 target_compile_options(_native PRIVATE -Wno-attributes)
 set_source_files_properties(bindings.cpp objects/join.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+if(GRAPHPM_BUNDLE)
+  add_subdirectory(bundle)
+endif()
 add_subdirectory(compat/lld)
 
 configure_file(_build.py.in _build.py @ONLY)

@@ -1,28 +1,40 @@
-set(lld_libraries "${llvm_libdir}/liblldELF.a" "${llvm_libdir}/liblldCommon.a")
-foreach(library ${lld_libraries})
-  if(NOT EXISTS "${library}")
-    message(FATAL_ERROR "graphpm needs lld as a library, and ${library} is missing "
-                        "(on Debian: apt-get install liblld-22-dev).")
-  endif()
-endforeach()
-
-add_executable(graphpm-ld engine.cpp files.cpp late.cpp lto.cpp main.cpp options.cpp)
-target_compile_features(graphpm-ld PRIVATE cxx_std_17)
-target_compile_options(graphpm-ld PRIVATE -Wall -O1)
-target_compile_definitions(graphpm-ld PRIVATE STOCK_LLD="${llvm_bindir}/ld.lld"
-  JEMALLOC="/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/libjemalloc.so.2")
-target_include_directories(graphpm-ld SYSTEM PRIVATE "${llvm_includedir}")
-target_link_directories(graphpm-ld PRIVATE "${llvm_libdir}")
-target_link_libraries(graphpm-ld PRIVATE ${lld_libraries} ${llvm_libs} pthread)
-set_target_properties(graphpm-ld PROPERTIES INSTALL_RPATH "${llvm_libdir}" UNITY_BUILD ON)
+set(sources engine.cpp files.cpp late.cpp lto.cpp main.cpp options.cpp)
+if(GRAPHPM_BUNDLE)
+  # The program is installed twice, so in the wheel all of it, even main, is in one library.
+  set(linker graphpm-lld)
+  add_library(graphpm-lld SHARED ${sources})
+  target_link_options(graphpm-lld PRIVATE "LINKER:--gc-sections,-Bsymbolic-functions,-z,defs")
+  install(TARGETS graphpm-lld LIBRARY DESTINATION graphpm/llvm)
+  file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+  add_executable(graphpm-ld empty.cpp)
+  target_link_libraries(graphpm-ld PRIVATE graphpm-lld)
+  # From bin/ to the packages, in each layout that pip installs to. The last is that of --target.
+  set(python "python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}")
+  set(folders lib/${python}/site-packages lib64/${python}/site-packages lib/${python}/dist-packages
+              lib/python3/dist-packages lib/python .)
+  list(TRANSFORM folders REPLACE ".+" "$ORIGIN/../\\0/graphpm/llvm")
+  set_target_properties(graphpm-ld PROPERTIES INSTALL_RPATH "$ORIGIN;${folders}")
+  set(stock_lld ld.lld-22)
+else()
+  set(linker graphpm-ld)
+  add_executable(graphpm-ld ${sources})
+  set(stock_lld "${llvm_bindir}/ld.lld")
+endif()
+target_compile_features(${linker} PRIVATE cxx_std_17)
+target_compile_options(${linker} PRIVATE -Wall -O1)
+target_compile_definitions(${linker} PRIVATE STOCK_LLD="${stock_lld}"
+                                             JEMALLOC="${installed_jemalloc}")
+target_include_directories(${linker} SYSTEM PRIVATE "${llvm_includedir}")
+target_link_libraries(${linker} PRIVATE ${lld_libraries} "${llvm}" pthread)
+set_target_properties(${linker} PROPERTIES UNITY_BUILD ON)
 
 execute_process(COMMAND "${llvm_bindir}/llvm-nm" -uj ${lld_libraries}
                 OUTPUT_VARIABLE lld_calls ERROR_QUIET COMMAND_ERROR_IS_FATAL ANY)
 if(lld_calls MATCHES "\ndeflate\n")
-  target_link_libraries(graphpm-ld PRIVATE z)
+  target_link_libraries(${linker} PRIVATE z)
 endif()
-if(lld_calls MATCHES "\nZSTD_")
-  target_link_libraries(graphpm-ld PRIVATE zstd)
+if(lld_calls MATCHES "\nZSTD_" AND NOT GRAPHPM_BUNDLE)
+  target_link_libraries(${linker} PRIVATE zstd)
 endif()
 
 # --wrap does nothing, and says nothing, where the call is not made.
@@ -34,10 +46,11 @@ foreach(line ${wrapped})
   if(NOT lld_calls MATCHES "\n${symbol}\n")
     message(FATAL_ERROR "This lld does not call ${symbol}, which graphpm must intercept.")
   endif()
-  target_compile_definitions(graphpm-ld PRIVATE ${name}="${symbol}")
-  target_link_options(graphpm-ld PRIVATE "LINKER:--wrap=${symbol}")
+  target_compile_definitions(${linker} PRIVATE ${name}="${symbol}")
+  target_link_options(${linker} PRIVATE "LINKER:--wrap=${symbol}")
 endforeach()
 
-# The command finds the engine beside itself, and the engine finds this copy in its package.
+# The command finds the engine beside itself. The engine finds the second copy in its package, and
+# so does clang when it is asked for a link's command line, which is why that one has lld's name.
 install(TARGETS graphpm-ld RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}")
-install(TARGETS graphpm-ld RUNTIME DESTINATION graphpm/llvm)
+install(PROGRAMS $<TARGET_FILE:graphpm-ld> DESTINATION graphpm/llvm RENAME ld.lld)

@@ -7,6 +7,7 @@
 #include "llvm/Support/Program.h"
 
 #include <ctime>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -31,6 +32,18 @@ bool awaitEngine() {
     errs() << "graphpm: error: the LTO engine was killed by SIG" << sigabbrev_np(WTERMSIG(Status))
            << "\n";
   return Status == 0;
+}
+
+/// As graphpm/allocator.py does, or the engine would start twice to get this allocator.
+void preferJemalloc() {
+  Dl_info Ours;
+  dladdr(&Socket, &Ours);
+  SmallString<128> Path(JEMALLOC);
+  sys::path::make_absolute(sys::path::parent_path(Ours.dli_fname), Path);
+  if (getenv("LD_PRELOAD") || !sys::fs::exists(Path) || Path.find_first_of(" :") != StringRef::npos)
+    return;
+  setenv("LD_PRELOAD", Path.c_str(), /*overwrite=*/false);
+  setenv("MALLOC_CONF", "thp:always", /*overwrite=*/false);
 }
 
 template <typename Transfer> void transfer(Transfer Some, char *At, size_t Left, int Flags) {
@@ -82,11 +95,7 @@ void engine::start() {
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, Ends))
     lld::fatal("cannot start " + *Program + ": " + sys::StrError());
   fcntl(Ends[1], F_SETFD, 0);
-  // As graphpm/allocator.py does, or the engine would start twice to get this allocator.
-  if (!getenv("LD_PRELOAD") && sys::fs::exists(JEMALLOC)) {
-    setenv("LD_PRELOAD", JEMALLOC, /*overwrite=*/false);
-    setenv("MALLOC_CONF", "thp:always", /*overwrite=*/false);
-  }
+  preferJemalloc();
   std::string Word = "--serve-lld=" + std::to_string(Ends[1]);
   char *Words[] = {Program->data(), Word.data(), nullptr};
   if (int Problem = posix_spawn(&Child, Words[0], nullptr, nullptr, Words, environ))

@@ -43,7 +43,7 @@ bool leaveToLld(ArrayRef<const char *>, raw_ostream &, raw_ostream &Errors, bool
   }
   Errors << "graphpm: note: this link is left to lld, because its output is not ELF\n";
   Given.push_back(nullptr);
-  execv(STOCK_LLD, const_cast<char **>(Given.data()));
+  execvp(STOCK_LLD, const_cast<char **>(Given.data()));
   Errors << "graphpm: error: " STOCK_LLD ": " << sys::StrError() << "\n";
   return false;
 }

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from graphpm.graph.dag import Graph
-from graphpm.graph.pictures import STROKE, boxes, first_users, printable, title
+from graphpm.graph.pictures import STROKE, Box, boxes, first_users, printable, title
 
 _LEFT, _ROW, _HEIGHT, _LANE = 150, 36, 22, 24
 _LETTER = 7.3  # The width of one, at a size of 12.
@@ -59,17 +59,21 @@ def as_svg(graph: Graph) -> str:
         route = _route(places[source], places[target])
         line = _add(svg, "path", d=route, class_=f"edge {edge['kind']}")
         _add(line, "title", f"{source} -> {target}")
-    for node, (x, y, _) in places.items():
-        group = _add(svg, "g", class_=f"node {graph.nodes[node]['kind']}")
-        if box := passes.get(node):
-            _add(group, "title", box.tooltip)
-            size = {"width": x - _LEFT, "height": _HEIGHT}
-            _add(group, "rect", None, x=_LEFT, y=y - _HEIGHT / 2, rx=3, fill=box.fill, **size)
-            _add(group, "text", box.label, x=_LEFT + 10, y=y)
-        else:
-            _add(group, "title", node)
-            _add(group, "circle", cx=x, cy=y, r=4)
+    for node, place in places.items():
+        _draw_node(svg, node, place, passes.get(node))
     return tostring(svg, encoding="unicode")
+
+
+def _draw_node(svg: Element, node: str, place: _Place, box: Box | None) -> None:
+    x, y, _ = place
+    group = _add(svg, "g", class_="node pass" if box else "node analysis")
+    _add(group, "title", box.tooltip if box else node)
+    if box:
+        size = {"width": x - _LEFT, "height": _HEIGHT}
+        _add(group, "rect", None, x=_LEFT, y=y - _HEIGHT / 2, rx=3, fill=box.fill, **size)
+        _add(group, "text", box.label, x=_LEFT + 10, y=y)
+    else:
+        _add(group, "circle", cx=x, cy=y, r=4)
 
 
 def _canvas(heading: str, width: float, height: float) -> Element:

@@ -7,16 +7,16 @@ import gc
 import os
 import sys
 
-from graphpm.llvm._build import JEMALLOC
+from graphpm.llvm import _build
 
 # LLVM chases pointers all over its heap. Huge pages save some 4% of its time, for 6% more memory.
-_SETTINGS = {"LD_PRELOAD": JEMALLOC, "MALLOC_CONF": "thp:always"}
+_SETTINGS = {"LD_PRELOAD": _build.JEMALLOC, "MALLOC_CONF": "thp:always"}
 _OURS = "_GRAPHPM_PRELOAD"  # Lists the variables that are not the user's.
 
 
 def can_preload() -> bool:
     """LD_PRELOAD is a list, and has no way to quote its separators."""
-    return os.path.exists(JEMALLOC) and not {" ", ":"} & set(JEMALLOC)
+    return os.path.exists(_build.JEMALLOC) and not {" ", ":"} & set(_build.JEMALLOC)
 
 
 def with_jemalloc(environment: "dict[str, str] | os._Environ[str]") -> dict[str, str]:

@@ -180,7 +180,8 @@ class Trace:
 
     def pass_times(self) -> dict[str, float]:
         """The seconds that each pass took, by its name, summed over all workers. The costliest
-        comes first."""
+        comes first. Code generation is not among them: its time is that of the spans whose
+        `category` is `"codegen"`."""
         totals: dict[str, float] = defaultdict(float)
         for span in self.spans:
             for run in span.passes:

@@ -29,6 +29,22 @@ def flagged(flags):
     return {"env": os.environ | {"GRAPHPM_FLAGS": flags}}
 
 
+def test_clangs_default_configuration_files_are_read(tmp_path):
+    triple = tool("clang", "-dumpmachine").out.strip()
+    (tmp_path / f"{triple}-clang.cfg").write_text("-DFROM_FILE=40")
+    (tmp_path / "own.cfg").write_text("-Xclang -include -Xclang once.h")
+    (tmp_path / "once.h").write_text("static int two = 2;")
+    (tmp_path / "a.c").write_text("int main(void) { return FROM_FILE + two; }")
+    run(CC, f"--config-system-dir={tmp_path}", "--config=./own.cfg", "-O2", "-flto", "a.c")
+    assert run("./a.out", ok=False).returncode == 42
+
+
+def test_a_link_with_lto_says_when_its_passes_had_no_bitcode():
+    tool("clang", "-c", "loops.c")
+    assert "no input has any IR" in run(CC, "-flto", "-fpass-plugin=link.py", "loops.o").err
+    assert not run(CC, "-fpass-plugin=compile.py", "loops.o").err
+
+
 @pytest.mark.parametrize(
     "flags",
     [

@@ -3,12 +3,14 @@
 import os
 import re
 import socket
+from pathlib import Path
 
 import pytest
 from clusters import Cluster
 from distributed import Client
 from support import BIN, graphpm, in_the_long_run, refusal, run
 
+from graphpm.cli.arguments import parse_flags
 from graphpm.doctor import compilers, installation, settings
 from graphpm.doctor.trials import Trials
 from graphpm.llvm import _build, toolchain
@@ -36,9 +38,10 @@ def test_a_sound_machine(tmp_path, rustc):
     (tmp_path / "p.py").write_text("import graphpm as gp\n@gp.module_pass(at='pipeline-start')\n"
                                    "def never(module): raise SystemExit")  # fmt: skip
     flags = "-load-pass-plugin=p.py --cache-dir=cache --trace=trace.json"
-    variables = {"PATH": f"{BIN}:{os.environ['PATH']}", "GRAPHPM_FLAGS": flags, "RUSTC": rustc}
+    path = f"{BIN}:{Path(toolchain.find('clang')).parent}:{os.environ['PATH']}"
+    variables = {"PATH": path, "GRAPHPM_FLAGS": flags, "RUSTC": rustc}
     done = graphpm("doctor", cwd=tmp_path, env=os.environ | variables)
-    fine = "graphpm LLVM allocator clang clang++ tools plugin cache cluster".split()
+    fine = "graphpm LLVM allocator clang clang++ tools options cache cluster".split()
     assert states(done.out) == dict.fromkeys(fine, "ok") | {
         "rustc": "note" if rustc == "absent" else "ok"
     }
@@ -128,10 +131,19 @@ def test_caches(tmp_path):
     assert (found.state, "holds 0.2 MB" in found.text) == ("ok", True)
 
 
-def test_a_plugin_that_does_not_load(tmp_path):
+@pytest.mark.parametrize(
+    ("flag", "cause"),
+    [
+        ("-load-pass-plugin=p.py", "no_such_package"),
+        ("--cahce-dir=cache", "--cahce-dir"),
+        ("-passes=sora", "did you mean 'sroa'"),
+    ],
+)
+def test_options_that_would_fail_each_link(tmp_path, monkeypatch, flag, cause):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "p.py").write_text("import no_such_package")
-    (found,) = settings.plugins(Trials(tmp_path), [str(tmp_path / "p.py")])
-    assert (found.state, "no_such_package" in found.text) == ("FAULT", True)
+    (found,) = settings.pipeline(Trials(tmp_path), parse_flags([flag], "GRAPHPM_FLAGS"))
+    assert (found.state, cause in found.text) == ("FAULT", True)
 
 
 def test_a_scheduler_that_is_no_cluster_is_refused():

@@ -79,7 +79,9 @@ def test_the_link_time_points_fire_once_on_the_whole_program(tmp_path, text):
 
 
 @pytest.mark.parametrize("runtime_flags", [("-flto",), ()], ids=["bitcode", "native"])
-def test_declared_runtime_symbols_survive_and_are_pulled_from_archives(tmp_path, runtime_flags):
+def test_declared_runtime_symbols_survive_and_are_pulled_from_archives(
+    tmp_path, runtime_flags, caplog
+):
     text = 'int puts(const char *); void hello(void) { puts("hello"); }'
     runtime = compile_text(tmp_path, "rt.c", text, "-O2", *runtime_flags)
     tool("llvm-ar", "rcs", archive := tmp_path / "rt.a", runtime)
@@ -106,6 +108,15 @@ def test_declared_runtime_symbols_survive_and_are_pulled_from_archives(tmp_path,
     if runtime_flags:
         with pytest.raises(gp.Error, match="undefined symbol: hello"):
             link([main, runtime])
+    assert caplog.text.count("declare the pass with symbols=['hello']") == bool(runtime_flags)
+
+
+def test_a_plugin_whose_passes_are_in_no_pipeline_is_reported(loops, tmp_path):
+    (tmp_path / "p.py").write_text("import graphpm as gp\n@gp.module_pass\ndef idle(module): pass")
+    words = (loops, "-load-pass-plugin=p.py", "-o", "out")
+    for command in ("opt", "link"):
+        assert "p.py: no pass of it" in graphpm(command, "-O1", *words, cwd=tmp_path).err
+    assert not graphpm("opt", "-passes=sroa", *words, cwd=tmp_path).err
 
 
 def test_a_point_that_never_fires_is_reported(loops, caplog):

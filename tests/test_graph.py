@@ -78,6 +78,8 @@ def test_the_three_formats_hold_the_same_graph(tmp_path):
     expected = gp.Pipeline(text).graph()
     for suffix in ("json", "dot", "svg"):
         graphpm("graph", f"-passes={text}", "-o", tmp_path / f"g.{suffix}")
+        gp.write_report(expected, tmp_path / f"py.{suffix}")
+        assert (tmp_path / f"py.{suffix}").read_bytes() == (tmp_path / f"g.{suffix}").read_bytes()
     read = nx.node_link_graph(json.loads((tmp_path / "g.json").read_text()), edges="edges")
     assert nx.utils.graphs_equal(read, expected)
     assert set(pygraphviz.AGraph(tmp_path / "g.dot").edges()) == set(expected.edges)

@@ -262,7 +262,7 @@ def test_auto_takes_regions_for_a_large_program_unless_something_needs_it_whole(
         ({"merge": "whole"}, "it was asked for"),
         ({"schedule": "serial"}, "the schedule is serial"),
         ({"emit": "bc"}, "the output is IR"),
-        ({"passes": gp.Pipeline("lto<O2>", plugins=["say.py"])}, "'say' is to see the whole"),
+        ({"passes": gp.Pipeline("lto<O2>", plugins=["say.py"])}, "the pass 'say' needs the whole"),
     ):
         merge, reason = choice(gp.link(files, **options).trace)
         assert (merge, reason[: len(why)]) == ("whole", why)

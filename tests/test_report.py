@@ -109,7 +109,7 @@ def test_selection_shows_what_was_required_invalidated_and_recomputed(visit, sma
     expect(page.locator(".panel h2")).to_have_text("simplifycfg")
     expect(region(page, "May have used, as already computed")).to_contain_text("assumptions #1")
     region(page, "Invalidated").get_by_role("button", name="domtree #2").click()
-    culprit = re.compile(r"simplifycfg #1\s*1. · [\d.]+ .?s")
+    culprit = re.compile(r"simplifycfg \(pass 1\)\s*1. · [\d.]+ .?s")
     expect(region(page, "Recomputed because of").locator("li")).to_have_text([culprit])
     page.locator(".lane[data-name=domtree]").click()
     expect(region(page, "Forced to be recomputed by").locator("li")).to_have_text([culprit])
@@ -120,7 +120,7 @@ def test_an_eager_adaptors_last_pass_is_marked(visit):
     pipeline = gp.Pipeline("function<eager-inv>(early-cse,no-op-function),function(early-cse)")
     page = visit(pipeline.run(gp.Module(SMALL)))
     page.locator(".lane[data-name=domtree]").click()
-    expect(region(page, "Forced to be recomputed by")).to_contain_text("no-op-function #1†")
+    expect(region(page, "Forced to be recomputed by")).to_contain_text("no-op-function (pass 1)†")
 
 
 def test_timeline_shows_lanes_idle_time_and_the_critical_path(visit):

@@ -1,10 +1,13 @@
 """`write_report`: the page about a run, a pipeline or a graph."""
 
+from pathlib import Path
+
 import networkx as nx
 
 from graphpm.api.pipeline import Pipeline
 from graphpm.api.result import Result
 from graphpm.errors import Error
+from graphpm.graph import export
 from graphpm.graph.dag import Graph
 from graphpm.llvm.source import StrPath
 from graphpm.report import page
@@ -22,7 +25,13 @@ def write_report(
     """Writes the report on a run, a pipeline or a graph, as one self-contained HTML page.
 
     `compare` puts another pipeline's graph beside the first. docs/report.md explains the page.
+    Without it, a path that ends in `.svg`, `.dot` or `.json` gets just the graph of a result or a
+    pipeline, in that form.
     """
+    form = Path(path).suffix[1:]
+    if form in export.FORMATS and not isinstance(subject, Trace) and compare is None:
+        write_file(path, export.render(_graph(subject), form))
+        return
     if isinstance(subject, Result):
         subject = subject.trace
     shown = subject if isinstance(subject, Trace) else _graph(subject)

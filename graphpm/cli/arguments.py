@@ -23,6 +23,8 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         if not self.add_help:  # It reads a variable, and not a command line.
             raise Error(f"{self.prog}: {message}")
+        if self.prog == "graphpm link" and message.startswith("unrecognized"):
+            message += "; a link's arguments go after --"
         self.exit(2, f"graphpm: error: {message} (see '{self.prog} --help')\n")
 
     def begin(self, title: str) -> None:

@@ -11,10 +11,12 @@ from typing import Any, cast
 from graphpm.api.options import RunArguments
 from graphpm.api.pipeline import CompileArguments, Pipeline, as_inputs
 from graphpm.api.result import Module, Result, combined_graph
+from graphpm.cli.arguments import has_pipeline
 from graphpm.engine.timeline import Progress
 from graphpm.errors import Error
 from graphpm.llvm.source import Source, StrPath, blame
 from graphpm.llvm.target import LEVELS
+from graphpm.observe.unused import report_unattached
 from graphpm.passes.points import point_named
 from graphpm.passes.tree import Pass
 from graphpm.pipeline.identity import digest
@@ -63,7 +65,7 @@ def report(trace: Trace, arguments: Namespace, output: str) -> str:
         trace.write(_place(arguments.trace, output, ".json"))
     if arguments.report:
         _write_report(trace, _place(arguments.report, output, ".html"))
-    return timing_report(trace) if arguments.time_passes else ""
+    return timing_report(trace, output) if arguments.time_passes else ""
 
 
 def _write_report(subject: Any, path: StrPath, compare: Any = None) -> None:
@@ -95,6 +97,7 @@ def _opt(arguments: Namespace, options: RunArguments) -> Trace | None:
     if arguments.print_pipeline_passes:
         _print_pipeline(pipeline, names, arguments)
         return None
+    check_plugins_are_used(arguments, pipeline)
     writes = not arguments.disable_output
     if not writes and output != "-":
         logging.getLogger("graphpm").warning("%s is not written, under -disable-output", output)
@@ -140,11 +143,13 @@ def _link(arguments: Namespace, options: RunArguments) -> Trace:
 
     emit, level = arguments.emit or "exe", arguments.level or "O2"
     _check_output(arguments.output, emit)
+    pipeline = chosen_pipeline(arguments, f"lto<{level}>")
+    check_plugins_are_used(arguments, pipeline)
     result = linking.link(
         _inputs(arguments.inputs),
         None if arguments.output == "-" else arguments.output,
         level=level,
-        passes=chosen_pipeline(arguments, f"lto<{level}>"),
+        passes=pipeline,
         pre_link_passes=arguments.pre_link_passes,
         emit=emit,
         link_args=arguments.link_args,
@@ -190,6 +195,13 @@ def chosen_pipeline(arguments: Namespace, default: str) -> Pipeline:
     if arguments.graph is not None:
         return _extended(Pipeline.from_graph(arguments.graph, **_beside(arguments)), arguments)
     return pipeline_of(arguments, default if arguments.passes is None else arguments.passes)
+
+
+def check_plugins_are_used(arguments: Namespace, pipeline: Pipeline) -> None:
+    """A pass with no `at=` is only offered, which a newcomer may not expect."""
+    named = has_pipeline(arguments) or getattr(arguments, "pre_link_passes", None)
+    if arguments.load_pass_plugin and not (named or arguments.extensions):
+        report_unattached(pipeline._recipe, arguments.load_pass_plugin)
 
 
 def pipeline_of(arguments: Namespace, text: str) -> Pipeline:

@@ -48,7 +48,7 @@ def _findings(arguments: Namespace, trials: Trials) -> Iterator[Finding]:
         flags = parse_flags(split(os.environ.get(_FLAGS, ""), _FLAGS), _FLAGS)
     except Error as problem:
         yield Finding("FAULT", "options", str(problem), f"unset {_FLAGS}")
-    yield from settings.plugins(trials, flags.load_pass_plugin)
+    yield from settings.pipeline(trials, flags)
     yield from settings.cache(arguments.cache_dir or flags.cache_dir)
     yield from settings.cluster(trials, arguments.scheduler or flags.scheduler)
 

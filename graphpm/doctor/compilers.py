@@ -71,12 +71,17 @@ def clang(trials: Trials) -> Iterator[Finding]:
 def default_clang(trials: Trials) -> Iterator[Finding]:
     """A build that names only graphpm-ld compiles with this one."""
     path, ours = shutil.which("clang"), toolchain.look_for("clang")
-    if not path or (ours and Path(path).resolve() == Path(ours).resolve()):
+    if path and ours and Path(path).resolve() == Path(ours).resolve():
         return
-    text = path
     use_ours = "export CC=graphpm-cc CXX=graphpm-c++"
     if ours:
         use_ours = f'export PATH={shlex.quote(str(Path(ours).resolve().parent))}:"$PATH"'
+    if not path:
+        if ours:
+            text = "plain `clang` is not on the PATH. Only the manual's examples need it"
+            yield Finding("note", "clang", text, use_ours)
+        return
+    text = path
     try:
         text = f"plain `clang` is {(version := _clang_version(trials, path))}, at {path}"
         if _is_newer(version):

@@ -5,7 +5,8 @@ import shlex
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -17,15 +18,23 @@ from graphpm.errors import Error
 _SET_CACHE = 'export GRAPHPM_FLAGS="$GRAPHPM_FLAGS --cache-dir=$HOME/.cache/graphpm"'
 
 
-def plugins(trials: Trials, names: Sequence[str]) -> Iterator[Finding]:
-    for name in names:
-        words = ("passes", f"-load-pass-plugin={name}")
-        try:
-            trials.run(command("graphpm"), *words, here=True)
-        except Failed as problem:
-            yield Finding("FAULT", "plugin", str(problem), "unset GRAPHPM_FLAGS")
-        else:
-            yield Finding("ok", "plugin", f"{name} loads")
+def pipeline(trials: Trials, flags: Namespace) -> Iterator[Finding]:
+    """Loads the plugins and builds the pipeline that GRAPHPM_FLAGS asks for, and runs no pass."""
+    words = [f"-load-pass-plugin={name}" for name in flags.load_pass_plugin]
+    words += (f"-passes-ep-{point}={text}" for point, text in flags.extensions)
+    words += flags.llvm_options
+    named = {"-passes": flags.passes, "--graph": flags.graph}
+    chosen = [f"{option}={value}" for option, value in named.items() if value is not None]
+    if not (words or chosen):
+        return
+    try:
+        trials.run(command("graphpm"), "opt", "-print-pipeline-passes", *words,
+                   *(chosen or ["-passes=lto<O2>"]), trials.write("sample.ll", SAMPLE),
+                   here=True)  # fmt: skip
+    except Failed as problem:
+        yield Finding("FAULT", "options", f"GRAPHPM_FLAGS: {problem}", "unset GRAPHPM_FLAGS")
+    else:
+        yield Finding("ok", "options", f"built a pipeline with {shlex.join([*words, *chosen])}")
 
 
 def cache(given: str | None) -> Iterator[Finding]:

@@ -57,7 +57,7 @@ class Trials:
         except subprocess.TimeoutExpired:
             raise Failed(f"`{shlex.join(given)}` did not end within {_SECONDS} s") from None
         if done.returncode:
-            said = done.stderr.strip().splitlines()
+            said = done.stderr.strip().removeprefix("graphpm: error: ").splitlines()
             said = said[-1:] if "Traceback" in done.stderr else said[:_LINES]
             raise Failed("\n".join(said) or f"{name} ended with status {done.returncode}")
         return done.stdout

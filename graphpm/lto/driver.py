@@ -17,6 +17,7 @@ from graphpm.errors import Error
 from graphpm.llvm.options import refuse_for_link
 from graphpm.llvm.source import blame
 from graphpm.lto import temps, thin
+from graphpm.lto.dropped import report_dropped
 from graphpm.lto.lld import Arguments, Lld
 from graphpm.lto.settings import Settings
 from graphpm.observe.unused import report_never_fired
@@ -205,6 +206,8 @@ class Link:
             built.outputs.append(output)
             built.logs.append(log)
         report_never_fired([earlier, job.recipe], [job.optimizer_target(finished[0][0].triple)])
+        if job.recipe.python_passes and may_part and job.emit == "obj" and len(finished) == 1:
+            report_dropped(symbols, built.outputs[0].data)
         if self.settings.temps:
             temps.save_inputs(self.settings, self.request.modules)
         if wanted := sorted(self.settings.temps.intersection(temps.OF_MERGE)):

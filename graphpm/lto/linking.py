@@ -110,7 +110,7 @@ def _finish(
         lld.relay()
         data = built.outputs[0].data
     if started.settings.time_passes and not built.leftover:
-        sys.stderr.write(timing_report(built.run.trace))
+        sys.stderr.write(timing_report(built.run.trace, started.settings.output))
 
     relocatable = started.settings.arguments.named("relocatable")
     program = emit == "exe" and built.job.emit == "obj" and not relocatable

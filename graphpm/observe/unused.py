@@ -29,6 +29,18 @@ def never_ran(recipe: Recipe, module: str, spans: Iterable[Span]) -> Iterator[st
             )
 
 
+def report_unattached(recipe: Recipe, plugins: Iterable[str]) -> None:
+    """For a command that runs one of LLVM's own pipelines, and names no pass."""
+    declared = recipe.catalog.passes
+    if declared and not recipe.python_passes:
+        logging.getLogger("graphpm").warning(
+            "%s: no pass of it is in the pipeline. Give '%s' an extension point with at=, "
+            "or name it in -passes",
+            ", ".join(plugins),
+            next(iter(declared)),
+        )
+
+
 def report_never_fired(recipes: Sequence[Recipe], targets: Collection[Target]) -> None:
     for extension in expansion.never_fired(recipes, targets):
         logging.getLogger("graphpm").warning(

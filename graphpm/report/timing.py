@@ -19,7 +19,7 @@ _OVERHEADS = {
 }
 
 
-def timing_report(trace: Trace) -> str:
+def timing_report(trace: Trace, output: str) -> str:
     """Passes are timed by the clock, so each is given its share of its step's CPU time."""
     seconds: dict[str, float] = defaultdict(float)
     runs: dict[str, int] = defaultdict(int)
@@ -33,7 +33,8 @@ def timing_report(trace: Trace) -> str:
     total = sum(seconds.values())
     elapsed = max(s.start + s.seconds for s in trace.spans) - min(s.start for s in trace.spans)
     lines = [
-        f"Pass execution timing report: {total:.3f} s of work in {elapsed:.3f} s",
+        f"Pass execution timing report: {total:.3f} s of work in {elapsed:.3f} s"
+        + ("" if output == "-" else f", for {output}"),
         f"{'seconds':>9} {'share':>6} {'runs':>9}  name",
     ]
     for name, time in sorted(seconds.items(), key=lambda item: -item[1]):
@@ -47,6 +48,8 @@ def timing_report(trace: Trace) -> str:
         lines.append(f"Cache: {looked['hit']} hits, {looked['miss']} misses")
     for chosen in (span.details for span in trace.spans if "merge" in span.details):
         lines.append(f"Merge: {chosen['merge']} ({chosen['why']})")
+    if parts := sum(span.category == "codegen" for span in trace.spans):
+        lines.append(f"Code generation: {parts} {'tasks' if parts > 1 else 'task'}")
     scaling = trace.scaling()
     predicted = ", ".join(f"{gain:.1f}x on {count}" for count, gain in scaling.speed_ups.items())
     lines.append(

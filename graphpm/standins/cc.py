@@ -19,6 +19,7 @@ from graphpm.standins.words import FROM_CC, become, notice, own_flags, start
 _NO_CODE = frozenset({"-E", "-M", "-MM", "-fsyntax-only", "--version", "-dumpversion"})
 _PLUGIN = "-fpass-plugin="
 _OWN = "-Xgraphpm="
+_WITHOUT_LTO = "_GRAPHPM_CC_WITHOUT_LTO"  # For graphpm-ld, which is then to expect no bitcode.
 
 
 def main() -> NoReturn:
@@ -51,7 +52,10 @@ def _stand_in(name: str, given: list[str]) -> int:
 
     prefer_jemalloc()
     own = Path(sys.argv[0]).absolute()
-    become(clang, [*_driver_options(name, clang), *_linker(words, own), *passed], str(own))
+    if not any(word.startswith("-flto") for word in words):
+        os.environ[_WITHOUT_LTO] = "1"
+    added = [*_driver_options(name, clang), *_configuration(clang, words), *_linker(words, own)]
+    become(clang, [*added, *passed], str(own))
 
 
 def _is_ours(word: str) -> bool:
@@ -71,10 +75,33 @@ def _driver_options(name: str, clang: str) -> list[str]:
     return [
         *(["--driver-mode=g++"] if name == "clang++" else []),
         "--start-no-unused-arguments",
-        *("-no-canonical-prefixes", "-fno-integrated-cc1", f"--config-system-dir={folder}"),
+        *("-no-canonical-prefixes", "-fno-integrated-cc1"),
         *("-ccc-install-dir", str(folder), "-resource-dir", str(resources)),
         "--end-no-unused-arguments",
     ]
+
+
+def _configuration(clang: str, words: list[str]) -> list[str]:
+    """The configuration files that clang reads by default, in which conda gives it its sysroot.
+
+    clang takes the `graphpm` of our name for a target, and would look for that target's files. So
+    it is asked under its own name, unless there are no files in any of the usual places."""
+    folder = Path(clang).resolve().parent
+    found = (root.glob("etc/clang/**/*.cfg") for root in (folder.parent, Path("/")))
+    elsewhere = any(word.startswith(("--config-system-dir", "--config-user-dir")) for word in words)
+    if not (elsewhere or any(folder.glob("*.cfg")) or any(map(any, found))):
+        return []
+    import subprocess  # Most compiles do without it.
+
+    def files(*more: str) -> list[str]:
+        command = [clang, "--version", *more, "@/dev/stdin"]
+        given = os.fsencode("\n".join(toolchain.quoted(w) for w in words if not _is_ours(w)))
+        said = os.fsdecode(subprocess.run(command, input=given, capture_output=True).stdout)
+        lines = (line.partition("Configuration file: ") for line in said.splitlines())
+        return [file for _, label, file in lines if label]
+
+    named = files("--no-default-config") if any(w.startswith("--config") for w in words) else []
+    return ["--no-default-config", *(f"--config={file}" for file in files() if file not in named)]
 
 
 def _linker(words: list[str], own: Path) -> list[str]:

@@ -43,7 +43,10 @@ def _link(lld: Lld, progress: Progress | None) -> str:
     if passes and has_pipeline(flags):
         own = "--graph" if flags.passes is None else "-passes"
         raise Error(f"give --lto-newpm-passes, or {own} in {FLAGS}, but not both")
-    recipe = commands.chosen_pipeline(flags, passes or f"lto<O{level}>")._recipe.fresh(role="link")
+    pipeline = commands.chosen_pipeline(flags, passes or f"lto<O{level}>")
+    if not passes:
+        commands.check_plugins_are_used(flags, pipeline)
+    recipe = pipeline._recipe.fresh(role="link")
     # What graphpm-cc has run already is not to be reported as never having fired.
     pre_link = replace(recipe, text=f"lto-pre-link<O{level}>", role="pre-link", edits=())
     flags.cache_dir = flags.cache_dir or arguments.last("thinlto-cache-dir") or None

@@ -86,7 +86,7 @@ class Job:
         if self.schedule.value is not parallel:
             return "the schedule is " + ("serial" if self.schedule.value is serial else "a script")
         if named:
-            return f"'{named[0]}' is to see the whole program, once"
+            return f"the pass '{named[0]}' needs the whole program"
         if not identity.only_edits_ir(recipe):
             return "the pipeline has a pass that may need the whole program"
         if recipe.profile[0]:

@@ -409,6 +409,7 @@ NB_MODULE(_native, Py) {
   Py.def("write_archive", writeArchive, NoGil());
   Py.def("join_objects", joined, NoGil());
   Py.def("read_object", readObject, NoGil());
+  Py.def("undefined_symbols", undefinedSymbols, NoGil());
   Py.def("join_bitcode", joinBitcode, NoGil());
   Py.def("merge", mergeModules, NoGil());
   bindRegions(Py);

@@ -10,7 +10,7 @@ const costOf = (count, seconds) => `${integer(count)}×${seconds ? ` · ${durati
 function graphPanel(graph, selected, choose) {
   const nameOf = (item) => [
     link(item.label, () => choose(item)),
-    item.kind === "pass" && html("small", ` #${item.index}`),
+    item.kind === "pass" && html("small", ` (pass ${item.index})`),
   ];
   // An entry of a ranking, for something that happened `count` times at a cost of `seconds`.
   const entry = (label, { count, seconds }) => ({

@@ -15,7 +15,7 @@ function headerFigures({ timeline, graphs, reuse }) {
   const [hits, total, kinds] = reuse.tally ?? [];
   return [
     ["elapsed", duration(timeline.elapsed)],
-    ["of work", duration(timeline.work)],
+    ["of CPU time", duration(timeline.work)],
     timeline.criticalPath > 0 && ["critical path", duration(timeline.criticalPath)],
     workers.length > 0 && [`idle, on ${counted(workers.length, "worker")}`, percent(idleShare)],
     timeline.merge && [`merge: ${timeline.merge.why}`, timeline.merge.merge],

@@ -5,6 +5,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Object/Archive.h"
 #include "llvm/Object/ArchiveWriter.h"
+#include "llvm/Object/ObjectFile.h"
 
 using namespace llvm;
 
@@ -59,6 +60,15 @@ Bytes writeArchive(const std::vector<std::pair<std::string, BytesView>> &Members
                                            object::Archive::K_GNU, /*Deterministic=*/true,
                                            /*Thin=*/false));
   return {Buffer->getBuffer().str()};
+}
+
+std::vector<std::string> undefinedSymbols(BytesView Object) {
+  auto File = check(object::ObjectFile::createObjectFile(MemoryBufferRef(Object.Data, "")));
+  std::vector<std::string> Names;
+  for (const object::SymbolRef &Symbol : File->symbols())
+    if (check(Symbol.getFlags()) & object::SymbolRef::SF_Undefined)
+      Names.push_back(check(Symbol.getName()).str());
+  return Names;
 }
 
 } // namespace graphpm

@@ -22,4 +22,7 @@ struct ArchiveMember {
 std::vector<ArchiveMember> readArchive(const std::string &Path);
 Bytes writeArchive(const std::vector<std::pair<std::string, BytesView>> &Members);
 
+/// The symbols that an object file refers to, and does not define.
+std::vector<std::string> undefinedSymbols(BytesView Object);
+
 } // namespace graphpm

@@ -47,7 +47,8 @@ lint: $(INSTALLED)
 	cp -rs "$(CURDIR)/schedulers" "$(CURDIR)/serialization" build/layout/graphpm/
 	cd build/layout && $(BIN)/mypy --config-file ../../pyproject.toml graphpm ../../benchmarks ../../tools ../../examples
 	cd build/layout && $(BIN)/python ../../tools/check_imports.py ../../pyproject.toml
-	$(call TOOL,clang-format) --dry-run --Werror $(NATIVE)
+	@echo clang-format
+	@$(call TOOL,clang-format) --dry-run --Werror $(NATIVE)
 
 bench: $(INSTALLED)
 	@tools/install-packages bench

@@ -47,7 +47,8 @@ def status(pid):
 def lld_of(engine):
     children = (p.read_text().split() for p in Path(f"/proc/{engine}/task").glob("*/children"))
     related = [status(engine)[1], *(pid for some in children for pid in some)]
-    (lld,) = (pid for pid in related if Path(f"/proc/{pid}/comm").read_text() == "graphpm-ld\n")
+    names = ("graphpm-ld\n", "ld.lld\n")  # The second is the copy that the engine starts.
+    (lld,) = (pid for pid in related if Path(f"/proc/{pid}/comm").read_text() in names)
     return int(lld)
 
 

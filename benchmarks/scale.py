@@ -123,11 +123,11 @@ def debug_shards(out: Path, rounds: int) -> None:
         ("objdump", programs.objdump_inputs("-flto", "-g")),
         ("gtest_unittest", programs.gtest_inputs("-g")),
     ):
-        spans = gp.link(inputs).trace.spans
+        spans = gp.link(inputs, merge="whole").trace.spans
         shards = sum(span.details["bytes"] for span in spans if span.name == "extract")
         whole = len(gp.link(inputs, passes="", emit="bc").data)
         figures = f"{shards / whole:.2f}x; {shards / 1e6:.1f} MB against {whole / 1e6:.1f} MB"
-        met = shards <= 2.5 * whole
+        met = 0 < shards <= 2.5 * whole
         report(f"all shards of {name} with -g", "its merged module", figures, "at most 2.5x", met)
 
 

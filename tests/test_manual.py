@@ -29,6 +29,16 @@ def test_the_make_targets_that_are_not_run_here_exist():
     assert {"test", "bench"} <= named <= targets
 
 
+def test_the_readme_and_its_plot_have_the_figures_of_the_performance_page():
+    times = r"\| ([\d.]+) s \| ([\d.]+) s \| ([\d.]+) s \|"
+    measured = re.findall(times, (ROOT / "docs/performance.md").read_text())
+    headline = re.findall(times, (ROOT / "README.md").read_text())
+    assert headline
+    assert set(headline) <= set(measured)
+    plot = (ROOT / "docs/link-times.svg").read_text()
+    assert all(f">{seconds}<" in plot for row in measured for seconds in row)
+
+
 def test_shown_output_must_be_there_in_order():
     printed = "one 1.25 s\ntwo\nthree\n"
     assert shows("one 1.25 s\n...\nthree\n", printed)

@@ -10,10 +10,9 @@ from pathlib import Path
 from graphpm.errors import Crash, Error
 from graphpm.frozen import frozen
 from graphpm.llvm import _native
+from graphpm.llvm.toolchain import MAJOR
 
 StrPath = str | os.PathLike[str]
-
-_LLVM_MAJOR = int(_native.LLVM_VERSION.partition(".")[0])
 
 
 class ModuleError(Exception):
@@ -63,7 +62,7 @@ class Source:
         try:
             producer = _native.bitcode_producer(self.data)
             version = re.match(r"LLVM(\d+)\.", producer)
-            if version and int(version[1]) > _LLVM_MAJOR:
+            if version and int(version[1]) > MAJOR:
                 raise self._newer(producer)
             yield
         except _native.LLVMError as problem:
@@ -108,7 +107,7 @@ class Source:
             return _native.read_input(text, self.name, triple, opt_options)
         except _native.LLVMError as problem:
             clang = re.search(rb"clang version ((\d+)[\d.]*)", self.data)
-            if clang and int(clang[2]) > _LLVM_MAJOR:
+            if clang and int(clang[2]) > MAJOR:
                 raise self._newer(f"clang {clang[1].decode()}", f": {problem}") from None
             raise Error(f"{self.name}: not valid LLVM IR: {problem}") from None
 

@@ -28,7 +28,7 @@ _LLDS_ALONE = (
     "thinlto-emit-imports-files",
 )
 # LLVM's options for parts of LTO that graphpm does not have, by the starts of their names.
-_NOT_HERE = ("polly", "lto-embed-bitcode", "enable-memprof-context-disambiguation")
+_NOT_HERE = ("lto-embed-bitcode", "enable-memprof-context-disambiguation")
 # lld has read these into its configuration, or overrides them, or they tune ThinLTO's imports.
 _SEEN_TO = (
     *("mcpu", "mattr", "relocation-model", "function-sections", "data-sections"),

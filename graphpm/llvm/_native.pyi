@@ -19,7 +19,7 @@ _SplitPlan: TypeAlias = tuple[
     bool, bool, list[str], list[int], list[int], list[int], str, bool, bool
 ]
 _JoinPlan: TypeAlias = tuple[list[tuple[str, str]], list[str], list[bool], list[list[int]]]
-_RegionSymbol: TypeAlias = tuple[str, int, int, int, Sequence[int]]
+_Anticipated: TypeAlias = tuple[bool, bool, bool]
 # Name, flags, entry size, group, bytes, and each relocation's offset, type, symbol and addend.
 _Section: TypeAlias = tuple[str, int, int, str, bytes, list[tuple[int, int, int, int]]]
 # Name, st_info, st_other, section, value and size. -1 is no section, and no symbol.
@@ -129,8 +129,38 @@ class Program:
     symbols: SymbolTable
     inputs: list[int]
     input_names: list[str]
-    decided: list[int]
-    attributes: list[list[int]]
+
+class Views:
+    def __init__(
+        self,
+        merged: IRModule,
+        names: Sequence[str],
+        exported: Sequence[int],
+        keep_name: Sequence[int],
+        loose: Sequence[int],
+        found: dict[int, int],
+        /,
+    ) -> None: ...
+    def extract(
+        self, owned: Sequence[int], copies: Sequence[int], others: Sequence[int], remainder: bool, /
+    ) -> bytes: ...
+    def join_plan(self) -> _JoinPlan: ...
+
+class CutAudit:
+    definitions: bytes
+    declarations: bytes
+    def __init__(
+        self,
+        merged: IRModule,
+        real_names: Sequence[str],
+        names: Sequence[str],
+        aliases: Sequence[int],
+        pipeline: _Anticipated,
+        /,
+    ) -> None: ...
+    def print(
+        self, region: bytes, /
+    ) -> tuple[bytes, list[int], list[int], list[tuple[str, str]]]: ...
 
 class Triple:
     normalized: str
@@ -277,24 +307,19 @@ def make_skeleton(
     bitcode: bytes, place: int, largest_function: int, largest_constant: int, /
 ) -> Skeleton: ...
 def number_statics(merged: IRModule, lists: Sequence[bytes], /) -> None: ...
-def describe_program(merged: IRModule, /) -> Program: ...
+def describe_program(merged: IRModule, pipeline: _Anticipated, /) -> Program: ...
 def region_names(merged: IRModule, ids: Sequence[int], kept: Sequence[int], /) -> list[str]: ...
-def region_header(merged: IRModule, names: Sequence[str], remainder: bool, /) -> bytes: ...
-def join_plan_of_regions(merged: IRModule, names: Sequence[str], /) -> _JoinPlan: ...
 def assemble_region(
-    header: bytes,
+    view: bytes,
     preamble: str,
     bitcode: Sequence[bytes],
     inputs: Sequence[tuple[int, bool, list[tuple[str, str]], list[str]]],
-    symbols: Sequence[_RegionSymbol],
     aliases: Sequence[tuple[str, str]],
     options: _Options,
     /,
 ) -> tuple[IRModule, list[int], list[str]]: ...
 def drop_imported_functions(region: IRModule, /) -> None: ...
-def seal_region(
-    region: IRModule, symbols: Sequence[_RegionSymbol], position_independent: bool, /
-) -> list[str]: ...
+def seal_region(region: IRModule, position_independent: bool, /) -> list[str]: ...
 
 # See position.h.
 def position() -> str: ...

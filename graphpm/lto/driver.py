@@ -18,7 +18,7 @@ from graphpm.llvm.options import refuse_for_link
 from graphpm.llvm.source import blame
 from graphpm.lto import temps, thin
 from graphpm.lto.dropped import report_dropped
-from graphpm.lto.lld import Arguments, Lld
+from graphpm.lto.lld import Arguments, Ended, Lld
 from graphpm.lto.settings import Settings
 from graphpm.observe.unused import report_never_fired
 from graphpm.pipeline.editing import Edit
@@ -56,6 +56,16 @@ class Built:
     warnings: list[str] = field(default_factory=list)  # LLVM's own, which are lld's to print.
     leftover: str = ""  # Why there is no code, and lld's own LTO is to make it.
 
+    @property
+    def is_provisional(self) -> bool:
+        """Whether the code could be made again, unsplit, should lld fail to link this."""
+        repeatable = self.job.repeatable and not self.run.observers.numbering
+        return repeatable and any(output.was_split for output in self.outputs)
+
+
+class SplitFailsLink(Ended):
+    """lld has refused provisional code, with this message."""
+
 
 class Link:
     def __init__(
@@ -66,8 +76,9 @@ class Link:
         merge_choice: str,
         *,
         for_rustc: bool = False,
+        failed_with: str = "",
     ) -> None:
-        """Waits for lld to resolve the symbols."""
+        """Waits for lld to resolve the symbols. `failed_with` is as in `Request`."""
         self._for_rustc = for_rustc
         refuse_for_link(recipe.llvm_options)
         self._lld, self._own, self._resolving = lld, recipe, Log(NAME)
@@ -77,7 +88,7 @@ class Link:
         _add_cpu(span, lld.cpu_seconds)
         self.request, self.settings = request, Settings(arguments, request)
         self._modules = thin.chosen(request.modules)
-        self._choice = merge_choice
+        self._choice, self._failed_with = merge_choice, failed_with or request.failed_with
 
     def build(
         self, own: Options, earlier: Recipe, emit: str = "exe", run: Run | None = None
@@ -116,7 +127,13 @@ class Link:
             write_files({Path(self.settings.output): objects[0]})
             objects = []
         ours = self._modules and not built.leftover
-        self._lld.answer(objects if ours else None, built.warnings, note, last=last)
+        self._lld.answer(
+            objects if ours else None,
+            built.warnings,
+            note,
+            last=last,
+            provisional=built.is_provisional,
+        )
 
     def finish(self, built: Built) -> bytes | None:
         """Has lld link the code, and waits. Returns the output, unless lld has written it."""
@@ -124,7 +141,12 @@ class Link:
         log, before = Log(NAME), self._lld.cpu_seconds
         with log.span("link", "link") as span:
             self.answer(built, last=False)
-            data = self._lld.finish()
+            try:
+                data = self._lld.finish()
+            except Ended as problem:
+                if built.is_provisional:
+                    raise SplitFailsLink(str(problem)) from None
+                raise
         _add_cpu(span, self._lld.cpu_seconds - before)
         built.run.enter("link", log)
         return data
@@ -237,17 +259,23 @@ class Link:
 
         def compute() -> tuple[Output, Log]:
             plan = Merge((symbols, how), sizes, thin_ones, *choice, may_part, digests)
+            plan = replace(plan, unsplit=bool(self._failed_with))
             if plan.choice != "whole" and run.scheduler.is_local:
                 from graphpm.tasks import skeletons  # A small link does not wait for this.
 
                 plan = replace(plan, summarized=skeletons.in_cache(job, digests))
             return run.module(ModuleInput.merged([one.envelope for one in modules], plan), job)
 
-        given = (how, choice[0], may_part, encode(symbols), digests)
+        given = (how, choice[0], bool(self._failed_with), may_part, encode(symbols), digests)
         return run.recall(NAME, job, given, compute)
 
     def _choose(self, job: Job, size: int) -> tuple[str, str]:
         """As `Merge` has it, with the reason. The summaries may yet turn "auto" into "whole"."""
+        if self._failed_with:
+            return (
+                "whole",
+                f"it is done over unsplit, as lld has said: {_headline(self._failed_with)}",
+            )
         obstacle = job.against_regions
         if self._choice == "regions" and obstacle:
             raise Error(f"--merge regions cannot work, because {obstacle}")
@@ -285,6 +313,13 @@ class Link:
 def is_standard(recipe: Recipe) -> bool:
     """Whether its text is that of lld's own pipeline."""
     return bool(re.fullmatch("lto<O.>", recipe.text)) and not recipe.edits
+
+
+def _headline(said: str) -> str:
+    """The first error among lld's messages, which may be in colour."""
+    lines = re.sub(r"\x1b\[[\d;]*m", "", said).splitlines()
+    errors = (line for line in lines if not re.match(r"(ld\.lld: warning: |>>>|$)", line))
+    return next(errors, lines[0]).removeprefix("ld.lld: error: ")
 
 
 def _add_cpu(span: Span, of_lld: float) -> None:

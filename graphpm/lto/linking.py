@@ -15,7 +15,7 @@ from graphpm.errors import Error
 from graphpm.llvm.source import StrPath
 from graphpm.llvm.target import LEVELS
 from graphpm.lto.command import lld_arguments
-from graphpm.lto.driver import MERGES, Link, is_standard
+from graphpm.lto.driver import MERGES, Link, SplitFailsLink, is_standard
 from graphpm.lto.inputs import Inputs, prepare
 from graphpm.lto.lld import Arguments, ChildLld, Request
 from graphpm.pipeline.recipe import Recipe
@@ -80,6 +80,7 @@ def link(
     name = "a.out" if output is None else str(output)
     # As `clang++` links if the bitcode needs a C++ runtime, and as `clang` does if not.
     cxx = any(map(_CXX_RUNTIME.match, prepared.undefined))
+    failed_with = ""
     while True:
         words = lld_arguments(prepared.arguments, triple, link_args, cxx=False)
         has_runtime = not {"-lstdc++", "-lc++"}.isdisjoint(words)
@@ -87,10 +88,17 @@ def link(
             words = lld_arguments(prepared.arguments, triple, link_args, cxx=True)
         with closing(ChildLld([f"--lto-O{LEVELS[level]}", *words], prepared.files, name)) as lld:
             arguments = lld.arguments()
-            started = Link(lld, arguments, _with_lld_options(after, arguments, level), merge)
-            if cxx or has_runtime or not _needs_cxx_runtime(started.request):
+            recipe = _with_lld_options(after, arguments, level)
+            started = Link(lld, arguments, recipe, merge, failed_with=failed_with)
+            if not (cxx or has_runtime) and _needs_cxx_runtime(started.request):
+                cxx = (
+                    True  # Only an archive's member needs it, which could not be known beforehand.
+                )
+                continue
+            try:
                 return _finish(started, lld, prepared, settings, before, emit, output)
-        cxx = True  # Only an archive's member needs it, which could not be known beforehand.
+            except SplitFailsLink as problem:
+                failed_with = str(problem)
 
 
 def _finish(

@@ -11,6 +11,9 @@ Either of the two processes may have started the other, and they then say the sa
                                              <-  objects, or none if lld's own LTO is to run
     output: the program                      ->  (only if the engine started lld)
     end: whether it has linked               ->  (at any time, after an error)
+
+Objects from shards or regions are *provisional*: if lld fails to link them, whichever side has
+started the link starts it again, and the code is then made unsplit. See compat/lld/retry.h.
 """
 
 import contextlib
@@ -77,10 +80,13 @@ class Request:
     config: dict[str, Any]  # native/compat/lld/lto.cpp fills it in.
     without_ir: list[str]  # The link's native objects and shared libraries.
     missing: list[str]  # The functions that bitcode refers to, and that nothing defines.
+    failed_with: str = ""  # What lld has said of provisional objects, if this is the second link.
 
 
 class Lld:
     """Its methods are to be called in their order here."""
+
+    _retries_by_itself = True
 
     def __init__(self, connection: socket.socket) -> None:
         self._channel = Channel(connection)
@@ -100,7 +106,9 @@ class Lld:
         modules = []
         while (message := self._receive())["kind"] == "module":
             modules.append(Input(*(message[field] for field in Input._fields)))
-        return Request(modules, message["config"], message["without_ir"], message["missing"])
+        return Request(
+            modules, *(message[key] for key in ("config", "without_ir", "missing", "failed_with"))
+        )
 
     @contextmanager
     def watched(self) -> Iterator[None]:
@@ -135,11 +143,18 @@ class Lld:
             raise
 
     def answer(
-        self, objects: Sequence[bytes] | None, warnings: Sequence[str], note: str, *, last: bool
+        self,
+        objects: Sequence[bytes] | None,
+        warnings: Sequence[str],
+        note: str,
+        *,
+        last: bool,
+        provisional: bool,
     ) -> None:
         """With None for `objects`, lld's own LTO runs. With `last`, lld says no more."""
         named = None if objects is None else [("ld-temp.o", data) for data in objects]
-        self._send(objects=named, warnings=warnings, note=note, last=last)
+        retries = provisional and self._retries_by_itself
+        self._send(objects=named, warnings=warnings, note=note, last=last, provisional=retries)
         self._answered = True
 
     def finish(self) -> bytes | None:
@@ -171,6 +186,8 @@ class Lld:
 
 class ChildLld(Lld):
     """One that the engine has started. Its errors are raised, and its warnings logged."""
+
+    _retries_by_itself = False
 
     def __init__(self, arguments: Sequence[str], files: Mapping[str, bytes], output: str) -> None:
         """lld reads `files` in place of the files of those names, and returns `output`."""

@@ -126,6 +126,8 @@ DROP_MEMORY_SSA = frozenset(
 )
 EDIT_CALLERS = frozenset({"argpromotion"})  # And so reach beyond the SCC that they run on.
 DROP_DEAD_CODE = frozenset({"globaldce"})
+# With these in the pipeline, a link by regions finds on its summaries what they would find.
+OPTIMIZE_GLOBALS, INFER_ATTRIBUTES = frozenset({"globalopt"}), frozenset({"function-attrs"})
 # After the last of these, no pass has a use for a copy of another module's function.
 INLINERS = frozenset({"always-inline", "coro-annotation-elide", "inline", "module-inline"})
 

@@ -65,6 +65,8 @@ class Piece:
         self.described: set[str] = set()
         self.own: set[str] = set()  # Given a meaning here before any use, whatever it had.
         self.spells_operands = False  # It needs its operands' own names or definitions.
+        self.defines = False  # A symbol, which a second copy of the text would define again.
+        self._has_local_label = False
         self.obstacle = ""
         self.calls: dict[str, set[str]] = defaultdict(set)  # Each instruction's operands.
         self._inline, self._seen = inline, set[str]()
@@ -76,10 +78,20 @@ class Piece:
         for statement in re.split(r"[\n;]", re.sub(r"/\*.*?\*/", " ", text, flags=re.DOTALL)):
             self._read(statement)
 
+    @property
+    def may_repeat(self) -> bool:
+        """Whether it means the same if a function that has it is both inlined and kept. What it
+        adds to another section must then be about its own place in the code."""
+        adds_entries = not self.words.isdisjoint((".section", ".pushsection", ".data", ".bss"))
+        return not self.defines and (self._has_local_label or not adds_entries)
+
     def _read(self, statement: str) -> None:
         while label := _LABEL.match(statement):
             self.labels.update(self._plain(label[1]))
             self.own.update(filter(str.isdigit, [label[1]]))
+            is_local = label[1].isdigit() or _UNIQUE in label[1]
+            self._has_local_label |= is_local
+            self.defines |= not is_local
             statement = statement[label.end() :]
         first, rest = [*statement.split(None, 1), "", ""][:2]
         directive = first.lower()
@@ -88,6 +100,7 @@ class Piece:
             for name in self._plain(assignment[1] or assignment[2]):
                 self.values[name] = assignment[3].strip()
                 self.own.update({name} - self._seen - _words(assignment[3]))
+                self.defines |= not (_is_temporary(name) and name in self.own)
                 if directive == ".weakref":
                     self.values[name] = f"{directive} {self.values[name]}"
         elif directive == ".macro":
@@ -95,6 +108,7 @@ class Piece:
             self.own.update(set(names) - self._seen)
         elif directive in _DESCRIBING:
             self._describe(rest if directive != ".symver" else rest.partition(",")[0])
+            self.defines |= directive in (".comm", ".lcomm")
             if directive == ".symver":
                 self.versions.append((rest.partition(",")[0].strip(' "'), rest))
         elif directive == ".cfi_sections" or (directive == ".include" and self._inline):
@@ -194,6 +208,11 @@ class Assembly:
     def leaving_sections(self) -> frozenset[int]:
         """The functions whose assembly may come back to their section by its name."""
         return frozenset(f for piece, own in self._pieces if piece.leaves_section for f in own)
+
+    @cached_property
+    def unrepeatable(self) -> frozenset[int]:
+        """The functions whose assembly must be in the program once."""
+        return frozenset(f for piece, own in self._pieces[:-1] if not piece.may_repeat for f in own)
 
     def _private(self, piece: Piece) -> Iterator[str]:
         """The names that it defines, and that the join could not bind."""

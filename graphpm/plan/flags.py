@@ -7,9 +7,10 @@ LOCAL = 1 << 3
 DISCARDABLE = 1 << 4  # It may be dropped when nothing uses it.
 READABLE = 1 << 5  # A constant whose initializer passes may fold.
 BLOCK_ADDRESS = 1 << 6  # It takes the address of a block, or has such a block.
-LIBRARY_NAME = 1 << 7  # Passes may add calls to a function of this name.
+LIBRARY_NAME = 1 << 7  # Passes may add calls to that name, and it is not just declared for that.
 COROUTINE = 1 << 8  # And not yet split.
 NAMES_COMDAT = 1 << 9
+PRIVATE = 1 << 24
 
 # Of a program that is known by its summaries: `ProgramFlag` in regions/skeleton.h explains each.
 WAS_STATIC = 1 << 10
@@ -21,8 +22,3 @@ ONLY_LOADED = 1 << 15
 PLAIN_ALIAS = 1 << 16
 THROWS, READS, WRITES = 1 << 17, 1 << 18, 1 << 19
 NEVER_THROWS, NEVER_READS, NEVER_WRITES = 1 << 20, 1 << 21, 1 << 22
-
-# What a symbol is to one region: `RegionRole` in regions/region.h.
-DEFINES, EXPORTS, IMPORTS, DECLARES, NAMED_BY_ASSEMBLY, IN_SPREAD_SECTION = (
-    1 << n for n in range(6)
-)

@@ -28,6 +28,7 @@ class Importer:
         # Their assembly works only in their own object file.
         self._fixed = {*assembly.users, *(symbol for tie in assembly.ties for symbol in tie)}
         self._fixed &= {*assembly.users, *assembly.of_functions}
+        self._fixed |= assembly.unrepeatable
         # The inliner takes in a function's only call first, and then finds its caller too large.
         self._weights = weights = list(symbols.sizes)
         absorbed = set(symbols.having(bits.CALLED_ONCE | bits.INLINABLE))

@@ -23,11 +23,12 @@ _ONE_OBJECT = (
     *("llvm.experimental.stackmap", "llvm.experimental.patchpoint", "llvm.experimental.gc."),
     *("llvm.gcroot", "llvm.pseudo_probe_desc", "split-stack"),
 )
-# CFI, devirtualization and OpenMP's passes look at the whole program, and a profile has large
-# functions inlined that no region would import.
+# CFI, devirtualization, allocation tokens and OpenMP's passes look at the whole program, and a
+# profile has large functions inlined that no region would import.
 _WHOLE_PROGRAM = (
     *("llvm.type.", "llvm.public.type.test", "Virtual Function Elim", "Cross-DSO CFI"),
     *("cfi.functions", "openmp", "ProfileSummary", "CSProfileSummary"),
+    *("llvm.alloc.token", "sanitize_alloc_token"),
 )
 
 

@@ -15,8 +15,7 @@ from graphpm.plan.flags import (
 )
 from graphpm.plan.reach import reached
 from graphpm.plan.schedule import by_content
-from graphpm.plan.summary import key_of
-from graphpm.plan.symbols import Symbols
+from graphpm.plan.symbols import Symbols, key_of
 from graphpm.plan.units import Units
 
 # A shard is given the initializers of the constants that it names, and of those that they name,
@@ -48,7 +47,7 @@ class Walk:
 class Part:
     owned: list[int]
     readable: list[int]
-    visible: list[int]
+    visible: list[int]  # A pass that adds a call to `puts` must find the module's own `puts`.
     size: int
     remainder: bool = False
     walk: Walk | None = None
@@ -70,7 +69,7 @@ def for_splicing(
 ) -> Layout:
     """Shards own only function bodies, and all else stays in the parent. With `all_data`, a
     constant that holds plain data comes along however many copies that makes."""
-    visible = _library_lookalikes(symbols)
+    visible = symbols.having(LIBRARY_NAME)
     withheld = {s for s in _too_costly(symbols, groups) if symbols.refs[s] or not all_data}
     return Layout([_shard(symbols, group, visible, withheld) for group in groups])
 
@@ -79,7 +78,7 @@ def for_code(units: Units, groups: Sequence[list[int]], grain: int) -> Layout:
     """Data that no function is tied to gets shards of its own. The remainder is the last."""
     symbols = units.symbols
     weighed = ((g, symbols.size(g), key_of(symbols.stable_names[g[0]])) for g in units.data)
-    visible = _library_lookalikes(symbols)
+    visible = symbols.having(LIBRARY_NAME)
     withheld = {*_too_costly(symbols, groups), *symbols.assembly.users}
     chunks = [*groups, *map(sorted, by_content(weighed, grain))]
     shards = [_shard(symbols, chunk, visible, withheld) for chunk in chunks]
@@ -98,15 +97,6 @@ def _too_costly(symbols: Symbols, groups: Sequence[list[int]]) -> list[int]:
         for symbol in large.intersection(s for user in group for s in symbols.refs[user])
     )
     return [s for s, count in copies.items() if (count - 1) * symbols.sizes[s] > _MOST_COPIED]
-
-
-def _library_lookalikes(symbols: Symbols) -> list[int]:
-    """A pass that adds a call to `puts` must see it if the module has a `puts` of its own."""
-    return [
-        symbol
-        for symbol in symbols.having(LIBRARY_NAME)
-        if symbols.flags[symbol] & (DEFINED | VARIABLE)
-    ]
 
 
 def _shard(symbols: Symbols, owned: list[int], visible: list[int], withheld: Set[int]) -> Part:

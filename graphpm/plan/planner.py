@@ -191,7 +191,9 @@ def _do_over(goal: Goal, state: State, failure: str) -> Plan:
         if not state.was_split and goal.merge.choice == "regions":
             raise Error(f"--merge regions cannot work, because {cause}")
         why = f"it is done over, as in regions {cause}" if state.was_split else cause
-        return Plan(_load(goal, why), State(whole=why), undoes=True)
+        # Shards go through the same join, and could fail in the same way.
+        again = State(whole=why, unsplit=why * state.was_split)
+        return Plan(_load(goal, why), again, undoes=True)
     if state.unsplit or not (tasks := _reload(goal, state, state.whole)):
         raise Error(f"{goal.name}: {failure}")
     return Plan(tasks, State(unsplit=f"it is done over unsplit, as in shards {cause}"), undoes=True)

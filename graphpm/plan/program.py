@@ -10,8 +10,6 @@ from graphpm.plan.module import Outline
 from graphpm.plan.reach import reached
 from graphpm.plan.symbols import Symbols
 
-ID_MARK = ".graphpm.id."  # With 16 digits after it. The join takes both out of every name.
-
 
 @frozen
 class InputSummary:
@@ -32,9 +30,6 @@ class Program:
     origins: Sequence[int]  # The input with its definition, or -1.
     input_names: Sequence[str]  # What it is called there, if it was local.
     names: Sequence[str]  # What it is called in the regions.
-    decided: Sequence[int]  # These two are for the bridge: see its regions/program.h.
-    attributes: Sequence[Sequence[int]]
-    headers: tuple[bytes, bytes] = (b"", b"")  # For any other region, and for the remainder.
 
 
 def keeping_names(symbols: Symbols) -> list[int]:
@@ -46,7 +41,8 @@ def resolved(symbols: Symbols) -> tuple[Symbols, dict[int, int]]:
     """As regions see the symbols, with the target of each alias that is left out.
 
     A local alias is replaced by its target, as `globalopt` would. What is there only to be imported
-    does not count as defined. A variable that is only loaded from is a constant.
+    does not count as defined. A variable that is only loaded from is a constant, unless assembly
+    names it.
     """
     flags, refs, calls = list(symbols.flags), list(symbols.refs), list(symbols.calls)
     kept = set(keeping_names(symbols))
@@ -56,7 +52,7 @@ def resolved(symbols: Symbols) -> tuple[Symbols, dict[int, int]]:
     for symbol in (*targets, *symbols.having(bits.IMPORT_ONLY)):
         flags[symbol] &= ~bits.DEFINED
     for symbol in symbols.having(bits.ONLY_LOADED):
-        flags[symbol] |= bits.READABLE
+        flags[symbol] ^= bits.ONLY_LOADED if symbol in symbols.assembly.named else bits.READABLE
     for user, named in enumerate(refs if targets else ()):
         if aliases := targets.keys() & named:
             refs[user] = [targets.get(symbol, symbol) for symbol in named]

@@ -2,18 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Sequence, Set
-from itertools import chain, repeat
-from typing import NamedTuple
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
 
 from graphpm.frozen import frozen
 from graphpm.plan import flags as bits
 from graphpm.plan.imports import is_in_excerpt
-from graphpm.plan.program import Program, findings
+from graphpm.plan.program import Program
 from graphpm.plan.symbols import Symbols
 
 
 class InputPart(NamedTuple):
-    """What a region takes from one input. regions/region.h has this, and the next."""
+    """What a region takes from one input. `RegionInput` in regions/region.h has this."""
 
     id: int
     home: bool
@@ -21,48 +22,62 @@ class InputPart(NamedTuple):
     taken: list[str]
 
 
-RegionSymbol = tuple[str, int, int, int, Sequence[int]]
+class ViewContents(NamedTuple):
+    """The symbols of a region's view, in an order that no edit elsewhere changes."""
+
+    owned: list[int]
+    copies: list[int]
+    others: list[int]
+    is_remainder: bool
+
+
+class SharedRoles(NamedTuple):
+    """What symbols are to all the regions. `ViewsPlan` in regions/view.h has these."""
+
+    exported: list[int]
+    named_by_assembly: list[int]
+    in_spread_sections: list[int]
+    findings: dict[int, int]
 
 
 @frozen
 class Region:
-    """All that goes into a region, apart from its inputs' bitcode. Nothing in it is a position in
-    the program, so an edit elsewhere leaves it as it is."""
+    """All that goes into a region, apart from its view and its inputs' bitcode. Nothing in it is a
+    position in the program, so an edit elsewhere leaves it as it is."""
 
-    header: bytes
     preamble: str
     inputs: list[InputPart]
     digests: list[str]
-    symbols: list[RegionSymbol]
+    owned: list[str]
     aliases: list[tuple[str, str]]
+
+
+class Sources(NamedTuple):
+    """Where a region's bitcode is among the values that a task is given. Each place is that of a
+    value, and of an item in it if the value is a list."""
+
+    view: tuple[int, int]
+    inputs: list[tuple[int, int | None]]  # An input's envelope, or its summary with the excerpt.
+
+    def read(self, given: Sequence[Any]) -> list[bytes]:
+        """The view, and then the inputs."""
+        inputs = (
+            given[n].bitcode if at is None else given[n][at].summary.excerpt
+            for n, at in self.inputs
+        )
+        return [given[self.view[0]][self.view[1]].bitcode, *inputs]
 
 
 class Describer:
     """Makes a `Region` of a set of symbols."""
 
     def __init__(
-        self,
-        program: Program,
-        symbols: Symbols,
-        aliases: dict[int, int],
-        exported: Set[int],
-        loose: Sequence[int],
-        owned: Sequence[Set[int]],
+        self, program: Program, symbols: Symbols, aliases: dict[int, int], owned: Sequence[Set[int]]
     ) -> None:
         self._program, self._symbols, self._aliases = program, symbols, aliases
-        self._last, count = len(owned) - 1, len(symbols.names)
-        self._found = list(map(findings(symbols).get, range(count), repeat(0)))
-        self._as_foreign = [bits.DECLARES if own & bits.DEFINED else 0 for own in symbols.flags]
-        self._as_owned = [bits.DEFINES] * count
-        for symbol in exported:
-            self._as_owned[symbol] |= bits.EXPORTS
-        for role, having in (
-            (bits.NAMED_BY_ASSEMBLY, symbols.assembly.named),
-            (bits.IN_SPREAD_SECTION, loose),
-        ):
-            for symbol in having:
-                self._as_owned[symbol] |= role
-                self._as_foreign[symbol] |= role
+        self._last = len(owned) - 1
+        # A pass that adds a call to `puts` must find the program's own `puts`.
+        self._everywhere = set(symbols.having(bits.LIBRARY_NAME))
         # One region describes what is in a compile unit and in no symbol. The join takes macros
         # from only one object.
         homes = {program.origins[s]: self._last for s in symbols.having(bits.IMPORT_ONLY)}
@@ -91,33 +106,22 @@ class Describer:
         large = (s for s in imported if not is_in_excerpt(self._symbols, s))
         in_full = {*homes, *(program.origins[s] for s in chain(owned, large))}
         region = Region(
-            program.headers[number == self._last],
             self._symbols.assembly.preamble,
             list(parts.values()),
             [
                 program.inputs[n].digest if n in in_full else program.inputs[n].excerpt
                 for n in inputs
             ],
-            self._described(mentioned, owned, imported),
+            sorted(names[s] for s in owned),
             sorted((names[alias], names[self._aliases[alias]]) for alias in aliases),
         )
         return region, {n: n not in in_full for n in inputs}
 
-    def _described(
-        self, mentioned: Sequence[int], owned: Set[int], imported: Set[int]
-    ) -> list[RegionSymbol]:
-        program, found = self._program, self._found
-        names, decided, attributes = program.names, program.decided, program.attributes
-        as_owned, as_foreign = self._as_owned, self._as_foreign
-        return [
-            (names[s], as_owned[s], found[s], decided[s], ())
-            if s in owned
-            else (
-                names[s],
-                as_foreign[s] | bits.IMPORTS * (s in imported),
-                found[s],
-                decided[s],
-                attributes[s],
-            )
-            for s in mentioned
-        ]
+    def view(
+        self, number: int, owned: Set[int], imported: Set[int], foreign: Set[int]
+    ) -> ViewContents:
+        others = (self._everywhere | foreign) - owned - imported
+        in_order = partial(sorted, key=self._program.names.__getitem__)
+        return ViewContents(
+            in_order(owned), in_order(imported), in_order(others), number == self._last
+        )

@@ -1,22 +1,23 @@
 """The tasks of a link that has no merged module.
 
-    summarize-input 0 -\\                   /-> region 0 -\\
-    summarize-input 1 ---> merge-summaries --> region 1 ---> join
-    summarize-input 2 -/                   \\-> region 2 -/
+    summarize-input 0 -\\                                  /-> region 0 -\\
+    summarize-input 1 ---> merge-summaries -> extract-views --> region 1 ---> join
+    summarize-input 2 -/                                  \\-> region 2 -/
 
-The summaries are one plan, and the regions that are cut from them the next. A region reads what it
-needs straight from the inputs, or from the excerpts that come with their summaries.
+The summaries are one plan, and the regions that are cut from them the next. A region learns what
+each symbol is from its view. It reads bodies straight from the inputs, or from the excerpts that
+come with their summaries.
 """
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from graphpm.plan import flags as bits
 from graphpm.plan import limits, memory, regions, split_tasks, units
 from graphpm.plan.imports import Importer
-from graphpm.plan.program import Program, resolved
-from graphpm.plan.region_contents import Describer
-from graphpm.plan.state import JOB, Failure, Goal, Plan, State
+from graphpm.plan.program import Program, findings, resolved
+from graphpm.plan.region_contents import Describer, Region, SharedRoles, Sources, ViewContents
+from graphpm.plan.state import JOB, Failure, Goal, Merge, Plan, State
 from graphpm.plan.summary import Shard
 from graphpm.plan.symbols import Symbols
 from graphpm.plan.task import Task
@@ -24,6 +25,8 @@ from graphpm.plan.task import Task
 # Below this, in instructions, the whole merge is about as quick and gives lld's very code.
 _WORTH_REGIONS = 100_000
 _BATCH_BYTES = 1 << 18  # Smaller inputs are summarized several to a task.
+_VIEWS_IN_A_TASK = 16  # One takes less time than a task does to start.
+_Place = tuple[str, int | None]  # The key of a value, and a place in it if it is a list.
 _WORK, _RELEASE = Task("prepare-regions").key, Task("release-summaries").key
 
 
@@ -76,8 +79,9 @@ def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
     exported = set[int]().union(*foreign)
     # Passes and the code generator add calls to these by name, and assembly names those.
     exported.update(symbols.having(bits.LIBRARY_NAME, bits.WAS_STATIC), symbols.assembly.named)
+    roles = SharedRoles([*exported], [*symbols.assembly.named], found.loose, findings(symbols))
 
-    describe = Describer(program, symbols, aliases, exported, found.loose, owned)
+    describe = Describer(program, symbols, aliases, owned)
     shards = [_shard(goal.name, symbols, number, own) for number, own in enumerate(owned)]
     known, origins = goal.merge.summarized, program.origins
 
@@ -87,7 +91,10 @@ def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
 
     in_order = split_tasks.ranked(shards, goal.order or (edited_first if known else None))
     priorities = {n: -rank for rank, n in enumerate(in_order)}
-    tasks = []
+    views, view_of = _views(
+        roles, {n: describe.view(n, owned[n], imported[n], foreign[n]) for n in in_order}
+    )
+    tasks, planned = [], []
     for n, shard in enumerate(shards):
         region, inputs = describe(n, owned[n], imported[n], foreign[n])
         size = shard.size + symbols.size(imported[n])
@@ -98,12 +105,14 @@ def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
             state.summaries[i] if small else (goal.merge.key(i), None)
             for i, small in inputs.items()
         ]
-        slots = {key: slot for slot, key in enumerate(dict(read))}
+        planned.append((region, view_of[n], read))
+        slots: dict[str, int] = {}
+        sources = _sources(view_of[n], read, slots)
         tasks.append(
             Task(
                 "region",
                 n,
-                (n, region, [(slots[key], place) for key, place in read]),
+                (n, region, sources),
                 (_WORK, *slots),
                 site="anywhere",
                 priority=priorities[n],
@@ -124,7 +133,44 @@ def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
         dead=tuple(name.removeprefix("\x01") for name in locals_),  # If nothing uses them any more.
         was_split=True,
     )
-    return Plan((prepare, *tasks, Task("release-summaries", priority=1)), then)
+    release = Task("release-summaries", after=tuple(task.key for task in views), priority=1)
+    audit = [_audit(goal.merge, program, [*aliases], planned)] if goal.compares else []
+    return Plan((prepare, *views, release, *tasks, *audit), then)
+
+
+def _views(
+    roles: SharedRoles, contents: dict[int, ViewContents]
+) -> tuple[list[Task], dict[int, tuple[str, int]]]:
+    """A chain of tasks that cuts the views in the order given, and where each region's then is."""
+    tasks, places, numbers = [Task("begin-views", None, (roles,), priority=2)], {}, [*contents]
+    for first in range(0, len(numbers), _VIEWS_IN_A_TASK):
+        batch = numbers[first : first + _VIEWS_IN_A_TASK]
+        arguments, after = ([contents[n] for n in batch],), (tasks[-1].key,)
+        tasks.append(Task("extract-views", first, arguments, after=after, priority=1))
+        places |= {n: (tasks[-1].key, place) for place, n in enumerate(batch)}
+    return tasks, places
+
+
+def _sources(view: tuple[str, int], inputs: Sequence[_Place], slots: dict[str, int]) -> Sources:
+    """Adds to `slots`, which numbers the values that a task is to be given."""
+
+    def slot(key: str) -> int:
+        return slots.setdefault(key, len(slots))
+
+    return Sources((slot(view[0]), view[1]), [(slot(key), place) for key, place in inputs])
+
+
+def _audit(
+    merge: Merge,
+    program: Program,
+    aliases: list[int],
+    planned: Sequence[tuple[Region, tuple[str, int], Sequence[_Place]]],
+) -> Task:
+    slots = {merge.key(number): number for number in range(len(merge.sizes))}
+    regions = [(region, _sources(view, inputs, slots)) for region, view, inputs in planned]
+    arguments = *merge.arguments, (program.symbols.names, program.names, aliases), regions
+    needed = memory.of_module(sum(merge.sizes)).likely
+    return Task("audit-cut", None, arguments, (JOB, _WORK, *slots), site="anywhere", memory=needed)
 
 
 def _shard(module: str, symbols: Symbols, number: int, owned: Set[int]) -> Shard:

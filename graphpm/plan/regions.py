@@ -15,8 +15,7 @@ from collections.abc import Sequence
 from graphpm.plan import flags as bits
 from graphpm.plan.program import Program
 from graphpm.plan.schedule import by_content
-from graphpm.plan.summary import key_of
-from graphpm.plan.symbols import Symbols
+from graphpm.plan.symbols import Symbols, key_of
 from graphpm.plan.units import Units
 
 DEFAULT_GRAIN = 4000  # Instructions. What belongs together may come to three times as much.

@@ -37,6 +37,7 @@ class Merge:
     may_part: bool = False  # The link can take several objects, if the inputs cannot share one.
     digests: tuple[str, ...] = ()  # Of the inputs, if there is a cache.
     summarized: frozenset[int] = frozenset()  # Those whose summaries the cache is likely to have.
+    unsplit: bool = False  # lld has failed to link the code that a split has made.
 
     @staticmethod
     def key(number: int) -> str:

@@ -1,13 +1,12 @@
 """What a schedule is given: a stage, and a summary of the module as it is by then."""
 
-import hashlib
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from graphpm.frozen import frozen
 from graphpm.plan.flags import DEFINED, FUNCTION
 from graphpm.plan.module import ModuleSummary
-from graphpm.plan.symbols import Symbols
+from graphpm.plan.symbols import Symbols, key_of
 from graphpm.plan.units import Units
 
 
@@ -60,11 +59,6 @@ class Unit:
         """A hash that no edit elsewhere in the module changes. Groups that are cut by it stay the
         same across edits, so the cache can reuse them."""
         return key_of(self._name)
-
-
-def key_of(stable_name: str) -> int:
-    name = stable_name.encode(errors="surrogateescape")
-    return int.from_bytes(hashlib.blake2b(name, digest_size=8).digest())
 
 
 @frozen

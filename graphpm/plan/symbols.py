@@ -1,5 +1,6 @@
 """A module's summary as plain Python data, so that schedules are testable without LLVM."""
 
+import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,11 +10,17 @@ from itertools import chain
 
 from graphpm.frozen import frozen
 from graphpm.plan.assembly import Assembly
-from graphpm.plan.flags import FUNCTION, LOCAL, NAMES_COMDAT
+from graphpm.plan.flags import FUNCTION, LOCAL, NAMES_COMDAT, PRIVATE
 from graphpm.plan.reach import components
 
+ID_MARK = ".graphpm.id."  # With 16 digits after it: see `IdMark` in shards/shard.h.
 _COUNTER = re.compile(r"\.\d+(?:\.\d+)*$")
 _ELEMENTS_PER_INSTRUCTION = 16  # Data is that much cheaper to emit than code is to compile.
+
+
+def key_of(stable_name: str) -> int:
+    name = stable_name.encode(errors="surrogateescape")
+    return int.from_bytes(hashlib.blake2b(name, digest_size=8).digest())
 
 
 @frozen
@@ -76,25 +83,17 @@ class Symbols:
         is named for its content, and only what still clashes is counted, among its namesakes.
         """
         names = list(self.names)
-        renamed = {}
         kept = {*self.assembly.named, *self.having(NAMES_COMDAT)}
+        counts: dict[str, int] = defaultdict(int)
         for symbol in self.having(LOCAL):
             name = names[symbol]
             stem = _COUNTER.sub("", name)
             # An assembler never puts a name that starts with .L in an object's symbol table.
             hidden = stem.startswith((".L", "\x01"))
-            plain = stem == name and stem != ".str" and not hidden
+            plain = stem == name and not (hidden or self.flags[symbol] & PRIVATE)
             if name and (plain or symbol in kept):
                 continue
             stem = f"local{stem.lstrip(chr(1))}" if hidden or not stem else stem
-            digest = self.digests[symbol]
-            renamed[symbol] = f"{stem}.{digest:016x}" if digest else stem
-        taken = {name for symbol, name in enumerate(names) if symbol not in renamed}
-        counts: dict[str, int] = defaultdict(int)
-        for symbol, stem in renamed.items():
-            while True:
-                counts[stem] += 1
-                names[symbol] = f"{stem}.{counts[stem]}"
-                if names[symbol] not in taken:
-                    break
+            counts[alike := f"{stem} {self.digests[symbol]}"] += 1
+            names[symbol] = f"{stem}{ID_MARK}{key_of(f'{alike} {counts[alike]}'):016x}"
         return names

@@ -52,6 +52,7 @@ class Job:
         """What a plan needs to know of it. `numbering` is set under a bisection."""
         recipe, given = self.recipe, dict(self.recipe.llvm_options)
         reporting = recipe.reporting_option
+        unsplit = f"-{reporting} reports on the whole module" if reporting else ""
         incomparable = "its passes would get other numbers" if numbering else ""
         policy = next((one.name for one in recipe.python_passes if one.is_policy), None)
         return Goal(
@@ -62,7 +63,7 @@ class Job:
             grain=self.grain,
             order=order,
             repeatable=self.repeatable,
-            unsplit=f"-{reporting} reports on the whole module" if reporting else "",
+            unsplit=merge.why if merge and merge.unsplit else unsplit,
             inlines_whole=f"the inlining policy '{policy}' sees the whole module" if policy else "",
             one_object=self._one_object,
             real_names=not options.NEED_NAMES.isdisjoint(given),

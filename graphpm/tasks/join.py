@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 
 from graphpm.llvm import _native
-from graphpm.plan.program import ID_MARK
 from graphpm.plan.state import Failure
+from graphpm.plan.symbols import ID_MARK
 from graphpm.tasks import audit
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.log import Log, TaskResult
@@ -36,7 +36,7 @@ def join(
         except _native.LLVMError as problem:
             return log.done(None, summary=Failure(str(problem)))
     dwo = {name: data for code in codes for name, data in code.dwo.items()}
-    output = Output(work.optimizer_target.triple, data, dwo, ir, reusable=bool(work.cache))
+    output = Output(work.optimizer_target.triple, data, dwo, ir, True, reusable=bool(work.cache))
     said = [text for code in codes for text in code.warnings]
     real_names = dict(renamed if said else ())
     warnings = [_with_real_names(text, real_names) for text in said]

@@ -34,8 +34,11 @@ KINDS = {
     "summarize-input": "skeletons.summarize",
     "merge-summaries": "skeletons.merge_summaries",
     "prepare-regions": "regions.prepare",
+    "begin-views": "views.begin",
+    "extract-views": "views.extract",
+    "release-summaries": "views.release",
     "region": "regions.compile_",
-    "release-summaries": "skeletons.release",
+    "audit-cut": "cut_audit.audit",
     # Building again, unsplit.
     "checkpoint": "whole.checkpoint",
     "restore": "whole.restore",

@@ -16,9 +16,8 @@ from graphpm.graph.stages import CODEGEN, derive_stages
 from graphpm.llvm import _native
 from graphpm.observe.watcher import this_task
 from graphpm.pipeline.identity import digest
-from graphpm.plan.flags import DEFINES
 from graphpm.plan.module import Outline
-from graphpm.plan.region_contents import Region
+from graphpm.plan.region_contents import Region, Sources
 from graphpm.plan.state import CodeSummary
 from graphpm.serialization.packing import encode
 from graphpm.tasks import merge, misses, shards, whole
@@ -52,17 +51,15 @@ def compile_(
     context: TaskContext,
     number: int,
     region: Region,
-    places: Sequence[tuple[int, int | None]],
+    sources: Sources,
     work: ShardWork,
     *given: Any,
 ) -> TaskResult[Code]:
-    """`places` finds each input among what is `given`: its envelope, or its summary in a list."""
-    log = Log(context.module)
-    inputs = [given[n].bitcode if at is None else given[n][at].summary.excerpt for n, at in places]
-    assembled = cache(lambda: _assemble(work, region, inputs, log, number))
+    log, bitcode = Log(context.module), sources.read(given)
+    assembled = cache(lambda: assemble(work, region, bitcode, log, number))
     try:
         if work.cache:
-            done = _recalled(work, region, assembled, log, number)
+            done = _recalled(work, region, bitcode[0], assembled, log, number)
         else:
             done = _compile(work, region, assembled(), number, context.module)
     except Crash:
@@ -75,10 +72,11 @@ def compile_(
     return replace(done, value=code, spans=[*log.spans, *done.spans], warnings=[], summary=summary)
 
 
-def _assemble(
-    work: ShardWork, region: Region, inputs: Sequence[bytes], log: Log, number: int
+def assemble(
+    work: ShardWork, region: Region, bitcode: Sequence[bytes], log: Log, number: int
 ) -> _Assembled:
-    plan = region.header, region.preamble, inputs, region.inputs, region.symbols, region.aliases
+    view, *inputs = bitcode
+    plan = view, region.preamble, inputs, region.inputs, region.aliases
     with log.span("assemble", "merge", shard=number, modules=len(inputs)):
         try:
             return _native.assemble_region(*plan, work.recipe.library_options)
@@ -87,17 +85,22 @@ def _assemble(
 
 
 def _recalled(
-    work: ShardWork, region: Region, assembled: Callable[[], _Assembled], log: Log, number: int
+    work: ShardWork,
+    region: Region,
+    view: bytes,
+    assembled: Callable[[], _Assembled],
+    log: Log,
+    number: int,
 ) -> TaskResult[Code]:
     assert work.cache
     with log.span("look up", "cache", shard=number):
-        planned = digest(encode([*vars(region).values()]))
+        planned = digest(view, encode([*vars(region).values()]))
         known = None if work.audit else work.cache.read_note(planned)
     if not known:
         module, nodes, checksums = assembled()
         with log.span("digest", "cache", shard=number):
             bitcode = _swapped(module.bitcode(), [text.encode() for text in checksums], _texts)
-            known = digest(bitcode, encode([nodes, region.symbols])), checksums
+            known = digest(bitcode, encode(nodes)), checksums
             work.cache.write_note(planned, known)
     key, sums = known[0], [bytes.fromhex(text) for text in known[1]]
 
@@ -140,8 +143,7 @@ def _compile(
     assert work.code_target
     (module, nodes, _), log = assembled, Log(name)
     if work.cache:
-        owned = {name for name, role, *_ in region.symbols if role & DEFINES}
-        misses.explain(work.cache, module, owned, "region", log, number)
+        misses.explain(work.cache, module, {*region.owned}, "region", log, number)
     if work.recipe.verifies:
         with log.span("verify", "verify", shard=number):
             module.verify_input()
@@ -161,6 +163,6 @@ def _compile(
         log.run(host, stage, shard=number)
     with log.span("seal", "split", shard=number):
         module.unload_pipeline()
-        exports = _native.seal_region(module, region.symbols, work.code_target.relocation == "pic")
+        exports = _native.seal_region(module, work.code_target.relocation == "pic")
     done = shards.emit(work, work.code_target, module, log, number, exports, forbidden=())
     return replace(done, value=replace(done.value, nodes=nodes))

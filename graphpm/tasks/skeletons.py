@@ -6,16 +6,19 @@ An input's summary is its skeleton, which regions/skeleton.h describes, with a f
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from graphpm.errors import Error
 from graphpm.llvm import _native
+from graphpm.passes import facts
+from graphpm.passes.tree import leaves
+from graphpm.pipeline.expansion import expand
 from graphpm.pipeline.identity import digest
 from graphpm.plan import imports
 from graphpm.plan.module import Outline
 from graphpm.plan.program import InputSummary, Program, keeping_names
 from graphpm.plan.state import Failure
-from graphpm.plan.summary import key_of
+from graphpm.plan.symbols import key_of
 from graphpm.serialization.envelope import Envelope
 from graphpm.tasks import merge
 from graphpm.tasks.caching import reads_files
@@ -24,6 +27,7 @@ from graphpm.tasks.job import Job
 from graphpm.tasks.log import Log, TaskResult
 from graphpm.tasks.merge import MergeSettings, Resolutions
 from graphpm.tasks.summaries import outline_of, symbols_from
+from graphpm.tasks.views import MergedSummaries
 
 
 class Summary(NamedTuple):
@@ -53,11 +57,6 @@ class Summarized(NamedTuple):
     @property
     def nbytes(self) -> int:
         return len(self.summary.skeleton) + len(self.summary.excerpt)
-
-
-class _Merged(NamedTuple):
-    module: _native.IRModule
-    names: Sequence[str]
 
 
 def in_cache(job: Job, digests: Sequence[str]) -> frozenset[int]:
@@ -96,8 +95,8 @@ def _summary_of(envelope: Envelope, number: int) -> Summary:
     except _native.LLVMError as problem:  # If it is damaged, the whole merge says so.
         return Summary(b"", b"", b"", "", (), (), False, True, False, (), str(problem))
     outline = outline_of(made.outline)
-    facts = outline.features, outline.attributes, outline.debug_info, outline.plain_dwarf
-    rest = made.source, *facts, made.has_macros, sorted(private)
+    about = outline.features, outline.attributes, outline.debug_info, outline.plain_dwarf
+    rest = made.source, *about, made.has_macros, sorted(private)
     return Summary(made.bitcode, made.names, made.excerpt, *rest)
 
 
@@ -116,20 +115,21 @@ def merge_summaries(
     try:
         module = merge.linked(job.recipe, skeletons, resolutions, how, log)
         with log.span("describe", "merge"):
-            program = _program(module, inputs, how)
+            program = _program(job, module, inputs, how)
     except Error as problem:
         return log.done(None, summary=Failure(str(problem).removeprefix(f"{log.module}: ")))
-    context.keep(_Merged(module, program.names))
+    context.keep(MergedSummaries(module, program.names))
     return log.done(None, summary=program)
 
 
-def release(context: TaskContext) -> TaskResult["_native._JoinPlan"]:
-    """Works out the plan for the join, while the regions run."""
-    kept, log = context.open()
-    with log.span("describe", "split"):
-        plan = _native.join_plan_of_regions(*cast(_Merged, kept))
-    context.free(log)
-    return log.done(plan)
+def anticipated(job: Job, triple: str) -> tuple[bool, bool, bool]:
+    """What the pipeline does that the summaries can do for it: `Anticipated` in program.h."""
+    passes = {leaf.item.name for leaf in leaves(expand(job.recipe, job.optimizer_target(triple)))}
+    return (
+        not passes.isdisjoint(facts.DROP_DEAD_CODE),
+        not passes.isdisjoint(facts.OPTIMIZE_GLOBALS),
+        not passes.isdisjoint(facts.INFER_ATTRIBUTES),
+    )
 
 
 def _obstacle(inputs: Sequence[Summarized]) -> str:
@@ -143,9 +143,11 @@ def _obstacle(inputs: Sequence[Summarized]) -> str:
     return ""
 
 
-def _program(module: _native.IRModule, inputs: Sequence[Summarized], how: MergeSettings) -> Program:
+def _program(
+    job: Job, module: _native.IRModule, inputs: Sequence[Summarized], how: MergeSettings
+) -> Program:
     _native.number_statics(module, [one.summary.names for one in inputs])
-    described = _native.describe_program(module)
+    described = _native.describe_program(module, anticipated(job, inputs[0].triple))
     symbols, origins, own_names = (
         symbols_from(described.symbols),
         described.inputs,
@@ -176,7 +178,4 @@ def _program(module: _native.IRModule, inputs: Sequence[Summarized], how: MergeS
         origins,
         own_names,
         names,
-        described.decided,
-        described.attributes,
-        (_native.region_header(module, [], False), _native.region_header(module, names, True)),
     )

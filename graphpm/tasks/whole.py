@@ -31,6 +31,7 @@ class Output:
     data: bytes
     dwo: dict[str, bytes] = field(default_factory=dict)  # Split DWARF, by the files' names.
     ir: bytes = b""  # See `Job.keep_ir`.
+    was_split: bool = False  # It may have kept something that the whole module would not have.
     reusable: bool = True
 
     @property
@@ -38,7 +39,9 @@ class Output:
         return len(self.data)
 
     def to_plain(self) -> Any:
-        return (self.triple, self.data, self.dwo, self.ir) if self.reusable else None
+        return (
+            (self.triple, self.data, self.dwo, self.ir, self.was_split) if self.reusable else None
+        )
 
     @classmethod
     def from_plain(cls, plain: Any) -> Self:
@@ -157,7 +160,9 @@ def _output(loaded: LoadedModule, log: Log, reason: str) -> Output:
         target = job.code_target(module.outline())
         ir = module.bitcode() if job.keep_ir else b""
         code, dwo = log.emit(module, target, assembly=job.emit == "asm", whole=reason)
-        return Output(loaded.triple, code, {target.dwo: dwo} if dwo else {}, ir, reusable)
+        return Output(
+            loaded.triple, code, {target.dwo: dwo} if dwo else {}, ir, loaded.spliced, reusable
+        )
     with log.span("write", "io"):
         if job.emit == "merge":
             data = _for_merge(module.merge_bitcode())

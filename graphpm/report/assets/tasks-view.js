@@ -24,6 +24,9 @@ const STEPS = {
   "summarize-input": ["split", "summarizes some of the inputs"],
   "merge-summaries": ["split", "resolves the program on the summaries"],
   "prepare-regions": ["split", "works out what the regions share"],
+  "begin-views": ["split", "adds what has been found to the merged summaries"],
+  "extract-views": ["split", "cuts some regions' views of the program"],
+  "audit-cut": ["split", "compares the views with the merged module"],
   region: ["codegen", "takes a region through the whole pipeline to an object"],
   "release-summaries": ["split", "plans the join"],
 };

@@ -77,10 +77,8 @@ struct Address {
   const Relocation *By = nullptr;
   int64_t Addend = 0;
 
-  /// Whether it is of code that the linker is to leave out.
-  bool isDead() const {
-    return By && By->To->Home && (By->To->Home->Header.sh_flags & ELF::SHF_EXCLUDE);
-  }
+  /// Whether it is of code that the join leaves out.
+  bool isDead() const { return By && By->To->Home && By->To->Home->Dead; }
 };
 
 class DebugInfo {

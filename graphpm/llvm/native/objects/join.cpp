@@ -1,10 +1,12 @@
 #include "objects/join.h"
 
 #include "dwarf/merge.h"
+#include "objects/dead_code.h"
 #include "objects/names.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Object/ELF.h"
 #include "llvm/Support/LEB128.h"
 
@@ -80,10 +82,12 @@ public:
     }
     for (Symbol *Each : Needed)
       Each->Dropped = false;
-    exclude(Dead);
+    findDeadCode(Dead);
     numberExceptionTables();
     if (!Marks.empty())
       dwarf::merge(Out, Marks, [&](StringRef Name) { return definition(Name); });
+    elf::removeDeadSections(Out);
+    checkNamesakes();
     return std::move(Out);
   }
 
@@ -117,7 +121,7 @@ private:
         if (Header.sh_flags)
           Declared.try_emplace(Name, &Header);
         if (!Function.empty() && (Header.sh_flags & SHF_EXECINSTR))
-          Loose.emplace_back(Ranks.lookup(Function), &Part, Index);
+          Loose.emplace_back(rankOfSymbol(Function), &Part, Index);
       }
     stable_sort(Loose, less_first());
     for (auto [Rank, Part, Index] : Loose)
@@ -132,13 +136,14 @@ private:
       if (Header.sh_type != SHT_GROUP)
         continue;
       auto Words = check(Part.File.template getSectionContentsAsArray<Elf_Word>(Header));
-      Part.Places[Index] = placeGroup(Part, Header, Words[0] & GRP_COMDAT);
+      Part.Places[Index] = placeGroup(Part, Header, Words);
       for (uint32_t Member : Words.drop_front())
         GroupOf[Member] = Part.Places[Index];
     }
     std::vector<uint32_t> BySymbol(Part.Headers.size());
     for (const Elf_Sym &Entry : Part.Entries)
-      if (uint32_t &Least = BySymbol[Part.sectionOf(Entry)], Own = rankOf(Part.name(Entry)); Own)
+      if (uint32_t &Least = BySymbol[Part.sectionOf(Entry)], Own = rankOfSymbol(Part.name(Entry));
+          Own)
         Least = Least ? std::min(Least, Own) : Own;
     uint32_t Rank = FirstRank - 1;
     for (auto [Index, Header] : enumerate(Part.Headers)) {
@@ -146,36 +151,60 @@ private:
               {SHT_NULL, SHT_GROUP, SHT_SYMTAB, SHT_SYMTAB_SHNDX, SHT_STRTAB, SHT_REL, SHT_RELA},
               Header.sh_type))
         continue;
-      uint32_t ByName = rankByName(Part.name(Header));
-      Rank = BySymbol[Index] ? BySymbol[Index] : ByName ? ByName : Rank;
+      // One with no symbol, such as a jump table, stays behind the section that LLVM wrote before
+      // it.
+      StringRef Name = Part.name(Header);
+      uint32_t ByMark = rankOfMark(Name);
+      Rank = BySymbol[Index] ? BySymbol[Index] : ByMark ? ByMark : Rank;
       Place &Placed = Part.Places[Index];
       if (Placed.In)
         continue;
-      bool Early = Part.name(Header) == ".text" && !Header.sh_size;
-      Placed = place(Part, Header, GroupOf[Index], Namesakes[Part.name(Header)] == 1,
+      bool Early = Name == ".text" && !Header.sh_size;
+      bool OfOneSymbol = ByMark && !Name.contains(SectionMark);
+      Placed = place(Part, Header, GroupOf[Index], Namesakes[Name] == 1 && !OfOneSymbol,
                      Early ? FirstRank - 1 : Rank);
-      if (ByName == Rank && Plan.Droppable[Rank - FirstRank] && Placed.In && !Placed.Offset &&
-          !Placed.Repeated && !(Header.sh_flags & SHF_MERGE))
-        Droppable[Placed.In] = Rank;
-      else
-        Droppable.erase(Placed.In);
+      if (OfOneSymbol && isDroppable(ByMark) && !(Header.sh_flags & SHF_MERGE))
+        Droppable.insert(Placed.In);
     }
     for (auto [Header, Placed] : zip(Part.Headers, Part.Places))
       if (Placed.In && !Placed.Repeated && (Header.sh_flags & SHF_LINK_ORDER))
         Placed.In->Linked = Part.Places[Header.sh_link].In;
   }
 
-  /// Code generation adds some comdats to every object, such as the personality's pointer.
-  Place placeGroup(Shard &Part, const Elf_Shdr &Header, bool IsComdat) {
+  /// Parts of one group add up, as the entries that two functions' assembly puts there must.
+  Place placeGroup(Shard &Part, const Elf_Shdr &Header, ArrayRef<Elf_Word> Words) {
     const Elf_Sym &Key = Part.Entries[Header.sh_info];
     StringRef Name = Key.st_name ? Part.name(Key) : Part.name(Part.Headers[Part.sectionOf(Key)]);
-    if (Section *Known = IsComdat ? Comdats.lookup(Name) : nullptr)
-      return {Known, 0, /*Repeated=*/true};
-    Section &Group = add(Header, ".group");
-    elf::append(Group.Data, Elf_Word(IsComdat ? GRP_COMDAT : 0));
-    if (IsComdat)
-      Comdats[Name] = &Group;
-    return {&Group};
+    Section *&Known = Groups[Name];
+    if (Known && Known->Data != toStringRef(ArrayRef((const uint8_t *)Words.data(), 4)))
+      throw Failure("the group '" + Name + "' is a comdat in only some shards");
+    if (Known)
+      return {Known, 0, isRepeated(Part, Key, Words.drop_front())};
+    Known = &add(Header, ".group");
+    elf::append(Known->Data, Words[0]);
+    return {Known};
+  }
+
+  /// Code generation adds two kinds of comdat to every object that needs them: DWARF's type units,
+  /// and weak symbols of its own, such as the personality's pointer.
+  bool isRepeated(Shard &Part, const Elf_Sym &Key, ArrayRef<Elf_Word> Members) const {
+    auto IsTypeUnit = [&](uint32_t Index) {
+      const Elf_Shdr &Member = Part.Headers[Index];
+      return Member.sh_type == SHT_REL || Member.sh_type == SHT_RELA ||
+             Part.name(Member) == ".debug_info" || Part.name(Member) == ".debug_types";
+    };
+    bool DefinesKey = Key.getBinding() != STB_LOCAL && is_contained(Members, Part.sectionOf(Key));
+    return (DefinesKey && Globals.contains(Part.name(Key))) || all_of(Members, IsTypeUnit);
+  }
+
+  /// Whether the contents of two such sections may simply follow one another.
+  bool canFollow(const Elf_Shdr &Header) const {
+    bool Unwinds = Out.Header.e_machine == EM_X86_64 && Header.sh_type == SHT_X86_64_UNWIND;
+    return !(Header.sh_flags & SHF_COMPRESSED) &&
+           (Unwinds ||
+            is_contained({SHT_PROGBITS, SHT_NOBITS, SHT_NOTE, SHT_INIT_ARRAY, SHT_FINI_ARRAY,
+                          SHT_PREINIT_ARRAY, SHT_LLVM_ADDRSIG, SHT_LLVM_CALL_GRAPH_PROFILE},
+                         Header.sh_type));
   }
 
   Place place(Shard &Part, const Elf_Shdr &Given, Place Group, bool OnlyOneOfItsName,
@@ -191,7 +220,10 @@ private:
       Data = toStringRef(check(Part.File.getSectionContents(Given)));
     if (Group.Repeated) {
       auto Twin = find_if(Group.In->Members, [&](Section *Kept) { return Kept->Name == Name; });
-      return {Twin == Group.In->Members.end() ? nullptr : *Twin, 0, /*Repeated=*/true};
+      bool IsTypeUnit = !(Header.sh_flags & SHF_ALLOC); // Its offsets differ from shard to shard.
+      if (Twin == Group.In->Members.end() || (!IsTypeUnit && (*Twin)->Data != Data))
+        throw Failure("two shards disagree about the comdat section " + Name);
+      return {*Twin, 0, /*Repeated=*/true};
     }
 
     Section *Alone = nullptr;
@@ -201,12 +233,14 @@ private:
     bool Shares = OnlyOneOfItsName && !Shrinks && !(Header.sh_flags & (SHF_GROUP | SHF_LINK_ORDER));
     Section *&Into =
         Shares ? Shared[{Name, Header.sh_type, Header.sh_flags, Header.sh_entsize}] : Alone;
-    // These describe the whole object. Attributes have a header, so one cannot follow another.
-    bool Attributes = Header.sh_type == SHT_RISCV_ATTRIBUTES || Header.sh_type == SHT_GNU_SFRAME;
-    if (Into && (Attributes || Header.sh_type == SHT_NOTE) && Header.sh_type != SHT_GNU_SFRAME &&
-        Into->Data == Data)
+    // Code generation writes these into every object, to describe the whole of it.
+    bool Attributes = Header.sh_type == SHT_RISCV_ATTRIBUTES; // AArch64's have the same number.
+    if (Into && (Attributes || Name == ".note.gnu.property") && Into->Data == Data)
       return {Into, 0, /*Repeated=*/true};
-    if (!Into || Attributes) {
+    bool HasHeader = Attributes || Header.sh_type == SHT_GNU_SFRAME; // The linker combines them.
+    if (Into && !HasHeader && !canFollow(Header))
+      throw Failure("several shards add to " + Name + ", a section of an unknown type");
+    if (!Into || HasHeader) {
       Into = &add(Header, Name);
       Into->Rank = Rank;
       if ((Into->Group = Group.In))
@@ -231,13 +265,19 @@ private:
     return New;
   }
 
-  void exclude(const std::vector<std::string> &Dead) {
+  bool isDroppable(uint32_t Rank) const { return Rank && Plan.Droppable[Rank - FirstRank]; }
+
+  void findDeadCode(const std::vector<std::string> &Suspects) {
+    for (Symbol *Each : DroppableSymbols)
+      if (Section *Home = Each->Home; !(Home->Header.sh_flags & SHF_MERGE) &&
+                                      !Each->Entry.st_value &&
+                                      Each->Entry.st_size == Home->Header.sh_size)
+        Droppable.insert(Home);
     std::vector<Section *> Homes;
-    for (const std::string &Name : Dead)
-      if (Symbol *Each = Locals.lookup(Name); Each && Droppable.contains(Each->Home))
+    for (const std::string &Name : Suspects)
+      if (Symbol *Each = Locals.lookup(Name))
         Homes.push_back(Each->Home);
-    if (!Homes.empty())
-      elf::exclude(Out, Homes, Droppable);
+    elf::markDeadSections(Out, Homes, Droppable);
   }
 
   // Symbols.
@@ -246,13 +286,22 @@ private:
   void numberExceptionTables() {
     constexpr StringLiteral Stem = "GCC_except_table";
     sort(Functions, less_first());
-    erase_if(Functions, [](auto &Each) { return Each.second->Header.sh_flags & SHF_EXCLUDE; });
+    erase_if(Functions, [](auto &Each) { return Each.second->Dead; });
     for (Symbol &Each : Out.Symbols)
       if (Each.Home && StringRef(Each.Name).starts_with(Stem) && !Functions.empty() &&
           StringRef(Each.Home->Name).starts_with(".gcc_except_table.")) {
         auto Own = partition_point(Functions, [&](auto &F) { return F.first < Each.Home->Rank; });
         Each.Name = (Stem + Twine(Own - Functions.begin())).str();
       }
+  }
+
+  /// In one object, the code generator's calls to `memcpy` would bind to a static of that name.
+  void checkNamesakes() const {
+    for (const Symbol &Each : Out.Symbols)
+      if (Symbol *Outside =
+              Each.isLocal() && Each.Home && !Each.Dropped ? Globals.lookup(Each.Name) : nullptr;
+          Outside && !Outside->Dropped)
+        throw Failure("'" + Each.Name + "' is both a local and a global symbol");
   }
 
   Symbol *definition(StringRef Name) const {
@@ -278,15 +327,18 @@ private:
                  Same && !Same->Home && Same->Entry.st_value == Entry.st_value) {
         Result = {Same};
       } else if (Entry.getType() != STT_FILE || Files.try_emplace(Name).second) {
-        auto Real = Local ? Renamed.find(Name) : Renamed.end();
-        Symbol &New = Out.Symbols.emplace_back(Symbol{
-            widened(Entry), Real == Renamed.end() ? withoutIds(Name) : Real->second, Placed.In});
+        Symbol &New =
+            Out.Symbols.emplace_back(Symbol{widened(Entry), realSymbolName(Name), Placed.In});
         New.Entry.st_value += Placed.Offset;
         if (Entry.getType() != STT_FILE && (!Index || Placed.In->Header.sh_type != SHT_GROUP))
-          (Local ? Locals : Globals).try_emplace(Name, &New);
-        New.Dropped = Real != Renamed.end() && Name != New.Name && needsNoSymbol(New);
-        if (uint32_t Rank = rankOf(Name); Rank && Entry.getType() == STT_FUNC && Placed.In)
+          if (!(Local ? Locals : Globals).try_emplace(Name, &New).second && !Placed.Repeated)
+            Ambiguous.insert(Name);
+        New.Dropped = Local && Name != New.Name && needsNoSymbol(New);
+        uint32_t Rank = Placed.In ? rankOfSymbol(Part.name(Entry)) : 0;
+        if (Rank && Entry.getType() == STT_FUNC)
           Functions.emplace_back(Rank, Placed.In);
+        if (isDroppable(Rank))
+          DroppableSymbols.push_back(&New);
         Result = {&New};
       }
     }
@@ -320,11 +372,15 @@ private:
       std::string Name = unmarked(Part.name(Entry));
       Symbol *Global = Globals.lookup(Name);
       if (Symbol *Local = Global ? nullptr : Locals.lookup(Name)) {
+        if (Ambiguous.contains(Name))
+          throw Failure("two shards define the local '" + Name + "', and a third refers to it");
         if (!Part.name(Entry).contains(DirectMark)) // It is assembly's, and IR has declared it.
           mention(Local->Entry, Entry);
         Result = {Local};
       } else if (Global && Global->Home && Part.name(Entry).contains(DirectMark)) {
         Result = localAlias(*Global);
+      } else if (!Global && Part.name(Entry).starts_with(DirectMark)) {
+        throw Failure("no shard defines '" + Name + "'");
       } else if (Section *Namesake = Global ? nullptr : FirstOfName.lookup(Name)) {
         Result = {Out.startOf(*Namesake)}; // To an assembler, a section's name is its start.
       } else if (!Global) {
@@ -365,7 +421,7 @@ private:
 
   void relocate(Shard &Part) {
     for (auto [Header, Placed] : zip(Part.Headers, Part.Places))
-      if (Header.sh_type == SHT_GROUP && !Placed.Repeated) {
+      if (Header.sh_type == SHT_GROUP && !Placed.In->Signature) {
         Placed.In->Signature = Part.Targets[Header.sh_info].To;
         Needed.push_back(Placed.In->Signature);
       } else if (Header.sh_type == SHT_LLVM_ADDRSIG) {
@@ -407,12 +463,14 @@ private:
   const JoinPlan &Plan;
   elf::Object Out;
   StringMap<const Elf_Shdr *> Declared;
-  DenseMap<Section *, uint32_t> Droppable;
+  DenseSet<Section *> Droppable; // They hold one local, which may go if nothing needs it.
+  std::vector<Symbol *> DroppableSymbols;
   std::vector<std::pair<uint32_t, Section *>> Functions; // With their ranks.
   std::vector<Symbol *> Needed; // Private symbols that must stay in the table after all.
   std::map<std::tuple<std::string, uint32_t, uint64_t, uint64_t>, Section *> Shared;
-  StringMap<Section *> Comdats, FirstOfName;
+  StringMap<Section *> Groups, FirstOfName;
   StringMap<Symbol *> Globals, Locals, Files;
+  StringSet<> Ambiguous; // Locals that several shards define, such as the labels that LLVM numbers.
 };
 
 } // namespace

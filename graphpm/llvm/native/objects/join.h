@@ -3,6 +3,9 @@
 // The result is what the whole module would have given: each name is one symbol again, so a local
 // of one shard answers the references of another, and stays local. Sections come in the module's
 // order. `ld -r` cannot do that, and it would also lose the address-significance table.
+//
+// It fails on whatever it cannot be sure to put together rightly, and the module is then compiled
+// whole.
 #pragma once
 
 #include "objects/object.h"
@@ -19,11 +22,4 @@ elf::Object joinObjects(const std::vector<BytesView> &Objects, const JoinPlan &P
 Bytes joinBitcode(const std::vector<std::pair<BytesView, std::vector<std::string>>> &Shards,
                   const Renames &Renamed);
 
-namespace elf {
-
-/// Has the linker leave out the `Dead` sections, and what only they need of the `Droppable` ones.
-/// Those are given with the symbol that each belongs to.
-void exclude(Object &In, ArrayRef<Section *> Dead, const DenseMap<Section *, uint32_t> &Droppable);
-
-} // namespace elf
 } // namespace graphpm

@@ -21,6 +21,7 @@ Bytes joinBitcode(const std::vector<std::pair<BytesView, std::vector<std::string
   std::map<std::string, GlobalValue::LinkageTypes> Linkages;
   for (auto &[Bitcode, Exports] : Shards) {
     auto Shard = check(parseBitcodeFile({Bitcode.Data, "shard"}, Context));
+    undefineOpaqueAliases(*Shard);
     if (GlobalVariable *Held = Shard->getNamedGlobal(HeldList))
       Held->eraseFromParent();
     if (NamedMDNode *Marked = Shard->getNamedMetadata(dwarf::Mark))
@@ -43,6 +44,9 @@ Bytes joinBitcode(const std::vector<std::pair<BytesView, std::vector<std::string
       Direct->eraseFromParent();
     }
   }
+  for (GlobalVariable &Variable : make_early_inc_range(Whole.globals()))
+    if (isPlaceholder(Variable) && Variable.use_empty())
+      Variable.eraseFromParent();
   std::vector<std::pair<GlobalValue *, StringRef>> Locals;
   for (auto &[Stable, Real] : Renamed)
     if (GlobalValue *Local = Whole.getNamedValue(Stable); Local && Local->hasLocalLinkage())

@@ -1,4 +1,7 @@
 // What the names in shards' objects stand for: the real names, and places in the module's order.
+//
+// Nothing is guessed from the shape of a name. A section called `.note.version` has nothing to do
+// with a function called `version`. A name is changed only where it has one of graphpm's own marks.
 #pragma once
 
 #include "shards/shard.h"
@@ -9,44 +12,36 @@ namespace graphpm::elf {
 
 using namespace llvm;
 
-struct Names {
+class Names {
+public:
   static constexpr uint32_t FirstRank = 2; // Before it come the groups, and what assembly makes.
 
   explicit Names(const JoinPlan &Plan) {
     for (auto &[Old, New] : Plan.Renamed)
-      Renamed[Old] = New;
+      if (StringRef Id = idIn(Old); Id.empty())
+        Unmarked[Old] = New;
+      else
+        Marked.try_emplace(Id, Old, New);
     for (auto [Index, Name] : enumerate(Plan.Order))
-      Ranks[Name] = FirstRank + Index;
+      Ranks[idIn(Name).empty() ? StringRef(Name) : idIn(Name)] = FirstRank + Index;
   }
 
-  /// With a section for each symbol, its name is a prefix such as .text, a dot, and the symbol's.
-  uint32_t rankByName(StringRef Name) const {
-    if (Name.contains(SectionMark))
-      return Ranks.lookup(Name.split(SectionMark).second);
-    for (size_t Dot = Name.find('.', 1); Dot != Name.npos; Dot = Name.find('.', Dot + 1))
-      if (uint32_t Rank = rankOf(Name.substr(Dot + 1)))
-        return Rank;
-    return 0;
+  /// The place of a definition in the module, or zero. LLVM names a section or a table after the
+  /// symbol that it is for, so what has a symbol's mark has its rank too.
+  uint32_t rankOfMark(StringRef Name) const { return Ranks.lookup(idIn(Name)); }
+  uint32_t rankOfSymbol(StringRef Name) const {
+    if (uint32_t Rank = rankOfMark(Name))
+      return Rank;
+    return Name.consume_front(DirectMark) ? Ranks.lookup((".L" + Name).str()) : Ranks.lookup(Name);
   }
 
-  uint32_t rankOf(StringRef Name) const {
-    uint32_t Rank = Ranks.lookup(Name);
-    return Rank || !Name.consume_front(".L") ? Rank : Ranks.lookup(Name);
+  std::string realSymbolName(StringRef Name) const {
+    auto Found = Unmarked.find(Name);
+    return Found == Unmarked.end() ? withRealNames(Name) : Found->second.str();
   }
 
   std::string realSectionName(StringRef Name) const {
-    if (auto [Own, Function] = Name.split(SectionMark); !Function.empty())
-      return Own.str();
-    for (size_t Dot = Name.find('.', 1); Dot != Name.npos; Dot = Name.find('.', Dot + 1))
-      if (auto Found = Renamed.find(Name.substr(Dot + 1)); Found != Renamed.end())
-        return Name.take_front(Dot + 1).str() + Found->second;
-    return withoutIds(Name);
-  }
-
-  /// For a name that a pass has made from another, as `f.specialized.1` is.
-  static std::string withoutIds(StringRef Name) {
-    auto [Before, After] = Name.split(IdMark);
-    return After.size() < 16 ? Name.str() : Before.str() + withoutIds(After.drop_front(16));
+    return withRealNames(Name.split(SectionMark).first);
   }
 
   static std::string unmarked(StringRef Name) {
@@ -54,8 +49,28 @@ struct Names {
     return (Before + After).str();
   }
 
-  StringMap<uint32_t> Ranks;
-  StringMap<std::string> Renamed;
+private:
+  static constexpr size_t Digits = 16;
+
+  static StringRef idIn(StringRef Name) { return Name.split(IdMark).second.take_front(Digits); }
+
+  /// A marked name may be part of another, as in `.text.f` or `f.specialized.1`.
+  std::string withRealNames(StringRef Name) const {
+    auto Found = Marked.find(idIn(Name));
+    if (Found == Marked.end())
+      return Name.str();
+    auto [InShard, Real] = Found->second;
+    auto [Before, After] = Name.split(InShard);
+    if (Before.size() == Name.size())
+      throw Failure("'" + Name + "' has the mark of another symbol");
+    if (Real.starts_with(".L"))
+      Before.consume_back(".L");
+    return (Before + Real).str() + withRealNames(After);
+  }
+
+  StringMap<uint32_t> Ranks;                         // By the mark's digits, or else by the name.
+  StringMap<std::pair<StringRef, StringRef>> Marked; // By the digits: its two names.
+  StringMap<StringRef> Unmarked;
 };
 
 } // namespace graphpm::elf

@@ -16,7 +16,8 @@ public:
   Bytes write() {
     std::vector<Section *> Ranked;
     for (Section &Each : In.Sections)
-      Ranked.push_back(&Each);
+      if (!Each.Dead)
+        Ranked.push_back(&Each);
     stable_sort(Ranked, [](Section *A, Section *B) { return A->Rank < B->Rank; });
     uint32_t SymbolTable = 1;
     for (Section *Each : Ranked) {

@@ -40,6 +40,7 @@ struct Section {
   std::vector<Section *> Members; // This and the next: of a group.
   Symbol *Signature = nullptr;
   Symbol *Start = nullptr;
+  bool Dead = false; // It is not written: see dead_code.h.
   uint32_t Rank = 0; // Sections are written in this order.
   uint32_t Index = 0;
 

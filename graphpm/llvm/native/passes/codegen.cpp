@@ -1,6 +1,7 @@
 #include "codegen.h"
 
 #include "position.h"
+#include "shards/context.h"
 #include "watch.h"
 
 #include "llvm/ADT/StringSwitch.h"
@@ -17,6 +18,18 @@
 using namespace llvm;
 
 namespace graphpm {
+namespace {
+
+/// Runs after the code of the last function, and before variables and aliases are written.
+struct UndefineOpaqueAliases final : ModulePass {
+  static inline char ID;
+  UndefineOpaqueAliases() : ModulePass(ID) {}
+  StringRef getPassName() const override { return "Undefine other shards' aliases"; }
+  void getAnalysisUsage(AnalysisUsage &Usage) const override { Usage.setPreservesAll(); }
+  bool runOnModule(Module &M) override { return undefineOpaqueAliases(M), false; }
+};
+
+} // namespace
 
 std::shared_ptr<TargetMachine> createTargetMachine(const TargetSpec &Spec, const Module *M) {
   Triple TT(Spec.Triple);
@@ -88,6 +101,8 @@ std::pair<Bytes, Bytes> emitCode(Module &M, TargetMachine &TM, bool Assembly, Wa
     if (TM.addPassesToEmitFile(Passes, Out, Split ? &DwoOut : nullptr, Kind))
       throw Failure(TM.getTargetTriple().str() + " has no " +
                     (Assembly ? "assembly" : "object file") + " output");
+    if (any_of(M.globals(), isPlaceholder))
+      Passes.add(new UndefineOpaqueAliases);
     CodeGate Gate(M.getContext(), Asked);
     RemarkScope Remarks(M.getContext(), Asked);
     inPasses(/*CodeGeneration=*/true, [&] { Passes.run(M); });

@@ -1,5 +1,7 @@
 #include "recorder.h"
 
+#include "regions/view.h"
+
 #include "position.h"
 
 #include "llvm/IR/Function.h"
@@ -52,6 +54,8 @@ const Place &Recorder::addPlace(Place New) {
 
 bool Recorder::isLeftOut(const Place &Pass, const IRUnit &Where) const {
   if (cancelled())
+    return true;
+  if (Where.F && isStandIn(*Where.F) && Where.F->getParent()->getNamedMetadata(RegionSymbols))
     return true;
   if (const Function *F = Where.F)
     for (auto &[Key, Value] : Pass.Wanted)

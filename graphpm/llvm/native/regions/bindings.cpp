@@ -4,6 +4,7 @@
 #include "casters.h"
 #include "compat/numbering.h"
 #include "position.h"
+#include "regions/audit.h"
 #include "regions/region.h"
 
 #include <nanobind/stl/map.h>
@@ -18,20 +19,18 @@ namespace graphpm {
 namespace {
 
 using Names = std::vector<std::string>;
-using SymbolFields = std::tuple<std::string, unsigned, unsigned, uint32_t, std::vector<uint64_t>>;
+using Indices = std::vector<unsigned>;
+using PipelineFields = std::tuple<bool, bool, bool>;
 using InputFields = std::tuple<uint64_t, bool, Renames, Names>;
 
-std::vector<RegionSymbol> symbolsFrom(const std::vector<SymbolFields> &Given) {
-  std::vector<RegionSymbol> Symbols;
-  for (auto &[Name, Roles, Found, Decided, Attributes] : Given)
-    Symbols.push_back({Name, Roles, Found, Decided, Attributes});
-  return Symbols;
+Anticipated anticipated(const PipelineFields &Fields) {
+  return std::apply([](auto... Field) { return Anticipated{Field...}; }, Fields);
 }
 
-auto assembled(BytesView Header, const std::string &Preamble, const std::vector<BytesView> &Bitcode,
-               const std::vector<InputFields> &Inputs, const std::vector<SymbolFields> &Symbols,
-               const Renames &Aliases, const OptionList &Options) {
-  RegionPlan Plan{Header, Preamble, {}, symbolsFrom(Symbols), Aliases, Options};
+auto assembled(BytesView View, const std::string &Preamble, const std::vector<BytesView> &Bitcode,
+               const std::vector<InputFields> &Inputs, const Renames &Aliases,
+               const OptionList &Options) {
+  RegionPlan Plan{View, Preamble, {}, Aliases, Options};
   for (auto [Data, Fields] : llvm::zip_equal(Bitcode, Inputs)) {
     auto &[Id, Home, Locals, Taken] = Fields;
     Plan.Inputs.push_back({Data, Id, Home, Locals, Taken});
@@ -55,9 +54,50 @@ void bindRegions(nb::module_ &Py) {
   nb::class_<Program>(Py, "Program")
       .def_ro("symbols", &Program::Symbols)
       .def_ro("inputs", &Program::Inputs)
-      .def_ro("input_names", &Program::InputNames)
-      .def_ro("decided", &Program::Decided)
-      .def_ro("attributes", &Program::Attributes);
+      .def_ro("input_names", &Program::InputNames);
+  // These two point into the module that they are made of, which must stay open.
+  nb::class_<Views>(Py, "Views")
+      .def(
+          "__init__",
+          [](Views *Self, IRModule &Merged, Names Given, Indices Exported, Indices KeepName,
+             Indices Loose, std::map<unsigned, unsigned> Found) {
+            Merged.with([&](llvm::Module &M) {
+              new (Self) Views(M, {std::move(Given), Exported, KeepName, Loose, Found});
+            });
+          },
+          nb::keep_alive<1, 2>(), NoGil)
+      .def(
+          "extract",
+          [](Views &Self, Indices Own, Indices Copies, Indices Others, bool Remainder) {
+            return Self.extract({0, Own, Copies, Others, Remainder});
+          },
+          NoGil)
+      .def(
+          "join_plan",
+          [](Views &Self) {
+            JoinPlan Plan = Self.joinPlan();
+            return std::tuple(Plan.Renamed, Plan.Order, Plan.Droppable, Plan.Nodes);
+          },
+          NoGil);
+  nb::class_<CutAudit>(Py, "CutAudit")
+      .def(
+          "__init__",
+          [](CutAudit *Self, IRModule &Merged, const Names &Real, const Names &Given,
+             const Indices &Aliases, const PipelineFields &Pipeline) {
+            Merged.with([&](llvm::Module &M) {
+              new (Self) CutAudit(M, Real, Given, Aliases, anticipated(Pipeline));
+            });
+          },
+          nb::keep_alive<1, 2>(), NoGil)
+      .def_ro("definitions", &CutAudit::Definitions)
+      .def_ro("declarations", &CutAudit::Declarations)
+      .def(
+          "print",
+          [](CutAudit &Self, BytesView Region) {
+            auto [Text, Defined, Declared, Faults] = Self.print(Region);
+            return std::tuple(Text, Defined, Declared, Faults);
+          },
+          NoGil);
 
   Py.def(
       "make_skeleton",
@@ -67,7 +107,13 @@ void bindRegions(nb::module_ &Py) {
         return Made;
       },
       NoGil);
-  Py.def("describe_program", [](IRModule &Merged) { return Merged.with(describeProgram); }, NoGil);
+  Py.def(
+      "describe_program",
+      [](IRModule &Merged, const PipelineFields &Pipeline) {
+        return Merged.with(
+            [&](llvm::Module &M) { return describeProgram(M, anticipated(Pipeline)); });
+      },
+      NoGil);
   Py.def(
       "number_statics",
       [](IRModule &Merged, const std::vector<BytesView> &Lists) {
@@ -80,25 +126,12 @@ void bindRegions(nb::module_ &Py) {
         return Merged.with([&](llvm::Module &M) { return regionNames(M, Ids, Kept); });
       },
       NoGil);
-  Py.def(
-      "region_header",
-      [](IRModule &Merged, const Names &Given, bool Remainder) {
-        return Merged.with([&](llvm::Module &M) { return writeHeader(M, Given, Remainder); });
-      },
-      NoGil);
-  Py.def(
-      "join_plan_of_regions",
-      [](IRModule &Merged, const Names &Given) {
-        JoinPlan Plan = Merged.with([&](llvm::Module &M) { return joinPlanOfRegions(M, Given); });
-        return std::tuple(Plan.Renamed, Plan.Order, Plan.Droppable, Plan.Nodes);
-      },
-      NoGil);
   Py.def("assemble_region", assembled, NoGil);
   Py.def("drop_imported_functions", dropImportedFunctions, NoGil);
   Py.def(
       "seal_region",
-      [](IRModule &Own, const std::vector<SymbolFields> &Symbols, bool Pic) {
-        return Own.with([&](llvm::Module &M) { return sealRegion(M, symbolsFrom(Symbols), Pic); });
+      [](IRModule &Own, bool Pic) {
+        return Own.with([&](llvm::Module &M) { return sealRegion(M, Pic); });
       },
       NoGil);
 }

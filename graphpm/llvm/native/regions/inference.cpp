@@ -43,6 +43,20 @@ std::vector<uint64_t> parsed(StringRef Text) {
   return Attributes;
 }
 
+/// Whether one attribute of a function makes another true. Each is its place, kind and value.
+bool impliesOne(ArrayRef<uint64_t> Known, ArrayRef<uint64_t> Claimed) {
+  Attribute::AttrKind Has = Inferred[Known[1]], Wanted = Inferred[Claimed[1]];
+  if (Known[0] != Claimed[0])
+    return false;
+  if (Has == Attribute::ReadNone && Wanted != Has)
+    return Wanted == Attribute::ReadOnly || Wanted == Attribute::WriteOnly;
+  if (Wanted == Attribute::Memory || Wanted == Attribute::Captures) // A bit for each effect.
+    return Has == Wanted && !(Known[2] & ~Claimed[2]);
+  return Has == Wanted && Known[2] >= Claimed[2];
+}
+
+} // namespace
+
 void runFunctionAttrs(Module &M) {
   LoopAnalysisManager LAM;
   FunctionAnalysisManager FAM;
@@ -54,17 +68,6 @@ void runFunctionAttrs(Module &M) {
   Builder.crossRegisterProxies(LAM, FAM, CGAM, MAM);
   createModuleToPostOrderCGSCCPassAdaptor(PostOrderFunctionAttrsPass()).run(M, MAM);
 }
-
-/// Whether the function that the merge has picked for a call is as the caller has presumed.
-bool isAsPresumed(Function *Callee, Attribute Wanted) {
-  if (!Callee || !Callee->hasExactDefinition())
-    return false;
-  Attribute Own = Callee->getFnAttribute(Presumed);
-  return Own.isValid() ? Own == Wanted
-                       : spelled(attributesOf(*Callee)) == Wanted.getValueAsString();
-}
-
-} // namespace
 
 /// The shape of its type, and then each attribute's place, kind and value.
 std::vector<uint64_t> attributesOf(Function &F) {
@@ -80,21 +83,30 @@ std::vector<uint64_t> attributesOf(Function &F) {
   return Out;
 }
 
-void addAttributes(Function &F, ArrayRef<uint64_t> Attributes) {
+bool implies(ArrayRef<uint64_t> Known, ArrayRef<uint64_t> Claimed) {
+  for (size_t I = 1; I != Claimed.size(); I += 3) {
+    bool Met = false;
+    for (size_t J = 1; J != Known.size() && Known[0] == Claimed[0]; J += 3)
+      Met |= impliesOne(Known.slice(J, 3), Claimed.slice(I, 3));
+    // That one permits, and promises nothing. function-attrs takes it from what only reads.
+    if (!Met && Inferred[Claimed[I + 1]] != Attribute::Writable)
+      return false;
+  }
+  return true;
+}
+
+AttributeList withInferredOf(Function &F, ArrayRef<uint64_t> Like) {
   LLVMContext &Context = F.getContext();
-  // What a header has promised, as with `leaf`, need not hold of the definition.
-  AttributeList All = F.getAttributes().removeFnAttribute(Context, Attribute::NoCallback);
+  AttributeList All = F.getAttributes();
   AttributeMask Replaced;
   for (Attribute::AttrKind Kind : Inferred)
     Replaced.addAttribute(Kind);
   for (unsigned Place : F.getAttributes().indexes())
     All = All.removeAttributesAtIndex(Context, Place, Replaced);
-  if (!Attributes.empty() && Attributes[0] == shapeOf(*F.getFunctionType()))
-    for (size_t I = 1; I != Attributes.size(); I += 3)
-      All = All.addAttributeAtIndex(
-          Context, Attributes[I],
-          Attribute::get(Context, Inferred[Attributes[I + 1]], Attributes[I + 2]));
-  F.setAttributes(All);
+  for (size_t I = 1; I != Like.size(); I += 3)
+    All = All.addAttributeAtIndex(Context, Like[I],
+                                  Attribute::get(Context, Inferred[Like[I + 1]], Like[I + 2]));
+  return All;
 }
 
 void presumeExact(Module &Input) {
@@ -108,8 +120,17 @@ void presumeExact(Module &Input) {
       F.setLinkage(GlobalValue::ExternalLinkage);
     if (F.getInstructionCount() > LargestToInfer)
       F.addFnAttr(Attribute::OptimizeNone);
+    if (!F.isIntrinsic()) // The merge takes `leaf` from every function.
+      F.removeFnAttr(Attribute::NoCallback);
   }
+  // What this file declares `extern const`, another may write to.
+  std::vector<GlobalVariable *> Doubtful;
+  for (GlobalVariable &Variable : Input.globals())
+    if (Variable.isConstant() && !Variable.hasLocalLinkage())
+      Doubtful.emplace_back(&Variable)->setConstant(false);
   runFunctionAttrs(Input);
+  for (GlobalVariable *Variable : Doubtful)
+    Variable->setConstant(true);
   for (auto [F, Linkage, Attributes] : Real) {
     std::vector<uint64_t> Found = attributesOf(*F);
     F->setLinkage(Linkage), F->setAttributes(Attributes);
@@ -119,9 +140,13 @@ void presumeExact(Module &Input) {
 }
 
 void countOnCallee(CallBase &Call) {
-  if (auto *Callee = dyn_cast<Function>(Call.getCalledOperand());
-      Callee && Callee->hasFnAttribute(Presumed) && Call.getCaller()->hasFnAttribute(Presumed))
+  auto *Callee = dyn_cast<Function>(Call.getCalledOperand());
+  if (!Callee || !Call.getCaller()->hasFnAttribute(Presumed))
+    return;
+  if (Callee->hasFnAttribute(Presumed))
     Call.addFnAttr(Callee->getFnAttribute(Presumed));
+  else if (std::vector<uint64_t> Own = attributesOf(*Callee); Own.size() > 1)
+    Call.addFnAttr(Attribute::get(Call.getContext(), Presumed, spelled(Own)));
 }
 
 /// It goes from callees to callers, so nothing holds of a cycle. Two inputs may each have seen only
@@ -140,10 +165,13 @@ void confirmPresumptions(Module &Merged) {
       auto *Callee = Call ? dyn_cast<Function>(Call->getCalledOperand()) : nullptr;
       if (!Wanted.isValid() || Callee == &F)
         continue;
-      if (!isAsPresumed(Callee, Wanted))
-        ++Count; // And it is never met.
-      else if (Callee->hasFnAttribute(Presumed))
-        ++Count, Waiting[Callee].push_back(&F);
+      std::vector<uint64_t> Claimed = parsed(Wanted.getValueAsString());
+      if (Callee && implies(attributesOf(*Callee), Claimed))
+        continue;
+      ++Count; // It is met only if the callee's own presumption gives that, and holds.
+      if (Attribute Own = Callee ? Callee->getFnAttribute(Presumed) : Attribute();
+          Own.isValid() && (Own == Wanted || implies(parsed(Own.getValueAsString()), Claimed)))
+        Waiting[Callee].push_back(&F);
     }
     if (!(Unmet[&F] = Count))
       Sound.push_back(&F);
@@ -151,11 +179,13 @@ void confirmPresumptions(Module &Merged) {
   while (!Sound.empty()) {
     Function *F = Sound.back();
     Sound.pop_back();
-    addAttributes(*F, parsed(F->getFnAttribute(Presumed).getValueAsString()));
+    F->setAttributes(withInferredOf(*F, parsed(F->getFnAttribute(Presumed).getValueAsString())));
     for (Function *Caller : Waiting.lookup(F))
       if (!--Unmet[Caller])
         Sound.push_back(Caller);
   }
 }
+
+void forgetPresumption(Function &F) { F.removeFnAttr(Presumed); }
 
 } // namespace graphpm

@@ -3,8 +3,9 @@
 // LLVM infers none for a C++ inline function or template, as the linker may pick another file's
 // copy, which was optimized otherwise. Full LTO infers them once the copy is picked, and a region
 // does not have the body for that. So a summary presumes that its own copies will be picked, and
-// notes what follows. After the merge, a presumption holds if those of the function's callees do,
-// and the copies that were picked have the very attributes that it has counted on.
+// notes what follows. It also presumes that its declarations are true, though `malloc` may turn out
+// to be the program's own. After the merge, a presumption holds if each function that it has called
+// has at least the attributes that it has counted on.
 #pragma once
 
 #include "llvm/IR/InstrTypes.h"
@@ -13,8 +14,11 @@ namespace graphpm {
 
 /// Those that passes infer, as plain data.
 std::vector<uint64_t> attributesOf(llvm::Function &F);
-/// Gives a declaration or a copy what is known of the definition, unless their types differ.
-void addAttributes(llvm::Function &F, llvm::ArrayRef<uint64_t> Attributes);
+/// Whether a function with the attributes `Known` has all that `Claimed` says of it.
+bool implies(llvm::ArrayRef<uint64_t> Known, llvm::ArrayRef<uint64_t> Claimed);
+/// Replaces those that passes infer by the ones that `Like` has.
+llvm::AttributeList withInferredOf(llvm::Function &F, llvm::ArrayRef<uint64_t> Like);
+void runFunctionAttrs(llvm::Module &M);
 
 /// Notes on each function of an input what function-attrs would then find, where that is more.
 void presumeExact(llvm::Module &Input);
@@ -22,5 +26,6 @@ void presumeExact(llvm::Module &Input);
 void countOnCallee(llvm::CallBase &Call);
 /// Turns the presumptions that hold into attributes.
 void confirmPresumptions(llvm::Module &Merged);
+void forgetPresumption(llvm::Function &F);
 
 } // namespace graphpm

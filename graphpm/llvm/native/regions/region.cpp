@@ -2,46 +2,53 @@
 
 #include "position.h"
 #include "regions/debug_nodes.h"
-#include "regions/inference.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/Linker/IRMover.h"
-#include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;
 
 namespace graphpm {
 namespace {
 
+/// globalopt runs at compile time whichever constructors it can, even ahead of earlier ones that it
+/// cannot. In a region that is nearly all of them, so while passes run the list has another name.
+constexpr StringLiteral Constructors = "llvm.global_ctors", HeldConstructors = "llvm.held_ctors";
+
 class Assembler {
 public:
-  Assembler(const RegionPlan &Plan, Module &M) : Plan(Plan), M(M), Mover(M) {
-    for (const RegionSymbol &Each : Plan.Symbols)
+  Assembler(const RegionPlan &Plan, Module &M)
+      : Plan(Plan), M(M), Mover(M), Symbols(symbolsOfRegion(M)) {
+    for (const RegionSymbol &Each : Symbols)
       Roles[Each.Name] = Each.Roles;
   }
 
   std::vector<uint64_t> run() {
     if (M.getModuleInlineAsm().empty())
       M.setModuleInlineAsm(Plan.Preamble);
+    // The view's symbols stand aside, or the mover would apply the rules of a link to them again.
+    std::vector<GlobalValue *> InView;
+    for (const RegionSymbol &Each : Symbols)
+      InView.emplace_back(M.getNamedValue(Each.Name))->setName("");
     for (const RegionInput &Input : Plan.Inputs)
       take(Input);
     M.getContext().disableDebugTypeODRUniquing();
     for (auto &[Name, Target] : Plan.Aliases)
       replaceAlias(Name, Target);
-    for (const RegionSymbol &Each : Plan.Symbols)
-      if (GlobalValue *Global = M.getNamedValue(Each.Name))
-        decide(*Global, Each);
-    appendToUsed(M, Used);
-    appendToCompilerUsed(M, CompilerUsed);
+    for (auto [Each, Viewed] : zip(Symbols, InView))
+      Known.insert(unite(Each, *Viewed, M.getNamedValue(Each.Name)));
+    pinLibraryNames();
     tidy();
+    if (GlobalValue *List = M.getNamedValue(Constructors))
+      List->setName(HeldConstructors);
     return Nodes.list(M);
   }
 
 private:
   void take(const RegionInput &Input) {
-    auto IsOwned = [&](StringRef Name) { return Roles.lookup(Name) & Defines; };
+    auto IsOwned = [&](StringRef Name) { return Roles.lookup(Name) & Owned; };
     // The reader then loads only the metadata that is used, and C++ classes only as declarations.
     bool OnlyImports = !Input.Home && none_of(Input.Taken, IsOwned);
     std::unique_ptr<Module> Source =
@@ -58,7 +65,7 @@ private:
       if (!Global || Global->isDeclaration())
         throw Failure("an input does not define '" + Name + "' after all");
       Global->setLinkage(GlobalValue::ExternalLinkage);
-      if (auto *Object = dyn_cast<GlobalObject>(Global); Object && !IsOwned(Name))
+      if (auto *Object = dyn_cast<GlobalObject>(Global))
         Object->setComdat(nullptr);
       if (auto *Variable = dyn_cast<GlobalVariable>(Global); Variable && IsOwned(Name))
         Variables.insert(Variable);
@@ -68,7 +75,7 @@ private:
     pruneDebugInfo(*Source, Variables, Input.Home);
     if (!Input.Home)
       Nodes.emptySharedTypes(*Source, Taken);
-    // The header has all of this, as the merge has made it.
+    // The view has all of this, as the merge has made it.
     for (NamedMDNode &Named : make_early_inc_range(Source->named_metadata()))
       if (Named.getName() != "llvm.dbg.cu")
         Named.eraseFromParent();
@@ -108,47 +115,52 @@ private:
       Alias->setName(Target);
   }
 
-  void decide(GlobalValue &Global, const RegionSymbol &Symbol) {
-    auto Own = bit_cast<Traits>(Symbol.Decided);
-    bool Promoted = Own.isLocal() && Symbol.Roles & (Exports | Imports | Declares);
-    Global.setVisibility(GlobalValue::DefaultVisibility);
-    bool Absent = Global.isDeclaration() && Global.isAvailableExternallyLinkage(Own.linkage());
-    Global.setLinkage(Symbol.Roles & Imports ? GlobalValue::AvailableExternallyLinkage
-                      : Promoted || Absent || (Symbol.Roles & Declares)
-                          ? GlobalValue::ExternalLinkage
-                          : Own.linkage());
-    Global.setVisibility(Promoted ? GlobalValue::HiddenVisibility
-                                  : GlobalValue::VisibilityTypes(Own.Visibility));
-    Global.setDSOLocal(Own.DSOLocal);
-    // globalopt finds that out for a local, and lld folds more functions for it.
-    Global.setUnnamedAddr(Promoted && !Own.AddressTaken
-                              ? GlobalValue::UnnamedAddr::Global
-                              : GlobalValue::UnnamedAddr(Own.UnnamedAddr));
-    if ((Symbol.Roles & Defines) && Own.Used)
-      Used.push_back(&Global);
-    if ((Symbol.Roles & Defines) && Own.CompilerUsed)
-      CompilerUsed.push_back(&Global);
+  /// Makes one symbol of the view's and of what the inputs have given under its name, if anything.
+  static GlobalValue *unite(const RegionSymbol &Symbol, GlobalValue &Viewed, GlobalValue *Given) {
+    bool Read = (Symbol.Roles & (Owned | Readable)) && !Viewed.hasAppendingLinkage();
+    if (Given ? Given->getType() != Viewed.getType() : Read)
+      throw Failure("the inputs disagree with their summaries about '" + Symbol.Name + "'");
+    if (Read) {
+      makeLike(*Given, Viewed);
+      Viewed.replaceAllUsesWith(Given), Viewed.eraseFromParent();
+      return Given;
+    }
+    if (Given) {
+      // Skeletons have no debug info, and the entry of a call needs that of its callee.
+      auto *Described = dyn_cast<Function>(Given), *F = dyn_cast<Function>(&Viewed);
+      if (Described && F && F->isDeclaration())
+        F->setSubprogram(Described->getSubprogram());
+      Given->replaceAllUsesWith(&Viewed), Given->eraseFromParent();
+    }
+    Viewed.setName(Symbol.Name);
+    return &Viewed;
+  }
 
-    if (auto *Variable = dyn_cast<GlobalVariable>(&Global)) {
-      if (Symbol.Found & OnlyLoaded)
-        Variable->setConstant(true);
-      if (Own.Alignment)
-        Variable->setAlignment(decodeMaybeAlign(Own.Alignment));
-    } else if (auto *F = dyn_cast<Function>(&Global)) {
-      if (Symbol.Roles & Declares)
-        addAttributes(*F, Symbol.Attributes);
-      addFindings(*F, Symbol.Found);
+  /// Gives a definition all but the body of another.
+  static void makeLike(GlobalValue &Definition, GlobalValue &Viewed) {
+    Definition.setVisibility(GlobalValue::DefaultVisibility);
+    Definition.setLinkage(Viewed.getLinkage());
+    if (auto *F = dyn_cast<Function>(&Definition)) {
+      F->copyAttributesFrom(cast<Function>(&Viewed));
+      F->setComdat(cast<Function>(Viewed).getComdat());
+    } else if (auto *Variable = dyn_cast<GlobalVariable>(&Definition)) {
+      auto &Like = cast<GlobalVariable>(Viewed);
+      Variable->copyAttributesFrom(&Like);
+      Variable->setComdat(Like.getComdat()), Variable->setConstant(Like.isConstant());
+    } else {
+      Definition.setVisibility(Viewed.getVisibility()), Definition.setDSOLocal(Viewed.isDSOLocal());
+      Definition.setUnnamedAddr(Viewed.getUnnamedAddr());
     }
   }
 
-  static void addFindings(Function &F, unsigned Found) {
-    if (Found & NeverThrows)
-      F.setDoesNotThrow();
-    if (!(Found & NeverWrites))
-      return;
-    Found &NeverReads ? F.setDoesNotAccessMemory() : F.setOnlyReadsMemory();
-    for (Argument &Each : F.args())
-      Each.removeAttr(Attribute::Writable);
+  /// A pass that is about to add a call to `bcmp` must find the program's own, used here or not.
+  void pinLibraryNames() {
+    TargetLibraryInfoImpl Library(M.getTargetTriple());
+    std::vector<GlobalValue *> Pins;
+    for (GlobalValue &Global : M.global_values())
+      if (takesLibraryName(Global, Library) && !(Roles.lookup(Global.getName()) & Owned))
+        Pins.push_back(&Global), Known.insert(&Global);
+    pin(M, Pins);
   }
 
   /// Leaves nothing that depends on what else the inputs hold, as that would be in the cache's key.
@@ -158,38 +170,36 @@ private:
       for (GlobalValue &Global : make_early_inc_range(Globals)) {
         Global.removeDeadConstantUsers();
         bool IsString = !Global.hasName() && Global.hasPrivateLinkage();
-        if ((Global.isDeclaration() || IsString) && Global.use_empty())
+        bool IsOurs = isPlaceholder(Global) || Global.getName().starts_with("llvm.");
+        if ((Global.isDeclaration() || IsString || isPlaceholder(Global)) && Global.use_empty())
           Global.eraseFromParent();
         else if (IsString)
           Global.setName(".str." + Twine(++Strings));
-        else if (!Global.hasName())
-          throw Failure("a region needs a symbol that the summaries say is dead");
+        else if (!IsOurs && !Known.contains(&Global))
+          throw Failure("a region needs a symbol that the summaries say it does not");
       }
     };
     Erase(M.functions()), Erase(M.globals());
-    if (none_of(M, [](Function &F) { return F.isIntrinsic() && F.getName().contains("s_"); }))
-      for (StructType *Each : M.getIdentifiedStructTypes())
-        Each->setName("");
+    unnameStructTypes(M);
   }
 
   const RegionPlan &Plan;
   Module &M;
   IRMover Mover;
-  StringMap<unsigned> Roles;
-  std::vector<GlobalValue *> Used, CompilerUsed;
+  std::vector<RegionSymbol> Symbols;
+  StringMap<RoleSet> Roles;
+  DenseSet<GlobalValue *> Known; // All that have come from the view.
   DebugNodes Nodes;
 };
 
 } // namespace
 
 Region assembleRegion(const RegionPlan &Plan) {
-  Region Out{IRModule::readInput(Plan.Header, "ld-temp.o", "", {})};
+  Region Out{IRModule::readOwn(Plan.View, "ld-temp.o")};
   Out.IR->Options = Plan.Options;
   Out.IR->with([&](Module &M) {
     M.getContext().setDiscardValueNames(true);
     M.getContext().enableDebugTypeODRUniquing();
-    M.getContext().getMDKindID(
-        "srcloc"); // Or the first inline assembly in any input changes the key.
     survive([&] { Out.Nodes = Assembler(Plan, M).run(); });
     for (DICompileUnit *Unit : M.debug_compile_units())
       if (auto Checksum = Unit->getFile()->getChecksum())
@@ -198,37 +208,46 @@ Region assembleRegion(const RegionPlan &Plan) {
   return Out;
 }
 
+void releaseConstructors(Module &Region) {
+  if (GlobalValue *List = Region.getNamedValue(HeldConstructors))
+    List->setName(Constructors);
+}
+
 void dropImportedFunctions(IRModule &Region) {
   Region.with([&](Module &M) {
     if (Region.Passes)
       Region.Passes->forgetBodies(M);
+    StringMap<RoleSet> Roles;
+    for (const RegionSymbol &Each : symbolsOfRegion(M))
+      Roles[Each.Name] = Each.Roles;
     for (Function &F : M)
-      if (F.hasAvailableExternallyLinkage())
+      if (F.hasAvailableExternallyLinkage() && !isStandIn(F)) {
         F.deleteBody();
+        if (RoleSet Own = Roles.lookup(F.getName()); (Own & Foreign) && needsStandIn(F, Own))
+          F.setLinkage(GlobalValue::AvailableExternallyLinkage), giveStandIn(F);
+      }
   });
 }
 
-std::vector<std::string> sealRegion(Module &M, const std::vector<RegionSymbol> &Symbols,
-                                    bool PositionIndependent) {
+std::vector<std::string> sealRegion(Module &M, bool PositionIndependent) {
+  unpinShard(M);
+  releaseConstructors(M);
   std::vector<Member> Members;
-  for (const RegionSymbol &Each : Symbols) {
-    GlobalValue *Global = M.getNamedValue(Each.Name);
-    if (!Global || !(Each.Roles & (Defines | Declares)))
+  for (const auto &[Name, Roles, Linkage] : symbolsOfRegion(M)) {
+    GlobalValue *Global = M.getNamedValue(Name);
+    if (!Global || !(Roles & (Owned | Foreign)))
       continue;
-    auto Own = bit_cast<Traits>(Each.Decided);
-    auto If = [](bool Condition, RoleSet Role) -> RoleSet { return Condition ? Role : 0; };
-    RoleSet Roles = If(Each.Roles & Defines, Owned) | If(Each.Roles & Declares, Foreign) |
-                    If(Each.Roles & Exports, Exported) | If(Own.isLocal(), WasLocal) |
-                    If(Each.Roles & NamedByAssembly, KeepsName) |
-                    If(Each.Roles & InSpreadSection, Loose) | If(Own.LocalAlias, HasLocalAlias) |
-                    If(Own.AddressTaken && isa<Function>(Global), AddressTaken);
-    if ((Each.Roles & Exports) && Own.isLocal())
-      Global->setLinkage(Own.linkage());
-    if (auto *F = dyn_cast<Function>(Global);
-        F && (Roles & Foreign) && !M.debug_compile_units().empty())
-      describeCallee(*F, directName(F->getName()), "");
-    Members.push_back({Global, Roles, Own.linkage(), Members.size()});
+    if ((Roles & Exported) && (Roles & WasLocal))
+      Global->setLinkage(Linkage);
+    if (auto *F = dyn_cast<Function>(Global); F && (Roles & Foreign)) {
+      if (!F->isDeclaration() && !(Roles & Readable) && !isStandIn(*F))
+        throw Failure("a pass has changed the stand-in for '" + Name + "'");
+      if (!M.debug_compile_units().empty())
+        describeCallee(*F, directName(F->getName()), "");
+    }
+    Members.push_back({Global, Roles, Linkage, Members.size()});
   }
+  M.getNamedMetadata(RegionSymbols)->eraseFromParent();
   writeMembers(M, Members);
   return sealShard(M, PositionIndependent);
 }

@@ -1,33 +1,14 @@
 // A region: a part of the program that goes through the whole link-time pipeline by itself.
 //
-// It is put together from the inputs, of which only the bodies that it needs are read. While passes
-// run, a local that another region names is hidden and external, so that no pass takes the uses
-// that it sees for all. For code generation it is sealed as a shard is, and the local is local
-// again.
+// It is put together from its view (view.h), which says what each symbol is, and from the inputs,
+// of which only the bodies and initializers that it needs are read. For code generation it is
+// sealed as a shard is, and its locals are local again.
 #pragma once
 
 #include "module.h"
-#include "regions/program.h"
+#include "regions/view.h"
 
 namespace graphpm {
-
-/// graphpm/plan/flags.py has these too.
-enum RegionRole : unsigned {
-  Defines = 1 << 0,
-  Exports = 1 << 1,
-  Imports = 1 << 2,  // It has a copy of the definition, to inline or to read.
-  Declares = 1 << 3, // Another region defines it. With none of these, no region does.
-  NamedByAssembly = 1 << 4,
-  InSpreadSection = 1 << 5,
-};
-
-struct RegionSymbol {
-  std::string Name;
-  unsigned Roles;
-  unsigned Found; // Of `ProgramFlag`: OnlyLoaded, and what a function never does.
-  uint32_t Decided;
-  std::vector<uint64_t> Attributes;
-};
 
 struct RegionInput {
   BytesView Bitcode;
@@ -38,10 +19,9 @@ struct RegionInput {
 };
 
 struct RegionPlan {
-  BytesView Header;
+  BytesView View;
   std::string Preamble; // As for a shard.
   std::vector<RegionInput> Inputs;
-  std::vector<RegionSymbol> Symbols;
   Renames Aliases; // Those that are replaced by their targets.
   OptionList Options;
 };
@@ -54,11 +34,13 @@ struct Region {
 
 Region assembleRegion(const RegionPlan &Plan);
 
-/// Makes declarations of the copies of other regions' functions.
+/// Gives llvm.global_ctors its name back. It has another while passes run.
+void releaseConstructors(llvm::Module &Region);
+
+/// Takes the bodies from the copies of other regions' functions.
 void dropImportedFunctions(IRModule &Region);
 
 /// Returns the names of the symbols that other regions may use.
-std::vector<std::string> sealRegion(llvm::Module &M, const std::vector<RegionSymbol> &Symbols,
-                                    bool PositionIndependent);
+std::vector<std::string> sealRegion(llvm::Module &M, bool PositionIndependent);
 
 } // namespace graphpm

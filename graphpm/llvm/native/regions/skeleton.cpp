@@ -80,8 +80,10 @@ public:
     Out.CreateUnreachable();
   }
 
+  /// The first field has the variable's real type.
   void write(GlobalVariable &Variable) {
-    auto Fields = map_to_vector(Named, [](auto &Each) -> Constant * { return Each.first; });
+    SmallVector<Constant *> Fields{PoisonValue::get(Variable.getValueType())};
+    append_range(Fields, make_first_range(Named));
     Variable.replaceInitializer(ConstantStruct::getAnon(Variable.getContext(), Fields));
   }
 
@@ -135,11 +137,6 @@ private:
   DenseSet<std::pair<Constant *, unsigned>> Seen;
 };
 
-void keepOnlyAssociated(GlobalObject &Object, MDNode *Associated) {
-  Object.clearMetadata();
-  Object.setMetadata(LLVMContext::MD_associated, Associated);
-}
-
 /// Replaces what `M` defines by stubs. Returns the text of its inline assembly.
 std::string hollow(Module &M, unsigned Input) {
   Summary Real = summarize(M);
@@ -163,19 +160,23 @@ std::string hollow(Module &M, unsigned Input) {
     if (Global.hasPartition())
       throw Failure("it has a loadable partition");
     auto *Object = dyn_cast<GlobalObject>(&Global);
-    MDNode *Associated = Object ? Object->getMetadata(LLVMContext::MD_associated) : nullptr;
+    SmallVector<std::pair<unsigned, MDNode *>> Attachments; // Which a function loses with its body.
+    if (Object)
+      Object->getAllMetadata(Attachments), Object->clearMetadata();
     if (!Global.isDeclaration() && !Global.hasAppendingLinkage()) {
       Noted.Input = Input, Noted.Size = Real.Sizes[Index], Noted.Digest = Real.Digests[Index];
       Noted.Flags = (Real.Flags[Index] & HasBlockAddress) | Own.Effects;
       Noted.Flags |= isPlainString(Global) && !NamesStrings ? IsString : 0;
+      Noted.Flags |= isa<GlobalVariable>(Global) && !Global.hasCommonLinkage() ? HasStub : 0;
       Noted.attach(Global);
       if (auto *F = dyn_cast<Function>(&Global))
         Own.write(*F);
-      else if (Object && isa<GlobalVariable>(Global) && !Global.hasCommonLinkage())
+      else if (Noted.Flags & HasStub)
         Own.write(cast<GlobalVariable>(Global));
     }
-    if (Object)
-      keepOnlyAssociated(*Object, Associated);
+    for (auto [Kind, Node] : Attachments)
+      if (!is_contained(AttachmentsLeftOut, Kind))
+        Object->addMetadata(Kind, *Node);
     for (auto &[Text, Operands] : Own.Assembly)
       (Assembly += Text) += "\n";
   }
@@ -260,6 +261,22 @@ std::optional<std::pair<Note, StringRef>> Note::of(const GlobalValue &Global) {
   return std::pair(Own, Packed.drop_front(sizeof Own));
 }
 
+void removeScaffolding(GlobalValue &Global) {
+  auto Noted = Note::of(Global);
+  if (!Noted)
+    return;
+  Global.setPartition("");
+  if (auto *F = dyn_cast<Function>(&Global))
+    forgetPresumption(*F);
+  if (Noted->first.Flags & HasStub) {
+    auto &Variable = cast<GlobalVariable>(Global);
+    bool Defined = Variable.hasInitializer(); // The merge may have dropped a definition.
+    Variable.replaceInitializer(PoisonValue::get(Variable.getValueType()->getStructElementType(0)));
+    if (!Defined)
+      Variable.setInitializer(nullptr);
+  }
+}
+
 bool isPlainString(const GlobalValue &Global) {
   auto *Variable = dyn_cast<GlobalVariable>(&Global);
   return Variable && Variable->hasPrivateLinkage() && Variable->hasGlobalUnnamedAddr() &&
@@ -283,6 +300,8 @@ Skeleton makeSkeleton(BytesView Bitcode, unsigned Input, ImportLimits Largest) {
   auto Context = std::make_unique<LLVMContext>();
   Context->setDiagnosticHandler(collector(Unsaid, Unsaid));
   Context->setDiscardValueNames(true);
+  // Views list their context's kinds, so the program's first inline assembly would change them all.
+  Context->getMDKindID("srcloc");
   // Both are leaked if this throws: see FatalFailure.
   LLVMContext *Held = Context.release();
   Module &M = *check(Parts[0].parseModule(*Held)).release();

@@ -31,6 +31,7 @@ enum ProgramFlag : unsigned {
   NeverReads = 1 << 21,
   NeverWrites = 1 << 22,
   IsString = 1 << 23, // See `isPlainString`.
+  HasStub = 1 << 25,  // A variable whose initializer, and so its type, has been replaced.
 };
 
 /// What a stub cannot show of its definition. It travels in the symbol's `partition`, which every
@@ -64,6 +65,14 @@ struct Skeleton {
 
 /// `Input` is the module's place in the link.
 Skeleton makeSkeleton(BytesView Bitcode, unsigned Input, ImportLimits Largest);
+
+/// A skeleton has no debug info, and none of what only a profile, CFI or devirtualization reads.
+inline constexpr unsigned AttachmentsLeftOut[] = {
+    llvm::LLVMContext::MD_dbg, llvm::LLVMContext::MD_prof, llvm::LLVMContext::MD_type,
+    llvm::LLVMContext::MD_vcall_visibility};
+
+/// Takes from a merged symbol what only its skeleton has, and gives a variable its real type back.
+void removeScaffolding(llvm::GlobalValue &Global);
 
 /// A string literal, and nothing more.
 bool isPlainString(const llvm::GlobalValue &Global);

@@ -204,11 +204,8 @@ private:
   void freezeContext() {
     for (const Member &Context : Members) {
       auto *Variable = dyn_cast<GlobalVariable>(Context.Global);
-      if (!Variable || (Context.Roles & Owned) || !Variable->canIncreaseAlignment())
-        continue;
-      Variable->setAlignment(Variable->getPointerAlignment(Shard.getDataLayout()));
-      if (!Variable->hasSection())
-        Variable->setSection(FrozenSection);
+      if (Variable && !(Context.Roles & Owned) && Variable->canIncreaseAlignment())
+        freeze(*Variable);
     }
   }
 
@@ -224,13 +221,10 @@ private:
     if (Roles.lookup(Original) || !Twin->isDeclaration())
       return;
     Twin->setLinkage(Original->getLinkage());
-    if (auto *F = dyn_cast<Function>(Twin)) {
+    if (auto *F = dyn_cast<Function>(Twin))
       giveStandIn(*F);
-    } else {
-      auto *Variable = cast<GlobalVariable>(Twin);
-      Variable->setInitializer(Constant::getNullValue(Variable->getValueType()));
-      Variable->setExternallyInitialized(true);
-    }
+    else
+      giveStandIn(*cast<GlobalVariable>(Twin));
   }
 
   void copyAttachments(GlobalObject &Original, GlobalObject &Twin, bool WithDebug) {

@@ -1,5 +1,7 @@
 #include "fingerprint.h"
 
+#include "context.h"
+
 #include "llvm/ADT/StableHashing.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/InstIterator.h"
@@ -13,7 +15,8 @@ namespace {
 
 std::optional<StringRef> literalIn(const Constant &Symbol) {
   auto *Data = dyn_cast<GlobalVariable>(&Symbol);
-  if (!Data || !Data->hasInitializer() || !Data->getName().starts_with(".str"))
+  if (!Data || !Data->hasInitializer() || Data->isExternallyInitialized() ||
+      !Data->getName().starts_with(".str"))
     return {};
   auto *Text = dyn_cast<ConstantDataSequential>(Data->getInitializer());
   return Text ? Text->getRawDataValues().rtrim('\0') : "";
@@ -67,12 +70,15 @@ std::vector<Fingerprint> fingerprints(Module &M) {
     } else if (auto *Data = dyn_cast<GlobalVariable>(&Symbol); Data && Data->hasInitializer()) {
       Contents = hashOfData(*Data->getInitializer());
     }
-    const char *Role = Symbol.isDeclaration()                   ? "declaration"
+    auto *F = dyn_cast<Function>(&Symbol);
+    auto *Variable = dyn_cast<GlobalVariable>(&Symbol);
+    bool StandsIn = F ? isStandIn(*F) : Variable && Variable->isExternallyInitialized();
+    const char *Role = Symbol.isDeclaration() || StandsIn       ? "declaration"
                        : Symbol.hasAvailableExternallyLinkage() ? "copy"
                                                                 : "own";
     if (auto Text = literalIn(Symbol))
       All.emplace_back(("\"" + Text->take_front(60) + "\"").str(), "string", 0, 0);
-    else if (Symbol.hasName() && !Symbol.getName().starts_with("llvm."))
+    else if (Symbol.hasName() && !isPlaceholder(Symbol) && !Symbol.getName().starts_with("llvm."))
       All.emplace_back(Symbol.getName(), Role, Contents, Lines);
   }
   return All;

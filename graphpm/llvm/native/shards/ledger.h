@@ -27,7 +27,9 @@ enum Role : RoleSet {
   HasLocalAlias = 1 << 8,  // In a shared library, code reaches it as .Lname$local.
   IndirectGlobal = 1 << 9, // Another of GlobalsAA's verdicts.
   UsedElsewhere = 1 << 10, // A local function that has uses in other shards too.
-  Loose = 1 << 11, // Its named section is spread over shards, and the join puts it together.
+  Loose = 1 << 11,       // Its named section is spread over shards, and the join puts it together.
+  LibraryName = 1 << 12, // See `takesLibraryName`. Only regions have this and the next.
+  StaticInInput = 1 << 13, // Local from the start, and not only after internalizing.
 };
 
 struct Member {

@@ -15,7 +15,7 @@ constexpr StringLiteral PinList = "graphpm.pins";
 /// The assembler keeps a name that starts with .L out of the symbol table, where the join needs it.
 void makeVisibleToJoin(GlobalValue &Local, bool KeepName) {
   bool Label = GlobalValue::dropLLVMManglingEscape(Local.getName()).starts_with(".L");
-  if (!KeepName)
+  if (!KeepName && Local.getName().contains(IdMark))
     Local.setLinkage(GlobalValue::InternalLinkage);
   else if (Label || Local.hasPrivateLinkage())
     GlobalAlias::create(GlobalValue::InternalLinkage, directName(Local.getName()), &Local)
@@ -50,18 +50,17 @@ GlobalValue *undefine(GlobalValue &Context, bool KeepInitializer) {
   } else if (auto *Variable = dyn_cast<GlobalVariable>(&Context)) {
     if (Variable->getSection() == FrozenSection)
       Variable->setSection("");
-    // The code generator still reads strings, to expand a memcpy from one.
-    KeepInitializer &= Variable->hasInitializer();
-    if (!KeepInitializer)
-      Variable->setInitializer(nullptr);
-    Variable->setLinkage(KeepInitializer ? GlobalValue::AvailableExternallyLinkage
-                                         : GlobalValue::ExternalLinkage);
+    // The code generator still reads strings, to expand a memcpy from one. And of a declaration it
+    // would write what only the definition can say, such as that it has a memory tag.
+    if (!KeepInitializer || !Variable->hasInitializer())
+      giveStandIn(*Variable);
+    Variable->setLinkage(GlobalValue::AvailableExternallyLinkage);
   } else {
-    GlobalValue *Plain = declareLike(Context, *Context.getParent());
-    Plain->takeName(&Context);
-    Context.replaceAllUsesWith(Plain);
+    GlobalValue *Opaque = opaqueAlias(Context, *Context.getParent());
+    Opaque->takeName(&Context);
+    Context.replaceAllUsesWith(Opaque);
     Context.eraseFromParent();
-    return Plain;
+    return Opaque;
   }
   return &Context;
 }

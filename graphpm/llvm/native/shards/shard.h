@@ -8,6 +8,7 @@
 #pragma once
 
 #include "compat/globals_aa.h"
+#include "context.h"
 #include "ledger.h"
 #include "support.h"
 
@@ -29,7 +30,8 @@ namespace graphpm {
 inline constexpr llvm::StringLiteral DirectMark = "graphpm.local.";
 std::string directName(llvm::StringRef Name);
 
-/// With 16 digits after it, makes a local's name its own among all regions. No name keeps it.
+/// With 16 digits after it, ends the name of each local that has another name in a shard or region
+/// than in the program. So the join knows just which names to change. No name keeps it.
 inline constexpr llvm::StringLiteral IdMark = ".graphpm.id.";
 
 /// Comes between the name of a section and that of the one function which a shard puts in it.
@@ -43,9 +45,6 @@ inline constexpr llvm::StringLiteral RefinedAttributes = "graphpm.refined";
 
 /// A variable that is never emitted. It stands for the uses that other shards make of some locals.
 inline constexpr llvm::StringLiteral HeldList = "graphpm.held";
-
-/// A variable with a section and an alignment is one whose alignment no pass will raise.
-inline constexpr llvm::StringLiteral FrozenSection = "graphpm.context";
 
 /// Symbols are given by their place in the module's summary.
 struct ShardPlan {
@@ -132,9 +131,8 @@ public:
 /// Attaches the `CalleeDescription`.
 void describeCallee(llvm::Function &Context, llvm::StringRef Name, llvm::StringRef Symbol);
 
-/// A body that cannot be inlined, and that no pass is run on.
-void giveStandIn(llvm::Function &F);
-bool isStandIn(const llvm::Function &F);
+/// Their names count the types of the whole program. Returns the names that they had.
+std::vector<std::pair<llvm::StructType *, std::string>> unnameStructTypes(llvm::Module &M);
 
 /// Gives each a use that passes cannot see through, until `unpinShard`.
 void pin(llvm::Module &Shard, llvm::ArrayRef<llvm::GlobalValue *> Pins);
@@ -145,7 +143,8 @@ void unpinShard(llvm::Module &Shard);
 /// Does to context what function-attrs is about to do to the shard's own functions.
 void refineContext(llvm::Module &Shard);
 
-/// Turns context into declarations. Returns the names of the symbols that other shards may use.
+/// Leaves context undefined in the object file. Returns the names of the symbols that other shards
+/// may use.
 std::vector<std::string> sealShard(llvm::Module &Shard, bool PositionIndependent);
 
 } // namespace graphpm

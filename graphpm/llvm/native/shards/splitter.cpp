@@ -46,12 +46,8 @@ Splitter::Splitter(Module &M, SplitPlan Given, GlobalsFacts Found)
     for (DICompileUnit *Unit : M.debug_compile_units())
       Numbers.try_emplace(Unit, Numbers.size());
 
-  auto SpellsType = [](Function &F) { return F.isIntrinsic() && F.getName().contains("s_"); };
-  if (Plan.Alone && none_of(M, SpellsType))
-    for (StructType *Ty : M.getIdentifiedStructTypes()) {
-      TypeNames.emplace_back(Ty, Ty->getName());
-      Ty->setName("");
-    }
+  if (Plan.Alone)
+    TypeNames = unnameStructTypes(M);
 
   for (bool Compiler : {false, true}) {
     SmallVector<GlobalValue *> Listed;
@@ -74,9 +70,13 @@ Splitter::Splitter(Module &M, SplitPlan Given, GlobalsFacts Found)
 
 void JoinPlan::add(GlobalValue &Global, const std::string &Name, bool Defined, bool Used) {
   if (Defined) {
-    Order.push_back(GlobalValue::dropLLVMManglingEscape(Name).str());
+    // A private symbol is spelled with .L, unless the seal has made it internal: see `IdMark`.
+    bool Label = Global.hasPrivateLinkage() && !StringRef(Name).contains(IdMark) && Name[0] != 1;
+    Order.push_back((Label ? ".L" : "") + GlobalValue::dropLLVMManglingEscape(Name).str());
+    auto *Object = dyn_cast<GlobalObject>(&Global);
     bool Alone = !Global.hasComdat() || Global.getComdat()->getUsers().size() == 1;
-    Droppable.push_back(Global.hasLocalLinkage() && Alone && !Used);
+    Droppable.push_back(Global.hasLocalLinkage() && Alone && !Used && Object &&
+                        !hasNamedSection(*Object));
   }
   if (!Global.hasPrivateLinkage() && Global.getName() == Name)
     return;
@@ -104,15 +104,15 @@ void describeCallee(Function &Context, StringRef Name, StringRef Symbol) {
                                         DISubprogram::SPFlagZero, nullptr));
 }
 
-void giveStandIn(Function &F) {
-  LLVMContext &Context = F.getContext();
-  IndirectBrInst::Create(PoisonValue::get(PointerType::getUnqual(Context)), 0,
-                         BasicBlock::Create(Context, "", &F));
-}
-
-bool isStandIn(const Function &F) {
-  return !F.empty() && isa<IndirectBrInst>(F.front().front()) &&
-         F.front().front().getNumOperands() == 1;
+std::vector<std::pair<StructType *, std::string>> unnameStructTypes(Module &M) {
+  std::vector<std::pair<StructType *, std::string>> Names;
+  auto SpellsType = [](Function &F) { return F.isIntrinsic() && F.getName().contains("s_"); };
+  if (none_of(M, SpellsType))
+    for (StructType *Ty : M.getIdentifiedStructTypes()) {
+      Names.emplace_back(Ty, Ty->getName());
+      Ty->setName("");
+    }
+  return Names;
 }
 
 } // namespace graphpm

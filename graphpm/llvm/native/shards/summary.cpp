@@ -69,14 +69,14 @@ private:
   unsigned flagsOf(GlobalValue &Global) {
     auto *F = dyn_cast<Function>(&Global);
     auto *Variable = dyn_cast<GlobalVariable>(&Global);
-    LibFunc Known;
     auto If = [](bool Condition, SymbolFlag Flag) { return Condition ? Flag : 0u; };
     return If(F, IsFunction) | If(Variable, IsVariable) | If(!Global.isDeclaration(), IsDefined) |
            If(Global.hasLocalLinkage(), IsLocal) |
            If(Global.isDiscardableIfUnused(), IsDiscardable) |
            If(Variable && Variable->isConstant() && Variable->hasDefinitiveInitializer(),
               IsReadable) |
-           If(Library.getLibFunc(Global.getName(), Known), HasLibraryName) |
+           If(takesLibraryName(Global, Library), HasLibraryName) |
+           If(Global.hasPrivateLinkage(), IsPrivate) |
            If(Global.hasComdat() && Global.getComdat()->getName() == Global.getName(),
               NamesComdat) |
            If(F && F->isPresplitCoroutine(), IsCoroutine);
@@ -166,8 +166,7 @@ private:
   void findTies(GlobalObject &Object) {
     if (const Comdat *Group = Object.getComdat())
       Comdats[Group].push_back(Self);
-    auto *Variable = dyn_cast<GlobalVariable>(&Object);
-    if (Object.hasSection() || (Variable && Variable->hasImplicitSection()))
+    if (hasNamedSection(Object))
       Sections[Object.getSection()].push_back(Self);
     // Constructors that are listed by hand run in order with the others.
     if (Object.getSection().starts_with(".init_array"))
@@ -204,6 +203,18 @@ private:
 } // namespace
 
 Summary summarize(Module &M) { return Summarizer(M).run(); }
+
+bool takesLibraryName(const GlobalValue &Global, const TargetLibraryInfoImpl &Library) {
+  LibFunc Known;
+  auto *F = dyn_cast<Function>(&Global);
+  return Library.getLibFunc(Global.getName(), Known) &&
+         !(F && F->isDeclaration() && Library.getLibFunc(*F, Known));
+}
+
+bool hasNamedSection(const GlobalObject &Object) {
+  auto *Variable = dyn_cast<GlobalVariable>(&Object);
+  return Object.hasSection() || (Variable && Variable->hasImplicitSection());
+}
 
 bool hasFewerThan(Module &M, size_t Instructions) {
   size_t Counted = 0;

@@ -11,7 +11,9 @@
 namespace llvm {
 class DICompileUnit;
 class GlobalObject;
+class GlobalValue;
 class Module;
+class TargetLibraryInfoImpl;
 } // namespace llvm
 
 namespace graphpm {
@@ -25,9 +27,10 @@ enum SymbolFlag : unsigned {
   IsDiscardable = 1 << 4,   // May be dropped when nothing uses it.
   IsReadable = 1 << 5,      // A constant whose initializer passes may fold.
   HasBlockAddress = 1 << 6, // Takes the address of a block, or has such a block.
-  HasLibraryName = 1 << 7,  // Passes may add calls to a function of this name.
+  HasLibraryName = 1 << 7,  // See `takesLibraryName`.
   IsCoroutine = 1 << 8,     // And not yet split.
   NamesComdat = 1 << 9,
+  IsPrivate = 1 << 24, // The bits in between are those of `ProgramFlag`.
 };
 
 /// The lists run in parallel, and a symbol is known by its place in them.
@@ -49,6 +52,13 @@ struct Summary {
 };
 
 Summary summarize(llvm::Module &M);
+
+/// Whether it has the name of a library function that passes know and may add calls to, and is
+/// anything but a fitting declaration of that function.
+bool takesLibraryName(const llvm::GlobalValue &Global, const llvm::TargetLibraryInfoImpl &Library);
+
+/// By an attribute or a pragma.
+bool hasNamedSection(const llvm::GlobalObject &Object);
 
 /// Stops counting as soon as it knows, so it is quick on a large module.
 bool hasFewerThan(llvm::Module &M, size_t Instructions);

@@ -1,4 +1,4 @@
-set(sources engine.cpp files.cpp late.cpp lto.cpp main.cpp options.cpp)
+set(sources engine.cpp files.cpp late.cpp lto.cpp main.cpp options.cpp retry.cpp)
 if(GRAPHPM_BUNDLE)
   # The program is installed twice, so in the wheel all of it, even main, is in one library.
   set(linker graphpm-lld)

@@ -2,6 +2,7 @@
 // resolutions, and gives back objects. If it declines, the calls go through to LLVM after all.
 #include "engine.h"
 #include "link.h"
+#include "retry.h"
 #include "wrap.h"
 
 #include "lld/Common/ErrorHandler.h"
@@ -120,8 +121,10 @@ std::unique_ptr<Message> askEngine() {
   sort(ThisLink.WithoutIR);
   Settings["without_ir"] = Settings.list(ThisLink.WithoutIR);
   Settings["missing"] = Settings.list(missingFunctions());
+  Settings["failed_with"] = retry::earlierErrors();
   engine::send(Settings);
   auto Reply = engine::receive();
+  retry::answered((*Reply)["provisional"].getBool());
   if ((*Reply)["last"].getBool())
     engine::letGo();
   if (StringRef Note = (*Reply)["note"].getString(); !Note.empty())

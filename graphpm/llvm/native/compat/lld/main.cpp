@@ -4,6 +4,7 @@
 // error. And so a link with no bitcode never waits for Python.
 #include "engine.h"
 #include "link.h"
+#include "retry.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/Support/Errno.h"
@@ -60,7 +61,8 @@ int main(int Count, char **Words) {
   Given.insert(Given.end(), Words + 1, Words + Count);
   for (const std::string &Word : Requested)
     Given.push_back(Word.c_str());
-  return lld::unsafeLldMain(Given, outs(), errs(),
+  retry::begin(Given);
+  return lld::unsafeLldMain(Given, retry::out(), retry::errors(),
                             {{lld::Gnu, linkELF},
                              {lld::MinGW, leaveToLld},
                              {lld::WinLink, leaveToLld},

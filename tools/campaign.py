@@ -46,12 +46,15 @@ class Case:
         if regions:
             self.schedule[1:] = ["--merge=regions"]
 
+    def record(self, words: Sequence[str]) -> None:
+        with (self.folder / "commands.sh").open("a") as log:
+            print(shlex.join(words), file=log)
+
     def outcome(
         self, *command: object, seconds: float = _SECONDS
     ) -> subprocess.CompletedProcess[bytes]:
         words = list(map(str, command))
-        with (self.folder / "commands.sh").open("a") as log:
-            print(shlex.join(words), file=log)
+        self.record(words)
         try:
             return subprocess.run(words, cwd=self.folder, capture_output=True, timeout=seconds)
         except subprocess.TimeoutExpired:
@@ -214,24 +217,32 @@ def attempt(
     return kind.__name__, outcome
 
 
-def main(kinds: Sequence[Kind], description: str) -> None:
+def seed_parser(description: str) -> argparse.ArgumentParser:
+    """Returns a parser of the options that every campaign has."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--folder", type=Path, default=Path("build/campaign"))
-    parser.add_argument("--regions", action="store_true", help="link with --merge regions")
-    arguments = parser.parse_args()
+    return parser
+
+
+def run(kinds: Sequence[Kind], arguments: argparse.Namespace, *, regions: bool = False) -> bool:
+    """Attempts the seeds, and prints a tally. Returns whether any has failed."""
     seeds = range(arguments.first, arguments.first + arguments.count)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         outcomes = Counter(
-            pool.map(
-                partial(attempt, home=arguments.folder, kinds=kinds, regions=arguments.regions),
-                seeds,
-            )
+            pool.map(partial(attempt, home=arguments.folder, kinds=kinds, regions=regions), seeds)
         )
     for (kind, outcome), count in sorted(outcomes.items()):
         print(f"{count:6} {kind.replace('_', ' ')}: {outcome}")
-    sys.exit(any(outcome == "FAILED" for _, outcome in outcomes))
+    return any(outcome == "FAILED" for _, outcome in outcomes)
+
+
+def main(kinds: Sequence[Kind], description: str) -> None:
+    parser = seed_parser(description)
+    parser.add_argument("--regions", action="store_true", help="link with --merge regions")
+    arguments = parser.parse_args()
+    sys.exit(run(kinds, arguments, regions=arguments.regions))
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ NATIVE := $(shell find graphpm/llvm/native -name '*.h' -o -name '*.cpp')
 BUILD_TOOLS := 'scikit-build-core>=0.11' 'nanobind>=3,<4' cmake ninja
 TOOL = $$($(BIN)/python -c 'from graphpm.llvm.toolchain import find; print(find("$(1)"))')
 
-.PHONY: demo quick test long-test lint bench campaign link-campaign split-campaign install \
-  plot reference wheel wheel-test
+.PHONY: demo quick test long-test lint bench campaign link-campaign split-campaign \
+  meaning-campaign install plot reference wheel wheel-test
 
 # The example is small, so --grain asks for the shards that a large program gets by itself.
 demo: $(INSTALLED)
@@ -67,6 +67,9 @@ link-campaign: $(INSTALLED)
 
 split-campaign: $(INSTALLED)
 	$(BIN)/python tools/split_campaign.py $(ARGS)
+
+meaning-campaign: $(INSTALLED)
+	$(BIN)/python tools/meaning_campaign.py $(ARGS)
 
 reference: $(INSTALLED)
 	$(BIN)/python tools/write_reference.py

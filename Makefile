@@ -69,6 +69,7 @@ split-campaign: $(INSTALLED)
 	$(BIN)/python tools/split_campaign.py $(ARGS)
 
 meaning-campaign: $(INSTALLED)
+	@tools/install-packages test
 	$(BIN)/python tools/meaning_campaign.py $(ARGS)
 
 reference: $(INSTALLED)

@@ -72,6 +72,7 @@ _SANITIZE = {
     "coverage": ["-fsanitize-coverage=trace-pc-guard,inline-8bit-counters,pc-table"],
 }
 _GATHER = "SECTIONS { .text : { *(.text .text.*) } .data : { *(.data .data.*) } }"
+_OVERRUN = re.compile(rb" 0 bytes after (global variable '\w+' defined in '[^':]*)")
 OUTPUT = "out"  # Every link has the same name for it, which is then renamed.
 
 Facts = dict[tuple[str, str], list[str]]
@@ -203,9 +204,7 @@ class Build:
             if case.outcome(find("ld.lld"), "--threads=1", *words).returncode:
                 return ["program: it cannot be linked against"]
         done = case.outcome("env", "ASAN_OPTIONS=symbolize=0:detect_leaks=0", program)
-        overrun = re.findall(
-            rb"(?<= 0 bytes after )global variable '\w+' defined in '[^':]*", done.stderr
-        )
+        overrun = _OVERRUN.findall(done.stderr)
         return [
             *filter(None, done.stdout.decode(errors="replace").splitlines()),
             *(f"overflow: {report.decode()}" for report in overrun),

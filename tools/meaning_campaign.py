@@ -20,6 +20,8 @@ from campaign import Case, Failed, Unfit
 from link_campaign import OURS, same
 from meaning_build import FAMILIES, OUTPUT, Build, Facts
 
+_WHOLE_PROGRAM = ("program", "outputs")  # Its exit status, or that it could not be run.
+
 
 @dataclass
 class Campaign:
@@ -41,7 +43,7 @@ class Campaign:
         linker = self.linker or (OURS if dice.random() < 0.05 else None)
         build = Build(case, self.only)
         theirs = build.link_with_lld("theirs")
-        if theirs["program", "outputs"] != ["status 0"]:
+        if theirs[_WHOLE_PROGRAM] != ["status 0"]:
             raise Unfit("lld's program fails")
         problems, excused = [], False
         for merge, grain in grains.items():
@@ -54,6 +56,8 @@ class Campaign:
                 continue
             ours = build.examine(way)
             keys = [key for key in sorted({*theirs, *ours}) if theirs.get(key) != ours.get(key)]
+            if _WHOLE_PROGRAM in keys:  # No family has had its say.
+                keys = [_WHOLE_PROGRAM]
             unstable = _unstable(build, keys, ours)
             excused |= bool(unstable)
             for family, aspect in (key for key in keys if key not in unstable):
@@ -90,7 +94,10 @@ class Campaign:
             return self._link(build, linker, "auto", grain, audit=audit)
         if status:
             self.merges.append((f"{merge}: failed", case.seed))
-            return re.sub(r"(?m)^--audit:.*\n( .*\n)*", "", said) or f"status {status}"
+            return (
+                re.sub(r"(?m)^(graphpm: warning: )?--audit:.*\n( .*\n)*", "", said)
+                or f"status {status}"
+            )
         if merge != "auto":
             self.merges.append((f"{merge}: {_how_merged(case.folder / trace, merge)}", case.seed))
         return ""

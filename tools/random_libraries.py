@@ -4,7 +4,7 @@ A function that stands in for the library's is never inlined, and its arguments 
 no link removes a call to it. The C library calls it too, so only changes in its counter count.
 """
 
-from random_program import NOINLINE, File, Program
+from random_program import NOINLINE, USED, File, Program
 
 _EXPORTED = f'{NOINLINE} __attribute__((visibility("default")))'
 
@@ -98,7 +98,9 @@ def own_operator_new(p: Program) -> None:
     if p.sanitizer or not p.cxx_files:
         return
     p.libraries.add("-lstdc++")
-    used, arena = p.variable(), p.variable("char @[4096]", traits="__attribute__((aligned(16)))")
+    # Full LTO itself misses the write, unless the counter's address escapes.
+    used = p.variable(traits=USED)
+    arena = p.variable("char @[4096]", traits="__attribute__((aligned(16)))")
     p.file(p.cxx_files).functions.append(
         f'extern "C++" {NOINLINE} void *operator new(size_t n) {{'
         f" void *at = {arena} + {used}; {used} += (n + 15) & -16; return at; }}"

@@ -10,6 +10,8 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Module.h"
 #include "llvm/LTO/LTOBackend.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/Transforms/IPO/WholeProgramDevirt.h"
 
 #include <deque>
 
@@ -31,11 +33,26 @@ struct Member {
 DenseMap<void *, Member> Members;
 lto::Config Alone;
 
+/// ThinLTO bitcode for CFI or devirtualization is one file's code, split into two modules.
+std::unique_ptr<Module> parseAllModules(MemoryBufferRef Bitcode, LLVMContext &Context) {
+  std::unique_ptr<Module> Whole;
+  for (BitcodeModule &Part : lld::check(getBitcodeModuleList(Bitcode))) {
+    auto Parsed = lld::check(Part.parseModule(Context));
+    if (!Whole)
+      Whole = std::move(Parsed);
+    else if (Linker::linkModules(*Whole, std::move(Parsed)))
+      lld::fatal(Bitcode.getBufferIdentifier() + ": its modules cannot be linked together");
+  }
+  return Whole;
+}
+
 StringRef compile(MemoryBufferRef Bitcode) {
   static std::deque<SmallString<0>> Objects;
   SmallString<0> &Object = Objects.emplace_back();
   lto::LTOLLVMContext Context(Alone);
-  auto Parsed = lld::check(parseBitcodeFile(Bitcode, Context));
+  auto Parsed = parseAllModules(Bitcode, Context);
+  // LTO does this before its pipeline, and the code generator cannot compile the calls.
+  updatePublicTypeTestCalls(*Parsed, /*WholeProgramVisibilityEnabledInLTO=*/false);
   ModuleSummaryIndex Index(/*HaveGVs=*/false);
   auto Stream = [&](unsigned, const Twine &) {
     return std::make_unique<CachedFileStream>(std::make_unique<raw_svector_ostream>(Object));

@@ -74,7 +74,7 @@ def _seconds(functions: int) -> float:
     state = region_tasks.summarize(goal, State()).then
     this_worker.workspace = Workspace()  # It holds the merged summaries.
     start = time.thread_time()
-    program = skeletons.merge_summaries(context, resolutions, how, job, summaries).summary
+    program = skeletons.merge_summaries(context, resolutions, how, "", job, summaries).summary
     plan = region_tasks.plan(goal, state, program)
     seconds = time.thread_time() - start
     assert isinstance(plan, Plan)

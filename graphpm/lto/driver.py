@@ -34,6 +34,7 @@ from graphpm.tasks import merge
 from graphpm.tasks.job import Job
 from graphpm.tasks.log import Log
 from graphpm.tasks.merge import NAME, MergeSettings, Resolutions, Unmergeable
+from graphpm.tasks.sharing import Apart
 from graphpm.tasks.whole import Output
 
 MERGES = ("auto", "whole", "regions")
@@ -47,7 +48,7 @@ _MERGE_FUNCTIONS = Edit("after", "globaldce", 1, "mergefunc")
 
 @dataclass
 class Built:
-    """The program's code, in one piece unless thin.py says otherwise."""
+    """The program's code, in one piece unless `tasks/sharing.py` says otherwise."""
 
     job: Job
     run: Run
@@ -186,15 +187,19 @@ class Link:
         run, job, modules = built.run, built.job, self._modules
         run.expect("optimizing the whole program")
         symbols = [module.symbols for module in modules]
+        groups: Sequence[Sequence[int]] = [range(len(modules))]
         try:
-            finished = [self._merged(run, job, range(len(modules)), symbols, may_part=may_part)]
-        except merge.Apart as apart:
-            if any(module.has_type_tests for module in modules):
-                raise Unmergeable("their assembly has the same private names") from None
-            (groups,) = apart.args
+            finished = [self._merged(run, job, groups[0], symbols, self.settings.linked_as)]
+        except Apart as apart:
+            groups, reason = apart.args
+            if not may_part or any(module.has_type_tests for module in modules):
+                raise Unmergeable(reason) from None
             symbols = thin.resolutions_apart(modules, groups)
+            # lld lists what bitcode defines too, and another group may now be the one that does.
+            defined = {name for one in symbols for name, letters in one if "p" in letters}
+            job = replace(job, missing=tuple(name for name in job.missing if name not in defined))
             finished = run.each(
-                lambda n: self._merged(run, _for_group(job, n), groups[n], symbols),
+                lambda n: self._merged(run, _for_group(job, n), groups[n], symbols, apart=reason),
                 range(len(groups)),
             )
         for output, log in finished:
@@ -214,36 +219,41 @@ class Link:
             how = self._merge_settings._replace(
                 temps_prefix=f"{self.settings.output}.", temps=wanted
             )
+            first = [modules[n] for n in groups[0]]  # The files' names have no place for another.
             envelopes = [
                 merge.mergeable(one.envelope).envelope if one.thin else one.envelope
-                for one in modules
+                for one in first
             ]
-            merge.merged(job.recipe, envelopes, symbols, how, Log(NAME)).close()
+            resolutions = [symbols[n] for n in groups[0]]
+            merge.merged(job.recipe, envelopes, resolutions, how, Log(NAME)).close()
 
     def _merged(
         self,
         run: Run,
         job: Job,
-        group: range,
+        group: Sequence[int],
         resolutions: Sequence[Resolutions],
+        linked_as: str = "",
         *,
-        may_part: bool = False,
+        apart: str = "",
     ) -> tuple[Output, Log]:
+        """With `linked_as`, this may raise `Apart`. `apart` is why it has, for the trace."""
         modules, symbols = [self._modules[n] for n in group], [resolutions[n] for n in group]
         sizes = tuple(len(one.source.data) for one in modules)
         thin_ones = tuple(n for n, one in enumerate(modules) if one.thin)
-        how, choice = self._merge_settings, self._choose(job, sum(sizes))
+        how, (choice, why) = self._merge_settings, self._choose(job, sum(sizes))
+        why += f"; this is one of several groups: {apart}" if apart else ""
         digests = tuple(digest(one.source.data) for one in modules if job.cache_keys)
 
         def compute() -> tuple[Output, Log]:
-            plan = Merge((symbols, how), sizes, thin_ones, *choice, may_part, digests)
+            plan = Merge((symbols, how), sizes, thin_ones, choice, why, linked_as, digests)
             if plan.choice != "whole" and run.scheduler.is_local:
                 from graphpm.tasks import skeletons  # A small link does not wait for this.
 
                 plan = replace(plan, summarized=skeletons.in_cache(job, digests))
             return run.module(ModuleInput.merged([one.envelope for one in modules], plan), job)
 
-        given = (how, choice[0], may_part, encode(symbols), digests)
+        given = (how, choice, linked_as, encode(symbols), digests)
         return run.recall(NAME, job, given, compute)
 
     def _choose(self, job: Job, size: int) -> tuple[str, str]:

@@ -57,7 +57,7 @@ def prepare(given: Sequence[Source | StrPath], pre_link: Recipe, options: Option
             inputs.run.expect("pre-link", len(pending))
             finished = run_each(inputs.run, job, [file.modules[n] for file, n in pending])
         for (file, n), (output, log) in zip(pending, finished, strict=True):
-            file.modules[n] = Source(log.module, output.data)
+            file.modules[n] = Source(log.module, _of_same_kind(output.data, file.modules[n]))
             file.in_memory = True
             inputs.logs.append(log)
         _survey(files, inputs)
@@ -70,6 +70,12 @@ def prepare(given: Sequence[Source | StrPath], pre_link: Recipe, options: Option
         if file.in_memory:
             inputs.files[file.name] = contents[0]
     return inputs
+
+
+def _of_same_kind(bitcode: bytes, original: Source) -> bytes:
+    """A module that was compiled for ThinLTO is still owed an object file of its own."""
+    thin = original.kind == "bitcode" and _native.is_thin_bitcode(original.data)
+    return _native.mark_as_thin(bitcode) if thin else bitcode
 
 
 def _read(given: Sequence[Source | StrPath]) -> Iterator[_File]:

@@ -12,9 +12,11 @@ from typing import Any
 
 from graphpm.api.options import Options
 from graphpm.errors import Error
+from graphpm.llvm import _native
 from graphpm.llvm.options import is_in_libllvm, parse_llvm_options
+from graphpm.llvm.source import Source
 from graphpm.llvm.target import Target
-from graphpm.lto.lld import Arguments, Request
+from graphpm.lto.lld import Arguments, Input, Request
 from graphpm.observe.debug import Debug, option_in
 from graphpm.pipeline.expansion import expand
 from graphpm.pipeline.recipe import Recipe
@@ -61,7 +63,7 @@ class Settings:
             yield f"remarks in the format {config['remarks_format']}"
         if config["remarks_threshold"] is None:
             yield "a hotness threshold of 'auto'"
-        if config["unified"] and not all(b"UnifiedLTO" in one.bitcode for one in self._modules):
+        if config["unified"] and not all(map(_is_unified, self._modules)):
             yield "--lto= on bitcode that was made without -funified-lto"
         for word in (word for word in self._words if word not in config["plugin_options"]):
             name = _name(word)
@@ -80,6 +82,13 @@ class Settings:
         lenient = last("unresolved-symbols") in ("ignore-all", "ignore-in-object-files")
         lenient |= bool(named("relocatable") or (named("shared") and not strict))
         return () if lenient else tuple(sorted(name for name in self._missing if "@" not in name))
+
+    @property
+    def linked_as(self) -> str:
+        """As `Merge` has it. With `--lto=full`, lld itself would merge ThinLTO's modules."""
+        if self.arguments.last("lto") == "full":
+            return ""
+        return "library" if self.arguments.named("shared", "relocatable") else "executable"
 
     def knows_cpu(self, triple: str) -> bool:
         """lld only warns of one that it does not know."""
@@ -155,6 +164,11 @@ class Settings:
             yield "-pass-remarks-with-hotness"
         if config["remarks_threshold"]:
             yield f"-pass-remarks-hotness-threshold={config['remarks_threshold']}"
+
+
+def _is_unified(module: Input) -> bool:
+    with Source(module.name, module.bitcode).as_bitcode():
+        return _native.is_unified_bitcode(module.bitcode)
 
 
 def _name(word: str) -> str:

@@ -1,8 +1,7 @@
 """Gets the modules that lld chose ready for the merge, above all those compiled for ThinLTO.
 
-ThinLTO gives each module an object file, so its assembly has names to itself: labels, macros, and
-the static functions that it calls. In one module these would clash, or be renamed behind its back.
-Such modules go into separate groups, each of which is merged and optimized as a program of its own.
+ThinLTO modules that cannot share an object file go into separate groups, as `tasks/sharing.py`
+decides. Each group is merged and optimized as a program of its own.
 """
 
 from collections import Counter
@@ -11,10 +10,12 @@ from functools import cached_property
 
 from graphpm.frozen import frozen
 from graphpm.llvm import _native
-from graphpm.llvm.source import Source
+from graphpm.llvm.source import Source, blame
 from graphpm.lto.lld import Input
 from graphpm.serialization.envelope import Envelope
-from graphpm.tasks.merge import Resolutions, envelope_of
+from graphpm.tasks.merge import NAME, Resolutions, envelope_of
+
+_TYPE_TESTS = ("llvm.type.test", "llvm.public.type.test", "llvm.type.checked.load")
 
 
 @frozen
@@ -37,7 +38,7 @@ class Chosen:
     @property
     def has_type_tests(self) -> bool:
         """For CFI or devirtualization, which need all classes in one module."""
-        return any(name in self.source.data for name in (b".type.test", b"llvm.type.checked.load"))
+        return any(name.startswith(_TYPE_TESTS) for name in self.info.intrinsics)
 
 
 def chosen(modules: Sequence[Input]) -> list[Chosen]:
@@ -46,12 +47,18 @@ def chosen(modules: Sequence[Input]) -> list[Chosen]:
     return sorted(found, key=lambda module: module.thin)
 
 
-def resolutions_apart(modules: Sequence[Chosen], apart: Sequence[range]) -> list[Resolutions]:
-    """A symbol that two groups mention must stay, as if a native object used it."""
+def resolutions_apart(
+    modules: Sequence[Chosen], groups: Sequence[Sequence[int]]
+) -> list[Resolutions]:
+    """A symbol that two groups mention must stay, as if a native object used it. That excepts dead
+    ones, which lld's ThinLTO drops: they may use symbols that nothing defines."""
     mentions = Counter(
-        name for group in apart for name in {name for n in group for name, _ in modules[n].symbols}
+        name for group in groups for name in {name for n in group for name, _ in modules[n].symbols}
     )
+    with blame(NAME):
+        dead = _native.dead_symbols([(m.source.name, m.source.data, m.symbols) for m in modules])
+    shared = {name for name, count in mentions.items() if count > 1} - dead
     return [
-        [(name, letters + "x" * (mentions[name] > 1)) for name, letters in module.symbols]
+        [(name, letters + "x" * (name in shared)) for name, letters in module.symbols]
         for module in modules
     ]

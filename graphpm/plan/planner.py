@@ -71,7 +71,7 @@ def _load(goal: Goal, why_whole: str) -> tuple[Task, ...]:
         size = memory.of_module(merge.sizes[n]).likely
         converts.append(Task("convert", n, (), (inputs[n],), (), before, "anywhere", memory=size))
         inputs[n] = converts[-1].key
-    arguments = (*merge.arguments, merge.may_part, why_whole or merge.why)
+    arguments = (*merge.arguments, merge.linked_as, why_whole or merge.why)
     return (*converts, Task("merge", None, arguments, (JOB, *inputs)))
 
 

@@ -52,7 +52,7 @@ def summarize(goal: Goal, state: State) -> Plan:
         for batch in batches
     ]
     keys = tuple(task.key for task in tasks)
-    tasks.append(Task("merge-summaries", None, merge.arguments, (JOB, *keys)))
+    tasks.append(Task("merge-summaries", None, (*merge.arguments, merge.linked_as), (JOB, *keys)))
     places = ((key, n) for key, batch in zip(keys, batches, strict=True) for n in range(len(batch)))
     return Plan(tuple(tasks), replace(state, summaries=tuple(places), values=frozenset(keys)))
 

@@ -34,7 +34,7 @@ class Merge:
     thin: tuple[int, ...] = ()  # Those that were compiled for ThinLTO.
     choice: str = "whole"  # Or "regions", or "auto".
     why: str = ""  # For the trace.
-    may_part: bool = False  # The link can take several objects, if the inputs cannot share one.
+    linked_as: str = ""  # "executable" or "library". Empty if the inputs are known to fit together.
     digests: tuple[str, ...] = ()  # Of the inputs, if there is a cache.
     summarized: frozenset[int] = frozenset()  # Those whose summaries the cache is likely to have.
 

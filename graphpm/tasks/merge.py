@@ -1,6 +1,5 @@
 """The tasks of a link in which envelopes meet, and become the whole program."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from graphpm.llvm.target import Target
 from graphpm.pipeline.recipe import Recipe
 from graphpm.python_passes.plugins import load_native
 from graphpm.serialization.envelope import Envelope
-from graphpm.tasks import whole
+from graphpm.tasks import sharing, whole
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.job import Job
 from graphpm.tasks.log import Log, TaskResult
@@ -21,9 +20,6 @@ NAME = "the merged module"
 
 Resolutions = Sequence[tuple[str, str]]
 """Each symbol of a module, with what lld has decided in the letters of its resolution file."""
-
-_SYMBOL = r"[A-Za-z_.$][\w.$]*"
-_DEFINITION = rf"(?m)(?:^|;)\s*({_SYMBOL})\s*[:=]|\.(?:macro|set|equ)\s+({_SYMBOL})"
 
 
 class Unmergeable(Error):
@@ -49,11 +45,7 @@ def envelope_of(name: str, bitcode: bytes, info: _native.BitcodeInfo) -> Envelop
 
 class Converted(NamedTuple):
     envelope: Envelope
-    private: set[str]
-
-
-class Apart(Exception):
-    """The modules cannot all share an object file. Its argument is the `groups` that can."""
+    needs: sharing.Needs
 
 
 def convert(_: TaskContext, thin: Envelope) -> TaskResult[Converted]:
@@ -65,49 +57,25 @@ def convert(_: TaskContext, thin: Envelope) -> TaskResult[Converted]:
 
 def mergeable(thin: Envelope) -> Converted:
     with Source(thin.name, thin.bitcode).as_bitcode():
-        bitcode, assembly = _native.convert_thin_bitcode(thin.bitcode)
-        return Converted(replace(thin, bitcode=bitcode), private_names(assembly, thin.bitcode))
-
-
-def private_names(assembly: str, bitcode: bytes) -> set[str]:
-    """Those that a ThinLTO module's assembly needs to itself, as `lto/thin.py` explains."""
-    info = _native.inspect_bitcode(bitcode)
-    private = {label or macro for label, macro in re.findall(_DEFINITION, assembly)}
-    private |= set(re.findall(_SYMBOL, assembly)).intersection(info.local)
-    return private - set(info.defined)
-
-
-def groups(modules: Sequence[tuple[bytes, set[str]]]) -> list[range]:
-    """Given each one's bitcode and private names: the runs within which none clashes."""
-    starts = [0]
-    private: set[str] = set()
-    named: set[str] = set()
-    for n, (bitcode, own) in enumerate(modules if any(own for _, own in modules) else ()):
-        info = _native.inspect_bitcode(bitcode)
-        names = {*info.local, *info.defined, *info.undefined, *own}
-        if own & named or private & names:
-            starts.append(n)
-            private, named = set(), set()
-        private |= own
-        named |= names
-    return [range(*ends) for ends in zip(starts, [*starts[1:], len(modules)], strict=True)]
+        bitcode, facts = _native.convert_thin_bitcode(thin.bitcode)
+    return Converted(replace(thin, bitcode=bitcode), sharing.needs_of(facts))
 
 
 def merge(
     context: TaskContext,
     resolutions: Sequence[Resolutions],
     how: MergeSettings,
-    may_part: bool,
+    linked_as: str,
     why: str,
     job: Job,
     *inputs: Envelope | Converted,
 ) -> TaskResult[None]:
     """`why` is the reason that the link is not made of regions."""
-    ready = [one if isinstance(one, Converted) else Converted(one, set()) for one in inputs]
-    if may_part and len(runs := groups([(e.bitcode, own) for e, own in ready])) > 1:
-        raise Apart(runs)
+    envelopes = [one.envelope if isinstance(one, Converted) else one for one in inputs]
+    needs = [one.needs if isinstance(one, Converted) else None for one in inputs]
+    sharing.require_one_object(envelopes, needs, linked_as)
     context.free(log := Log(NAME))
-    module = merged(job.recipe, [one.envelope for one in ready], resolutions, how, log)
+    module = merged(job.recipe, envelopes, resolutions, how, log)
     next(span for span in log.spans if span.name == "merge").details.update(merge="whole", why=why)
     outline = module.outline()
     passes = left_by_thin_lto(job.recipe, outline.intrinsics) if how.thin else []

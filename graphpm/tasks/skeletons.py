@@ -6,7 +6,7 @@ An input's summary is its skeleton, which regions/skeleton.h describes, with a f
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from graphpm.errors import Error
 from graphpm.llvm import _native
@@ -17,7 +17,7 @@ from graphpm.plan.program import InputSummary, Program, keeping_names
 from graphpm.plan.state import Failure
 from graphpm.plan.summary import key_of
 from graphpm.serialization.envelope import Envelope
-from graphpm.tasks import merge
+from graphpm.tasks import merge, sharing
 from graphpm.tasks.caching import reads_files
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.job import Job
@@ -38,7 +38,7 @@ class Summary(NamedTuple):
     debug_info: bool
     plain_dwarf: bool
     has_macros: bool
-    private: Sequence[str]  # See `merge.convert`.
+    needs: Sequence[Any]  # The fields of `sharing.Needs`, if it was compiled for ThinLTO.
     obstacle: str = ""  # Why there is no summary.
 
 
@@ -91,13 +91,13 @@ def summarize(
 def _summary_of(envelope: Envelope, number: int) -> Summary:
     try:
         made = _native.make_skeleton(envelope.bitcode, number, *imports.LARGEST)
-        thin = made.assembly and _native.is_thin_bitcode(envelope.bitcode)
-        private = merge.private_names(made.assembly, envelope.bitcode) if thin else set()
+        thin = _native.is_thin_bitcode(envelope.bitcode)
+        needs = sharing.needs_of(_native.read_object_facts(made.bitcode, True)) if thin else ()
     except _native.LLVMError as problem:  # If it is damaged, the whole merge says so.
         return Summary(b"", b"", b"", "", (), (), False, True, False, (), str(problem))
     outline = outline_of(made.outline)
     facts = outline.features, outline.attributes, outline.debug_info, outline.plain_dwarf
-    rest = made.source, *facts, made.has_macros, sorted(private)
+    rest = made.source, *facts, made.has_macros, needs
     return Summary(made.bitcode, made.names, made.excerpt, *rest)
 
 
@@ -105,6 +105,7 @@ def merge_summaries(
     context: TaskContext,
     resolutions: Sequence[Resolutions],
     how: MergeSettings,
+    linked_as: str,
     job: Job,
     *batches: Sequence[Summarized],
 ) -> TaskResult[None]:
@@ -113,6 +114,8 @@ def merge_summaries(
     if obstacle := _obstacle(inputs):
         return log.done(None, summary=Failure(obstacle))
     skeletons = [Envelope(one.name, one.triple, (), (), one.summary.skeleton) for one in inputs]
+    needs = [sharing.Needs(*one.summary.needs) if one.summary.needs else None for one in inputs]
+    sharing.require_one_object(skeletons, needs, linked_as)
     try:
         module = merge.linked(job.recipe, skeletons, resolutions, how, log)
         with log.span("describe", "merge"):
@@ -136,10 +139,6 @@ def _obstacle(inputs: Sequence[Summarized]) -> str:
     for one in inputs:
         if one.summary.obstacle:
             return f"{one.name} has no summary, as {one.summary.obstacle}"
-    if any(one.summary.private for one in inputs):
-        named = [(one.summary.skeleton, set(one.summary.private)) for one in inputs]
-        if len(merge.groups(named)) > 1:
-            return "the assembly of two ThinLTO modules has the same private name"
     return ""
 
 

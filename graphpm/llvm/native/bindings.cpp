@@ -5,6 +5,7 @@
 #include "ir/visit.h"
 #include "link/files.h"
 #include "link/merge.h"
+#include "link/thin.h"
 #include "objects/join.h"
 #include "passes/opt_options.h"
 #include "position.h"
@@ -192,12 +193,18 @@ auto emit(IRModule &Self, const TargetTuple &Target, bool Assembly, Watch *Asked
 
 using SettingsTuple = std::tuple<unsigned, bool, bool, bool, bool, std::string, Texts>;
 
-auto mergeModules(
-    const std::vector<std::tuple<std::string, BytesView, std::vector<Resolution>>> &Given,
-    const SettingsTuple &Fields, Text Triple, const OptionList &Options) {
+using InputTuples = std::vector<std::tuple<std::string, BytesView, std::vector<Resolution>>>;
+
+std::vector<MergeInput> toInputs(const InputTuples &Given) {
   std::vector<MergeInput> Inputs;
   for (auto &[Name, Bitcode, Resolutions] : Given)
     Inputs.push_back({Name, Bitcode, Resolutions});
+  return Inputs;
+}
+
+auto mergeModules(const InputTuples &Given, const SettingsTuple &Fields, Text Triple,
+                  const OptionList &Options) {
+  std::vector<MergeInput> Inputs = toInputs(Given);
   auto Settings = std::apply([](auto... Field) { return MergeSettings{Field...}; }, Fields);
   Turn Ours(llvm::Triple(Triple).getArch(), Options);
   std::vector<std::string> Warnings;
@@ -261,7 +268,21 @@ void bindData(nb::module_ &Py) {
       .def_ro("modules", &BitcodeInfo::Modules)
       .def_ro("defined", &BitcodeInfo::Defined)
       .def_ro("undefined", &BitcodeInfo::Undefined)
+      .def_ro("intrinsics", &BitcodeInfo::Intrinsics)
       .def_ro("local", &BitcodeInfo::Local);
+  nb::class_<ModuleFlag>(Py, "ModuleFlag")
+      .def_ro("name", &ModuleFlag::Name)
+      .def_ro("behavior", &ModuleFlag::Behavior)
+      .def_ro("value", &ModuleFlag::Value);
+  nb::class_<ObjectFacts>(Py, "ObjectFacts")
+      .def_ro("arch", &ObjectFacts::Arch)
+      .def_ro("target", &ObjectFacts::Target)
+      .def_ro("data_layout", &ObjectFacts::DataLayout)
+      .def_ro("flags", &ObjectFacts::Flags, nb::rv_policy::copy)
+      .def_ro("module_asm", &ObjectFacts::ModuleAsm)
+      .def_ro("inline_asm", &ObjectFacts::InlineAsm)
+      .def_ro("sections", &ObjectFacts::Sections)
+      .def_ro("structor_sections", &ObjectFacts::StructorSections);
   nb::class_<ArchiveMember>(Py, "ArchiveMember")
       .def_ro("name", &ArchiveMember::Name)
       .def_ro("data", &ArchiveMember::Data);
@@ -405,6 +426,25 @@ NB_MODULE(_native, Py) {
   Py.def("is_thin_bitcode", reader<isThinBitcode>, NoGil());
   Py.def("inspect_bitcode", reader<inspectBitcode>, NoGil());
   Py.def("convert_thin_bitcode", reader<convertThinBitcode>, NoGil());
+  Py.def("is_unified_bitcode", reader<isUnifiedBitcode>, NoGil());
+  Py.def("mark_as_thin", reader<markAsThin>, NoGil());
+  Py.def(
+      "read_object_facts",
+      [](BytesView Bitcode, bool Bodies) {
+        ObjectFacts Facts;
+        survive([&] { Facts = readObjectFacts(Bitcode, Bodies); });
+        return Facts;
+      },
+      NoGil());
+  Py.def(
+      "dead_symbols",
+      [](const InputTuples &Given) {
+        std::set<std::string> Dead;
+        survive([&] { Dead = deadSymbols(toInputs(Given)); });
+        return Dead;
+      },
+      NoGil());
+  Py.def("library_names", libraryNames);
   Py.def("read_archive", readArchive, NoGil());
   Py.def("write_archive", writeArchive, NoGil());
   Py.def("join_objects", joined, NoGil());

@@ -7,8 +7,6 @@
 #include "llvm/Analysis/ProfileSummaryInfo.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
-#include "llvm/IR/InlineAsm.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/LTO/LTO.h"
 #include "llvm/Object/IRObjectFile.h"
 #include "llvm/Transforms/Utils/NameAnonGlobals.h"
@@ -116,26 +114,14 @@ Bytes writeForMerge(ArrayRef<Module *> Modules) {
   return {std::string(Buffer.begin(), Buffer.end())};
 }
 
-std::pair<Bytes, std::string> convertThinBitcode(BytesView Bitcode) {
-  LLVMContext Context;
-  std::vector<std::unique_ptr<Module>> Parsed;
-  std::vector<Module *> Modules;
-  for (BitcodeModule &Part : check(getBitcodeModuleList({Bitcode.Data, "input"})))
-    Modules.push_back(Parsed.emplace_back(check(Part.parseModule(Context))).get());
-  std::string Assembly;
-  for (Module *M : Modules) {
-    Assembly += M->getModuleInlineAsm();
-    for (Function &F : *M)
-      for (Instruction &I : instructions(F))
-        if (auto *Call = dyn_cast<CallBase>(&I); Call && Call->isInlineAsm())
-          Assembly += cast<InlineAsm>(Call->getCalledOperand())->getAsmString().str() + "\n";
-  }
-  return {writeForMerge(Modules), Assembly};
-}
-
 bool isThinBitcode(BytesView Bitcode) {
   return any_of(check(getBitcodeModuleList({Bitcode.Data, "input"})),
                 [](BitcodeModule &Part) { return check(Part.getLTOInfo()).IsThinLTO; });
+}
+
+bool isUnifiedBitcode(BytesView Bitcode) {
+  return all_of(check(getBitcodeModuleList({Bitcode.Data, "input"})),
+                [](BitcodeModule &Part) { return check(Part.getLTOInfo()).UnifiedLTO; });
 }
 
 BitcodeInfo inspectBitcode(BytesView Bitcode) {
@@ -149,6 +135,8 @@ BitcodeInfo inspectBitcode(BytesView Bitcode) {
       Info.Local.push_back(Symbol.getName().str());
     else if (!Symbol.isFormatSpecific())
       (Symbol.isUndefined() ? Info.Undefined : Info.Defined).push_back(Symbol.getName().str());
+    else if (Symbol.isUndefined())
+      Info.Intrinsics.push_back(Symbol.getIRName().str());
   return Info;
 }
 

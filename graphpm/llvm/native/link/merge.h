@@ -31,19 +31,17 @@ std::unique_ptr<IRModule> merge(const std::vector<MergeInput> &Inputs,
 /// Bitcode as `clang -flto` writes it. The module's LTO flags are changed to say so.
 Bytes writeForMerge(llvm::ArrayRef<llvm::Module *> Modules);
 
-/// Rewrites ThinLTO bitcode, which may hold two modules, so that it joins the merge. Also
-/// returns the text of all its assembly, which has so far had an object file to itself.
-std::pair<Bytes, std::string> convertThinBitcode(BytesView Bitcode);
-
 struct BitcodeInfo {
   std::string Triple;
   unsigned Modules = 0;
-  std::vector<std::string> Defined, Undefined;
+  std::vector<std::string> Defined, Undefined, Intrinsics;
   std::vector<std::string> Local; // With the labels of module-level assembly.
 };
 
 /// Reads the symbol table, and none of the IR.
 BitcodeInfo inspectBitcode(BytesView Bitcode);
 bool isThinBitcode(BytesView Bitcode);
+/// Whether it was compiled with -funified-lto.
+bool isUnifiedBitcode(BytesView Bitcode);
 
 } // namespace graphpm

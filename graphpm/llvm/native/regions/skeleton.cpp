@@ -2,6 +2,7 @@
 
 #include "compat/numbering.h"
 #include "link/merge.h"
+#include "link/thin.h"
 #include "module.h"
 #include "regions/excerpt.h"
 #include "regions/inference.h"
@@ -287,6 +288,8 @@ Skeleton makeSkeleton(BytesView Bitcode, unsigned Input, ImportLimits Largest) {
   LLVMContext *Held = Context.release();
   Module &M = *check(Parts[0].parseModule(*Held)).release();
 
+  if (check(Parts[0].getLTOInfo()).IsThinLTO)
+    resetAssemblerAround(M);
   nameUnnamed(M);
   Skeleton Out{{}, {}, {}, outline(M), M.getSourceFileName(), M.getModuleInlineAsm()};
   for (DICompileUnit *Unit : M.debug_compile_units())

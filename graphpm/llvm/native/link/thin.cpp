@@ -1,0 +1,223 @@
+#include "thin.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Analysis/ModuleSummaryAnalysis.h"
+#include "llvm/Analysis/ProfileSummaryInfo.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/RuntimeLibcalls.h"
+#include "llvm/LTO/LTO.h"
+#include "llvm/Transforms/IPO/FunctionImport.h"
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+/// Prints by content, so that equal flags of two modules have equal text.
+void printFlag(const Metadata *Value, raw_ostream &OS, unsigned Depth = 0) {
+  if (auto *Text = dyn_cast_or_null<MDString>(Value)) {
+    OS << Text->getString();
+  } else if (auto *Wrapped = dyn_cast_or_null<ValueAsMetadata>(Value)) {
+    if (auto *Number = dyn_cast<ConstantInt>(Wrapped->getValue()))
+      OS << Number->getValue();
+    else
+      Wrapped->getValue()->printAsOperand(OS);
+  } else if (auto *Node = dyn_cast_or_null<MDNode>(Value); Node && Depth < 8) { // It may be cyclic.
+    OS << "{";
+    for (const MDOperand &Each : Node->operands())
+      printFlag(Each, OS, Depth + 1), OS << ",";
+    OS << "}";
+  }
+}
+
+void addStructorSections(const Module &M, StringRef List, StringRef Section, ObjectFacts &Facts) {
+  const GlobalVariable *Entries = M.getNamedGlobal(List);
+  if (!Entries || !Entries->hasInitializer())
+    return;
+  for (const Value *Entry : Entries->getInitializer()->operands())
+    if (auto *Priority =
+            dyn_cast_or_null<ConstantInt>(cast<Constant>(Entry)->getAggregateElement(0u))) {
+      uint64_t Number = Priority->getZExtValue();
+      Facts.StructorSections.insert(Number == 65535 ? Section.str()
+                                                    : (Section + "." + Twine(Number)).str());
+    }
+}
+
+void addFacts(const Module &M, ObjectFacts &Facts) {
+  const Triple &TT = M.getTargetTriple();
+  Facts.Arch = Triple::getArchTypeName(TT.getArch());
+  Facts.Target =
+      (Facts.Arch + "." + Twine(unsigned(TT.getSubArch())) + "-" + TT.getOSAndEnvironmentName())
+          .str();
+  Facts.DataLayout = M.getDataLayoutStr();
+  SmallVector<Module::ModuleFlagEntry> Flags;
+  M.getModuleFlagsMetadata(Flags);
+  for (const Module::ModuleFlagEntry &Flag : Flags) {
+    Facts.Flags.push_back({Flag.Key->getString().str(), Flag.Behavior, ""});
+    raw_string_ostream OS(Facts.Flags.back().Value);
+    printFlag(Flag.Val, OS);
+  }
+  Facts.ModuleAsm += M.getModuleInlineAsm();
+  for (const Function &F : M)
+    for (const Instruction &I : instructions(F))
+      if (auto *Call = dyn_cast<CallBase>(&I); Call && Call->isInlineAsm())
+        Facts.InlineAsm.emplace(cast<InlineAsm>(Call->getCalledOperand())->getAsmString());
+  for (const GlobalObject &Each : M.global_objects()) {
+    if (Each.isDeclaration() || Each.hasAppendingLinkage())
+      continue;
+    if (Each.hasSection())
+      Facts.Sections.emplace(Each.getSection());
+    if (auto *Variable = dyn_cast<GlobalVariable>(&Each)) // From `#pragma clang section`.
+      for (Attribute Given : Variable->getAttributes())
+        if (Given.isStringAttribute() && Given.getKindAsString().ends_with("-section"))
+          Facts.Sections.emplace(Given.getValueAsString());
+  }
+  addStructorSections(M, "llvm.global_ctors", ".init_array", Facts);
+  addStructorSections(M, "llvm.global_dtors", ".fini_array", Facts);
+}
+
+/// To split a module in two, ThinLTO renames static functions, and gives each its old name back in
+/// assembly, in case other assembly uses it. In the merge that name may be another module's.
+void dropUnusedOldNames(ArrayRef<Module *> Modules) {
+  const StringRef Directive = ".lto_set_conditional ";
+  if (none_of(Modules,
+              [&](Module *M) { return StringRef(M->getModuleInlineAsm()).contains(Directive); }))
+    return;
+  ObjectFacts Facts;
+  for (Module *M : Modules)
+    addFacts(*M, Facts);
+  StringSet<> Words;
+  auto AddWords = [&](StringRef Text) {
+    while (!Text.empty()) {
+      StringRef Word = Text.take_while([](char C) { return isAlnum(C) || C == '_' || C == '.'; });
+      Words.insert(Word);
+      Text = Text.substr(Word.size() + 1);
+    }
+  };
+  for_each(Facts.InlineAsm, AddWords);
+  for (StringRef Line : split(Facts.ModuleAsm, '\n'))
+    if (!Line.starts_with(Directive))
+      AddWords(Line);
+  for (Module *M : Modules) {
+    std::string Kept;
+    for (StringRef Line : split(M->getModuleInlineAsm(), '\n'))
+      if (StringRef Rest = Line;
+          !Rest.consume_front(Directive) || Words.contains(Rest.split(',').first))
+        (Kept += Line) += '\n';
+    M->setModuleInlineAsm(StringRef(Kept).rtrim('\n'));
+  }
+}
+
+} // namespace
+
+ObjectFacts readObjectFacts(BytesView Bitcode, bool Bodies) {
+  LLVMContext Context;
+  std::vector<std::string> Unsaid; // The merge reads the module again, and says it all.
+  Context.setDiagnosticHandler(collector(Unsaid, Unsaid));
+  Context.setDiscardValueNames(true);
+  ObjectFacts Facts;
+  for (BitcodeModule &Part : check(getBitcodeModuleList({Bitcode.Data, "input"}))) {
+    // For an importer, the reader loads only the metadata that is asked for.
+    auto M = check(Part.getLazyModule(Context, /*ShouldLazyLoadMetadata=*/true,
+                                      /*IsImporting=*/true));
+    check(M->materializeMetadata());
+    if (Bodies)
+      for (Function &F : *M)
+        check(F.materialize());
+    addFacts(*M, Facts);
+  }
+  return Facts;
+}
+
+void resetAssemblerAround(Module &M) {
+  const Triple &TT = M.getTargetTriple();
+  if (M.getModuleInlineAsm().empty() || !TT.isOSBinFormatELF())
+    return;
+  std::string Reset = ".text\n";
+  if (TT.isX86())
+    Reset += TT.getArch() == Triple::x86_64          ? ".att_syntax\n.code64\n"
+             : TT.getEnvironment() == Triple::CODE16 ? ".att_syntax\n.code16\n"
+                                                     : ".att_syntax\n.code32\n";
+  // Elsewhere instructions must be aligned, and the module before may have ended with data.
+  std::string Align = TT.isX86() ? "" : ".balign 4, 0\n";
+  M.setModuleInlineAsm(Reset + Align + M.getModuleInlineAsm() + Reset);
+}
+
+std::pair<Bytes, ObjectFacts> convertThinBitcode(BytesView Bitcode) {
+  LLVMContext Context;
+  std::vector<std::unique_ptr<Module>> Parsed;
+  std::vector<Module *> Modules;
+  for (BitcodeModule &Part : check(getBitcodeModuleList({Bitcode.Data, "input"})))
+    Modules.push_back(Parsed.emplace_back(check(Part.parseModule(Context))).get());
+  dropUnusedOldNames(Modules);
+  ObjectFacts Facts;
+  for (Module *M : Modules) {
+    resetAssemblerAround(*M);
+    addFacts(*M, Facts);
+  }
+  return {writeForMerge(Modules), Facts};
+}
+
+Bytes markAsThin(BytesView Bitcode) {
+  LLVMContext Context;
+  auto M = check(parseBitcodeFile({Bitcode.Data, "input"}, Context));
+  M->setModuleFlag(Module::Error, "ThinLTO", uint32_t(1));
+  ProfileSummaryInfo Profile(*M);
+  ModuleSummaryIndex Index = buildModuleSummaryIndex(*M, nullptr, &Profile);
+  Bytes Out;
+  raw_string_ostream OS(Out.Data);
+  WriteBitcodeToFile(*M, OS, /*ShouldPreserveUseListOrder=*/false, &Index, /*GenerateHash=*/true);
+  return Out;
+}
+
+std::set<std::string> deadSymbols(const std::vector<MergeInput> &Inputs) {
+  ModuleSummaryIndex Index(/*HaveGVs=*/false);
+  DenseSet<GlobalValue::GUID> Roots;
+  std::vector<std::pair<StringRef, GlobalValue::GUID>> Symbols;
+  unsigned Modules = 0;
+  for (const MergeInput &Input : Inputs) {
+    MemoryBufferRef Buffer(Input.Bitcode.Data, Input.Name);
+    bool Summarized = true;
+    for (BitcodeModule &Part : check(getBitcodeModuleList(Buffer)))
+      if (check(Part.getLTOInfo()).HasSummary)
+        check(Part.readSummary(Index, std::to_string(Modules++)));
+      else
+        Summarized = false;
+    auto File = check(lto::InputFile::create(Buffer));
+    for (auto [Symbol, Given] : zip(File->symbols(), Input.Resolutions)) {
+      auto &[Name, Letters] = Given;
+      // As in LLVM's LTO, a symbol that IR knows by another name, or not at all, is a root.
+      bool IsRoot = !Summarized || Symbol.isUsed() || Symbol.getIRName() != Name ||
+                    Letters.find_first_of("xrd") != std::string::npos;
+      auto Id = GlobalValue::getGUIDAssumingExternalLinkage(Name);
+      if (IsRoot)
+        Roots.insert(Id);
+      Symbols.emplace_back(Name, Id);
+    }
+  }
+  computeDeadSymbolsAndUpdateIndirectCalls(
+      Index, Roots, [](GlobalValue::GUID) { return PrevailingType::Unknown; });
+  std::set<std::string> Dead;
+  for (auto [Name, Id] : Symbols)
+    if (!Index.isGUIDLive(Id))
+      Dead.emplace(Name);
+  return Dead;
+}
+
+std::vector<std::string> libraryNames(const std::string &Target,
+                                      const std::vector<std::string> &Names) {
+  TargetLibraryInfoImpl Library((Triple(Target)));
+  std::vector<std::string> Found;
+  for (const std::string &Name : Names)
+    if (LibFunc Known; Library.getLibFunc(Name, Known) ||
+                       !RTLIB::RuntimeLibcallsInfo::lookupLibcallImplName(Name).empty())
+      Found.push_back(Name);
+  return Found;
+}
+
+} // namespace graphpm

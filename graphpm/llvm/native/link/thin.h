@@ -1,0 +1,47 @@
+// What it takes to merge modules that were compiled for ThinLTO, and so for an object file each.
+// graphpm/tasks/sharing.py decides which of them may share one.
+#pragma once
+
+#include "link/merge.h"
+
+namespace graphpm {
+
+struct ModuleFlag {
+  std::string Name;
+  unsigned Behavior; // A Module::ModFlagBehavior.
+  std::string Value;
+};
+
+/// What holds for the whole object file that an input would become.
+struct ObjectFacts {
+  std::string Arch;
+  std::string Target; // The parts of the triple that code generation reads.
+  std::string DataLayout;
+  std::vector<ModuleFlag> Flags;
+  std::string ModuleAsm;
+  std::set<std::string> InlineAsm;
+  std::set<std::string> Sections;         // Those that definitions ask for by name.
+  std::set<std::string> StructorSections; // Those that get its constructors and destructors.
+};
+
+/// Without `Bodies`, no function is read, so `InlineAsm` stays empty.
+ObjectFacts readObjectFacts(BytesView Bitcode, bool Bodies);
+
+/// The merge concatenates the modules' file-scope assembly. This makes `M`'s start and end in the
+/// section, syntax and mode in which a file of assembly starts.
+void resetAssemblerAround(llvm::Module &M);
+
+/// Rewrites ThinLTO bitcode, which may hold two modules, so that it joins the merge.
+std::pair<Bytes, ObjectFacts> convertThinBitcode(BytesView Bitcode);
+
+/// Makes ThinLTO bitcode of what `writeForMerge` has written for one module.
+Bytes markAsThin(BytesView Bitcode);
+
+/// The global symbols that the inputs' summaries show to be unreachable, under lld's names.
+std::set<std::string> deadSymbols(const std::vector<MergeInput> &Inputs);
+
+/// Those of `Names` to which a pass or the code generator may add a call.
+std::vector<std::string> libraryNames(const std::string &Target,
+                                      const std::vector<std::string> &Names);
+
+} // namespace graphpm

@@ -122,7 +122,6 @@ class Skeleton:
     excerpt: bytes
     outline: Outline
     source: str
-    assembly: str
     has_macros: bool
 
 class Program:
@@ -173,7 +172,23 @@ class BitcodeInfo:
     modules: int
     defined: list[str]
     undefined: list[str]
+    intrinsics: list[str]
     local: list[str]
+
+class ModuleFlag:
+    name: str
+    behavior: int
+    value: str
+
+class ObjectFacts:  # See link/thin.h.
+    arch: str
+    target: str
+    data_layout: str
+    flags: list[ModuleFlag]
+    module_asm: str
+    inline_asm: set[str]
+    sections: set[str]
+    structor_sections: set[str]
 
 class ArchiveMember:
     name: str
@@ -288,7 +303,12 @@ def bitcode_producer(bitcode: bytes, /) -> str: ...
 def bitcode_triple(bitcode: bytes, /) -> str: ...
 def is_thin_bitcode(bitcode: bytes, /) -> bool: ...
 def inspect_bitcode(bitcode: bytes, /) -> BitcodeInfo: ...
-def convert_thin_bitcode(bitcode: bytes, /) -> tuple[bytes, str]: ...
+def convert_thin_bitcode(bitcode: bytes, /) -> tuple[bytes, ObjectFacts]: ...
+def is_unified_bitcode(bitcode: bytes, /) -> bool: ...
+def mark_as_thin(bitcode: bytes, /) -> bytes: ...
+def read_object_facts(bitcode: bytes, bodies: bool, /) -> ObjectFacts: ...
+def dead_symbols(inputs: Sequence[tuple[str, bytes, Sequence[tuple[str, str]]]], /) -> set[str]: ...
+def library_names(triple: str, names: Sequence[str], /) -> list[str]: ...
 def read_archive(path: str, /) -> list[ArchiveMember]: ...
 def write_archive(members: Sequence[tuple[str, bytes]], /) -> bytes: ...
 def join_objects(

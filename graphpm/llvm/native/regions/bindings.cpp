@@ -49,7 +49,6 @@ void bindRegions(nb::module_ &Py) {
       .def_ro("excerpt", &Skeleton::Excerpt)
       .def_ro("outline", &Skeleton::Facts)
       .def_ro("source", &Skeleton::Source)
-      .def_ro("assembly", &Skeleton::Assembly)
       .def_ro("has_macros", &Skeleton::HasMacros);
   nb::class_<Program>(Py, "Program")
       .def_ro("symbols", &Program::Symbols)

@@ -2,6 +2,7 @@
 
 #include "compat/numbering.h"
 #include "link/merge.h"
+#include "link/thin.h"
 #include "module.h"
 #include "regions/excerpt.h"
 #include "regions/inference.h"
@@ -88,7 +89,6 @@ public:
   }
 
   unsigned Effects = 0;
-  MapVector<StringRef, SmallSetVector<Value *, 2>> Assembly; // With the symbols among its operands.
 
 private:
   struct Uses {
@@ -134,11 +134,12 @@ private:
   }
 
   MapVector<GlobalValue *, Uses> Named;
+  MapVector<StringRef, SmallSetVector<Value *, 2>> Assembly; // With the symbols among its operands.
   DenseSet<std::pair<Constant *, unsigned>> Seen;
 };
 
-/// Replaces what `M` defines by stubs. Returns the text of its inline assembly.
-std::string hollow(Module &M, unsigned Input) {
+/// Replaces what `M` defines by stubs.
+void hollow(Module &M, unsigned Input) {
   Summary Real = summarize(M);
   std::vector<Note> Notes(Real.Names.size());
   for (auto [Number, Pieces] : enumerate(Real.Ties["debug-fragment"]))
@@ -155,7 +156,6 @@ std::string hollow(Module &M, unsigned Input) {
 
   auto Names = [](StringRef Text) { return Text.contains(".str"); };
   bool NamesStrings = Names(Real.ModuleAsm) || any_of(Real.AsmTexts, Names);
-  std::string Assembly;
   for (auto [Index, Global, Own, Noted] : enumerate(M.global_values(), Stubs, Notes)) {
     if (Global.hasPartition())
       throw Failure("it has a loadable partition");
@@ -177,13 +177,10 @@ std::string hollow(Module &M, unsigned Input) {
     for (auto [Kind, Node] : Attachments)
       if (!is_contained(AttachmentsLeftOut, Kind))
         Object->addMetadata(Kind, *Node);
-    for (auto &[Text, Operands] : Own.Assembly)
-      (Assembly += Text) += "\n";
   }
   for (Function &F : make_early_inc_range(M))
     if (F.isIntrinsic() && F.use_empty())
       F.eraseFromParent();
-  return Assembly;
 }
 
 /// The function or variable whose stub has the only use of `Global`, if there is one.
@@ -306,12 +303,14 @@ Skeleton makeSkeleton(BytesView Bitcode, unsigned Input, ImportLimits Largest) {
   LLVMContext *Held = Context.release();
   Module &M = *check(Parts[0].parseModule(*Held)).release();
 
+  if (check(Parts[0].getLTOInfo()).IsThinLTO)
+    resetAssemblerAround(M);
   nameUnnamed(M);
-  Skeleton Out{{}, {}, {}, outline(M), M.getSourceFileName(), M.getModuleInlineAsm()};
+  Skeleton Out{{}, {}, {}, outline(M), M.getSourceFileName()};
   for (DICompileUnit *Unit : M.debug_compile_units())
     Out.HasMacros |= !Unit->getMacros().empty();
   presumeExact(M);
-  Out.Assembly += hollow(M, Input);
+  hollow(M, Input);
   if (NamedMDNode *Units = M.getNamedMetadata("llvm.dbg.cu"))
     Units->eraseFromParent();
   // LTO drops what is dead, and orders its inputs, by whether they have summaries of LLVM's kind.

@@ -59,7 +59,6 @@ struct Skeleton {
   Bytes Excerpt;          // See excerpt.h.
   Outline Facts;          // Of the real module.
   std::string Source;     // The name of its source file.
-  std::string Assembly;   // All of it, inline or not.
   bool HasMacros = false; // In its debug info.
 };
 

@@ -24,10 +24,11 @@ from graphpm.tasks.merge import MergeSettings, Resolutions
 from graphpm.tasks.shards import ShardWork
 
 _MOST_SHOWN = 10
+_LONGEST_SPELLED = 80  # Longer metadata and strings are compared by their hashes.
 _COMDAT = r'\$(?:"[^"]*"|[-\w.$]+)'
 # Attribute groups, metadata, types and strings have numbers that depend on the rest of the module.
 _NUMBERED = rf"#\d+|!\d+|%type[.\d]*|@other[.\d]*|{_COMDAT}"
-_DEFINITION = re.compile(rf"^(?:attributes )?({_NUMBERED}) = (.*)", re.MULTILINE)
+_DEFINITION = re.compile(rf"^(?:attributes )?({_NUMBERED}) = (?:type )?(.*)", re.MULTILINE)
 _REFERENCE = re.compile(rf'{_NUMBERED}|"[^"]*"| *; preds = .*')
 _SYMBOL = re.compile(
     r"^@s(\d+) = .*|^declare [^@\n]*@s(\d+)\(.*|^define [^@\n]*@s(\d+)\(.*(?:\n[^}\n].*|\n(?=\n))*",
@@ -60,9 +61,11 @@ class PrintedModule:
         if name not in self._spelled:
             self._spelled[name] = "itself"  # A loop's metadata, for one, starts with itself.
             text = self._expand(self._definitions[name])
-            digest = hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
-            brief = name[0] == "#" or len(text) < 80
-            self._spelled[name] = f"{name * (name[0] == '$')}<{text if brief else digest}>"
+            if name[0] in "!@" and len(text) > _LONGEST_SPELLED:
+                text = hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+            # LLVM's linker takes any two struct types with the same fields for one.
+            bare = name[0] in "%#"
+            self._spelled[name] = text if bare else f"{name * (name[0] == '$')}<{text}>"
         return self._spelled[name]
 
 

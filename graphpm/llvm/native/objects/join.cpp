@@ -130,9 +130,7 @@ private:
 
   void placeSections(Shard &Part) {
     std::vector<Place> GroupOf(Part.Headers.size());
-    StringMap<unsigned> Namesakes;
     for (auto [Index, Header] : enumerate(Part.Headers)) {
-      Namesakes[Part.name(Header)] += !(Header.sh_flags & SHF_GROUP);
       if (Header.sh_type != SHT_GROUP)
         continue;
       auto Words = check(Part.File.template getSectionContentsAsArray<Elf_Word>(Header));
@@ -140,6 +138,9 @@ private:
       for (uint32_t Member : Words.drop_front())
         GroupOf[Member] = Part.Places[Index];
     }
+    DenseMap<std::pair<Section *, StringRef>, unsigned> Namesakes;
+    for (auto [Header, Group] : zip(Part.Headers, GroupOf))
+      ++Namesakes[{Group.In, Part.name(Header)}];
     std::vector<uint32_t> BySymbol(Part.Headers.size());
     for (const Elf_Sym &Entry : Part.Entries)
       if (uint32_t &Least = BySymbol[Part.sectionOf(Entry)], Own = rankOfSymbol(Part.name(Entry));
@@ -161,7 +162,8 @@ private:
         continue;
       bool Early = Name == ".text" && !Header.sh_size;
       bool OfOneSymbol = ByMark && !Name.contains(SectionMark);
-      Placed = place(Part, Header, GroupOf[Index], Namesakes[Name] == 1 && !OfOneSymbol,
+      Placed = place(Part, Header, GroupOf[Index],
+                     Namesakes[{GroupOf[Index].In, Name}] == 1 && !OfOneSymbol,
                      Early ? FirstRank - 1 : Rank);
       if (OfOneSymbol && isDroppable(ByMark) && !(Header.sh_flags & SHF_MERGE))
         Droppable.insert(Placed.In);
@@ -175,7 +177,7 @@ private:
   Place placeGroup(Shard &Part, const Elf_Shdr &Header, ArrayRef<Elf_Word> Words) {
     const Elf_Sym &Key = Part.Entries[Header.sh_info];
     StringRef Name = Key.st_name ? Part.name(Key) : Part.name(Part.Headers[Part.sectionOf(Key)]);
-    Section *&Known = Groups[Name];
+    Section *&Known = Groups[unmarked(Name)];
     if (Known && Known->Data != toStringRef(ArrayRef((const uint8_t *)Words.data(), 4)))
       throw Failure("the group '" + Name + "' is a comdat in only some shards");
     if (Known)
@@ -194,7 +196,8 @@ private:
              Part.name(Member) == ".debug_info" || Part.name(Member) == ".debug_types";
     };
     bool DefinesKey = Key.getBinding() != STB_LOCAL && is_contained(Members, Part.sectionOf(Key));
-    return (DefinesKey && Globals.contains(Part.name(Key))) || all_of(Members, IsTypeUnit);
+    return (DefinesKey && Globals.contains(unmarked(Part.name(Key)))) ||
+           all_of(Members, IsTypeUnit);
   }
 
   /// Whether the contents of two such sections may simply follow one another.
@@ -230,9 +233,10 @@ private:
     // Where the linker may shorten code, only the start of a section stays aligned.
     bool Code = Header.sh_flags & SHF_EXECINSTR;
     bool Shrinks = Code && Header.sh_size && Out.Header.e_machine == EM_RISCV;
-    bool Shares = OnlyOneOfItsName && !Shrinks && !(Header.sh_flags & (SHF_GROUP | SHF_LINK_ORDER));
+    bool Shares = OnlyOneOfItsName && !Shrinks && !(Header.sh_flags & SHF_LINK_ORDER);
     Section *&Into =
-        Shares ? Shared[{Name, Header.sh_type, Header.sh_flags, Header.sh_entsize}] : Alone;
+        Shares ? Shared[{Name, Group.In, Header.sh_type, Header.sh_flags, Header.sh_entsize}]
+               : Alone;
     // Code generation writes these into every object, to describe the whole of it.
     bool Attributes = Header.sh_type == SHT_RISCV_ATTRIBUTES; // AArch64's have the same number.
     if (Into && (Attributes || Name == ".note.gnu.property") && Into->Data == Data)
@@ -467,7 +471,7 @@ private:
   std::vector<Symbol *> DroppableSymbols;
   std::vector<std::pair<uint32_t, Section *>> Functions; // With their ranks.
   std::vector<Symbol *> Needed; // Private symbols that must stay in the table after all.
-  std::map<std::tuple<std::string, uint32_t, uint64_t, uint64_t>, Section *> Shared;
+  std::map<std::tuple<std::string, Section *, uint32_t, uint64_t, uint64_t>, Section *> Shared;
   StringMap<Section *> Groups, FirstOfName;
   StringMap<Symbol *> Globals, Locals, Files;
   StringSet<> Ambiguous; // Locals that several shards define, such as the labels that LLVM numbers.

@@ -41,7 +41,7 @@ public:
   }
 
   std::string realSectionName(StringRef Name) const {
-    return withRealNames(Name.split(SectionMark).first);
+    return withRealNames(unmarked(Name.split(SectionMark).first));
   }
 
   static std::string unmarked(StringRef Name) {

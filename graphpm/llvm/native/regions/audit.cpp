@@ -6,6 +6,7 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/IR/TypeFinder.h"
 #include "llvm/Transforms/IPO/GlobalDCE.h"
 #include "llvm/Transforms/Utils/GlobalStatus.h"
 #include "llvm/Transforms/Utils/Local.h"
@@ -42,8 +43,11 @@ Bytes printNumbered(Module &M, ArrayRef<std::pair<GlobalValue *, unsigned>> List
       Global.setName("other");
   for (auto [Global, Place] : Listed)
     Global->setName("s" + Twine(Place));
-  for (StructType *Each : M.getIdentifiedStructTypes())
-    Each->setName("type");
+  TypeFinder Types;
+  Types.run(M, /*onlyNamed=*/false);
+  for (StructType *Each : Types)
+    if (!Each->isLiteral())
+      Each->setName("type");
   return writeText(M);
 }
 

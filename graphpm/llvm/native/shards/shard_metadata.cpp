@@ -13,9 +13,10 @@ LentMetadata::~LentMetadata() {
 }
 
 void LentMetadata::own(DIGlobalVariableExpression *Description) {
-  OwnedDescriptions.insert(Description);
+  OwnedDescriptions.insert(Description->getVariable());
   add(Description);
-  add(Parent.AttachedDescriptions.lookup(Description)); // A namespace does not lead to it.
+  // A namespace does not lead to the unit.
+  add(Parent.AttachedDescriptions.lookup(Description->getVariable()));
 }
 
 void LentMetadata::swap(MDNode &Node, Metadata *Old, Metadata *New) {
@@ -36,8 +37,8 @@ void LentMetadata::prune(DICompileUnit &Unit) {
   SmallVector<Metadata *> Variables;
   if (Home || !OwnedDescriptions.empty())
     for (DIGlobalVariableExpression *Description : Unit.getGlobalVariables())
-      if (OwnedDescriptions.contains(Description) ||
-          (Home && !Parent.AttachedDescriptions.contains(Description)))
+      if (OwnedDescriptions.contains(Description->getVariable()) ||
+          (Home && !Parent.AttachedDescriptions.contains(Description->getVariable())))
         Variables.push_back(Description);
   if (!Unit.getGlobalVariables().empty())
     swap(Unit, Unit.getRawGlobalVariables(),

@@ -64,11 +64,13 @@ Splitter::Splitter(Module &M, SplitPlan Given, GlobalsFacts Found)
     if (!Variable.isDeclaration())
       Variable.getDebugInfo(Descriptions);
     for (auto *Description : Descriptions)
-      AttachedDescriptions[Description] = nullptr;
+      AttachedDescriptions[Description->getVariable()] = nullptr;
   }
+  // When globalopt splits or shrinks a variable, its unit goes on listing the old expression.
   for (DICompileUnit *Unit : M.debug_compile_units())
     for (auto *Description : Unit->getGlobalVariables())
-      if (auto Found = AttachedDescriptions.find(Description); Found != AttachedDescriptions.end())
+      if (auto Found = AttachedDescriptions.find(Description->getVariable());
+          Found != AttachedDescriptions.end())
         Found->second = Unit;
 }
 

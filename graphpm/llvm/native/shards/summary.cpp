@@ -213,10 +213,10 @@ bool hasFewerThan(Module &M, size_t Instructions) {
 
 MapVector<const DICompileUnit *, std::vector<GlobalObject *>> membersOfUnits(Module &M) {
   MapVector<const DICompileUnit *, std::vector<GlobalObject *>> Members;
-  DenseMap<const DIGlobalVariableExpression *, const DICompileUnit *> Homes;
+  DenseMap<const DIGlobalVariable *, const DICompileUnit *> Homes;
   for (DICompileUnit *Unit : M.debug_compile_units())
     for (DIGlobalVariableExpression *Description : Unit->getGlobalVariables())
-      Homes[Description] = Unit;
+      Homes[Description->getVariable()] = Unit;
   for (Function &F : M)
     if (!F.isDeclaration() && F.getSubprogram())
       Members[F.getSubprogram()->getUnit()].push_back(&F);
@@ -224,8 +224,9 @@ MapVector<const DICompileUnit *, std::vector<GlobalObject *>> membersOfUnits(Mod
     SmallVector<DIGlobalVariableExpression *> Described;
     Variable.getDebugInfo(Described);
     // Of a constant that several units have had, such as a string, any one description will do.
-    if (!Variable.isDeclaration() && !Described.empty() && Homes.contains(Described[0]))
-      Members[Homes[Described[0]]].push_back(&Variable);
+    if (!Variable.isDeclaration() && !Described.empty())
+      if (const DICompileUnit *Home = Homes.lookup(Described[0]->getVariable()))
+        Members[Home].push_back(&Variable);
   }
   return Members;
 }

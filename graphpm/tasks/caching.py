@@ -40,6 +40,10 @@ class Storable(Protocol):
 Value = TypeVar("Value", bound=Storable)
 
 
+class Stale(Error):
+    """An audit has found that the cache holds something other than what the work gives."""
+
+
 class _Entry(NamedTuple):
     plain: Any
     warnings: list[str]
@@ -73,6 +77,13 @@ class Cache:
 
     def write_note(self, name: str, value: object) -> None:
         self.store.put(self._note_key(name), value)
+
+    def replace_note(self, name: str, value: object, what: str) -> None:
+        """Writes a note that stands in for work. An audit first compares it with the stored one."""
+        if self.audit and self.read_note(name) not in (None, decode(encode(value))):
+            path = self.store.path(self._note_key(name))
+            raise Stale(f"the cache's {what} is not what the inputs give now; it is {path}")
+        self.write_note(name, value)
 
     def _note_key(self, name: str) -> str:
         return digest(self.build or _this_build(), self.work, "note", name)
@@ -113,7 +124,7 @@ class Cache:
                 self.store.put(key, made)
             elif found and found.plain != decode(encode(made.plain)):
                 what = f"shard {details['shard']}" if details else "the whole module"
-                raise Error(
+                raise Stale(
                     f"{log.module}: the cache's result for {what} is not what the passes give "
                     f"now; it is {self.store.path(key)}"
                 )

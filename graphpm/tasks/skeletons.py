@@ -81,8 +81,8 @@ def summarize(
         for number, envelope, own in zip(numbers, inputs, digests, strict=True):
             stored = cache.read_note(f"{own} {number}") if cache and not job.audit else None
             summary = Summary(*stored) if stored else _summary_of(envelope, number)
-            if cache and not stored:
-                cache.write_note(f"{own} {number}", summary)
+            if cache and not stored and not summary.obstacle:  # That may be a lack of memory.
+                cache.replace_note(f"{own} {number}", summary, f"summary of {envelope.name}")
             about = envelope.name, envelope.triple, len(envelope.bitcode)
             found.append(Summarized(*about, own, own and digest(summary.excerpt), summary))
     return log.done(found)

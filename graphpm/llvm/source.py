@@ -73,10 +73,11 @@ class Source:
     ) -> _native.IRModule:
         """The verified module. `triple`, if given, overrides its own."""
         module = self._parse(triple, opt_options)
-        if "disable-verify" in dict(opt_options):
-            return module
         try:
-            module.verify_input()
+            if "disable-verify" in dict(opt_options):
+                module.drop_bad_debug_info()
+            else:
+                module.verify_input()
         except _native.LLVMError as problem:
             corrupt = "corrupt bitcode: " if isinstance(problem, _native.FatalError) else ""
             raise Error(f"{self.name}: {corrupt}{problem}") from None

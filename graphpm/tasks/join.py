@@ -30,7 +30,8 @@ def join(
             nodes = [[numbers.setdefault(n, len(numbers)) for n in code.nodes] for code in codes]
             plan = (*plan[:3], nodes)
         try:
-            data = _native.join_objects([code.data for code in codes], plan, dead, {*work.missing})
+            objects, checksums = [code.data for code in codes], [code.checksums for code in codes]
+            data = _native.join_objects(objects, plan, dead, {*work.missing}, checksums)
             pieces = [(code.ir, code.exports) for code in codes]
             ir = _native.join_bitcode(pieces, renamed) if work.keep_ir else b""
         except _native.LLVMError as problem:

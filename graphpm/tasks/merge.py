@@ -153,11 +153,17 @@ def merged(
     log: Log,
 ) -> _native.IRModule:
     """Linked, and verified."""
+    earlier = len(log.warnings)
     try:
         module = linked(recipe, envelopes, resolutions, settings, log)
-        if recipe.verifies:
-            with log.span("verify", "verify"):
-                module.verify_input()
+        dropped = check_input(module, recipe, log)
+        if dropped or any("'Debug Info Version'" in text for text in log.warnings[earlier:]):
+            # That was of all the inputs, or of none. LLVM decides it for each by itself.
+            module.close()
+            del log.warnings[earlier:]
+            sound = [_without_bad_debug_info(envelope, log) for envelope in envelopes]
+            module = linked(recipe, sound, resolutions, settings, log)
+            log.warnings += check_input(module, recipe, log)
     except Error as problem:
         # Verifying each input costs a second reading, so it is done only to find the culprit.
         for envelope in envelopes:
@@ -166,6 +172,25 @@ def merged(
             raise Unmergeable(str(problem).removeprefix(f"{NAME}: ")) from None
         raise
     return module
+
+
+def check_input(module: _native.IRModule, recipe: Recipe, log: Log, **details: object) -> list[str]:
+    """Verifies the module if the recipe says so. In any case it drops debug info that is invalid or
+    of an old version, and returns the warnings about that."""
+    log.warnings += module.take_warnings()
+    if recipe.verifies:
+        with log.span("verify", "verify", **details):
+            module.verify_input()
+    else:
+        module.drop_bad_debug_info()
+    return module.take_warnings()
+
+
+def _without_bad_debug_info(envelope: Envelope, log: Log) -> Envelope:
+    with Source(envelope.name, envelope.bitcode).as_bitcode():
+        bitcode, warnings = _native.without_bad_debug_info(envelope.bitcode, envelope.name)
+    log.warnings += warnings
+    return replace(envelope, bitcode=bitcode or envelope.bitcode)
 
 
 def left_by_thin_lto(recipe: Recipe, intrinsics: Sequence[str]) -> list[str]:

@@ -2,10 +2,10 @@
 
 The cache has two keys for it. The first is made of the region's plan and its inputs' digests, and
 needs no reading of IR. If an input has changed, the region is put together, and its own bitcode is
-the key. So it is compiled again only if the edit is in something that it has.
+the key. So it is compiled again only if the edit is in something that it has. The checksums of
+source files are no part of that key, nor of the cached object: see dwarf/checksums.h.
 """
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -22,6 +22,7 @@ from graphpm.plan.region_contents import Region
 from graphpm.plan.state import CodeSummary
 from graphpm.serialization.packing import encode
 from graphpm.tasks import merge, misses, shards, whole
+from graphpm.tasks.caching import Stale
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.job import Job
 from graphpm.tasks.log import Log, TaskResult
@@ -65,7 +66,7 @@ def compile_(
             done = _recalled(work, region, assembled, log, number)
         else:
             done = _compile(work, region, assembled(), number, context.module)
-    except Crash:
+    except (Crash, Stale):
         raise
     except Error as problem:
         failure = str(problem).removeprefix(f"{context.module}: ")
@@ -81,9 +82,11 @@ def _assemble(
     plan = region.header, region.preamble, inputs, region.inputs, region.symbols, region.aliases
     with log.span("assemble", "merge", shard=number, modules=len(inputs)):
         try:
-            return _native.assemble_region(*plan, work.recipe.library_options)
+            module, nodes = _native.assemble_region(*plan, work.recipe.library_options)
         except _native.LLVMError as problem:  # The whole merge can tell which input is at fault.
             raise Error(str(problem)) from None
+        # The join restores them in the object, but not in the IR for --save-temps.
+        return module, nodes, module.hide_checksums() if work.cache and not work.keep_ir else []
 
 
 def _recalled(
@@ -96,42 +99,16 @@ def _recalled(
     if not known:
         module, nodes, checksums = assembled()
         with log.span("digest", "cache", shard=number):
-            bitcode = _swapped(module.bitcode(), [text.encode() for text in checksums], _texts)
-            known = digest(bitcode, encode([nodes, region.symbols])), checksums
-            work.cache.write_note(planned, known)
-    key, sums = known[0], [bytes.fromhex(text) for text in known[1]]
+            known = digest(module.bitcode(), encode([nodes, region.symbols])), checksums
+            work.cache.replace_note(planned, known, f"key for region {number}")
+    key, checksums = known
 
     def compute() -> TaskResult[Code]:
-        done = _compile(work, region, assembled(), number, log.module)
-        return replace(done, value=replace(done.value, data=_swapped(done.value.data, sums, _raw)))
+        return _compile(work, region, assembled(), number, log.module)
 
-    # The IR for --save-temps has the checksums as text, so there they are part of the key.
-    given = key, sums if work.keep_ir else None
-    done = work.cache.recall(
-        Code, given, compute, Log(log.module), this_task.watcher.gate, shard=number
-    )
-    data = _replaced(done.value.data, {_raw(n, own): own for n, own in enumerate(sums)})
-    return replace(done, value=replace(done.value, data=data))
-
-
-def _raw(number: int, checksum: bytes) -> bytes:
-    """Stands for a source file's checksum in the cache. Any edit of the file changes the real one,
-    and would cost all the regions that have anything from that file."""
-    return hashlib.shake_128(b"graphpm's checksum %d" % number).digest(len(checksum))
-
-
-def _texts(number: int, checksum: bytes) -> bytes:
-    return _raw(number, checksum).hex().encode()[: len(checksum)]
-
-
-def _swapped(data: bytes, sums: Sequence[bytes], stand_in: Callable[[int, bytes], bytes]) -> bytes:
-    return _replaced(data, {own: stand_in(number, own) for number, own in enumerate(sums)})
-
-
-def _replaced(data: bytes, replacements: Mapping[bytes, bytes]) -> bytes:
-    for old, new in replacements.items():
-        data = data.replace(old, new)
-    return data
+    gate = this_task.watcher.gate
+    done = work.cache.recall(Code, [key], compute, Log(log.module), gate, shard=number)
+    return replace(done, value=replace(done.value, checksums=checksums))
 
 
 def _compile(
@@ -142,9 +119,8 @@ def _compile(
     if work.cache:
         owned = {name for name, role, *_ in region.symbols if role & DEFINES}
         misses.explain(work.cache, module, owned, "region", log, number)
-    if work.recipe.verifies:
-        with log.span("verify", "verify", shard=number):
-            module.verify_input()
+    if merge.check_input(module, work.recipe, log, shard=number):
+        raise Error("an input has invalid debug info")  # The whole merge drops only that input's.
     merge.lower(module, work.recipe, work.optimizer_target, work.lowering, log)
     with log.span("build passes", "plan", shard=number):
         work.recipe.load(module, work.optimizer_target)

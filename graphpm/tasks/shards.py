@@ -52,6 +52,7 @@ class Code:
     failure: str = ""  # Why there is no code. The whole module might not fail.
     nodes: Sequence[int] = ()  # Of a region: see regions/debug_nodes.h.
     warnings: Sequence[str] = ()  # They wait for the join, which knows the symbols' real names.
+    checksums: Sequence[str] = ()  # Of a region, and never cached: see dwarf/checksums.h.
 
     @property
     def nbytes(self) -> int:

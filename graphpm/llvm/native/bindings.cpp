@@ -3,6 +3,7 @@
 #include "casters.h"
 #include "dwarf/merge.h"
 #include "ir/visit.h"
+#include "link/bad_debug_info.h"
 #include "link/files.h"
 #include "link/merge.h"
 #include "objects/join.h"
@@ -141,9 +142,9 @@ JoinTuple joinPlan(IRModule &Self) {
 }
 
 Bytes joined(const std::vector<BytesView> &Objects, const JoinTuple &Fields, const Texts &Dead,
-             const std::set<std::string> &Missing) {
+             const std::set<std::string> &Missing, const std::vector<Texts> &Checksums) {
   auto Plan = std::apply([](auto... Field) { return JoinPlan{Field...}; }, Fields);
-  elf::Object Joined = joinObjects(Objects, Plan, Dead);
+  elf::Object Joined = joinObjects(Objects, Plan, Dead, Checksums);
   for (const elf::Symbol &Each : Joined.Symbols)
     if (Each.Entry.isUndefined() && !Each.Dropped && Missing.count(Each.Name))
       throw Failure("a call to '" + Each.Name + "' is left");
@@ -152,7 +153,7 @@ Bytes joined(const std::vector<BytesView> &Objects, const JoinTuple &Fields, con
 
 /// Its sections and symbols, as `_native.pyi` has them.
 auto readObject(BytesView Data) {
-  elf::Object Read = joinObjects({Data}, {}, {});
+  elf::Object Read = joinObjects({Data}, {}, {}, {});
   for (auto [Index, Each] : llvm::enumerate(Read.Sections))
     Each.Index = Index;
   for (auto [Index, Each] : llvm::enumerate(Read.Symbols))
@@ -278,6 +279,9 @@ void bindModule(nb::module_ &Py) {
       .def("close", &IRModule::close, NoGil())
       .def("take_warnings", &IRModule::takeWarnings)
       .def("verify_input", method(+[](Module &M) { survive([&] { verifyInput(M); }); }), NoGil())
+      .def("drop_bad_debug_info", method(+[](Module &M) { survive([&] { dropBadDebugInfo(M); }); }),
+           NoGil())
+      .def("hide_checksums", method(graphpm::dwarf::hideChecksums), NoGil())
       .def("verify_output", method(verifyOutput), NoGil())
       .def("outline", method(outline), NoGil())
       .def("instructions", method(+[](Module &M) { return M.getInstructionCount(); }), NoGil())
@@ -405,6 +409,7 @@ NB_MODULE(_native, Py) {
   Py.def("is_thin_bitcode", reader<isThinBitcode>, NoGil());
   Py.def("inspect_bitcode", reader<inspectBitcode>, NoGil());
   Py.def("convert_thin_bitcode", reader<convertThinBitcode>, NoGil());
+  Py.def("without_bad_debug_info", withoutBadDebugInfo, NoGil());
   Py.def("read_archive", readArchive, NoGil());
   Py.def("write_archive", writeArchive, NoGil());
   Py.def("join_objects", joined, NoGil());

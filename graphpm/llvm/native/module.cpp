@@ -1,5 +1,6 @@
 #include "module.h"
 
+#include "link/bad_debug_info.h"
 #include "position.h"
 #include "shards/import.h"
 #include "shards/shard.h"
@@ -160,9 +161,8 @@ std::unique_ptr<DiagnosticHandler> collector(std::vector<std::string> &Errors,
 }
 
 void verifyInput(Module &M) {
-  unsigned Version = getDebugMetadataVersionFromModule(M);
-  if (Version != DEBUG_METADATA_VERSION && StripDebugInfo(M))
-    M.getContext().diagnose(DiagnosticInfoDebugMetadataVersion(M, Version));
+  if (getDebugMetadataVersionFromModule(M) != DEBUG_METADATA_VERSION)
+    dropBadDebugInfo(M);
   std::string Report;
   raw_string_ostream OS(Report);
   bool BrokenDebugInfo = false;

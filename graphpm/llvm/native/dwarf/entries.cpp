@@ -1,5 +1,7 @@
 #include "dwarf/entries.h"
 
+#include "dwarf/variables.h"
+
 namespace graphpm::dwarf {
 
 const Attribute *Entry::find(uint16_t Name) const {
@@ -107,6 +109,10 @@ void DebugInfo::readPart(Reader &In, const ShardMarks &Shard) {
     if (Each.Tag == DW_TAG_LLVM_annotation && Each.text(DW_AT_name) == Mark) {
       Parent->Node = 1 + Shard.Nodes.at(Each.find(DW_AT_const_value)->Value);
       Each.Omitted = true;
+    } else if (Each.Tag == DW_TAG_LLVM_annotation &&
+               Each.text(DW_AT_name).starts_with(VariableMark)) {
+      Parent->IsStatic |= Each.text(DW_AT_name) == VariableMark;
+      Each.Omitted = true;
     }
     Before = Shape.HasChildren ? nullptr : &Each;
     Parent = Shape.HasChildren ? &Each : Parent;
@@ -200,6 +206,8 @@ void DebugInfo::interpret(Attribute &Value, const Part &From) {
   } else if (Value.Name == DW_AT_decl_file || Value.Name == DW_AT_call_file) {
     Value.Kind = Attribute::Source;
     Value.In = From.Table.Files.at(Value.Value);
+    if (!Value.In)
+      unknown("an entry in no file");
   }
 }
 
@@ -218,7 +226,7 @@ void DebugInfo::beginPart(Part &New, const ShardMarks &Shard) {
   for (Attribute &Value : Root.Attributes)
     if (Value.Name == DW_AT_producer)
       Value.String = &Text.intern(Producer);
-  New.Table = Tables.read(Base(DW_AT_stmt_list), Root.text(DW_AT_comp_dir));
+  New.Table = Tables.read(Base(DW_AT_stmt_list), Root.text(DW_AT_comp_dir), Shard.Hidden);
 }
 
 } // namespace graphpm::dwarf

@@ -13,8 +13,8 @@ struct Part;
 struct Unit;
 
 struct Attribute {
-  /// What a value is, whatever its form.
-  enum Kinds : uint8_t { Plain, Text, Reference, Source, Expression, AddressIndex, List };
+  /// What a value is, whatever its form. One that is `New` is the join's own.
+  enum Kinds : uint8_t { Plain, Text, Reference, Source, Expression, AddressIndex, List, New };
 
   uint16_t Name, Form;
   Kinds Kind;
@@ -24,6 +24,7 @@ struct Attribute {
     Strings::String *String;
     Entry *Target;
     const File *In;
+    const Section *Encoded;
   };
 };
 
@@ -41,6 +42,7 @@ struct Entry {
 
   uint16_t Tag = 0;
   bool Omitted = false;
+  bool IsStatic = false; // A function's variable that outlives its calls.
   uint32_t Offset = 0;
   uint32_t Node = 0; // For a type that is marked: one more than its number in the whole module.
   MutableArrayRef<Attribute> Attributes;
@@ -48,6 +50,7 @@ struct Entry {
   Entry *Parent = nullptr, *FirstChild = nullptr, *Next = nullptr;
 
   // These are for the joined tree.
+  enum Details : uint8_t { Declared, Sized, WithFields } Detail = Declared; // Of a marked type.
   uint64_t Key = 0;
   Entry *Same = nullptr; // The one that is written in its place, which may be itself.
   Unit *In = nullptr;
@@ -100,7 +103,9 @@ public:
   std::deque<Part> Parts;
   std::deque<Entry> Entries;
   std::deque<Entry> Copies; // For what is written twice.
+  std::deque<Section> NewValues;
   std::map<uint32_t, Unit> Units;
+  BumpPtrAllocator Memory;
 
 private:
   struct Abbreviation {
@@ -118,7 +123,6 @@ private:
   std::map<uint64_t, std::vector<Abbreviation>> KnownAbbreviations;
   DenseMap<uint64_t, Strings::String *> IndexedStrings;
   std::vector<uint32_t> Offsets; // Of `Entries`, as they were read.
-  BumpPtrAllocator Memory;
 };
 
 /// Fills in `Units`: each gets one copy of what several of its parts describe.

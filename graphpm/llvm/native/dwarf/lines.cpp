@@ -1,5 +1,7 @@
 #include "dwarf/lines.h"
 
+#include "dwarf/checksums.h"
+
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/Path.h"
 
@@ -12,13 +14,66 @@ std::string under(StringRef Folder, StringRef Path) {
   return Path.empty() ? Folder.str() : (Folder + "/" + Path).str();
 }
 
+bool mayBeSame(const File &A, const File &B) {
+  return A.Checksum.empty() || B.Checksum.empty() || A.Checksum == B.Checksum;
+}
+
 } // namespace
 
+void NewLines::add(const OldLines &Part) {
+  Parts.push_back(&Part);
+  for (const File *Each : Part.Files)
+    if (Each)
+      number(Each);
+}
+
 unsigned NewLines::number(const File *Wanted) {
-  auto [Entry, Added] = Numbers.try_emplace(Wanted, Files.size());
-  if (Added)
-    Files.push_back(Wanted);
-  return Entry->second;
+  auto [Known, Added] = Numbers.try_emplace(Wanted, Files.size());
+  if (!Added)
+    return Known->second;
+  SmallVector<unsigned, 1> &Spellings = ByPath[Wanted->Path];
+  for (unsigned Number : Spellings)
+    if (const File *&Listed = Files[Number]; Listed->Directory == Wanted->Directory &&
+                                             Listed->Name == Wanted->Name &&
+                                             mayBeSame(*Listed, *Wanted)) {
+      Listed = Listed->Checksum.empty() ? Wanted : Listed;
+      return Known->second = Number;
+    }
+  Spellings.push_back(Files.size());
+  Files.push_back(Wanted);
+  return Known->second;
+}
+
+unsigned Lines::number(const File *Wanted, NewLines &In) {
+  if (auto Known = In.Numbers.find(Wanted); Known != In.Numbers.end())
+    return Known->second;
+  for (unsigned Number : In.ByPath.lookup(Wanted->Path))
+    if (mayBeSame(*In.Files[Number], *Wanted))
+      return In.Numbers[Wanted] = Number;
+  // As LLVM spells a file that is not the unit's own.
+  File Moved = *Wanted;
+  if (Moved.Base != In.Base) {
+    Moved.Directory = Names.intern(under(Moved.Base, Moved.Directory)).first();
+    Moved.Base = In.Base;
+  } else if (Moved.Directory.empty()) {
+    Moved.Directory = sys::path::parent_path(Moved.Name);
+    Moved.Name = sys::path::filename(Moved.Name);
+  }
+  unsigned Number = In.number(intern(Moved));
+  return In.Numbers[Wanted] = Number;
+}
+
+const File *Lines::intern(File Listed) {
+  SmallString<256> Key;
+  for (StringRef Each : {Listed.Base, Listed.Directory, Listed.Name, StringRef(Listed.Checksum)})
+    (Key += Each) += '\0';
+  auto [Known, Added] = Files.try_emplace(Key, std::move(Listed));
+  if (File &New = Known->second; Added) {
+    SmallString<256> Path(under(under(New.Base, New.Directory), New.Name));
+    sys::path::remove_dots(Path);
+    New.Path = Paths.try_emplace(Path, Paths.size()).first->second;
+  }
+  return &Known->second;
 }
 
 /// DWARF 5's list of directories or of files.
@@ -42,7 +97,7 @@ std::vector<File> Lines::readEntries(Reader &In, ArrayRef<File> Directories) {
   return Entries;
 }
 
-OldLines Lines::read(uint64_t Offset, StringRef Base) {
+OldLines Lines::read(uint64_t Offset, StringRef Base, ArrayRef<std::string> HiddenChecksums) {
   Reader In = Table.read(Offset);
   OldLines Old{Offset};
   Old.End = In.end();
@@ -65,8 +120,8 @@ OldLines Lines::read(uint64_t Offset, StringRef Base) {
   }
   for (File &Each : Listed) {
     Each.Base = Base;
-    std::string Key = under(under(Base, Each.Directory), Each.Name) + '\0' + Each.Checksum.str();
-    Old.Files.push_back(&Files.try_emplace(Key, Each).first->second);
+    Each.Checksum = realChecksum(Each.Checksum, HiddenChecksums);
+    Old.Files.push_back(intern(std::move(Each)));
   }
   return Old;
 }
@@ -75,27 +130,22 @@ NewLines Lines::begin(const OldLines &First, StringRef Base) const {
   NewLines New;
   New.Base = Base, New.Files = First.Files;
   for (auto [Number, Each] : enumerate(First.Files))
-    New.Numbers[Each] = Number;
+    if (Each)
+      New.Numbers[Each] = Number, New.ByPath[Each->Path].push_back(Number);
   return New;
 }
 
 void Lines::writeFiles(const NewLines &New) {
   ArrayRef<const File *> All = ArrayRef(New.Files).drop_front(Of.Version < 5);
-  MapVector<Strings::String *, unsigned> Directories;
-  auto Number = [&](StringRef Name) {
-    return Directories.try_emplace(&Names.intern(Name), Directories.size()).first->second;
-  };
-  Number(New.Base);
+  MapVector<StringRef, unsigned> Directories;
+  Directories[""] = 0; // The compilation's own.
   std::vector<unsigned> Homes;
   for (const File *Each : All)
-    if (std::string Full = under(Each->Base, Each->Directory); Full == New.Base || Full.empty())
-      Homes.push_back(0);
-    else
-      Homes.push_back(Number(Each->Base == New.Base ? Each->Directory : Full));
+    Homes.push_back(Directories.try_emplace(Each->Directory, Directories.size()).first->second);
 
   if (Of.Version < 5) {
     for (auto &[Name, Index] : drop_begin(Directories))
-      Table.string(Name->first());
+      Table.string(Name);
     Table.number(0, 1);
     for (auto [Each, Home] : zip(All, Homes))
       Table.string(Each->Name), Table.uleb(Home), Table.number(0, 2);
@@ -106,7 +156,7 @@ void Lines::writeFiles(const NewLines &New) {
   Table.number(1, 1), Column(DW_LNCT_path, DW_FORM_line_strp);
   Table.uleb(Directories.size());
   for (auto &[Name, Index] : Directories)
-    Write(Name->first());
+    Write(Index ? Name : New.Base);
   bool Checksums = none_of(All, [](const File *Each) { return Each->Checksum.empty(); });
   bool Sources = any_of(All, [](const File *Each) { return !Each->Source.empty(); });
   Table.number(2 + Checksums + Sources, 1);
@@ -155,9 +205,6 @@ void Lines::copyProgram(const OldLines &Old, NewLines &New) {
 }
 
 uint64_t Lines::write(NewLines &New) {
-  for (const OldLines *Part : New.Parts)
-    for (const File *Each : Part->Files)
-      New.number(Each);
   uint64_t Start = Table.size(), Whole = Table.open();
   Table.number(Of.Version, 2);
   if (Of.Version >= 5)

@@ -1,4 +1,5 @@
 #include "dwarf/places.h"
+#include "dwarf/variables.h"
 #include "shards/shard.h"
 
 #include "llvm/IR/Constants.h"
@@ -55,7 +56,7 @@ private:
     uint64_t End = Table.read(Holder->StringsBase - StringsBase).end();
     for (uint64_t Index = 0; Holder->StringsBase + 4 * Index != End; ++Index) {
       StringRef Text = All.Text.at(All.stringOffset(*Holder, Index)).first();
-      bool IsMark = Text.rtrim("0123456789").ends_with(Mark);
+      bool IsMark = Text.rtrim("0123456789").ends_with(Mark) || Text.starts_with(VariableMark);
       list(All.Text.intern(IsMark || Text.starts_with(DirectMark) ? "" : Text));
     }
   }
@@ -70,7 +71,7 @@ private:
     const Part &Main = **(Holder == Each.Parts.end() ? Each.Parts.begin() : Holder);
     Each.Table = All.Tables.begin(Main.Table, Main.Root->text(DW_AT_comp_dir));
     for (Part *One : Each.Parts)
-      Each.Table.Parts.push_back(&One->Table);
+      Each.Table.add(One->Table);
 
     Each.Start = Info.size();
     uint64_t Opened = Info.open();
@@ -152,7 +153,7 @@ private:
     case Attribute::Reference:
       return Value.Target->Same->In == &In ? DW_FORM_ref4 : DW_FORM_ref_addr;
     case Attribute::Source:
-      return In.Table.number(Value.In) < 256 ? DW_FORM_data1 : DW_FORM_udata;
+      return All.Tables.number(Value.In, In.Table) < 256 ? DW_FORM_data1 : DW_FORM_udata;
     case Attribute::List:
       return DW_FORM_sec_offset;
     default:
@@ -170,10 +171,14 @@ private:
                             Chosen == DW_FORM_ref4 ? std::optional(In.Start) : std::nullopt});
       return;
     case Attribute::Source:
-      return Chosen == DW_FORM_data1 ? Info.number(In.Table.number(Value.In), 1)
-                                     : Info.uleb(In.Table.number(Value.In));
+      return Chosen == DW_FORM_data1 ? Info.number(All.Tables.number(Value.In, In.Table), 1)
+                                     : Info.uleb(All.Tables.number(Value.In, In.Table));
     case Attribute::Expression:
       return Where.copyExpression(Info, Info.old(), Value.Begin, Value.End, From);
+    case Attribute::New:
+      if (Chosen == DW_FORM_exprloc)
+        return Where.copyExpression(Info, *Value.Encoded, 0, Value.Encoded->Data.size(), From);
+      return Info.bytes(Value.Encoded->Data);
     case Attribute::AddressIndex:
       return Info.uleb(From.FirstAddress + Value.Value);
     case Attribute::List:
@@ -291,10 +296,12 @@ void markNodes(Module &Shard) {
       Node->replaceOperandWith(AnnotationsOperand, MDTuple::get(Context, Notes));
     }
   List->eraseFromParent();
+  markVariables(Shard);
 }
 
 void merge(elf::Object &Joined, ArrayRef<ShardMarks> Shards, SymbolLookup Lookup) {
   DebugInfo All(Joined, Shards);
+  replaceDeadLocations(All);
   unify(All, Lookup);
   UnitWriter(All).run();
 }

@@ -10,6 +10,7 @@
 // out. No mark is left after the merge.
 #pragma once
 
+#include "dwarf/checksums.h"
 #include "objects/object.h"
 
 namespace llvm {
@@ -22,12 +23,13 @@ namespace graphpm::dwarf {
 /// marks a type, and comes before the number at the end of a unit's producer.
 inline constexpr llvm::StringLiteral Mark = "graphpm.node";
 
-/// Gives each listed node its place in the list as its mark.
+/// Gives each listed node its place in the list as its mark, and marks the variables.
 void markNodes(llvm::Module &Shard);
 
 struct ShardMarks {
   uint64_t Start;              // Of its share of .debug_info.
   std::vector<uint32_t> Nodes; // For each of its marks, the node's number in the whole module.
+  Checksums Hidden;
 };
 
 /// Finds a symbol by its name in the shards.

@@ -1,7 +1,9 @@
 // Decides which of the shards' entries describe the same thing.
 //
-// A marked type is known by its node. Any other entry is known by its scope and attributes, as LLVM
-// itself uniques such metadata. What describes code is never a copy.
+// A marked type is known by its node. Its members are known by their names, because two regions may
+// have read one class from inputs that spell its file or its members' types differently. Any other
+// entry is known by its scope and attributes, as LLVM itself uniques such metadata. What describes
+// code is never a copy.
 #include "dwarf/entries.h"
 #include "shards/shard.h"
 
@@ -13,8 +15,10 @@ namespace {
 
 bool hasCode(const Entry &Each) { return Each.find(DW_AT_low_pc) || Each.find(DW_AT_ranges); }
 
-bool hasValue(const Entry &Each) {
-  return Each.find(DW_AT_location) || Each.find(DW_AT_const_value);
+/// A static member's declaration may have a value too, and is no definition.
+bool definesVariable(const Entry &Each) {
+  return Each.Tag == DW_TAG_variable && !Each.find(DW_AT_declaration) &&
+         (Each.find(DW_AT_location) || Each.find(DW_AT_const_value));
 }
 
 bool isDeclaredFunction(const Entry &Each) {
@@ -25,6 +29,23 @@ bool isDeclaredFunction(const Entry &Each) {
 bool isShared(const Entry &Each) {
   return isDeclaredFunction(Each) ||
          (isType(Tag(Each.Tag)) && !Each.text(DW_AT_name).starts_with("DW_ATE_"));
+}
+
+/// Whether every definition of its type has it. Methods and static members may be added later.
+bool isField(const Entry &Each) {
+  return is_contained({DW_TAG_member, DW_TAG_inheritance, DW_TAG_enumerator, DW_TAG_variant_part},
+                      Each.Tag) &&
+         !Each.find(DW_AT_declaration);
+}
+
+bool isMember(const Entry &Each) {
+  return Each.Parent->Node && !Each.Node &&
+         (Each.Tag != DW_TAG_subprogram || isDeclaredFunction(Each));
+}
+
+/// Whether it is one of a list that is the same in every copy of its parent.
+bool isParameter(const Entry &Each) {
+  return isDeclaredFunction(*Each.Parent) || Each.Parent->Tag == DW_TAG_GNU_template_parameter_pack;
 }
 
 /// Whether it says where something is, and not what it is.
@@ -41,6 +62,7 @@ public:
   Unifier(DebugInfo &All, SymbolLookup Lookup) : All(All), Lookup(Lookup) {}
 
   void run() {
+    findDefinitions();
     for (Part &Each : All.Parts) {
       Unit &Home = All.Units[Each.Node];
       Home.Parts.push_back(&Each);
@@ -55,14 +77,72 @@ public:
   }
 
 private:
+  /// Gives each marked type its key. Where inputs break the one-definition rule, each layout stays
+  /// a type of its own. A copy without fields is taken for the first that has some.
+  void findDefinitions() {
+    DenseMap<uint32_t, uint64_t> Keys;
+    std::vector<Entry *> WithoutFields;
+    for (Entry &Type : All.Entries) {
+      if (!Type.Node)
+        continue;
+      Type.Detail = Type.find(DW_AT_declaration) ? Entry::Declared : Entry::Sized;
+      hash_code Layout = hash_combine(Type.Node, contents(Type, DW_AT_byte_size));
+      for (Entry &Child : Type.children())
+        if (isField(Child)) {
+          Type.Detail = Entry::WithFields;
+          Layout = hash_combine(Layout, contents(Child, DW_AT_name),
+                                contents(Child, DW_AT_data_member_location));
+        }
+      if (Type.Detail == Entry::WithFields)
+        Keys.try_emplace(Type.Node, Type.Key = uint64_t(Layout) >> 1);
+      else
+        WithoutFields.push_back(&Type);
+    }
+    for (Entry *Type : WithoutFields)
+      Type->Key = Keys.lookup_or(Type->Node, Type->Node);
+  }
+
   uint64_t key(Entry &Each) {
     if (Each.Key)
       return Each.Key;
-    if (Each.Node)
-      return Each.Key = Each.Node;
     Each.Key = uintptr_t(&Each); // Whatever leads back to itself is taken for no copy.
-    hash_code Own = hash_combine(scope(*Each.Parent, isShared(Each)), contents(Each));
+    hash_code Own = hash_combine(scope(*Each.Parent, isShared(Each)), identity(Each));
     return Each.Key = uint64_t(Own) >> 1; // DenseMap keeps the two largest values for itself.
+  }
+
+  /// What tells it from the other entries of its scope.
+  hash_code identity(Entry &Each) {
+    if (isParameter(Each))
+      return hash_value(Each.Tag);
+    bool Variable = Each.Tag == DW_TAG_variable && Each.find(DW_AT_name);
+    if (!isMember(Each) && !Variable)
+      return contents(Each);
+    uint64_t Symbol = contents(Each, DW_AT_linkage_name);
+    hash_code Name = hash_combine(Each.Tag, contents(Each, DW_AT_name), Symbol);
+    if (!isMember(Each))
+      return hash_combine(Name, contents(Each, DW_AT_decl_line), contents(Each, DW_AT_declaration));
+    return Each.Tag == DW_TAG_subprogram && !Symbol ? hash_combine(Name, signature(Each)) : Name;
+  }
+
+  /// For overloads that have no linkage names: a function or a type, without regard to typedefs or
+  /// to where anything is declared.
+  uint64_t signature(Entry &Each) {
+    if (Each.Node)
+      return Each.Node;
+    if (const Attribute *Named = Each.find(DW_AT_type); Named && Each.Tag == DW_TAG_typedef)
+      return signature(*Named->Target);
+    hash_code Hash = hash_combine(Each.Tag, contents(Each, DW_AT_name));
+    if (is_contained({DW_TAG_structure_type, DW_TAG_class_type, DW_TAG_union_type}, Each.Tag))
+      return Hash; // It may lead back to itself.
+    for (const Attribute &Value : Each.Attributes)
+      if (Value.Name != DW_AT_decl_file && Value.Name != DW_AT_decl_line &&
+          !isPlacement(Each, Value.Name))
+        Hash = hash_combine(Hash, Value.Name,
+                            Value.Kind == Attribute::Reference ? signature(*Value.Target)
+                                                               : contents(Value));
+    for (Entry &Child : Each.children())
+      Hash = hash_combine(Hash, signature(Child));
+    return Hash;
   }
 
   uint64_t scope(Entry &Parent, bool InAnyUnit) {
@@ -89,11 +169,17 @@ private:
     return Hash;
   }
 
+  uint64_t contents(Entry &Each, uint16_t Name) {
+    const Attribute *Value = Each.find(Name);
+    return Value ? 1 + contents(*Value) : 0;
+  }
+
   uint64_t contents(const Attribute &Value) {
     if (Value.Kind == Attribute::Reference)
       return key(*Value.Target);
-    if (Value.Kind == Attribute::Text || Value.Kind == Attribute::Source ||
-        Value.Begin == Value.End)
+    if (Value.Kind == Attribute::Source)
+      return Value.In->Path;
+    if (Value.Kind == Attribute::Text || Value.Begin == Value.End)
       return Value.Value;
     return hash_value(StringRef(All.Info.old().Data).slice(Value.Begin, Value.End));
   }
@@ -113,19 +199,35 @@ private:
         continue;
       }
       uint64_t Key = key(Child);
-      if (unsigned Earlier = Alike[Key]++)
+      // LLVM lists a static member again if a second input has defined it in another file.
+      bool Unique = Child.Tag == DW_TAG_variable && Parent.Node;
+      if (unsigned Earlier = Unique ? 0 : Alike[Key]++)
         Key = uint64_t(hash_combine(Key, Earlier)) >> 1;
       Entry &First = *Known.try_emplace(Key, &Child).first->second;
-      bool Defines = Child.Tag == DW_TAG_variable && hasValue(Child);
-      if (&First == &Child || (Defines && hasValue(First))) {
+      bool Defines = definesVariable(Child);
+      bool Completes = Child.Detail > First.Detail;
+      if (&First == &Child || (Defines && definesVariable(First))) {
         keep(Child, *Parent.Same);
       } else {
         Child.Same = &First;
-        if (Defines) // The other shard has only mentioned it.
-          First.Attributes = Child.Attributes, First.From = Child.From;
+        if (Defines || Completes) // The other shard has only mentioned it.
+          First.Attributes = Child.Attributes, First.From = Child.From, First.Detail = Child.Detail;
+        First.IsStatic |= Child.IsStatic;
       }
       placeChildren(Child, /*InCode=*/false);
+      if (Completes)
+        orderMembers(First, Child);
     }
+  }
+
+  /// A declaration has the few members that its shard uses, which would otherwise come first.
+  static void orderMembers(Entry &Type, Entry &Definition) {
+    SmallDenseMap<Entry *, unsigned, 16> Places;
+    for (Entry &Member : Definition.children())
+      Places.try_emplace(Member.Same, Places.size());
+    stable_sort(Type.Kept, [&](Entry *A, Entry *B) {
+      return Places.lookup_or(A, UINT_MAX) < Places.lookup_or(B, UINT_MAX);
+    });
   }
 
   /// What is left of a dead function is the scope of its types and static variables.
@@ -135,7 +237,7 @@ private:
     Function.Attributes = {Function.Attributes.begin(), End};
     Function.Omitted = true;
     for (Entry &Child : Function.children()) {
-      Child.Omitted = !isType(Tag(Child.Tag)) && !isStaticVariable(Child);
+      Child.Omitted = !isType(Tag(Child.Tag)) && !Child.IsStatic;
       Function.Omitted &= Child.Omitted;
     }
   }
@@ -160,8 +262,8 @@ private:
   /// statics.
   void shareStatics(Entry &Concrete, Entry &Abstract) {
     auto Statics = [&](Entry &Of) {
-      return filter_to_vector(
-          Of.Kept, [&](Entry *Each) { return Each->Same == Each && isStaticVariable(*Each); });
+      return filter_to_vector(Of.Kept,
+                              [&](Entry *Each) { return Each->Same == Each && Each->IsStatic; });
     };
     auto Give = [&](ArrayRef<Entry *> Variables, Entry &To) {
       for (Entry *Each : Variables)
@@ -170,15 +272,6 @@ private:
     auto OfConcrete = Statics(Concrete);
     Give(Statics(Abstract), Concrete);
     Give(OfConcrete, Abstract);
-  }
-
-  bool isStaticVariable(const Entry &Each) const {
-    const Attribute *Location = Each.find(DW_AT_location);
-    if (Each.Tag != DW_TAG_variable || !Location || Location->Kind != Attribute::Expression)
-      return false;
-    StringRef Code = StringRef(All.Info.old().Data).slice(Location->Begin, Location->End);
-    return !Code.empty() && uint8_t(Code.back()) != DW_OP_stack_value &&
-           is_contained({DW_OP_addr, DW_OP_addrx, DW_OP_const4u, DW_OP_const8u}, uint8_t(Code[0]));
   }
 
   /// A shard names a callee of another shard by its symbol.

@@ -56,7 +56,8 @@ template <class ELFT> class Joiner : Names {
 public:
   explicit Joiner(const JoinPlan &Plan) : Names(Plan), Plan(Plan) {}
 
-  elf::Object join(const std::vector<BytesView> &Objects, const std::vector<std::string> &Dead) {
+  elf::Object join(const std::vector<BytesView> &Objects, const std::vector<std::string> &Dead,
+                   ArrayRef<dwarf::Checksums> Hidden) {
     std::vector<Shard> Shards;
     for (size_t I = 0; I != Objects.size(); ++I) // LLVM writes the module's assembly first.
       Shards.push_back(open(Objects, (I + Objects.size() - 1) % Objects.size()));
@@ -72,7 +73,7 @@ public:
       for (auto [Header, Placed] : zip(Part.Headers, Part.Places))
         if (Part.name(Header) == ".debug_info" && Part.Number < Plan.Nodes.size() &&
             !Plan.Nodes[Part.Number].empty())
-          Marks.push_back({Placed.Offset, Plan.Nodes[Part.Number]});
+          Marks.push_back({Placed.Offset, Plan.Nodes[Part.Number], Hidden[Part.Number]});
     }
     for (Shard &Part : Shards) {
       resolve(Part);
@@ -418,12 +419,12 @@ private:
 } // namespace
 
 elf::Object joinObjects(const std::vector<BytesView> &Objects, const JoinPlan &Plan,
-                        const std::vector<std::string> &Dead) {
+                        const std::vector<std::string> &Dead, ArrayRef<dwarf::Checksums> Hidden) {
   auto [Class, Order] = object::getElfArchType(Objects.at(0).Data);
   if (Order != ELFDATA2LSB)
     throw Failure("only little-endian ELF objects can be joined");
-  return Class == ELFCLASS64 ? Joiner<object::ELF64LE>(Plan).join(Objects, Dead)
-                             : Joiner<object::ELF32LE>(Plan).join(Objects, Dead);
+  return Class == ELFCLASS64 ? Joiner<object::ELF64LE>(Plan).join(Objects, Dead, Hidden)
+                             : Joiner<object::ELF32LE>(Plan).join(Objects, Dead, Hidden);
 }
 
 } // namespace graphpm

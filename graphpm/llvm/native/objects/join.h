@@ -5,15 +5,18 @@
 // order. `ld -r` cannot do that, and it would also lose the address-significance table.
 #pragma once
 
+#include "dwarf/checksums.h"
 #include "objects/object.h"
 #include "shards/shard.h"
 
 namespace graphpm {
 
 /// The shard with the module's assembly is the last. `Dead` are the local symbols that were kept
-/// only for other shards, which have turned out not to need them.
+/// only for other shards, which have turned out not to need them. `Hidden` has a list for each
+/// object.
 elf::Object joinObjects(const std::vector<BytesView> &Objects, const JoinPlan &Plan,
-                        const std::vector<std::string> &Dead);
+                        const std::vector<std::string> &Dead,
+                        llvm::ArrayRef<dwarf::Checksums> Hidden);
 
 /// The same for IR, for --save-temps. Each sealed shard is given with the locals that it exports.
 Bytes joinBitcode(const std::vector<std::pair<BytesView, std::vector<std::string>>> &Shards,

@@ -37,7 +37,7 @@ auto assembled(BytesView Header, const std::string &Preamble, const std::vector<
     Plan.Inputs.push_back({Data, Id, Home, Locals, Taken});
   }
   Region Made = assembleRegion(Plan);
-  return std::tuple(std::move(Made.IR), Made.Nodes, Made.Checksums);
+  return std::tuple(std::move(Made.IR), Made.Nodes);
 }
 
 } // namespace

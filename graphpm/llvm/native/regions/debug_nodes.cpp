@@ -1,6 +1,8 @@
 #include "debug_nodes.h"
 
 #include "dwarf/merge.h"
+#include "dwarf/variables.h"
+#include "link/bad_debug_info.h"
 #include "support.h"
 
 #include "llvm/BinaryFormat/Dwarf.h"
@@ -51,6 +53,11 @@ uint64_t hashOfUnnamed(const DICompositeType &Type);
 void spell(raw_ostream &OS, const DINode *Node, unsigned Depth) {
   if (!Node)
     return;
+  // One region may have the definition of such a class, and another only a declaration.
+  if (auto *Class = dyn_cast<DICompositeType>(Node); Class && Class->getRawIdentifier()) {
+    OS << '(' << Class->getIdentifier() << ')';
+    return;
+  }
   OS << Node->getTag() << '(';
   if (auto *Enumerator = dyn_cast<DIEnumerator>(Node))
     OS << Enumerator->getName() << Enumerator->getValue();
@@ -74,7 +81,7 @@ void spell(raw_ostream &OS, const DINode *Node, unsigned Depth) {
       spell(OS, Composite->getBaseType(), Depth);
       for (const DINode *Range : Composite->getElements())
         spell(OS, Range, 0);
-    } else if (Composite->getName().empty() && Composite->getIdentifier().empty()) {
+    } else if (Composite->getName().empty()) {
       OS << hashOfUnnamed(*Composite); // With no name, it cannot lead back to itself.
     }
   }
@@ -110,12 +117,10 @@ struct Identity {
 Identity identityOf(const DICompositeType &Type) {
   if (auto Kept = Identity::read(Type))
     return *Kept;
+  if (!Type.getIdentifier().empty()) // As in the merge, a declaration is its definition.
+    return {xxh3_64bits(Type.getIdentifier()), false};
   SmallString<512> Text;
   raw_svector_ostream OS(Text);
-  if (!Type.getIdentifier().empty()) {
-    OS << Type.getIdentifier() << ' ' << Type.isForwardDecl();
-    return {xxh3_64bits(Text), false};
-  }
   for (const DIScope *Scope = &Type; Scope; Scope = Scope->getScope())
     spell(OS, Scope, 0);
   for (const DINode *Element : Type.getElements())
@@ -140,8 +145,15 @@ DICompositeType *asSharedType(MDNode *Node) {
              : nullptr;
 }
 
+/// The whole merge drops it, and can name the input in its warning.
+void requireCurrentVersion(Module &Input) {
+  if (hasOutdatedDebugInfo(Input))
+    throw Failure("an input has debug info of an old version");
+}
+
 /// The unit of an input that has just one, in C.
 DICompileUnit *unitInC(Module &Input) {
+  requireCurrentVersion(Input);
   auto Units = Input.debug_compile_units();
   if (!hasSingleElement(Units))
     return nullptr;
@@ -151,6 +163,13 @@ DICompileUnit *unitInC(Module &Input) {
                  : llvm::dwarf::isC(llvm::dwarf::SourceLanguage(Language.getName())) &&
                        Language.getName() != llvm::dwarf::DW_LANG_ObjC;
   return IsC ? *Units.begin() : nullptr;
+}
+
+/// Whether the variable must be listed even if it is dead, which no region would define. Without
+/// its entry, a debugger would print another variable of that name.
+bool hidesNamesakes(const GlobalVariable &Variable, const DIGlobalVariable &Description) {
+  return !Description.getName().empty() && !Variable.isWeakForLinker() &&
+         !isa_and_nonnull<DILocalScope>(Description.getScope());
 }
 
 } // namespace
@@ -192,14 +211,18 @@ void DebugNodes::emptySharedTypes(Module &Input, ArrayRef<GlobalValue *> Taken) 
 }
 
 void pruneDebugInfo(Module &Input, const DenseSet<GlobalVariable *> &Defined, bool Home) {
-  DenseMap<const Metadata *, bool> Attached; // With whether it is to stay.
+  requireCurrentVersion(Input);
+  // With whether it is to stay. A unit lists the expression that a variable had before globalopt
+  // split or shrank it, so the two are matched by the variable.
+  DenseMap<const DIGlobalVariable *, bool> Attached;
   for (GlobalVariable &Variable : Input.globals()) {
     if (!Variable.hasMetadata())
       continue;
     SmallVector<DIGlobalVariableExpression *> Descriptions;
     Variable.getDebugInfo(Descriptions);
     for (auto *Each : Descriptions)
-      Attached[Each] |= Defined.contains(&Variable);
+      Attached[Each->getVariable()] |=
+          Defined.contains(&Variable) || (Home && hidesNamesakes(Variable, *Each->getVariable()));
     if (!Defined.contains(&Variable))
       for (unsigned Kind : {LLVMContext::MD_dbg, LLVMContext::MD_associated})
         Variable.eraseMetadata(Kind);
@@ -207,7 +230,7 @@ void pruneDebugInfo(Module &Input, const DenseSet<GlobalVariable *> &Defined, bo
   for (DICompileUnit *Unit : Input.debug_compile_units()) {
     SmallVector<Metadata *> Kept;
     for (DIGlobalVariableExpression *Each : Unit->getGlobalVariables())
-      if (Attached.lookup_or(Each, Home))
+      if (Attached.lookup_or(Each->getVariable(), Home))
         Kept.push_back(Each);
     Unit->replaceGlobalVariables(Kept.empty() ? nullptr : MDTuple::get(Input.getContext(), Kept));
     if (!Home) {
@@ -239,6 +262,7 @@ std::vector<uint64_t> DebugNodes::list(Module &Region) {
   NamedMDNode *Units = Region.getNamedMetadata("llvm.dbg.cu");
   if (!Units)
     return Hashes;
+  dwarf::markConstants(Region);
   // A later input may have completed a class, so this cannot be done as they come.
   DenseSet<MDNode *> Seen;
   NodeWalk Walk([&](MDNode *Node) {

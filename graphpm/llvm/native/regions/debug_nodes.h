@@ -9,7 +9,7 @@
 
 namespace graphpm {
 
-/// Leaves a variable's description only to the region that defines it, and the rest of a compile
+/// Leaves a variable's location only to the region that defines it, and the rest of a compile
 /// unit's lists only to its `Home`.
 void pruneDebugInfo(llvm::Module &Input, const llvm::DenseSet<llvm::GlobalVariable *> &Defined,
                     bool Home);
@@ -25,7 +25,8 @@ public:
   void emptySharedTypes(llvm::Module &Input, llvm::ArrayRef<llvm::GlobalValue *> Taken) const;
   /// After an input's symbols have been moved in: the nodes that are new are that input's.
   void attribute(llvm::Module &Region, llvm::ArrayRef<std::string> Taken, uint64_t Input);
-  /// Lists the units and types under `dwarf::Mark`, and returns their hashes.
+  /// Lists the units and types under `dwarf::Mark`, and returns their hashes. It also marks the
+  /// values of constants, so it comes after the region knows which variables those are.
   std::vector<uint64_t> list(llvm::Module &Region);
 
 private:

@@ -2,6 +2,7 @@
 
 #include "skeleton.h"
 
+#include "link/bad_debug_info.h"
 #include "module.h"
 #include "regions/debug_nodes.h"
 
@@ -21,6 +22,7 @@ Bytes makeExcerpt(BytesView Bitcode, const StringSet<> &Small) {
                                           /*ShouldLazyLoadMetadata=*/true, /*IsImporting=*/true))
                    .release();
   check(M.materializeMetadata());
+  dropOutdatedDebugInfo(M);
   nameUnnamed(M);
 
   std::vector<GlobalValue *> Kept, Others;

@@ -191,9 +191,6 @@ Region assembleRegion(const RegionPlan &Plan) {
     M.getContext().getMDKindID(
         "srcloc"); // Or the first inline assembly in any input changes the key.
     survive([&] { Out.Nodes = Assembler(Plan, M).run(); });
-    for (DICompileUnit *Unit : M.debug_compile_units())
-      if (auto Checksum = Unit->getFile()->getChecksum())
-        Out.Checksums.push_back(Checksum->Value.str());
   });
   return Out;
 }

@@ -48,8 +48,7 @@ struct RegionPlan {
 
 struct Region {
   std::unique_ptr<IRModule> IR;
-  std::vector<uint64_t> Nodes;        // See debug_nodes.h.
-  std::vector<std::string> Checksums; // Of its compile units' source files.
+  std::vector<uint64_t> Nodes; // See debug_nodes.h.
 };
 
 Region assembleRegion(const RegionPlan &Plan);

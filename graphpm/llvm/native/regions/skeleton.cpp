@@ -1,6 +1,7 @@
 #include "skeleton.h"
 
 #include "compat/numbering.h"
+#include "link/bad_debug_info.h"
 #include "link/merge.h"
 #include "module.h"
 #include "regions/excerpt.h"
@@ -287,6 +288,7 @@ Skeleton makeSkeleton(BytesView Bitcode, unsigned Input, ImportLimits Largest) {
   LLVMContext *Held = Context.release();
   Module &M = *check(Parts[0].parseModule(*Held)).release();
 
+  dropOutdatedDebugInfo(M);
   nameUnnamed(M);
   Skeleton Out{{}, {}, {}, outline(M), M.getSourceFileName(), M.getModuleInlineAsm()};
   for (DICompileUnit *Unit : M.debug_compile_units())

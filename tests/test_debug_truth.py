@@ -140,6 +140,20 @@ def test_a_variable_that_is_gone_still_hides_its_namesakes(cc, version):
     check_values(inputs, "*stop", {"count": "10", "limit": "20", "calls": "30", "idle": "40"})
 
 
+@versions
+@pytest.mark.usefixtures("split")
+def test_an_inlined_copy_finds_its_functions_statics(cc, version):
+    text = f"""volatile int calls = 1, sink;
+        {APART} void stop(void) {{ sink = calls; }}
+        int shared(int n) {{ static int calls = 40; calls += n; stop(); return calls; }}
+        int (*volatile pointer)(int) = shared;"""
+    main = "int shared(int); extern int (*volatile pointer)(int);"
+    main += "int main(int n) { n = shared(n) - 40; return pointer(n); }"
+    link(cc("a.c", text, FULL, version), cc("main.c", main, FULL, version))
+    said = gdb("break stop", "run", "up", "print calls", "continue", "up", "print calls")
+    assert said[3::3] == ["41", "42"]
+
+
 SHAPES = """struct Opaque; typedef long Length; extern "C" int rand();
     struct Shape { virtual int area() const = 0; virtual ~Shape() {} };
     template <int N, typename... More> struct Tile : Shape {

@@ -71,7 +71,9 @@ public:
       placeChildren(*Each.Root, /*InCode=*/false);
     }
     for (Entry *Function : Functions)
-      if (Entry *Abstract = Known.lookup(key(*Function)); Abstract && Abstract != Function)
+      if (const Attribute *Origin = Function->find(DW_AT_abstract_origin))
+        moveStatics(*Function, Origin->Target->Same);
+      else if (Entry *Abstract = Known.lookup(key(*Function)); Abstract && Abstract != Function)
         shareStatics(*Function, *Abstract);
     findCallees();
   }
@@ -255,6 +257,15 @@ private:
     Each.Same = &Each;
     Each.In = Parent.In;
     Parent.Kept.push_back(&Each);
+  }
+
+  /// LLVM leaves them with the function's own code, where its inlined copies do not find them.
+  static void moveStatics(Entry &Concrete, Entry *Abstract) {
+    if (!Abstract || Abstract->In != Concrete.In)
+      return;
+    auto IsStatic = [](Entry *Each) { return Each->IsStatic; };
+    copy_if(Concrete.Kept, std::back_inserter(Abstract->Kept), IsStatic);
+    erase_if(Concrete.Kept, IsStatic);
   }
 
   /// A function has an abstract entry in the shards that inline it or define its static variables.

@@ -114,8 +114,14 @@ public:
       if (none_of(New, Overlaps) && (Words[1] == "constant" || any_of(Old, Overlaps)))
         New.push_back(Marked);
     }
-    if (Live != Old.size() || Live != New.size())
-      describe(Variable, New);
+    if (Live == Old.size() && Live == New.size())
+      return;
+    // An empty piece is optimized out. gdb takes a missing last one for a pointer of its own
+    // making.
+    if (!New.empty() && !Old.empty() &&
+        none_of(New, [&](const Piece &Each) { return Each.overlaps(Old.back()); }))
+      New.push_back({Old.back().Offset, Old.back().Size});
+    describe(Variable, New);
   }
 
 private:

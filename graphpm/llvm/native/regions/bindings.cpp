@@ -36,7 +36,7 @@ auto assembled(BytesView View, const std::string &Preamble, const std::vector<By
     Plan.Inputs.push_back({Data, Id, Home, Locals, Taken});
   }
   Region Made = assembleRegion(Plan);
-  return std::tuple(std::move(Made.IR), Made.Nodes, Made.Checksums);
+  return std::tuple(std::move(Made.IR), Made.Nodes);
 }
 
 } // namespace

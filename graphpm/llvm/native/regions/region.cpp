@@ -201,9 +201,6 @@ Region assembleRegion(const RegionPlan &Plan) {
     M.getContext().setDiscardValueNames(true);
     M.getContext().enableDebugTypeODRUniquing();
     survive([&] { Out.Nodes = Assembler(Plan, M).run(); });
-    for (DICompileUnit *Unit : M.debug_compile_units())
-      if (auto Checksum = Unit->getFile()->getChecksum())
-        Out.Checksums.push_back(Checksum->Value.str());
   });
   return Out;
 }

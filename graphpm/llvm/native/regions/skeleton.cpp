@@ -1,6 +1,7 @@
 #include "skeleton.h"
 
 #include "compat/numbering.h"
+#include "link/bad_debug_info.h"
 #include "link/merge.h"
 #include "link/thin.h"
 #include "module.h"
@@ -305,6 +306,7 @@ Skeleton makeSkeleton(BytesView Bitcode, unsigned Input, ImportLimits Largest) {
 
   if (check(Parts[0].getLTOInfo()).IsThinLTO)
     resetAssemblerAround(M);
+  dropOutdatedDebugInfo(M);
   nameUnnamed(M);
   Skeleton Out{{}, {}, {}, outline(M), M.getSourceFileName()};
   for (DICompileUnit *Unit : M.debug_compile_units())

@@ -26,17 +26,18 @@ def program_of(sizes, calls):
         [n // EACH for n in range(count)],
         [""] * count,
         names,
-        [0] * count,
-        [()] * count,
     )
 
 
-def regions_of(program, grain, **merge):
+def tasks_of(program, grain, **merge):
     inputs = range(len(program.inputs))
     asked = Merge((), tuple(1 for _ in inputs), choice="regions", **merge)
     state = State(summaries=tuple(("summaries", n) for n in inputs))
-    tasks = region_tasks.plan(Goal("m", asked, grain=grain), state, program).tasks
-    return [task for task in tasks if task.shard]
+    return region_tasks.plan(Goal("m", asked, grain=grain), state, program).tasks
+
+
+def regions_of(program, grain, **merge):
+    return [task for task in tasks_of(program, grain, **merge) if task.shard]
 
 
 @st.composite
@@ -48,17 +49,15 @@ def programs(draw):
 
 @given(programs(), st.sampled_from([1, 100, 1000]))
 def test_each_function_has_one_region_which_exports_it_if_another_names_it(program, grain):
-    roles = [
-        {int(name[1:]): own for name, own, *_ in task.arguments[1].symbols}
-        for task in regions_of(program, grain)
-    ]
+    tasks = tasks_of(program, grain)
+    (exported,) = (task.arguments[0].exported for task in tasks if task.kind == "begin-views")
+    views = [view for task in tasks if task.kind == "extract-views" for view in task.arguments[0]]
     for function, callees in enumerate(program.symbols.calls):
-        (home,) = (own for own in roles if own.get(function, 0) & bits.DEFINES)
-        elsewhere = any(function in other for other in roles if other is not home)
-        assert bool(home[function] & bits.EXPORTS) == elsewhere
-        for own in roles:
-            if own.get(function, 0) & (bits.DEFINES | bits.IMPORTS):
-                assert own.keys() >= set(callees)
+        assert sum(function in view.owned for view in views) == 1
+        assert (function in exported) == any(function in v.copies + v.others for v in views)
+        for view in views:
+            if function in view.owned + view.copies:
+                assert {*view.owned, *view.copies, *view.others} >= set(callees)
 
 
 @given(programs(), st.sampled_from([1, 100]))

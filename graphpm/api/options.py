@@ -67,7 +67,8 @@ class RunArguments(TypedDict, total=False):
     those that may run the shard. It can also be given as `"FILE.py:NAME"`."""
     audit: bool
     """Whether to check graphpm's shortcuts. It recomputes each cache hit and each analysis that a
-    Python pass claims to preserve, and compares a link's code with that of an unsplit link."""
+    Python pass claims to preserve, compares each region's symbols with the merged module's, and
+    compares a link's code with that of an unsplit link."""
     cache_dir: StrPath | None
     """The folder of a cache, from which the run reuses whatever has not changed. By default there
     is no cache."""

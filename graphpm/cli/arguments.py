@@ -395,8 +395,9 @@ def _running(parser: _Parser) -> None:
                   help="The most that the cache may hold, such as 500M. The default is 2G.")
     parser.option("audit", action="store_true",
                   help="Check graphpm's shortcuts. It recomputes each cache hit and each analysis "
-                       "that a Python pass claims to preserve, and compares a link's code with "
-                       "that of an unsplit link.")
+                       "that a Python pass claims to preserve, compares each region's symbols "
+                       "with the merged module's, and compares a link's code with that of an "
+                       "unsplit link.")
     parser.option("trace", metavar="FILE.json|DIR/",
                   help="Write a timeline with a lane for each worker, which Perfetto and "
                        "chrome://tracing open. A folder gets a file for each command.")

@@ -6,6 +6,7 @@
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/FileOutputBuffer.h"
+#include "llvm/Support/FileSystem.h"
 
 #include <mutex>
 
@@ -61,6 +62,8 @@ WRAP(OPEN_FILE, ErrorOr<std::unique_ptr<MemoryBuffer>>, openFile, const Twine &P
   }
   auto File = Prepared ? std::move(Prepared)
                        : real_openFile(Path, IsText, EndsInNul, IsVolatile, Alignment);
+  if (File && !engine::request() && !sys::fs::is_regular_file(Name))
+    ThisLink.ReadsPipe |= (*File)->getBufferSize() != 0;
   if (File && identify_magic((*File)->getBuffer()) == file_magic::elf_shared_object)
     noteWithoutIR(Name, File->get());
   return File;

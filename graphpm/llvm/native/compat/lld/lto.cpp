@@ -124,7 +124,7 @@ std::unique_ptr<Message> askEngine() {
   Settings["failed_with"] = retry::earlierErrors();
   engine::send(Settings);
   auto Reply = engine::receive();
-  retry::answered((*Reply)["provisional"].getBool());
+  retry::answered((*Reply)["provisional"].getBool() && !ThisLink.ReadsPipe);
   if ((*Reply)["last"].getBool())
     engine::letGo();
   if (StringRef Note = (*Reply)["note"].getString(); !Note.empty())

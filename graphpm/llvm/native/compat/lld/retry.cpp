@@ -70,9 +70,6 @@ WRAP(EXIT, void, leave, int Status, bool NoCleanup) {
     setenv(EarlierVariable, HeldErrors.Held.substr(0, MostPassedOn).c_str(), /*overwrite=*/true);
     execv("/proc/self/exe", const_cast<char **>(CommandLine.data()));
   }
-  // The second link has not come as far as the first, as when an input was a pipe.
-  if (!MayRetry && HeldErrors.Holds)
-    HeldErrors.Held = Earlier;
   HeldOut.release(), HeldErrors.release();
   real_leave(Status, NoCleanup);
 }

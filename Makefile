@@ -10,7 +10,7 @@ BUILD_TOOLS := 'scikit-build-core>=0.11' 'nanobind>=3,<4' cmake ninja
 TOOL = $$($(BIN)/python -c 'from graphpm.llvm.toolchain import find; print(find("$(1)"))')
 
 .PHONY: demo quick test long-test lint bench campaign link-campaign split-campaign install \
-  plot reference wheel wheel-test
+  packages plot reference wheel wheel-test
 
 # The example is small, so --grain asks for the shards that a large program gets by itself.
 demo: $(INSTALLED)
@@ -67,6 +67,10 @@ link-campaign: $(INSTALLED)
 
 split-campaign: $(INSTALLED)
 	$(BIN)/python tools/split_campaign.py $(ARGS)
+
+packages: $(INSTALLED)
+	@tools/install-packages packages
+	$(BIN)/python tools/packages.py $(ARGS)
 
 reference: $(INSTALLED)
 	$(BIN)/python tools/write_reference.py

@@ -60,7 +60,7 @@ SQLITE = Recipe(
     # This goes round libtool, which would drop the choice of linker.
     build="""
         make sqlite3.c
-        make testfixture LTLINK="$CC $CFLAGS $LDFLAGS"' $(filter-out $(CFLAGS),$(TCC))'
+        make testfixture LTLINK='$(TCC) '"$LDFLAGS"
     """,
     links=("testfixture",),
     suite=package_suites.sqlite,
@@ -99,7 +99,7 @@ LIBXML2 = Recipe(
     """,
     # testapi is 50,000 generated lines that only call the library, so it is not optimized.
     build="""
-        make libxml2.la
+        make libxml2.la LDFLAGS=-Wl,--undefined-version
         make testapi.o CFLAGS=-O0
         make testapi testchar testdict testlimits xmllint
     """,
@@ -149,7 +149,7 @@ MUSL = Recipe(
         cd python3.11
         ./configure --build="$(gcc -dumpmachine)" --without-ensurepip --with-pkg-config=no \
           MODULE_BUILDTYPE=static OPT='-DNDEBUG -fwrapv'
-        unwanted='_decimal|_codecs_.*|_crypt|_testinternalcapi|ossaudiodev|pyexpat|_elementtree'
+        unwanted='_decimal|_codecs_.*|_crypt|_testinternalcapi|ossaudiodev|_elementtree'
         grep -vE "^($unwanted) " Modules/Setup.stdlib >Modules/Setup.local
         make Makefile
         make python pybuilddir.txt

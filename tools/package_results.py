@@ -28,12 +28,13 @@ def no_tests(output: str) -> Iterator[tuple[str, str]]:
     yield from ()
 
 
-def lines_like(pattern: str, passed: str) -> Reader:
-    """Returns a reader of lines that have the groups `name` and `outcome`."""
+def lines_like(pattern: str, passed: str, failed: str = "failed") -> Reader:
+    """Returns a reader of lines with the groups `name` and `outcome`, given the suite's words."""
+    outcomes = {passed: PASSED, failed: "failed"}
 
     def read(output: str) -> Iterator[tuple[str, str]]:
         for match in re.finditer(pattern, output, re.M):
-            yield match["name"], PASSED if match["outcome"] == passed else match["outcome"]
+            yield match["name"], outcomes.get(match["outcome"], match["outcome"])
 
     return read
 
@@ -41,10 +42,8 @@ def lines_like(pattern: str, passed: str) -> Reader:
 def junit(output: str) -> Iterator[tuple[str, str]]:
     """Reads the JUnit report that the output ends with. A run that crashed has none."""
     with suppress(ValueError, ElementTree.ParseError):
-        report = output[output.index("<testsuites") :]
-        for case in ElementTree.fromstring(re.sub(r"&#\d+;|[\0-\x1f]", " ", report)).iter(
-            "testcase"
-        ):
+        report = re.sub(r"&#\d+;|[\0-\x1f]", " ", output[output.index("<testsuites") :])
+        for case in ElementTree.fromstring(report).iterfind(".//testcase[@name]"):
             problems = [child.tag for child in case if child.tag in ("failure", "error", "skipped")]
             yield case.attrib["name"], problems[0] if problems else PASSED
 
@@ -56,6 +55,7 @@ class Command:
     script: str
     reader: Reader = no_tests
     same_output: bool = False  # Whether it must also print the same bytes with both linkers.
+    name: str = ""  # For messages and logs, if the script is too long to serve.
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ def run(
     log.parent.mkdir(exist_ok=True)
     with log.open("wb") as file:
         process = subprocess.Popen(
-            ["bash", "-c", command.script],
+            # A shell's `&` ignores SIGINT, which would change the outcome of some tests.
+            ["env", "--default-signal", "bash", "-c", command.script],
             cwd=cwd,
             env=environment,
             stdin=subprocess.DEVNULL,

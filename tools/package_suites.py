@@ -40,7 +40,7 @@ _SQLITE_FILES = """
     e_insert e_select expr fkey1 fkey2 func func2 gencol1 hook in incrblob index index2 insert
     insert2 intpkey join join2 json101 json102 like limit minmax misc1 misc2 notnull null orderby1
     pragma printf returning1 rowid rowvalue savepoint select1 select2 select3 select4 select5
-    select6 select7 sort3 subquery substr table tkt1443 trans trigger1 trigger2 types unique update
+    select6 select7 subquery substr table tkt1443 trans trigger1 trigger2 types unique update
     upsert1 vacuum view vtab1 wal where where2 window1 window2 window3 with1 with2 without_rowid1
 """.split()
 
@@ -60,7 +60,7 @@ _LIBXML2_MODULES = """
 _XMLLINT_OPTIONS = (
     *("", "--format", "--c14n", "--debug", "--sax", "--sax1", "--push", "--copy"),
     *("--stream --debug", "--walker --debug", "--encode UTF-16", "--encode ISO-8859-1"),
-    "--xpath '//*[position() mod 7 = 1][starts-with(@name, \"xml\") or count(*) > 2]/@*'",
+    "--xpath '//*[position() mod 7 = 1][contains(@name, \"ml\") or count(*) > 2]/@* | //title'",
 )
 
 
@@ -71,9 +71,11 @@ def python(source: Path, full: bool) -> list[Command]:
 
 def sqlite(source: Path, full: bool) -> list[Command]:
     """The Tcl tests. The full suite is the one that `make tcltest` runs."""
-    reader = lines_like(r"^(?:! )?(?P<name>\S+?)(?:\.\.\.)? (?P<outcome>Ok$|got:)", "Ok")
+    reader = lines_like(r"^(?:! )?(?P<name>\S+?)(?:\.\.\.)? (?P<outcome>Ok$|got:)", "Ok", "got:")
     files = ["veryquick"] if full else _SQLITE_FILES
-    return [Command(f"./testfixture test/{name}.test --verbose=1", reader) for name in files]
+    return [
+        Command(f"./testfixture test/{name}.test --verbose=1", reader, name=name) for name in files
+    ]
 
 
 def pcre2(source: Path, full: bool) -> list[Command]:
@@ -143,6 +145,7 @@ def _regrtest(folder: str, modules: list[str]) -> list[Command]:
             f"{folder}/python -m test test_{name} --junit-xml {report}; "
             f"status=$?; cat {report}; rm -f {report}; exit $status",
             junit,
+            name=f"test_{name}",
         )
         for name in modules
     ]

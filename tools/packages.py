@@ -113,7 +113,7 @@ def _run(build: Build, command: Command, linker: str, timeout: float) -> Result:
 
 def _log_name(command: Command) -> str:
     """Returns a file name made of the command's first words, and a checksum if there are more."""
-    words = "-".join(re.findall(r"\w+", command.script))
+    words = "-".join(re.findall(r"\w+", command.name or command.script))
     if len(words) > 50:
         words = f"{words[:41]}-{zlib.crc32(command.script.encode()):08x}"
     return f"{words}.log"

@@ -142,7 +142,8 @@ def _views(
     roles: SharedRoles, contents: dict[int, ViewContents]
 ) -> tuple[list[Task], dict[int, tuple[str, int]]]:
     """A chain of tasks that cuts the views in the order given, and where each region's then is."""
-    tasks, places, numbers = [Task("begin-views", None, (roles,), priority=2)], {}, [*contents]
+    tasks, numbers = [Task("begin-views", None, (roles,), priority=2)], [*contents]
+    places: dict[int, tuple[str, int]] = {}
     for first in range(0, len(numbers), _VIEWS_IN_A_TASK):
         batch = numbers[first : first + _VIEWS_IN_A_TASK]
         arguments, after = ([contents[n] for n in batch],), (tasks[-1].key,)

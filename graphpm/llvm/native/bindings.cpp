@@ -4,10 +4,9 @@
 #include "dwarf/merge.h"
 #include "ir/visit.h"
 #include "link/bad_debug_info.h"
+#include "link/bindings.h"
 #include "link/files.h"
 #include "link/merge.h"
-#include "link/thin.h"
-#include "objects/join.h"
 #include "passes/opt_options.h"
 #include "position.h"
 #include "shards/fingerprint.h"
@@ -135,45 +134,9 @@ void beginSplit(IRModule &Self, const PlanTuple &Fields, Text Preview, bool Carr
   });
 }
 
-using JoinTuple = std::tuple<Renames, Texts, std::vector<bool>, decltype(JoinPlan::Nodes)>;
-
-JoinTuple joinPlan(IRModule &Self) {
+auto joinPlan(IRModule &Self) {
   JoinPlan Plan = require(Self.Split, "begin_split").joinPlan();
-  return {Plan.Renamed, Plan.Order, Plan.Droppable, Plan.Nodes};
-}
-
-Bytes joined(const std::vector<BytesView> &Objects, const JoinTuple &Fields, const Texts &Dead,
-             const std::set<std::string> &Missing, const std::vector<Texts> &Checksums) {
-  auto Plan = std::apply([](auto... Field) { return JoinPlan{Field...}; }, Fields);
-  elf::Object Joined = joinObjects(Objects, Plan, Dead, Checksums);
-  for (const elf::Symbol &Each : Joined.Symbols)
-    if (Each.Entry.isUndefined() && !Each.Dropped && Missing.count(Each.Name))
-      throw Failure("a call to '" + Each.Name + "' is left");
-  return Joined.write();
-}
-
-/// Its sections and symbols, as `_native.pyi` has them.
-auto readObject(BytesView Data) {
-  elf::Object Read = joinObjects({Data}, {}, {}, {});
-  for (auto [Index, Each] : llvm::enumerate(Read.Sections))
-    Each.Index = Index;
-  for (auto [Index, Each] : llvm::enumerate(Read.Symbols))
-    Each.Index = Index;
-  using Relocations = std::vector<std::tuple<uint64_t, uint32_t, int, int64_t>>;
-  std::vector<std::tuple<std::string, uint64_t, uint64_t, std::string, Bytes, Relocations>>
-      Sections;
-  std::vector<std::tuple<std::string, unsigned, unsigned, int, uint64_t, uint64_t>> Symbols;
-  for (elf::Section &Each : Read.Sections) {
-    Relocations Own;
-    for (auto [Offset, Type, To, Addend] : Each.Relocations)
-      Own.emplace_back(Offset, Type, To ? To->Index : -1, Addend);
-    Sections.emplace_back(Each.Name, Each.Header.sh_flags, Each.Header.sh_entsize,
-                          Each.Group ? Each.Group->Signature->Name : "", Bytes{Each.Data}, Own);
-  }
-  for (auto &[Entry, Name, Home, Dropped, Index] : Read.Symbols)
-    Symbols.emplace_back(Name, Entry.st_info, Entry.st_other, Home ? Home->Index : -1,
-                         Entry.st_value, Entry.st_size);
-  return std::pair(std::move(Sections), std::move(Symbols));
+  return std::tuple(Plan.Renamed, Plan.Order, Plan.Droppable, Plan.Nodes);
 }
 
 auto emit(IRModule &Self, const TargetTuple &Target, bool Assembly, Watch *Asked, nb::handle Hook) {
@@ -190,28 +153,6 @@ auto emit(IRModule &Self, const TargetTuple &Target, bool Assembly, Watch *Asked
     graphpm::dwarf::markNodes(M);
     return emitCode(M, *Machine, Assembly, Asked);
   });
-}
-
-using SettingsTuple = std::tuple<unsigned, bool, bool, bool, bool, std::string, Texts>;
-
-using InputTuples = std::vector<std::tuple<std::string, BytesView, std::vector<Resolution>>>;
-
-std::vector<MergeInput> toInputs(const InputTuples &Given) {
-  std::vector<MergeInput> Inputs;
-  for (auto &[Name, Bitcode, Resolutions] : Given)
-    Inputs.push_back({Name, Bitcode, Resolutions});
-  return Inputs;
-}
-
-auto mergeModules(const InputTuples &Given, const SettingsTuple &Fields, Text Triple,
-                  const OptionList &Options) {
-  std::vector<MergeInput> Inputs = toInputs(Given);
-  auto Settings = std::apply([](auto... Field) { return MergeSettings{Field...}; }, Fields);
-  Turn Ours(llvm::Triple(Triple).getArch(), Options);
-  std::vector<std::string> Warnings;
-  auto Merged = merge(Inputs, Settings, Warnings);
-  Merged->Options = Options;
-  return std::pair(std::move(Merged), Warnings);
 }
 
 void bindData(nb::module_ &Py) {
@@ -264,35 +205,6 @@ void bindData(nb::module_ &Py) {
       .def_ro("arch", &TripleParts::Arch)
       .def_ro("os", &TripleParts::OS)
       .def_ro("format", &TripleParts::Format);
-  nb::class_<BitcodeInfo>(Py, "BitcodeInfo")
-      .def_ro("triple", &BitcodeInfo::Triple)
-      .def_ro("modules", &BitcodeInfo::Modules)
-      .def_ro("defined", &BitcodeInfo::Defined)
-      .def_ro("undefined", &BitcodeInfo::Undefined)
-      .def_ro("intrinsics", &BitcodeInfo::Intrinsics)
-      .def_ro("local", &BitcodeInfo::Local);
-  nb::class_<ModuleFlag>(Py, "ModuleFlag")
-      .def_ro("name", &ModuleFlag::Name)
-      .def_ro("behavior", &ModuleFlag::Behavior)
-      .def_ro("value", &ModuleFlag::Value);
-  nb::class_<ObjectFacts>(Py, "ObjectFacts")
-      .def_ro("arch", &ObjectFacts::Arch)
-      .def_ro("target", &ObjectFacts::Target)
-      .def_ro("data_layout", &ObjectFacts::DataLayout)
-      .def_ro("flags", &ObjectFacts::Flags, nb::rv_policy::copy)
-      .def_ro("module_asm", &ObjectFacts::ModuleAsm)
-      .def_ro("inline_asm", &ObjectFacts::InlineAsm)
-      .def_ro("sections", &ObjectFacts::Sections)
-      .def_ro("structor_sections", &ObjectFacts::StructorSections);
-  nb::class_<ArchiveMember>(Py, "ArchiveMember")
-      .def_ro("name", &ArchiveMember::Name)
-      .def_ro("data", &ArchiveMember::Data);
-}
-
-template <auto Read> auto reader(BytesView Bitcode) {
-  decltype(Read(Bitcode)) Result;
-  survive([&] { Result = Read(Bitcode); });
-  return Result;
 }
 
 void bindModule(nb::module_ &Py) {
@@ -424,39 +336,7 @@ NB_MODULE(_native, Py) {
   Py.def("parse_triple", parseTriple);
   Py.def("host_triple", hostTriple);
   Py.def("target_triples", targetTriples);
-  Py.def("identify", identify);
-  Py.def("bitcode_producer", reader<bitcodeProducer>);
-  Py.def("bitcode_triple", reader<bitcodeTriple>, NoGil());
-  Py.def("is_thin_bitcode", reader<isThinBitcode>, NoGil());
-  Py.def("inspect_bitcode", reader<inspectBitcode>, NoGil());
-  Py.def("convert_thin_bitcode", reader<convertThinBitcode>, NoGil());
-  Py.def("is_unified_bitcode", reader<isUnifiedBitcode>, NoGil());
-  Py.def("mark_as_thin", reader<markAsThin>, NoGil());
-  Py.def(
-      "read_object_facts",
-      [](BytesView Bitcode, bool Bodies) {
-        ObjectFacts Facts;
-        survive([&] { Facts = readObjectFacts(Bitcode, Bodies); });
-        return Facts;
-      },
-      NoGil());
-  Py.def(
-      "dead_symbols",
-      [](const InputTuples &Given) {
-        std::set<std::string> Dead;
-        survive([&] { Dead = deadSymbols(toInputs(Given)); });
-        return Dead;
-      },
-      NoGil());
-  Py.def("library_names", libraryNames);
-  Py.def("without_bad_debug_info", withoutBadDebugInfo, NoGil());
-  Py.def("read_archive", readArchive, NoGil());
-  Py.def("write_archive", writeArchive, NoGil());
-  Py.def("join_objects", joined, NoGil());
-  Py.def("read_object", readObject, NoGil());
-  Py.def("undefined_symbols", undefinedSymbols, NoGil());
-  Py.def("join_bitcode", joinBitcode, NoGil());
-  Py.def("merge", mergeModules, NoGil());
+  bindLink(Py);
   bindRegions(Py);
   Py.def("release_free_memory", releaseFreeMemory, NoGil());
 }

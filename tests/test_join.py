@@ -38,7 +38,7 @@ def test_a_section_has_nothing_to_do_with_a_symbol_that_its_name_ends_in(cc, spl
 
 @pytest.mark.parametrize("kind", ['\\"aGR\\",@progbits,key,comdat', '\\"aR\\",@note'])
 def test_equal_entries_from_two_functions_are_both_kept(cc, split, kind):
-    entry = f'__asm__ volatile(".pushsection marks,{kind}; .long 0, 0, 3; .popsection");'
+    entry = f'__asm__ volatile("1: .pushsection marks,{kind}; .long 0, 0, 3; .popsection");'
     text = f"""extern const int __start_marks[], __stop_marks[];
         {APART} void first(void) {{ {entry} }} {APART} void second(void) {{ {entry} }}
         int main() {{ first(); second(); printf("%ld", __stop_marks - __start_marks); }}"""
@@ -47,7 +47,7 @@ def test_equal_entries_from_two_functions_are_both_kept(cc, split, kind):
 
 
 def test_a_section_of_an_unknown_type_sends_the_link_to_the_whole_merge_unsplit(cc):
-    entry = '__asm__ volatile(".pushsection odd,\\"\\",@0x6fff1234; .long 1; .popsection");'
+    entry = '__asm__ volatile("1: .pushsection odd,\\"\\",@0x6fff1234; .long 1; .popsection");'
     text = f"{APART} void f(void) {{ {entry} }} int main() {{ f(); {entry} }}"
     trace = gp.link([cc("main.c", text, FULL)], "out", **TINY).trace
     (reason,) = whole_reasons(trace)
@@ -156,8 +156,21 @@ def test_a_link_that_fails_anyway_gives_llds_errors_once(cc, by_regions, count):
     assert len(re.findall("undefined symbol", done.err)) == min(count, 20)
 
 
-def test_a_link_that_reads_a_pipe_is_not_made_again_without_it(cc, by_regions):
-    main = cc("main.c", "int _start() { return 0; }", FULL)
-    piped = cc("piped.c", "extern int absent; int *kept = &absent;", NATIVE)
-    done = run(BIN / "graphpm-ld", main, "/dev/stdin", stdin=Path(piped).read_bytes(), ok=False)
-    assert done.returncode == 1 and done.err.count("undefined symbol: absent") == 1
+@pytest.mark.parametrize("word", ["/dev/stdin", "@/dev/stdin"])
+def test_the_second_link_has_what_the_first_has_read_from_a_pipe(cc, by_regions, word):
+    files = needs_the_whole_program(cc, "extern int absent")
+    extra = cc("extra.c", "int extra; int printf(const char *f, ...) { return 0; }", NATIVE)
+    piped = extra.encode() if word.startswith("@") else Path(extra).read_bytes()
+    run(BIN / "graphpm-ld", *files, word, "-e", "main", "-o", "out", stdin=piped)
+    assert "extra" in symbols("out") and "absent" not in symbols("out")
+
+
+def test_the_first_of_two_links_prints_no_map_and_runs_no_script(cc, by_regions):
+    files = needs_the_whole_program(cc, "extern int absent")
+    Path("handler").write_text("#!/bin/sh\necho $1 >>calls\n")
+    Path("handler").chmod(0o755)
+    options = "-Wl,-M,--error-handling-script=./handler"
+    assert link(*files, options).out.count("VMA") == 1
+    assert not Path("calls").exists()
+    link(cc("real.c", "extern int absent; int main() { return absent; }", FULL), options, ok=False)
+    assert Path("calls").read_text() == "undefined-symbol\n"

@@ -139,7 +139,7 @@ def test_assembly_that_defines_a_symbol_is_not_copied(cc):
     ],
 )
 def test_which_assembly_may_be_in_a_program_twice(text, may_repeat):
-    assert Piece(text, inline=True).may_repeat == may_repeat
+    assert Piece(text, "x86_64", inline=True).may_repeat == may_repeat
 
 
 @pytest.mark.parametrize(
@@ -182,6 +182,51 @@ def test_only_a_variables_definition_says_whether_it_has_a_memory_tag(cc, monkey
     assert re.findall(r"^ +0x\w+: (0x\w+)", tool("llvm-readelf", "--memtag", "out").out, re.M) == [
         "0x10"
     ]
+
+
+def test_a_static_takes_no_call_that_code_generation_adds(cc):
+    setters = "".join(f"{APART} void set{n}(int n) {{ lrint = n + {n}; }}" for n in range(2))
+    static = f"static long lrint; long dead(void) {{ return lrint; }} {setters}"
+    main = """void set0(int), set1(int);
+        int main(int n) { set0(n); set1(n); printf("%ld", __builtin_lrint(n + .75)); }"""
+    files = cc("a.c", static, FULL), cc("main.c", main, FULL, "-fno-math-errno")
+    assert same_as_lld(*files, "-lm") == "2"
+
+
+def test_an_ifunc_has_one_address(cc):
+    owner = """extern int choice; static int a(void) { return 1; } static int b(void) { return 2; }
+        static void *pick(void) { return choice ? a : b; }
+        int chosen(void) __attribute__((ifunc("pick")));"""
+    takers = f"""int choice, chosen(void); void *volatile first; {APART} void take(void) {{
+        first = chosen; }} void (*volatile taker)(void) = take;"""
+    main = """extern void *volatile first, (*volatile taker)(void); int chosen(void);
+        int main() { taker(); printf("%d %d", first == chosen, chosen()); }"""
+    assert by_regions(cc, owner, takers, main) == "1 2"
+
+
+def test_a_sections_variables_have_the_merges_order(cc):
+    rows = [f'__attribute__((used, section("rows"))) int row{n} = {n};' for n in (1, 2, 3)]
+    first = f"extern int row1; {APART} int peek(void) {{ return row1; }}"
+    main = """extern int __start_rows[], row1, row2, row3; int peek(void), *volatile at;
+        int main() { at = &row1, at = &row2, at = &row3;
+          for (int n = 0; n < 3 * peek(); n++) printf("%d", __start_rows[n]); }"""
+    assert by_regions(cc, *rows, first, main) == "123"
+
+
+def test_a_call_through_an_alias_of_a_variable_may_do_anything(cc):
+    stores_seven = "{0xc6, 0x07, 7, 0xc3}"
+    data = f"""__attribute__((section(".text.raw"))) const unsigned char raw[] = {stores_seven};
+        extern const unsigned char store[4] __attribute__((alias("raw")));"""
+    main = f"""void store(char *); {APART} void through(char *to) {{ store(to); }}
+        int main() {{ char n = 0; through(&n); printf("%d", n); }}"""
+    files = cc("a.c", data, FULL), cc("main.c", main, FULL)
+    assert same_as_lld(*files) == "7"
+
+
+def test_a_program_with_coverage_goes_by_regions(cc):
+    main = cc("main.c", "int main() {}", FULL, "--coverage")
+    trace = gp.link([main], link_args=["--coverage"], **TINY).trace
+    assert "done over" not in str([span.details for span in trace.spans])
 
 
 # --audit. Each fault is planted in the plan or in a view, and must be named.

@@ -4,11 +4,12 @@ import re
 from pathlib import Path
 
 import pytest
-from links import FULL, LD, LLD, THIN, code, link, same_as_lld
+from links import FULL, LD, LLD, NATIVE, THIN, code, link, same_as_lld
 from support import BIN, graphpm, refusal, run, tool
 
 APART = "__attribute__((noinline))"
 SEVEN = r""".globl seven; seven: movl $7, %eax; pushq %rax; popq %rax; ret"""
+INLINE_VARIABLES = "-std=c++17", "-fno-threadsafe-statics"
 SHOW_SEVEN = 'int seven(void); int main() { printf("%d", seven()); }'
 
 
@@ -285,3 +286,102 @@ def test_a_late_member_of_two_modules(cc):
     main = cc("start.c", "extern int status;" + start, FULL, *unoptimized)
     run(BIN / "graphpm-ld", "-static", main, "libc.a", "-o", "out")
     run("./out")
+
+
+def test_a_files_initializers_run_in_order_beside_anothers(cc, merge):
+    text = """volatile int source{0} = {0}; inline int first{0} = source{0};
+        int second{0} = __builtin_printf("%d", first{0});
+        inline int shared = __builtin_printf("s"); int *user{0} = &shared;"""
+    files = [cc(f"{n}.cpp", text.format(n), THIN, *INLINE_VARIABLES) for n in (1, 2)]
+    main = cc("main.c", "int main() {}", THIN)
+    assert same_as_lld(*files, main, driver="clang++") == "s12"
+    assert groups(*files, main) == 1
+    link(*files, "-r", output="both.o")
+    link(cc("rival.cpp", text.format(3), NATIVE, *INLINE_VARIABLES), "both.o", main)
+    assert run("./out").out.count("s") == 1
+
+
+def test_a_full_lto_module_whose_copy_of_an_inline_variable_loses(cc, merge):
+    text = 'inline int shared = __builtin_printf("s"); int *volatile NAME = &shared;'
+    thin = cc("a.cpp", text + "int main() {}", THIN, *INLINE_VARIABLES, "-DNAME=a")
+    assert same_as_lld(thin, cc("b.cpp", text, FULL, *INLINE_VARIABLES, "-DNAME=b")) == "s"
+
+
+def test_no_constructor_is_run_at_compile_time_ahead_of_another_modules(cc, merge):
+    start = "__attribute__((constructor)) static void start()"
+    first = cc("a.c", f"int level; volatile int given = 4; {start} {{ level = given; }}", THIN)
+    text = f'extern int level; {start} {{ level = 9; }} int main() {{ printf("%d", level); }}'
+    assert same_as_lld(first, cc("main.c", text, THIN)) == "9"
+
+
+@pytest.mark.parametrize(
+    ("static", "count"),
+    [
+        (f"{APART} static double ceil(double n) {{ return -n; }}\n#define USE ceil(n)", 2),
+        (f"{APART} static long ceil(long n) {{ return -n; }}\n#define USE ceil(n)", 1),
+        ("static volatile double ceil = -1;\n#define USE ceil * n", 1),
+    ],
+    ids=["of the library's type", "of another type", "a variable"],
+)
+def test_a_static_takes_no_other_modules_call_to_the_library(cc, merge, static, count):
+    main = """double f(double);
+        int main(int n) { printf("%g %g", f(n), __builtin_ceil(n + .5)); }"""
+    static += "\ndouble f(double n) { return USE; }"
+    files = cc("a.c", static, THIN, "-fno-builtin"), cc("main.c", main, THIN), "-lm"
+    assert same_as_lld(*files) == "-1 2"
+    assert groups(*files) == count
+    graphpm("link", *files[:2], "--merge=regions", "--audit", "--", "-lm")
+
+
+@pytest.mark.parametrize(
+    ("odd", "count"),
+    [("const long", 1), ("long", 3), ("__attribute__((retain)) const long", 3)],
+)
+def test_a_sections_entries_keep_their_order_whatever_their_flags(cc, merge, odd, count):
+    entry = '__attribute__((used, section("steps"))) static {} entry = {};'
+    show = """extern long __start_steps[], __stop_steps[];
+        int main() { for (long *p = __start_steps; p < __stop_steps; p++) printf("%ld", *p); }"""
+    texts = (
+        entry.format("const long", 1),
+        entry.format(odd, 2),
+        entry.format("const long", 3) + show,
+    )
+    files = [cc(f"{n}.c", text, THIN) for n, text in enumerate(texts)]
+    assert same_as_lld(*files) == "123"
+    assert groups(*files) == count
+
+
+def test_a_sections_name_is_no_label_for_another_module(cc, merge):
+    first = cc("a.c", '__attribute__((used, retain, section("optind"))) static int n = 5;', THIN)
+    main = cc("main.c", 'extern int optind; int main() { printf("%d", optind); }', THIN)
+    assert same_as_lld(first, main) == "1"
+
+
+def test_split_stacks_are_for_one_module(cc):
+    split = cc(
+        "a.c", "int f(int *); int main() { int n = 0; return f(&n); }", THIN, "-fsplit-stack"
+    )
+    plain = cc("b.c", f"{APART} int f(volatile int *n) {{ return *n; }}", THIN)
+    assert groups(split, plain, "-fsplit-stack") == 2
+    run("./out")
+
+
+@pytest.mark.parametrize(("pattern", "size"), [("*keys.o", "12"), ("*crtbegin.o", "0")])
+def test_a_script_that_names_a_module_leaves_the_link_to_lld(cc, pattern, size):
+    keys = cc("keys.c", "volatile int keys[3] = {1};", THIN)
+    text = """extern volatile int keys[]; extern char first[], last[];
+        int main() { printf("%ld", (last - first) * keys[0]); }"""
+    rule = f".keys : {{ first = .; {pattern}(.data.*) last = .; }}"
+    Path("script").write_text(f"SECTIONS {{ {rule} }} INSERT AFTER .data;")
+    said = link(keys, cc("main.c", text, THIN), "-Wl,-T,script").err
+    assert run("./out").out == size
+    assert (f"a linker script with the pattern {pattern}" in said) == (size != "0")
+
+
+def test_a_link_that_only_the_merge_fails_is_left_to_lld(cc):
+    hot = '__attribute__((used, noinline, section(".hot")))'
+    unused = cc("a.c", f"void absent(void); {hot} void unused(void) {{ absent(); }}", THIN)
+    main = cc("main.c", f'{hot} int main() {{ printf("ran"); }}', THIN)
+    assert "caused (undefined symbol: absent)" in link(unused, main, "-Wl,--gc-sections").err
+    graphpm("link", unused, main, "-o", "own", "--", "-Wl,--gc-sections")
+    assert run("./out").out == run("./own").out == "ran"

@@ -49,6 +49,8 @@ FAMILIES = {
     sections.assembly_label: 0.15,
     sections.written_by_assembly: 0.2,
     sections.assembly_entries: 0.1,
+    sections.assembly_table: 0.08,
+    sections.ordered_rows: 0.08,
     sections.module_assembly: 0.1,
     sections.section_named_like_function: 0.2,
     sections.section_named_like_data: 0.2,

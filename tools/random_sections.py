@@ -98,6 +98,40 @@ def assembly_entries(p: Program) -> None:
     p.check(" + ".join(calls), _sum(p, section))
 
 
+def assembly_table(p: Program) -> None:
+    """Functions add entries to a table whose layout depends on one assembler seeing them all."""
+    section, home = p.fresh(), p.file()
+    p.sized_sections.add(section)
+    label, kind = p.maybe("1:"), p.pick("padding", "subsection", "variable")
+    calls = []
+    for value in (1, 2, 3):
+        how = f'{section},{f"{3 - value}," * (kind == "subsection")}"aR"'
+        lines = [".long 0", ".balign 16"] * (kind == "padding") + [".long 7"]
+        entry = _assembly(label, f".pushsection {how}", *lines, ".popsection")
+        body = f"__asm__ volatile({entry}); return n;"
+        calls.append(f"{p.function(body, file=home, traits=f'{NOINLINE} {USED}')}(n)")
+    if kind == "variable" and p.sanitizer != "address":
+        traits = f'{_RETAINED} __attribute__((section("{section}")))'
+        home.data.append(f"{traits} static const int {p.fresh()} = 9;")
+    start, stop = _bounds(p, section)
+    p.check(" + ".join(calls), f"{stop} - {start}", f"((int *)opaque((long){stop}))[-1]")
+
+
+def ordered_rows(p: Program) -> None:
+    """Variables of one section are mentioned by other files, which moves them in the merge."""
+    if p.sanitizer == "address":
+        return
+    section, rows = p.fresh(), []
+    for value in (1, 2, 3):
+        traits = f'{_RETAINED} __attribute__((section("{section}")))'
+        rows.append(p.variable("int @", str(value), traits=traits))
+    start, _ = _bounds(p, section)
+    uses = [p.wrapped(f"*(int *)opaque((long)&{row})") for row in p.dice.sample(rows, 2)]
+    # ThinLTO emits each file's rows in that file's order, which the merge does not keep.
+    places = [f"((int *)opaque((long){start}))[{n}]" for n in range(3)] * (not p.has_thin)
+    p.check(*uses, *places)
+
+
 def module_assembly(p: Program) -> None:
     """Module assembly defines a function and data, and refers to a C function."""
     entry, data, home = p.fresh(), p.fresh(), p.file()

@@ -96,6 +96,8 @@ class SymbolTable:
     calls: list[list[int]]
     entry_counts: dict[int, int]
     ties: dict[str, list[list[int]]]
+    sections: dict[str, list[int]]
+    arch: str
     units: list[list[int]]
     asm_texts: list[str]
     inline_asm: dict[int, list[int]]
@@ -109,6 +111,7 @@ class Outline:
     position_independent: bool
     debug_info: bool
     plain_dwarf: bool
+    mixed_unwinding: bool
     intrinsics: list[str]
     named_metadata: list[str]
     module_flags: list[str]
@@ -187,8 +190,8 @@ class ObjectFacts:  # See link/thin.h.
     flags: list[ModuleFlag]
     module_asm: str
     inline_asm: set[str]
-    sections: set[str]
-    structor_sections: set[str]
+    sections: dict[str, set[str]]
+    library_statics: set[str]
 
 class ArchiveMember:
     name: str
@@ -288,7 +291,7 @@ def read_input(data: bytes, name: str, triple: str, opt_options: _Options, /) ->
 def read_own(bitcode: bytes, name: str, /) -> IRModule: ...
 def merge(
     inputs: Sequence[tuple[str, bytes, Sequence[tuple[str, str]]]],
-    settings: tuple[int, bool, bool, bool, bool, str, Sequence[str]],
+    settings: tuple[int, bool, bool, bool, bool, str, Sequence[str], bool, bool],
     triple: str,
     options: _Options,
     /,
@@ -343,6 +346,7 @@ def assemble_region(
     bitcode: Sequence[bytes],
     inputs: Sequence[tuple[int, bool, list[tuple[str, str]], list[str]]],
     aliases: Sequence[tuple[str, str]],
+    in_order: Sequence[str],
     options: _Options,
     /,
 ) -> tuple[IRModule, list[int]]: ...

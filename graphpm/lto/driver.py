@@ -56,12 +56,13 @@ class Built:
     logs: list[Log] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # LLVM's own, which are lld's to print.
     leftover: str = ""  # Why there is no code, and lld's own LTO is to make it.
+    lld_could: bool = False  # It has merged ThinLTO modules, and lld could compile them instead.
 
     @property
     def is_provisional(self) -> bool:
-        """Whether the code could be made again, unsplit, should lld fail to link this."""
+        """Whether the code could be made in a safer way, should lld fail to link this."""
         repeatable = self.job.repeatable and not self.run.observers.numbering
-        return repeatable and any(output.was_split for output in self.outputs)
+        return repeatable and (self.lld_could or any(output.was_split for output in self.outputs))
 
 
 class SplitFailsLink(Ended):
@@ -111,11 +112,16 @@ class Link:
             built = Built(job, run, leftover=leftover)
             try:
                 if self._modules and not leftover:
+                    self._weigh_thin_lto(built, emit)
+                if self._modules and not built.leftover:
                     self._compile(built, earlier, may_part=emit == "exe" and job.emit != "bc")
             except Unmergeable as problem:
                 built.leftover = f"ThinLTO modules that cannot be merged ({problem})"
-        if built.leftover and self._modules:
-            self._check_leftover(built, emit)
+        if built.leftover and self._modules and (lost := self._left_out_by_lld(job, emit)):
+            raise Error(
+                f"only lld's own LTO can make this link, because of {built.leftover}, "
+                f"and it would leave out {lost[0]}"
+            )
         self._write_beside(built)
         return built
 
@@ -181,29 +187,40 @@ class Link:
                 "to keep them, add the link argument -r or -shared"
             )
 
-    def _check_leftover(self, built: Built, emit: str) -> None:
+    def _weigh_thin_lto(self, built: Built, emit: str) -> None:
+        """Leaves the link to lld if the link itself needs an object for each ThinLTO module."""
+        settings, modules = self.settings, self._modules
+        if not (settings.linked_as and any(module.thin for module in modules)):
+            return
+        if emit != "exe" or built.job.emit != "obj":
+            return
+        if pattern := thin.singled_out(modules, self.request.scripts, settings.output):
+            built.leftover = f"a linker script with the pattern {pattern}"
+        elif len(modules) > 1 and not self._left_out_by_lld(built.job, emit):
+            # For one, --gc-sections could drop one module's part of a section, and its references.
+            built.lld_could = not self._failed_with
+            if self._failed_with:
+                error = _headline(self._failed_with)
+                built.leftover = f"an error that merging ThinLTO modules may have caused ({error})"
+
+    def _left_out_by_lld(self, job: Job, emit: str) -> list[str]:
         """lld's own LTO runs its own pipeline and C++ plugins, and nothing else."""
         recipe, arguments = self._own, self.settings.arguments
-        target = built.job.optimizer_target(self._modules[0].info.triple)
+        target = job.optimizer_target(self._modules[0].info.triple)
         idle = never_fired([recipe], [target])
         plugins = arguments.values("load-pass-plugin")
         loaded = [native_plugin(path) for path in plugins if not path.endswith(".py")]
         own_text = not is_standard(recipe) and recipe.text != arguments.last("lto-newpm-passes")
         in_python = any(map(recipe.catalog.find, replace(recipe, extensions=()).written()))
-        lost = [
+        return [
             *([f"the pipeline '{recipe.text}'"] if own_text or in_python else []),
             *(f"the pass '{one.text}'" for one in recipe.attached if one not in idle),
             *(f"the plugin {one.name}" for one in recipe.native_plugins if one not in loaded),
             *(f"the plugin {path}" for path in plugins if path.endswith(".py")),
             *(f"the option {word}" for word in self.settings.config["plugin_options"]),
             *([f"the output as {emit}"] if emit != "exe" else []),
+            *(["--merge regions"] if self._choice == "regions" else []),
         ]
-        lost += ["--merge regions"] if self._choice == "regions" else []
-        if lost:
-            raise Error(
-                f"only lld's own LTO can make this link, because of {built.leftover}, "
-                f"and it would leave out {lost[0]}"
-            )
 
     def _compile(self, built: Built, earlier: Recipe, *, may_part: bool) -> None:
         run, job, modules = built.run, built.job, self._modules
@@ -238,10 +255,10 @@ class Link:
         if self.settings.temps:
             temps.save_inputs(self.settings, self.request.modules)
         if wanted := sorted(self.settings.temps.intersection(temps.OF_MERGE)):
-            how = self._merge_settings._replace(
+            first = [modules[n] for n in groups[0]]  # The files' names have no place for another.
+            how = self._merge_settings(first)._replace(
                 temps_prefix=f"{self.settings.output}.", temps=wanted
             )
-            first = [modules[n] for n in groups[0]]  # The files' names have no place for another.
             envelopes = [
                 merge.mergeable(one.envelope).envelope if one.thin else one.envelope
                 for one in first
@@ -263,7 +280,7 @@ class Link:
         modules, symbols = [self._modules[n] for n in group], [resolutions[n] for n in group]
         sizes = tuple(len(one.source.data) for one in modules)
         thin_ones = tuple(n for n, one in enumerate(modules) if one.thin)
-        how, (choice, why) = self._merge_settings, self._choose(job, sum(sizes))
+        how, (choice, why) = self._merge_settings(modules), self._choose(job, sum(sizes))
         why += f"; this is one of several groups: {apart}" if apart else ""
         digests = tuple(digest(one.source.data) for one in modules if job.cache_keys)
 
@@ -299,15 +316,16 @@ class Link:
             obstacle = "the program is small"
         return ("whole", obstacle) if obstacle else ("auto", "the program is large")
 
-    @property
-    def _merge_settings(self) -> MergeSettings:
-        config = self.settings.config
+    def _merge_settings(self, group: Sequence[thin.Chosen]) -> MergeSettings:
+        config, linked_as = self.settings.config, self.settings.linked_as
         return MergeSettings(
             config["level"],
             config["whole_program_visibility"],
             config["validate_type_infos"],
             config["all_have_type_infos"],
             keep_value_names=bool(self.settings.temps),
+            shared_by_thin=bool(linked_as) and len(group) > 1 and any(one.thin for one in group),
+            relocatable=linked_as == "relocatable",
             thin=any(module.thin for module in self._modules),
         )
 

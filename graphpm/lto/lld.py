@@ -12,8 +12,9 @@ Either of the two processes may have started the other, and they then say the sa
     output: the program                      ->  (only if the engine started lld)
     end: whether it has linked               ->  (at any time, after an error)
 
-Objects from shards or regions are *provisional*: if lld fails to link them, whichever side has
-started the link starts it again, and the code is then made unsplit. See compat/lld/retry.h.
+Objects from shards or regions are *provisional*, as are those that ThinLTO modules share. If lld
+fails to link them, whichever side has started the link starts it again. The code is then made
+unsplit, or by lld's own ThinLTO. See compat/lld/retry.h.
 """
 
 import contextlib
@@ -80,6 +81,7 @@ class Request:
     config: dict[str, Any]  # native/compat/lld/lto.cpp fills it in.
     without_ir: list[str]  # The link's native objects and shared libraries.
     missing: list[str]  # The functions that bitcode refers to, and that nothing defines.
+    scripts: Sequence[bytes] = ()  # The linker scripts that place sections.
     failed_with: str = ""  # What lld has said of provisional objects, if this is the second link.
 
 
@@ -106,9 +108,8 @@ class Lld:
         modules = []
         while (message := self._receive())["kind"] == "module":
             modules.append(Input(*(message[field] for field in Input._fields)))
-        return Request(
-            modules, *(message[key] for key in ("config", "without_ir", "missing", "failed_with"))
-        )
+        keys = "config", "without_ir", "missing", "scripts", "failed_with"
+        return Request(modules, *(message[key] for key in keys))
 
     @contextmanager
     def watched(self) -> Iterator[None]:

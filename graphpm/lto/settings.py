@@ -88,7 +88,9 @@ class Settings:
         """As `Merge` has it. With `--lto=full`, lld itself would merge ThinLTO's modules."""
         if self.arguments.last("lto") == "full":
             return ""
-        return "library" if self.arguments.named("shared", "relocatable") else "executable"
+        if self.arguments.named("relocatable"):
+            return "relocatable"
+        return "library" if self.arguments.named("shared") else "executable"
 
     def knows_cpu(self, triple: str) -> bool:
         """lld only warns of one that it does not know."""

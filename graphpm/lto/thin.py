@@ -4,9 +4,13 @@ ThinLTO modules that cannot share an object file go into separate groups, as `ta
 decides. Each group is merged and optimized as a program of its own.
 """
 
+import os
+import re
 from collections import Counter
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
+from pathlib import PurePath
 
 from graphpm.frozen import frozen
 from graphpm.llvm import _native
@@ -45,6 +49,25 @@ def chosen(modules: Sequence[Input]) -> list[Chosen]:
     """ThinLTO's go last. That is where lld puts their code, and so their constructors."""
     found = (Chosen(Source(one.name, one.bitcode), one.symbols, one.thin) for one in modules)
     return sorted(found, key=lambda module: module.thin)
+
+
+def singled_out(modules: Sequence[Chosen], scripts: Sequence[bytes], output: str) -> str:
+    """Returns a pattern by which a linker script may pick the object file of a ThinLTO module, and
+    not the one that graphpm makes for them all, or the other way round.
+
+    Any word of a script is taken for a pattern. lld calls the object of `lib/a.o` in a link of
+    `out` `lib/out.lto.a.o`, and that of full LTO `out.lto.o`.
+    """
+    words = {word for text in scripts for word in re.findall(r'[^\s(),;{}"]+', os.fsdecode(text))}
+    patterns = sorted(word for word in words if re.search(r"[*?[]|\.lto\.", word))
+    for module in modules if patterns else ():
+        path = PurePath(module.source.name)
+        base = path.name if path.name.endswith(")") else path.stem  # The first is in an archive.
+        own = os.path.normpath(path.with_name(f"{PurePath(output).name}.lto.{base}.o"))
+        for pattern in patterns if module.thin else ():
+            if fnmatchcase(own, pattern) != fnmatchcase(f"{output}.lto.o", pattern):
+                return pattern
+    return ""
 
 
 def resolutions_apart(

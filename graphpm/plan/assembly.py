@@ -2,11 +2,12 @@
 
 An object file is assembled as one text, so a piece of assembly can lean on any other. Mostly it
 does not. Merely to name a symbol ties nothing, as the join binds each name to its definition in
-whichever shard. A tie is needed in two cases:
+whichever shard. A tie is needed in three cases:
 
 - a directive such as `.globl f`, `.size f, 8` or `alias = f` works only beside f's definition;
 - a macro, a `.L` label or an assigned number never reaches the symbol table, so whatever uses it
-  must be beside whatever defines it.
+  must be beside whatever defines it;
+- the entries of a section may depend on their order or their places, as `_fills_apart` says.
 
 Inline assembly has holes for its operands, so LLVM's parser cannot read it before code generation.
 It is read here by the shape of its statements, which errs on the side of a tie. Module assembly is
@@ -20,7 +21,8 @@ from dataclasses import field
 from functools import cached_property
 
 from graphpm.frozen import frozen
-from graphpm.plan.flags import DEFINED
+from graphpm.plan.asm_sections import STANDARD, Sections, SectionUse, section_key, usual_flags
+from graphpm.plan.flags import DEFINED, IMPORT_ONLY, LOCAL, RUNTIME_NAME, VARIABLE
 
 MODULE = -1
 """Stands for the module's assembly, among the symbols of a tie."""
@@ -57,7 +59,7 @@ def _is_temporary(name: str) -> bool:
 class Piece:
     """What one text of assembly does with names."""
 
-    def __init__(self, text: str, *, inline: bool) -> None:
+    def __init__(self, text: str, arch: str, *, inline: bool) -> None:
         self.labels: set[str] = set()
         self.macros: set[str] = set()
         self.values: dict[str, str] = {}  # What is assigned to each name.
@@ -66,10 +68,12 @@ class Piece:
         self.own: set[str] = set()  # Given a meaning here before any use, whatever it had.
         self.spells_operands = False  # It needs its operands' own names or definitions.
         self.defines = False  # A symbol, which a second copy of the text would define again.
-        self._has_local_label = False
+        self.has_label = self._has_local_label = False
+        self._unique_names: set[str] = set()  # Those that it defines with `%=` in them.
+        self._sections = Sections(arch)
         self.obstacle = ""
         self.calls: dict[str, set[str]] = defaultdict(set)  # Each instruction's operands.
-        self._inline, self._seen = inline, set[str]()
+        self.is_inline, self._seen = inline, set[str]()
         if inline:
             text = text.replace("$$", " ").replace("${:uid}", _UNIQUE).replace("${:private}", ".L")
             text = re.sub(r"\$(\d+|\{\d[^}]*\})", _OPERAND, text)
@@ -77,13 +81,22 @@ class Piece:
         self.leaves_section = ".section" in self.words and ".previous" not in self.words
         for statement in re.split(r"[\n;]", re.sub(r"/\*.*?\*/", " ", text, flags=re.DOTALL)):
             self._read(statement)
+        self.sections = {
+            name: use for name, use in self._sections.uses.items() if name not in STANDARD
+        }
+        # `%=` counts the assembly of one object file. That does no harm in a label of its own.
+        numbered = {*re.findall(r"[\w.$]*\x02[\w.$\x02]*", text)} if _UNIQUE in text else set()
+        self.shows_counter = any(
+            self._unique_names.isdisjoint((word, word.rstrip("bf"))) for word in numbered
+        )
 
     @property
     def may_repeat(self) -> bool:
         """Whether it means the same if a function that has it is both inlined and kept. What it
         adds to another section must then be about its own place in the code."""
         adds_entries = not self.words.isdisjoint((".section", ".pushsection", ".data", ".bss"))
-        return not self.defines and (self._has_local_label or not adds_entries)
+        harmless = self._has_local_label or not adds_entries
+        return harmless and not (self.defines or self.shows_counter)
 
     def _read(self, statement: str) -> None:
         while label := _LABEL.match(statement):
@@ -92,9 +105,17 @@ class Piece:
             is_local = label[1].isdigit() or _UNIQUE in label[1]
             self._has_local_label |= is_local
             self.defines |= not is_local
+            self.has_label = True
+            self._sections.fill()
             statement = statement[label.end() :]
         first, rest = [*statement.split(None, 1), "", ""][:2]
         directive = first.lower()
+        if (
+            first
+            and not first.startswith(("#", "//"))
+            and not self._sections.follow(directive, rest)
+        ):
+            self._sections.fill()
         if assignment := _ASSIGNMENT.match(statement):
             self._describe(assignment[3])
             for name in self._plain(assignment[1] or assignment[2]):
@@ -106,29 +127,52 @@ class Piece:
         elif directive == ".macro":
             self.macros.update(names := re.findall(_NAME, rest)[:1])
             self.own.update(set(names) - self._seen)
+            if any("\\" in name for name in names):
+                self.obstacle = "assembly makes up the name of a macro"
         elif directive in _DESCRIBING:
             self._describe(rest if directive != ".symver" else rest.partition(",")[0])
             self.defines |= directive in (".comm", ".lcomm")
             if directive == ".symver":
                 self.versions.append((rest.partition(",")[0].strip(' "'), rest))
-        elif directive == ".cfi_sections" or (directive == ".include" and self._inline):
+        elif directive == ".cfi_sections" or (directive == ".include" and self.is_inline):
             self.obstacle = f"assembly has {directive}"
-        elif first and self._inline:
+        elif first and self.is_inline:
             self.spells_operands |= directive in _SPELLING and _OPERAND in rest
             self.calls[first] |= _words(rest)
-        if self._inline:
+        if self.is_inline:
             self._seen |= _words(statement)
 
     def _plain(self, name: str) -> list[str]:
         """The name, unless it is made up as the text is assembled."""
         self.spells_operands |= _OPERAND in name
+        if _UNIQUE in name:
+            self._unique_names.add(name.strip('"'))
         return [] if re.search(r"[\\\x01\x02]", name) else [name.strip('"')]
 
     def _describe(self, text: str) -> None:
         self.described |= _words(text)
         self.spells_operands |= _OPERAND in text
-        if self._inline and "\\" in text:
+        if self.is_inline and "\\" in text:
             self.obstacle = "inline assembly makes up the names of symbols"
+
+
+def _fills_apart(section: str, pieces: Sequence[Piece]) -> bool:
+    """Whether functions in different object files may add these pieces' entries to a section.
+
+    That is so for a table such as Linux's `__ex_table`. Each entry has a label, and so is about its
+    own place in the code, which passes may move. And all are aligned alike, so the join adds no
+    padding that an assembler would not. The module's own assembly comes first in any case.
+    """
+    uses: list[SectionUse] = [piece.sections[section] for piece in pieces]
+    inline = [(piece, use) for piece, use in zip(pieces, uses, strict=True) if piece.is_inline]
+    # The join gives a section that has no flags at all those that it has elsewhere.
+    implied = {usual_flags(section)} - {""}
+    return (
+        len({flags for use in uses for flags in use.flags or implied}) <= 1
+        and not any(use.has_subsections for use in uses)
+        and len({use.alignment for _, use in inline}) <= 1
+        and all(piece.has_label and not use.counts_on_start for piece, use in inline)
+    )
 
 
 @frozen
@@ -142,6 +186,8 @@ class Assembly:
     texts: Sequence[str] = ()
     of_functions: Mapping[int, Sequence[int]] = field(default_factory=dict)
     operands: Mapping[int, Sequence[int]] = field(default_factory=dict)
+    sections: Mapping[str, Sequence[int]] = field(default_factory=dict)  # The definitions in each.
+    arch: str = ""
 
     def __bool__(self) -> bool:
         return bool(self.of_module or self.texts)
@@ -153,8 +199,9 @@ class Assembly:
         for function, numbers in self.of_functions.items():
             for number in numbers:
                 holders[number].append(function)
-        inline = zip((Piece(text, inline=True) for text in self.texts), holders, strict=True)
-        return [*inline, (Piece(self.of_module, inline=False), [MODULE])]
+        inline = (Piece(text, self.arch, inline=True) for text in self.texts)
+        of_module = Piece(self.of_module, self.arch, inline=False)
+        return [*zip(inline, holders, strict=True), (of_module, [MODULE])]
 
     @cached_property
     def _index(self) -> dict[str, int]:
@@ -163,7 +210,8 @@ class Assembly:
         return {f".L{name}": symbol for name, symbol in spelt.items()} | spelt
 
     def _defines(self, name: str) -> bool:
-        return name in self._index and bool(self.flags[self._index[name]] & DEFINED)
+        own = self.flags[self._index[name]] if name in self._index else 0
+        return own & (DEFINED | IMPORT_ONLY) == DEFINED
 
     @cached_property
     def named(self) -> frozenset[int]:
@@ -202,7 +250,18 @@ class Assembly:
         """Why the module must be one object file, if it must."""
         if any(piece.versions and any(self._renames(piece)) for piece, _ in self._pieces[:-1]):
             return "inline assembly gives a version to a symbol of another file"
+        # The split keeps such a static, so it would take calls that are meant for the library.
+        statics = (s for s in self.named if self.flags[s] & RUNTIME_NAME and self.flags[s] & LOCAL)
+        if name := min((self.names[s] for s in statics), default=""):
+            return (
+                f"assembly may name the static '{name}', and the code generator may call that name"
+            )
         return next((piece.obstacle for piece, _ in self._pieces if piece.obstacle), "")
+
+    @cached_property
+    def describes_frames(self) -> bool:
+        """Whether it has functions of its own that can be unwound."""
+        return any(".cfi_startproc" in piece.words for piece, _ in self._pieces)
 
     @cached_property
     def leaving_sections(self) -> frozenset[int]:
@@ -244,6 +303,24 @@ class Assembly:
         return {user: names for user, names in enumerate(found) if names}
 
     @cached_property
+    def section_ties(self) -> list[list[int]]:
+        """For each section whose entries must come from one object file, all that add to it."""
+        users: dict[str, list[tuple[Piece, list[int]]]] = defaultdict(list)
+        for piece, holders in self._pieces:
+            for name in piece.sections:
+                users[name].append((piece, holders))
+        variables: dict[str, list[int]] = defaultdict(list)
+        for name, members in self.sections.items() if users else ():
+            variables[section_key(name)] += (s for s in members if self.flags[s] & VARIABLE)
+        ties = []
+        for name, own in users.items():
+            # The code generator writes variables and constructors after all the assembly.
+            later = variables[name] + [MODULE] * name.startswith((".init_array", ".fini_array"))
+            if later or not _fills_apart(name, [piece for piece, _ in own]):
+                ties.append([*(holder for _, holders in own for holder in holders), *later])
+        return ties
+
+    @cached_property
     def ties(self) -> list[list[int]]:
         labelled: dict[str, list[int]] = defaultdict(list)
         for piece, holders in self._pieces:
@@ -251,6 +328,8 @@ class Assembly:
                 labelled[name] += holders if name not in piece.own else ()
         # A name that two pieces define must clash, or be seen by .ifndef, as it is in one file.
         ties = [holders for holders in labelled.values() if len(holders) > 1]
+        ties += self.section_ties
+        ties.append([f for piece, holders in self._pieces if piece.shows_counter for f in holders])
         ties += ([user, *self._definers[n]] for user, names in self.users.items() for n in names)
         for number, (piece, holders) in enumerate(self._pieces):
             needed = (piece.words - piece.own) & self._definers.keys()
@@ -267,7 +346,7 @@ class Assembly:
             others += self.operands.get(number, ()) if piece.spells_operands else ()
             if {*others} - {*holders}:
                 ties.append([*holders, *others])
-        return ties
+        return [tie for tie in ties if tie]
 
     def _needed(self, name: str, holders: list[int]) -> list[int]:
         """A numbered label is taken to be that of the function's own assembly, if it has one."""

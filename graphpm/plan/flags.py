@@ -10,11 +10,12 @@ BLOCK_ADDRESS = 1 << 6  # It takes the address of a block, or has such a block.
 LIBRARY_NAME = 1 << 7  # Passes may add calls to that name, and it is not just declared for that.
 COROUTINE = 1 << 8  # And not yet split.
 NAMES_COMDAT = 1 << 9
+IMPORT_ONLY = 1 << 11  # available_externally: no object file is to have it.
 PRIVATE = 1 << 24
+RUNTIME_NAME = 1 << 26  # The code generator may add calls to that name.
 
 # Of a program that is known by its summaries: `ProgramFlag` in regions/skeleton.h explains each.
 WAS_STATIC = 1 << 10
-IMPORT_ONLY = 1 << 11
 INLINABLE = 1 << 12
 ALWAYS_INLINE = 1 << 13
 CALLED_ONCE = 1 << 14

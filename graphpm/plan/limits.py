@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from graphpm.graph.stages import PipelineStage
-from graphpm.plan.flags import LOCAL
+from graphpm.plan.flags import FUNCTION, LOCAL, RUNTIME_NAME
 from graphpm.plan.module import ModuleSummary, Outline
 from graphpm.plan.summary import Whole
 from graphpm.plan.symbols import Symbols
@@ -41,13 +41,16 @@ def extent(
     if reason := _needs_whole(first, outline) or outline.having(_NEVER_SPLIT):
         return Whole(reason)
     if _reach_code(stages, outline, past):
-        if not (reason := _needs_one_object(outline, lambda: module.symbols)):
+        reason = _needs_one_object(outline, lambda: module.symbols)
+        if not (reason := reason or against_splitting_assembly(outline, module.symbols)):
             return len(stages)
         if first.scope == "codegen":
             return Whole(reason)
     if outline.functions < 2:
         return Whole("there are no two functions to spread")
-    return 1 if first.scope == "cgscc" else _spliced_together(stages, outline)
+    if first.scope != "cgscc":
+        return _spliced_together(stages, outline)
+    return Whole(reason) if (reason := _namesake_of_intrinsic(outline, module.symbols)) else 1
 
 
 def _needs_whole(stage: PipelineStage, outline: Outline) -> str | None:
@@ -118,9 +121,26 @@ def against_regions(outline: Outline, symbols: Symbols, *, unusual_dwarf: bool) 
     """Why a program must be merged whole, if it must."""
     if outline.debug_info and (unusual_dwarf or not outline.plain_dwarf):
         return "its debug info is of a kind whose compile units cannot be joined"
-    return outline.having(_NEVER_SPLIT + _WHOLE_PROGRAM) or _needs_one_object(
-        outline, lambda: symbols
-    )
+    whole_program = outline.having(_NEVER_SPLIT + _WHOLE_PROGRAM)
+    return whole_program or _needs_one_object(outline, lambda: symbols)
+
+
+def against_splitting_assembly(outline: Outline, symbols: Symbols) -> str | None:
+    """Why graphpm cannot tell that the assembly means the same in several object files."""
+    # Code generation chooses between .eh_frame and .debug_frame for a whole object file.
+    if outline.debug_info and outline.mixed_unwinding and symbols.assembly.describes_frames:
+        return "assembly describes its frames, and only some functions have unwind tables"
+    return symbols.assembly.obstacle or None
+
+
+def _namesake_of_intrinsic(outline: Outline, symbols: Symbols) -> str | None:
+    """LLVM binds the call that it makes of `llvm.round` to any static called `round`. So the
+    program is right only if the inliner deletes that static, which it may not do in shards."""
+    intrinsics = {name.split(".")[1] for name in outline.features if name.startswith("llvm.")}
+    for name in (symbols.names[s] for s in symbols.having(FUNCTION | LOCAL | RUNTIME_NAME)):
+        if name in intrinsics or name[:-1] in intrinsics:  # As in `roundf`.
+            return f"the static '{name}' would take calls to the library, unless it is inlined"
+    return None
 
 
 def _needs_one_object(outline: Outline, listed: Callable[[], Symbols]) -> str | None:
@@ -136,4 +156,4 @@ def _needs_one_object(outline: Outline, listed: Callable[[], Symbols]) -> str | 
     symbols = listed()
     if any(not symbols.names[symbol] for symbol in symbols.having(0, without=LOCAL)):
         return "a global symbol has no name"
-    return symbols.assembly.obstacle or None
+    return None

@@ -81,7 +81,9 @@ def _regions(goal: Goal, state: State) -> Plan:
     if not state.program:
         return region_tasks.summarize(goal, replace(state, in_regions=True))
     step = region_tasks.plan(goal, state, state.program)
-    return _do_over(goal, state, step.reason) if isinstance(step, Failure) else step
+    if not isinstance(step, Failure):
+        return step
+    return _do_over(goal, state, step.reason, is_limit=step.is_limit)
 
 
 def _advance(stages: Sequence[PipelineStage], goal: Goal, state: State) -> Plan:
@@ -185,10 +187,10 @@ def _reload(goal: Goal, state: State, why_whole: str) -> tuple[Task, ...]:
     return _load(goal, why_whole) if goal.repeatable else ()
 
 
-def _do_over(goal: Goal, state: State, failure: str) -> Plan:
+def _do_over(goal: Goal, state: State, failure: str, *, is_limit: bool = True) -> Plan:
     cause = failure.splitlines()[0]
     if state.in_regions and goal.merge:
-        if not state.was_split and goal.merge.choice == "regions":
+        if is_limit and not state.was_split and goal.merge.choice == "regions":
             raise Error(f"--merge regions cannot work, because {cause}")
         why = f"it is done over, as in regions {cause}" if state.was_split else cause
         # Shards go through the same join, and could fail in the same way.

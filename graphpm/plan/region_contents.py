@@ -50,6 +50,7 @@ class Region:
     digests: list[str]
     owned: list[str]
     aliases: list[tuple[str, str]]
+    in_order: list[str]  # The definitions that add to named sections, in the merged module's order.
 
 
 class Sources(NamedTuple):
@@ -72,8 +73,16 @@ class Describer:
     """Makes a `Region` of a set of symbols."""
 
     def __init__(
-        self, program: Program, symbols: Symbols, aliases: dict[int, int], owned: Sequence[Set[int]]
+        self,
+        program: Program,
+        symbols: Symbols,
+        aliases: dict[int, int],
+        owned: Sequence[Set[int]],
+        loose: Sequence[int],
     ) -> None:
+        """`loose` is as in `Units`: the join puts those in order."""
+        in_sections = chain(*symbols.ties.get("section", ()), *symbols.assembly.section_ties)
+        self._ordered = set(in_sections).difference(loose)
         self._program, self._symbols, self._aliases = program, symbols, aliases
         self._last = len(owned) - 1
         # A pass that adds a call to `puts` must find the program's own `puts`.
@@ -114,6 +123,7 @@ class Describer:
             ],
             sorted(names[s] for s in owned),
             sorted((names[alias], names[self._aliases[alias]]) for alias in aliases),
+            [names[s] for s in sorted(self._ordered & owned)],
         )
         return region, {n: n not in in_full for n in inputs}
 

@@ -66,6 +66,8 @@ def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
     symbols, aliases = resolved(program.symbols)
     if reason := limits.against_regions(program.outline, symbols, unusual_dwarf=goal.unusual_dwarf):
         return Failure(reason)
+    if reason := limits.against_splitting_assembly(program.outline, symbols):
+        return Failure(reason, is_limit=False)
     instructions = sum(symbols.sizes[s] for s in symbols.having(bits.FUNCTION | bits.DEFINED))
     if goal.merge.choice == "auto" and instructions < _WORTH_REGIONS:
         return Failure("the program is small")
@@ -81,7 +83,7 @@ def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
     exported.update(symbols.having(bits.LIBRARY_NAME, bits.WAS_STATIC), symbols.assembly.named)
     roles = SharedRoles([*exported], [*symbols.assembly.named], found.loose, findings(symbols))
 
-    describe = Describer(program, symbols, aliases, owned)
+    describe = Describer(program, symbols, aliases, owned, found.loose)
     shards = [_shard(goal.name, symbols, number, own) for number, own in enumerate(owned)]
     known, origins = goal.merge.summarized, program.origins
 

@@ -34,7 +34,8 @@ class Merge:
     thin: tuple[int, ...] = ()  # Those that were compiled for ThinLTO.
     choice: str = "whole"  # Or "regions", or "auto".
     why: str = ""  # For the trace.
-    linked_as: str = ""  # "executable" or "library". Empty if the inputs are known to fit together.
+    # "executable", "library" or "relocatable". Empty if the inputs are known to fit together.
+    linked_as: str = ""
     digests: tuple[str, ...] = ()  # Of the inputs, if there is a cache.
     summarized: frozenset[int] = frozenset()  # Those whose summaries the cache is likely to have.
     unsplit: bool = False  # lld has failed to link the code that a split has made.
@@ -79,6 +80,7 @@ class Failure:
     """Shards have failed at something that the whole module might not."""
 
     reason: str
+    is_limit: bool = True  # Users can know of it beforehand, so it refuses `--merge regions`.
 
 
 @frozen

@@ -12,6 +12,8 @@ before code generation, and does not tell which directives it has met.
 import re
 from collections import Counter, defaultdict
 
+from graphpm.plan.asm_sections import CODE, Sections, section_operands, usual_flags
+
 # These emit bytes into the current section.
 _STRINGS = frozenset(".ascii .asciz .string .incbin".split())
 _DATA = frozenset(
@@ -20,7 +22,6 @@ _DATA = frozenset(
        .reloc .tlsdesccall .ltorg .pool""".split()
 )
 _INERT = frozenset(".ident .print .warning .error .err .syntax".split())
-_ALIGNMENTS = frozenset(".align .balign .balignw .balignl .p2align .p2alignw .p2alignl".split())
 # The first operand of these is a symbol. The linker would apply the first kind to all of its uses,
 # and the second kind is meant for this object file's uses alone.
 _DECLARATIONS = frozenset(
@@ -61,11 +62,6 @@ _PARSER_STATE = {
 }
 _COMMENTS = {"x86_64": "#", "i386": "#", "riscv32": "#", "riscv64": "#", "arm": "@", "thumb": "@"}
 
-# The compiler may use these sections, and those named after them, with these flags.
-_USUAL_FLAGS = {
-    **{".text": "ax", ".rodata": "a", ".data": "aw", ".bss": "aw", ".tdata": "Taw", ".tbss": "Taw"},
-    **{".init_array": "aw", ".fini_array": "aw", ".preinit_array": "aw"},
-}
 _ABOUT_THE_OBJECT = (".note.gnu.property", ".eh_frame", ".debug_")
 
 _OPERAND, _UNIQUE = "\x01", "\x02"
@@ -92,15 +88,13 @@ class AssemblyUse:
         self.emits = False  # At file scope.
         self.parser_state = ""  # A directive at file scope whose effect cannot be undone.
         self.unknown = ""  # Something that is not understood.
-        self._arch, self._is_x86 = arch, arch in ("x86_64", "i386")
+        self._arch = arch
 
     def read(self, text: str, *, inline: bool) -> None:
         if inline:
             text = re.sub(r"\$(\d+|\{[^}]*\}|[$(|)])", _filled_hole, text)
         self._inline, self._open, self._has_blocks = inline, Counter[str](), False
-        self._stack = [(".text", ".text")]  # The current section, and the previous one.
-        self._alignments = {".text": 1 if self._is_x86 else 4}  # At the start of each section.
-        self._filled: set[str] = set()
+        self._sections = Sections(self._arch)
         for statement in _statements(text, _COMMENTS.get(self._arch, "//")):
             while label := _LABEL.match(statement):
                 self.labels |= self._names(label[1])
@@ -112,8 +106,14 @@ class AssemblyUse:
                 self._statement(*[*statement.split(None, 1), ""][:2])
         if not inline and (end := next((end for end, n in self._open.items() if n), "")):
             self.unknown = f"an unmatched {end}"
-        if not inline and self._has_blocks and self.emits:  # Nothing says what goes where.
-            self.from_start |= self._alignments.keys()
+        for name, use in self._sections.uses.items():
+            own_code = inline and name == CODE
+            if use.flags or not usual_flags(name) or (use.is_filled and not own_code):
+                self.sections[name] |= use.flags
+            # Other modules would come between its subsections, and blocks hide what goes where.
+            hidden = self._has_blocks and self.emits
+            if not inline and (use.counts_on_start or use.has_subsections or hidden):
+                self.from_start.add(name)
 
     def _statement(self, first: str, rest: str) -> None:
         directive = first.lower()
@@ -131,7 +131,7 @@ class AssemblyUse:
                 self._directive(".endm" if directive == ".endmacro" else directive, rest)
             else:
                 self.mnemonics.add(first)
-                self._align(1 if self._is_x86 else 4)
+                self._sections.align(self._sections.instruction_alignment)
                 self._emit()
 
     def _directive(self, directive: str, rest: str) -> None:
@@ -141,8 +141,8 @@ class AssemblyUse:
             self._has_blocks |= not directive.startswith(".cfi_")
         if directive in _DATA:
             self._emit()
-        elif directive in _ALIGNMENTS:
-            self._align(self._bytes_of(directive, first))
+        elif self._sections.follow(directive, rest):
+            pass
         elif directive in _DECLARATIONS or directive in _RESERVATIONS:
             names = self.declared if directive in _DECLARATIONS else self.reserved
             for name in re.findall(_NAME, rest)[: None if directive in _TAKE_LISTS else 1]:
@@ -155,14 +155,6 @@ class AssemblyUse:
                 self.reserved |= self._names(first)
         elif directive in _BLOCKS.values():
             self._open[directive] -= 1
-        elif directive in (".text", ".data", ".bss", ".rodata"):
-            self._switch(directive, subsection=bool(first))
-        elif directive == ".subsection":
-            self._switch(self._stack[-1][0], subsection=True)
-        elif directive == ".previous":
-            self._switch(self._stack[-1][1])
-        elif directive == ".popsection":
-            self._stack = self._stack[:-1] or self._stack
         elif directive not in _BLOCKS and directive not in _IN_BLOCKS:
             self.unknown = directive
 
@@ -184,71 +176,23 @@ class AssemblyUse:
         names |= self._names(name)
 
     def _section(self, directive: str, rest: str) -> None:
-        name, *arguments = (part.strip().strip('"') for part in rest.split(","))
-        subsection = bool(arguments) and arguments[0].isdigit()
-        flags, *details = arguments[subsection:] or [""]
+        name, _, flags, details = section_operands(rest)
         self._names(rest)
-        name = section_key(name)
-        usual = _usual_flags(name)
-        unusual = usual and set(flags) - set(usual) - set("MSGoR")
+        usual = usual_flags(name)
+        unusual = usual and set(flags or "") - set(usual) - set("MSGoR")
         if unusual or "unique" in details or name.startswith(_ABOUT_THE_OBJECT):
             self.unknown = f"{directive} {rest.strip()}"
-        if arguments[subsection:]:
-            details = [re.sub("^[@%]", "", one) for one in details]
-            letters = "".join(sorted({*flags, *usual}))
-            implied = ("progbits", "nobits", "init_array", "fini_array") if usual else ("progbits",)
-            self.sections[name].add(" ".join([letters, *(d for d in details if d not in implied)]))
-            if "G" in flags:  # The linker keeps one copy of a group, but only among objects.
-                self.reserved.update(set(details[1:]) - {"comdat"})
-        elif not usual:
-            self.sections.setdefault(name, set())
-        if directive == ".pushsection":
-            self._stack.append(self._stack[-1])
-        self._switch(name, subsection=subsection)
-
-    def _switch(self, section: str, *, subsection: bool = False) -> None:
-        self._stack[-1] = section, self._stack[-1][0]
-        self._alignments.setdefault(section, 1)
-        if subsection and not self._inline:  # Other modules would come between its subsections.
-            self.from_start.add(section)
-
-    def _bytes_of(self, directive: str, operand: str) -> int | None:
-        if not re.fullmatch(r"[1-9]\d{0,3}|0", operand):
-            return None
-        in_bytes = directive.startswith(".balign") or (directive == ".align" and self._is_x86)
-        return int(operand) if in_bytes else 1 << int(operand)
-
-    def _align(self, size: int | None) -> None:
-        """An object file's section starts at the largest alignment that is asked for anywhere in
-        it. So what comes before such a directive may count on it too."""
-        section = self._stack[-1][0]
-        if self._inline or (size is not None and size <= self._alignments[section]):
-            return
-        if size is None or section in self._filled:
-            self.from_start.add(section)
-        else:
-            self._alignments[section] = size
+        if "G" in (flags or ""):  # The linker keeps one copy of a group, but only among objects.
+            self.reserved.update(set(details[1:]) - {"comdat"})
+        self._sections.follow(directive, rest)
 
     def _emit(self) -> None:
-        section = self._stack[-1][0]
-        if not self._inline:
-            self.emits = True
-            self._filled.add(section)
-        if not self._inline or section != ".text":
-            self.sections.setdefault(section, set())
+        self.emits |= not self._inline
+        self._sections.fill()
 
     def flags_of(self, section: str) -> set[str]:
         """A section that is named without flags has those that go with its name."""
-        return self.sections.get(section) or {_usual_flags(section)}
-
-
-def _usual_flags(section: str) -> str:
-    return _USUAL_FLAGS.get(re.sub(r"(?<=\w)\..*", "", section), "")
-
-
-def section_key(name: str) -> str:
-    """The same for all spellings of a constructor's priority."""
-    return re.sub(r"^(\.(?:init|fini)_array\.)0+(?=\d)", r"\1", name)
+        return self.sections.get(section) or {usual_flags(section)}
 
 
 def _filled_hole(hole: re.Match[str]) -> str:

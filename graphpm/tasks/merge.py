@@ -36,6 +36,8 @@ class MergeSettings(NamedTuple):
     keep_value_names: bool = False
     temps_prefix: str = ""
     temps: Sequence[str] = ()
+    shared_by_thin: bool = False
+    relocatable: bool = False
     thin: bool = False  # Some of the modules were compiled for ThinLTO.
 
 

@@ -77,7 +77,7 @@ def assemble(
     work: ShardWork, region: Region, bitcode: Sequence[bytes], log: Log, number: int
 ) -> _Assembled:
     view, *inputs = bitcode
-    plan = view, region.preamble, inputs, region.inputs, region.aliases
+    plan = view, region.preamble, inputs, region.inputs, region.aliases, region.in_order
     with log.span("assemble", "merge", shard=number, modules=len(inputs)):
         try:
             module, nodes = _native.assemble_region(*plan, work.recipe.library_options)

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
+from graphpm.plan.asm_sections import section_key
 from graphpm.serialization.envelope import Envelope
 from graphpm.tasks import module_flags
-from graphpm.tasks.assembler_state import AssemblyUse, section_key
+from graphpm.tasks.assembler_state import AssemblyUse
 from graphpm.tasks.module_flags import Flags
 
 
@@ -32,10 +33,16 @@ class Needs(NamedTuple):
     emits: bool
     parser_state: str
     unknown: str
+    library_static: str  # One that would take other modules' calls to the library.
 
     @property
     def has_names(self) -> bool:
-        return bool(self.labels or self.reserved or self.operands)
+        return bool(self.labels or self.reserved or self.operands or self.section_labels)
+
+    @property
+    def section_labels(self) -> set[str]:
+        """To an assembler, a section's name is also a label at its start."""
+        return {name for name in self.sections if not name.startswith(".")}
 
 
 class Apart(Exception):
@@ -51,13 +58,10 @@ def needs_of(facts: _native.ObjectFacts) -> Needs:
     # An object file has a section's assembly first, and its lists of constructors in one piece. So
     # the modules' entries keep their order only if they all get there in the same way.
     sections = {name: sorted(use.flags_of(name)) for name in {*use.sections, *use.from_start}}
-    for way, names in (
-        ("from its start", use.from_start),
-        ("by definitions", facts.sections),
-        ("by constructors", facts.structor_sections),
-    ):
-        for name in names:
-            sections.setdefault(section_key(name), []).append(way)
+    for name in use.from_start:
+        sections[name].append("from its start")
+    for name, kinds in facts.sections.items():
+        sections.setdefault(section_key(name), []).extend(f"for {kind}" for kind in sorted(kinds))
     named = use.labels, use.reserved, use.declared, use.operands, use.mnemonics
     labels, reserved, declared, operands, mnemonics = map(sorted, named)
     return Needs(
@@ -71,7 +75,8 @@ def needs_of(facts: _native.ObjectFacts) -> Needs:
         versions=sorted(use.versions),
         emits=use.emits,
         parser_state=use.parser_state,
-        unknown=use.unknown,
+        unknown=use.unknown and f"assembly has {use.unknown}",
+        library_static=min(facts.library_statics, default=""),
     )
 
 
@@ -122,7 +127,7 @@ class _Group:
     flags: list[Flags]  # Each different set of them.
     sections: dict[str, set[str]]
     parser_state: str
-    unknown: str
+    exclusive: str  # Why it can have no other modules at all.
     emits: bool
     versions: set[frozenset[tuple[str, ...]]] = field(default_factory=set)  # Of imported symbols.
     private: set[str] = field(default_factory=set)  # No other module may mention these.
@@ -136,18 +141,21 @@ class _Group:
     def of(cls, number: int, needs: Needs, bitcode: bytes | None) -> "_Group":
         """The bitcode gives the symbols, which matter only if some assembly has names."""
         sections = {name: set(ways) for name, ways in needs.sections.items()}
-        group = cls(
-            [number], [needs.flags], sections, needs.parser_state, needs.unknown, needs.emits
+        static = (
+            needs.library_static and f"the static '{needs.library_static}' has a library's name"
         )
+        alone = needs.unknown or static
+        group = cls([number], [needs.flags], sections, needs.parser_state, alone, needs.emits)
         if bitcode is None:
             return group
         info = _native.inspect_bitcode(bitcode)
         group.local, group.defined = set(info.local), set(info.defined)
         own = {*group.local, *group.defined, *needs.labels, *needs.reserved}
         group.private = set(needs.labels) - group.defined | set(needs.reserved)
+        group.private |= needs.section_labels
         # Code generation may add a call to such a name in any module.
         if taken := group.private and _native.library_names(info.triple, sorted(group.private)):
-            group.unknown = f"its own '{taken[0]}'"
+            group.exclusive = f"assembly has its own '{taken[0]}'"
         group.private |= group.local.intersection(needs.operands)
         group.mentioned = own.union(info.undefined, needs.operands, needs.mnemonics)
         group.outside = set(needs.operands) - group.local
@@ -157,8 +165,8 @@ class _Group:
 
     def clashes(self, other: "_Group", *, executable: bool) -> Iterator[str]:
         """The reasons for which the other cannot join this one."""
-        if unknown := self.unknown or other.unknown:
-            yield f"assembly has {unknown}"
+        if reason := self.exclusive or other.exclusive:
+            yield reason
         for flags in self.flags:
             if name := module_flags.difference(flags, other.flags[0], executable=executable):
                 yield f"the modules differ in '{name}'"
@@ -181,7 +189,7 @@ class _Group:
             self.sections.setdefault(name, set()).update(ways)
         self.emits |= other.emits
         self.parser_state = self.parser_state or other.parser_state
-        self.unknown = self.unknown or other.unknown
+        self.exclusive = self.exclusive or other.exclusive
         self.versions |= other.versions
         self.private |= other.private
         self.mentioned |= other.mentioned

@@ -12,7 +12,8 @@ def symbols_of(module: _native.IRModule) -> Symbols:
 
 def symbols_from(s: _native.SymbolTable) -> Symbols:
     names, flags, refs = s.names, s.flags, s.refs  # Each reading makes a copy.
-    asm = Assembly(names, flags, refs, s.module_asm, s.asm_texts, s.inline_asm, s.asm_operands)
+    texts = s.module_asm, s.asm_texts, s.inline_asm, s.asm_operands
+    asm = Assembly(names, flags, refs, *texts, s.sections, s.arch)
     return Symbols(
         names, flags, s.sizes, s.digests, refs, s.ties, asm, s.calls, s.entry_counts, s.units
     )
@@ -31,4 +32,5 @@ def outline_of(own: _native.Outline) -> Outline:
         own.plain_dwarf,
         tuple(own.function_attributes),
         (*own.intrinsics, *own.function_attributes, *own.module_flags, *own.named_metadata),
+        mixed_unwinding=own.mixed_unwinding,
     )

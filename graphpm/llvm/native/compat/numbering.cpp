@@ -1,5 +1,6 @@
 #include "numbering.h"
 
+#include "link/thin.h"
 #include "regions/skeleton.h"
 
 #include "llvm/Support/Allocator.h"
@@ -50,7 +51,8 @@ public:
   void apply() {
     std::vector<StringMapEntry<Holder> *> Changed;
     for (auto &Each : Table)
-      if (GlobalValue *Global = Each.second.Global; Global && Global->getName() != Each.first())
+      if (GlobalValue *Global = Each.second.Global; Global && Global->getName() != Each.first() &&
+                                                    !Global->getName().ends_with(NamesakeSuffix))
         Changed.push_back(&Each), Global->setName("");
     for (auto *Each : Changed)
       Each->second.Global->setName(Each->first());

@@ -33,7 +33,7 @@ template <auto Read> auto reader(BytesView Bitcode) {
   return Result;
 }
 
-using SettingsTuple = std::tuple<unsigned, bool, bool, bool, bool, std::string, Texts>;
+using SettingsTuple = std::tuple<unsigned, bool, bool, bool, bool, std::string, Texts, bool, bool>;
 
 using InputTuples = std::vector<std::tuple<std::string, BytesView, std::vector<Resolution>>>;
 
@@ -111,7 +111,7 @@ void bindLink(nb::module_ &Py) {
       .def_ro("module_asm", &ObjectFacts::ModuleAsm)
       .def_ro("inline_asm", &ObjectFacts::InlineAsm)
       .def_ro("sections", &ObjectFacts::Sections)
-      .def_ro("structor_sections", &ObjectFacts::StructorSections);
+      .def_ro("library_statics", &ObjectFacts::LibraryStatics);
   nb::class_<ArchiveMember>(Py, "ArchiveMember")
       .def_ro("name", &ArchiveMember::Name)
       .def_ro("data", &ArchiveMember::Data);

@@ -1,5 +1,7 @@
 #include "merge.h"
 
+#include "link/structors.h"
+#include "link/thin.h"
 #include "position.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -89,6 +91,12 @@ std::unique_ptr<IRModule> merge(const std::vector<MergeInput> &Inputs,
   }
   if (!Errors.empty())
     throw Failure(join(Errors, "\n"));
+  if (Settings.SharedByThin) {
+    renameNamesakes(*Merged, Inputs);
+    holdConstructors(*Merged);
+    if (!Settings.Relocatable) // The next link needs the keys, and lld -r loses the order anyway.
+      dropStructorKeys(*Merged);
+  }
   Merged->getContext().disableDebugTypeODRUniquing();
   return std::make_unique<IRModule>(Link, *Merged);
 }

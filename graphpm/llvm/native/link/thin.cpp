@@ -1,5 +1,7 @@
 #include "thin.h"
 
+#include "shards/summary.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Analysis/ModuleSummaryAnalysis.h"
@@ -9,7 +11,6 @@
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
-#include "llvm/IR/RuntimeLibcalls.h"
 #include "llvm/LTO/LTO.h"
 #include "llvm/Transforms/IPO/FunctionImport.h"
 
@@ -43,9 +44,39 @@ void addStructorSections(const Module &M, StringRef List, StringRef Section, Obj
     if (auto *Priority =
             dyn_cast_or_null<ConstantInt>(cast<Constant>(Entry)->getAggregateElement(0u))) {
       uint64_t Number = Priority->getZExtValue();
-      Facts.StructorSections.insert(Number == 65535 ? Section.str()
-                                                    : (Section + "." + Twine(Number)).str());
+      Facts.Sections[Number == 65535 ? Section.str() : (Section + "." + Twine(Number)).str()]
+          .insert("constructors");
     }
+}
+
+/// Follows TargetLoweringObjectFileELF, which makes one section for each set of flags.
+std::string kindInSection(const GlobalObject &Object, bool IsRetained) {
+  auto *Variable = dyn_cast<GlobalVariable>(&Object);
+  if (!Variable)
+    return "code";
+  if (IsRetained || Variable->hasComdat() || Variable->hasMetadata(LLVMContext::MD_associated))
+    return "data in sections of its own";
+  if (Variable->isThreadLocal())
+    return "thread-local data";
+  if (!Variable->isConstant())
+    return "data";
+  if (Variable->getInitializer()->needsRelocation())
+    return "constants with relocations";
+  return Variable->hasGlobalUnnamedAddr() ? "mergeable constants" : "constants";
+}
+
+bool isLibraryName(StringRef Name, const TargetLibraryInfoImpl &Library) {
+  LibFunc Known;
+  return Library.getLibFunc(Name, Known) || isRuntimeName(Name);
+}
+
+/// Whether it is a local with a library function's name that cannot be meant for that function.
+bool isUnrelatedNamesake(const GlobalValue &Global, const TargetLibraryInfoImpl &Library) {
+  LibFunc Known;
+  auto *F = dyn_cast<Function>(&Global);
+  bool NamesComdat = Global.hasComdat() && Global.getComdat()->getName() == Global.getName();
+  return Global.hasLocalLinkage() && !NamesComdat && isLibraryName(Global.getName(), Library) &&
+         (!F || (Library.getLibFunc(F->getName(), Known) && !Library.getLibFunc(*F, Known)));
 }
 
 void addFacts(const Module &M, ObjectFacts &Facts) {
@@ -67,15 +98,34 @@ void addFacts(const Module &M, ObjectFacts &Facts) {
     for (const Instruction &I : instructions(F))
       if (auto *Call = dyn_cast<CallBase>(&I); Call && Call->isInlineAsm())
         Facts.InlineAsm.emplace(cast<InlineAsm>(Call->getCalledOperand())->getAsmString());
+  // lld rewrites the calls from an object file with split stacks to one without.
+  if (any_of(M, [](const Function &F) {
+        return !F.isDeclaration() && F.hasFnAttribute("split-stack");
+      }))
+    Facts.Flags.push_back({"split-stack", Module::Error, "1"});
+  TargetLibraryInfoImpl Library(TT);
+  for (const GlobalValue &Each : M.global_values()) {
+    auto Mentions = [&](StringRef Text) { return Text.contains(Each.getName()); };
+    if (Each.hasLocalLinkage() && isLibraryName(Each.getName(), Library) &&
+        (!isUnrelatedNamesake(Each, Library) || Mentions(Facts.ModuleAsm) ||
+         any_of(Facts.InlineAsm, Mentions)))
+      Facts.LibraryStatics.emplace(Each.getName());
+  }
+  SmallVector<GlobalValue *> Used;
+  collectUsedGlobalVariables(M, Used, /*CompilerUsed=*/false);
+  DenseSet<const GlobalValue *> Retained(from_range, Used);
   for (const GlobalObject &Each : M.global_objects()) {
     if (Each.isDeclaration() || Each.hasAppendingLinkage())
       continue;
+    auto Add = [&](StringRef Section) {
+      Facts.Sections[Section.str()].insert(kindInSection(Each, Retained.contains(&Each)));
+    };
     if (Each.hasSection())
-      Facts.Sections.emplace(Each.getSection());
+      Add(Each.getSection());
     if (auto *Variable = dyn_cast<GlobalVariable>(&Each)) // From `#pragma clang section`.
       for (Attribute Given : Variable->getAttributes())
         if (Given.isStringAttribute() && Given.getKindAsString().ends_with("-section"))
-          Facts.Sections.emplace(Given.getValueAsString());
+          Add(Given.getValueAsString());
   }
   addStructorSections(M, "llvm.global_ctors", ".init_array", Facts);
   addStructorSections(M, "llvm.global_dtors", ".fini_array", Facts);
@@ -126,7 +176,9 @@ ObjectFacts readObjectFacts(BytesView Bitcode, bool Bodies) {
     auto M = check(Part.getLazyModule(Context, /*ShouldLazyLoadMetadata=*/true,
                                       /*IsImporting=*/true));
     check(M->materializeMetadata());
-    if (Bodies)
+    TargetLibraryInfoImpl Library(M->getTargetTriple());
+    if (Bodies ||
+        any_of(M->global_values(), [&](auto &Each) { return isUnrelatedNamesake(Each, Library); }))
       for (Function &F : *M)
         check(F.materialize());
     addFacts(*M, Facts);
@@ -146,6 +198,17 @@ void resetAssemblerAround(Module &M) {
   // Elsewhere instructions must be aligned, and the module before may have ended with data.
   std::string Align = TT.isX86() ? "" : ".balign 4, 0\n";
   M.setModuleInlineAsm(Reset + Align + M.getModuleInlineAsm() + Reset);
+}
+
+void renameNamesakes(Module &Merged, const std::vector<MergeInput> &Inputs) {
+  TargetLibraryInfoImpl Library(Merged.getTargetTriple());
+  for (GlobalValue &Each : Merged.global_values()) {
+    auto WasGlobalIn = [&](const MergeInput &Input) {
+      return is_contained(make_first_range(Input.Resolutions), Each.getName());
+    };
+    if (isUnrelatedNamesake(Each, Library) && none_of(Inputs, WasGlobalIn))
+      Each.setName(Each.getName() + NamesakeSuffix);
+  }
 }
 
 std::pair<Bytes, ObjectFacts> convertThinBitcode(BytesView Bitcode) {
@@ -214,8 +277,7 @@ std::vector<std::string> libraryNames(const std::string &Target,
   TargetLibraryInfoImpl Library((Triple(Target)));
   std::vector<std::string> Found;
   for (const std::string &Name : Names)
-    if (LibFunc Known; Library.getLibFunc(Name, Known) ||
-                       !RTLIB::RuntimeLibcallsInfo::lookupLibcallImplName(Name).empty())
+    if (isLibraryName(Name, Library))
       Found.push_back(Name);
   return Found;
 }

@@ -4,6 +4,8 @@
 
 #include "link/merge.h"
 
+#include <map>
+
 namespace graphpm {
 
 struct ModuleFlag {
@@ -20,16 +22,24 @@ struct ObjectFacts {
   std::vector<ModuleFlag> Flags;
   std::string ModuleAsm;
   std::set<std::string> InlineAsm;
-  std::set<std::string> Sections;         // Those that definitions ask for by name.
-  std::set<std::string> StructorSections; // Those that get its constructors and destructors.
+  /// The sections that its definitions, constructors and destructors go to, each with the kinds of
+  /// thing that do. The code generator keeps things in order only if they are of one kind.
+  std::map<std::string, std::set<std::string>> Sections;
+  std::set<std::string> LibraryStatics; // With a library name that `renameNamesakes` must leave.
 };
 
-/// Without `Bodies`, no function is read, so `InlineAsm` stays empty.
+/// Without `Bodies`, functions are read only if `LibraryStatics` needs that. So `InlineAsm` may be
+/// empty.
 ObjectFacts readObjectFacts(BytesView Bitcode, bool Bodies);
 
 /// The merge concatenates the modules' file-scope assembly. This makes `M`'s start and end in the
 /// section, syntax and mode in which a file of assembly starts.
 void resetAssemblerAround(llvm::Module &M);
+
+/// Renames the statics that have the name of a library function but not its type. They would take
+/// the calls to that function that are added to other modules.
+void renameNamesakes(llvm::Module &Merged, const std::vector<MergeInput> &Inputs);
+inline constexpr llvm::StringLiteral NamesakeSuffix = ".static";
 
 /// Rewrites ThinLTO bitcode, which may hold two modules, so that it joins the merge.
 std::pair<Bytes, ObjectFacts> convertThinBitcode(BytesView Bitcode);

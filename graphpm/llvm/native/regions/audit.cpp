@@ -1,5 +1,6 @@
 #include "audit.h"
 
+#include "link/structors.h"
 #include "regions/inference.h"
 #include "regions/region.h"
 
@@ -58,6 +59,7 @@ CutAudit::CutAudit(Module &Merged, const std::vector<std::string> &RealNames,
                    Anticipated Pipeline)
     : Merged(Merged), Symbols(Names.size()) {
   StripDebugInfo(Merged);
+  holdConstructors(Merged);
   if (ModuleAnalysisManager Unused; Pipeline.DropsDeadCode)
     GlobalDCEPass().run(Merged, Unused);
   TargetLibraryInfoImpl Library(Merged.getTargetTriple());
@@ -149,7 +151,10 @@ const char *CutAudit::undoRoles(GlobalValue &Global, RoleSet Roles, const Truth 
   if (auto *RealF = dyn_cast<Function>(Real.Global);
       Promoted && F && RealF && !RealF->hasFnAttribute(Attribute::NoBuiltin))
     F->removeFnAttr(Attribute::NoBuiltin);
-  if (Promoted || (Roles & Foreign) || Real.Global->hasAvailableExternallyLinkage())
+  bool SharedIFunc = isa<GlobalIFunc>(Global) && (Roles & Exported);
+  if (SharedIFunc && !Global.isInterposable())
+    return "passes may replace it by a function with another address";
+  if (Promoted || SharedIFunc || (Roles & Foreign) || Real.Global->hasAvailableExternallyLinkage())
     Global.setLinkage(Real.Global->getLinkage());
 
   if (auto *Object = dyn_cast<GlobalObject>(&Global); Object && (Roles & Readable) && Real.Group) {
@@ -168,7 +173,6 @@ CutAudit::Printed CutAudit::print(BytesView Bitcode) {
   std::unique_ptr<Module> Region =
       check(parseBitcodeFile({Bitcode.Data, "region"}, Merged.getContext()));
   StripDebugInfo(*Region);
-  releaseConstructors(*Region);
   Printed Out;
   for (const Truth &Each : Symbols)
     if (Each.TakesLibraryName && !Region->getNamedValue(Each.Name))

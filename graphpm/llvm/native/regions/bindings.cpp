@@ -28,9 +28,9 @@ Anticipated anticipated(const PipelineFields &Fields) {
 }
 
 auto assembled(BytesView View, const std::string &Preamble, const std::vector<BytesView> &Bitcode,
-               const std::vector<InputFields> &Inputs, const Renames &Aliases,
+               const std::vector<InputFields> &Inputs, const Renames &Aliases, const Names &InOrder,
                const OptionList &Options) {
-  RegionPlan Plan{View, Preamble, {}, Aliases, Options};
+  RegionPlan Plan{View, Preamble, {}, Aliases, InOrder, Options};
   for (auto [Data, Fields] : llvm::zip_equal(Bitcode, Inputs)) {
     auto &[Id, Home, Locals, Taken] = Fields;
     Plan.Inputs.push_back({Data, Id, Home, Locals, Taken});

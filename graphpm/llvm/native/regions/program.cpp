@@ -17,10 +17,9 @@ namespace {
 unsigned flagsOf(GlobalValue &Global, unsigned Noted, Anticipated Pipeline) {
   auto If = [](bool Condition, unsigned Flags) { return Condition ? Flags : 0; };
   bool Local = Global.hasLocalLinkage();
-  unsigned Flags = Noted | If(Global.hasAvailableExternallyLinkage(), ImportOnly);
   // A variable with a section of its own can be reached from the section's __start_ symbol.
   if (auto *Variable = dyn_cast<GlobalVariable>(&Global))
-    return Flags | If(Pipeline.OptimizesGlobals && Local && !Variable->isConstant() &&
+    return Noted | If(Pipeline.OptimizesGlobals && Local && !Variable->isConstant() &&
                           !Variable->isExternallyInitialized() && !hasNamedSection(*Variable) &&
                           all_of(Global.users(), IsaPred<LoadInst>),
                       OnlyLoaded);
@@ -28,12 +27,12 @@ unsigned flagsOf(GlobalValue &Global, unsigned Noted, Anticipated Pipeline) {
   if (!F) {
     auto *Target = dyn_cast<GlobalObject>(Global.getOperand(0));
     bool Plain = isa<GlobalAlias>(Global) && Local && Target && Target->hasLocalLinkage();
-    return Flags | If(Plain && Pipeline.OptimizesGlobals, PlainAlias) | Throws | Reads | Writes;
+    return Noted | If(Plain && Pipeline.OptimizesGlobals, PlainAlias) | Throws | Reads | Writes;
   }
   bool Opaque = F->hasFnAttribute(Attribute::Naked) || F->isPresplitCoroutine();
   bool Inlines = !F->isDeclaration() && !F->isInterposable() && !Opaque &&
                  !F->hasFnAttribute(Attribute::NoInline) && !(Noted & HasBlockAddress);
-  return Flags | If(Inlines, Inlinable) |
+  return Noted | If(Inlines, Inlinable) |
          If(F->hasFnAttribute(Attribute::AlwaysInline), AlwaysInline) |
          If(Local && F->hasOneUse() && isCall(*F->use_begin()), CalledOnce) |
          If(!Pipeline.InfersAttributes || !F->hasExactDefinition() || Opaque || F->hasOptNone(),
@@ -52,7 +51,8 @@ unsigned effectsOfOutsiders(Function &F) {
         Effects |= (Callee->doesNotThrow() ? 0 : Throws) |
                    (Callee->doesNotAccessMemory() ? 0 : Reads) |
                    (Callee->onlyReadsMemory() ? 0 : Writes);
-      else if (isa<GlobalVariable>(Call->getCalledOperand()))
+      else if (auto *Called = dyn_cast<GlobalValue>(Call->getCalledOperand());
+               Called && isa_and_nonnull<GlobalVariable>(Called->getAliaseeObject()))
         Effects |= Throws | Reads | Writes;
     }
   return Effects;
@@ -105,7 +105,7 @@ std::vector<std::string> regionNames(Module &Merged, const std::vector<uint64_t>
     auto Found = Global.hasLocalLinkage() ? Note::of(Global) : std::nullopt;
     if (LibFunc Known; !Found || !(Found->first.Flags & WasStatic) || Keeps.contains(Index) ||
                        !(Global.hasPrivateLinkage() || Global.getName().contains('.') ||
-                         Library.getLibFunc(Name, Known)))
+                         Library.getLibFunc(Name, Known) || isRuntimeName(Name)))
       continue;
     auto [Noted, Stem] = *Found;
     while (Stem.rtrim("0123456789").ends_with(".") && isDigit(Stem.back()))

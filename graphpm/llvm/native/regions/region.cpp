@@ -1,5 +1,6 @@
 #include "region.h"
 
+#include "link/structors.h"
 #include "position.h"
 #include "regions/debug_nodes.h"
 
@@ -12,10 +13,6 @@ using namespace llvm;
 
 namespace graphpm {
 namespace {
-
-/// globalopt runs at compile time whichever constructors it can, even ahead of earlier ones that it
-/// cannot. In a region that is nearly all of them, so while passes run the list has another name.
-constexpr StringLiteral Constructors = "llvm.global_ctors", HeldConstructors = "llvm.held_ctors";
 
 class Assembler {
 public:
@@ -41,8 +38,14 @@ public:
       Known.insert(unite(Each, *Viewed, M.getNamedValue(Each.Name)));
     pinLibraryNames();
     tidy();
-    if (GlobalValue *List = M.getNamedValue(Constructors))
-      List->setName(HeldConstructors);
+    for (const std::string &Name : Plan.InOrder)
+      moveToEnd(*M.getNamedValue(Name));
+    // globalopt may replace an ifunc by its function, whose address is not the one that other
+    // regions get. It leaves a weak one alone.
+    for (GlobalIFunc &Each : M.ifuncs())
+      if (Roles.lookup(Each.getName()) & Exported)
+        Each.setLinkage(GlobalValue::WeakAnyLinkage);
+    holdConstructors(M);
     return Nodes.list(M);
   }
 
@@ -153,6 +156,13 @@ private:
     }
   }
 
+  void moveToEnd(GlobalValue &Global) {
+    if (auto *F = dyn_cast<Function>(&Global))
+      M.getFunctionList().splice(M.end(), M.getFunctionList(), F);
+    else if (auto *Variable = dyn_cast<GlobalVariable>(&Global))
+      M.removeGlobalVariable(Variable), M.insertGlobalVariable(Variable);
+  }
+
   /// A pass that is about to add a call to `bcmp` must find the program's own, used here or not.
   void pinLibraryNames() {
     TargetLibraryInfoImpl Library(M.getTargetTriple());
@@ -205,11 +215,6 @@ Region assembleRegion(const RegionPlan &Plan) {
   return Out;
 }
 
-void releaseConstructors(Module &Region) {
-  if (GlobalValue *List = Region.getNamedValue(HeldConstructors))
-    List->setName(Constructors);
-}
-
 void dropImportedFunctions(IRModule &Region) {
   Region.with([&](Module &M) {
     if (Region.Passes)
@@ -228,13 +233,12 @@ void dropImportedFunctions(IRModule &Region) {
 
 std::vector<std::string> sealRegion(Module &M, bool PositionIndependent) {
   unpinShard(M);
-  releaseConstructors(M);
   std::vector<Member> Members;
   for (const auto &[Name, Roles, Linkage] : symbolsOfRegion(M)) {
     GlobalValue *Global = M.getNamedValue(Name);
     if (!Global || !(Roles & (Owned | Foreign)))
       continue;
-    if ((Roles & Exported) && (Roles & WasLocal))
+    if ((Roles & Exported) && ((Roles & WasLocal) || isa<GlobalIFunc>(Global)))
       Global->setLinkage(Linkage);
     if (auto *F = dyn_cast<Function>(Global); F && (Roles & Foreign)) {
       if (!F->isDeclaration() && !(Roles & Readable) && !isStandIn(*F))

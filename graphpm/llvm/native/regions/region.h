@@ -23,6 +23,8 @@ struct RegionPlan {
   std::string Preamble; // As for a shard.
   std::vector<RegionInput> Inputs;
   Renames Aliases; // Those that are replaced by their targets.
+  /// The definitions whose order matters. Taking them from the inputs does not give the merge's.
+  std::vector<std::string> InOrder;
   OptionList Options;
 };
 
@@ -32,9 +34,6 @@ struct Region {
 };
 
 Region assembleRegion(const RegionPlan &Plan);
-
-/// Gives llvm.global_ctors its name back. It has another while passes run.
-void releaseConstructors(llvm::Module &Region);
 
 /// Takes the bodies from the copies of other regions' functions.
 void dropImportedFunctions(IRModule &Region);

@@ -206,7 +206,8 @@ void leaveOutStrings(Module &M, ImportLimits Largest) {
     auto Noted = By ? Note::of(*By) : std::nullopt;
     auto *F = dyn_cast_or_null<Function>(By);
     if (!Noted || Noted->first.Size <= (F ? Largest.Function : Largest.Constant) ||
-        By->hasAvailableExternallyLinkage() || (F && F->hasFnAttribute(Attribute::AlwaysInline)))
+        By->hasAvailableExternallyLinkage() || (!F && hasNamedSection(*By)) ||
+        (F && F->hasFnAttribute(Attribute::AlwaysInline)))
       continue;
     Strings.insert(&Each);
     if (F)
@@ -313,8 +314,9 @@ Skeleton makeSkeleton(BytesView Bitcode, unsigned Input, ImportLimits Largest) {
     Out.HasMacros |= !Unit->getMacros().empty();
   presumeExact(M);
   hollow(M, Input);
-  if (NamedMDNode *Units = M.getNamedMetadata("llvm.dbg.cu"))
-    Units->eraseFromParent();
+  for (StringRef Name : {"llvm.dbg.cu", "llvm.gcov"}) // The lists of compile units.
+    if (NamedMDNode *Units = M.getNamedMetadata(Name))
+      Units->eraseFromParent();
   // LTO drops what is dead, and orders its inputs, by whether they have summaries of LLVM's kind.
   bool HasSummary = check(Parts[0].getLTOInfo()).HasSummary;
   Out.Names = listNames(M, HasSummary);

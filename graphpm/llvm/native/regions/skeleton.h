@@ -15,8 +15,7 @@ namespace graphpm {
 
 /// These go on from `SymbolFlag`, and graphpm/plan/flags.py has them too.
 enum ProgramFlag : unsigned {
-  WasStatic = 1 << 10,  // Local in its input, and not only after internalizing.
-  ImportOnly = 1 << 11, // available_externally: no region is to emit it.
+  WasStatic = 1 << 10, // Local in its input, and not only after internalizing.
   Inlinable = 1 << 12,
   AlwaysInline = 1 << 13,
   CalledOnce = 1 << 14, // A local function whose only use is one call.

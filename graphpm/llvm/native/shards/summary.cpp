@@ -12,6 +12,7 @@
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/RuntimeLibcalls.h"
 #include "llvm/Support/xxhash.h"
 
 #include <set>
@@ -54,6 +55,8 @@ public:
           Out.Ties["alias"].push_back({Self, Target});
     }
     flush("comdat", Comdats);
+    for (auto &[Name, Members] : Sections)
+      Out.Sections[Name.str()] = Members;
     flush("section", Sections);
     flush("debug-fragment", Fragments);
     for (auto &[Unit, Members] : membersOfUnits(M)) {
@@ -62,6 +65,7 @@ public:
         Own.push_back(Index[Member]);
     }
     Out.ModuleAsm = expandedAssembly(M);
+    Out.Arch = Triple::getArchTypeName(M.getTargetTriple().getArch());
     return std::move(Out);
   }
 
@@ -76,6 +80,8 @@ private:
            If(Variable && Variable->isConstant() && Variable->hasDefinitiveInitializer(),
               IsReadable) |
            If(takesLibraryName(Global, Library), HasLibraryName) |
+           If(isRuntimeName(Global.getName()), HasRuntimeName) |
+           If(Global.hasAvailableExternallyLinkage(), ImportOnly) |
            If(Global.hasPrivateLinkage(), IsPrivate) |
            If(Global.hasComdat() && Global.getComdat()->getName() == Global.getName(),
               NamesComdat) |
@@ -211,6 +217,10 @@ bool takesLibraryName(const GlobalValue &Global, const TargetLibraryInfoImpl &Li
          !(F && F->isDeclaration() && Library.getLibFunc(*F, Known));
 }
 
+bool isRuntimeName(StringRef Name) {
+  return Name == "mcount" || !RTLIB::RuntimeLibcallsInfo::lookupLibcallImplName(Name).empty();
+}
+
 bool hasNamedSection(const GlobalObject &Object) {
   auto *Variable = dyn_cast<GlobalVariable>(&Object);
   return Object.hasSection() || (Variable && Variable->hasImplicitSection());
@@ -269,12 +279,14 @@ Outline outline(Module &M) {
                       Unit->getNameTableKind() == DICompileUnit::DebugNameTableKind::None;
   std::set<std::string> Attributes;
   DenseSet<AttributeSet> SeenAttributes;
+  bool SomeUnwind = false, SomeMayNot = false;
   for (Function &F : M) {
     if (F.isIntrinsic() && !F.use_empty())
       Out.Intrinsics.push_back(F.getName().str());
     if (F.isDeclaration())
       continue;
     ++Out.Functions;
+    SomeUnwind |= F.needsUnwindTableEntry(), SomeMayNot |= !F.hasUWTable();
     if (F.hasGC())
       Attributes.insert("gc");
     if (AttributeSet Own = F.getAttributes().getFnAttrs(); SeenAttributes.insert(Own).second)
@@ -284,6 +296,7 @@ Outline outline(Module &M) {
                                : Attribute::getNameFromAttrKind(A.getKindAsEnum()))
                               .str());
   }
+  Out.MixedUnwinding = SomeUnwind && SomeMayNot;
   Out.FunctionAttributes.assign(Attributes.begin(), Attributes.end());
   for (NamedMDNode &Named : M.named_metadata())
     Out.NamedMetadata.push_back(Named.getName().str());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/StringRef.h"
 
 #include <cstdint>
 #include <map>
@@ -30,7 +31,9 @@ enum SymbolFlag : unsigned {
   HasLibraryName = 1 << 7,  // See `takesLibraryName`.
   IsCoroutine = 1 << 8,     // And not yet split.
   NamesComdat = 1 << 9,
-  IsPrivate = 1 << 24, // The bits in between are those of `ProgramFlag`.
+  ImportOnly = 1 << 11, // available_externally. The bits left out are those of `ProgramFlag`.
+  IsPrivate = 1 << 24,
+  HasRuntimeName = 1 << 26, // See `isRuntimeName`.
 };
 
 /// The lists run in parallel, and a symbol is known by its place in them.
@@ -44,11 +47,13 @@ struct Summary {
   std::map<unsigned, uint64_t> EntryCounts; // From a profile.
   /// Symbols that must share an object file, by the reason: "comdat", "section" and so on.
   std::map<std::string, std::vector<std::vector<unsigned>>> Ties;
+  std::map<std::string, std::vector<unsigned>> Sections; // The definitions that ask for each.
   std::vector<std::vector<unsigned>> Units; // The symbols that each compile unit describes.
   std::vector<std::string> AsmTexts;        // Each distinct piece of inline assembly.
   std::map<unsigned, std::vector<unsigned>> InlineAsm;   // By function, its places in that list.
   std::map<unsigned, std::vector<unsigned>> AsmOperands; // By piece, the symbols given to it.
   std::string ModuleAsm;                                 // See assembly.h.
+  std::string Arch;
 };
 
 Summary summarize(llvm::Module &M);
@@ -56,6 +61,9 @@ Summary summarize(llvm::Module &M);
 /// Whether it has the name of a library function that passes know and may add calls to, and is
 /// anything but a fitting declaration of that function.
 bool takesLibraryName(const llvm::GlobalValue &Global, const llvm::TargetLibraryInfoImpl &Library);
+
+/// Whether the code generator may add a call to a function of this name, on some target.
+bool isRuntimeName(llvm::StringRef Name);
 
 /// By an attribute or a pragma.
 bool hasNamedSection(const llvm::GlobalObject &Object);
@@ -77,7 +85,8 @@ struct Outline {
   unsigned Functions = 0;
   bool PositionIndependent = false;
   bool DebugInfo = false;
-  bool PlainDwarf = true; // 32-bit DWARF 4 or 5, in full units that ask for no index of names.
+  bool PlainDwarf = true;      // 32-bit DWARF 4 or 5, in full units that ask for no index of names.
+  bool MixedUnwinding = false; // Some functions need an unwind table, and some may come not to.
   std::vector<std::string> Intrinsics; // Those that are used.
   std::vector<std::string> NamedMetadata;
   std::vector<std::string> ModuleFlags;

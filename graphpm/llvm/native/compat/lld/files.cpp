@@ -1,12 +1,12 @@
 // The files that lld reads and writes.
 #include "engine.h"
 #include "link.h"
+#include "retry.h"
 #include "wrap.h"
 
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/FileOutputBuffer.h"
-#include "llvm/Support/FileSystem.h"
 
 #include <mutex>
 
@@ -59,11 +59,14 @@ WRAP(OPEN_FILE, ErrorOr<std::unique_ptr<MemoryBuffer>>, openFile, const Twine &P
     msgpack::MapDocNode &Files = (*Request)["files"].getMap();
     if (auto Found = Files.find(Name); Found != Files.end())
       Prepared = MemoryBuffer::getMemBufferCopy(Found->second.getBinary().getBuffer(), Name);
-  }
+  } else if (std::string Copy = retry::rereadable(Name); Copy != Name)
+    if (auto Read = real_openFile(Copy, IsText, EndsInNul, IsVolatile, Alignment))
+      Prepared = MemoryBuffer::getMemBufferCopy((*Read)->getBuffer(), Name);
   auto File = Prepared ? std::move(Prepared)
                        : real_openFile(Path, IsText, EndsInNul, IsVolatile, Alignment);
-  if (File && !engine::request() && !sys::fs::is_regular_file(Name))
-    ThisLink.ReadsPipe |= (*File)->getBufferSize() != 0;
+  if (StringRef Text = File ? (*File)->getBuffer() : "";
+      identify_magic(Text) == file_magic::unknown && Text.contains("SECTIONS"))
+    ThisLink.Scripts.push_back(Text);
   if (File && identify_magic((*File)->getBuffer()) == file_magic::elf_shared_object)
     noteWithoutIR(Name, File->get());
   return File;

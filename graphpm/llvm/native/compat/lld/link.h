@@ -20,8 +20,8 @@ struct Link {
   std::vector<std::string> PluginOptions; // Those of them that LLVM itself lacks.
   std::vector<std::string> WithoutIR;     // The objects and shared libraries.
   std::vector<llvm::MemoryBufferRef> SharedLibraries;
-  bool ReadsPipe = false;    // So the link could not be made again.
-  bool Compiled = false;     // The engine has given its objects.
+  std::vector<llvm::StringRef> Scripts; // The linker scripts that place sections.
+  bool Compiled = false;                // The engine has given its objects.
   bool LackedPasses = false; // They were asked for, and there was no bitcode to run them on.
 };
 

@@ -121,10 +121,14 @@ std::unique_ptr<Message> askEngine() {
   sort(ThisLink.WithoutIR);
   Settings["without_ir"] = Settings.list(ThisLink.WithoutIR);
   Settings["missing"] = Settings.list(missingFunctions());
+  msgpack::ArrayDocNode Scripts = Settings.Fields.getArrayNode();
+  for (StringRef Text : ThisLink.Scripts)
+    Scripts.push_back(Settings.Fields.getNode(MemoryBufferRef(Text, "")));
+  Settings["scripts"] = Scripts;
   Settings["failed_with"] = retry::earlierErrors();
   engine::send(Settings);
   auto Reply = engine::receive();
-  retry::answered((*Reply)["provisional"].getBool() && !ThisLink.ReadsPipe);
+  retry::answered((*Reply)["provisional"].getBool());
   if ((*Reply)["last"].getBool())
     engine::letGo();
   if (StringRef Note = (*Reply)["note"].getString(); !Note.empty())

@@ -12,8 +12,11 @@
 
 namespace graphpm::retry {
 
-/// `Words` are the command line.
-void begin(llvm::ArrayRef<const char *> Words);
+/// `Words` are the command line. A response file that is a pipe is replaced by a copy.
+void begin(llvm::MutableArrayRef<const char *> Words);
+
+/// The path itself, or for a pipe that of a copy, which the second link gets too.
+std::string rereadable(const std::string &Path);
 
 /// What lld is to write to.
 llvm::raw_ostream &out();

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from links import FULL, LLD, same_as_lld
+from links import FULL, LLD, NATIVE, same_as_lld
 from support import tool
 
 from graphpm.plan.assembly import Assembly
@@ -35,6 +35,7 @@ PLAIN = entry(".balign 4; .long 1b - .")
         (PLAIN, entry(".align 4; .long 2", flags=""), entry(".balign 64; start:"), False),
         (entry(".byte 1", "", ".rodata"), entry(".byte 1; .balign 8", "", ".rodata"), "", False),
         (PLAIN, PLAIN.removeprefix("1:"), "", True),
+        (PLAIN, entry(".balign 4; .long 2f - 3f; 3: 2:").removeprefix("1:"), "", True),
         (PLAIN, entry(".balign 8; .quad 1b"), "", True),
         (entry(".long 0"), entry(".byte 1; .balign 4; .long 1b - ."), "", True),
         (PLAIN, entry(".balign 4; .long 1b - .", ',1,"a"'), "", True),
@@ -125,13 +126,28 @@ def test_assembly_can_be_unwound_beside_a_function_that_has_no_unwind_table(cc, 
     assert same_as_lld(*files, driver="clang++") == "3"
 
 
-def test_a_word_in_assembly_does_not_make_a_static_take_the_librarys_calls(cc, split):
-    static = f"""volatile int sink; static double trunc(double n) {{ {"sink++;" * 100} return -n; }}
-        double used(double n) {{ return trunc(n); }}
-        double dead(double n) {{ return trunc(-n); }}"""
-    library = f"{APART} double cut(double n) {{ return __builtin_trunc(n); }}"
-    main = """double used(double), cut(double);
-        int main(int n) { __asm__("nop # trunc"); printf("%g %g", used(n), cut(n + .5)); }"""
-    files = cc("a.c", static, FULL, "-fno-builtin"), cc("b.c", library, FULL)
-    with_main = *files, cc("main.c", main, FULL), "-lm"
-    assert same_as_lld(*with_main) == "-1 1"
+def inlined_only_by_the_whole_merge(name, parameters, arguments):
+    """A large static with two callers, one of which is dead."""
+    return f"""volatile int sink;
+        static double {name}({parameters}) {{ {"sink++;" * 100} return -n; }}
+        double used(double n) {{ return {name}({arguments}); }}
+        double dead(double n) {{ return {name}(-{arguments}); }}"""
+
+
+@pytest.mark.parametrize("comment", ["", "fmod"])
+def test_a_static_that_lld_deletes_takes_none_of_the_librarys_calls(cc, split, comment):
+    static = inlined_only_by_the_whole_merge("fmod", "double n, double m", "n, n")
+    static += f'__asm__("# {comment}");'
+    library = f"{APART} double rest(double n) {{ return __builtin_fmod(n, 2); }}"
+    main = """double used(double), rest(double);
+        int main(int n) { printf("%g %g", used(n), rest(n + 4)); }"""
+    files = cc("a.c", static, FULL, "-fno-builtin"), cc("b.c", library, FULL, "-fno-math-errno")
+    assert same_as_lld(*files, cc("main.c", main, FULL), "-lm") == "-1 1"
+
+
+def test_a_static_that_lld_deletes_takes_no_call_from_another_files_assembly(cc, split):
+    static = cc("a.c", inlined_only_by_the_whole_merge("step", "double n", "n"), FULL)
+    main = """__asm__(".globl relay; relay: jmp step"); int relay(void); double used(double);
+        int main(int n) { printf("%g %d", used(n), relay()); }"""
+    native = cc("step.c", "int step(void) { return 8; }", NATIVE)
+    assert same_as_lld(static, cc("main.c", main, FULL), native) == "-1 8"

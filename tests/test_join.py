@@ -55,6 +55,29 @@ def test_a_section_of_an_unknown_type_sends_the_link_to_the_whole_merge_unsplit(
     assert "odd" in sections()
 
 
+def test_a_function_gets_an_unwind_table_if_any_other_needs_one(cc, split):
+    plain = f"{APART} int through(int (*call)(void)) {{ return call() + 1; }}"
+    main = """int through(int (*)(void)), backtrace(void **, int);
+        static int depth(void) { void *frames[9]; return backtrace(frames, 9); }
+        int (*volatile hook)(void) = depth; int main() { printf("%d", through(hook) > 4); }"""
+    without = cc("a.c", plain, FULL, "-g", "-fno-asynchronous-unwind-tables")
+    assert same_as_lld(without, cc("main.c", main, FULL, "-g")) == "1"
+
+
+def test_a_private_symbol_of_another_shard_has_its_own_entry_in_the_got(cc, split):
+    text = """@first = private global i64 1, section "own"
+        @second = private global i64 2, section "own"
+        @llvm.compiler.used =
+          appending global [1 x ptr] [ptr @second], section "llvm.metadata"
+        define ptr @by_got() noinline {
+          %p = call ptr asm "movq ${1:c}@GOTPCREL(%rip), $0", "=r,^Ws"(ptr @second)
+          ret ptr %p }
+        define ptr @before() noinline { ret ptr @first }"""
+    main = 'long *by_got(), *before(); int main() { printf("%ld%ld", *before(), *by_got()); }'
+    assert same_as_lld(cc("a.ll", text, FULL, "-O0"), cc("main.c", main, NATIVE)) == "12"
+    assert split()
+
+
 THROWS = (
     """struct Guard { ~Guard(); }; void fail(int);
     __attribute__((always_inline)) int gone(int n) { Guard guard;

@@ -324,7 +324,7 @@ def test_no_constructor_is_run_at_compile_time_ahead_of_another_modules(cc, merg
     ids=["of the library's type", "of another type", "a variable"],
 )
 def test_a_static_takes_no_other_modules_call_to_the_library(cc, merge, static, count):
-    main = """double f(double);
+    main = """double f(double), ceil(double); void *dead() { return ceil; }
         int main(int n) { printf("%g %g", f(n), __builtin_ceil(n + .5)); }"""
     static += "\ndouble f(double n) { return USE; }"
     files = cc("a.c", static, THIN, "-fno-builtin"), cc("main.c", main, THIN), "-lm"
@@ -366,16 +366,39 @@ def test_split_stacks_are_for_one_module(cc):
     run("./out")
 
 
-@pytest.mark.parametrize(("pattern", "size"), [("*keys.o", "12"), ("*crtbegin.o", "0")])
-def test_a_script_that_names_a_module_leaves_the_link_to_lld(cc, pattern, size):
-    keys = cc("keys.c", "volatile int keys[3] = {1};", THIN)
-    text = """extern volatile int keys[]; extern char first[], last[];
+@pytest.mark.parametrize(
+    ("rule", "blamed", "size"),
+    [
+        ("*keys.o(.data.*)", "*keys.o", "12"),
+        ("*(.data.keys)", ".data.keys", "20"),
+        ("/* no file */ *crtbegin.o(.data.*) *(*main*.none)", "", "0"),
+    ],
+)
+def test_a_script_that_tells_modules_apart_leaves_the_link_to_lld(cc, rule, blamed, size):
+    keys = cc("keys.c", "__attribute__((used)) static int keys[3] = {1};", THIN)
+    text = """static volatile int keys[2] = {1}; extern char first[], last[];
         int main() { printf("%ld", (last - first) * keys[0]); }"""
-    rule = f".keys : {{ first = .; {pattern}(.data.*) last = .; }}"
-    Path("script").write_text(f"SECTIONS {{ {rule} }} INSERT AFTER .data;")
-    said = link(keys, cc("main.c", text, THIN), "-Wl,-T,script").err
+    gathered = f".keys : {{ first = .; {rule} last = .; }}"
+    Path("script").write_text(f"SECTIONS {{ {gathered} }} INSERT AFTER .data;")
+    said = link(Path(keys).absolute(), cc("main.c", text, THIN), "-Wl,-T,script").err
     assert run("./out").out == size
-    assert (f"a linker script with the pattern {pattern}" in said) == (size != "0")
+    assert said.partition("a linker script with the pattern ")[2].strip() == blamed
+
+
+def test_a_sections_members_keep_their_order_whoever_mentions_them(cc, merge):
+    row = '__attribute__((used, section("rows"))) int row{0} = {0};'
+    steps = "".join(
+        f'{APART} __attribute__((section("steps"))) int {n}() {{ return printf("{n}"); }}'
+        for n in "abc"
+    )
+    early = "int a(), b(), c(); int (*volatile all[])() = {c, b, a};"
+    main = """extern int __start_rows[], row1; int a(), b(), c(), *volatile at;
+        int main() { at = &row1; volatile long x = (long)a, y = (long)b, z = (long)c;
+          printf("%d%d %d", __start_rows[0], __start_rows[1], x < y && y < z); }"""
+    texts = early, row.format(1) + steps, row.format(2), main
+    files = [cc(f"{n}.c", text, THIN) for n, text in enumerate(texts)]
+    assert same_as_lld(*files) == "12 1"
+    assert groups(*files) == 1
 
 
 def test_a_link_that_only_the_merge_fails_is_left_to_lld(cc):

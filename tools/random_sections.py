@@ -127,9 +127,8 @@ def ordered_rows(p: Program) -> None:
         rows.append(p.variable("int @", str(value), traits=traits))
     start, _ = _bounds(p, section)
     uses = [p.wrapped(f"*(int *)opaque((long)&{row})") for row in p.dice.sample(rows, 2)]
-    # ThinLTO emits each file's rows in that file's order, which the merge does not keep.
-    places = [f"((int *)opaque((long){start}))[{n}]" for n in range(3)] * (not p.has_thin)
-    p.check(*uses, *places)
+    everything = p.wrapped(" + ".join(f"*(volatile int *)&{row}" for row in rows))
+    p.check(*uses, everything, *(f"((int *)opaque((long){start}))[{n}]" for n in range(3)))
 
 
 def module_assembly(p: Program) -> None:

@@ -111,7 +111,6 @@ class Outline:
     position_independent: bool
     debug_info: bool
     plain_dwarf: bool
-    mixed_unwinding: bool
     intrinsics: list[str]
     named_metadata: list[str]
     module_flags: list[str]
@@ -339,7 +338,9 @@ def make_skeleton(
 ) -> Skeleton: ...
 def number_statics(merged: IRModule, lists: Sequence[bytes], /) -> None: ...
 def describe_program(merged: IRModule, pipeline: _Anticipated, /) -> Program: ...
-def region_names(merged: IRModule, ids: Sequence[int], kept: Sequence[int], /) -> list[str]: ...
+def region_names(
+    merged: IRModule, ids: Sequence[int], kept: Sequence[int], namesakes: Sequence[int], /
+) -> list[str]: ...
 def assemble_region(
     view: bytes,
     preamble: str,

@@ -324,7 +324,7 @@ class Link:
             config["validate_type_infos"],
             config["all_have_type_infos"],
             keep_value_names=bool(self.settings.temps),
-            shared_by_thin=bool(linked_as) and len(group) > 1 and any(one.thin for one in group),
+            has_thin=bool(linked_as) and any(one.thin for one in group),
             relocatable=linked_as == "relocatable",
             thin=any(module.thin for module in self._modules),
         )

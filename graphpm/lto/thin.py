@@ -7,9 +7,10 @@ decides. Each group is merged and optimized as a program of its own.
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import chain
 from pathlib import PurePath
 
 from graphpm.frozen import frozen
@@ -52,22 +53,40 @@ def chosen(modules: Sequence[Input]) -> list[Chosen]:
 
 
 def singled_out(modules: Sequence[Chosen], scripts: Sequence[bytes], output: str) -> str:
-    """Returns a pattern by which a linker script may pick the object file of a ThinLTO module, and
-    not the one that graphpm makes for them all, or the other way round.
+    """Returns a pattern of a linker script that would match something else in a merged link than
+    under lld's ThinLTO, if there is one."""
+    text = re.sub(r"(?s)/\*.*?\*/", " ", " ".join(map(os.fsdecode, scripts)))
+    outside_lists = re.sub(r"\*\s*\([^()]*\)", " ", text)  # `*(...)` lists only sections.
+    found = chain(
+        _file_patterns(modules, _words(outside_lists), output),
+        _sections_of_renamed_statics(modules, _words(text)),
+    )
+    return next(found, "") if scripts else ""
 
-    Any word of a script is taken for a pattern. lld calls the object of `lib/a.o` in a link of
-    `out` `lib/out.lto.a.o`, and that of full LTO `out.lto.o`.
-    """
-    words = {word for text in scripts for word in re.findall(r'[^\s(),;{}"]+', os.fsdecode(text))}
-    patterns = sorted(word for word in words if re.search(r"[*?[]|\.lto\.", word))
-    for module in modules if patterns else ():
-        path = PurePath(module.source.name)
+
+def _words(script: str) -> list[str]:
+    return sorted(set(re.findall(r'[^\s(),;{}"]+', script)))
+
+
+def _file_patterns(modules: Sequence[Chosen], words: Sequence[str], output: str) -> Iterator[str]:
+    """In a link of `out`, lld calls the object of `lib/a.o` `lib/out.lto.a.o`, and that of a merged
+    module `out.lto.o`. Yields the words that match only one of the two."""
+    patterns = [word for word in words if re.search(r"[*?[]|\.lto\.", word)]
+    for path in (PurePath(module.source.name) for module in modules if module.thin):
         base = path.name if path.name.endswith(")") else path.stem  # The first is in an archive.
         own = os.path.normpath(path.with_name(f"{PurePath(output).name}.lto.{base}.o"))
-        for pattern in patterns if module.thin else ():
-            if fnmatchcase(own, pattern) != fnmatchcase(f"{output}.lto.o", pattern):
-                return pattern
-    return ""
+        yield from (p for p in patterns if fnmatchcase(own, p) != fnmatchcase(f"{output}.lto.o", p))
+
+
+def _sections_of_renamed_statics(modules: Sequence[Chosen], words: Sequence[str]) -> Iterator[str]:
+    """The merge renames a static `hook` if that name is taken, and with it `.data.hook`."""
+    ends = {word[dot.end() :]: word for word in words for dot in re.finditer(r"\b\.", word)}
+    infos = [module.info for module in modules]
+    uses = Counter(n for i in infos for n in ends.keys() & {*i.local, *i.defined, *i.undefined})
+    for info in infos:
+        statics = sorted(ends.keys() & info.local)
+        taken = _native.library_names(info.triple, statics) if statics else []
+        yield from (ends[name] for name in statics if uses[name] > 1 or name in taken)
 
 
 def resolutions_apart(

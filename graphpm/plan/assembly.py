@@ -21,8 +21,15 @@ from dataclasses import field
 from functools import cached_property
 
 from graphpm.frozen import frozen
-from graphpm.plan.asm_sections import STANDARD, Sections, SectionUse, section_key, usual_flags
-from graphpm.plan.flags import DEFINED, IMPORT_ONLY, LOCAL, RUNTIME_NAME, VARIABLE
+from graphpm.plan.asm_sections import CODE, STANDARD, Sections, SectionUse, section_key, usual_flags
+from graphpm.plan.flags import (
+    DEFINED,
+    IMPORT_ONLY,
+    LOCAL,
+    RUNTIME_NAME,
+    UNKNOWN_TO_OWN_ASM,
+    VARIABLE,
+)
 
 MODULE = -1
 """Stands for the module's assembly, among the symbols of a tie."""
@@ -68,7 +75,7 @@ class Piece:
         self.own: set[str] = set()  # Given a meaning here before any use, whatever it had.
         self.spells_operands = False  # It needs its operands' own names or definitions.
         self.defines = False  # A symbol, which a second copy of the text would define again.
-        self.has_label = self._has_local_label = False
+        self.has_label = self._has_local_label = False  # In the code, and not in another section.
         self._unique_names: set[str] = set()  # Those that it defines with `%=` in them.
         self._sections = Sections(arch)
         self.obstacle = ""
@@ -103,9 +110,10 @@ class Piece:
             self.labels.update(self._plain(label[1]))
             self.own.update(filter(str.isdigit, [label[1]]))
             is_local = label[1].isdigit() or _UNIQUE in label[1]
-            self._has_local_label |= is_local
+            in_code = self._sections.current == CODE
+            self._has_local_label |= is_local and in_code
             self.defines |= not is_local
-            self.has_label = True
+            self.has_label |= in_code
             self._sections.fill()
             statement = statement[label.end() :]
         first, rest = [*statement.split(None, 1), "", ""][:2]
@@ -159,8 +167,8 @@ class Piece:
 def _fills_apart(section: str, pieces: Sequence[Piece]) -> bool:
     """Whether functions in different object files may add these pieces' entries to a section.
 
-    That is so for a table such as Linux's `__ex_table`. Each entry has a label, and so is about its
-    own place in the code, which passes may move. And all are aligned alike, so the join adds no
+    That is so for a table such as Linux's `__ex_table`. Each entry has a label in the code, and so
+    is about its own place, which passes may move. And all are aligned alike, so the join adds no
     padding that an assembler would not. The module's own assembly comes first in any case.
     """
     uses: list[SectionUse] = [piece.sections[section] for piece in pieces]
@@ -214,14 +222,25 @@ class Assembly:
         return own & (DEFINED | IMPORT_ONLY) == DEFINED
 
     @cached_property
+    def _mentioned(self) -> set[int]:
+        """The symbols whose names are words of the assembly. Any word counts."""
+        words = {word for piece, _ in self._pieces for word in piece.words} if self else set()
+        return {self._index[word] for word in words & self._index.keys()}
+
+    @cached_property
     def named(self) -> frozenset[int]:
-        """The symbols that must keep their names. Any word counts."""
+        """The symbols that must keep their names."""
         if not self:
             return frozenset()
-        words = {word for piece, _ in self._pieces for word in piece.words}
         spelt = (n for n, (piece, _) in enumerate(self._pieces) if piece.spells_operands)
         operands = (symbol for n in spelt for symbol in self.operands.get(n, ()))
-        return frozenset({*operands, *(self._index[word] for word in words & self._index.keys())})
+        meant = (s for s in self._mentioned if not self.flags[s] & UNKNOWN_TO_OWN_ASM)
+        return frozenset({*operands, *meant})
+
+    @property
+    def namesakes(self) -> list[int]:
+        """The statics whose names only other files' assembly has, and so for something else."""
+        return sorted(self._mentioned - self.named)
 
     @cached_property
     def labels(self) -> set[str]:
@@ -257,11 +276,6 @@ class Assembly:
                 f"assembly may name the static '{name}', and the code generator may call that name"
             )
         return next((piece.obstacle for piece, _ in self._pieces if piece.obstacle), "")
-
-    @cached_property
-    def describes_frames(self) -> bool:
-        """Whether it has functions of its own that can be unwound."""
-        return any(".cfi_startproc" in piece.words for piece, _ in self._pieces)
 
     @cached_property
     def leaving_sections(self) -> frozenset[int]:

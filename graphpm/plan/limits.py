@@ -42,7 +42,7 @@ def extent(
         return Whole(reason)
     if _reach_code(stages, outline, past):
         reason = _needs_one_object(outline, lambda: module.symbols)
-        if not (reason := reason or against_splitting_assembly(outline, module.symbols)):
+        if not (reason := reason or module.symbols.assembly.obstacle):
             return len(stages)
         if first.scope == "codegen":
             return Whole(reason)
@@ -50,7 +50,7 @@ def extent(
         return Whole("there are no two functions to spread")
     if first.scope != "cgscc":
         return _spliced_together(stages, outline)
-    return Whole(reason) if (reason := _namesake_of_intrinsic(outline, module.symbols)) else 1
+    return Whole(reason) if (reason := _runtime_namesake(module.symbols)) else 1
 
 
 def _needs_whole(stage: PipelineStage, outline: Outline) -> str | None:
@@ -125,21 +125,11 @@ def against_regions(outline: Outline, symbols: Symbols, *, unusual_dwarf: bool) 
     return whole_program or _needs_one_object(outline, lambda: symbols)
 
 
-def against_splitting_assembly(outline: Outline, symbols: Symbols) -> str | None:
-    """Why graphpm cannot tell that the assembly means the same in several object files."""
-    # Code generation chooses between .eh_frame and .debug_frame for a whole object file.
-    if outline.debug_info and outline.mixed_unwinding and symbols.assembly.describes_frames:
-        return "assembly describes its frames, and only some functions have unwind tables"
-    return symbols.assembly.obstacle or None
-
-
-def _namesake_of_intrinsic(outline: Outline, symbols: Symbols) -> str | None:
+def _runtime_namesake(symbols: Symbols) -> str | None:
     """LLVM binds the call that it makes of `llvm.round` to any static called `round`. So the
-    program is right only if the inliner deletes that static, which it may not do in shards."""
-    intrinsics = {name.split(".")[1] for name in outline.features if name.startswith("llvm.")}
-    for name in (symbols.names[s] for s in symbols.having(FUNCTION | LOCAL | RUNTIME_NAME)):
-        if name in intrinsics or name[:-1] in intrinsics:  # As in `roundf`.
-            return f"the static '{name}' would take calls to the library, unless it is inlined"
+    program may be right only if the inliner deletes that static, which it may not do in shards."""
+    for static in symbols.having(FUNCTION | LOCAL | RUNTIME_NAME):
+        return f"the static '{symbols.names[static]}' could take calls that are for the library"
     return None
 
 

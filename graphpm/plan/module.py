@@ -25,7 +25,6 @@ class Outline:
     plain_dwarf: bool = True  # The join can merge its compile units.
     attributes: tuple[str, ...] = ()  # Of its functions.
     features: tuple[str, ...] = ()  # Its intrinsics, attributes, flags and named metadata.
-    mixed_unwinding: bool = False  # Some functions need an unwind table, and some may come not to.
     thin: bool = False  # These two are of a program: some of it was compiled for ThinLTO,
     reads_files: bool = False  # and its assembly includes files.
 

@@ -66,7 +66,7 @@ def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
     symbols, aliases = resolved(program.symbols)
     if reason := limits.against_regions(program.outline, symbols, unusual_dwarf=goal.unusual_dwarf):
         return Failure(reason)
-    if reason := limits.against_splitting_assembly(program.outline, symbols):
+    if reason := symbols.assembly.obstacle:
         return Failure(reason, is_limit=False)
     instructions = sum(symbols.sizes[s] for s in symbols.having(bits.FUNCTION | bits.DEFINED))
     if goal.merge.choice == "auto" and instructions < _WORTH_REGIONS:

@@ -51,7 +51,7 @@ _IN_BLOCKS = frozenset(
        .cfi_signal_frame .cfi_escape .cfi_personality .cfi_lsda .cfi_window_save
        .cfi_negate_ra_state .cfi_b_key_frame""".split()
 )
-# `resetAssemblerAround` in native/link/thin.cpp undoes these, and any change of section.
+# `prepareThinModule` in native/link/thin.cpp undoes these, and any change of section.
 _RESET = frozenset(".att_syntax .intel_syntax .code16 .code16gcc .code32 .code64".split())
 # These last as long as the parser. Each piece of inline assembly gets a new one, and all file-scope
 # assembly shares one. On 32-bit Arm the same directives also set the object file's attributes.

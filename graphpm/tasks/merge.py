@@ -36,9 +36,11 @@ class MergeSettings(NamedTuple):
     keep_value_names: bool = False
     temps_prefix: str = ""
     temps: Sequence[str] = ()
-    shared_by_thin: bool = False
+    has_thin: bool = False
     relocatable: bool = False
-    thin: bool = False  # Some of the modules were compiled for ThinLTO.
+    thin: bool = (
+        False  # Some of the link's modules were compiled for ThinLTO, even under --lto=full.
+    )
 
 
 def envelope_of(name: str, bitcode: bytes, info: _native.BitcodeInfo) -> Envelope:

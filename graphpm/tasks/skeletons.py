@@ -156,7 +156,7 @@ def _program(
     for one in inputs:  # An object's name may be new in every build, and its source's is not.
         seen[one.summary.source] += 1
         ids.append(key_of(f"{one.summary.source} {seen[one.summary.source]}") >> 1)
-    names = _native.region_names(module, ids, keeping_names(symbols))
+    names = _native.region_names(module, ids, keeping_names(symbols), symbols.assembly.namesakes)
     summaries = [one.summary for one in inputs]
     outline: Outline = replace(
         outline_of(module.outline()),

@@ -32,5 +32,4 @@ def outline_of(own: _native.Outline) -> Outline:
         own.plain_dwarf,
         tuple(own.function_attributes),
         (*own.intrinsics, *own.function_attributes, *own.module_flags, *own.named_metadata),
-        mixed_unwinding=own.mixed_unwinding,
     )

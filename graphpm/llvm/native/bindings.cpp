@@ -198,7 +198,6 @@ void bindData(nb::module_ &Py) {
       .def_ro("position_independent", &Outline::PositionIndependent)
       .def_ro("debug_info", &Outline::DebugInfo)
       .def_ro("plain_dwarf", &Outline::PlainDwarf)
-      .def_ro("mixed_unwinding", &Outline::MixedUnwinding)
       .def_ro("intrinsics", &Outline::Intrinsics)
       .def_ro("named_metadata", &Outline::NamedMetadata)
       .def_ro("module_flags", &Outline::ModuleFlags)

@@ -1,6 +1,6 @@
 #include "merge.h"
 
-#include "link/structors.h"
+#include "link/order.h"
 #include "link/thin.h"
 #include "position.h"
 
@@ -91,7 +91,10 @@ std::unique_ptr<IRModule> merge(const std::vector<MergeInput> &Inputs,
   }
   if (!Errors.empty())
     throw Failure(join(Errors, "\n"));
-  if (Settings.SharedByThin) {
+  for (GlobalValue *Global : takeListedOrder(*Merged))
+    if (Settings.HasThin)
+      moveToEnd(*Global);
+  if (Settings.HasThin && Inputs.size() > 1) {
     renameNamesakes(*Merged, Inputs);
     holdConstructors(*Merged);
     if (!Settings.Relocatable) // The next link needs the keys, and lld -r loses the order anyway.

@@ -22,8 +22,8 @@ struct MergeSettings {
   bool WholeProgramVisibility, ValidateTypeInfos, AllHaveTypeInfos, KeepValueNames;
   std::string TempsPrefix;
   std::vector<std::string> Temps; // Those of --save-temps to write.
-  bool SharedByThin; // An input was compiled for an object file of its own, and is not to have one.
-  bool Relocatable;  // The output goes into another link.
+  bool HasThin;     // An input was compiled for an object file of its own, and is to behave so.
+  bool Relocatable; // The output goes into another link.
 };
 
 /// Merges and internalizes. Warnings are appended to `Warnings`.

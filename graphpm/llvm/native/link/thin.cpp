@@ -2,6 +2,7 @@
 
 #include "shards/summary.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Analysis/ModuleSummaryAnalysis.h"
@@ -18,6 +19,8 @@ using namespace llvm;
 
 namespace graphpm {
 namespace {
+
+constexpr StringLiteral OrderList = "graphpm.order";
 
 /// Prints by content, so that equal flags of two modules have equal text.
 void printFlag(const Metadata *Value, raw_ostream &OS, unsigned Depth = 0) {
@@ -163,6 +166,20 @@ void dropUnusedOldNames(ArrayRef<Module *> Modules) {
   }
 }
 
+void resetAssemblerAround(Module &M) {
+  const Triple &TT = M.getTargetTriple();
+  if (M.getModuleInlineAsm().empty() || !TT.isOSBinFormatELF())
+    return;
+  std::string Reset = ".text\n";
+  if (TT.isX86())
+    Reset += TT.getArch() == Triple::x86_64          ? ".att_syntax\n.code64\n"
+             : TT.getEnvironment() == Triple::CODE16 ? ".att_syntax\n.code16\n"
+                                                     : ".att_syntax\n.code32\n";
+  // Elsewhere instructions must be aligned, and the module before may have ended with data.
+  std::string Align = TT.isX86() ? "" : ".balign 4, 0\n";
+  M.setModuleInlineAsm(Reset + Align + M.getModuleInlineAsm() + Reset);
+}
+
 } // namespace
 
 ObjectFacts readObjectFacts(BytesView Bitcode, bool Bodies) {
@@ -186,25 +203,36 @@ ObjectFacts readObjectFacts(BytesView Bitcode, bool Bodies) {
   return Facts;
 }
 
-void resetAssemblerAround(Module &M) {
-  const Triple &TT = M.getTargetTriple();
-  if (M.getModuleInlineAsm().empty() || !TT.isOSBinFormatELF())
-    return;
-  std::string Reset = ".text\n";
-  if (TT.isX86())
-    Reset += TT.getArch() == Triple::x86_64          ? ".att_syntax\n.code64\n"
-             : TT.getEnvironment() == Triple::CODE16 ? ".att_syntax\n.code16\n"
-                                                     : ".att_syntax\n.code32\n";
-  // Elsewhere instructions must be aligned, and the module before may have ended with data.
-  std::string Align = TT.isX86() ? "" : ".balign 4, 0\n";
-  M.setModuleInlineAsm(Reset + Align + M.getModuleInlineAsm() + Reset);
+void prepareThinModule(Module &M) {
+  resetAssemblerAround(M);
+  SmallVector<Metadata *> Listed;
+  for (GlobalObject &Each : M.global_objects())
+    if (!Each.isDeclaration() && !Each.hasAppendingLinkage() && hasNamedSection(Each))
+      Listed.push_back(ConstantAsMetadata::get(&Each));
+  if (!Listed.empty())
+    M.getOrInsertNamedMetadata(OrderList)->addOperand(MDTuple::get(M.getContext(), Listed));
+}
+
+std::vector<GlobalValue *> takeListedOrder(Module &Merged) {
+  NamedMDNode *Lists = Merged.getNamedMetadata(OrderList);
+  if (!Lists)
+    return {};
+  SetVector<GlobalValue *, std::vector<GlobalValue *>> InOrder;
+  for (MDNode *List : Lists->operands())
+    for (const MDOperand &Each : List->operands())
+      if (auto *Global = mdconst::dyn_extract_or_null<GlobalValue>(Each))
+        InOrder.insert(Global);
+  Lists->eraseFromParent();
+  return InOrder.takeVector();
 }
 
 void renameNamesakes(Module &Merged, const std::vector<MergeInput> &Inputs) {
   TargetLibraryInfoImpl Library(Merged.getTargetTriple());
   for (GlobalValue &Each : Merged.global_values()) {
     auto WasGlobalIn = [&](const MergeInput &Input) {
-      return is_contained(make_first_range(Input.Resolutions), Each.getName());
+      return any_of(Input.Resolutions, [&](const Resolution &Given) {
+        return Given.first == Each.getName() && StringRef(Given.second).contains('p');
+      });
     };
     if (isUnrelatedNamesake(Each, Library) && none_of(Inputs, WasGlobalIn))
       Each.setName(Each.getName() + NamesakeSuffix);
@@ -220,7 +248,7 @@ std::pair<Bytes, ObjectFacts> convertThinBitcode(BytesView Bitcode) {
   dropUnusedOldNames(Modules);
   ObjectFacts Facts;
   for (Module *M : Modules) {
-    resetAssemblerAround(*M);
+    prepareThinModule(*M);
     addFacts(*M, Facts);
   }
   return {writeForMerge(Modules), Facts};

@@ -32,9 +32,16 @@ struct ObjectFacts {
 /// empty.
 ObjectFacts readObjectFacts(BytesView Bitcode, bool Bodies);
 
-/// The merge concatenates the modules' file-scope assembly. This makes `M`'s start and end in the
-/// section, syntax and mode in which a file of assembly starts.
-void resetAssemblerAround(llvm::Module &M);
+/// Keeps the merge from disturbing a module that was compiled for ThinLTO.
+///
+/// The merge concatenates the modules' file-scope assembly, so `M`'s is made to start and end in
+/// the section, syntax and mode in which a file of assembly starts. The merge also moves a
+/// definition when it meets a use, so those that have a named section are listed for
+/// `takeListedOrder`.
+void prepareThinModule(llvm::Module &M);
+
+/// Removes those lists from the merged module, and returns their definitions in order.
+std::vector<llvm::GlobalValue *> takeListedOrder(llvm::Module &Merged);
 
 /// Renames the statics that have the name of a library function but not its type. They would take
 /// the calls to that function that are added to other modules.

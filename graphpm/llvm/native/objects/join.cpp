@@ -64,6 +64,7 @@ public:
     for (size_t I = 0; I != Objects.size(); ++I) // LLVM writes the module's assembly first.
       Shards.push_back(open(Objects, (I + Objects.size() - 1) % Objects.size()));
     Out.Header = elf::asFile<object::ELF64LE::Ehdr>(Shards[0].File.getHeader());
+    checkFrameSections(Shards);
     survey(Shards);
     std::vector<dwarf::ShardMarks> Marks;
     for (Shard &Part : Shards) {
@@ -110,6 +111,20 @@ private:
   }
 
   // Sections.
+
+  /// If one function of a module needs .eh_frame, LLVM puts the frames of all there, and they can
+  /// be unwound. A shard that has no such function uses .debug_frame.
+  static void checkFrameSections(ArrayRef<Shard> Shards) {
+    bool Unwinds = false, OnlyDescribes = false;
+    for (const Shard &Part : Shards) {
+      auto Has = [&](StringRef Name) {
+        return any_of(Part.Headers, [&](const Elf_Shdr &Each) { return Part.name(Each) == Name; });
+      };
+      Has(".eh_frame") ? Unwinds = true : OnlyDescribes |= Has(".debug_frame");
+    }
+    if (Unwinds && OnlyDescribes)
+      throw Failure("some frames would be in .debug_frame, and not in .eh_frame");
+  }
 
   /// Learns each section's flags, and places the loose functions in the module's order.
   void survey(std::vector<Shard> &Shards) {
@@ -357,13 +372,21 @@ private:
            !(Local.Home->Header.sh_flags & SHF_TLS) && Out.Header.e_machine != EM_RISCV;
   }
 
+  /// Whether a relocation of this type is about the symbol itself, and not about its address.
+  bool needsOwnSymbol(uint32_t Type) const {
+    StringRef Name = object::getELFRelocationTypeName(Out.Header.e_machine, Type);
+    return (Name.contains("GOT") && !Name.contains("86_GOTOFF") && !Name.ends_with("_GOTOFF64")) ||
+           Name.contains("SIZE");
+  }
+
   /// The linker finds a piece of a mergeable section by the offset, so there the addend must be 0.
-  Target withoutPrivate(Target Named, int64_t Addend) {
+  Target withoutPrivate(Target Named, uint32_t Type, int64_t Addend) {
     Symbol *Each = Named.To;
     if (!Each || !Each->Dropped)
       return Named;
-    if ((Each->Home->Header.sh_flags & SHF_MERGE) &&
-        (Addend || !Out.hasAddends() || Out.Header.e_machine == EM_AARCH64)) {
+    if (needsOwnSymbol(Type) ||
+        ((Each->Home->Header.sh_flags & SHF_MERGE) &&
+         (Addend || !Out.hasAddends() || Out.Header.e_machine == EM_AARCH64))) {
       Needed.push_back(Each);
       return Named;
     }
@@ -403,8 +426,7 @@ private:
     Alias.Entry.setBinding(STB_LOCAL);
     if (Alias.Entry.getType() != STT_FUNC)
       Alias.Entry.st_size = 0;
-    if (needsNoSymbol(Alias))
-      return {Out.startOf(*Alias.Home), Alias.Entry.st_value};
+    Alias.Dropped = needsNoSymbol(Alias);
     Symbol *&Known = Locals[Alias.Name];
     return {Known ? Known : Known = &Out.Symbols.emplace_back(Alias)};
   }
@@ -449,8 +471,8 @@ private:
     auto [In, Start, Repeated] = Part.Places[Table.sh_info];
     if (Repeated)
       return;
-    auto [To, Shift] = withoutPrivate(Part.Targets[Entry.getSymbol(false)], Addend);
     uint32_t Type = Entry.getType(false);
+    auto [To, Shift] = withoutPrivate(Part.Targets[Entry.getSymbol(false)], Type, Addend);
     uint64_t Offset = Start + Entry.r_offset;
     In->Relocations.push_back({Offset, Type, To, Out.hasAddends() ? Addend + int64_t(Shift) : 0});
     if (Out.hasAddends() || !Shift || !Type)

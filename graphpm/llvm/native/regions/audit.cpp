@@ -1,6 +1,6 @@
 #include "audit.h"
 
-#include "link/structors.h"
+#include "link/order.h"
 #include "regions/inference.h"
 #include "regions/region.h"
 

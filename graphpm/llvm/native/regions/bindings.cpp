@@ -121,8 +121,9 @@ void bindRegions(nb::module_ &Py) {
       NoGil);
   Py.def(
       "region_names",
-      [](IRModule &Merged, const std::vector<uint64_t> &Ids, const std::vector<unsigned> &Kept) {
-        return Merged.with([&](llvm::Module &M) { return regionNames(M, Ids, Kept); });
+      [](IRModule &Merged, const std::vector<uint64_t> &Ids, const Indices &Kept,
+         const Indices &Namesakes) {
+        return Merged.with([&](llvm::Module &M) { return regionNames(M, Ids, Kept, Namesakes); });
       },
       NoGil);
   Py.def("assemble_region", assembled, NoGil);

@@ -95,17 +95,19 @@ Program describeProgram(Module &Merged, Anticipated Pipeline) {
 }
 
 std::vector<std::string> regionNames(Module &Merged, const std::vector<uint64_t> &Ids,
-                                     const std::vector<unsigned> &Kept) {
-  DenseSet<unsigned> Keeps(from_range, Kept);
+                                     const std::vector<unsigned> &Kept,
+                                     const std::vector<unsigned> &Namesakes) {
+  DenseSet<unsigned> Keeps(from_range, Kept), Loses(from_range, Namesakes);
   DenseMap<uint64_t, uint64_t> Counts;
   TargetLibraryInfoImpl Library(Merged.getTargetTriple());
   std::vector<std::string> Names;
   for (auto [Index, Global] : enumerate(Merged.global_values())) {
     std::string &Name = Names.emplace_back(Global.getName());
     auto Found = Global.hasLocalLinkage() ? Note::of(Global) : std::nullopt;
-    if (LibFunc Known; !Found || !(Found->first.Flags & WasStatic) || Keeps.contains(Index) ||
-                       !(Global.hasPrivateLinkage() || Global.getName().contains('.') ||
-                         Library.getLibFunc(Name, Known) || isRuntimeName(Name)))
+    if (LibFunc Known;
+        !Found || !(Found->first.Flags & WasStatic) || Keeps.contains(Index) ||
+        !(Global.hasPrivateLinkage() || Global.getName().contains('.') ||
+          Library.getLibFunc(Name, Known) || isRuntimeName(Name) || Loses.contains(Index)))
       continue;
     auto [Noted, Stem] = *Found;
     while (Stem.rtrim("0123456789").ends_with(".") && isDigit(Stem.back()))

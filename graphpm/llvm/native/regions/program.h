@@ -31,8 +31,9 @@ bool isCall(const llvm::Use &Each);
 /// The merge tells statics of one name apart by a counter, as clang does strings. Here they are
 /// known by their input, and data by its contents too. A static that has a library's name loses it,
 /// so that passes do not take it for the library's while it is external, and so that it takes none
-/// of the calls that code generation adds.
+/// of the calls that code generation adds. `Namesakes` lose theirs too, and the `Kept` never do.
 std::vector<std::string> regionNames(llvm::Module &Merged, const std::vector<uint64_t> &Ids,
-                                     const std::vector<unsigned> &Kept);
+                                     const std::vector<unsigned> &Kept,
+                                     const std::vector<unsigned> &Namesakes);
 
 } // namespace graphpm

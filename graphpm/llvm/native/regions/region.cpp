@@ -1,6 +1,6 @@
 #include "region.h"
 
-#include "link/structors.h"
+#include "link/order.h"
 #include "position.h"
 #include "regions/debug_nodes.h"
 
@@ -154,13 +154,6 @@ private:
       Definition.setVisibility(Viewed.getVisibility()), Definition.setDSOLocal(Viewed.isDSOLocal());
       Definition.setUnnamedAddr(Viewed.getUnnamedAddr());
     }
-  }
-
-  void moveToEnd(GlobalValue &Global) {
-    if (auto *F = dyn_cast<Function>(&Global))
-      M.getFunctionList().splice(M.end(), M.getFunctionList(), F);
-    else if (auto *Variable = dyn_cast<GlobalVariable>(&Global))
-      M.removeGlobalVariable(Variable), M.insertGlobalVariable(Variable);
   }
 
   /// A pass that is about to add a call to `bcmp` must find the program's own, used here or not.

@@ -12,6 +12,7 @@
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/DebugInfoMetadata.h"
@@ -139,6 +140,8 @@ private:
   DenseSet<std::pair<Constant *, unsigned>> Seen;
 };
 
+bool isInWord(char C) { return isAlnum(C) || C == '_'; }
+
 /// Replaces what `M` defines by stubs.
 void hollow(Module &M, unsigned Input) {
   Summary Real = summarize(M);
@@ -157,6 +160,10 @@ void hollow(Module &M, unsigned Input) {
 
   auto Names = [](StringRef Text) { return Text.contains(".str"); };
   bool NamesStrings = Names(Real.ModuleAsm) || any_of(Real.AsmTexts, Names);
+  StringSet<> Words;
+  for (StringRef Text : concat<const std::string>(ArrayRef(Real.ModuleAsm), Real.AsmTexts))
+    while (!(Text = Text.drop_until(isInWord)).empty())
+      Text = Text.substr(Words.insert(Text.take_while(isInWord)).first->getKeyLength());
   for (auto [Index, Global, Own, Noted] : enumerate(M.global_values(), Stubs, Notes)) {
     if (Global.hasPartition())
       throw Failure("it has a loadable partition");
@@ -169,6 +176,9 @@ void hollow(Module &M, unsigned Input) {
       Noted.Flags = (Real.Flags[Index] & HasBlockAddress) | Own.Effects;
       Noted.Flags |= isPlainString(Global) && !NamesStrings ? IsString : 0;
       Noted.Flags |= isa<GlobalVariable>(Global) && !Global.hasCommonLinkage() ? HasStub : 0;
+      if (StringRef Name = Global.getName();
+          Global.hasInternalLinkage() && all_of(Name, isInWord) && !Words.contains(Name))
+        Noted.Flags |= UnknownToOwnAsm;
       Noted.attach(Global);
       if (auto *F = dyn_cast<Function>(&Global))
         Own.write(*F);
@@ -306,7 +316,7 @@ Skeleton makeSkeleton(BytesView Bitcode, unsigned Input, ImportLimits Largest) {
   Module &M = *check(Parts[0].parseModule(*Held)).release();
 
   if (check(Parts[0].getLTOInfo()).IsThinLTO)
-    resetAssemblerAround(M);
+    prepareThinModule(M);
   dropOutdatedDebugInfo(M);
   nameUnnamed(M);
   Skeleton Out{{}, {}, {}, outline(M), M.getSourceFileName()};

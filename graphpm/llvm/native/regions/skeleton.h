@@ -29,8 +29,9 @@ enum ProgramFlag : unsigned {
   NeverThrows = 1 << 20,
   NeverReads = 1 << 21,
   NeverWrites = 1 << 22,
-  IsString = 1 << 23, // See `isPlainString`.
-  HasStub = 1 << 25,  // A variable whose initializer, and so its type, has been replaced.
+  IsString = 1 << 23,        // See `isPlainString`.
+  HasStub = 1 << 25,         // A variable whose initializer, and so its type, has been replaced.
+  UnknownToOwnAsm = 1 << 27, // A static whose name is no word of its own input's assembly.
 };
 
 /// What a stub cannot show of its definition. It travels in the symbol's `partition`, which every

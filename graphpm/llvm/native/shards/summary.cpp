@@ -279,14 +279,12 @@ Outline outline(Module &M) {
                       Unit->getNameTableKind() == DICompileUnit::DebugNameTableKind::None;
   std::set<std::string> Attributes;
   DenseSet<AttributeSet> SeenAttributes;
-  bool SomeUnwind = false, SomeMayNot = false;
   for (Function &F : M) {
     if (F.isIntrinsic() && !F.use_empty())
       Out.Intrinsics.push_back(F.getName().str());
     if (F.isDeclaration())
       continue;
     ++Out.Functions;
-    SomeUnwind |= F.needsUnwindTableEntry(), SomeMayNot |= !F.hasUWTable();
     if (F.hasGC())
       Attributes.insert("gc");
     if (AttributeSet Own = F.getAttributes().getFnAttrs(); SeenAttributes.insert(Own).second)
@@ -296,7 +294,6 @@ Outline outline(Module &M) {
                                : Attribute::getNameFromAttrKind(A.getKindAsEnum()))
                               .str());
   }
-  Out.MixedUnwinding = SomeUnwind && SomeMayNot;
   Out.FunctionAttributes.assign(Attributes.begin(), Attributes.end());
   for (NamedMDNode &Named : M.named_metadata())
     Out.NamedMetadata.push_back(Named.getName().str());

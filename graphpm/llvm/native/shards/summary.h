@@ -85,8 +85,7 @@ struct Outline {
   unsigned Functions = 0;
   bool PositionIndependent = false;
   bool DebugInfo = false;
-  bool PlainDwarf = true;      // 32-bit DWARF 4 or 5, in full units that ask for no index of names.
-  bool MixedUnwinding = false; // Some functions need an unwind table, and some may come not to.
+  bool PlainDwarf = true; // 32-bit DWARF 4 or 5, in full units that ask for no index of names.
   std::vector<std::string> Intrinsics; // Those that are used.
   std::vector<std::string> NamedMetadata;
   std::vector<std::string> ModuleFlags;

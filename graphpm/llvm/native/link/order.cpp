@@ -1,10 +1,18 @@
-#include "structors.h"
+#include "order.h"
 
 #include "llvm/IR/Constants.h"
 
 using namespace llvm;
 
 namespace graphpm {
+
+void moveToEnd(GlobalValue &Global) {
+  Module &M = *Global.getParent();
+  if (auto *F = dyn_cast<Function>(&Global))
+    M.getFunctionList().splice(M.end(), M.getFunctionList(), F);
+  else if (auto *Variable = dyn_cast<GlobalVariable>(&Global))
+    M.removeGlobalVariable(Variable), M.insertGlobalVariable(Variable);
+}
 
 void holdConstructors(Module &M) {
   if (GlobalVariable *List = M.getNamedGlobal("llvm.global_ctors"))

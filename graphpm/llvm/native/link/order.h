@@ -1,9 +1,13 @@
-// Keeps constructors and destructors running in the order of their lists.
+// Keeps the order that a program can see: that of its constructors, and of a named section's
+// members.
 #pragma once
 
 #include "llvm/IR/Module.h"
 
 namespace graphpm {
+
+/// Makes a function or a variable the last that its module emits.
+void moveToEnd(llvm::GlobalValue &Global);
 
 /// Keeps globalopt from running constructors at compile time. It runs whichever it can, even ahead
 /// of earlier ones that it cannot, and which those are depends on what shares the module.

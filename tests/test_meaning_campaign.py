@@ -11,7 +11,8 @@ def meaning(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tools")
     import meaning_campaign
 
-    return meaning_campaign
+    yield meaning_campaign
+    meaning_campaign.link_server.stop()
 
 
 def attempt(meaning, folder, seed, **settings):

@@ -11,7 +11,7 @@ import graphpm as gp
 from graphpm.llvm import _native
 from graphpm.plan import flags as bits
 from graphpm.plan import region_tasks
-from graphpm.plan.assembly import Piece
+from graphpm.plan.asm_piece import Piece
 from graphpm.tasks import regions
 
 APART = "__attribute__((noinline))"

@@ -35,7 +35,8 @@ def link(folder: Path, **arguments: Any) -> tuple[int, str]:
 
 
 @atexit.register
-def _stop() -> None:
+def stop() -> None:
+    """Ends the processes that are waiting for a link."""
     while _idle:
         _idle.pop().communicate()
 

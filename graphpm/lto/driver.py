@@ -140,6 +140,7 @@ class Link:
             note,
             last=last,
             provisional=built.is_provisional,
+            is_second=bool(self._failed_with),
         )
 
     def finish(self, built: Built) -> bytes | None:

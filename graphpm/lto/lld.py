@@ -151,11 +151,14 @@ class Lld:
         *,
         last: bool,
         provisional: bool,
+        is_second: bool,
     ) -> None:
-        """With None for `objects`, lld's own LTO runs. With `last`, lld says no more."""
+        """With None for `objects`, lld's own LTO runs. With `last`, lld says no more. A second link
+        prints the note only if it succeeds, so that a real error comes just as it does from lld."""
         named = None if objects is None else [("ld-temp.o", data) for data in objects]
         retries = provisional and self._retries_by_itself
-        self._send(objects=named, warnings=warnings, note=note, last=last, provisional=retries)
+        notes = {"note": note * (not is_second), "note_if_linked": note * is_second}
+        self._send(objects=named, warnings=warnings, last=last, provisional=retries, **notes)
         self._answered = True
 
     def finish(self) -> bytes | None:

@@ -100,8 +100,9 @@ def section_operands(operands: str) -> tuple[str, bool, str | None, list[str]]:
     are given, and the rest, such as the type and the group."""
     name, *others = (part.strip().strip('"') for part in operands.split(","))
     subsection = bool(others) and others[0][:1].isdigit()
-    flags, *details = others[subsection:] or [None]
-    return section_key(name), subsection, flags, [re.sub("^[@%]", "", one or "") for one in details]
+    flags = next(iter(others[subsection:]), None)
+    details = [re.sub("^[@%]", "", one) for one in others[subsection + 1 :]]
+    return section_key(name), subsection, flags, details
 
 
 def usual_flags(section: str) -> str:

@@ -60,8 +60,8 @@ def resolved(symbols: Symbols) -> tuple[Symbols, dict[int, int]]:
             calls[user] = [*calls[user], *(f for f in through if flags[f] & bits.FUNCTION)]
     takers = symbols.having(bits.BLOCK_ADDRESS)
     blocks = [[s, *(f for f in refs[s] if flags[f] & bits.BLOCK_ADDRESS)] for s in takers]
-    named = [[targets.get(s, s) for s in tie] for tie in symbols.ties.get("alias", ())]
-    ties = symbols.ties | {"block-address": blocks, "alias": named}
+    direct = [[targets.get(s, s) for s in tie] for tie in symbols.ties.get("alias", ())]
+    ties = symbols.ties | {"block-address": blocks, "alias": direct}
     return replace(symbols, flags=flags, refs=refs, calls=calls, ties=ties), targets
 
 

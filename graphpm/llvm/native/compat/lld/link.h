@@ -21,7 +21,8 @@ struct Link {
   std::vector<std::string> WithoutIR;     // The objects and shared libraries.
   std::vector<llvm::MemoryBufferRef> SharedLibraries;
   std::vector<llvm::StringRef> Scripts; // The linker scripts that place sections.
-  bool Compiled = false;                // The engine has given its objects.
+  std::string NoteIfLinked;
+  bool Compiled = false;     // The engine has given its objects.
   bool LackedPasses = false; // They were asked for, and there was no bitcode to run them on.
 };
 

@@ -133,6 +133,7 @@ std::unique_ptr<Message> askEngine() {
     engine::letGo();
   if (StringRef Note = (*Reply)["note"].getString(); !Note.empty())
     errs() << "graphpm: note: " << Note << "\n";
+  ThisLink.NoteIfLinked = (*Reply)["note_if_linked"].getString();
   for (msgpack::DocNode &Warning : (*Reply)["warnings"].getArray())
     lld::warn(Warning.getString());
   return (*Reply)["objects"].isArray() ? std::move(Reply) : nullptr;

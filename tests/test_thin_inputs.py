@@ -408,3 +408,14 @@ def test_a_link_that_only_the_merge_fails_is_left_to_lld(cc):
     assert "caused (undefined symbol: absent)" in link(unused, main, "-Wl,--gc-sections").err
     graphpm("link", unused, main, "-o", "own", "--", "-Wl,--gc-sections")
     assert run("./out").out == run("./own").out == "ran"
+
+
+def test_a_library_function_that_another_group_defines_has_its_own_effects(cc, merge):
+    own = f"int asked; {APART} char *getenv(const char *name) {{ asked++; return 0; }}"
+    count = "extern int asked; int count(void) { return asked; }"
+    main = """char *getenv(const char *), *volatile kept; int count(void);
+        int main() { int before = count(); kept = getenv("A"); printf("%d", count() - before); }"""
+    apart = cc("own.c", own, THIN, "-mstack-alignment=16")
+    files = cc("count.c", count, FULL), cc("main.c", main, THIN), apart
+    assert same_as_lld(*files) == "1"
+    assert groups(*files) == 2

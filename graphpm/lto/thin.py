@@ -93,14 +93,19 @@ def resolutions_apart(
     modules: Sequence[Chosen], groups: Sequence[Sequence[int]]
 ) -> list[Resolutions]:
     """A symbol that two groups mention must stay, as if a native object used it. That excepts dead
-    ones, which lld's ThinLTO drops: they may use symbols that nothing defines."""
+    ones, which lld's ThinLTO drops: they may use symbols that nothing defines.
+
+    If one of the modules defines it, it also gets an `o`, for the program's own.
+    """
     mentions = Counter(
         name for group in groups for name in {name for n in group for name, _ in modules[n].symbols}
     )
     with blame(NAME):
         dead = _native.dead_symbols([(m.source.name, m.source.data, m.symbols) for m in modules])
     shared = {name for name, count in mentions.items() if count > 1} - dead
+    defined = {name for module in modules for name, letters in module.symbols if "p" in letters}
+    added = {name: "xo" if name in defined else "x" for name in shared}
     return [
-        [(name, letters + "x" * (name in shared)) for name, letters in module.symbols]
+        [(name, letters + added.get(name, "")) for name, letters in module.symbols]
         for module in modules
     ]

@@ -239,6 +239,16 @@ void renameNamesakes(Module &Merged, const std::vector<MergeInput> &Inputs) {
   }
 }
 
+void distrustOwnLibraryFunctions(Module &Merged, const std::vector<MergeInput> &Inputs) {
+  TargetLibraryInfoImpl Library(Merged.getTargetTriple());
+  for (const MergeInput &Input : Inputs)
+    for (auto &[Name, Letters] : Input.Resolutions) {
+      Function *F = StringRef(Letters).contains('o') ? Merged.getFunction(Name) : nullptr;
+      if (LibFunc Known; F && F->isDeclaration() && Library.getLibFunc(*F, Known))
+        F->setAttributes({}), F->addFnAttr(Attribute::NoBuiltin);
+    }
+}
+
 std::pair<Bytes, ObjectFacts> convertThinBitcode(BytesView Bitcode) {
   LLVMContext Context;
   std::vector<std::unique_ptr<Module>> Parsed;

@@ -48,6 +48,10 @@ std::vector<llvm::GlobalValue *> takeListedOrder(llvm::Module &Merged);
 void renameNamesakes(llvm::Module &Merged, const std::vector<MergeInput> &Inputs);
 inline constexpr llvm::StringLiteral NamesakeSuffix = ".static";
 
+/// If another group defines `malloc`, this one only declares it, and must not take it for the C
+/// library's. Such a symbol has an `o` in its resolution.
+void distrustOwnLibraryFunctions(llvm::Module &Merged, const std::vector<MergeInput> &Inputs);
+
 /// Rewrites ThinLTO bitcode, which may hold two modules, so that it joins the merge.
 std::pair<Bytes, ObjectFacts> convertThinBitcode(BytesView Bitcode);
 

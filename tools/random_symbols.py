@@ -238,7 +238,8 @@ def overflow(p: Program) -> None:
     if p.sanitizer != "address":
         return
     home = p.file(p.c_files)
-    tables = [p.variable("int @[4]", file=home) for _ in range(p.dice.choice((2, 10, 60)))]
+    # Without an initializer, -fcommon would keep ASan from giving them red zones.
+    tables = [p.variable("int @[4]", "{0}", file=home) for _ in range(p.dice.choice((2, 10, 60)))]
     p.check(p.wrapped(f"{p.pick(*tables)}[n + 3]++"))
 
 

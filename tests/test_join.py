@@ -113,6 +113,21 @@ def test_a_script_that_gathers_sections_loses_none_to_dead_code(cc, by_regions):
     assert run("./a.out").out == "7"
 
 
+@pytest.mark.parametrize("grain", [3, 10, 20])
+def test_an_unwind_table_without_its_dead_entries_leaves_no_gap_before_the_next(cc, grain):
+    statics = "".join(f"static int add{n}(int n) {{ return n + {n}; }}" for n in range(5))
+    users = "".join(f"int f{n}(int n) {{ return add{n % 5}(n); }}" for n in range(40))
+    file = cc("a.c", statics + users, FULL, "-Xclang", "-disable-llvm-passes")
+    main = cc("main.c", 'int f8(int); int main(int n) { printf("%d", f8(n)); }', NATIVE)
+    flags = {"GRAPHPM_FLAGS": f"--merge=regions --grain={grain}"}
+    run(BIN / "graphpm-ld", "-r", file, main, "-o", "r.o", "--lto-obj-path=own.o", env=flags)
+    assert "add0" not in symbols("r.o")
+    tool("llvm-objcopy", "--dump-section=.eh_frame=frames", "own.o")
+    assert Path("frames").stat().st_size % 8 == 0
+    tool("clang", LLD, "r.o")
+    assert run("./a.out").out == "4"
+
+
 def test_what_only_an_unwind_table_names_is_kept(cc, split):
     personality = 'int __gcc_personality_v0() { puts("asked"); return 8; }'
     main = f"""_Alignas(16) long thrown[8]; int _Unwind_RaiseException(void *);

@@ -419,3 +419,11 @@ def test_a_library_function_that_another_group_defines_has_its_own_effects(cc, m
     files = cc("count.c", count, FULL), cc("main.c", main, THIN), apart
     assert same_as_lld(*files) == "1"
     assert groups(*files) == 2
+
+
+def test_an_alias_that_another_group_defines_is_its_target(cc, merge):
+    both = 'int total; extern int sum __attribute__((alias("total")));'
+    other = f"extern int sum; {APART} int *other(void) {{ return &sum; }}"
+    main = 'extern int total; int *other(void); int main() { printf("%d", other() == &total); }'
+    apart = cc("both.c", both, THIN, "-mstack-alignment=16")
+    assert same_as_lld(cc("other.c", other, THIN), cc("main.c", main, THIN), apart) == "1"

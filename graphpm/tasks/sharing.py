@@ -34,6 +34,7 @@ class Needs(NamedTuple):
     parser_state: str
     unknown: str
     library_static: str  # One that would take other modules' calls to the library.
+    aliases: Sequence[str]  # The global ones that it defines, if their address matters.
 
     @property
     def has_names(self) -> bool:
@@ -77,6 +78,7 @@ def needs_of(facts: _native.ObjectFacts) -> Needs:
         parser_state=use.parser_state,
         unknown=use.unknown and f"assembly has {use.unknown}",
         library_static=min(facts.library_statics, default=""),
+        aliases=sorted(facts.aliases),
     )
 
 
@@ -93,25 +95,43 @@ def require_one_object(
     # Bodies are slow to read, and matter only to other assembly.
     bodies = any(one.has_names or one.emits for one in thin)
     needs = [own or _read(one, bodies) for one, own in zip(modules, of_thin, strict=True)]
-    with_symbols = any(one.has_names for one in needs)
+    groups, reason = _grouped(modules, needs, len(modules) - len(thin), linked_as, set())
+    # A group that only declares an alias takes it and its target for two objects. So a module that
+    # uses one must see no more of the others than it does under lld.
+    if reason and (aliases := {name for one in needs for name in one.aliases}):
+        groups, _ = _grouped(modules, needs, len(modules) - len(thin), linked_as, aliases)
+    if reason:
+        raise Apart(groups, reason)
+
+
+def _grouped(
+    modules: Sequence[Envelope],
+    needs: Sequence[Needs],
+    full: int,
+    linked_as: str,
+    aliases: set[str],
+) -> tuple[list[list[int]], str]:
+    """Returns the groups, and the first reason for having several. The first `full` modules share
+    one in any case. A module that only declares one of the `aliases` shares with no others."""
+    with_symbols = aliases or any(one.has_names for one in needs)
     groups: list[_Group] = []
-    reasons: list[str] = []
-    last_ordered = 0
+    first_reason, last_ordered = "", 0
     for number, (module, own) in enumerate(zip(modules, needs, strict=True)):
         alone = _Group.of(number, own, module.bitcode if with_symbols else None)
+        if not aliases.isdisjoint(alone.mentioned - alone.defined):
+            alone.exclusive = "it uses another module's alias"
         # lld lays out sections in the order of the objects, and so runs constructors in that order.
         for place in range(last_ordered if own.sections else 0, len(groups)):
             clashes = groups[place].clashes(alone, executable=linked_as == "executable")
-            if not of_thin[number] or not (reason := next(clashes, "")):
+            if number < full or not (reason := next(clashes, "")):
                 groups[place].add(alone)
                 break
-            reasons.append(f"{module.name} cannot share an object file, as {reason}")
+            first_reason = first_reason or f"{module.name} cannot share an object file, as {reason}"
         else:
             place = len(groups)
             groups.append(alone)
         last_ordered = place if own.sections else last_ordered
-    if len(groups) > 1:
-        raise Apart([group.members for group in groups], reasons[0])
+    return [group.members for group in groups], first_reason
 
 
 def _read(module: Envelope, bodies: bool) -> Needs:

@@ -114,6 +114,10 @@ void addFacts(const Module &M, ObjectFacts &Facts) {
          any_of(Facts.InlineAsm, Mentions)))
       Facts.LibraryStatics.emplace(Each.getName());
   }
+  for (const GlobalAlias &Each : M.aliases())
+    if (!Each.hasLocalLinkage() &&
+        !(Each.hasGlobalUnnamedAddr() && Each.getValueType()->isFunctionTy()))
+      Facts.Aliases.emplace(GlobalValue::dropLLVMManglingEscape(Each.getName()));
   SmallVector<GlobalValue *> Used;
   collectUsedGlobalVariables(M, Used, /*CompilerUsed=*/false);
   DenseSet<const GlobalValue *> Retained(from_range, Used);

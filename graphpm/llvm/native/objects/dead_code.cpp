@@ -173,6 +173,15 @@ void removeDeadFDEs(Object &In, Section &Table) {
     support::endian::write32le(&Table.Data[Record.Begin + 4], Record.ToCIE - Between);
   }
   keepOnly(In, Table, Kept);
+  // lld -r would put zeros before the next object's table, and a length of zero ends it. So the
+  // last record takes up that gap, with instructions that do nothing.
+  uint64_t Size = Table.Data.size();
+  if (uint64_t Gap = alignTo(Size, std::max<uint64_t>(Table.Header.sh_addralign, 1)) - Size) {
+    uint64_t Last = Kept.back().second - Kept.back().first;
+    support::endian::write32le(&Table.Data[Size - Last], Last - 4 + Gap);
+    Table.Data.append(Gap, '\0');
+    Table.Header.sh_size = Table.Data.size();
+  }
 }
 
 /// Each entry is a weight, with a relocation for the caller and one for the callee.

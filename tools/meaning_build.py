@@ -184,8 +184,10 @@ class Build:
                 size = section["Size"] if is_note or its_name in self.program.sized_sections else 0
                 row = f"{its_name} {section['Type']['Name']} {size}"
                 facts.setdefault((owners.get(its_name, "other"), "sections"), []).append(row)
-        # ThinLTO's objects refer to each other, so more of their symbols stay global.
-        for table in ("DynamicSymbols", *["Symbols"] * (not self.program.has_thin)):
+        # ThinLTO's objects refer to each other, so more of their symbols stay global. And what
+        # --gc-sections leaves of those that are not exported depends on what has been inlined.
+        varies = self.program.has_thin or "--gc-sections" in self._options
+        for table in ("DynamicSymbols", *["Symbols"] * (not varies)):
             for one in (entry["Symbol"] for entry in file[table]):
                 its_name, kind, binding = (one[key]["Name"] for key in ("Name", "Type", "Binding"))
                 if binding != "Local" and one["Section"]["Name"] != "Undefined":

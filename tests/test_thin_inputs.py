@@ -427,3 +427,10 @@ def test_an_alias_that_another_group_defines_is_its_target(cc, merge):
     main = 'extern int total; int *other(void); int main() { printf("%d", other() == &total); }'
     apart = cc("both.c", both, THIN, "-mstack-alignment=16")
     assert same_as_lld(cc("other.c", other, THIN), cc("main.c", main, THIN), apart) == "1"
+
+
+def test_a_use_does_not_move_a_full_lto_modules_variable_within_its_section(cc, merge):
+    rows = "".join(f'__attribute__((used, section("rows"))) int row{n} = {n};' for n in (1, 2))
+    main = """extern int __start_rows[], row1; int *volatile at;
+        int main() { at = &row1; printf("%d%d", __start_rows[0], __start_rows[1]); }"""
+    assert same_as_lld(cc("rows.c", rows, FULL), cc("main.c", main, THIN)) == "12"

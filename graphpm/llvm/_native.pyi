@@ -190,6 +190,7 @@ class ObjectFacts:  # See link/thin.h.
     module_asm: str
     inline_asm: set[str]
     sections: dict[str, set[str]]
+    placed: set[str]
     aliases: set[str]
     library_statics: set[str]
 

@@ -35,6 +35,7 @@ class Needs(NamedTuple):
     unknown: str
     library_static: str  # One that would take other modules' calls to the library.
     aliases: Sequence[str]  # The global ones that it defines, if their address matters.
+    placed: Sequence[str]  # Its global variables that have a named section.
 
     @property
     def has_names(self) -> bool:
@@ -79,6 +80,7 @@ def needs_of(facts: _native.ObjectFacts) -> Needs:
         unknown=use.unknown and f"assembly has {use.unknown}",
         library_static=min(facts.library_statics, default=""),
         aliases=sorted(facts.aliases),
+        placed=sorted(facts.placed),
     )
 
 
@@ -113,7 +115,9 @@ def _grouped(
 ) -> tuple[list[list[int]], str]:
     """Returns the groups, and the first reason for having several. The first `full` modules share
     one in any case. A module that only declares one of the `aliases` shares with no others."""
-    with_symbols = aliases or any(one.has_names for one in needs)
+    # The merge moves a variable when it meets a use, and undoes that only for ThinLTO's variables.
+    placed = {name for one in needs[:full] for name in one.placed}
+    with_symbols = aliases or placed or any(one.has_names for one in needs)
     groups: list[_Group] = []
     first_reason, last_ordered = "", 0
     for number, (module, own) in enumerate(zip(modules, needs, strict=True)):
@@ -123,6 +127,8 @@ def _grouped(
         # lld lays out sections in the order of the objects, and so runs constructors in that order.
         for place in range(last_ordered if own.sections else 0, len(groups)):
             clashes = groups[place].clashes(alone, executable=linked_as == "executable")
+            if not place and (moved := placed & alone.mentioned):
+                clashes = iter([f"it would move '{min(moved)}' within its section"])
             if number < full or not (reason := next(clashes, "")):
                 groups[place].add(alone)
                 break

@@ -111,6 +111,7 @@ void bindLink(nb::module_ &Py) {
       .def_ro("module_asm", &ObjectFacts::ModuleAsm)
       .def_ro("inline_asm", &ObjectFacts::InlineAsm)
       .def_ro("sections", &ObjectFacts::Sections)
+      .def_ro("placed", &ObjectFacts::Placed)
       .def_ro("aliases", &ObjectFacts::Aliases)
       .def_ro("library_statics", &ObjectFacts::LibraryStatics);
   nb::class_<ArchiveMember>(Py, "ArchiveMember")

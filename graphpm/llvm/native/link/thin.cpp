@@ -124,6 +124,8 @@ void addFacts(const Module &M, ObjectFacts &Facts) {
   for (const GlobalObject &Each : M.global_objects()) {
     if (Each.isDeclaration() || Each.hasAppendingLinkage())
       continue;
+    if (isa<GlobalVariable>(Each) && !Each.hasLocalLinkage() && hasNamedSection(Each))
+      Facts.Placed.emplace(GlobalValue::dropLLVMManglingEscape(Each.getName()));
     auto Add = [&](StringRef Section) {
       Facts.Sections[Section.str()].insert(kindInSection(Each, Retained.contains(&Each)));
     };

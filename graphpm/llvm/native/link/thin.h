@@ -25,6 +25,7 @@ struct ObjectFacts {
   /// The sections that its definitions, constructors and destructors go to, each with the kinds of
   /// thing that do. The code generator keeps things in order only if they are of one kind.
   std::map<std::string, std::set<std::string>> Sections;
+  std::set<std::string> Placed;         // Its global variables that have a named section.
   std::set<std::string> Aliases;        // The global ones whose address matters.
   std::set<std::string> LibraryStatics; // With a library name that `renameNamesakes` must leave.
 };

@@ -229,6 +229,22 @@ def test_a_program_with_coverage_goes_by_regions(cc):
     assert "done over" not in str([span.details for span in trace.spans])
 
 
+def test_no_list_of_callees_is_left_incomplete(cc):
+    text = f"""{APART} static int one(void) {{ return puts("1"); }}
+        {APART} static int two(void) {{ return puts("2"); }} static int (*chosen)(void) = one;
+        {APART} void choose(void) {{ chosen = two; }} {APART} void call(void) {{ chosen(); }}"""
+    main = "void choose(void), call(void); int main() { call(); choose(); call(); }"
+    assert by_regions(cc, text, main) == "1\n2\n"
+    assert "!callees" in tool("llvm-dis", "0.o", "-o", "-").out
+
+
+def test_a_headers_inline_copy_of_a_library_function_is_the_librarys(cc):
+    text = f"""int putchar(int); {APART} int twice(int n) {{ return 2 * n; }}
+        extern inline __attribute__((gnu_inline)) int putchar(int n) {{ return puts("a"); }}
+        int (*volatile put)(int) = putchar; int main(int n) {{ put(twice(n) + '0'); }}"""
+    assert by_regions(cc, text) == "2"
+
+
 # --audit. Each fault is planted in the plan or in a view, and must be named.
 
 AUDITED = f"""_Alignas(32) static int count; int limit = 3;

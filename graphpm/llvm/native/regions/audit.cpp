@@ -60,6 +60,7 @@ CutAudit::CutAudit(Module &Merged, const std::vector<std::string> &RealNames,
     : Merged(Merged), Symbols(Names.size()) {
   StripDebugInfo(Merged);
   holdConstructors(Merged);
+  dropCalleeLists(Merged);
   if (ModuleAnalysisManager Unused; Pipeline.DropsDeadCode)
     GlobalDCEPass().run(Merged, Unused);
   TargetLibraryInfoImpl Library(Merged.getTargetTriple());
@@ -73,7 +74,9 @@ CutAudit::CutAudit(Module &Merged, const std::vector<std::string> &RealNames,
     Global->removeDeadConstantUsers();
     Own.IsDefined = !Global->isDeclarationForLinker();
     Own.IsInterposable = Global->isInterposable();
-    Own.TakesLibraryName = takesLibraryName(*Global, Library);
+    // A header's inline copy of `putchar` is the library's function.
+    Own.TakesLibraryName =
+        !Global->hasAvailableExternallyLinkage() && takesLibraryName(*Global, Library);
     Own.Group = Global->getComdat();
     Own.IsOnlyCalled = Global->hasLocalLinkage() && all_of(Global->uses(), isCall);
     if (GlobalStatus Uses; isa<GlobalVariable>(Global) && Global->hasLocalLinkage())

@@ -7,6 +7,7 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/Linker/IRMover.h"
 
 using namespace llvm;
@@ -36,6 +37,7 @@ public:
       replaceAlias(Name, Target);
     for (auto [Each, Viewed] : zip(Symbols, InView))
       Known.insert(unite(Each, *Viewed, M.getNamedValue(Each.Name)));
+    dropCalleeLists(M);
     pinLibraryNames();
     tidy();
     for (const std::string &Name : Plan.InOrder)
@@ -206,6 +208,13 @@ Region assembleRegion(const RegionPlan &Plan) {
     survive([&] { Out.Nodes = Assembler(Plan, M).run(); });
   });
   return Out;
+}
+
+void dropCalleeLists(Module &M) {
+  for (Function &F : M)
+    for (Instruction &I : instructions(F))
+      if (isa<CallBase>(I))
+        I.setMetadata(LLVMContext::MD_callees, nullptr);
 }
 
 void dropImportedFunctions(IRModule &Region) {

@@ -35,6 +35,9 @@ struct Region {
 
 Region assembleRegion(const RegionPlan &Plan);
 
+/// Removes `!callees`. It may list functions that a region lacks, and without them it is false.
+void dropCalleeLists(llvm::Module &M);
+
 /// Takes the bodies from the copies of other regions' functions.
 void dropImportedFunctions(IRModule &Region);
 

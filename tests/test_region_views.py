@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from links import FULL, LLD, link, same_as_lld
-from support import BIN, run, tool
+from support import BIN, run, symbols, tool
 
 import graphpm as gp
 from graphpm.llvm import _native
@@ -236,6 +236,24 @@ def test_no_list_of_callees_is_left_incomplete(cc):
     main = "void choose(void), call(void); int main() { call(); choose(); call(); }"
     assert by_regions(cc, text, main) == "1\n2\n"
     assert "!callees" in tool("llvm-dis", "0.o", "-o", "-").out
+
+
+def test_statics_are_numbered_in_the_order_that_a_list_of_callees_gives(cc):
+    text = """@name = private constant [2 x i8] c"a\\00"
+        @word = private constant [2 x i8] c"b\\00"
+        declare i32 @puts(ptr)
+        define internal void @listed() { call i32 @puts(ptr @name)
+          ret void }
+        define internal void @called() { call i32 @puts(ptr @word)
+          ret void }
+        define void @ENTRY(ptr %f) { call void %f(), !callees !{ptr @listed, ptr @puts}
+          call void @called()
+          call void @listed()
+          ret void }"""
+    texts = (text.replace("ENTRY", name) for name in ("first", "second"))
+    files = [cc(f"{n}.ll", one, FULL, "-O0") for n, one in enumerate(texts)]
+    gp.link(files, "out", link_args=["-shared"], audit=True, **TINY)
+    assert {"first", "second"} <= symbols("out").keys()
 
 
 def test_a_headers_inline_copy_of_a_library_function_is_the_librarys(cc):

@@ -42,6 +42,10 @@ public:
           scan(Operand, isOnlyLoaded(Operand));
       if (Call && Call->isInlineAsm())
         scanAsm(*Call);
+      if (MDNode *Callees = Call ? Call->getMetadata(LLVMContext::MD_callees) : nullptr)
+        for (const MDOperand &Each : Callees->operands())
+          if (auto *Callee = mdconst::dyn_extract_or_null<GlobalValue>(Each))
+            Named.try_emplace(Callee);
       Effects |= effectsOf(I);
     }
   }
@@ -73,6 +77,8 @@ public:
         Out.CreateStore(Global, PoisonValue::get(Out.getPtrTy()));
       else if (How.Loaded)
         Out.CreateLoad(Out.getInt8Ty(), Global);
+      else if (!How.Calls) // Only metadata names it: see `dropMereMentions`.
+        Out.CreateFreeze(Global);
     }
     for (auto &[Text, Operands] : Assembly) {
       auto Types = map_to_vector(Operands, [](Value *Each) { return Each->getType(); });
@@ -192,6 +198,15 @@ void hollow(Module &M, unsigned Input) {
   for (Function &F : make_early_inc_range(M))
     if (F.isIntrinsic() && F.use_empty())
       F.eraseFromParent();
+}
+
+/// What only `!callees` names is not used. It is in the stubs at first, because the merge comes to
+/// it there, and that decides the numbers of statics.
+void dropMereMentions(Module &Hollow) {
+  for (Function &F : Hollow)
+    for (Instruction &I : make_early_inc_range(instructions(F)))
+      if (isa<FreezeInst>(I))
+        I.eraseFromParent();
 }
 
 /// The function or variable whose stub has the only use of `Global`, if there is one.
@@ -330,6 +345,7 @@ Skeleton makeSkeleton(BytesView Bitcode, unsigned Input, ImportLimits Largest) {
   // LTO drops what is dead, and orders its inputs, by whether they have summaries of LLVM's kind.
   bool HasSummary = check(Parts[0].getLTOInfo()).HasSummary;
   Out.Names = listNames(M, HasSummary);
+  dropMereMentions(M);
   leaveOutStrings(M, Largest);
   Out.Bitcode = HasSummary ? writeForMerge({&M}) : writeBitcode(M, false);
   StringSet<> Small = importable(M, Largest);

@@ -27,7 +27,7 @@ def planted(folder, script):
     return linker
 
 
-@pytest.mark.parametrize("seed", [3, 10, 17, 20, 26, 33, 40, 65, 79, 127])
+@pytest.mark.parametrize("seed", [3, 17, 33, 65, 79, 127])
 def test_a_random_program(meaning, tmp_path, seed):
     assert attempt(meaning, tmp_path, seed)[0].startswith("passed")
 

@@ -18,6 +18,12 @@ def merge(request, cc, monkeypatch):
     monkeypatch.setenv("GRAPHPM_FLAGS", f"--merge={request.param} --grain=1")
 
 
+@pytest.fixture(params=["whole", pytest.param("regions", marks=pytest.mark.long)])
+def mostly_whole(request, cc, monkeypatch):
+    """For the large tables of cases. Both merges ask the same code which modules may share."""
+    monkeypatch.setenv("GRAPHPM_FLAGS", f"--merge={request.param} --grain=1")
+
+
 def asm(text):
     escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
     return f'__asm__("{escaped}");\n'
@@ -46,7 +52,7 @@ def groups(*arguments):
         ("nop; .end", 2),
     ],
 )
-def test_assembly_starts_in_the_initial_state(cc, merge, left, count):
+def test_assembly_starts_in_the_initial_state(cc, mostly_whole, left, count):
     inputs = cc("a.c", asm(left), THIN), cc("main.c", asm(SEVEN) + SHOW_SEVEN, THIN)
     assert groups(*inputs) == count
     assert run("./out").out == "7"
@@ -99,7 +105,7 @@ CLASHES = {
     ("kind", "lto"),
     [*((kind, THIN) for kind in CLASHES), ("a macro", FULL), ("a subsection", FULL)],
 )
-def test_assembly_that_would_clash(cc, merge, kind, lto):
+def test_assembly_that_would_clash(cc, mostly_whole, kind, lto):
     first, second, expected = CLASHES[kind]
     main = cc("main.c", 'int get(void); int main() { printf("%d", get()); }', THIN)
     assert same_as_lld(cc("a.c", first, lto), cc("b.c", second, THIN), main) == expected
@@ -128,7 +134,7 @@ def test_a_weak_reference_is_for_one_module(cc, merge):
         ("riscv64", ".option rvc; nop", 2),
     ],
 )
-def test_the_state_of_other_targets_assemblers(cc, merge, target, left, count):
+def test_the_state_of_other_targets_assemblers(cc, mostly_whole, target, left, count):
     flags = f"--target={target}-linux-gnu", THIN, *["-mabi=lp64"] * (target == "riscv64")
     body = "fmov d0, x0; ret" if target == "aarch64" else "mv a0, a1; ret"
     inputs = cc("a.c", asm(left), *flags), cc("b.c", asm(f".globl f; f: {body}"), *flags)
@@ -154,7 +160,7 @@ def test_the_state_of_other_targets_assemblers(cc, merge, target, left, count):
         ("--target=x86_64-linux-android", THIN),
     ],
 )
-def test_a_flag_is_for_one_module(cc, merge, flag, lto):
+def test_a_flag_is_for_one_module(cc, mostly_whole, flag, lto):
     odd = cc("odd.c", f"{APART} int odd(int n) {{ return 2 * n; }}", lto, flag)
     plain = cc("plain.c", 'void plain() { printf("%f", 1.5); }', THIN, "-fstack-protector-all")
 

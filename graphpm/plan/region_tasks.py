@@ -171,7 +171,9 @@ def _audit(
 ) -> Task:
     slots = {merge.key(number): number for number in range(len(merge.sizes))}
     regions = [(region, _sources(view, inputs, slots)) for region, view, inputs in planned]
-    arguments = *merge.arguments, (program.symbols.names, program.names, aliases), regions
+    names, origins = program.symbols.names, program.origins
+    statics = {(origins[s], own): names[s] for s, own in enumerate(program.input_names) if own}
+    arguments = *merge.arguments, (names, program.names, aliases), statics, regions
     needed = memory.of_module(sum(merge.sizes)).likely
     return Task("audit-cut", None, arguments, (JOB, _WORK, *slots), site="anywhere", memory=needed)
 

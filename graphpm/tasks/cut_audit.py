@@ -9,6 +9,7 @@ import hashlib
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
@@ -74,19 +75,26 @@ def audit(
     resolutions: Sequence[Resolutions],
     how: MergeSettings,
     names: tuple[Sequence[str], Sequence[str], Sequence[int]],
+    statics: dict[tuple[int, str], str],
     planned: Sequence[tuple[Region, Sources]],
     job: Job,
     work: ShardWork,
     *given: Any,
 ) -> TaskResult[None]:
-    """`names` are as for `CutAudit`. What is `given` starts with the link's inputs."""
+    """`names` are as for `CutAudit`, and `statics` as for `renumberStatics`. What is `given` starts
+    with the link's inputs."""
     log, faults, compared = Log(context.module), list[str](), 0
     with log.span("audit", "merge") as span:
         inputs = [
             merge.mergeable(one).envelope if _native.is_thin_bitcode(one.bitcode) else one
             for one in given[: len(resolutions)]
         ]
-        module = merge.linked(job.recipe, inputs, resolutions, how, Log(""))
+        tagged = [
+            replace(one, bitcode=_native.tag_statics(one.bitcode, n))
+            for n, one in enumerate(inputs)
+        ]
+        module = merge.linked(job.recipe, tagged, resolutions, how, Log(""))
+        _native.renumber_statics(module, statics)
         merged = _native.CutAudit(module, *names, skeletons.anticipated(job, inputs[0].triple))
         truths = PrintedModule(merged.definitions), PrintedModule(merged.declarations)
         for number, (region, sources) in enumerate(planned):

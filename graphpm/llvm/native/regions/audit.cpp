@@ -1,5 +1,6 @@
 #include "audit.h"
 
+#include "link/merge.h"
 #include "link/order.h"
 #include "regions/inference.h"
 #include "regions/region.h"
@@ -53,6 +54,40 @@ Bytes printNumbered(Module &M, ArrayRef<std::pair<GlobalValue *, unsigned>> List
 }
 
 } // namespace
+
+Bytes tagStatics(BytesView Bitcode, unsigned Input) {
+  LLVMContext Context;
+  std::vector<std::string> Unsaid;
+  Context.setDiagnosticHandler(collector(Unsaid, Unsaid));
+  MemoryBufferRef Buffer(Bitcode.Data, "input");
+  std::unique_ptr<Module> M = check(parseBitcodeFile(Buffer, Context));
+  StripDebugInfo(*M);
+  nameUnnamed(*M);
+  Note Tag;
+  Tag.Input = Input;
+  for (GlobalValue &Global : M->global_values())
+    if (Global.hasLocalLinkage())
+      Tag.attach(Global);
+  bool HasSummary = check(getBitcodeLTOInfo(Buffer)).HasSummary; // The merge's order depends on it.
+  return HasSummary ? writeForMerge({M.get()}) : writeBitcode(*M, false);
+}
+
+void renumberStatics(Module &Merged,
+                     const std::map<std::pair<unsigned, std::string>, std::string> &Names) {
+  for (GlobalValue &Global : Merged.global_values()) {
+    auto Tag = Note::of(Global);
+    if (!Tag)
+      continue;
+    auto Found = Names.find({Tag->first.Input, Tag->second.str()});
+    Global.setPartition("");
+    if (Found == Names.end() || Found->second == Global.getName() ||
+        !StringRef(Found->second).contains('.'))
+      continue;
+    if (GlobalValue *Holder = Merged.getNamedValue(Found->second))
+      Holder->setName(Found->second + ".displaced");
+    Global.setName(Found->second);
+  }
+}
 
 CutAudit::CutAudit(Module &Merged, const std::vector<std::string> &RealNames,
                    const std::vector<std::string> &Names, const std::vector<unsigned> &Aliases,

@@ -9,6 +9,15 @@
 
 namespace graphpm {
 
+/// Returns the input with a `Note` on each static, by which `renumberStatics` can find it.
+Bytes tagStatics(BytesView Bitcode, unsigned Input);
+
+/// Removes those notes, and gives each numbered static the number that the summaries have. They
+/// only imitate the merge's counter, and a wrong number changes no meaning. `Names` has each
+/// static's name in the summaries, by its input and its name there.
+void renumberStatics(llvm::Module &Merged,
+                     const std::map<std::pair<unsigned, std::string>, std::string> &Names);
+
 class CutAudit {
 public:
   /// `RealNames` and `Names` are those of the program's symbols, in the merged module and in the

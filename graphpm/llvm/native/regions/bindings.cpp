@@ -126,6 +126,20 @@ void bindRegions(nb::module_ &Py) {
         return Merged.with([&](llvm::Module &M) { return regionNames(M, Ids, Kept, Namesakes); });
       },
       NoGil);
+  Py.def(
+      "tag_statics",
+      [](BytesView Bitcode, unsigned Input) {
+        Bytes Tagged;
+        survive([&] { Tagged = tagStatics(Bitcode, Input); });
+        return Tagged;
+      },
+      NoGil);
+  Py.def(
+      "renumber_statics",
+      [](IRModule &Merged, const std::map<std::pair<unsigned, std::string>, std::string> &Given) {
+        Merged.with([&](llvm::Module &M) { renumberStatics(M, Given); });
+      },
+      NoGil);
   Py.def("assemble_region", assembled, NoGil);
   Py.def("drop_imported_functions", dropImportedFunctions, NoGil);
   Py.def(

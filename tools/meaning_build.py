@@ -138,7 +138,8 @@ class Build:
             flags += [] if file.is_cxx else ["-std=c11"]
             for words, chance in _FILE_FLAGS.items():
                 flags += words.split() * (dice.random() < chance)
-            if not program.sanitizer and dice.random() < 0.1:
+            # This makes a ThinLTO file a plain one, whose flags would reach the others in lld too.
+            if not program.sanitizer and dice.random() < 0.1 and not file.flags:
                 flags += ["-Xclang", "-disable-llvm-passes"]
             self.case.call(find("clang"), "-w", *common, *flags, *file.flags, "-c", file.name)
             objects.append(file.object)

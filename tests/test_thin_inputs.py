@@ -440,3 +440,13 @@ def test_a_use_does_not_move_a_full_lto_modules_variable_within_its_section(cc, 
     main = """extern int __start_rows[], row1; int *volatile at;
         int main() { at = &row1; printf("%d%d", __start_rows[0], __start_rows[1]); }"""
     assert same_as_lld(cc("rows.c", rows, FULL), cc("main.c", main, THIN)) == "12"
+
+
+@pytest.mark.parametrize("owner", [(NATIVE,), (THIN, "-mstack-alignment=16")])
+def test_one_modules_const_does_not_hold_for_anothers_declaration(cc, merge, owner):
+    reader = "extern const int level; int (*volatile hook)(); int peek() { return level > 0; }"
+    writer = "extern int level; void set(int n) { level = n; }"
+    main = """extern int level, peek(), (*volatile hook)(); void set(int);
+        int main() { hook = peek; set(7); printf("%d", level); }"""
+    files = (cc(f"{n}.c", text, THIN) for n, text in enumerate((reader, writer, main)))
+    assert same_as_lld(*files, cc("owner.c", "int level = 5;", *owner)) == "7"

@@ -99,6 +99,10 @@ std::unique_ptr<IRModule> merge(const std::vector<MergeInput> &Inputs,
   if (Settings.HasThin && Inputs.size() > 1) {
     renameNamesakes(*Merged, Inputs);
     holdConstructors(*Merged);
+    // A declaration is the first module's. It may say `const` of what another module writes to.
+    for (GlobalVariable &Variable : Merged->globals())
+      if (Variable.isDeclaration())
+        Variable.setConstant(false);
     if (!Settings.Relocatable) // The next link needs the keys, and lld -r loses the order anyway.
       dropStructorKeys(*Merged);
   }

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from links import FULL, LD, LLD, NATIVE, THIN, code, link, same_as_lld
+from links import FULL, LD, LLD, NATIVE, THIN, code, dynamic, link, same_as_lld
 from support import BIN, graphpm, refusal, run, tool
 
 APART = "__attribute__((noinline))"
@@ -450,3 +450,14 @@ def test_one_modules_const_does_not_hold_for_anothers_declaration(cc, merge, own
         int main() { hook = peek; set(7); printf("%d", level); }"""
     files = (cc(f"{n}.c", text, THIN) for n, text in enumerate((reader, writer, main)))
     assert same_as_lld(*files, cc("owner.c", "int level = 5;", *owner)) == "7"
+
+
+@pytest.mark.parametrize("output", ["-shared", "-rdynamic"])
+def test_an_inline_function_that_two_groups_share_is_not_exported(cc, merge, output):
+    text = f"""struct S {{ {APART} int get() {{ return __builtin_printf("x"); }} }};
+        int NAME() {{ return S().get() - 1; }}"""
+    odd = cc("odd.cpp", text, THIN, "-DNAME=odd", "-mstack-alignment=16")
+    exported = same_as_lld(
+        odd, cc("main.cpp", text, THIN, "-DNAME=main"), output, use=lambda: str(dynamic("out"))
+    )
+    assert "_Z3oddv" in exported and "_ZN1S3getEv" not in exported

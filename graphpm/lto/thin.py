@@ -95,7 +95,8 @@ def resolutions_apart(
     """A symbol that two groups mention must stay, as if a native object used it. That excepts dead
     ones, which lld's ThinLTO drops: they may use symbols that nothing defines.
 
-    If one of the modules defines it, it also gets an `o`, for the program's own.
+    If one of the modules defines it, it also gets an `o`, for the program's own. The
+    definition gets an `h` if only the groups need it, so that it can be hidden.
     """
     mentions = Counter(
         name for group in groups for name in {name for n in group for name, _ in modules[n].symbols}
@@ -104,8 +105,12 @@ def resolutions_apart(
         dead = _native.dead_symbols([(m.source.name, m.source.data, m.symbols) for m in modules])
     shared = {name for name, count in mentions.items() if count > 1} - dead
     defined = {name for module in modules for name, letters in module.symbols if "p" in letters}
-    added = {name: "xo" if name in defined else "x" for name in shared}
+
+    def added(name: str, letters: str) -> str:
+        is_private = "p" in letters and set(letters).isdisjoint("xdr")
+        return "x" + "o" * (name in defined) + "h" * is_private if name in shared else ""
+
     return [
-        [(name, letters + added.get(name, "")) for name, letters in module.symbols]
+        [(name, letters + added(name, letters)) for name, letters in module.symbols]
         for module in modules
     ]

@@ -94,6 +94,7 @@ std::unique_ptr<IRModule> merge(const std::vector<MergeInput> &Inputs,
   for (GlobalValue *Global : takeListedOrder(*Merged))
     if (Settings.HasThin)
       moveToEnd(*Global);
+  hideSharedCopies(*Merged, Inputs);
   if (Inputs.size() > 1) // A module that is alone sees no more than it does under lld.
     distrustOwnLibraryFunctions(*Merged, Inputs);
   if (Settings.HasThin && Inputs.size() > 1) {

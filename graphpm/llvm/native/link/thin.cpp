@@ -255,6 +255,15 @@ void distrustOwnLibraryFunctions(Module &Merged, const std::vector<MergeInput> &
     }
 }
 
+void hideSharedCopies(Module &Merged, const std::vector<MergeInput> &Inputs) {
+  for (const MergeInput &Input : Inputs)
+    for (auto &[Name, Letters] : Input.Resolutions)
+      if (GlobalValue *Global =
+              StringRef(Letters).contains('h') ? Merged.getNamedValue(Name) : nullptr;
+          Global && Global->hasWeakODRLinkage())
+        Global->setVisibility(GlobalValue::HiddenVisibility);
+}
+
 std::pair<Bytes, ObjectFacts> convertThinBitcode(BytesView Bitcode) {
   LLVMContext Context;
   std::vector<std::unique_ptr<Module>> Parsed;

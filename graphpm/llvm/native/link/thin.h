@@ -54,6 +54,10 @@ inline constexpr llvm::StringLiteral NamesakeSuffix = ".static";
 /// library's. Such a symbol has an `o` in its resolution.
 void distrustOwnLibraryFunctions(llvm::Module &Merged, const std::vector<MergeInput> &Inputs);
 
+/// Hides the inline functions and the like that are global only for other groups, as ThinLTO does.
+/// Such a symbol has an `h` in its resolution.
+void hideSharedCopies(llvm::Module &Merged, const std::vector<MergeInput> &Inputs);
+
 /// Rewrites ThinLTO bitcode, which may hold two modules, so that it joins the merge.
 std::pair<Bytes, ObjectFacts> convertThinBitcode(BytesView Bitcode);
 

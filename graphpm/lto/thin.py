@@ -107,7 +107,7 @@ def resolutions_apart(
     defined = {name for module in modules for name, letters in module.symbols if "p" in letters}
 
     def added(name: str, letters: str) -> str:
-        is_private = "p" in letters and set(letters).isdisjoint("xdr")
+        is_private = "p" in letters and set(letters).isdisjoint("xr")
         return "x" + "o" * (name in defined) + "h" * is_private if name in shared else ""
 
     return [

@@ -103,7 +103,7 @@ wheel-test: wheel
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml $(wildcard graphpm/llvm/native/*.* graphpm/llvm/native/compat/lld/*.txt) $(NATIVE)
+$(INSTALLED): pyproject.toml $(wildcard graphpm/llvm/native/*.* graphpm/llvm/native/*/*.txt graphpm/llvm/native/compat/lld/*.txt) $(NATIVE)
 	@tools/install-packages build
 	@echo "Installing graphpm and its Python dependencies in $(VENV); the bridge takes minutes to compile."
 	$(PYTHON) -m venv $(VENV)

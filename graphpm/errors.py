@@ -1,7 +1,5 @@
 """The exceptions that graphpm raises for anything a user can put right."""
 
-import traceback
-
 
 class Error(Exception):
     """The exception for anything that you can put right: bad input, a bad option or a failed step.
@@ -17,8 +15,42 @@ class Crash(Error):
     was written."""
 
 
+_warned: set[str] = set()
+unheard: list[str] | None = None
+"""In a worker process: the warnings that it has yet to send to the caller."""
+
+
+def warn_once(text: str) -> None:
+    """For a warning about the run as a whole, which many of its tasks may come upon."""
+    import logging  # A command starts anew before it needs this, or traceback.
+
+    if unheard is not None:
+        unheard.append(text)
+    elif text not in _warned:
+        _warned.add(text)
+        logging.getLogger("graphpm").warning("%s", text)
+
+
+def as_error(problem: BaseException) -> Error | None:
+    """For the end of a command. What the system has refused is an error too, wherever it struck.
+    None for anything else, which is a fault of graphpm's own and needs its traceback."""
+    if isinstance(problem, Error):
+        return problem
+    if isinstance(problem, MemoryError):
+        return Error("out of memory")
+    if isinstance(problem, OSError) and problem.strerror:
+        return Error(": ".join(map(str, filter(None, (problem.filename, problem.strerror)))))
+    if isinstance(problem, RuntimeError) and "can't start new thread" in str(problem):
+        return Error("the system allows no more threads (see ulimit -u and ulimit -v)")
+    if isinstance(problem, ImportError) and problem.path:  # A library could not be mapped.
+        return Error(str(problem))
+    return None
+
+
 def explain(problem: BaseException) -> str:
     """An exception in a user's code, with the line of theirs at which it happened."""
+    import traceback
+
     if isinstance(problem, SyntaxError):
         return f"{problem.filename}:{problem.lineno}: SyntaxError: {problem.msg}"
     theirs = [

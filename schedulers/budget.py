@@ -11,16 +11,16 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from graphpm.errors import Error
 from graphpm.llvm import _native
 from graphpm.plan.memory import Need
+from graphpm.schedulers.machine import PAGE, machine_limit
 
 PROCESS_BYTES = 96 << 20  # Of a worker process with nothing to do.
 _SECONDS_BETWEEN_RELEASES = 1
-_PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
 def spelled(size: int) -> str:
@@ -36,25 +36,9 @@ def refusal(name: str, need: Need, limit: int, whose: str) -> Error:
     )
 
 
-def machine_limit(root: Path = Path("/")) -> int:
-    """The machine's memory, or less if this process's cgroup or one above it says so."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * _PAGE]
-    with suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, path = line.split(":", 2)
-            name = "memory.limit_in_bytes" if controllers else "memory.max"  # Version 1, or 2.
-            own = Path(path.lstrip("/"))
-            for group in (own, *own.parents) if controllers in ("", "memory") else ():
-                with suppress(OSError, ValueError):  # It may say "max".
-                    limits.append(
-                        int((root / "sys/fs/cgroup" / controllers / group / name).read_text())
-                    )
-    return min(limits)
-
-
 def _resident(process: int) -> int:
     try:
-        return int(Path(f"/proc/{process}/statm").read_bytes().split()[1]) * _PAGE
+        return int(Path(f"/proc/{process}/statm").read_bytes().split()[1]) * PAGE
     except OSError:  # It has ended.
         return 0
 

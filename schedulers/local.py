@@ -5,42 +5,59 @@ chain leaves it nothing to decide, and is run without it. So a small job never p
 """
 
 import heapq
-import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
-from importlib import import_module
 from typing import Any
 
+from graphpm.errors import Error
 from graphpm.plan.memory import Need
 from graphpm.plan.task import Task, is_chain
 from graphpm.schedulers.budget import Budget
+from graphpm.schedulers.dask_import import import_dask, preload_dask
+from graphpm.schedulers.machine import available_cpus, try_to_start
 from graphpm.schedulers.pools import Call, InlinePool, WorkerPool
 from graphpm.schedulers.scheduler import Batch, Scheduler
+from graphpm.schedulers.workspace import Workspace
 
 SCHEDULERS = ("threads", "processes", "sync")
 
 _SURELY_SPLIT = 32 << 20  # The memory of a module with nearly a megabyte of bitcode.
 
 
-def available_cpus() -> int:
-    return len(os.sched_getaffinity(0))
-
-
 class LocalScheduler(Scheduler):
     is_local = True
 
     def __init__(
-        self, kind: str | None, jobs: int, memory: int | None = None, machine: int | None = None
+        self,
+        kind: str | None,
+        jobs: int | None,
+        memory: int | None = None,
+        machine: int | None = None,
     ) -> None:
         """With no `kind`, LLVM's work runs on threads and Python's on processes."""
         self._kind, self._budget = kind, Budget(memory, machine)
-        self._workers = 1 if kind == "sync" else jobs
-        self.modules_at_once = 1 if kind == "sync" else jobs + 1
-        self._pool = InlinePool() if kind == "sync" else WorkerPool(jobs, self._budget)
+        self._pool: InlinePool | WorkerPool = InlinePool()
+        jobs = jobs or available_cpus()
+        if kind != "sync":
+            pool = WorkerPool(jobs, self._budget, Workspace("callers" if kind else "either"))
+            if pool.start():
+                self._pool = pool
+            else:
+                pool.close(wait=True)
+                if kind == "processes":
+                    raise Error(
+                        "the system allows no more threads, and each worker process needs one"
+                    )
+        self._workers = 1 if isinstance(self._pool, InlinePool) else jobs
+        self.modules_at_once = 1 if isinstance(self._pool, InlinePool) else jobs + 1
+
+    def before_exit(self) -> None:
+        if isinstance(self._pool, WorkerPool):
+            self._pool.return_tokens()
 
     def close(self, *, wait: bool) -> None:
         self._budget.close(succeeded=wait)
@@ -53,7 +70,7 @@ class LocalScheduler(Scheduler):
     def home(self, name: str, need: Need) -> Iterator[str]:
         if need.likely > _SURELY_SPLIT and self._kind != "sync" and "dask" not in sys.modules:
             # While the first stages keep only one core busy.
-            threading.Thread(target=import_module, args=("dask",), daemon=True).start()
+            try_to_start(threading.Thread(target=preload_dask, daemon=True))
         home = next(self._homes)
         with self._budget.holding(name, need, in_process=self._kind == "processes"):
             try:
@@ -73,7 +90,7 @@ class LocalScheduler(Scheduler):
         return {task.key: values[task.key] for task in batch.tasks if task.key in batch.keep}
 
     def _with_dask(self, batch: Batch) -> dict[str, Any]:
-        import_module("dask")  # By its own name, this waits for any thread that is importing it.
+        import_dask()
         from dask.local import get_async
         from dask.task_spec import Task as DaskTask
         from dask.task_spec import TaskRef
@@ -100,7 +117,9 @@ class LocalScheduler(Scheduler):
 
         graph, ends = {key: for_dask(task) for key, task in tasks.items()}, batch.ends
         callbacks = [(None, prioritize, None, finished, None)]
-        results = get_async(submit, self._workers, graph, ends, callbacks=callbacks, chunksize=1)
+        # Dask would take what is not given here from the user's settings.
+        settings: dict[str, Any] = {"cache": {}, "chunksize": 1, "rerun_exceptions_locally": False}
+        results = get_async(submit, self._workers, graph, ends, callbacks=callbacks, **settings)
         return {key: one[0] for key, one in zip(ends, results, strict=True) if key in batch.keep}
 
     def _is_apart(self, task: Task) -> bool:

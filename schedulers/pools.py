@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from graphpm.schedulers.budget import PROCESS_BYTES, Budget
 from graphpm.schedulers.jobserver import Jobserver
+from graphpm.schedulers.machine import threads_that_fit, try_to_start
 from graphpm.schedulers.workspace import Workspace, attempts, this_worker
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 Answer = TypeVar("Answer")
 
 _STACK_BYTES = 64 << 20  # LLVM recurses deeply. Only the pages that it touches cost memory.
+_THREAD_BYTES = 2 * _STACK_BYTES + (8 << 20)  # With its arena of the heap, and its signal stack.
 
 
 @dataclass(eq=False)
@@ -42,7 +44,8 @@ class Call:
 
 class InlinePool:
     def __init__(self) -> None:
-        self._workspace = Workspace()
+        # Candidates run so in a worker process.
+        self._workspace = Workspace("copies" if hasattr(this_worker, "last_words") else "callers")
 
     def submit(self, call: Call) -> None:
         this_worker.workspace = self._workspace
@@ -72,16 +75,25 @@ class WorkerPool:
     """A call goes to the first worker that is free. So when the budget lets few run at once, only
     those few ever start, and hold memory of their own."""
 
-    def __init__(self, workers: int, budget: Budget) -> None:
-        self._workspace, self._budget = Workspace(), budget
+    def __init__(self, workers: int, budget: Budget, workspace: Workspace) -> None:
+        self._workspace, self._budget = workspace, budget
+        workers = threads_that_fit(workers, _THREAD_BYTES)
         names = (f"worker {number}" for number in range(1, workers + 1))
         self._workers = {name: _Worker(name) for name in names}
-        budget.watch(lambda: [one.pid for one in self._workers.values()])
+        budget.watch(lambda: [one.pid for one in list(self._workers.values())])
         self._lock = threading.Lock()
         self._waiting: list[Call] = []
         self._homes: dict[str, _Worker] = {}
         self._closed = False
         self._jobserver = Jobserver.join()
+
+    def start(self) -> bool:
+        """Returns whether the system allows even one thread."""
+        return self._start(next(iter(self._workers.values())))
+
+    def return_tokens(self) -> None:
+        if self._jobserver:
+            self._jobserver.close()
 
     def submit(self, call: Call) -> None:
         with self._lock:
@@ -116,8 +128,7 @@ class WorkerPool:
         with self._lock:
             self._closed = True
             abandoned, self._waiting = self._waiting, []
-        if self._jobserver:
-            self._jobserver.close()
+        self.return_tokens()
         for call in abandoned:
             call.future.set_exception(CancelledError())
         self._workspace.stop()
@@ -139,13 +150,14 @@ class WorkerPool:
             running = [one.reserved for one in self._workers.values() if one.reserved is not None]
             if running and memory and not self._budget.has_room(memory + sum(running)):
                 continue
+            if not (worker.thread or self._start(worker)):
+                return self._dispatch()
             self._waiting.remove(call)
             worker.reserved = memory
             if call.home:
                 self._homes[call.home] = worker
-            if not worker.thread:
-                self._start(worker)
             worker.inbox.put(call)
+        return None
 
     def _worker_for(self, call: Call) -> _Worker | None:
         free = [one for one in self._workers.values() if one.reserved is None]
@@ -157,13 +169,17 @@ class WorkerPool:
             free = [one for one in free if modules[one] == fewest]
         return free[0] if free else None
 
-    def _start(self, worker: _Worker) -> None:
-        worker.thread = threading.Thread(target=self._work, args=(worker,), name=worker.name)
+    def _start(self, worker: _Worker) -> bool:
+        """If the system refuses, the pool carries on with the workers that it has."""
+        thread = threading.Thread(target=self._work, args=(worker,), name=worker.name)
         usual = threading.stack_size(_STACK_BYTES)
         try:
-            worker.thread.start()
+            worker.thread = thread if try_to_start(thread) else None
         finally:
             threading.stack_size(usual)
+        if not worker.thread:
+            self._workers = {name: one for name, one in self._workers.items() if one.thread}
+        return bool(worker.thread)
 
     def _work(self, worker: _Worker) -> None:
         this_worker.name, this_worker.workspace = worker.name, self._workspace

@@ -11,15 +11,18 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from io import StringIO
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, Protocol
 
+from graphpm import errors
 from graphpm.allocator import collect_seldom, with_jemalloc
 from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
+from graphpm.schedulers import callers_files
+from graphpm.schedulers.machine import try_to_start
 from graphpm.schedulers.workspace import Crashed, WorkerLost, Workspace, this_worker
 
 _START = (
@@ -32,15 +35,18 @@ _LAST_WORDS_SECONDS = 2
 
 
 class Reply(NamedTuple):
-    outcome: str  # "done", "failed" or "crashed"
+    outcome: str  # "done", "failed" or "crashed"; or "asks", in the middle of the work.
     answer: Any
     printed: tuple[str, str]  # On standard output, and on standard error.
+    warnings: Sequence[str] = ()  # For `warn_once`.
 
     def deliver(self) -> Any:
         """What passes print goes to the caller's streams, which may be a notebook's."""
         for stream, text in zip((sys.stdout, sys.stderr), self.printed, strict=True):
             if text:
                 stream.write(text)
+        for text in self.warnings:
+            errors.warn_once(text)
         if self.outcome != "done":
             raise self.answer
         return self.answer
@@ -59,8 +65,9 @@ class Process(Protocol):
 class WorkerProcess:
     """Starts on first use, and again on the first use after a death."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, on_cluster: bool = False) -> None:
         self._name = name
+        self._variables = {callers_files.ON_CLUSTER: "1"} if on_cluster else {}
         self._process: Process | None = None
         self._stopped = False
 
@@ -83,15 +90,24 @@ class WorkerProcess:
             raise Crashed(str(loss)) from None
 
     def ask(
-        self, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None
+        self,
+        function: Callable[..., Any],
+        arguments: tuple[Any, ...],
+        timeout: float | None,
+        serve: Callable[[Any], Any] | None = None,
     ) -> Reply:
-        """`timeout` is for one pass on one unit."""
+        """`timeout` is for one pass on one unit. `serve` answers what the process asks meanwhile.
+        By default that goes on to this process's own parent."""
         process = self._process or self._start()
         try:
             self._requests.send((function, arguments))
-            if timeout is not None and (stuck := self._stuck(timeout)):
-                return self._stop(process, f"{stuck}: it was stopped after {timeout:g} seconds")
-            reply: Reply = self._replies.recv()
+            while True:
+                if timeout is not None and (stuck := self._stuck(timeout)):
+                    return self._stop(process, f"{stuck}: it was stopped after {timeout:g} seconds")
+                reply: Reply = self._replies.recv()
+                if reply.outcome != "asks":
+                    break
+                self._requests.send((serve or this_worker.ask_parent)(reply.answer))
         except (EOFError, OSError):
             status, where = process.wait(), self._position()[1]
             self.close()
@@ -151,7 +167,7 @@ class WorkerProcess:
             [sys.executable, "-P", "-c", _START, self._name, *map(str, (*ends, *sys.path))],
             stdin=subprocess.DEVNULL,
             pass_fds=ends,
-            env=with_jemalloc(os.environ),
+            env=with_jemalloc(os.environ) | self._variables,
             process_group=0,  # Ctrl-C is for the parent to act on.
         )
 
@@ -184,29 +200,37 @@ def contained(
 def serve(name: str, input_pipe: str, output_pipe: str, position: str) -> None:
     this_worker.name, this_worker.workspace = name, Workspace()
     collect_seldom()
+    if callers_files.ON_CLUSTER in os.environ:
+        callers_files.install()
     answer_requests(name, os.getppid(), int(input_pipe), int(output_pipe), int(position))
 
 
 def answer_requests(
     name: str, parent: int, input_pipe: int, output_pipe: int, position: int
 ) -> None:
-    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+    try_to_start(threading.Thread(target=_die_with, args=(parent,), daemon=True))
     _native.share_position(position)
     requests = Connection(input_pipe, writable=False)
     replies = Connection(output_pipe, readable=False)
 
     def reply(outcome: str, answer: object) -> None:
-        replies.send(Reply(outcome, answer, (out.getvalue(), err.getvalue())))
+        replies.send(
+            Reply(outcome, answer, (out.getvalue(), err.getvalue()), list(errors.unheard or ()))
+        )
 
     def last_words(crash: Crash) -> None:
         reply("crashed", crash)
         os._exit(1)
 
-    this_worker.last_words = last_words
+    def ask_parent(question: object) -> Any:
+        replies.send(Reply("asks", question, ("", "")))
+        return requests.recv()
+
+    this_worker.last_words, this_worker.ask_parent = last_words, ask_parent
     with suppress(EOFError, BrokenPipeError):  # The parent has gone.
         while True:
             function, arguments = requests.recv()
-            out, err = StringIO(), StringIO()
+            out, err, errors.unheard = StringIO(), StringIO(), []
             try:
                 with redirect_stdout(out), redirect_stderr(err):
                     result = "done", function(*arguments)

@@ -1,19 +1,24 @@
 """What the engine asks of a scheduler. `local` and `cluster` put that to Dask."""
 
 import itertools
+import threading
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence, Set
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from contextlib import AbstractContextManager, suppress
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
 from graphpm.frozen import frozen
 from graphpm.plan.memory import Need
 from graphpm.plan.task import Task
+from graphpm.schedulers.machine import threads_that_fit, try_to_start
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+
+_DRIVER_BYTES = 256 << 20  # Of address space: its stack and arena, and a worker's share.
 
 
 @frozen
@@ -73,6 +78,9 @@ class Scheduler(ABC):
     def count_in(self, process: int) -> None:  # noqa: B027
         """Counts that one's memory as the run's, if it is on the workers' machine."""
 
+    def before_exit(self) -> None:  # noqa: B027
+        """After a crash in this very process, which ends without closing the scheduler."""
+
     def fetch(self, values: Sequence[Any]) -> list[Any]:
         """Brings to the caller those that are stand-ins."""
         return list(values)
@@ -81,10 +89,25 @@ class Scheduler(ABC):
         """Calls `work`, which computes a module's batches, on several items at once."""
         if min(self.modules_at_once, len(items)) < 2:
             return [work(item) for item in items]
-        drivers = ThreadPoolExecutor(self.modules_at_once, thread_name_prefix="driver")
+        futures: list[Future[Answer]] = [Future() for _ in items]
+        pending = deque(zip(futures, items, strict=True))
+
+        def drive() -> None:
+            with suppress(IndexError):  # There are no more.
+                while True:
+                    future, item = pending.popleft()
+                    try:
+                        future.set_result(work(item))
+                    except BaseException as problem:
+                        pending.clear()
+                        future.set_exception(problem)
+
+        wanted = threads_that_fit(min(self.modules_at_once, len(items)), _DRIVER_BYTES)
+        drivers = (threading.Thread(target=drive, name=f"driver_{n}") for n in range(wanted))
         try:
-            futures = [drivers.submit(work, item) for item in items]
+            if not sum(map(try_to_start, drivers)):
+                drive()
             finished, _ = wait(futures, return_when=FIRST_EXCEPTION)
             return [future.result() for future in futures if future in finished]
         finally:
-            drivers.shutdown(wait=False, cancel_futures=True)
+            pending.clear()

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
@@ -42,6 +42,9 @@ def attempts(work: Callable[[], Answer]) -> Answer:
 class Workspace:
     """Lasts for one run. Threads share one, and each process has its own."""
 
+    variables: Literal["callers", "copies", "either"] = "copies"
+    """Whose Python variables its passes have. By default a thread has the caller's, but a larger
+    module would have gone to a process, which has copies."""
     modules: dict[str, Any] = field(default_factory=dict)
     """Whole modules, kept between tasks so that they need no trip through bitcode."""
     cancellation: _native.Cancellation = field(default_factory=_native.Cancellation)
@@ -65,6 +68,8 @@ class _ThisWorker(threading.local):
     workspace: Workspace
     last_words: Callable[[Crash], object]
     """In a worker process: tells its parent of a crash, and ends it."""
+    ask_parent: Callable[[Any], Any]
+    """In a worker process: see `WorkerProcess.ask`."""
 
 
 this_worker = _ThisWorker()

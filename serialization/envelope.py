@@ -5,11 +5,11 @@ from typing import Any
 
 from graphpm.errors import Error
 from graphpm.frozen import frozen
+from graphpm.llvm.source import MAX_BITCODE
 from graphpm.serialization.packing import decode, encode
 from graphpm.serialization.versions import ENVELOPE
 
 _NAME = "the IR from another task"
-MAX_BYTES = 2**32 - 1  # Of bitcode: the longest string that msgpack has.
 
 
 @frozen
@@ -29,10 +29,10 @@ class Envelope:
         return Envelope.unpack, (self.pack(),)
 
     def pack(self) -> bytes:
-        if len(self.bitcode) > MAX_BYTES:
+        if len(self.bitcode) > MAX_BITCODE:
             raise Error(
                 f"{self.name}: {len(self.bitcode):,} bytes of bitcode, "
-                f"and an envelope holds at most {MAX_BYTES:,}"
+                f"and an envelope holds at most {MAX_BITCODE:,}"
             )
         record = {
             **ENVELOPE.header,

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from graphpm.frozen import frozen
 from graphpm.llvm.source import Source, StrPath
+from graphpm.serialization import shapes
 from graphpm.serialization.files import write_file
 from graphpm.serialization.versions import GRAPH, TRACE
 
@@ -161,6 +162,7 @@ class Trace:
         self.tasks: list[TaskRun] = []
         """Every task of the run as a `TaskRun`."""
         self._start = time.monotonic()
+        self._file = ""  # That it was read from.
         self._graphs: Callable[[], list[dict[str, Any]]] = list
         """The recorded graph of each pipeline that ran, as node-link data."""
         self._notes: dict[str, str] = {}
@@ -247,9 +249,22 @@ class Trace:
                 span.changes, span.task = changes, task
                 span.cpu_seconds = event["tdur"] / 1e6 if "tdur" in event else None
                 trace.spans.append(span)
-        except (ValueError, KeyError, TypeError):
+            trace._validate()
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             raise TRACE.damaged(source.name) from None
+        trace._file = source.name
         return trace
+
+    def _validate(self) -> None:
+        shapes.require((self.spans, self.tasks), tuple[list[Span], list[TaskRun]])
+        shapes.require(self._notes, dict[str, str])
+        for graph in self._graphs():
+            shapes.require([graph["nodes"], graph["edges"]], list[list[dict[str, Any]]])
+        named = [n for task in self.tasks for n in (*task.after, *task.details.get("reads", ()))]
+        named += (span.task for span in self.spans if span.task is not None)
+        if not set(named) <= set(range(len(self.tasks))):
+            raise IndexError("there is no such task")
+        critical_path(self.tasks)  # It raises a ValueError if they wait for one another.
 
     def write(self, path: StrPath) -> None:
         """Writes the trace in Chrome's format, with a lane for each worker. Perfetto and

@@ -4,11 +4,21 @@ A version rises when an earlier release could not read the new files rightly. Fi
 version must still open, so a reader takes any version from 1 to its own. See docs/formats.md.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from graphpm.errors import Error
 from graphpm.frozen import frozen
+
+_FROM_BAD_DATA = (
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    ArithmeticError,
+    AssertionError,
+)
 
 
 @frozen
@@ -31,6 +41,15 @@ class Format:
                 f"{name}: a graphpm {self.noun or self.kind} of version "
                 f"{record.get('version')!r}, and this graphpm reads {known}"
             )
+
+    @contextmanager
+    def in_use(self, name: str) -> Iterator[None]:
+        """Around work on what a file holds. Not all damage shows as the file is read."""
+        try:
+            yield
+        except _FROM_BAD_DATA as problem:
+            cause = repr(problem).partition("\\n")[0][:200]
+            raise Error(f"{self.damaged(name)}: {cause}") from problem
 
     def damaged(self, name: str) -> Error:
         return Error(f"{name}: not a graphpm {self.noun or self.kind}, or a damaged one")

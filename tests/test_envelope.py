@@ -48,6 +48,6 @@ def test_a_later_version_or_altered_bitcode_is_refused(change, message):
 
 
 def test_too_much_bitcode_is_refused(monkeypatch):
-    monkeypatch.setattr("graphpm.serialization.envelope.MAX_BYTES", 1)
+    monkeypatch.setattr("graphpm.serialization.envelope.MAX_BITCODE", 1)
     with pytest.raises(gp.Error, match=r"a\.bc: 2 bytes of bitcode, .* at most 1$"):
         Envelope("a.bc", "", (), (), b"BC").pack()

@@ -10,8 +10,8 @@ from support import Crowd, compute, graphpm, refusal
 import graphpm as gp
 from graphpm.plan.memory import Need
 from graphpm.plan.task import Task
-from graphpm.schedulers.budget import machine_limit
 from graphpm.schedulers.local import LocalScheduler
+from graphpm.schedulers.machine import machine_limit
 from graphpm.schedulers.scheduler import Batch
 
 GIB = 1 << 30

@@ -1,5 +1,6 @@
 """The options of every run, whatever it runs."""
 
+import errno
 import logging
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -13,7 +14,7 @@ from graphpm.engine.crashes import CrashHandler
 from graphpm.engine.observers import BisectionStep, Observers
 from graphpm.engine.run import Run
 from graphpm.engine.timeline import Progress
-from graphpm.errors import Error, explain
+from graphpm.errors import Error, as_error, explain
 from graphpm.frozen import frozen
 from graphpm.llvm.source import StrPath
 from graphpm.llvm.target import Target
@@ -26,21 +27,22 @@ from graphpm.plan.schedule import SCHEDULES, serial
 from graphpm.plan.state import Order
 from graphpm.plan.summary import Place, Schedule
 from graphpm.python_passes.user_code import Portable, load_function
-from graphpm.schedulers.local import SCHEDULERS, LocalScheduler, available_cpus
+from graphpm.schedulers.local import SCHEDULERS, LocalScheduler
 from graphpm.schedulers.scheduler import Scheduler
 from graphpm.serialization.cache import DEFAULT_SIZE, Store
 from graphpm.serialization.files import check_writable
 from graphpm.tasks.job import Job
 
 _REMARKS = "pass-remarks-output"
+_SHORTAGES = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EAGAIN)
 
 
 class RunArguments(TypedDict, total=False):
     """The keyword options of `Pipeline.run`, `Pipeline.run_all`, `run_candidates` and `link`."""
 
     jobs: int | None
-    """The number of workers. By default it is the number of CPUs that the process may use. A
-    cluster uses all of its workers, and refuses this option."""
+    """The number of workers. By default it is the number of CPUs that the process may use,
+    within its cgroup's quota. A cluster uses all of its workers, and refuses this option."""
     memory: int | None
     """A bound on the run's memory in bytes, which leaves out what your process held before. Fewer
     tasks run at once where that is needed. By default it is the limit of the cgroup or the
@@ -180,12 +182,13 @@ class Options:
             return ":" in self.scheduler
         return isinstance(self.scheduler, getattr(sys.modules.get("distributed"), "Client", ()))
 
-    @property
+    @cached_property
     def _store(self) -> Store | None:
         size = self.cache_size or DEFAULT_SIZE
         if not self.cache_dir or self.observation.needs_every_pass:
             return None
-        return Store(Path(self.cache_dir).absolute(), size, *self._cache_limits)
+        store = Store(Path(self.cache_dir).absolute(), size, *self._cache_limits)
+        return store if store.is_safe() else None
 
     def job(self, recipe: Recipe, emit: str, target: Target) -> Job:
         named = SCHEDULES.get(self.schedule) if isinstance(self.schedule, str) else None
@@ -221,7 +224,7 @@ class Options:
         if observers.numbering and self.jobs != 1:
             self._notes["jobs"] = "a limit for bisection needs the passes in one order"
         crash_handler = CrashHandler(self.reproducer, wanted=not self._probe)
-        with self._scheduler() as scheduler:
+        with _shortages_as_errors(), self._scheduler() as scheduler:
             scheduler.timeout = self.timeout
             run = Run(scheduler, self.progress, order, observers, crash_handler, earlier)
             run.trace._notes = self._notes
@@ -234,12 +237,23 @@ class Options:
     def _scheduler(self) -> Scheduler:
         if not self.on_cluster:
             kind = self.scheduler or ("processes" if self.timeout or _in_notebook() else None)
-            return LocalScheduler(kind, self.jobs or available_cpus(), self.memory)
+            return LocalScheduler(kind, self.jobs, self.memory)
         # `distributed` is slow to load.
         from graphpm.schedulers.cluster.connection import ClusterScheduler
 
         place = _function(self.place, "place is") if self.place else None
         return ClusterScheduler(self.scheduler, place, self.memory)
+
+
+@contextmanager
+def _shortages_as_errors() -> Iterator[None]:
+    """Of memory, files or processes, which may strike anywhere."""
+    try:
+        yield
+    except (MemoryError, OSError) as problem:
+        if getattr(problem, "errno", errno.ENOMEM) not in _SHORTAGES:
+            raise
+        raise as_error(problem) or problem from None
 
 
 def _in_notebook() -> bool:

@@ -233,6 +233,8 @@ class Pipeline:
         emit: str,
         options: CompileArguments,
         later: Sequence[Recipe] = (),
+        *,
+        in_build: bool = False,
     ) -> list[Result]:
         """`later` will run on the results, so an extension point may yet fire in those."""
         target, settings = target_and_options(emit, options)
@@ -242,7 +244,8 @@ class Pipeline:
             run.expect("optimizing", len(inputs))
             finished = run_each(run, job, inputs)
         targets = {job.optimizer_target(output.triple) for output, _ in finished}
-        report_never_fired([job.recipe, *later], targets)
+        is_ir = emit in ("bc", "ll")
+        report_never_fired([job.recipe, *later], targets, in_build=in_build, link_may_follow=is_ir)
         return [
             Result(log.module, output.data, job, output.triple, [log], run.trace)
             for output, log in finished

@@ -1,5 +1,6 @@
 """`write_report`: the page about a run, a pipeline or a graph."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import networkx as nx
@@ -13,7 +14,7 @@ from graphpm.llvm.source import StrPath
 from graphpm.report import page
 from graphpm.serialization.files import write_file
 from graphpm.serialization.trace import Trace
-from graphpm.serialization.versions import GRAPH
+from graphpm.serialization.versions import GRAPH, TRACE
 
 
 def write_report(
@@ -35,7 +36,10 @@ def write_report(
     if isinstance(subject, Result):
         subject = subject.trace
     shown = subject if isinstance(subject, Trace) else _graph(subject)
-    write_file(path, page.render(shown, None if compare is None else _graph(compare)).encode())
+    other, file = None if compare is None else _graph(compare), getattr(shown, "_file", "")
+    with TRACE.in_use(file) if file else nullcontext():
+        text = page.render(shown, other).encode()
+    write_file(path, text)
 
 
 def _graph(given: "Result | Pipeline | Graph") -> Graph:

@@ -30,17 +30,17 @@ _KEPT = ("-opt-bisect", "-opt-disable", "-verify-each")
 _ERROR = "graphpm: error: "
 
 
-def read(file: Source, plugins: Sequence[str]) -> tuple[Reproducer, ModuleInput]:
+def read(file: Source, plugins: Sequence[str], *, trust: bool) -> tuple[Reproducer, ModuleInput]:
     """`plugins`, if any, stand in for the stored Python passes."""
     declared, native = load(plugins)
     if native:
         raise Error(f"{native[0].name}: a replay runs the C++ plugins that its reproducer holds")
-    case = Reproducer.unpack(file, declared)
+    case = Reproducer.unpack(file, declared, trust=trust)
     try:
         # A link's reproducer has one module, with its name, once it has been reduced.
         merged = case.job.recipe.role == "link" and not isinstance(case.inputs[0], str)
         return case, ModuleInput.from_stored(case.inputs, merged=merged)
-    except (TypeError, ValueError, IndexError):
+    except (TypeError, ValueError, IndexError, Error):
         raise REPRODUCER.damaged(file.name) from None
 
 

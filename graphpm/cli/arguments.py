@@ -275,8 +275,7 @@ def _bisect(parser: _Parser) -> None:
 
 def _reduce(parser: _Parser) -> None:
     parser.add_argument("file", metavar="FILE",
-                        help="A module as text or bitcode, or a reproducer. A reproducer holds "
-                             "code that will run, so it must be one that you trust.")
+                        help="A module as text or bitcode, or a reproducer.")
     parser.add_argument("-o", dest="output", required=True, metavar="OUT.{ll,bc,repro}",
                         help="The output file, whose suffix chooses its form. It is required.")
     parser.option("test", metavar="COMMAND",
@@ -286,15 +285,13 @@ def _reduce(parser: _Parser) -> None:
     parser.option("timeout", type=float, metavar="SECONDS",
                   help="How long one test may take. By default the input gets 600 seconds, and "
                        "each smaller module ten times what the input took, but at least 5.")
-    _mended_plugins(parser)
+    _stored_code(parser)
 
 
 def _replay(parser: _Parser) -> None:
-    parser.add_argument("file", metavar="FILE",
-                        help="The reproducer. It holds code that will run, so it must be one that "
-                             "you trust.")
+    parser.add_argument("file", metavar="FILE", help="The reproducer.")
     parser.option("module", metavar="FILE", help="Run on this IR in place of the stored IR.")
-    _mended_plugins(parser)
+    _stored_code(parser)
     parser.option("scheduler", default="processes", choices=("processes", "threads", "sync"),
                   help="What runs the passes. The default is processes, which contains the crash. "
                        "Under a debugger use sync, which runs them on the main thread.")
@@ -342,7 +339,11 @@ def _plugins(parser: _Parser) -> None:
                        "with that name. You can give several.")
 
 
-def _mended_plugins(parser: _Parser) -> None:
+def _stored_code(parser: _Parser) -> None:
+    parser.option("trust", action="store_true",
+                  help="Let the reproducer's own code run: its Python, its C++ plugins, and LLVM "
+                       "options that name files or programs. Without this, one that has any is "
+                       "refused.")
     parser.option("load-pass-plugin", action="append", default=[], metavar="FILE",
                   help="Use the Python passes of this plugin in place of those that the reproducer "
                        "holds. You can give several.")

@@ -45,10 +45,9 @@ def search(arguments: Namespace) -> tuple[str, dict[str, str]]:
                     print(f"graphpm: the tree: {build.restore()}", file=sys.stderr)
                 raise
             tree = build.restore()
-        except KeyboardInterrupt:
+        finally:
             if build.limited:
-                print("graphpm: the tree has code from the search: rebuild it", file=sys.stderr)
-            raise
+                print(f"graphpm: the tree: {build.discard()}", file=sys.stderr)
     # After the last build, which may clean the tree.
     findings = _describe(records, folder := Path(arguments.output))
     variables = (f"{k}={shlex.quote(v)}" for k, v in limits.write(folder / "limits.json").items())
@@ -152,7 +151,7 @@ def _describe(records: Sequence[Record], folder: Path) -> dict[str, str]:
     else:
         assert found
         stored = Source(record.source or record.output, found.reproducer)
-        job = Reproducer.unpack(stored, load(found.plugins)[0]).job
+        job = Reproducer.unpack(stored, load(found.plugins)[0], trust=True).job
         findings = evidence.describe(found.capture, found.module, job, folder, found.plugins)
     file = shown(record.source) if record.source else " or ".join(record.origins)
     if file:

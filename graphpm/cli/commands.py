@@ -97,7 +97,7 @@ def _opt(arguments: Namespace, options: RunArguments) -> Trace | None:
     if arguments.print_pipeline_passes:
         _print_pipeline(pipeline, names, arguments)
         return None
-    check_plugins_are_used(arguments, pipeline)
+    check_plugins_are_used(arguments, pipeline, in_build=False)
     writes = not arguments.disable_output
     if not writes and output != "-":
         logging.getLogger("graphpm").warning("%s is not written, under -disable-output", output)
@@ -144,7 +144,7 @@ def _link(arguments: Namespace, options: RunArguments) -> Trace:
     emit, level = arguments.emit or "exe", arguments.level or "O2"
     _check_output(arguments.output, emit)
     pipeline = chosen_pipeline(arguments, f"lto<{level}>")
-    check_plugins_are_used(arguments, pipeline)
+    check_plugins_are_used(arguments, pipeline, in_build=True)
     result = linking.link(
         _inputs(arguments.inputs),
         None if arguments.output == "-" else arguments.output,
@@ -197,11 +197,11 @@ def chosen_pipeline(arguments: Namespace, default: str) -> Pipeline:
     return pipeline_of(arguments, default if arguments.passes is None else arguments.passes)
 
 
-def check_plugins_are_used(arguments: Namespace, pipeline: Pipeline) -> None:
+def check_plugins_are_used(arguments: Namespace, pipeline: Pipeline, *, in_build: bool) -> None:
     """A pass with no `at=` is only offered, which a newcomer may not expect."""
     named = has_pipeline(arguments) or getattr(arguments, "pre_link_passes", None)
     if arguments.load_pass_plugin and not (named or arguments.extensions):
-        report_unattached(pipeline._recipe, arguments.load_pass_plugin)
+        report_unattached(pipeline._recipe, arguments.load_pass_plugin, in_build=in_build)
 
 
 def pipeline_of(arguments: Namespace, text: str) -> Pipeline:

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NoReturn
 from graphpm.allocator import collect_seldom
 from graphpm.cli.arguments import parse
 from graphpm.cli.progress import progress_bar
-from graphpm.errors import Error
+from graphpm.errors import as_error
 
 if TYPE_CHECKING:
     from graphpm.engine.timeline import Progress
@@ -27,10 +27,9 @@ class _Warnings(logging.Handler):
 
 
 def run() -> NoReturn:
-    try:
+    with _ending_on_failure():
         arguments = parse(sys.argv[1:])
-    except Error as problem:
-        _leave(1, f"graphpm: error: {problem}\n")
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     # These wait for other programs, and have no tasks to count.
     builds = getattr(arguments, "build", None) is not None
     waits = builds or arguments.command in ("reduce", "doctor")
@@ -41,7 +40,9 @@ def _execute(arguments: Namespace, progress: "Progress | None") -> str:
     if arguments.command == "passes" or getattr(arguments, "print_passes", False):
         from graphpm.cli.listing import listing
 
-        print(listing(arguments.load_pass_plugin))
+        text = listing(arguments.load_pass_plugin)
+        signal.signal(signal.SIGPIPE, lambda *_: os._exit(0))  # After `| head`, nothing is lost.
+        print(text)
         return ""
     apart = arguments.command in ("bisect", "reduce", "replay", "doctor")
     module = arguments.command if apart else "commands"
@@ -52,27 +53,40 @@ def conclude(work: Callable[["Progress | None"], str], *, bar: bool = True) -> N
     """Does the work, prints the report that it returns, and ends the process."""
     logging.getLogger("graphpm").addHandler(_Warnings())
     collect_seldom()
+    with _ending_on_failure():
+        with progress_bar() if bar else contextlib.nullcontext() as progress:
+            report = work(progress)
+        sys.stdout.flush()
+        sys.stderr.write(report)
+        sys.stderr.flush()
+    _leave(0, "")
+
+
+@contextlib.contextmanager
+def _ending_on_failure() -> Iterator[None]:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
-        with progress_bar() if bar else contextlib.nullcontext() as progress:
-            report = work(progress)
-    except BrokenPipeError:  # As after `graphpm passes | head`.
-        _leave(0, "")
-    except Error as problem:
-        _leave(1, f"graphpm: error: {problem}\n")
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+        yield
+    except BrokenPipeError:  # Nobody is left to tell, so the status must say it.
+        _leave(128 + signal.SIGPIPE, "")
     except KeyboardInterrupt:
         _leave(128 + signal.SIGINT, "graphpm: interrupted\n")
-    _leave(0, report)
+    except Exception as problem:
+        if not (error := as_error(problem)):
+            raise
+        _leave(1, f"graphpm: error: {error}\n")
 
 
 def _leave(status: int, message: str) -> NoReturn:
     """Everything is cleaned up by now, except that a thread may still be generating code that
     nobody wants. A normal exit would wait for it."""
-    with contextlib.suppress(BrokenPipeError):
-        sys.stdout.flush()
-    sys.stderr.write(message)
-    sys.stderr.flush()
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    for stream, text in ((sys.stdout, ""), (sys.stderr, message)):
+        with contextlib.suppress(OSError):
+            stream.write(text)
+            stream.flush()
     os._exit(status)

@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _PATIENCE_SECONDS = 1.0
 _REFRESH_SECONDS = 0.1
@@ -44,9 +44,11 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
                 over.wait(_REFRESH_SECONDS)
 
     painter = threading.Thread(target=show, name="progress")
-    painter.start()
+    with suppress(RuntimeError):  # If no thread is to be had, there is no bar.
+        painter.start()
     try:
         yield report
     finally:
         over.set()
-        painter.join()
+        if painter.ident:
+            painter.join()

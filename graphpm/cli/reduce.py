@@ -17,7 +17,7 @@ from graphpm.engine.timeline import Progress
 from graphpm.errors import Error
 from graphpm.llvm import toolchain
 from graphpm.llvm.source import Source
-from graphpm.serialization.files import check_writable, write_file
+from graphpm.serialization.files import PRIVATE, check_writable, write_file
 from graphpm.serialization.versions import REPRODUCER
 
 _HEADER_BYTES = 64
@@ -31,8 +31,9 @@ def execute(arguments: Namespace, _: Progress | None) -> str:
     _check(arguments, stored=stored)
     case = None
     if stored:
-        case, source = replaying.read(file, arguments.load_pass_plugin)
-        file = Source(file.name, replaying.module_of(case, source).data)
+        with REPRODUCER.in_use(file.name):
+            case, source = replaying.read(file, arguments.load_pass_plugin, trust=arguments.trust)
+            file = Source(file.name, replaying.module_of(case, source).data)
     module = Source(file.name, file.data.removeprefix(codecs.BOM_UTF8))
     before = _size(module)
     with tempfile.TemporaryDirectory(prefix="graphpm-") as scratch:
@@ -43,7 +44,12 @@ def execute(arguments: Namespace, _: Progress | None) -> str:
         if not arguments.output.endswith(".repro"):
             words = [file.name, f"--module={arguments.output}"]
             words += [f"-load-pass-plugin={plugin}" for plugin in arguments.load_pass_plugin]
-        print(f"To run it: graphpm replay {shlex.join(words)}")
+        trust = (
+            ["--trust"]
+            if arguments.trust or (len(words) == 1 and arguments.load_pass_plugin)
+            else []
+        )
+        print(f"To run it: graphpm replay {shlex.join([*trust, *words])}")
     return ""
 
 
@@ -65,6 +71,8 @@ def _check(arguments: Namespace, *, stored: bool) -> None:
         raise Error(f"{name}: is no reproducer, so --test must say whether it fails")
     if output.suffix == ".repro":
         raise Error(f"{name}: is no reproducer, so the output must be .ll or .bc")
+    if arguments.trust:
+        raise Error(f"{name}: is no reproducer, so it holds no code to --trust")
     if arguments.load_pass_plugin:
         raise Error(f"{name}: is no reproducer, so give -load-pass-plugin in the test's command")
 
@@ -111,7 +119,8 @@ class _Reduction:
     def _write(self, module: Source) -> Source:
         """Returns the IR in it."""
         if self._case and self._output.suffix == ".repro":
-            write_file(self._output, replaying.with_module(self._case, module.data, self._message))
+            packed = replaying.with_module(self._case, module.data, self._message)
+            write_file(self._output, packed, access=PRIVATE)
             return module
         write_file(self._output, data := _converted(module, self._output.suffix))
         return Source(module.name, data)

@@ -6,11 +6,14 @@ from graphpm.bisection import replaying
 from graphpm.engine.inputs import ModuleInput
 from graphpm.engine.timeline import Progress
 from graphpm.llvm.source import Source
+from graphpm.serialization.versions import REPRODUCER
 
 
 def execute(arguments: Namespace, progress: Progress | None) -> str:
-    case, source = replaying.read(Source.read(arguments.file), arguments.load_pass_plugin)
-    if arguments.module is not None:
-        source = ModuleInput.read(Source.read(arguments.module))
-    replaying.replay(case, source, arguments.scheduler, arguments.debug, progress)
+    file, plugins = Source.read(arguments.file), arguments.load_pass_plugin
+    with REPRODUCER.in_use(file.name):
+        case, source = replaying.read(file, plugins, trust=arguments.trust)
+        if arguments.module is not None:
+            source = ModuleInput.read(Source.read(arguments.module))
+        replaying.replay(case, source, arguments.scheduler, arguments.debug, progress)
     return f"graphpm: {source.name}: no pass failed this time\n"

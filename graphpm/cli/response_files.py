@@ -1,32 +1,25 @@
 """`@FILE` on a command line, as LLVM's programs take it."""
 
 import shlex
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Sequence
 
 from graphpm.errors import Error
 
-_DEEPEST = 32  # Response files within response files.
 
-
-def expanded(words: Iterable[str], depth: int = 0) -> Iterator[str]:
+def expanded(words: Sequence[str], *, as_on_windows: bool = False) -> list[str]:
     """With each `@FILE` replaced by the words in it."""
-    for word in words:
-        if word[:1] != "@" or not (path := Path(word[1:])).is_file():
-            yield word
-            continue
-        if depth == _DEEPEST:
-            raise Error(f"{path}: response files nest more than {_DEEPEST} deep")
-        try:
-            text = path.read_text("utf-8-sig", "surrogateescape")
-        except OSError as problem:
-            raise Error(f"{path}: {problem.strerror}") from None
-        if "\0" in text:
-            raise Error(f"{path}: a response file must be UTF-8 text")
-        yield from expanded(split(text, path), depth + 1)
+    if not (files := [word for word in words if word[:1] == "@"]):
+        return list(words)
+    from graphpm.llvm import _native  # Most commands have no such file, and some need no LLVM.
+
+    try:
+        return _native.expand_response_files(words, as_on_windows)
+    except _native.LLVMError as problem:
+        raise Error(f"{', '.join(name[1:] for name in files)}: {problem}") from None
 
 
 def split(text: str, source: object) -> list[str]:
+    """The words of a variable, which is quoted as for a shell."""
     try:
         return shlex.split(text)
     except ValueError as problem:

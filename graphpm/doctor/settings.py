@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import stat
 import sys
 import tempfile
 from argparse import Namespace
@@ -44,7 +43,9 @@ def cache(given: str | None) -> Iterator[Finding]:
         yield Finding("note", "cache", text, _SET_CACHE)
         return
     folder = Path(given).absolute()
-    entries = folder / "graphpm-entries"
+    from graphpm.serialization.cache import Store  # It loads LLVM, which is known to work by now.
+
+    entries = (store := Store(folder)).entries
     nearest = next(path for path in (entries, *entries.parents) if os.path.lexists(path))
     try:
         with tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
@@ -56,23 +57,15 @@ def cache(given: str | None) -> Iterator[Finding]:
         yield Finding("FAULT", "cache", f"cannot write in {nearest}: {problem.strerror}", remedy)
         return
     text = f"{folder} can be written, and holds {sum(sizes) / 1e6:.1f} MB"
-    open_to_all = [
-        str(path)
-        for path in (folder, entries)
-        if path.exists() and path.stat().st_mode & stat.S_IWOTH
-    ]
-    if open_to_all:
-        why = "any user can write there, and so decide what your programs contain"
-        yield Finding(
-            "FAULT", "cache", f"{text}\n{why}", shlex.join(["chmod", "o-w", *open_to_all])
-        )
+    if danger := store.danger():
+        yield Finding("FAULT", "cache", f"{text}\nit is not used, as {danger[0]}", danger[1])
     else:
         yield Finding("ok", "cache", text)
 
 
 def cluster(trials: Trials, address: str | None) -> Iterator[Finding]:
     # The schedulers load LLVM, which is known to work by now.
-    from graphpm.schedulers.local import available_cpus
+    from graphpm.schedulers.machine import available_cpus
 
     if not address or ":" not in address:
         yield Finding("ok", "cluster", f"none is set; this machine's CPUs: {available_cpus()}")

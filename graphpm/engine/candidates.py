@@ -18,8 +18,8 @@ from graphpm.errors import Crash, Error
 from graphpm.frozen import frozen
 from graphpm.llvm.source import Source
 from graphpm.observe.observation import Observation
-from graphpm.schedulers.budget import machine_limit
 from graphpm.schedulers.local import LocalScheduler
+from graphpm.schedulers.machine import machine_limit
 from graphpm.schedulers.process import contained
 from graphpm.schedulers.workspace import this_worker
 from graphpm.tasks.context import TaskContext

@@ -6,10 +6,13 @@ needs a migration here, and moving a class a line in `serialization/moved.py`.
 
 import logging
 import os
+import pickle
+import re
 import shlex
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -23,18 +26,25 @@ from graphpm.observe.instrumentation import Instrumentation
 from graphpm.pipeline.editing import Edit
 from graphpm.pipeline.recipe import Extension, Recipe
 from graphpm.plan.schedule import SCHEDULES
+from graphpm.python_passes import variables
 from graphpm.python_passes.builtins import link_builtin_bitcode
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.declare import Declared
 from graphpm.python_passes.user_code import Portable
-from graphpm.serialization import moved, pickling
+from graphpm.serialization import moved, pickling, shapes
 from graphpm.serialization import reproducer as stored_form
-from graphpm.serialization.files import write_file
+from graphpm.serialization.files import PRIVATE, write_file
 from graphpm.serialization.versions import REPRODUCER
 from graphpm.tasks.job import Job
+from graphpm.tasks.merge import MergeSettings
 
 _OF_RECIPE = ("text", "llvm_options", "role", "tuning", "profile")
 _OF_JOB = ("emit", "grain", "audit")
+_NO_VETOER = [pickle.dumps(None, protocol) for protocol in range(2, pickle.HIGHEST_PROTOCOL + 1)]
+_HARMLESS_VALUE = r"-?[\d.]*|true|false"  # Any other may name a program, or a file to write.
+# These start a viewer or write files of their own accord.
+_ACTING_OPTIONS = r"view|dot|load|exec|dump|file|path|dir|output|write"
+_ACTING_PASSES = r"(?<![\w-])(view-[\w-]+|dot-[\w-]+|insert-gcov-profiling)"
 
 
 @frozen
@@ -63,13 +73,35 @@ class Reproducer:
         hooks = [dict(getattr(one, "hooks", ())) for one in members]
         fields["python"] = _pickled((members, hooks)) if members else b""
         fields["vetoer"] = _pickled(self.vetoer)
-        return stored_form.pack(fields | {"message": message, "llvm": _native.LLVM_VERSION})
+        about = {"message": message, "llvm": _native.LLVM_VERSION, "variables": self.variables}
+        return stored_form.pack(fields | about)
+
+    @property
+    def variables(self) -> list[str]:
+        """The names of the user's Python variables whose values it holds."""
+        members = self.job.recipe.catalog.members
+        hooks = (hook for one in members for hook in getattr(one, "hooks", {}).values() if hook)
+        code = [*(one.function for one in members), *hooks, self.job.schedule.value]
+        own = [
+            one for one in code if not str(getattr(one, "__module__", "")).startswith("graphpm.")
+        ]
+        return variables.holding_data([*own, *filter(None, [self.vetoer])])
 
     @classmethod
-    def unpack(cls, source: Source, plugins: Sequence[Declared]) -> "Reproducer":
+    def unpack(cls, source: Source, plugins: Sequence[Declared], *, trust: bool) -> "Reproducer":
         """`plugins`, if any, stand in for the stored Python passes."""
         fields = stored_form.unpack(source)
         try:
+            if not trust and (risk := _risk(fields, with_python=not plugins)):
+                held = (
+                    f" (with the variables {', '.join(fields['variables'])})"
+                    if fields.get("variables")
+                    else ""
+                )
+                raise Error(
+                    f"{source.name}: it holds {risk}{held}, which could do anything that you can. "
+                    f"If you trust whoever made it, add --trust"
+                )
             if fields["llvm"] != _native.LLVM_VERSION:
                 logging.getLogger("graphpm").warning(
                     "%s: it was made with LLVM %s, whose passes may differ",
@@ -99,9 +131,30 @@ class Reproducer:
                 fields[key] for key in ("inputs", "debug", "count", "timeout")
             )
             vetoer = _unpickled(fields["vetoer"], f"{source.name}: its instrumentation")
+            shapes.require(job.target, Target)
             return cls(fields["name"], job, inputs, debug, count, timeout, vetoer)
-        except (KeyError, TypeError):
+        except (KeyError, TypeError, ValueError, AttributeError, IndexError):
             raise REPRODUCER.damaged(source.name) from None
+
+
+def _risk(fields: dict[str, Any], *, with_python: bool = True) -> str:
+    """What it holds that could run a program or write a file, if it holds any such thing."""
+    pipeline, inputs = fields["pipeline"], fields["inputs"]
+    options = pipeline["llvm_options"]
+    with_text = [name for name, value in options if not re.fullmatch(_HARMLESS_VALUE, value)]
+    with_text += (name for name, _ in options if re.search(_ACTING_OPTIONS, name))
+    texts = repr([pipeline[key] for key in ("text", "extensions", "offered", "edits")])
+    acting = re.search(_ACTING_PASSES, texts)
+    risks = {
+        "Python passes": with_python and fields["python"] != b"",
+        "a C++ plugin": pipeline["native_plugins"],
+        "a schedule in Python": fields["schedule"] not in SCHEDULES,
+        "an instrumentation in Python": fields["vetoer"] not in _NO_VETOER,
+        f"LLVM's option -{''.join(with_text[:1])}": with_text,
+        f"the pass '{acting and acting[0]}'": acting,
+        "a place for temporary files": len(inputs) > 2 and MergeSettings(*inputs[2]).temps,
+    }
+    return next((risk for risk, is_there in risks.items() if is_there), "")
 
 
 def _pickled(value: object) -> bytes | None:
@@ -146,10 +199,19 @@ class CrashHandler:
         default = Path(tempfile.gettempdir(), f"graphpm-crash-{os.urandom(4).hex()}.repro")
         path = os.fspath(self.path or default)
         try:
-            write_file(path, reproducer().pack(str(crash)))
+            case = reproducer()
+            write_file(path, packed := case.pack(str(crash)), access=PRIVATE)
         except Error as problem:
             return Crash(f"{crash}\nno reproducer was written: {problem}")
-        explained = Crash(f"{crash}\nto run it again: graphpm replay {shlex.quote(path)}")
+        held = (
+            f"\nits reproducer has the values of {', '.join(names)}"
+            if (names := case.variables)
+            else ""
+        )
+        trust = " --trust" if _risk(stored_form.unpack(Source(path, packed))) else ""
+        explained = Crash(
+            f"{crash}{held}\nto run it again: graphpm replay{trust} {shlex.quote(path)}"
+        )
         explained.reproducer = path
         return explained
 
@@ -157,6 +219,7 @@ class CrashHandler:
         """After a crash in this very process, whose memory can no longer be trusted."""
         if self.leave:
             self.leave(crash)
-        print(f"graphpm: error: {crash}", file=sys.stderr, flush=True)
-        sys.stdout.flush()
+        with suppress(OSError):
+            print(f"graphpm: error: {crash}", file=sys.stderr, flush=True)
+            sys.stdout.flush()
         os._exit(1)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+from graphpm.errors import Error
 from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
@@ -34,6 +35,15 @@ class ModuleInput:
             whole if merge.choice == "whole" else memory.of_regions(merge.sizes),
             merge,
         )
+
+    def damage(self) -> Error | None:
+        """After a crash in a link, which verifies no input by itself: one may be at fault."""
+        try:
+            for envelope in self.values.values() if self.merge else ():
+                Source(envelope.name, envelope.bitcode).verify_for_link()
+        except Error as problem:
+            return problem
+        return None
 
     def stored(self) -> Sequence[Any]:
         """As a reproducer has it."""

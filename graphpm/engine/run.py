@@ -87,7 +87,8 @@ class Run:
                 except WorkerLost:
                     raise
                 except Error as problem:
-                    raise self._fail(problem, log, reproducer) from problem.__cause__
+                    cause = (isinstance(problem, Crash) and source.damage()) or problem
+                    raise self._fail(cause, log, reproducer) from cause.__cause__
 
         try:
             output, log = attempts(attempt)
@@ -123,6 +124,7 @@ class Run:
     ) -> Execution:
         def die(crash: Crash) -> NoReturn:
             with self._failing:
+                self.scheduler.before_exit()
                 self._crash_handler.die(Crash(str(self._fail(crash, log, reproducer))))
 
         return Execution(self.scheduler, self.observers, self._timeline, log, die, home)
@@ -132,6 +134,8 @@ class Run:
         with self._failing:
             if not self._failure:
                 self.observers.hear(log.module, [*log.seen, *seen_before(problem)])
+                for text in dict.fromkeys([*log.warnings, *vars(problem).pop("warnings", ())]):
+                    _logger.warning("%s", text)
                 if isinstance(problem, Crashed):
                     problem = Crash(f"{log.module}: {problem}")
                 if isinstance(problem, Crash) and reproducer:

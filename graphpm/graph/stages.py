@@ -3,6 +3,9 @@
 `order` edges give the sequence. `requires` edges say which module analyses a stage's shards must
 be given. An `invalidates` edge from a function pass to a module analysis that a later pass of the
 same stage requires cuts the stage there, so that the analysis is computed on the whole module.
+
+A function stage is also cut where LLVM's passes follow one in Python. Its edits may have made other
+functions' attributes false, and those are mended on the whole module: see native/ir/effects.h.
 """
 
 import graphlib
@@ -122,6 +125,9 @@ def derive_stages(graph: _AnyGraph, ends: Collection[str] = ()) -> tuple[Pipelin
                     return culprit, analysis
         return None
 
+    def edits_in_python(node: str) -> bool:
+        return nodes[node]["python"] and nodes[node]["name"] not in table.CHANGE_NOTHING
+
     drafts: list[_Draft] = []
     for scope, unit in _nests(graph):
         for position, node in enumerate(unit):
@@ -137,6 +143,8 @@ def derive_stages(graph: _AnyGraph, ends: Collection[str] = ()) -> tuple[Pipelin
         continues = last and (last.scope, last.point, last.conditions) == (scope, point, conditions)
         if continues and ends:
             continues = not any(nodes[node]["name"] in ends for node in drafts[-1].nodes)
+        if continues and scope == "function" and not all(nodes[node]["python"] for node in unit):
+            continues = not any(map(edits_in_python, drafts[-1].nodes))
         if not continues or any(stale_after(drafts[-1].nodes, node) for node in unit):
             drafts.append(_Draft(scope, point, conditions))
         drafts[-1].nodes += unit

@@ -13,6 +13,7 @@ from graphpm.llvm import _native
 from graphpm.llvm.toolchain import MAJOR
 
 StrPath = str | os.PathLike[str]
+MAX_BITCODE = 2**32 - 1  # Bytes: the longest string that msgpack, and so an envelope, has.
 
 
 class ModuleError(Exception):
@@ -33,6 +34,8 @@ def blame(what: object) -> Iterator[None]:
         raise kind(f"{what}: {problem}") from problem.__cause__
     except OSError as problem:
         raise Error(f"{what}: {problem.strerror}") from None
+    except MemoryError:
+        raise Error(f"{what}: out of memory") from None
 
 
 @frozen
@@ -48,8 +51,11 @@ class Source:
 
     @classmethod
     def read(cls, path: StrPath) -> "Source":
-        with blame(os.fspath(path)):
-            return cls(os.fspath(path), Path(path).read_bytes())
+        with blame(name := os.fspath(path)), Path(path).open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > MAX_BITCODE and _native.identify(file.peek(4)) == "bitcode":
+                raise Error(f"{name}: {size:,} bytes of bitcode, and the limit is {MAX_BITCODE:,}")
+            return cls(name, file.read())
 
     @property
     def kind(self) -> str:
@@ -66,13 +72,18 @@ class Source:
                 raise self._newer(producer)
             yield
         except _native.LLVMError as problem:
+            if str(problem) == "out of memory":
+                raise Error(f"{self.name}: out of memory, unless it is corrupt bitcode") from None
             raise Error(f"{self.name}: truncated or corrupt bitcode: {problem}") from None
 
     def parse(
         self, triple: str = "", opt_options: Sequence[tuple[str, str]] = ()
     ) -> _native.IRModule:
         """The verified module. `triple`, if given, overrides its own."""
-        module = self._parse(triple, opt_options)
+        try:
+            module = self._parse(triple, opt_options)
+        except MemoryError:
+            raise Error(f"{self.name}: out of memory") from None
         try:
             if "disable-verify" in dict(opt_options):
                 module.drop_bad_debug_info()

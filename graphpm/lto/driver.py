@@ -16,7 +16,7 @@ from graphpm.engine.run import Run
 from graphpm.errors import Error
 from graphpm.llvm.options import refuse_for_link
 from graphpm.llvm.source import blame
-from graphpm.lto import temps, thin
+from graphpm.lto import receipts, temps, thin
 from graphpm.lto.dropped import report_dropped
 from graphpm.lto.lld import Arguments, Ended, Lld
 from graphpm.lto.settings import Settings
@@ -93,7 +93,7 @@ class Link:
         self._choice, self._failed_with = merge_choice, failed_with or request.failed_with
 
     def build(
-        self, own: Options, earlier: Recipe, emit: str = "exe", run: Run | None = None
+        self, own: Options, earlier: Recipe | None = None, emit: str = "exe", run: Run | None = None
     ) -> Built:
         """`earlier` is the pipeline that the modules have been through, and `run` did that."""
         settings = self.settings
@@ -106,6 +106,7 @@ class Link:
         keep_ir = not settings.temps.isdisjoint(temps.OF_CODE)
         job = replace(job, keep_ir=keep_ir, missing=settings.missing if emit == "exe" else ())
         self._check(job, emit)
+        self._check_passes_run(job, earlier or Recipe(""))
         with self._lld.watched(), options.start(run) as run:
             run.scheduler.count_in(self._lld.pid)
             run.enter("resolve", self._resolving)
@@ -114,7 +115,7 @@ class Link:
                 if self._modules and not leftover:
                     self._weigh_thin_lto(built, emit)
                 if self._modules and not built.leftover:
-                    self._compile(built, earlier, may_part=emit == "exe" and job.emit != "bc")
+                    self._compile(built, may_part=emit == "exe" and job.emit != "bc")
             except Unmergeable as problem:
                 built.leftover = f"ThinLTO modules that cannot be merged ({problem})"
         if built.leftover and self._modules and (lost := self._left_out_by_lld(job, emit)):
@@ -179,14 +180,37 @@ class Link:
             check_writable(self.settings.output)
         if emit != "exe" and not self._modules:
             raise Error(f"no input has any IR that the link needs, so there is no {emit} to emit")
-        if not self._modules and (job.recipe.python_passes or job.recipe.attached):
-            _logger.warning("no input has any IR, so no pass has run")
         letters = (set(letters) for module in self._modules for _, letters in module.symbols)
         if emit != "exe" and not any({"p", "x"} <= one for one in letters):
             _logger.warning(
                 "a program would use none of these symbols, so all are dropped; "
                 "to keep them, add the link argument -r or -shared"
             )
+
+    def _check_passes_run(self, job: Job, earlier: Recipe) -> None:
+        """Each pass that was asked for must run in this link, or have run on some input."""
+        recipe = self._own
+        if self._modules:
+            recipes, targets = (
+                [earlier, recipe],
+                [job.optimizer_target(self._modules[0].info.triple)],
+            )
+            ran = receipts.found(self.request, {one.text for one in never_fired(recipes, targets)})
+            report_never_fired(recipes, targets, in_build=True, ran_earlier=ran)
+            return
+        of_lld = is_standard(recipe) or recipe.text == self.settings.arguments.last(
+            "lto-newpm-passes"
+        )
+        asked = [] if of_lld else [receipts.of_pipeline(recipe)]
+        asked += (one.text for one in recipe.attached if not one.triple)
+        asked += map(receipts.of_plugin, recipe.native_plugins)
+        self.require_receipts(asked, "no input has any IR (compile with -flto), and ")
+
+    def require_receipts(self, names: Sequence[str], cause: str = "") -> None:
+        found = receipts.found(self.request, names)
+        if missing := [name for name in names if name not in found]:
+            name = missing[0] if missing[0].startswith("the ") else f"'{missing[0]}'"
+            raise Error(f"{name} did not run: {cause}graphpm-cc has not run it on any input")
 
     def _weigh_thin_lto(self, built: Built, emit: str) -> None:
         """Leaves the link to lld if the link itself needs an object for each ThinLTO module."""
@@ -223,7 +247,7 @@ class Link:
             *(["--merge regions"] if self._choice == "regions" else []),
         ]
 
-    def _compile(self, built: Built, earlier: Recipe, *, may_part: bool) -> None:
+    def _compile(self, built: Built, *, may_part: bool) -> None:
         run, job, modules = built.run, built.job, self._modules
         run.expect("optimizing the whole program")
         symbols = [module.symbols for module in modules]
@@ -250,7 +274,6 @@ class Link:
             run.publish(log)
             built.outputs.append(output)
             built.logs.append(log)
-        report_never_fired([earlier, job.recipe], [job.optimizer_target(finished[0][0].triple)])
         if job.recipe.python_passes and may_part and job.emit == "obj" and len(finished) == 1:
             report_dropped(symbols, built.outputs[0].data)
         if self.settings.temps:

@@ -35,6 +35,7 @@ from graphpm.errors import Error
 from graphpm.frozen import frozen
 from graphpm.llvm import _build
 from graphpm.llvm.source import blame
+from graphpm.schedulers.machine import try_to_start
 from graphpm.serialization.channel import Channel
 from graphpm.tasks.merge import Resolutions
 
@@ -132,12 +133,13 @@ class Lld:
         watcher = threading.Thread(target=watch, name="graphpm-lld", daemon=True)
         try:
             with ours, theirs:
-                watcher.start()
+                try_to_start(watcher)  # Without it, we hear of lld's death when we next speak.
                 try:
                     yield
                 finally:
                     ours.shutdown(socket.SHUT_RDWR)
-                    watcher.join()
+                    if watcher.ident:
+                        watcher.join()
         except KeyboardInterrupt:
             if died.is_set():
                 raise self._ended() from None
@@ -208,6 +210,7 @@ class ChildLld(Lld):
                 stderr=self._errors,
                 pass_fds=[theirs.fileno()],
                 env=os.environ | {"_GRAPHPM_ENGINE_SOCKET": str(theirs.fileno())},
+                process_group=0,  # Ctrl-C is for the engine to act on.
             )
         self.pid = self._process.pid
         self._send(arguments=[*arguments, "-o", output], files=files, output=output)

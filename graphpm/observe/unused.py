@@ -1,13 +1,16 @@
-"""Warnings of passes that were asked for, and had nothing to run on."""
+"""Passes that were asked for, and would not run: an error where a program depends on them."""
 
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from graphpm.errors import Error
 from graphpm.llvm.target import Target
 from graphpm.passes import registry
+from graphpm.passes.points import LINK_TIME
+from graphpm.passes.tree import leaves, parse
 from graphpm.pipeline import expansion
-from graphpm.pipeline.recipe import Recipe
+from graphpm.pipeline.recipe import Extension, Recipe
 from graphpm.serialization.trace import Span
 
 _UNITS = {"cgscc": "SCCs", "loop": "loops"}
@@ -29,24 +32,63 @@ def never_ran(recipe: Recipe, module: str, spans: Iterable[Span]) -> Iterator[st
             )
 
 
-def report_unattached(recipe: Recipe, plugins: Iterable[str]) -> None:
+def report_unattached(recipe: Recipe, plugins: Iterable[str], *, in_build: bool) -> None:
     """For a command that runs one of LLVM's own pipelines, and names no pass."""
     declared = recipe.catalog.passes
-    if declared and not recipe.python_passes:
-        logging.getLogger("graphpm").warning(
-            "%s: no pass of it is in the pipeline. Give '%s' an extension point with at=, "
-            "or name it in -passes",
-            ", ".join(plugins),
-            next(iter(declared)),
+    if own := [name for name in declared if name != "link-builtin-bitcode"]:
+        text = (
+            f"{', '.join(plugins)}: no pass of it is in the pipeline. Give '{own[0]}' an extension "
+            f"point with at=, or name it in -passes"
         )
+        _report(text if not recipe.python_passes else "", fatal=in_build)
 
 
-def report_never_fired(recipes: Sequence[Recipe], targets: Collection[Target]) -> None:
-    for extension in expansion.never_fired(recipes, targets):
-        logging.getLogger("graphpm").warning(
-            "'%s' did not run: the extension point %s never fires in %s",
-            extension.text,
-            extension.point,
-            " or ".join(repr(recipe.text) for recipe in recipes if recipe.text)
-            or "an empty pipeline",
+def report_never_fired(
+    recipes: Sequence[Recipe],
+    targets: Collection[Target],
+    *,
+    in_build: bool,
+    link_may_follow: bool = False,
+    ran_earlier: Collection[str] = (),
+) -> None:
+    """Of the passes at extension points that none of these pipelines has.
+
+    It is an error if a required pass runs nowhere. `in_build`, which is a link or a compile under
+    graphpm-cc, it is also one if that leaves no pass of the user's to run.
+    """
+    idle = expansion.never_fired(recipes, targets)
+    attached = [one for recipe in recipes for one in recipe.attached]
+    for_target = (one for one in attached if any(one.applies_to(t.triple) for t in targets))
+    running = {*ran_earlier, *(one.text for one in for_target if one not in idle)}
+    some_run = bool(running) or any(map(_names_own_pass, recipes))
+    pipelines = " or ".join(repr(recipe.text) for recipe in recipes if recipe.text)
+    for one in idle:
+        if one.text in ran_earlier:
+            continue
+        text = (
+            f"'{one.text}' did not run: the extension point {one.point} never fires in "
+            f"{pipelines or 'an empty pipeline'}"
         )
+        if recipes[-1].role == "link" and len(recipes) > 1 and not recipes[0].text:
+            text += ", and graphpm-cc has not run it on any input"
+        needed = _is_required(one, recipes) or (in_build and not some_run)
+        later = link_may_follow and one.point in LINK_TIME
+        _report(text, fatal=needed and not later and one.text not in running)
+
+
+def _names_own_pass(recipe: Recipe) -> bool:
+    texts = (recipe.text, *(edit.passes for edit in recipe.edits))
+    return any(recipe.catalog.find(leaf.item) for text in texts for leaf in leaves(parse(text)))
+
+
+def _is_required(extension: Extension, recipes: Sequence[Recipe]) -> bool:
+    items = [leaf.item for leaf in leaves(parse(extension.text))]
+    declared = (recipe.catalog.find(item) for recipe in recipes for item in items)
+    return any(one and one.required for one in declared)
+
+
+def _report(text: str, *, fatal: bool) -> None:
+    if text and fatal:
+        raise Error(text)
+    if text:
+        logging.getLogger("graphpm").warning("%s", text)

@@ -3,17 +3,20 @@
 import hashlib
 import io
 import logging
+import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import FunctionType, ModuleType
 
 from graphpm.errors import Error
-from graphpm.llvm.source import Source
+from graphpm.llvm.source import Source, StrPath
 from graphpm.passes import facts
 from graphpm.passes.tree import Pass, parse
 from graphpm.pipeline.recipe import Recipe
 from graphpm.python_passes import sources
+from graphpm.python_passes.declare import PythonPass
 
 
 def digest(*parts: object) -> str:
@@ -27,7 +30,10 @@ def digest(*parts: object) -> str:
 
 def of_llvm_part(recipe: Recipe) -> str:
     """All that decides which passes LLVM builds, and how its own behave."""
-    named = (recipe.profile[1], *(value for _, value in recipe.llvm_options))
+    values = [value for _, value in recipe.llvm_options]
+    of_passes = (item.parameters for item in recipe.written() if not recipe.catalog.find(item))
+    parts = (part for text in (*values, *of_passes) for part in re.split("[,;=]", text))
+    named = (recipe.profile[1], *dict.fromkeys((*values, *parts)))
     return digest(
         (recipe.text, recipe.attached, recipe.role, recipe.edits, recipe.tuning),
         (recipe.llvm_options, recipe.profile[0], bool(recipe.libraries)),
@@ -38,12 +44,14 @@ def of_llvm_part(recipe: Recipe) -> str:
 
 
 def of_python_passes(recipe: Recipe) -> dict[str, str]:
-    """By name, for those that have opted in."""
+    """By name, for those that have opted in. The result of a module analysis is not covered: it is
+    computed anew, and goes into the keys of shards itself."""
     found: dict[str, str] = {}
     for declared in recipe.python_passes:
         try:
-            if declared.cache:
-                found[declared.name] = _with_its_code((declared, recipe.catalog.needs(declared)))
+            if all(one.is_pure for one in recipe.catalog.runs_with(declared)):
+                code = _with_its_code((declared, recipe.catalog.needs(declared)))
+                found[declared.name] = digest(code, *_files_in_options(declared, recipe))
         except sources.Unknowable as cause:
             logging.getLogger("graphpm").warning("'%s' is not cached, as %s", declared.name, cause)
         except Exception as problem:
@@ -65,17 +73,34 @@ def with_effects(recipe: Recipe) -> list[str]:
 
     def harmless(item: Pass) -> bool:
         declared = recipe.catalog.find(item)
-        return (
-            declared.cache and not declared.hooks if declared else item.name in facts.ONLY_EDIT_IR
-        )
+        if not declared:
+            return item.name in facts.ONLY_EDIT_IR
+        return recipe.catalog.may_cache(declared) and not declared.hooks
 
     texts = (recipe.text, *(e.text for e in recipe.attached), *(e.passes for e in recipe.edits))
     passes = (item.name for text in texts for item in walk(parse(text)) if not harmless(item))
     return [*passes, *(plugin.name for plugin in recipe.native_plugins)]
 
 
-def _content(path: str | None) -> bytes:
-    return Source.read(path).data if path and Path(path).is_file() else b""
+def _files_in_options(declared: PythonPass, recipe: Recipe) -> Iterator[object]:
+    """The contents of each file that an option names, and of each folder that a `Path` does."""
+    items = (
+        *recipe.written(),
+        *(Pass(one.text) for one in recipe.attached if one in recipe.offered),
+    )
+    for item in (item for item in items if item.name == declared.name):
+        values = recipe.catalog.options(item)
+        for option in declared.options:
+            if option.may_name_file and (value := values[option.name]):
+                yield _content(value)
+                if issubclass(option.kind, Path) and os.path.isdir(value):  # noqa: PTH112
+                    for path in sorted(Path(value).rglob("*")):
+                        yield from (str(path), _content(path))
+
+
+def _content(path: StrPath) -> bytes | None:
+    """Any text may be given, which `Path.is_file` would not take."""
+    return Source.read(path).data if os.path.isfile(path) else None  # noqa: PTH113
 
 
 def _with_its_code(value: object) -> str:

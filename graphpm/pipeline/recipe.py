@@ -96,6 +96,12 @@ class Recipe:
         names = (name for name, _ in self.llvm_options)
         return next((name for name in names if name in CHECKS or name.startswith("print-")), None)
 
+    @property
+    def codegen_hooks(self) -> list[str]:
+        """The C++ plugins to call before code generation, as `llc` does. lld calls none."""
+        plugins = load_native(self.native_plugins) if self.role != "link" else ()
+        return [plugin.path for plugin in plugins if plugin.has_codegen_hook]
+
     def with_plugins_of(self, other: "Recipe") -> "Recipe":
         return replace(
             self,
@@ -109,8 +115,7 @@ class Recipe:
         return replace(self, catalog=Catalog(self.catalog.members), **changes)  # type: ignore[arg-type]
 
     def configure(self, module: _native.IRModule) -> None:
-        for plugin in self.native_plugins:
-            load_native(plugin)
+        load_native(self.native_plugins)
         module.use_options(self.library_options)
 
     def load(self, module: _native.IRModule, target: Target) -> None:
@@ -163,7 +168,7 @@ class Recipe:
             tuple(filter(None, texts)),
             tuple(extensions),
             tuple(python),
-            tuple(map(load_native, self.native_plugins)),
+            tuple(plugin.path for plugin in load_native(self.native_plugins)),
             link_time,
             tuning=self.tuning,
             profile=self.profile,

@@ -110,6 +110,9 @@ def _spliced_together(stages: Sequence[PipelineStage], outline: Outline) -> int:
     for position, stage in enumerate(stages[1:], 2):
         if stage.scope == "codegen" or not _can_follow(stage, outline):
             break
+        after_python = any(earlier.python for earlier in stages[: position - 1])
+        if after_python and any(name not in stage.python for _, name in stage.passes):
+            break  # LLVM's passes must not see attributes that an edit in another shard made false.
         if stage.scope == "function":
             count = position
         elif not all(one.idle for one in stage.facts):

@@ -95,6 +95,16 @@ class Catalog:
         found = [more for one in self.requires[user] for more in (*self.needs(one), one)]
         return list(dict.fromkeys(found))
 
+    def runs_with(self, user: Declared) -> list[Declared]:
+        """Itself, and the analyses that are computed where it runs. A module analysis is not: its
+        result is sent there."""
+        local = (one for one in self.requires[user] if one.scope != "module")
+        return [user, *(more for one in local for more in self.runs_with(one))]
+
+    def may_cache(self, user: Declared) -> bool:
+        """Whether it and all of its analyses have promised to depend on their arguments alone."""
+        return all(one.is_pure for one in (user, *self.needs(user)))
+
     def survives(self, analysis: AnyAnalysis, item: Pass) -> bool:
         """Whether the result outlives a change by that pass. LLVM's passes say at run time
         whether they kept the CFG, so for them this is what they were seen to do."""
@@ -117,7 +127,7 @@ class Catalog:
         return hash(self.members)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _revive, (self._packed,)
+        return revive, (self._packed,)
 
     @cached_property
     def _packed(self) -> bytes:
@@ -146,5 +156,5 @@ def _travels(member: Declared) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _revive(packed: bytes) -> Catalog:
+def revive(packed: bytes) -> Catalog:
     return Catalog(pickle.loads(packed))

@@ -39,6 +39,12 @@ class Declared:
     requires: tuple["Analysis[Any] | str", ...]
 
     @property
+    def is_pure(self) -> bool:
+        """Whether it has opted in to caching, as graphpm's own analyses all have."""
+        is_ours = isinstance(self, Analysis) and self.function.__module__.startswith("graphpm.")
+        return getattr(self, "cache", False) or is_ours
+
+    @property
     def help(self) -> str:
         return (inspect.getdoc(self.function) or "").partition("\n")[0]
 
@@ -52,6 +58,7 @@ class Analysis(Declared, Generic[Value]):
     """What an analysis decorator gives. A pass lists it in `requires` to get its result."""
 
     reads_cfg: bool = False
+    cache: bool = False
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         # graphpm's own are known by identity, so they travel by name.
@@ -133,7 +140,13 @@ class _Common(TypedDict, total=False):
     positional argument."""
 
 
-class _FunctionAnalysisSettings(_Common, total=False):
+class _AnalysisSettings(_Common, total=False):
+    cache: bool
+    """Whether it depends on nothing but the IR and the analyses that it requires. A pass that needs
+    it is cached only if it does."""
+
+
+class _FunctionAnalysisSettings(_AnalysisSettings, total=False):
     """The keywords that the decorators of analyses take."""
 
     reads: _Shape
@@ -225,7 +238,7 @@ class _PassDecorator:
 
 
 class _AnalysisDecorator:
-    """Usable bare, or with `name`, `requires` and, for a function analysis, `reads=CFG`."""
+    """Usable bare, or with `name`, `requires`, `cache` and, at function scope, `reads=CFG`."""
 
     def __init__(self, scope: str) -> None:
         self._scope = scope
@@ -239,13 +252,15 @@ class _AnalysisDecorator:
     def __call__(self, function: Any = None, /, **settings: Any) -> Any:  # type: ignore[misc]
         if function is None:
             return lambda given: self(given, **settings)
-        known = _FunctionAnalysisSettings if self._scope == "function" else _Common
+        known = _FunctionAnalysisSettings if self._scope == "function" else _AnalysisSettings
         base = _declare(function, self._scope, settings, known)
         if settings.get("reads", CFG) is not CFG:
             raise Error(f"{base.name}: reads= takes only graphpm.CFG")
         if options_of(function, base.name):
             raise Error(f"{base.name}: an analysis is shared between passes, and has no options")
-        return Analysis(**vars(base), reads_cfg="reads" in settings)
+        return Analysis(
+            **vars(base), reads_cfg="reads" in settings, cache=settings.get("cache", False)
+        )
 
 
 module_pass = _PassDecorator("module")
@@ -268,13 +283,13 @@ loops first. It must leave control flow alone."""
 module_analysis = _AnalysisDecorator("module")
 """A decorator that makes an analysis of a function, which gets the whole `ir.Module`.
 
-Use it bare, or with `name` and `requires`. The function may only read the IR. Its result must be
-plain data, as it is sent to other workers. docs/analyses.md has the rules.
+Use it bare, or with `name`, `requires` and `cache`. The function may only read the IR. Its result
+must be plain data, as it is sent to other workers. docs/analyses.md has the rules.
 """
 function_analysis = _AnalysisDecorator("function")
 """A decorator that makes an analysis of a function, which gets one `ir.Function` and may only read
 it.
 
-Use it bare, or with `name`, `requires` and `reads`. The result is kept until a pass changes that
-function without preserving the analysis.
+Use it bare, or with `name`, `requires`, `reads` and `cache`. The result is kept until a pass
+changes that function without preserving the analysis.
 """

@@ -28,6 +28,10 @@ class Option:
     def spelling(self) -> str:
         return self.name.replace("_", "-")
 
+    @property
+    def may_name_file(self) -> bool:
+        return issubclass(self.kind, str | Path) and not self.choices
+
     def __str__(self) -> str:
         form = "|".join(map(str, self.choices)) or self.kind.__name__
         return f"{self.spelling}={form}" + ("" if self.required else f" (default {self.default})")

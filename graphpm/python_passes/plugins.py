@@ -2,11 +2,11 @@
 
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 from graphpm.errors import Error, explain
 from graphpm.llvm import _native
@@ -31,7 +31,7 @@ def load(plugins: Iterable[Plugin]) -> tuple[list[Declared], list[Source]]:
             declared += found
         elif Source.read(plugin).kind == "native":
             native.append(native_plugin(plugin))
-            load_native(native[-1])
+            load_native(native)
         else:
             raise Error(f"{os.fspath(plugin)}: a plugin is a .py file or a shared library")
     return declared, native
@@ -41,17 +41,39 @@ def native_plugin(path: StrPath) -> Source:
     return Source.read(Path(path).resolve())
 
 
-@cache
-def load_native(plugin: Source) -> str:
-    """Loads a C++ plugin, once. Returns the name by which the bridge knows it."""
+class LoadedPlugin(NamedTuple):
+    path: str  # By which the bridge knows it.
+    data: bytes
+    has_codegen_hook: bool
+
+
+loaded_native: dict[str, LoadedPlugin] = {}
+"""This process's C++ plugins, by their names. None can be unloaded."""
+
+
+def load_native(plugins: Sequence[Source]) -> list[LoadedPlugin]:
+    """Loads a pipeline's C++ plugins, each once. One may use the symbols of those before it."""
+    for number, plugin in enumerate(plugins):
+        if plugin.name not in loaded_native:
+            for earlier in plugins[:number]:
+                _native.share_plugin_symbols(loaded_native[earlier.name].path)
+            loaded_native[plugin.name] = _load(plugin)
+        if loaded_native[plugin.name].data != plugin.data:
+            raise Error(
+                f"{plugin.name}: it has changed since this process loaded it, and a C++ plugin "
+                f"cannot be unloaded; start Python again, or give the new build another file name"
+            )
+    return [loaded_native[plugin.name] for plugin in plugins]
+
+
+def _load(plugin: Source) -> LoadedPlugin:
     path = Path(plugin.name)
     with ExitStack() as stack, blame(plugin.name):
         if not path.is_file() or path.read_bytes() != plugin.data:  # As on a cluster's worker.
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="graphpm-"))
             path = Path(folder, path.name)
             path.write_bytes(plugin.data)
-        _native.load_plugin(str(path))
-    return str(path)
+        return LoadedPlugin(str(path), plugin.data, _native.load_plugin(str(path)))
 
 
 def installed(name: str | None = None) -> list[Declared]:

@@ -1,5 +1,6 @@
 """What passes send to their finalizers, and the plain data that crosses between tasks."""
 
+import io
 import pickle
 import threading
 from collections.abc import Callable
@@ -16,6 +17,15 @@ class Record(NamedTuple):
     function: str
     text: str  # The pass, with its options.
     data: bytes
+
+
+# What a record in the cache may be made of, beside the types that a pickle has by itself.
+_PLAIN = {
+    "builtins": ("bytearray", "complex", "dict", "float", "int", "list", "range", "set", "str"),
+    "collections": ("Counter", "OrderedDict", "defaultdict", "deque"),
+    "graphpm.llvm.location": ("Location",),
+    "pathlib": ("PosixPath", "PurePosixPath"),
+}
 
 
 class _Sink(threading.local):
@@ -48,3 +58,23 @@ def pack(value: object) -> bytes:
 
 def unpack(data: bytes) -> Any:
     return pickle.loads(data)
+
+
+def is_plain(data: bytes) -> bool:
+    """Whether it can be unpacked without running any code. Only such a record is cached."""
+    import pickletools  # It is slow to load, and few runs have both records and a cache.
+
+    class Plain(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> Any:
+            if name not in _PLAIN.get(module, ()):
+                raise pickle.UnpicklingError(name)
+            return super().find_class(module, name)
+
+    try:
+        # With BUILD, a pickle could set the attributes of those classes themselves.
+        if any(opcode.name == "BUILD" for opcode, _, _ in pickletools.genops(data)):
+            return False
+        Plain(io.BytesIO(data)).load()
+    except Exception:
+        return False
+    return True

@@ -9,6 +9,7 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -31,11 +32,22 @@ class Unknowable(Exception):
     """Which code a file runs is decided only as it runs."""
 
 
+@cache
+def _package_folders() -> list[Path]:
+    return [Path(folder) for folder in (*site.getsitepackages(), site.getusersitepackages())]
+
+
+@cache
+def is_installed(file: str) -> bool:
+    """Whether it belongs to Python or to an installed package, and is not the user's own."""
+    folders = (*_package_folders(), Path(sysconfig.get_path("stdlib")))
+    return any(map(Path(file).is_relative_to, folders))
+
+
 def reachable(modules: Iterable[ModuleType]) -> dict[str, bytes]:
     """The contents of each file, by its module's name."""
-    installed = [Path(folder) for folder in (*site.getsitepackages(), site.getusersitepackages())]
-    trusted = [*installed, Path(sysconfig.get_path("stdlib"))]
-    releases = sorted(one.name for folder in installed for one in folder.glob("*.dist-info"))
+    folders = _package_folders()
+    releases = sorted(one.name for folder in folders for one in folder.glob("*.dist-info"))
     found = {"": " ".join([sys.version, *releases]).encode()}
     pending = [(one.__name__, getattr(one, "__file__", None), one.__package__) for one in modules]
     while pending:
@@ -45,7 +57,7 @@ def reachable(modules: Iterable[ModuleType]) -> dict[str, bytes]:
         if not (file and Path(file).is_file()):
             continue
         found[name] = Source.read(file).data
-        is_own = file.endswith(".py") and not any(map(Path(file).is_relative_to, trusted))
+        is_own = file.endswith(".py") and not is_installed(file)
         for imported in _imports(file, found[name], package) if is_own else ():
             pending += ((one.name, one.origin, one.parent) for one in _with_parents(imported))
     return found

@@ -1,5 +1,6 @@
 """One command line of `clang -cc1`: what it asks for, and how to run a part of it alone."""
 
+import os
 import re
 import subprocess
 import sys
@@ -8,6 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from graphpm.llvm import toolchain
+from graphpm.standins import surviving
+from graphpm.standins.words import for_clang
 
 if TYPE_CHECKING:
     from graphpm.bisection.limits import Limit
@@ -17,19 +20,8 @@ Finished = subprocess.CompletedProcess[bytes]
 _ACTIONS = ("-emit-obj", "-S", "-emit-llvm-bc", "-emit-llvm")
 _BUILTINS = "-mlink-builtin-bitcode"
 _FRONT_END_ONLY = (_BUILTINS, "-mlink-bitcode-file", "-serialize-diagnostic-file")
+_BESIDE_OUTPUT = ("-split-dwarf-output", "-stack-usage-file")
 _LEVELS = {"": "1", "g": "1", "fast": "3"}
-
-# These act on clang's optimizer without showing in its pipeline, or tie it to the front end.
-_NEEDS_CLANG = re.compile(
-    r"-(Rpass|opt-record-|ftime-|fdebug-pass-manager|fveclib=(?!none)|fembed-|ffat-lto-objects"
-    r"|funified-lto|fthinlto-index|fthin-link-bitcode|mlink-builtin-bitcode-postopt|stats-file"
-    r"|fverify-debuginfo|llvm-verify-each|plugin$)"
-)
-# These may add passes. Whether they have is found by asking clang.
-_ADDS_PASSES = re.compile(
-    r"-(fsanitize=|fsanitize-coverage|fprofile-(?!update)|coverage-|fmemory-profile"
-    r"|fpseudo-probe|fdebug-info-for-profiling)"
-)
 
 
 SMALL = 500_000
@@ -48,9 +40,30 @@ class Compile:
 
     @property
     def makes_code(self) -> bool:
+        """Or IR."""
+        return any(map(self._has, _ACTIONS))
+
+    @property
+    def optimizes(self) -> bool:
         """Whether clang's optimizer would run."""
-        acts = any(action in self.words for action in _ACTIONS)
-        return acts and self.words[-3:-2] == ["-x"] and "-disable-llvm-passes" not in self.words
+        return self.makes_code and not self._has("-disable-llvm-passes")
+
+    @property
+    def emits_ir(self) -> bool:
+        return self._has("-emit-llvm-bc") or self._has("-emit-llvm")
+
+    @property
+    def preprocesses(self) -> bool:
+        return self._has("-E")
+
+    @property
+    def is_the_drivers(self) -> bool:
+        """Whether it ends as the driver's commands do. The rest of this class counts on that."""
+        return self.words[-3:-2] == ["-x"]
+
+    @property
+    def language(self) -> str:
+        return self.last("-x")
 
     @property
     def source(self) -> str:
@@ -99,18 +112,8 @@ class Compile:
     def plugins(self) -> list[str]:
         return [word.partition("=")[2] for word in self._matching("-fpass-plugin=")]
 
-    @property
-    def needing_clang(self) -> list[str]:
-        return self._matching(_NEEDS_CLANG)
-
-    @property
-    def adding_passes(self) -> list[str]:
-        return self._matching(_ADDS_PASSES)
-
     def values(self, option: str) -> list[str]:
-        return [
-            value for word, value in zip(self.words, self.words[1:], strict=False) if word == option
-        ]
+        return [found[-1] for found in surviving.options(self.words) if found[0] == option]
 
     def last(self, option: str) -> str:
         return "".join(self.values(option)[-1:])
@@ -121,21 +124,24 @@ class Compile:
         return [*(action if w in _ACTIONS else w for w in words), "-o", "-", *self.words[-3:]]
 
     def whole(self, output: str | None = None) -> Finished:
-        """clang's own compile."""
-        words = self._without(["-o"]) if output else self.words[:-3]
+        """clang's own compile. With another `output`, it writes none of the real one's files."""
+        words = self._without(["-o", *_BESIDE_OUTPUT]) if output else self.words[:-3]
         return _run([*words, *(["-o", output] if output else []), *self.words[-3:]], self._stdin)
 
-    def front_end(self, *, builtins: bool) -> Finished:
-        """Gives bitcode that no pass has seen."""
-        words = self._without(["-o", *([] if builtins else [_BUILTINS])])
+    def front_end(self, *, builtins: bool) -> tuple[Finished, bytes]:
+        """Gives bitcode that no pass has seen. Standard output is for what the user asks there."""
+        words = self._without(["-o", *([] if builtins else [_BUILTINS])], plugins=False)
         words = [word for word in words if word not in _ACTIONS]
-        raw = ("-emit-llvm-bc", "-emit-llvm-uselists", "-disable-llvm-passes", "-o", "-")
-        return _run([*words, *raw, *self.words[-3:]], self._stdin)
+        raw = ("-emit-llvm-bc", "-emit-llvm-uselists", "-disable-llvm-passes", "-fno-temp-file")
+        with os.fdopen(os.memfd_create("bitcode", 0), "rb") as file:
+            output = ("-o", f"/proc/self/fd/{file.fileno()}")
+            return _run([*words, *raw, *output, *self.words[-3:]], self._stdin), file.read()
 
     def back_end(self, bitcode: bytes, *, optimize: bool = False) -> Finished:
-        words = self._without(_FRONT_END_ONLY, plugins=optimize)
-        # With no passes at all, clang would not write LTO's summary either.
+        # With no passes at all, clang would not write LTO's summary either. A C++ plugin stays for
+        # its callback before code generation, but must not add its passes to that -O0.
         passes = [] if optimize else ["-O0" if self.lto else "-disable-llvm-passes"]
+        words = self._without(_FRONT_END_ONLY, plugins=optimize or not self.lto)
         return _run([*words, *passes, "-x", "ir", "-"], bitcode)
 
     def clangs_pipeline(self) -> str:
@@ -147,20 +153,22 @@ class Compile:
     def _stdin(self) -> bytes | None:
         return sys.stdin.buffer.read() if self.source in ("-", "/dev/stdin") else None
 
+    def _has(self, option: str) -> bool:
+        return (option,) in surviving.options(self.words)
+
     def _matching(self, pattern: str | re.Pattern[str]) -> list[str]:
         return [word for word in self.words if re.match(pattern, word)]
 
     def _without(self, options: Collection[str], *, plugins: bool = True) -> list[str]:
         """Also without the input. Each of `options` has a value."""
-        kept, stream = [], iter(self.words[:-3])
-        for word in stream:
-            if word in options:
-                next(stream)
-            elif plugins or not word.startswith("-fpass-plugin="):
-                kept.append(word)
-        return kept
+        return [
+            word
+            for option in surviving.options(self.words[:-3])
+            if option[0] not in options and (plugins or not option[0].startswith("-fpass-plugin="))
+            for word in option
+        ]
 
 
 def _run(words: Sequence[str], given: bytes | None) -> Finished:
-    command = [toolchain.find("clang"), *words]
+    command = [toolchain.find("clang"), *for_clang(words)]
     return subprocess.run(command, input=given, capture_output=True, close_fds=False)

@@ -4,6 +4,7 @@ ccache and Cargo watch a command line and its sources. They know nothing of GRAP
 a plugin and the files that it imports are inputs too.
 """
 
+import ast
 import contextlib
 import hashlib
 import os
@@ -11,10 +12,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from graphpm.llvm import _build, toolchain
-from graphpm.standins.words import LIMITS
+from graphpm.standins.words import FLAGS, LIMITS
 
 # What these name is written or run, and does not decide what code comes out.
 _NOT_INPUTS = ("trace", "report", "reproducer", "pass-remarks-output")
+# Code that imports only these, and names none of the next, can read nothing but its arguments.
+_PURE_MODULES = """graphpm __future__ abc bisect collections dataclasses enum fnmatch functools
+    hashlib heapq itertools json math operator re string struct typing zlib""".split()
+_IMPURE_NAMES = ("open", "input", "exec", "eval", "__import__", "__builtins__")
 
 
 def digest(flags: Sequence[str]) -> str:
@@ -33,6 +38,41 @@ def inputs(flags: Sequence[str]) -> list[Path]:
     named = [*_named(flags), *(_installed() if flags else ())]
     scripts = (path for path in named if path.suffix == ".py")
     return sorted({*named, *(path for script in scripts for path in _imported(script))})
+
+
+def is_complete(flags: Sequence[str]) -> bool:
+    """Whether the digest covers all that a compile's passes could read. It does if they have
+    promised so, with `cache=True`, or if their source shows it."""
+    scripts = [path for path in inputs(flags) if path.suffix == ".py"]
+    own = {name for path in scripts for name in (path.stem, path.parent.name)}
+    if all(_is_pure(script, own) for script in scripts):
+        return True
+    from graphpm.cli.arguments import parse_flags  # These load LLVM.
+    from graphpm.passes.points import LINK_TIME
+    from graphpm.python_passes.catalog import Catalog
+    from graphpm.python_passes.plugins import load
+
+    catalog = Catalog(load(parse_flags(flags, FLAGS).load_pass_plugin)[0])
+    return all(
+        catalog.may_cache(one) and not (one.hooks or any(o.may_name_file for o in one.options))
+        for one in catalog.passes.values()
+        if one in catalog.members
+        and (set(one.at) - set(LINK_TIME) or any(one.name in f for f in flags if "passes" in f))
+    )
+
+
+def _is_pure(script: Path, own_modules: set[str]) -> bool:
+    try:
+        nodes = list(ast.walk(ast.parse(script.read_bytes())))
+    except (OSError, SyntaxError, ValueError):  # The compile itself will report it.
+        return False
+    imported = [one.name for node in nodes if isinstance(node, ast.Import) for one in node.names]
+    imported += (n.module or "" for n in nodes if isinstance(n, ast.ImportFrom) and not n.level)
+    named = (node.id for node in nodes if isinstance(node, ast.Name))
+    known = own_modules.union(_PURE_MODULES)
+    return {name.partition(".")[0] for name in imported} <= known and not any(
+        name in _IMPURE_NAMES for name in named
+    )
 
 
 def _named(flags: Sequence[str]) -> Iterator[Path]:

@@ -30,21 +30,21 @@ class LimitedCompile(Compile):
         super().__init__(words)
         refuse_other_limits([*flags.debug, *self.values("-mllvm")])
 
-    def front_end(self, *, builtins: bool) -> Finished:
+    def front_end(self, *, builtins: bool) -> tuple[Finished, bytes]:
         """Its output is a part of the job's identity."""
-        front = super().front_end(builtins=builtins)
+        front, bitcode = super().front_end(builtins=builtins)
         if not front.returncode:
-            with Source(self.source, front.stdout).as_bitcode():
-                defined = _native.inspect_bitcode(front.stdout).defined
+            with Source(self.source, bitcode).as_bitcode():
+                defined = _native.inspect_bitcode(bitcode).defined
             pairs = zip(self.words, self.words[1:-1], strict=False)
             flags = [word for last, word in pairs if last not in _BEFORE_A_FILE and "/" not in word]
             # Where one command compiles and links, the object is temporary, and this is not.
             output = self.last("-dumpdir").removesuffix("-") or self.output
-            self.limit = Limit(jobs.of_compile(self.source, output, flags, front.stdout, defined))
-        return front
+            self.limit = Limit(jobs.of_compile(self.source, output, flags, bitcode, defined))
+        return front, bitcode
 
     def whole(self, output: str | None = None) -> Finished:
-        if output or (not self.limit and self.front_end(builtins=True).returncode):
+        if output or (not self.limit and self.front_end(builtins=True)[0].returncode):
             return super().whole(output)  # Only its diagnostics are wanted.
         return self._counted(Compile.whole, ("-emit-llvm", "-S"))
 

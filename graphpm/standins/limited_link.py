@@ -12,18 +12,17 @@ from graphpm.errors import Error
 from graphpm.llvm.source import Source
 from graphpm.lto import thin
 from graphpm.lto.driver import Built, Link
-from graphpm.pipeline.recipe import Recipe
 
 _MOST_ORIGINS = 3
 
 
-def build_under_limit(link: Link, own: Options, earlier: Recipe, plugins: Sequence[str]) -> Built:
+def build_under_limit(link: Link, own: Options, plugins: Sequence[str]) -> Built:
     refuse_other_limits([*own.debug, *link.settings.config["llvm_options"]])
     modules = link.request.modules
     if not modules:
-        return link.build(own, earlier)
+        return link.build(own)
     limit = Limit(jobs.of_link(link.settings.output, [one.name for one in modules]))
-    built = link.build(replace(own, **limit.options(own.debug, own.cache_dir)), earlier)
+    built = link.build(replace(own, **limit.options(own.debug, own.cache_dir)))
     if built.leftover:
         limit.record.unlimited = f"which is left to lld's own LTO because of {built.leftover}"
     elif any(span.details.get("merge") == "regions" for span in built.run.trace.spans):

@@ -2,7 +2,6 @@
 
 import os
 import socket
-from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
@@ -12,6 +11,7 @@ from graphpm.cli.arguments import has_pipeline, parse_flags
 from graphpm.cli.main import conclude
 from graphpm.engine.timeline import Progress
 from graphpm.errors import Error
+from graphpm.lto import receipts
 from graphpm.lto.driver import Link
 from graphpm.lto.lld import Ended, Lld
 from graphpm.pipeline.recipe import Recipe
@@ -45,21 +45,20 @@ def _link(lld: Lld, progress: Progress | None) -> str:
         raise Error(f"give --lto-newpm-passes, or {own} in {FLAGS}, but not both")
     pipeline = commands.chosen_pipeline(flags, passes or f"lto<O{level}>")
     if not passes:
-        commands.check_plugins_are_used(flags, pipeline)
+        commands.check_plugins_are_used(flags, pipeline, in_build=True)
     recipe = pipeline._recipe.fresh(role="link")
-    # What graphpm-cc has run already is not to be reported as never having fired.
-    pre_link = replace(recipe, text=f"lto-pre-link<O{level}>", role="pre-link", edits=())
     flags.cache_dir = flags.cache_dir or arguments.last("thinlto-cache-dir") or None
     options = Options(**commands.run_arguments(flags, progress))
 
     link = Link(lld, arguments, recipe, flags.merge, for_rustc=FROM_RUSTC in os.environ)
-    earlier = pre_link if compiled else Recipe("")
+    if flags.pre_link_passes is not None:
+        link.require_receipts([receipts.of_pipeline(Recipe(flags.pre_link_passes))])
     if os.environ.get(LIMITS):
         from graphpm.standins.limited_link import build_under_limit
 
-        built = build_under_limit(link, options, earlier, flags.load_pass_plugin)
+        built = build_under_limit(link, options, flags.load_pass_plugin)
     else:
-        built = link.build(options, earlier)
+        built = link.build(options)
     flags.time_passes |= link.settings.time_passes and not built.leftover
     if not (flags.time_passes or flags.trace or flags.report):
         link.answer(built, last=True)

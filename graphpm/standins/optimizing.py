@@ -5,6 +5,7 @@ import re
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from logging.handlers import BufferingHandler
 from typing import cast
@@ -14,13 +15,17 @@ from graphpm.api.result import Module
 from graphpm.cli import commands
 from graphpm.cli.arguments import has_pipeline
 from graphpm.errors import Error
+from graphpm.llvm import _native
 from graphpm.llvm.options import parse_llvm_options
+from graphpm.llvm.source import blame
 from graphpm.llvm.target import LEVELS, Target
+from graphpm.lto import receipts
 from graphpm.passes.tree import Pass, leaves, parse
-from graphpm.pipeline.expansion import expand
+from graphpm.pipeline.expansion import expand, never_fired
 from graphpm.pipeline.recipe import Extension, Recipe
 from graphpm.python_passes.plugins import load
-from graphpm.standins.cc1 import SMALL, Compile, Finished, LeftToClang
+from graphpm.standins.cc1 import SMALL, Compile, LeftToClang
+from graphpm.standins.surviving import FUSES_ALL
 
 _ASSIGNMENT_TRACKING = Extension("pipeline-start", "declare-to-assign")
 # clang's output passes, and what LLVM does not always print.
@@ -28,13 +33,15 @@ _NOT_COMPARED = re.compile(r"verify|print|invalidate|\w*(BitcodeWriter|PrintModu
 
 
 def optimize(
-    cc1: Compile, flags: Namespace, front: Finished, *, builtins: bool
+    cc1: Compile, flags: Namespace, bitcode: bytes, *, builtins: bool, has_passes: bool
 ) -> tuple[bytes, list[str]]:
     """The bitcode, and the warnings."""
     relocation = "static" if cc1.last("-mrelocation-model") == "static" else "pic"
     features = ",".join(cc1.values("-target-feature"))
     target = Target(cc1.last("-triple"), cc1.last("-target-cpu"), features, relocation)
     target = target._replace(level=LEVELS[cc1.level])
+    # A C++ plugin also has a callback before code generation, which is clang's.
+    native = [plugin.name for plugin in load(flags.load_pass_plugin)[1]]
     flags.load_pass_plugin += cc1.plugins
     flags.link_builtin_bitcode += cc1.builtins if builtins else []
     flags.llvm_options = cc1.values("-mllvm")
@@ -48,7 +55,7 @@ def optimize(
     added = () if own else clangs.extensions
     recipe = replace(recipe, tuning=cc1.tuning, extensions=(*recipe.extensions, *added))
     link = replace(recipe, text=f"lto<{cc1.level}>", role="link", tuning=None, edits=())
-    if len(front.stdout) < SMALL and flags.schedule == "parallel" and not flags.grain:
+    if len(bitcode) < SMALL and flags.schedule == "parallel" and not flags.grain:
         flags.schedule = "serial"  # So the output is the same as where clang is left to it.
     options: dict[str, object] = {
         **commands.run_arguments(flags, None),
@@ -64,15 +71,43 @@ def optimize(
     heard = BufferingHandler(sys.maxsize)
     logging.getLogger("graphpm").addHandler(heard)
     (result,) = Pipeline._of(recipe)._run_all(
-        [Module(front.stdout, cc1.source)],
+        [Module(bitcode, cc1.source)],
         "bc",
         cast(CompileArguments, options),
         [link] if cc1.lto else [],
+        in_build=True,
     )
     if cc1.limit:
         cc1.limit.ran(flags.load_pass_plugin)
     sys.stderr.write(commands.report(result.trace, flags, cc1.output))
-    return result.data, [record.getMessage() for record in heard.buffer]
+    cc1.words[1:1] = (f"-fpass-plugin={path}" for path in native)
+    ran = _passes_run(recipe, target, added, own=own) if has_passes else []
+    return _for_back_end(result.data, cc1, ran), [record.getMessage() for record in heard.buffer]
+
+
+def _passes_run(
+    recipe: Recipe, target: Target, clangs: Sequence[Extension], *, own: bool
+) -> list[str]:
+    """The user's, as a receipt has them."""
+    not_theirs = (*never_fired([recipe], [target]), *clangs)
+    return [
+        *([receipts.of_pipeline(recipe)] if own else []),
+        *(one.text for one in recipe.attached if one not in not_theirs),
+        *map(receipts.of_plugin, recipe.native_plugins),
+    ]
+
+
+def _for_back_end(bitcode: bytes, cc1: Compile, ran: Sequence[str]) -> bytes:
+    """With a receipt, and with what clang's back end would lose of -ffp-contract=fast."""
+    fuses = FUSES_ALL in cc1.words and not cc1.emits_ir
+    if not (ran or fuses):
+        return bitcode
+    with blame(cc1.source), closing(_native.read_own(bitcode, cc1.source)) as module:
+        if ran:
+            module.record_passes(receipts.written(ran), not cc1.emits_ir)
+        if fuses:
+            module.allow_fusion()
+        return module.bitcode()
 
 
 def _as_clang_has_it(cc1: Compile, target: Target, flags: Namespace) -> Recipe:
@@ -89,7 +124,7 @@ def _as_clang_has_it(cc1: Compile, target: Target, flags: Namespace) -> Recipe:
     ours = _names(parse(",".join(map(str, expand(recipe, target)))))
     if ours != theirs:
         extra = [f"the pass {text}" for text in theirs if text not in ours]
-        raise LeftToClang([*cc1.adding_passes, *extra, "a flag that changes its passes"][0])
+        raise LeftToClang([*extra, "a flag that changes its passes"][0])
     return recipe
 
 

@@ -10,6 +10,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -46,19 +47,27 @@ def _wrap(command: list[str]) -> int:
     command[:0] = filter(None, [os.environ.get(_USERS_WRAPPER)])
     if not (program := shutil.which(command[0])):
         raise Error(f"{command[0]} is not on the PATH")
-    call = _Call(command[1:])
-    if not call.wants_lto:
-        become(program, call.words)
-    if obstacle := call.obstacle:
-        if asks_for_passes(own_flags()):
-            raise Error(f"{call.crate}: graphpm's passes cannot run, because of {obstacle}")
-        notice(f"{call.crate} is left to rustc's own LTO, because of {obstacle}")
-        become(program, call.words)
-    os.environ[FROM_RUSTC] = "1"
-    status = subprocess.run([program, *call.for_graphpm()], close_fds=False, check=False).returncode
+    call = _Call(given := list(_expanded(command[1:])))
+    if asks_for_passes(own_flags()) and call.is_final and (obstacle := call.against_passes):
+        raise Error(f"{call.crate}: graphpm's passes cannot run, because of {obstacle}")
+    if not (call.is_final and call.links):
+        become(program, command[1:])
+    if call.wants_lto and call.obstacle:
+        notice(f"{call.crate} is left to rustc's own LTO, because of {call.obstacle}")
+    elif call.wants_lto:
+        os.environ[FROM_RUSTC] = "1"
+        given = call.for_graphpm()
+    with tempfile.NamedTemporaryFile(prefix="graphpm-") as file:
+        if any(word.startswith("@") for word in command[1:]):  # They did not fit a command line.
+            before = given[: bool(os.environ.get(_USERS_WRAPPER))]  # That one needs rustc's name.
+            file.write(os.fsencode("\n".join(given[len(before) :])))
+            file.flush()
+            given = [*before, f"@{file.name}"]
+        status = subprocess.run([program, *given], close_fds=False, check=False).returncode
     if not status and call.dependencies.is_file():
-        with call.dependencies.open("a") as file:  # So a changed option or plugin links again.
-            file.write(f"\n# env-dep:{_DIGEST}={os.environ.get(_DIGEST, '')}\n")
+        # So a changed option or plugin builds it again, even if graphpm has had no part this time.
+        with call.dependencies.open("a") as dependencies:
+            dependencies.write(f"\n# env-dep:{_DIGEST}={os.environ.get(_DIGEST, '')}\n")
     return status
 
 
@@ -78,11 +87,34 @@ class _Call:
         self._kinds = {kind for text in self._values("--crate-type=") for kind in text.split(",")}
         self._lto = [word for word in self.words if re.fullmatch("-Clto(=.*)?", word)]
         self._target = self._last("--target=")
+        listed = ",".join(self._values("--emit=")).split(",")
+        self._emitted = {kind.partition("=")[0] for kind in listed}
+
+    @property
+    def links(self) -> bool:
+        return "link" in self._emitted
+
+    @property
+    def is_final(self) -> bool:
+        """Whether it is for a program or a library that rustc will not link into something else.
+        sccache asks for the dependencies alone, before it serves such a library from its cache."""
+        is_script = self.crate.startswith("build_script_") and "CARGO_BIN_NAME" not in os.environ
+        is_macro = "proc-macro" in self._kinds or "proc_macro" in self.words
+        final = "--test" in self.words or not self._kinds <= {"lib", "rlib"}
+        return (
+            final and not (is_script or is_macro) and (self.links or self._emitted == {"dep-info"})
+        )
+
+    @property
+    def against_passes(self) -> str:
+        if self.obstacle or self.wants_lto:
+            return self.obstacle
+        if "dylib" in self._kinds:
+            return "the crate type dylib, which has no LTO"
+        return 'a profile without LTO: give it lto = "fat"'
 
     @property
     def wants_lto(self) -> bool:
-        if "link" not in ",".join(self._values("--emit=")).split(","):
-            return False
         if self._lto:
             return self._lto[-1] not in ("-Clto=off", "-Clto=no", "-Clto=n", "-Clto=false")
         # rustc has no LTO for a shared library that is an rlib too, but there is bitcode for one.
@@ -92,7 +124,7 @@ class _Call:
     def obstacle(self) -> str:
         linker = self._last("-Clinker=")
         arguments = " ".join([*self._values("-Clink-arg="), *self._values("-Clink-args=")])
-        if self._lto and "staticlib" in self._kinds:
+        if "staticlib" in self._kinds:
             return "the crate type staticlib, which has no link"
         if self._target and not _ELF_TARGET.search(self._target):
             return f"the target {self._target}"
@@ -132,12 +164,19 @@ class _Call:
         return "".join(self._values(option)[-1:])
 
 
+def _expanded(words: Sequence[str]) -> Iterator[str]:
+    """rustc's response files have a word on each line."""
+    for word in words:
+        yield from Path(word[1:]).read_text().splitlines() if word[:1] == "@" else [word]
+
+
 def _joined(words: Sequence[str]) -> Iterator[str]:
-    """With the options that matter here in one word each."""
+    """With the options that matter here in one word each, and in one spelling."""
     stream = iter(words)
     for word in stream:
-        if word == "-C":
-            yield word + next(stream, "")
+        if codegen := re.fullmatch("(?:-C|--codegen=?)(.*)", word, re.DOTALL):
+            name, equals, value = (codegen[1] or next(stream, "")).partition("=")
+            yield f"-C{name.replace('_', '-')}{equals}{value}"
         elif word in ("--crate-name", "--crate-type", "--target", "--out-dir", "--emit"):
             yield f"{word}={next(stream, '')}"
         else:

@@ -13,7 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
-from graphpm.errors import Error
+from graphpm.errors import Error, warn_once
 from graphpm.frozen import frozen
 from graphpm.graph.stages import PipelineStage
 from graphpm.llvm import _build, _native
@@ -22,7 +22,7 @@ from graphpm.pipeline import identity
 from graphpm.pipeline.identity import digest
 from graphpm.pipeline.recipe import Recipe
 from graphpm.plan.symbols import Symbols
-from graphpm.python_passes.records import Record
+from graphpm.python_passes.records import Record, is_plain
 from graphpm.serialization.cache import Store
 from graphpm.serialization.packing import decode, encode
 from graphpm.serialization.versions import CACHE_NOTE
@@ -108,7 +108,7 @@ class Cache:
             key = digest(_this_build(), self.work, None if room is None else room > 0, *given)
             stored = self.store.get(key)
             found = None if stored is None else _Entry(*stored)
-            if found and straddles(found.numbered):
+            if found and (straddles(found.numbered) or _not_plain(found.records)):
                 found = None
             span.details["cache"] = "hit" if found else "miss"
         if found and not self.audit:
@@ -120,7 +120,12 @@ class Cache:
             made = _Entry(
                 done.value.to_plain(), done.warnings, done.records, gate.seen.count - first
             )
-            if not found and made.plain is not None and not straddles(made.numbered):
+            if culprit := _not_plain(made.records):
+                warn_once(
+                    f"'{culprit}' is not cached, as reading its records back would run code; "
+                    f"emit only numbers, text, and Python's own containers"
+                )
+            elif not found and made.plain is not None and not straddles(made.numbered):
                 self.store.put(key, made)
             elif found and found.plain != decode(encode(made.plain)):
                 what = f"shard {details['shard']}" if details else "the whole module"
@@ -160,6 +165,11 @@ class CacheKeys:
         passes = [(stage.scope, stage.passes, stage.slices) for stage in stages]
         work = digest(self.llvm_part, python, passes, *settings)
         return Cache(self.store, self.audit, work) if all(python) else None
+
+
+def _not_plain(records: Sequence[Sequence[Any]]) -> str | None:
+    """The pass of the first record that could not safely be read back."""
+    return next((one.text for one in map(Record._make, records) if not is_plain(one.data)), None)
 
 
 def reads_files(symbols: Symbols) -> bool:

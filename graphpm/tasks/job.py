@@ -101,6 +101,8 @@ class Job:
     def _one_object(self) -> str:
         if self.emit == "asm":
             return "assembly is written as one file"
+        if self.recipe.codegen_hooks:
+            return "a C++ plugin has a callback before code generation"
         on = (
             name for name, value in self.recipe.llvm_options if value not in ("0", "false", "never")
         )

@@ -1,11 +1,12 @@
 """What all tasks share: running a stage, and reporting what they did."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from graphpm.errors import Error
 from graphpm.frozen import frozen
 from graphpm.graph.stages import PipelineStage
 from graphpm.llvm import _native
@@ -62,6 +63,15 @@ class Log:
         span.cpu_seconds = time.thread_time() - cpu + (span.cpu_seconds or 0)
         self.spans.append(span)
 
+    @contextmanager
+    def _keeping_warnings(self, module: _native.IRModule) -> Iterator[None]:
+        """An error takes along what the task has been warned of, as there will be no result."""
+        try:
+            yield
+        except Error as problem:
+            vars(problem)["warnings"] = self.done(None, module).warnings
+            raise
+
     def done(
         self, value: Value, module: _native.IRModule | None = None, summary: object = None
     ) -> TaskResult[Value]:
@@ -81,7 +91,10 @@ class Log:
         names = dict(stage.passes)
         if stage.point:
             details["point"] = stage.point
-        with self.span(stage.label, stage.scope, **details) as span:
+        with (
+            self._keeping_warnings(host.module),
+            self.span(stage.label, stage.scope, **details) as span,
+        ):
             cancellation = this_worker.workspace.cancellation
             with (
                 host.serving() as python,
@@ -97,11 +110,18 @@ class Log:
         return span
 
     def emit(
-        self, module: _native.IRModule, target: Target, *, assembly: bool = False, **details: Any
+        self,
+        module: _native.IRModule,
+        target: Target,
+        *,
+        assembly: bool = False,
+        plugins: Sequence[str] = (),
+        **details: Any,
     ) -> tuple[bytes, bytes]:
         """The code, and its split DWARF if the target asks for that."""
         with (
+            self._keeping_warnings(module),
             self.span("codegen", "codegen", **details) as span,
             this_task.watcher.watching(module, span) as watch,
         ):
-            return module.emit(target, assembly, *watch)
+            return module.emit(target, assembly, plugins, *watch)

@@ -106,8 +106,7 @@ def linked(
 ) -> _native.IRModule:
     """By LLVM's own LTO, and internalized."""
     inputs = [(e.name, e.bitcode, r) for e, r in zip(envelopes, resolutions, strict=True)]
-    for plugin in recipe.native_plugins:  # Their options are among the recipe's.
-        load_native(plugin)
+    load_native(recipe.native_plugins)  # Their options are among the recipe's.
     with log.span("merge", "merge", modules=len(envelopes)):
         module, warnings = _native.merge(
             inputs, settings[:-1], envelopes[0].triple, recipe.library_options

@@ -159,7 +159,8 @@ def _output(loaded: LoadedModule, log: Log, reason: str) -> Output:
         reusable = bool(job.cache_keys) and not reads_files(loaded.symbols or symbols_of(module))
         target = job.code_target(module.outline())
         ir = module.bitcode() if job.keep_ir else b""
-        code, dwo = log.emit(module, target, assembly=job.emit == "asm", whole=reason)
+        assembly, plugins = job.emit == "asm", job.recipe.codegen_hooks
+        code, dwo = log.emit(module, target, assembly=assembly, plugins=plugins, whole=reason)
         return Output(
             loaded.triple, code, {target.dwo: dwo} if dwo else {}, ir, loaded.spliced, reusable
         )

@@ -1,27 +1,37 @@
-"""The scheduler for a cluster: it submits a batch, and waits for its reports."""
+"""The scheduler for a cluster: it submits a batch, and waits for its reports.
+
+Dask itself would wait for ever for a worker that will never come. So every wait here looks up once
+a second, and ends if nothing can come of it.
+"""
 
 import contextlib
 import pickle
 import queue
 import secrets
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence, Set
 from concurrent.futures import CancelledError
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
 
 from distributed import Client, Future, KilledWorker
 
 from graphpm.errors import Error
 from graphpm.plan.memory import Need
 from graphpm.plan.summary import Place
-from graphpm.schedulers.cluster import remote
+from graphpm.schedulers.cluster import file_transfer, on_scheduler, remote
 from graphpm.schedulers.cluster.restrictions import Restrictions
-from graphpm.schedulers.cluster.roster import PATIENCE_SECONDS, Roster
+from graphpm.schedulers.cluster.roster import PATIENCE_SECONDS, Roster, asking_scheduler
 from graphpm.schedulers.cluster.submission import submit
 from graphpm.schedulers.scheduler import Batch, Scheduler
 from graphpm.schedulers.workspace import WorkerLost
 
+Answer = TypeVar("Answer")
+
 _LOST = (CancelledError, KilledWorker, TimeoutError)
+_STUCK_SECONDS = 10  # For which no worker has been able to take any of the run's tasks.
 
 
 class ClusterScheduler(Scheduler):
@@ -35,25 +45,32 @@ class ClusterScheduler(Scheduler):
         self._roster = Roster(self._client)
         self._restrictions = Restrictions(self._client, self._roster, self._run, place, memory)
         self._inboxes: dict[str, queue.SimpleQueue[Any]] = {}
+        self._batches: list[str] = []
+        self._folder = Path.cwd()
+        self._unsent: Error | None = None  # Why a worker waits for a file in vain.
         self._closed = False
         try:
             self._client.subscribe_topic(self._run, self._on_event)
             self.modules_at_once = 2 * sum(one.threads for one in self._roster.refresh().values())
+            self._sign_of_life = self._client.submit(int, key=self._run)  # See `is_running`.
         except BaseException:
             self.close(wait=False)
             raise
 
     def close(self, *, wait: bool) -> None:
-        self._closed = True
+        self._closed, soon = True, {"callback_timeout": PATIENCE_SECONDS}
         with contextlib.suppress(Exception):  # The cluster may be what has failed.
             self._client.unsubscribe_topic(self._run)
-            if alive := [
-                address for address in self._roster.ask() if address in self._roster.known
-            ]:
-                self._client.run(remote.end_run, self._run, wait, workers=alive, on_error="ignore")
-            self._client.run_on_scheduler(remote.drop_events, self._run)
+            known = self._roster.known
+            if alive := [address for address in self._roster.ask(**soon) if address in known]:
+                end = remote.end_run, self._run, wait
+                self._client.run(*end, workers=alive, on_error="ignore", **soon)
+            self._client.run_on_scheduler(on_scheduler.drop_events(self._run), **soon)
+        with contextlib.suppress(Exception):
+            self._sign_of_life.release()
         if self._own:
-            self._client.close()
+            with contextlib.suppress(Exception):
+                self._client.close(timeout=PATIENCE_SECONDS)
 
     @contextlib.contextmanager
     def home(self, name: str, need: Need) -> Iterator[str]:
@@ -62,16 +79,18 @@ class ClusterScheduler(Scheduler):
             yield home
 
     def compute(self, batch: Batch) -> dict[str, Any]:
-        name = secrets.token_hex(4)
+        self._require_run()
+        self._batches.append(name := secrets.token_hex(4))
         inbox = self._inboxes[name] = queue.SimpleQueue()
         sender = remote.Sender(self._run, name, self._versions, self.timeout)
         futures: dict[str, Future[Any]] = {}
         try:
             settings = self._restrictions.of(batch)
-            futures = submit(self._client, batch, sender, settings)
+            bound = {address for some in settings["workers"].values() for address in some}
+            submission = partial(submit, self._client, batch, sender, settings)
+            futures = self._watching(submission, bound)
             for future in futures.values():
                 future.add_done_callback(inbox.put)
-            bound = {address for some in settings["workers"].values() for address in some}
             self._wait(batch, inbox, len(futures), bound)
         except BaseException:
             with contextlib.suppress(Exception):
@@ -81,21 +100,33 @@ class ClusterScheduler(Scheduler):
             del self._inboxes[name]
         return {key: future for key, future in futures.items() if key in batch.keep}
 
-    def _on_event(self, event: tuple[float, tuple[str, str, str, bytes]]) -> None:
+    def _on_event(self, event: tuple[float, Sequence[Any]]) -> None:
         name, *message = event[1]
-        if inbox := self._inboxes.get(name):
+        if name == remote.ASKS_FOR_FILE:
+            threading.Thread(target=self._send_file, args=message, daemon=True).start()
+        elif inbox := self._inboxes.get(name):
             inbox.put(message)
 
+    def _send_file(self, kind: str, name: str, worker: str) -> None:
+        try:
+            parcel = file_transfer.pack((kind, name), self._folder)
+            answer = partial(self._client.run, remote.receive, self._run, (kind, name), parcel)
+            for _ in range(3):  # The worker may have died, and another may have its address.
+                if worker not in self._roster.ask():
+                    return
+                if (problem := answer(workers=[worker], on_error="return").get(worker)) is None:
+                    return
+                time.sleep(1)
+        except Exception as failure:
+            problem = failure
+        self._unsent = Error(f"{name} could not be sent to a worker: {problem}")
+
     def _wait(
-        self, batch: Batch, inbox: "queue.SimpleQueue[Any]", futures: int, bound: set[str]
+        self, batch: Batch, inbox: "queue.SimpleQueue[Any]", futures: int, bound: Set[str]
     ) -> None:
         unheard = {task.key: task for task in batch.tasks}
         while unheard or futures:
-            try:
-                news = inbox.get(timeout=1)
-            except queue.Empty:
-                self._check_workers(bound)
-                continue
+            news = self._next(inbox, bound, lambda: True)
             if isinstance(news, Future):
                 futures -= 1
                 self._check_future(news)
@@ -109,6 +140,38 @@ class ClusterScheduler(Scheduler):
                     self._restrictions.settle(batch.home, address)
                 batch.hear(task.key, report)
 
+    def _next(
+        self, inbox: "queue.SimpleQueue[Any]", bound: Set[str], needs_tasks: Callable[[], bool]
+    ) -> Any:
+        """Waits for a message for as long as one can come. `bound` are the workers that it needs.
+        While it `needs_tasks`, some of the run's must be under way."""
+        last_sign = time.monotonic()
+        while True:
+            with contextlib.suppress(queue.Empty):
+                return inbox.get(timeout=1)
+            self._require_run()
+            present = self._roster.refresh()
+            self._restrictions.offer_memory()
+            if not bound <= present.keys():
+                raise WorkerLost("a worker died")
+            if not needs_tasks() or self._can_progress():
+                last_sign = time.monotonic()
+            elif time.monotonic() > last_sign + _STUCK_SECONDS:
+                raise WorkerLost("no worker could take one of its tasks")
+
+    def _can_progress(self) -> bool:
+        question = on_scheduler.can_progress(set(self._batches))
+        with asking_scheduler() as soon:
+            return bool(self._client.run_on_scheduler(question, **soon))
+
+    def _require_run(self) -> None:
+        if self._closed:
+            raise CancelledError
+        if self._sign_of_life.status == "cancelled":  # As when the scheduler has been restarted.
+            raise Error("the connection to the cluster was lost")
+        if self._unsent:
+            raise self._unsent
+
     def _check_future(self, future: "Future[Any]") -> None:
         try:
             if future.status in ("error", "cancelled"):
@@ -120,38 +183,33 @@ class ClusterScheduler(Scheduler):
             self._roster.refresh()  # It names the newcomer that has no graphpm.
             raise
 
-    def _check_workers(self, bound: set[str]) -> None:
-        """Dask would wait for ever for a worker that a task is restricted to."""
-        present = self._roster.refresh()
-        self._restrictions.offer_memory()
-        if self._closed or not bound <= present.keys():
-            raise WorkerLost("a worker died")
-
     def fetch(self, values: Sequence[Any]) -> list[Any]:
         futures = [value for value in values if isinstance(value, Future)]
-        fetched = iter(self._gather(futures) if futures else ())
+        gather = partial(self._client.gather, futures)
+        fetched = iter(self._watching(gather, self._restrictions.bound, futures) if futures else ())
         return [pickle.loads(next(fetched)) if isinstance(one, Future) else one for one in values]
 
-    def _gather(self, futures: "list[Future[Any]]") -> list[bytes]:
-        """If a value was lost, Dask makes it again, which may need a worker that is gone."""
+    def _watching(
+        self, call: Callable[[], Answer], bound: Set[str], needed: "Sequence[Future[Any]]" = ()
+    ) -> Answer:
+        """For a call of Dask's that has no timeout. If one of the `needed` values has been lost,
+        Dask makes it again, which may take a worker that is gone."""
         answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
-        def gather() -> None:
+        def work() -> None:
             try:
-                answers.put(self._client.gather(futures))
+                answers.put(call())
             except BaseException as problem:
                 answers.put(problem)
 
-        threading.Thread(target=gather, daemon=True).start()
-        while True:
-            try:
-                answer = answers.get(timeout=1)
-            except queue.Empty:
-                self._check_workers(self._restrictions.bound)
-                continue
-            if isinstance(answer, BaseException):
-                raise WorkerLost("a worker died") if isinstance(answer, _LOST) else answer
-            return list(answer)
+        threading.Thread(target=work, daemon=True).start()
+        answer: Answer = self._next(
+            answers, bound, lambda: not all(f.status == "finished" for f in needed)
+        )
+        if isinstance(answer, BaseException):
+            self._require_run()
+            raise WorkerLost("a worker died") if isinstance(answer, (*_LOST, OSError)) else answer
+        return answer
 
 
 def census(address: str) -> tuple[int, int]:

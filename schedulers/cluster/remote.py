@@ -5,20 +5,27 @@ not try again on every other worker, and a pass that hangs can be stopped. The w
 values only as pickles, in which IR is a msgpack envelope.
 """
 
+import asyncio
 import pickle
+import shutil
+import tempfile
 import threading
-from collections import defaultdict
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from typing import Any
 
 from distributed import get_worker
+from distributed.protocol.pickle import dumps
 
 from graphpm.errors import Error
 from graphpm.frozen import frozen
+from graphpm.schedulers.cluster import file_transfer, on_scheduler
+from graphpm.schedulers.cluster.file_transfer import Parcel, Request
+from graphpm.schedulers.cluster.in_child import run_task
 from graphpm.schedulers.process import WorkerProcess
-from graphpm.schedulers.workspace import WorkerLost, this_worker
+from graphpm.schedulers.workspace import WorkerLost
 
 # As text, because a worker that is to be refused may have no graphpm to import this from.
 VERSIONS = """(lambda load: "graphpm %s, LLVM %s, Python %d.%d" % (
@@ -26,9 +33,14 @@ VERSIONS = """(lambda load: "graphpm %s, LLVM %s, Python %d.%d" % (
     load("graphpm.llvm._native").LLVM_VERSION,
     *load("sys").version_info[:2],
 ))(__import__("importlib").import_module)"""
+ASKS_FOR_FILE = ""  # In an event, in place of a batch's name.
+
+_SECONDS_BETWEEN_LOOKS = 1  # At whether a run's client is still there.
+_SECONDS_AS_SPARE = 60
 
 _changed = threading.Condition()
-_spare: list[WorkerProcess] = []  # Left by earlier runs, so that the next need not wait for one.
+_spare: dict[WorkerProcess, float] = {}
+"""Left by earlier runs, so that the next need not wait for one. Each with the time of that."""
 
 
 @frozen
@@ -43,40 +55,123 @@ def mismatch(worker: object, has: str, wanted: str) -> Error:
     return Error(f"worker {worker} has {has}, and this process has {wanted}")
 
 
-class _Children:
-    """Those of one run. Some keep modules and the others take shards, so none waits for long."""
+class _Run:
+    """What a worker keeps for one run. Some children keep modules and the others take shards,
+    so none waits for long."""
 
-    def __init__(self) -> None:
-        self.all: dict[WorkerProcess, bool] = {}  # Whether it keeps modules.
-        self.busy: set[WorkerProcess] = set()
-        self.begun: set[tuple[str, str]] = set()  # The tasks on modules, with their batches.
+    def __init__(self, name: str, worker: Any) -> None:
+        self._name, self._worker = name, worker
+        self._children: dict[WorkerProcess, bool] = {}  # Whether it keeps modules.
+        self._busy: set[WorkerProcess] = set()
         self._homes: dict[str, WorkerProcess] = {}
+        self.used_up: set[WorkerProcess] = set()  # They have loaded what the next run may change.
+        self.begun: set[tuple[str, str]] = set()  # The tasks on modules, with their batches.
+        self._files: dict[Request, str | Error | None] = {}  # None while it is on its way.
+        self._scratch = ""
+        self._over = False
 
     @contextmanager
-    def one(self, home: str | None, name: str, threads: int) -> Iterator[WorkerProcess]:
+    def child(self, home: str | None) -> Iterator[WorkerProcess]:
         with _changed:
-            child = self._homes.get(home or "") or self._idle(bool(home) or threads == 1, name)
+            self._require_alive()
+            keeper = bool(home) or self._worker.state.nthreads == 1
+            child = self._homes.get(home or "") or self._idle(keeper)
             if home:
                 self._homes[home] = child
-            _changed.wait_for(lambda: child not in self.busy)
-            self.busy.add(child)
+            _changed.wait_for(lambda: child not in self._busy)
+            self._require_alive()
+            self._busy.add(child)
         try:
             yield child
         finally:
             with _changed:
-                self.busy.remove(child)
+                self._busy.remove(child)
+                if self._over:
+                    child.close()
                 _changed.notify_all()
 
-    def _idle(self, keeper: bool, name: str) -> WorkerProcess:
-        idle = (child for child, kind in self.all.items() if kind == keeper)
-        child = next((one for one in idle if one not in self.busy), None)
-        child = child or (_spare.pop() if _spare else WorkerProcess(f"worker {name}"))
-        self.all[child] = keeper
+    def _idle(self, keeper: bool) -> WorkerProcess:
+        idle = (child for child, kind in self._children.items() if kind == keeper)
+        child = next((one for one in idle if one not in self._busy), None)
+        if not child:
+            name = f"worker {self._worker.name}"
+            child = _spare.popitem()[0] if _spare else WorkerProcess(name, on_cluster=True)
+        self._children[child] = keeper
         return child
 
+    def _require_alive(self) -> None:
+        if self._over:
+            raise WorkerLost("the run is over")
 
-_runs: defaultdict[str, _Children] = defaultdict(_Children)
+    def fetch(self, child: WorkerProcess, request: Request) -> str | Error:
+        """Asks the client for one of its files, once for all the children."""
+        with _changed:
+            self.used_up.add(child)
+            if request not in self._files:
+                self._files[request] = None
+                self._worker.log_event(self._name, (ASKS_FOR_FILE, *request, self._worker.address))
+            _changed.wait_for(lambda: self._files[request] is not None or self._over)
+            self._require_alive()
+            return self._files[request] or ""
+
+    def receive(self, request: Request, parcel: Parcel | Error) -> None:
+        with _changed:
+            self._require_alive()
+            # Dask clears this folder up if the worker is killed.
+            self._scratch = self._scratch or tempfile.mkdtemp(dir=self._worker.local_directory)
+            self._files[request] = (
+                parcel
+                if isinstance(parcel, Error)
+                else file_transfer.unpack(request, parcel, self._scratch, self._worker.name)
+            )
+            _changed.notify_all()
+
+    def end(self, *, succeeded: bool) -> None:
+        """After a failure, a child may be at work still, or hold a module that nobody wants."""
+        with _changed:
+            self._over = True
+            for child in self._children:
+                if child in self._busy:
+                    child.kill()
+                elif succeeded and child not in self.used_up:
+                    _spare[child] = time.monotonic()
+                else:
+                    child.close()
+            self._children.clear()
+            if self._scratch:
+                shutil.rmtree(self._scratch, ignore_errors=True)
+            _changed.notify_all()
+
+
+_runs: dict[tuple[str, str], _Run] = {}  # By name and worker, as workers may share a process.
 _versions = cache(lambda: eval(VERSIONS))
+
+
+def _run_named(name: str, worker: Any) -> _Run:
+    with _changed:
+        if (name, worker.address) not in _runs:
+            _runs[name, worker.address] = _Run(name, worker)
+            worker.loop.add_callback(_outlive, name, worker)
+        return _runs[name, worker.address]
+
+
+async def _outlive(run: str, worker: Any) -> None:
+    """Cleans up after a client that has not, and later lets the run's spare children go."""
+    question, running = dumps(on_scheduler.is_running(run)), True
+    while running and (run, worker.address) in _runs:
+        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        with suppress(OSError):  # A worker that has lost its scheduler ends, with its children.
+            reply = await worker.scheduler.run_function(function=question, wait=True)
+            running = (
+                getattr(reply["result"], "data", reply["result"]) if "result" in reply else True
+            )
+    end_run(run, False, worker)
+    await asyncio.sleep(_SECONDS_AS_SPARE)
+    with _changed:
+        for child, since in list(_spare.items()):
+            if time.monotonic() - since >= _SECONDS_AS_SPARE - _SECONDS_BETWEEN_LOOKS:
+                del _spare[child]
+                child.close()
 
 
 def perform(
@@ -84,17 +179,22 @@ def perform(
 ) -> bytes:
     """Returns the task's value, and sends its report to the client. Of what it is `given`, the
     first few are its `inputs`, and it has only waited for the rest."""
-    worker, children = get_worker(), _runs[sender.run]
+    worker = get_worker()
     if _versions() != sender.versions:  # It has joined since the client last looked.
         raise mismatch(worker.name, _versions(), sender.versions)
-    if (sender.batch, key) in children.begun:
+    run = _run_named(sender.run, worker)
+    if (sender.batch, key) in run.begun:
         raise WorkerLost("a worker died")  # With the only copy of this task's value.
-    children.begun.update([(sender.batch, key)] if home else [])
+    run.begun.update([(sender.batch, key)] if home else [])
     threads, thread = worker.state.nthreads, threading.current_thread().name.rpartition("-")[2]
     name = str(worker.name) + (f" thread {thread}" if threads > 1 else "")
-    with children.one(home, str(worker.name), threads) as child:
-        reply = child.ask(_in_child, (name, function, *given[:inputs]), sender.timeout)
-    value, report = reply.answer if reply.outcome == "done" else (b"", reply.answer)
+    with run.child(home) as child:
+        arguments = sender.run, name, function, *given[:inputs]
+        reply = child.ask(run_task, arguments, sender.timeout, partial(run.fetch, child))
+        value, report, reusable = (
+            reply.answer if reply.outcome == "done" else (b"", reply.answer, False)
+        )
+        run.used_up.update([] if reusable else [child])
     news = pickle.dumps(reply._replace(answer=report))
     worker.log_event(sender.run, (sender.batch, key, worker.address, news))
     if reply.outcome != "done":
@@ -102,29 +202,15 @@ def perform(
     return value
 
 
-def _in_child(name: str, function: bytes, *inputs: bytes) -> tuple[bytes, Any]:
-    this_worker.name = name
-    value, report = pickle.loads(function)(*map(pickle.loads, inputs))
-    return pickle.dumps(value), report
+def receive(run: str, request: Request, parcel: Parcel | Error, dask_worker: Any = None) -> None:
+    if known := _runs.get((run, dask_worker.address)):
+        known.receive(request, parcel)
 
 
 async def offer(resource: str, amount: int, dask_worker: Any = None) -> None:
     await dask_worker.set_resources(**{resource: amount})
 
 
-def end_run(run: str, succeeded: bool) -> None:
-    """After a failure, a child may be at work still, or hold a module that nobody wants."""
-    with _changed:
-        children = _runs.pop(run, _Children())
-        for child in children.all:
-            if child in children.busy:
-                child.kill()
-            elif succeeded:
-                _spare.append(child)
-            else:
-                child.close()
-
-
-def drop_events(topic: str, dask_scheduler: Any = None) -> None:
-    """Dask's scheduler keeps a topic's last thousand, and has no public way to let go of them."""
-    dask_scheduler._broker.truncate(topic)
+def end_run(run: str, succeeded: bool, dask_worker: Any = None) -> None:
+    if known := _runs.pop((run, dask_worker.address), None):
+        known.end(succeeded=succeeded)

@@ -8,7 +8,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from graphpm.errors import Error, explain
@@ -17,7 +17,7 @@ from graphpm.plan.summary import Place
 from graphpm.plan.task import Task
 from graphpm.schedulers.budget import refusal
 from graphpm.schedulers.cluster import remote
-from graphpm.schedulers.cluster.roster import Member, Roster
+from graphpm.schedulers.cluster.roster import Member, Roster, asking_scheduler
 from graphpm.schedulers.scheduler import Batch
 
 _UNLIMITED = 1 << 60
@@ -30,7 +30,7 @@ class Restrictions:
         """`memory` is for each worker."""
         self._client, self._roster, self._place, self._memory = client, roster, place, memory
         self._resource = f"{run}-memory"
-        self._offered: set[str] | None = None  # None until a batch needs the resource.
+        self._needs_resource = False
         self._homes: dict[str, list[str]] = {}  # Where each module may be. Empty for anywhere.
         self._placed: set[str] = set()
         self._modules: dict[str, int] = {}  # The memory that each is likely to take.
@@ -72,7 +72,7 @@ class Restrictions:
         share = min((self._limit(one) - held) // one.threads for one in members)
         tight = any(task.memory > max(share, 0) for task in batch.tasks)
         if tight:
-            self._offered = self._offered or set()
+            self._needs_resource = True
             self.offer_memory()
         most = max(map(self._limit, members))  # A task that asks for more would never run.
         return {
@@ -86,13 +86,11 @@ class Restrictions:
 
     def offer_memory(self) -> None:
         """Declares the resource on the workers that do not have it yet."""
-        if self._offered is None:
-            return
-        for address, member in self._roster.present.items():
-            if address not in self._offered:
-                self._offered.add(address)
+        for address, member in self._roster.present.items() if self._needs_resource else ():
+            if self._resource not in member.resources:
                 offer = remote.offer, self._resource, self._limit(member)
-                self._client.run(*offer, workers=[address], on_error="ignore")
+                with suppress(Error), asking_scheduler() as soon:  # The next look tries again.
+                    self._client.run(*offer, workers=[address], on_error="ignore", **soon)
 
     def _limit(self, member: Member) -> int:
         return min(member.memory or _UNLIMITED, self._memory or _UNLIMITED)

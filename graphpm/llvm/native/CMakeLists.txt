@@ -108,6 +108,7 @@ if(GRAPHPM_BUNDLE)
   add_subdirectory(bundle)
 endif()
 add_subdirectory(compat/lld)
+add_subdirectory(launcher)
 
 configure_file(_build.py.in _build.py @ONLY)
 install(TARGETS _native LIBRARY DESTINATION graphpm/llvm)

@@ -1,12 +1,14 @@
 // The bridge as Python sees it; `_native.pyi` documents it. The GIL is released for all real work.
 #include "regions/bindings.h"
 #include "casters.h"
+#include "compat/reads.h"
 #include "dwarf/merge.h"
 #include "ir/visit.h"
 #include "link/bad_debug_info.h"
 #include "link/bindings.h"
 #include "link/files.h"
 #include "link/merge.h"
+#include "link/receipts.h"
 #include "passes/opt_options.h"
 #include "position.h"
 #include "shards/fingerprint.h"
@@ -16,6 +18,9 @@
 
 #include "llvm/CodeGen/CommandFlags.h"
 #include "llvm/Config/llvm-config.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Operator.h"
+#include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Target/TargetMachine.h"
 
 #include <nanobind/stl/map.h>
@@ -139,7 +144,8 @@ auto joinPlan(IRModule &Self) {
   return std::tuple(Plan.Renamed, Plan.Order, Plan.Droppable, Plan.Nodes);
 }
 
-auto emit(IRModule &Self, const TargetTuple &Target, bool Assembly, Watch *Asked, nb::handle Hook) {
+auto emit(IRModule &Self, const TargetTuple &Target, bool Assembly, const Texts &Plugins,
+          Watch *Asked, nb::handle Hook) {
   return Self.with([&](Module &M) {
     Self.Passes.reset();
     auto Machine = Self.machine(toSpec(Target));
@@ -151,7 +157,7 @@ auto emit(IRModule &Self, const TargetTuple &Target, bool Assembly, Watch *Asked
       throw Failure("its data layout is not that of " + Machine->getTargetTriple().str());
     callPython(Asked, Self, M, Hook);
     graphpm::dwarf::markNodes(M);
-    return emitCode(M, *Machine, Assembly, Asked);
+    return emitCode(M, *Machine, Assembly, Plugins, Asked);
   });
 }
 
@@ -236,6 +242,14 @@ void bindModule(nb::module_ &Py) {
              llvm::codegen::setFunctionAttributes(CPU, Features, M);
            }),
            NoGil())
+      .def("allow_fusion", method(+[](Module &M) {
+             for (llvm::Function &F : M)
+               for (llvm::Instruction &I : llvm::instructions(F))
+                 if (llvm::isa<llvm::FPMathOperator>(I))
+                   I.setHasAllowContract(true);
+           }),
+           NoGil())
+      .def("record_passes", method(recordPasses), NoGil())
       .def("load_pipeline", loadPipeline, NoGil())
       .def("run", runPasses, "slices"_a, "only"_a.none(), "range"_a, "cancel"_a.none(),
            "host"_a.none(), "watch"_a = nb::none(), "hook"_a = nb::none(), NoGil())
@@ -267,8 +281,8 @@ void bindModule(nb::module_ &Py) {
       .def("shard_bitcode", method(+[](Module &M) { return writeShard(M, false); }), NoGil())
       .def("merge_bitcode", method(+[](Module &M) { return writeForMerge(&M); }), NoGil())
       .def("text", method(writeText), NoGil())
-      .def("emit", emit, "target"_a, "assembly"_a, "watch"_a = nb::none(), "hook"_a = nb::none(),
-           NoGil())
+      .def("emit", emit, "target"_a, "assembly"_a, "plugins"_a = Texts(), "watch"_a = nb::none(),
+           "hook"_a = nb::none(), NoGil())
       .def("begin_split", beginSplit, "plan"_a, "preview"_a, "carry_globals_aa"_a, NoGil())
       .def(
           "extract",
@@ -332,7 +346,20 @@ NB_MODULE(_native, Py) {
         return Optimizer(toSpec(Pipeline), createTargetMachine(toSpec(Target), nullptr)).passes();
       },
       NoGil());
-  Py.def("load_plugin", [](Text Path) { loadPlugin(Path); }, NoGil());
+  Py.def(
+      "load_plugin", [](Text Path) { return bool(loadPlugin(Path).PreCodeGenCallback); }, NoGil());
+  Py.def("share_plugin_symbols", sharePluginSymbols);
+  Py.def("expand_response_files", expandResponseFiles, NoGil());
+  Py.def("redirect_reads", [](nb::callable Find) {
+    redirectReads([Find = Find.release()](const std::string &Path) -> std::optional<std::string> {
+      nb::gil_scoped_acquire Gil;
+      try {
+        return nb::cast<std::string>(Find(Path));
+      } catch (const nb::python_error &) {
+        return std::nullopt;
+      }
+    });
+  });
   Py.def("known_options", knownOptions, NoGil());
   Py.def("pass_registry", passRegistry);
   Py.def("parse_triple", parseTriple);

@@ -23,6 +23,17 @@ std::string graphpm::firstComplaint(StringRef Report) {
   return join(Lines, "\n");
 }
 
+std::vector<std::string> graphpm::expandResponseFiles(const std::vector<std::string> &Words,
+                                                      bool AsOnWindows) {
+  SmallVector<const char *> All;
+  for (const std::string &Word : Words)
+    All.push_back(Word.c_str());
+  BumpPtrAllocator Storage;
+  auto Tokenizer = AsOnWindows ? cl::TokenizeWindowsCommandLine : cl::TokenizeGNUCommandLine;
+  check(cl::ExpansionContext(Storage, Tokenizer).expandResponseFiles(All));
+  return {All.begin(), All.end()};
+}
+
 void graphpm::releaseFreeMemory() {
   using Control = int (*)(const char *, void *, size_t *, void *, size_t);
   if (auto Jemalloc = reinterpret_cast<Control>(dlsym(RTLD_DEFAULT, "mallctl")))

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 namespace graphpm {
 
@@ -50,6 +51,10 @@ template <typename T> T check(llvm::Expected<T> Value) {
 
 /// The verifier's first complaint, with the IR that it quotes.
 std::string firstComplaint(llvm::StringRef Report);
+
+/// With each `@FILE` replaced by the words in it, as LLVM's programs do that.
+std::vector<std::string> expandResponseFiles(const std::vector<std::string> &Words,
+                                             bool AsOnWindows);
 
 /// Has the allocator give the system back the pages that it keeps for reuse.
 void releaseFreeMemory();

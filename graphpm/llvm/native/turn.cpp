@@ -57,7 +57,7 @@ struct Turns {
   const Triple::ArchType Host = Triple(hostTriple()).getArch();
   std::map<Settings, Limits> Saved;
   Settings Current{Host, {}};
-  std::map<std::string, PassPlugin> Plugins;
+  std::map<std::string, PassPluginLibraryInfo> Plugins;
   unsigned Working = 0;
   std::mutex Lock;
   std::condition_variable Idle;
@@ -94,7 +94,7 @@ Turn::~Turn() {
     All.Idle.notify_all();
 }
 
-const PassPlugin &loadPlugin(const std::string &Path) {
+const PassPluginLibraryInfo &loadPlugin(const std::string &Path) {
   Turns &All = turns();
   std::lock_guard Held(All.Lock);
   if (auto Known = All.Plugins.find(Path); Known != All.Plugins.end())
@@ -104,13 +104,27 @@ const PassPlugin &loadPlugin(const std::string &Path) {
   Dl_info Library;
   if (dladdr(reinterpret_cast<void *>(&turns), &Library))
     dlopen(Library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+  void *Plugin = dlopen(Path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (!Plugin)
+    throw Failure(Twine("Could not load library: ") + dlerror());
   // Two LLVMs would not know each other's analyses, options or types.
-  void *Plugin = dlopen(Path.c_str(), RTLD_LAZY);
-  void *Theirs = Plugin ? dlsym(Plugin, "LLVMContextCreate") : nullptr;
+  void *Theirs = dlsym(Plugin, "LLVMContextCreate");
   if (Theirs && Theirs != reinterpret_cast<void *>(&LLVMContextCreate) && dladdr(Theirs, &Library))
     throw Failure(Twine("it brings an LLVM of its own, in ") + Library.dli_fname +
                   "; link it without LLVM's libraries, so that it uses graphpm's");
-  return All.Plugins.emplace(Path, check(PassPlugin::Load(Path))).first->second;
+  auto Describe =
+      reinterpret_cast<PassPluginLibraryInfo (*)()>(dlsym(Plugin, "llvmGetPassPluginInfo"));
+  if (!Describe)
+    throw Failure("Plugin entry point not found: it has no llvmGetPassPluginInfo");
+  PassPluginLibraryInfo Info = Describe();
+  if (Info.APIVersion != LLVM_PLUGIN_API_VERSION)
+    throw Failure("Wrong API version: it has " + Twine(Info.APIVersion) + ", and this LLVM needs " +
+                  Twine(LLVM_PLUGIN_API_VERSION));
+  return All.Plugins.emplace(Path, Info).first->second;
+}
+
+void sharePluginSymbols(const std::string &Path) {
+  dlopen(Path.c_str(), RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
 }
 
 std::map<std::string, bool> knownOptions() {

@@ -12,7 +12,7 @@
 #include <vector>
 
 namespace llvm {
-class PassPlugin;
+struct PassPluginLibraryInfo;
 }
 
 namespace graphpm {
@@ -31,7 +31,11 @@ public:
 };
 
 /// Loads a C++ pass plugin, once for each process. That adds its options to LLVM's.
-const llvm::PassPlugin &loadPlugin(const std::string &Path);
+/// Its symbols stay its own, or a later build of it would call this build's functions.
+const llvm::PassPluginLibraryInfo &loadPlugin(const std::string &Path);
+
+/// Lets the plugins that are loaded later use this one's symbols.
+void sharePluginSymbols(const std::string &Path);
 
 /// Each of LLVM's options, and whether it needs a value.
 std::map<std::string, bool> knownOptions();

@@ -4,7 +4,8 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from graphpm import ir
@@ -21,8 +22,10 @@ from graphpm.python_passes.catalog import AnyAnalysis
 from graphpm.python_passes.declare import CFG, Declared, PythonPass
 from graphpm.python_passes.inlining import CallSite
 from graphpm.python_passes.records import Record
+from graphpm.schedulers.callers_files import local_path
 from graphpm.serialization.trace import PassRun
 from graphpm.tasks.python.function_results import FunctionResults, ResultCache
+from graphpm.tasks.python.lost_changes import ChangeDetector
 
 Answer = TypeVar("Answer")
 
@@ -49,7 +52,7 @@ class Host:
         self._recipe, self._catalog, self.module = recipe, recipe.catalog, module
         self._audit = audit
         self._cache = ResultCache(recipe.catalog, self._note_dropped)
-        self._unpack = cache(records.unpack)
+        self._changes = ChangeDetector()
         self._configured: dict[str, tuple[Pass, PythonPass, dict[str, Any]]] = {}
         self._failure: BaseException | None = None
         self._failed = ""  # The text of the pass.
@@ -59,6 +62,8 @@ class Host:
         """Gives what the bridge calls for each Python pass."""
         with self._raising():
             yield partial(self._guard, self._run)
+        self._changes.check()
+        self._changes.check_unpacked()
         if self._cache:
             self._cache.end(self.module.ended_stamps())
 
@@ -81,7 +86,11 @@ class Host:
             with in_user_code(f"analysis '{analysis.name}'"):
                 return records.pack(analysis.function(visit.module, *self._given(analysis, visit)))
 
-        return self.read(compute, _ANALYSES_READ)
+        self._watch(f"analysis '{analysis.name}'", analysis, may_be_sent=True)
+        value = self.read(compute, _ANALYSES_READ)
+        self._changes.check()
+        self._changes.check_unpacked()
+        return value
 
     def report(self, runs: list[PassRun]) -> list[Record]:
         """Adds what has happened to Python's analyses to `runs`, and gives up the records."""
@@ -134,8 +143,13 @@ class Host:
             item = Pass(text)
             declared = self._catalog.find(item)
             assert declared
-            self._configured[text] = item, declared, self._catalog.options(item)
+            given = self._catalog.options(item)
+            paths = {name: local_path(v) for name, v in given.items() if isinstance(v, Path)}
+            self._configured[text] = item, declared, given | paths
         item, declared, options = self._configured[text]
+        if declared.scope == "module" and not declared.is_policy:
+            self._changes.check()  # This one may be free to change what the others only read.
+        self._watch(f"pass '{text}'", declared, may_be_sent=declared.scope != "module")
         if declared.is_policy:
             return self._ask(declared, text, options, visit)
         functions = visit.functions
@@ -155,6 +169,10 @@ class Host:
             if changed or item.name == "invalidate":
                 self._invalidate(item, visit, functions)
         return changed
+
+    def _watch(self, culprit: str, user: Declared, *, may_be_sent: bool) -> None:
+        needs = partial(self._catalog.runs_with, user)
+        self._changes.watch(culprit, needs, may_be_sent=may_be_sent)
 
     def _ask(
         self, policy: PythonPass, text: str, options: dict[str, Any], visit: _native.Visit
@@ -190,7 +208,9 @@ class Host:
             return self._recipe.libraries
         if text not in self.states:
             raise Error("it has a parameter that neither an analysis nor an initializer fills")
-        return self._unpack(self.states[text])
+        return self._changes.unpack(
+            f"the state from the initializer of '{text}'", self.states[text]
+        )
 
     def _given(
         self, user: Declared, visit: _native.Visit, function: ir.Function | None = None
@@ -199,7 +219,8 @@ class Host:
         asker = "" if isinstance(user, PythonPass) else user.name
         for analysis in self._catalog.requires[user]:
             if analysis.scope == "module":
-                yield self._unpack(self.values[analysis.name])
+                name = f"the result of the analysis '{analysis.name}'"
+                yield self._changes.unpack(name, self.values[analysis.name])
             elif user.scope in ("function", "loop"):
                 yield self._result(analysis, asker, visit, function or visit.functions[0])
             else:

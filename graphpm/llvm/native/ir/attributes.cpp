@@ -50,6 +50,10 @@ struct Attributes {
     return F ? F->getAttributes() : cast<CallBase>(*Owner).getAttributes();
   }
 
+  AttributeSet shown() const {
+    return list().getAttributes(Index).removeAttribute(Owner->getContext(), EffectsMark);
+  }
+
   void store(AttributeList List) const {
     if (List == list())
       return;
@@ -158,15 +162,14 @@ nb::object attributesOf(const ValueRef &Owner, std::optional<unsigned> Index) {
 
 void bindAttributes(nb::module_ &Py) {
   using Set = const Attributes &;
-  auto Printed = [](Set All) { return All.list().getAsString(All.Index); };
+  auto Printed = [](Set All) { return All.shown().getAsString(); };
   refusingPickle(nb::class_<Attributes>(Py, "Attributes"))
       .def("__contains__", [](Set All, Text Name) { return All.find(Name).isValid(); })
-      .def("__len__",
-           [](Set All) { return All.list().getAttributes(All.Index).getNumAttributes(); })
+      .def("__len__", [](Set All) { return All.shown().getNumAttributes(); })
       .def("__iter__",
            [](Set All) {
              nb::list Names;
-             for (Attribute A : All.list().getAttributes(All.Index))
+             for (Attribute A : All.shown())
                Names.append(Attributes::nameOf(A).str());
              return nb::iter(Names);
            })

@@ -92,6 +92,8 @@ nb::object binary(Builder &B, Text Name, Any Left, Any Right) {
   Type *Ty = Both.first->getType();
   require(Name[0] == 'f' ? Ty->isFPOrFPVectorTy() : Ty->isIntOrIntVectorTy(),
           "'" + Name + "' does not work on " + text(*Ty));
+  requireAsWritten(Left, Ty, Opcode, 0);
+  requireAsWritten(Right, Ty, Opcode, 1);
   return B.add([&] { return BinaryOperator::Create(Opcode, Both.first, Both.second); });
 }
 
@@ -102,6 +104,8 @@ nb::object compare(Builder &B, Text Name, Any Left, Any Right) {
   require(Float || Ty->isIntOrIntVectorTy() || Ty->isPtrOrPtrVectorTy(),
           text(*Ty) + " cannot be compared");
   auto Predicate = toPredicate(Name, Float);
+  for (nb::handle Each : {Left, Right})
+    requireAsWritten(Each, Ty, Instruction::ICmp, 0, CmpInst::isSigned(Predicate));
   return B.add([&] {
     return CmpInst::Create(Float ? Instruction::FCmp : Instruction::ICmp, Predicate, Both.first,
                            Both.second);
@@ -126,8 +130,11 @@ nb::object choice(Builder &B, Any Condition, Any Then, Any Else) {
   return B.add([&] { return SelectInst::Create(C, Both.first, Both.second); });
 }
 
-/// A value of any integer type, or a plain number of that many bits.
+/// A count or a lane: a value of any integer type, or a plain number of that many bits.
 Value *number(Builder &B, Any Given, unsigned Bits) {
+  if (!isWithin(Given, APInt(Bits, 0), APInt::getMaxValue(Bits)))
+    throw Misuse(Twine(nb::repr(Given).c_str()) + " is no number from 0 to 2**" + Twine(Bits) +
+                 " - 1");
   Value *V = B.value(Given, nb::isinstance<ValueRef>(Given) ? nullptr
                                                             : Type::getIntNTy(B.context(), Bits));
   if (!V->getType()->isIntegerTy())
@@ -138,7 +145,8 @@ Value *number(Builder &B, Any Given, unsigned Bits) {
 nb::object allocate(Builder &B, Any Given, Any GivenCount, Bytes Aligned,
                     std::optional<unsigned> Space) {
   Type *Ty = B.sized(Given);
-  Value *Count = number(B, GivenCount, 32);
+  bool IsSmall = isWithin(GivenCount, APInt(32, 0), APInt::getSignedMaxValue(32));
+  Value *Count = number(B, GivenCount, IsSmall ? 32 : B.layout().getIndexSizeInBits(0));
   Align Alignment = Aligned ? toAlignment(*Aligned) : B.layout().getPrefTypeAlign(Ty);
   require(Space < 1u << 24, "there is no such address space");
   return B.add([&] {

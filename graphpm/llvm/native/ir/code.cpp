@@ -28,6 +28,9 @@ struct Operands {
     Use &Operand = at(Index);
     Type *Ty = Operand->getType();
     Value *New = usableIn(*Owner->getFunction(), toValue(Owner.S, Given, Ty));
+    auto *Compare = dyn_cast<ICmpInst>(&*Owner);
+    requireAsWritten(Given, Ty, Owner->getOpcode(), Operand.getOperandNo(),
+                     Compare && Compare->isSigned());
     require(!Ty->isMetadataTy() && !Ty->isTokenTy(), "metadata and tokens cannot be replaced");
     require(!isa<InlineAsm>(New) && !isa<InlineAsm>(Operand), "for other assembly, use redirect");
     if (!Ty->isLabelTy() && !canReplaceOperandWithVariable(&*Owner, Operand.getOperandNo()))

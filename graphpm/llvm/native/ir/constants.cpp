@@ -195,8 +195,14 @@ SmallVector<Value *> toIndices(const SessionPtr &S, Type *Ty, Value *Base,
   SmallVector<Value *> Indices;
   auto *Shape = dyn_cast<VectorType>(Base->getType());
   for (nb::handle Index : Given) {
-    Indices.push_back(toValue(
-        S, Index, nb::isinstance<ValueRef>(Index) ? nullptr : Type::getInt32Ty(Ty->getContext())));
+    Type *Plain = nullptr;
+    if (!nb::isinstance<ValueRef>(Index)) { // A field's index must be an i32.
+      bool IsSmall = isWithin(Index, APInt::getSignedMinValue(32), APInt::getSignedMaxValue(32));
+      Type *Widest = S->M.getDataLayout().getIndexType(Base->getType()->getScalarType());
+      requireAsWritten(Index, Widest, Instruction::GetElementPtr, 1);
+      Plain = IsSmall ? Type::getInt32Ty(Ty->getContext()) : Widest;
+    }
+    Indices.push_back(toValue(S, Index, Plain));
     require(Indices.back()->getType()->isIntOrIntVectorTy(), "an index must be an integer");
     if (auto *Own = dyn_cast<VectorType>(Indices.back()->getType())) {
       require(!Shape || Shape->getElementCount() == Own->getElementCount(),

@@ -22,6 +22,21 @@ Constant *integer(nb::handle Given, IntegerType *Ty) {
   return ConstantInt::get(Ty->getContext(), Wide.trunc(Ty->getBitWidth()));
 }
 
+/// An integer is rounded once, from all of its digits.
+Constant *floating(nb::handle Given, Type *Ty) {
+  APFloat Number(Ty->getFltSemantics());
+  APFloat::opStatus Status;
+  if (bool Lossy; nb::isinstance<nb::float_>(Given)) {
+    Number = APFloat(nb::cast<double>(Given));
+    Status = Number.convert(Ty->getFltSemantics(), APFloat::rmNearestTiesToEven, &Lossy);
+  } else {
+    Status = cantFail(
+        Number.convertFromString(nb::str(nb::int_(Given)).c_str(), APFloat::rmNearestTiesToEven));
+  }
+  require(!(Status & APFloat::opOverflow), shown(Given) + " does not fit in " + text(*Ty));
+  return ConstantFP::get(Ty, Number);
+}
+
 Constant *aggregate(const SessionPtr &S, nb::handle Given, Type *Ty) {
   auto *Struct = dyn_cast<StructType>(Ty);
   auto *Vector = dyn_cast<FixedVectorType>(Ty);
@@ -68,7 +83,7 @@ Value *fromData(const SessionPtr &S, nb::handle Given, Type *Ty) {
   if (Whole && Ty->isIntegerTy())
     return integer(Given, cast<IntegerType>(Ty));
   if ((Whole || nb::isinstance<nb::float_>(Given)) && Ty->isFloatingPointTy())
-    return ConstantFP::get(Ty, double(nb::float_(Given)));
+    return floating(Given, Ty);
   throw Misuse(shown(Given) + " is no value of " + text(*Ty));
 }
 
@@ -190,6 +205,31 @@ Value *toValue(const SessionPtr &S, nb::handle Given, Type *Expected) {
   if (Expected && V.getType() != Expected)
     throw Misuse("expected " + text(*Expected) + ", not " + brief(V));
   return &V;
+}
+
+bool isWithin(nb::handle Given, const APInt &Least, const APInt &Most) {
+  if (nb::isinstance<nb::int_>(Given))
+    return toPython(Least, true) <= Given && Given <= toPython(Most, false);
+  if (nb::isinstance<nb::list>(Given) || nb::isinstance<nb::tuple>(Given))
+    for (nb::handle Lane : Given)
+      if (!isWithin(Lane, Least, Most))
+        return false;
+  return true;
+}
+
+void requireAsWritten(nb::handle Given, Type *Ty, unsigned Opcode, unsigned Operand, bool Signed) {
+  if (!Ty->isIntOrIntVectorTy())
+    return;
+  unsigned Bits = Ty->getScalarSizeInBits();
+  if (Instruction::isShift(Opcode) && Operand == 1)
+    require(isWithin(Given, APInt(Bits, 0), APInt(Bits, Bits - 1)),
+            text(*Ty) + " cannot be shifted by " + shown(Given));
+  else if (Signed ||
+           is_contained({Instruction::SDiv, Instruction::SRem, Instruction::AShr}, Opcode) ||
+           is_contained<unsigned>(
+               {Instruction::SExt, Instruction::SIToFP, Instruction::GetElementPtr}, Opcode))
+    require(isWithin(Given, APInt::getSignedMinValue(Bits), APInt::getSignedMaxValue(Bits)),
+            shown(Given) + " does not fit in " + text(*Ty) + ", which is read as signed here");
 }
 
 Constant *toConstant(const SessionPtr &S, nb::handle Given, Type *Expected) {

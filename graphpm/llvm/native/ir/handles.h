@@ -111,6 +111,13 @@ llvm::AttributeSet parseAttributes(llvm::LLVMContext &Context, Text Given, Beare
 using Cases = llvm::SmallVector<std::pair<llvm::ConstantInt *, llvm::BasicBlock *>>;
 /// Of a switch on a value of that type.
 Cases toCases(const SessionPtr &S, llvm::Function &In, nb::dict Given, llvm::Type *Ty);
+/// Whether a plain number, or each of a list of them, is from `Least` to `Most`. Any other value
+/// is.
+bool isWithin(nb::handle Given, const llvm::APInt &Least, const llvm::APInt &Most);
+/// LLVM's integers have no sign, so 200 is a fine `i8`. This throws if the instruction would read
+/// that operand as another number, as `sdiv` would. `Signed` is for a comparison.
+void requireAsWritten(nb::handle Given, llvm::Type *Ty, unsigned Opcode, unsigned Operand,
+                      bool Signed = false);
 llvm::Align toAlignment(uint64_t Bytes);
 llvm::AtomicOrdering toOrdering(Text Name);
 llvm::AtomicRMWInst::BinOp toOperation(Text Name);

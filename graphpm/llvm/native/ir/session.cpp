@@ -133,7 +133,10 @@ void Session::beginEdit() {
 void Session::edit(Function &F) {
   beginEdit();
   read(F);
-  Edits[&F].Stale = true;
+  Edit &Entry = Edits[&F];
+  Entry.Stale = true;
+  if (!Entry.Instructions)
+    Entry.Instructions.emplace(F);
 }
 
 void Session::editControlFlow(Function &F) {
@@ -260,6 +263,15 @@ std::vector<Function *> Session::finish(bool KeepsControlFlow) {
   raw_string_ostream OS(Report);
   if (ModuleEdited && verifyModule(M, &OS))
     invalid(Report);
+
+  std::vector<Function *> Marked;
+  for (auto &[F, Entry] : Edits)
+    if (Entry.Instructions->mend(*F))
+      Marked.push_back(F);
+  // A walk of the call graph comes to the callers next. Otherwise they wait for the end of the
+  // module pass or the adaptor, as they would in other shards.
+  if (Now.CallGraph)
+    mendCallers(Marked, Now.FAM, Now.CurrentLoop ? Now.Reach.Functions.front() : nullptr);
 
   for (Function *F : Edited) {
     if (F->isDeclaration())

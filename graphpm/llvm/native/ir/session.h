@@ -5,6 +5,7 @@
 // than another would. All of this is guarded by the GIL.
 #pragma once
 
+#include "effects.h"
 #include "support.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -112,7 +113,8 @@ public:
     return Now.FAM->getResult<Analysis>(F);
   }
 
-  /// Throws if the edits left invalid IR or broke the claim. Returns the edited functions.
+  /// Throws if the edits left invalid IR or broke the claim, and drops the attributes that they
+  /// have made false. Returns the edited functions.
   std::vector<llvm::Function *> finish(bool KeepsControlFlow);
 
   /// A number for each value, in the order of asking, so that sets never depend on addresses.
@@ -132,6 +134,7 @@ private:
   struct Edit {
     bool Stale = true, ControlFlowStale = false;
     std::optional<ControlFlow> Before;
+    std::optional<Unedited> Instructions;
   };
   struct KeepOnReplacement : llvm::ValueMapConfig<const llvm::Value *> {
     enum { FollowRAUW = false };

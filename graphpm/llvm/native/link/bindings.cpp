@@ -6,6 +6,7 @@
 #include "link/bad_debug_info.h"
 #include "link/files.h"
 #include "link/merge.h"
+#include "link/receipts.h"
 #include "link/thin.h"
 #include "objects/join.h"
 
@@ -125,6 +126,7 @@ void bindLink(nb::module_ &Py) {
   Py.def("inspect_bitcode", reader<inspectBitcode>, NoGil());
   Py.def("convert_thin_bitcode", reader<convertThinBitcode>, NoGil());
   Py.def("is_unified_bitcode", reader<isUnifiedBitcode>, NoGil());
+  Py.def("recorded_passes", reader<recordedPasses>, NoGil());
   Py.def("mark_as_thin", reader<markAsThin>, NoGil());
   Py.def(
       "read_object_facts",

@@ -2,6 +2,7 @@
 
 #include "position.h"
 #include "shards/context.h"
+#include "turn.h"
 #include "watch.h"
 
 #include "llvm/ADT/StringSwitch.h"
@@ -12,6 +13,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 
@@ -80,7 +82,8 @@ std::shared_ptr<TargetMachine> createTargetMachine(const TargetSpec &Spec, const
   return TM;
 }
 
-std::pair<Bytes, Bytes> emitCode(Module &M, TargetMachine &TM, bool Assembly, Watch *Asked) {
+std::pair<Bytes, Bytes> emitCode(Module &M, TargetMachine &TM, bool Assembly,
+                                 ArrayRef<std::string> Plugins, Watch *Asked) {
   if (M.getTargetTriple().empty())
     M.setTargetTriple(TM.getTargetTriple());
   if (M.getDataLayoutStr().empty())
@@ -97,6 +100,9 @@ std::pair<Bytes, Bytes> emitCode(Module &M, TargetMachine &TM, bool Assembly, Wa
                                              Options.FloatABIType, Options.EABIVersion,
                                              Options.MCOptions.ABIName, Options.VecLib));
     auto Kind = Assembly ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
+    for (const std::string &Path : Plugins)
+      if (auto Hook = loadPlugin(Path).PreCodeGenCallback; Hook && Hook(M, TM, Kind, Out))
+        return {{std::string(Code)}, {}};
     bool Split = !Options.MCOptions.SplitDwarfFile.empty();
     if (TM.addPassesToEmitFile(Passes, Out, Split ? &DwoOut : nullptr, Kind))
       throw Failure(TM.getTargetTriple().str() + " has no " +

@@ -37,8 +37,9 @@ std::shared_ptr<llvm::TargetMachine> createTargetMachine(const TargetSpec &Spec,
                                                          const llvm::Module *M);
 
 /// The code, and the contents of the .dwo file if there is to be one.
+/// `Plugins` first get their callbacks, as in `llc`, and may write the code themselves.
 std::pair<Bytes, Bytes> emitCode(llvm::Module &M, llvm::TargetMachine &TM, bool Assembly,
-                                 Watch *Asked);
+                                 llvm::ArrayRef<std::string> Plugins, Watch *Asked);
 
 /// One triple for each architecture that this LLVM can generate code for.
 std::vector<std::string> targetTriples();

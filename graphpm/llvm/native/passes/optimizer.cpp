@@ -95,11 +95,17 @@ Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine
     : S(std::make_unique<State>(std::move(TM), Pipeline)) {
   S->Events.attach(S->Callbacks);
   S->Python.attach(Pipeline.Python, S->Builder, S->MAM, S->FAM);
+  if (!ForShard && !Pipeline.Python.empty())
+    S->Callbacks.registerAfterPassCallback([this](StringRef, Any Unit, const PreservedAnalyses &) {
+      if (auto *Whole = any_cast<const Module *>(&Unit))
+        S->Python.mendAttributes(const_cast<Module &>(**Whole));
+    });
   registerControlFlow(S->Builder, S->Guards);
   LinkTimePoints LinkTime(S->Builder);
   S->Points.emplace(S->Builder, Pipeline.Extended);
   for (const std::string &Path : Pipeline.Plugins)
-    loadPlugin(Path).registerPassBuilderCallbacks(S->Builder);
+    if (auto Register = loadPlugin(Path).RegisterPassBuilderCallbacks)
+      Register(S->Builder);
   S->HasPlugins = !Pipeline.Plugins.empty();
   if (!Pipeline.LinkTime.empty())
     LinkTime.take();

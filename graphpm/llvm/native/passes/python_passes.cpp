@@ -175,8 +175,14 @@ Visit PythonPasses::visit() const {
   return Given;
 }
 
+void PythonPasses::mendAttributes(Module &M) {
+  if (std::exchange(HaveEdited, false))
+    mendAllCallers(M, FAM);
+}
+
 Outcome PythonPasses::run(const std::string &Text, Visit Given, Module &M) {
   Outcome Result = Current(Text, std::move(Given));
+  HaveEdited |= Result.Changed;
   // LLVM's passes never make GlobalsAA's facts false, so it outlives them all. Python's may.
   if (auto *Facts = Result.Changed ? MAM->getCachedResult<GlobalsAA>(M) : nullptr) {
     if (!Nothing)

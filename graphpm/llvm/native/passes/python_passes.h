@@ -36,6 +36,8 @@ public:
 
   /// A visit to the whole module, unless the caller narrows it.
   Visit visit() const;
+  /// For the end of each module pass or adaptor: see effects.h.
+  void mendAttributes(llvm::Module &M);
   Outcome run(const std::string &Text, Visit Given, llvm::Module &M);
 
   Host Current;
@@ -47,6 +49,7 @@ private:
   llvm::ModuleAnalysisManager *MAM = nullptr;
   llvm::FunctionAnalysisManager *FAM = nullptr;
   std::unique_ptr<llvm::Module> Nothing;
+  bool HaveEdited = false; // Since the attributes were last mended.
 };
 
 } // namespace graphpm

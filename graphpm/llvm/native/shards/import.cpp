@@ -1,5 +1,6 @@
 #include "import.h"
 
+#include "ir/effects.h"
 #include "shard.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
@@ -65,6 +66,7 @@ void Importer::take(unsigned Number, BytesView Bitcode, const std::vector<uint64
 
 void Importer::begin(const std::vector<uint64_t> &Private) {
   Sources.clear();
+  mendCallers(markedFunctions(Shard), nullptr);
   for (auto [Id, Entry] : Ours.Symbols)
     if (auto *F = dyn_cast<Function>(Entry.Global); F && (Entry.Roles & Foreign) && F->empty())
       F->setLinkage(Entry.Linkage), giveStandIn(*F);

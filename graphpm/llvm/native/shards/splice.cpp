@@ -1,4 +1,5 @@
 // Puts a shard's function bodies back in its parent.
+#include "ir/effects.h"
 #include "shard.h"
 #include "transfer.h"
 
@@ -89,6 +90,7 @@ void Splitter::finish(const std::vector<unsigned> &Sweep,
     F->setName(Name);
   for (auto &[Ty, Name] : TypeNames)
     Ty->setName(Name);
+  mendAllCallers(M, nullptr);
 }
 
 } // namespace graphpm

@@ -6,6 +6,7 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 
+#include <csignal>
 #include <ctime>
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -98,7 +99,13 @@ void engine::start() {
   preferJemalloc();
   std::string Word = "--serve-lld=" + std::to_string(Ends[1]);
   char *Words[] = {Program->data(), Word.data(), nullptr};
-  if (int Problem = posix_spawn(&Child, Words[0], nullptr, nullptr, Words, environ))
+  // Ctrl-C waits until the engine is ready for it, or Python would print a traceback.
+  posix_spawnattr_t How;
+  sigset_t Waiting;
+  sigemptyset(&Waiting), sigaddset(&Waiting, SIGINT);
+  posix_spawnattr_init(&How), posix_spawnattr_setsigmask(&How, &Waiting);
+  posix_spawnattr_setflags(&How, POSIX_SPAWN_SETSIGMASK);
+  if (int Problem = posix_spawn(&Child, Words[0], nullptr, &How, Words, environ))
     lld::fatal("cannot start " + *Program + ": " + sys::StrError(Problem));
   close(Ends[1]);
   Socket = Ends[0];

@@ -22,13 +22,13 @@ struct Link {
   std::vector<llvm::MemoryBufferRef> SharedLibraries;
   std::vector<llvm::StringRef> Scripts; // The linker scripts that place sections.
   std::string NoteIfLinked;
-  bool Compiled = false;     // The engine has given its objects.
-  bool LackedPasses = false; // They were asked for, and there was no bitcode to run them on.
+  bool Compiled = false; // The engine has given its objects.
 };
 
 extern Link ThisLink;
 
-/// Whether the user may have given the engine passes or plugins. The engine alone knows for sure.
+/// Whether the user may have given the engine passes or plugins. The engine is then started even if
+/// there is no bitcode, to see that none is skipped. standins/words.py has the same options.
 bool asksForPasses();
 
 void compileLateMembersAs(const llvm::lto::Config &Config);

@@ -190,7 +190,6 @@ WRAP(LTO_ADD, Error, add, LTO *, Input File, ArrayRef<lto::SymbolResolution> Res
 
 /// lld wants the number of objects before it asks for them, so the work is done here.
 WRAP(LTO_COUNT, unsigned, count, LTO *Self) {
-  ThisLink.LackedPasses = !engine::isRunning() && asksForPasses();
   if (engine::isRunning() && (Answer = askEngine()))
     return std::max<unsigned>(1, (*Answer)["objects"].getArray().size());
   for (auto &[File, Resolutions] : Inputs)

@@ -33,9 +33,6 @@ bool linkELF(ArrayRef<const char *> Words, raw_ostream &Out, raw_ostream &Errors
   Out.flush();
   if (Linked && !ThisLink.NoteIfLinked.empty())
     Errors << "graphpm: note: " << ThisLink.NoteIfLinked << "\n";
-  // Under graphpm-cc with no -flto, the passes may have been meant for the compiler.
-  if (Linked && ThisLink.LackedPasses && !getenv("_GRAPHPM_CC_WITHOUT_LTO"))
-    Errors << "graphpm: note: no input has any IR, so no pass has run; compile with -flto\n";
   return engine::finish(Linked) && Linked;
 }
 

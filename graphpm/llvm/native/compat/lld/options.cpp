@@ -6,6 +6,8 @@
 #include "llvm/Option/OptTable.h"
 #include "llvm/Support/CachePruning.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/Regex.h"
+#include "llvm/Support/StringSaver.h"
 
 using namespace llvm;
 
@@ -55,8 +57,14 @@ std::vector<std::string> sendOptions() {
 Link ThisLink;
 
 bool asksForPasses() {
-  auto Mentions = [](StringRef Text) {
-    return Text.contains("load-pass-plugin") || Text.contains("-passes");
+  auto Mentions = [](StringRef Variable) {
+    BumpPtrAllocator Storage;
+    StringSaver Saver(Storage);
+    SmallVector<const char *> Words;
+    cl::TokenizeGNUCommandLine(Variable, Saver, Words);
+    return any_of(Words, [](StringRef Word) {
+      return Regex("^--?(load-pass-plugin|passes|pre-link-passes|graph)").match(Word);
+    });
   };
   auto Loads = [](const opt::Arg *Given) {
     return nameOf(Given->getOption()) == "load-pass-plugin";
@@ -84,7 +92,11 @@ using Strings = SmallVector<StringRef, 0>;
 WRAP(GET_STRINGS, Strings, getStrings, opt::InputArgList &Arguments, int Id) {
   ThisLink.Arguments = &Arguments;
   Strings Values = real_getStrings(Arguments, Id);
-  if (engine::isRunning() && nameOf(Table->getOption(Id)) == "undefined-glob")
+  if (nameOf(Table->getOption(Id)) != "undefined-glob")
+    return Values;
+  if (asksForPasses())
+    engine::start();
+  if (engine::isRunning())
     append_range(Values, introduce());
   return Values;
 }

@@ -54,11 +54,15 @@ public:
     int Ends[2];
     if (Real < 0 || pipe(Ends))
       return;
-    dup2(Ends[1], STDOUT_FILENO), close(Ends[1]);
-    Reader = std::thread([this, From = Ends[0]] {
-      consumeError(sys::fs::readNativeFileToEOF(From, Held));
-      close(From);
-    });
+    try {
+      Reader = std::thread([this, From = Ends[0]] {
+        consumeError(sys::fs::readNativeFileToEOF(From, Held));
+        close(From);
+      });
+      dup2(Ends[1], STDOUT_FILENO);
+    } catch (const std::system_error &) { // With no thread to be had, nothing is held.
+    }
+    close(Ends[1]);
   }
 
   /// Makes standard output what it was, and returns what has been written meanwhile.

@@ -1,0 +1,55 @@
+// Keeps attributes true when a Python pass edits a function.
+//
+// A pass that adds a call to a `memory(none)` function makes that attribute false. So are those
+// that LLVM has inferred from it, on the function's callers and on the calls. LLVM would trust them
+// all, and delete the calls.
+//
+// Only what the edit has added counts, as the source may promise more than the old code shows. The
+// function loses its own attributes at once. Its callers may be in other shards, so the function
+// carries its new effects as a mark, until `mendAllCallers` has had the whole module.
+#pragma once
+
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/Hashing.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/PassManager.h"
+
+namespace graphpm {
+
+constexpr llvm::StringLiteral EffectsMark = "graphpm-new-effects";
+
+/// A function's instructions as they were before a pass edited it.
+class Unedited {
+public:
+  explicit Unedited(llvm::Function &F);
+
+  /// Drops those of `F`'s attributes that the edits have made false, and marks it.
+  /// Returns false if the edits have added nothing that an attribute could deny.
+  bool mend(llvm::Function &F) const;
+
+private:
+  struct Record {
+    llvm::hash_code Effects, Result; // Of all that decides them.
+    const llvm::Value *Callee;
+    llvm::AttributeList Attributes;
+  };
+  static Record describe(llvm::Instruction &I);
+  bool returnsOtherValues(llvm::Function &F) const;
+
+  /// If a new instruction gets an erased one's address and has its record too, it does the same.
+  llvm::DenseMap<const llvm::Instruction *, Record> Records;
+  unsigned Cycles = 0;
+  bool Returned = false;
+};
+
+/// Mends the calls to the `Marked` functions, the callers, their callers, and so on. Those get
+/// marks too. `FAM`, if given, forgets what rested on the attributes, except in `Busy`.
+void mendCallers(llvm::ArrayRef<llvm::Function *> Marked, llvm::FunctionAnalysisManager *FAM,
+                 const llvm::Function *Busy = nullptr);
+
+std::vector<llvm::Function *> markedFunctions(llvm::Module &M);
+
+/// For a whole module: also mends indirect calls, and removes the marks.
+void mendAllCallers(llvm::Module &M, llvm::FunctionAnalysisManager *FAM);
+
+} // namespace graphpm

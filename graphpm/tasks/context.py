@@ -13,6 +13,7 @@ from graphpm.observe.watcher import Watcher, this_task
 from graphpm.schedulers.workspace import WorkerLost, this_worker
 from graphpm.tasks.loaded import LoadedModule
 from graphpm.tasks.log import Log, TaskResult
+from graphpm.tasks.python import lost_changes
 
 Value = TypeVar("Value")
 
@@ -60,7 +61,8 @@ def perform(
 
     usual, this_task.watcher = this_task.watcher, watcher
     try:
-        done = _native.guarded(lambda: function(context, *arguments), crashed)
+        with lost_changes.refused_in(context.observation.instrumentation, context.module):
+            done = _native.guarded(lambda: function(context, *arguments), crashed)
     except Error as problem:
         vars(problem)["seen"] = watcher.seen
         raise

@@ -1,17 +1,31 @@
-"""Refuses a pass that changes a Python variable of which it may have only a copy."""
+"""Refuses user's code that changes a Python variable of which it may have only a copy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+from graphpm.errors import Error
 from graphpm.llvm.source import ModuleError
 from graphpm.python_passes import records, variables
 from graphpm.python_passes.declare import Declared
+from graphpm.python_passes.user_code import Portable
 from graphpm.schedulers.workspace import this_worker
 
 _ADVICE = (
     "A worker has only a copy of it, so the change would be lost. Send results out with gp.emit, "
     "and remember answers with functools.cache"
 )
+
+
+@contextmanager
+def refused_in(instrumentation: Portable | None, module: str) -> Iterator[None]:
+    """Around a task. What an instrumentation keeps only while a pass runs is gone again by then."""
+    is_copy = instrumentation and this_worker.workspace.variables == "copies"
+    watched = [instrumentation.value] if instrumentation and is_copy else []
+    before = variables.snapshot(watched) if watched else {}
+    yield
+    if before and (name := variables.changed(before, watched)):
+        raise Error(f"{module}: the instrumentation changed the variable '{name}'. {_ADVICE}")
 
 
 class ChangeDetector:

@@ -1,4 +1,4 @@
-"""The benchmarks of `graphpm-ld` and the cache."""
+"""The benchmarks of `graphpm-ld`, `graphpm-cc` and the cache."""
 
 import os
 import shutil
@@ -51,3 +51,13 @@ def native(out: Path, rounds: int) -> None:
     ours, theirs = race.seconds("graphpm"), race.seconds("lld")
     figures = f"{ours - theirs:.3f} s more; {ours:.3f} s against {theirs:.3f} s"
     report("a link with no bitcode", "lld", figures, "at most 0.02 s more", ours - theirs <= 0.02)
+
+
+def idle_compile(out: Path, rounds: int) -> None:
+    (out / "line.c").write_text("int twice(int n) { return 2 * n; }\n")
+    words = ("-O2", "-flto", "-c", out / "line.c", "-o", out / "line.o")
+    commands = {
+        "graphpm": [GRAPHPM.with_name("graphpm-cc"), *words],
+        "clang": [find("clang"), *words],
+    }
+    Race(commands, 20 * rounds).report_speed("compile one line", "graphpm", "clang", 0.5)

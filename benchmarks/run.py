@@ -13,7 +13,7 @@ from pathlib import Path
 
 import busy_passes
 import programs
-from builds import native, relink
+from builds import idle_compile, native, relink
 from busy_passes import churn, print_all, visit_all
 from candidates import candidates
 from edits import edits, edits_with_debug_info
@@ -189,19 +189,8 @@ def printing(out: Path, rounds: int) -> None:
 
 
 _JOBS = (
-    *(
-        link,
-        other_links,
-        optimize,
-        compile_,
-        many,
-        python,
-        printing,
-        cluster,
-        scaling,
-        relink,
-        native,
-    ),
+    *(link, other_links, optimize, compile_, many, python, printing, cluster, scaling),
+    *(relink, native, idle_compile),
     *(edits, edits_with_debug_info, candidates),
     *(all_targets, small_workers, gold, linux, cargo, planning),
     *(boot, same_code, same_kernel, debug_size),

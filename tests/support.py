@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+import time
 from functools import cache
 from pathlib import Path
 
@@ -45,6 +46,14 @@ def refusal(*arguments, **settings):
     assert done.err.startswith("graphpm: error: "), done.err
     assert "Traceback" not in done.err
     return done.err
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
 
 
 def sources(program):

@@ -220,3 +220,13 @@ def test_a_build_that_cannot_be_bisected_is_refused(words, message):
 def test_the_preprocessor_does_not_take_a_bisection_for_ccache():
     variables = os.environ | Limits(0).write(Path("limits.json"))
     assert "<graphpm" not in run("graphpm-cc", "-E", "-xc", "/dev/null", env=variables).out
+
+
+def test_an_interrupted_search_removes_what_it_has_built():
+    Path("mix.c").write_text(MIX)
+    # The first test is of the full build, and the second of one with no passes.
+    test = "test -e tested && kill -INT $SEARCH && sleep 60; touch tested; false"
+    script = 'export SEARCH=$$; exec graphpm bisect --test "$0" --build "graphpm-cc -O2 -c mix.c"'
+    done = run("sh", "-c", script, test, ok=False)
+    assert (done.returncode, "are removed (1 in all)" in done.err) == (130, True)
+    assert not Path("mix.o").exists()

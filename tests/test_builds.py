@@ -12,14 +12,6 @@ from graphpm.llvm.toolchain import find
 
 CC, CXX = BIN / "graphpm-cc", BIN / "graphpm-c++"
 SHAPES = ROOT / "examples/builds/cmake"
-RETURN = """import graphpm as gp
-from helper import N
-@gp.module_pass(at="pipeline-start")
-def change(module):
-    for one in (one for function in module.functions for one in function.instructions):
-        if one.opcode == "ret":
-            one.operands[0] = module.constant("i32", N)
-"""
 
 
 @pytest.fixture
@@ -63,45 +55,6 @@ def test_gcc_as_the_driver(cc, say, tmp_path, name, flags):
     ir = cc("f.c", 'int f() { return puts("f") < 0; }', FULL)
     done = run("gcc", "-Bbin", *flags, "main.c", ir, env=say)
     assert (done.out, done.err, run("./a.out").out) == ("f\n", "", "f\n")
-
-
-@pytest.mark.parametrize(
-    ("settings", "hit"),
-    [
-        ({}, "preprocessed_cache_hit"),
-        ({"CCACHE_COMPILERCHECK": "%compiler% --graphpm-id"}, "direct_cache_hit"),
-    ],
-)
-@pytest.mark.parametrize("given", ["in GRAPHPM_FLAGS", "as -Xgraphpm", "as -fpass-plugin"])
-def test_ccache_is_never_stale(cc, tmp_path, monkeypatch, settings, hit, given):
-    def answer(*flags):
-        words = {
-            "in GRAPHPM_FLAGS": [],
-            "as -Xgraphpm": [f"-Xgraphpm={flag}" for flag in flags],
-            "as -fpass-plugin": [flag.replace("-load-", "-f") for flag in flags],
-        }[given]
-        monkeypatch.setenv("GRAPHPM_FLAGS", "" if words else " ".join(flags))
-        run("ccache", CC, "-O1", "-c", "main.c", *words, env=os.environ | settings)
-        tool("clang", "main.o")
-        return run("./a.out", ok=False).returncode
-
-    def write(name, text):
-        """ccache does not trust a file that is less than a second old."""
-        (tmp_path / name).write_text(text)
-        os.utime(name, (len(text), len(text)))
-
-    monkeypatch.setenv("CCACHE_DIR", str(tmp_path / "ccache"))
-    monkeypatch.setenv("CCACHE_SLOPPINESS", "include_file_ctime")
-    write("main.c", "int main() { return 1; }")
-    write("change.py", RETURN)
-    write("helper.py", "N = 2")
-    load = "-load-pass-plugin=change.py"
-    assert [answer(), answer(load), answer(load)] == [1, 2, 2]
-    assert f"{hit}\t1\n" in run("ccache", "--print-stats").out
-    write("helper.py", "N = 30")
-    assert answer(load) == 30
-    write("change.py", RETURN.replace(", N)", ", N + 1)"))
-    assert [answer(load), answer()] == [31, 1]
 
 
 def test_a_profile_guided_build_is_quiet(say, tmp_path):

@@ -94,3 +94,27 @@ def test_a_static_library_has_no_link(tmp_path, flags, message):
     write(tmp_path, {"Cargo.toml": package, "src/lib.rs": ""})
     done = cargo(tmp_path, "build", "--release", flags=flags, ok=False)
     assert (message in done.err, bool(done.returncode)) == (True, bool(flags))
+
+
+@pytest.mark.parametrize(
+    ("manifest", "variables", "cause"),
+    [
+        ("", {"CARGO_PROFILE_RELEASE_LTO": "false"}, "a profile without LTO"),
+        ("", {"CARGO_PROFILE_RELEASE_LTO": "off"}, "a profile without LTO"),
+        ('[lib]\ncrate-type = ["staticlib"]', {"CARGO_PROFILE_RELEASE_LTO": "false"}, "staticlib"),
+        ('[lib]\ncrate-type = ["dylib"]', {}, "dylib"),
+    ],
+)
+def test_a_build_that_would_skip_the_passes_fails(
+    tmp_path, monkeypatch, manifest, variables, cause
+):
+    package = f'[package]\nname = "app"\nversion = "0.1.0"\n{manifest}\n'
+    write(
+        tmp_path, {"Cargo.toml": package, f"src/{'lib' if manifest else 'main'}.rs": "fn main() {}"}
+    )
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    done = cargo(tmp_path, "build", "--release", flags="-passes=globaldce", ok=False)
+    assert done.returncode
+    assert "passes cannot run" in done.err
+    assert cause in done.err

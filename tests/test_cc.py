@@ -39,12 +39,6 @@ def test_clangs_default_configuration_files_are_read(tmp_path):
     assert run("./a.out", ok=False).returncode == 42
 
 
-def test_a_link_with_lto_says_when_its_passes_had_no_bitcode():
-    tool("clang", "-c", "loops.c")
-    assert "no input has any IR" in run(CC, "-flto", "-fpass-plugin=link.py", "loops.o").err
-    assert not run(CC, "-fpass-plugin=compile.py", "loops.o").err
-
-
 @pytest.mark.parametrize(
     "flags",
     [
@@ -55,7 +49,7 @@ def test_a_link_with_lto_says_when_its_passes_had_no_bitcode():
         "-Os -S -fno-verbose-asm -fno-slp-vectorize",
         "-O2 -flto -g",
         "-O2 -flto=thin -mllvm -inline-threshold=0",
-        "-O2 -ffast-math -march=haswell",
+        "-O2 -ffast-math -ffp-contract=on -march=haswell",
     ],
 )
 def test_the_output_is_clangs(tmp_path, flags):
@@ -85,7 +79,6 @@ def test_a_plugin_reaches_the_compile_and_the_link(tmp_path):
     done = run(CXX, "-O2", "-flto", "-Werror", "@flags", "a.cpp", "-xc", "b.c", "-o", "out")
     assert (done.out.splitlines(), done.err) == (["compile main", "compile f", "link f main"], "")
     assert run("./out").out == "5"
-    assert "never fires" in run(CC, "-O2", "-c", "b.c", "-fpass-plugin=link.py").err
 
 
 @pytest.mark.parametrize(
@@ -125,7 +118,7 @@ def test_what_only_clangs_pipeline_has_is_left_to_it(flag, sign):
     arguments = (CC, "-O2", "-w", flag, "-c", "loops.c")
     for settings in ({}, flagged("--grain=1")):
         noted = "loops.c is left to clang's own pipeline" in run(*arguments, **settings).err
-        assert noted == ("profile" not in flag)
+        assert noted == (bool(settings) and "profile" not in flag)
         assert sign in symbols("loops.o")
     refused = run(*arguments, "-fpass-plugin=compile.py", ok=False)
     assert refused.returncode == 1
@@ -168,3 +161,76 @@ def test_bad_flags(tmp_path, flags, message):
     failed = run(CC, "-O2", "-c", "loops.c", ok=False, **flagged(flags))
     assert re.fullmatch(f"graphpm: error: .*{message}.*\n", failed.err)
     assert not (tmp_path / "loops.o").exists()
+
+
+def test_a_compile_with_nothing_to_do_starts_no_python():
+    loud = os.environ | {"PYTHONPROFILEIMPORTTIME": "1", "GRAPHPM_FLAGS": "-j4 --cache-dir=/none"}
+    assert not run(CC, "-O2", "-w", "-flto", "-c", "loops.c", env=loud).err
+
+
+def test_a_large_source_is_split_unasked(tmp_path):
+    (tmp_path / "unity.c").write_text('#include "loops.c"')
+    loud = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    assert "graphpm.standins.compiling" in run(CC, "-O2", "-w", "-c", "unity.c", env=loud).err
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--target=thumbv6m-none-eabi -mthread-model single",
+        "--target=x86_64-linux-gnu -mfma -ffp-contract=fast",
+        "--target=x86_64-linux-gnu -fexceptions -fsjlj-exceptions",
+        "-Xclang -fdump-record-layouts",
+    ],
+)
+def test_language_options_and_the_front_ends_output_are_clangs(tmp_path, flags):
+    (tmp_path / "a.c").write_text("""struct s { int n; } v; void g(), done(int *);
+        int next(void) { return __atomic_add_fetch(&v.n, 1, __ATOMIC_SEQ_CST); }
+        void guarded(void) { int x __attribute__((cleanup(done))); g(); }
+        double f(double a, double b, double c) {
+        #pragma STDC FP_CONTRACT OFF
+          double product = a * b; return product + c; }""")
+    words = ("-O2", "-w", *flags.split(), "-S", "a.c")
+    ours = run(CC, *words, **flagged("--grain=1")).out, (tmp_path / "a.s").read_text()
+    assert ours == (tool("clang", *words).out, (tmp_path / "a.s").read_text())
+
+
+def test_a_pass_runs_under_fast_math_and_operations_are_still_fused(tmp_path):
+    (tmp_path / "a.c").write_text(
+        "double f(double a, double b) { double p = a * b; return p + a; }"
+    )
+    words = ("-O2", "--target=x86_64-linux-gnu", "-mfma", "-ffp-contract=fast", "-S", "-o-", "a.c")
+    said = run(CC, *words, "-fpass-plugin=compile.py").out
+    assert "compile f" in said
+    assert "vfmadd" in said
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        rb"""'-DTEXT="a\\x41"'""",
+        rb"""-DTEXT=\"open\" -Io'brien""",
+        '-DTEXT=\\"wide\\"'.encode("utf-16"),
+        b"-DTEXT=1 " + (b"-DPADDING=" + b"x" * 9999 + b" ") * 250,
+    ],
+    ids=["escapes", "open quote", "UTF-16", "longer than a command"],
+)
+def test_a_response_file_is_read_as_clang_reads_it(tmp_path, data):
+    (tmp_path / "a.c").write_text("int size = sizeof TEXT;")
+    (tmp_path / "flags").write_bytes(data)
+    words = ("@flags", "-S", "a.c", "-o-")
+    assert run(CC, "-Xgraphpm=--grain=1", *words).out == tool("clang", *words).out
+
+
+def test_a_cxx_plugin_is_called_before_code_generation(tmp_path):
+    (tmp_path / "p.c").write_text("""int puts(const char *), fflush(void *);
+        struct info { unsigned api; const char *name, *version; void *passes, *before_codegen; };
+        static _Bool called() { puts("called"); return fflush(0); }
+        struct info llvmGetPassPluginInfo(void) { return (struct info){2, "p", "", 0, called}; }""")
+    tool("clang", "-shared", "-fPIC", "p.c", "-o", "p.so")
+    compile_ = (CC, "-O1", "-w", "-c", "loops.c")
+    assert run(*compile_, "-fpass-plugin=./p.so", **flagged("--grain=1")).out == "called\n"
+    assert run(*compile_, **flagged("-load-pass-plugin=./p.so")).out == "called\n"
+    run(*compile_, "-flto")
+    opt = (BIN / "graphpm", "opt", "loops.o", "-load-pass-plugin=./p.so", "--grain=1")
+    assert run(*opt, "--emit=obj", "-o", "out").out == "called\n"

@@ -3,14 +3,16 @@
 import os
 import pickle
 import socket
+import subprocess
+import sys
 import time
 
 import pytest
-from clusters import Cluster, with_workers
 from dask.utils import key_split
 from distributed import Client
 from distributed.security import Security
-from support import graphpm, most_at_once, refusal, run, unoptimized
+from local_cluster import Cluster, with_workers
+from support import GRAPHPM, ROOT, eventually, graphpm, most_at_once, refusal, run, unoptimized
 
 import graphpm as gp
 
@@ -66,6 +68,39 @@ def test_a_link_with_a_plugin_that_the_workers_have_no_file_of(cluster, tmp_path
     assert run(tmp_path / "a.out").out == run(tmp_path / "local").out
 
 
+def test_workers_read_the_callers_files_and_not_their_own(cluster, cc, tmp_path):
+    (cluster.folder / "word").write_text("the worker's")
+    (tmp_path / "package").mkdir()
+    files = {
+        "word": "the caller's",
+        "samples": "main:1000:100\n 0: 1000\n",
+        "package/__init__.py": "def read(path): return path.read_text()",
+        "p.py": "import pathlib, package, graphpm as gp\n@gp.function_pass\n"
+        "def say(fn, *, file: pathlib.Path): print(package.read(file))",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    text = r"""__asm__(".data\n.globl word\nword: .incbin \"word\"\n.byte 0\n.text");
+        extern char word[]; int main() { puts(word); }"""
+    main = cc("main.c", text, "-flto", "-g", "-fprofile-sample-use=samples")
+    done = graphpm("link", main, "-load-pass-plugin=p.py", "--scheduler", cluster.address,
+                   "-passes-ep-full-link-time-optimization-last=function(say<file=word>)",
+                   "--", "-Wl,--lto-sample-profile=samples")  # fmt: skip
+    assert done.out == run("./a.out").out == "the caller's\n"
+
+
+def test_a_killed_client_leaves_nothing_on_the_workers(cluster, loops, tmp_path):
+    (tmp_path / "p.py").write_text(
+        f"import os, time, graphpm as gp\n@gp.module_pass\ndef wait(module):\n"
+        f"  os.symlink(f'/proc/{{os.getpid()}}', {str(tmp_path / 'child')!r})\n  time.sleep(600)"
+    )
+    words = ("opt", loops, "-load-pass-plugin=p.py", "-passes=wait", "--scheduler", cluster.address)
+    with subprocess.Popen([*GRAPHPM, *words], cwd=tmp_path) as client:
+        eventually((tmp_path / "child").exists)
+        client.kill()
+    eventually(lambda: not (tmp_path / "child").exists())
+
+
 def test_a_link_by_regions(cluster, tmp_path):
     modules, options = (
         unoptimized("comdats", tmp_path, "-flto=thin"),
@@ -115,7 +150,18 @@ def test_a_fault_is_not_retried_and_spares_the_workers(
         gp.Pipeline(faulty).run(loops, scheduler=cluster.client, grain=grain, timeout=1)
     assert (tmp_path / "tally").read_text() == "x"
     assert cluster.client.run(os.getpid) == workers
-    assert ending in refusal("replay", raised.value.reproducer)
+    assert ending in refusal("replay", "--trust", raised.value.reproducer)
+
+
+def test_a_client_can_go_on_after_a_failure_among_tasks_that_wait(cluster, cxx_module, loops):
+    def give_up(activity, finished, planned):
+        if planned - finished > 8 and finished > 4:
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        gp.Pipeline("sroa").run(cxx_module, scheduler=cluster.client, grain=100, progress=give_up)
+    assert gp.Pipeline("sroa").run(loops, scheduler=cluster.client).data
+    assert "AssertionError" not in (cluster.folder / "scheduler.log").read_text()
 
 
 def test_observers_see_what_they_see_on_threads(cluster, loops, capsys):
@@ -182,6 +228,27 @@ def test_memory_limits_each_worker(cxx_module, tmp_path):
             result = pipeline.run(cxx_module, scheduler=client, memory=12 << 20, **options)
     assert most_at_once(result.trace, "codegen") == 1
     assert result.data == pipeline.run(cxx_module, **options).data
+
+
+def test_a_task_that_no_worker_can_take_is_an_error(tmp_path, monkeypatch):
+    tiny = gp.Module("declare void @f()")
+    monkeypatch.setattr("graphpm.schedulers.cluster.connection._STUCK_SECONDS", 0)
+    with with_workers(tmp_path, "ant") as cluster:
+        cluster.client.run(
+            lambda dask_worker: setattr(dask_worker.memory_manager, "memory_pause_fraction", 1e-9)
+        )
+        running = cluster.client.run_on_scheduler
+        eventually(lambda: not running(lambda dask_scheduler: len(dask_scheduler.running)))
+        with pytest.raises(gp.Error, match="no worker could take"):
+            gp.Pipeline("sroa").run(tiny, scheduler=cluster.client)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("first", [0, 6])
+def test_a_slice_of_the_campaign_of_kills(tmp_path, first):
+    campaign = ROOT / "tools/cluster_campaign.py"
+    done = run(sys.executable, campaign, f"--first={first}", "--count=6", f"--folder={tmp_path}")
+    assert "kill: passed" in done.out
 
 
 def test_a_worker_with_another_llvm_is_refused_by_name(loops, tmp_path):

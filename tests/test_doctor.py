@@ -6,8 +6,8 @@ import socket
 from pathlib import Path
 
 import pytest
-from clusters import Cluster
 from distributed import Client
+from local_cluster import Cluster
 from support import BIN, graphpm, in_the_long_run, refusal, run
 
 from graphpm.cli.arguments import parse_flags

@@ -1,6 +1,7 @@
 """Under `make -j`, graphpm runs no more tasks at once than it has tokens for."""
 
 import os
+import select
 import sys
 import threading
 from functools import partial
@@ -32,9 +33,9 @@ def test_under_make(tmp_path, prefix):
 
 @pytest.fixture
 def fifo(tmp_path, monkeypatch):
-    os.mkfifo(tmp_path / "fifo")
-    monkeypatch.setenv("MAKEFLAGS", f" -j2 --jobserver-auth=fifo:{tmp_path}/fifo")
-    pipe = os.open(tmp_path / "fifo", os.O_RDWR | os.O_NONBLOCK)
+    os.mkfifo(tmp_path / "a fifo")
+    monkeypatch.setenv("MAKEFLAGS", rf" -j2 --jobserver-auth=fifo:{tmp_path}/a\ fifo")
+    pipe = os.open(tmp_path / "a fifo", os.O_RDWR | os.O_NONBLOCK)
     yield pipe
     os.close(pipe)
 
@@ -65,3 +66,24 @@ def test_a_jobserver_that_has_gone(monkeypatch):
     monkeypatch.setenv("MAKEFLAGS", "--jobserver-auth=900,901")
     exec(MOST_AT_ONCE, names := {})
     assert names["most_at_once"](8) == 8
+
+
+def test_a_pipe_of_the_programs_own_is_left_alone(monkeypatch):
+    reading, writing = os.pipe()
+    monkeypatch.setenv("MAKEFLAGS", f"-j2 --jobserver-auth={reading},{writing}")
+    os.write(writing, b"abc")
+    exec(MOST_AT_ONCE, names := {})
+    assert names["most_at_once"](8) == 8
+    assert os.read(reading, 9) == b"abc"
+
+
+def test_tokens_go_back_if_the_process_is_killed(fifo):
+    os.write(fifo, b"xy")
+    script = """import os, threading
+from support import compute
+from graphpm.schedulers.local import LocalScheduler
+together = threading.Barrier(3, lambda: os.kill(os.getpid(), 9), timeout=20)
+compute(LocalScheduler("threads", 3), [together.wait] * 3)"""
+    assert run(sys.executable, "-c", script, cwd=ROOT / "tests", ok=False).returncode == -9
+    assert select.select([fifo], [], [], 20)[0]
+    assert sorted(os.read(fifo, 9)) == sorted(b"xy")

@@ -2,12 +2,11 @@
 
 import os
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 from links import FULL, link
-from support import BIN, GRAPHPM, graphpm, run
+from support import BIN, GRAPHPM, eventually, graphpm, run
 
 # clang would remove the output of a link that fails.
 LINKS = {
@@ -26,14 +25,6 @@ def wait(module):
 @pytest.fixture
 def main(cc):
     return cc("main.c", 'int main() { puts("linked"); }', FULL)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 def status(pid):

@@ -11,7 +11,7 @@ import graphpm as gp
 from graphpm.plan.memory import Need
 from graphpm.plan.task import Task
 from graphpm.schedulers.local import LocalScheduler
-from graphpm.schedulers.machine import machine_limit
+from graphpm.schedulers.machine import available_cpus, machine_limit
 from graphpm.schedulers.scheduler import Batch
 
 GIB = 1 << 30
@@ -84,13 +84,36 @@ def test_a_module_that_outgrows_the_estimate_is_stopped(loops):
     ("groups", "files"),
     [
         ("0::/a/b", {"a/b/memory.max": "max", "a/memory.max": "4096", "memory.max": "8192"}),
+        ("0::/a", {"a/memory.max": "8192", "a/memory.high": "4096"}),
         ("3:cpu:/x\n2:memory:/a", {"memory/a/memory.limit_in_bytes": "4096"}),
     ],
 )
 def test_the_default_is_the_tightest_cgroups_limit(tmp_path, groups, files):
-    named = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
-    for name, text in (named | {"proc/self/cgroup": groups}).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(f"{text}\n")
+    write_cgroups(tmp_path, groups, files)
     assert machine_limit(tmp_path) == 4096
     assert machine_limit(tmp_path / "no cgroups") > GIB // 4
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "cpus"),
+    [
+        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "250000 100000"}, 3),
+        (
+            "2:cpu,cpuacct:/",
+            {"cpu,cpuacct/cpu.cfs_quota_us": "50", "cpu,cpuacct/cpu.cfs_period_us": "100"},
+            1,
+        ),
+        ("2:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, 64),
+    ],
+)
+def test_the_workers_keep_within_a_cpu_quota(tmp_path, monkeypatch, groups, files, cpus):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64))
+    write_cgroups(tmp_path, groups, files)
+    assert available_cpus(tmp_path) == cpus
+
+
+def write_cgroups(root, groups, files):
+    named = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (named | {"proc/self/cgroup": groups}).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(f"{text}\n")

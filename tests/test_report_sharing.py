@@ -5,7 +5,7 @@ Each test runs in Chromium and in Firefox, on the report of a relink on a cluste
 
 import pytest
 from browsing import TABS, in_both_browsers, region
-from clusters import with_workers
+from local_cluster import with_workers
 from playwright.sync_api import expect
 from support import ROOT, compile_text
 

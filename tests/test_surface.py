@@ -102,8 +102,8 @@ def command_line():
     yield from (f"option from opt -{name}{'=' * OF_OPT[name]}" for name in sorted(OF_OPT))
     yield f"graphpm-cc {cc._OWN}"
     scripts = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
-    # graphpm-ld is C++, and so is not among the scripts.
-    public = {*scripts, "graphpm-ld"} - {"graphpm-rustc"}  # Only `graphpm cargo` runs that one.
+    in_cxx = ("graphpm-ld", "graphpm-cc", "graphpm-c++")
+    public = {*scripts, *in_cxx} - {"graphpm-rustc"}  # Only `graphpm cargo` runs that one.
     programs = (name for name in sorted(public) if (BIN / name).exists())
     yield from (f"program {name}" for name in programs)
     yield from (f"variable {name}" for name in sorted(variables()))

@@ -86,6 +86,7 @@ _AS_IT_IS = re.compile(
         -fstack-(clash-protection|size-section) -fsplit-stack -fcf-protection.* -falign-loops=.*
         -fpatchable-function-entry.* -fzero-call-used-regs=.* -fptrauth-.* -fxray-.*
         -fbasic-block-(address-map|sections=.*) -funique-basic-block-section-names
+        -fwarn-stack-size=.*
         -fsplit-machine-functions -no-implicit-float --crel --gsframe --output-asm-variant=.*
 
         -mframe-pointer=.* -mcmodel=.* -mlarge-data-threshold=.* -m(no-)?constructor-aliases

@@ -5,6 +5,7 @@ a second, and ends if nothing can come of it.
 """
 
 import contextlib
+import logging
 import pickle
 import queue
 import secrets
@@ -21,6 +22,7 @@ from distributed import Client, Future, KilledWorker
 from graphpm.errors import Error
 from graphpm.plan.memory import Need
 from graphpm.plan.summary import Place
+from graphpm.schedulers.budget import Budget
 from graphpm.schedulers.cluster import file_transfer, on_scheduler, remote
 from graphpm.schedulers.cluster.restrictions import Restrictions
 from graphpm.schedulers.cluster.roster import PATIENCE_SECONDS, Roster, asking_scheduler
@@ -93,8 +95,10 @@ class ClusterScheduler(Scheduler):
                 future.add_done_callback(inbox.put)
             self._wait(batch, inbox, len(futures), bound)
         except BaseException:
-            with contextlib.suppress(Exception):
-                self._client.cancel(list(futures.values()))
+            # Not `Client.cancel`: on a task that has no future, Dask's scheduler fails an assertion,
+            # and then reads no more messages from this client.
+            for future in futures.values():
+                future.release()
             raise
         finally:
             del self._inboxes[name]
@@ -221,6 +225,9 @@ def census(address: str) -> tuple[int, int]:
 
 def _connect(address: str) -> Client:
     """TLS is set up through Dask's own configuration."""
+    if Budget.whole_process:  # The command says what has gone wrong, with no traceback of Dask's.
+        for name in ("distributed", "distributed.client", "tornado.application", "asyncio"):
+            logging.getLogger(name).handlers = [logging.NullHandler()]
     try:
         return Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as problem:

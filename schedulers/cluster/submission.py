@@ -66,5 +66,5 @@ def _sent(client: Any, batch: Batch) -> dict[str, Any]:
     try:
         scattered = client.scatter([sent[k] for k in large], hash=False, timeout=5) if large else ()
     except OSError:
-        raise WorkerLost("a worker died") from None
+        raise WorkerLost("no worker could take its input") from None
     return sent | dict(zip(large, scattered, strict=True))

@@ -6,7 +6,7 @@ whom, and in where graphpm's own options come from.
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -129,6 +129,9 @@ class Link:
     def answer(self, built: Built, *, last: bool) -> None:
         """Gives lld the code. With `last`, the engine ends while lld links."""
         objects, note = [output.data for output in built.outputs], ""
+        if objects and built.job.emit == "obj" and self.settings.linked_as == "relocatable":
+            ran = self._asked_for(lambda: built.outputs[0].triple)
+            objects[0] = receipts.passed_on(self.request, ran, objects[0])
         if built.leftover and self._modules:
             note = f"this link is left to lld's own LTO, because of {built.leftover}"
         elif self._modules and built.job.emit == "bc":
@@ -189,28 +192,24 @@ class Link:
 
     def _check_passes_run(self, job: Job, earlier: Recipe) -> None:
         """Each pass that was asked for must run in this link, or have run on some input."""
-        recipe = self._own
         if self._modules:
-            recipes, targets = (
-                [earlier, recipe],
-                [job.optimizer_target(self._modules[0].info.triple)],
-            )
+            recipes = [earlier, self._own]
+            targets = [job.optimizer_target(self._modules[0].info.triple)]
             ran = receipts.found(self.request, {one.text for one in never_fired(recipes, targets)})
             report_never_fired(recipes, targets, in_build=True, ran_earlier=ran)
-            return
-        of_lld = is_standard(recipe) or recipe.text == self.settings.arguments.last(
-            "lto-newpm-passes"
-        )
-        asked = [] if of_lld else [receipts.of_pipeline(recipe)]
-        asked += (one.text for one in recipe.attached if not one.triple)
-        asked += map(receipts.of_plugin, recipe.native_plugins)
-        self.require_receipts(asked, "no input has any IR (compile with -flto), and ")
+        else:
+            asked = self._asked_for(lambda: receipts.native_triple(self.request))
+            receipts.require(self.request, asked, "no input has any IR (compile with -flto), and ")
 
-    def require_receipts(self, names: Sequence[str], cause: str = "") -> None:
-        found = receipts.found(self.request, names)
-        if missing := [name for name in names if name not in found]:
-            name = missing[0] if missing[0].startswith("the ") else f"'{missing[0]}'"
-            raise Error(f"{name} did not run: {cause}graphpm-cc has not run it on any input")
+    def _asked_for(self, triple: Callable[[], str]) -> list[str]:
+        """The user's passes, as a receipt names them."""
+        recipe = self._own
+        from_lld = recipe.text == self.settings.arguments.last("lto-newpm-passes")
+        return [
+            *([] if from_lld or is_standard(recipe) else [receipts.of_pipeline(recipe)]),
+            *(one.text for one in recipe.attached if not one.triple or one.applies_to(triple())),
+            *map(receipts.of_plugin, recipe.native_plugins),
+        ]
 
     def _weigh_thin_lto(self, built: Built, emit: str) -> None:
         """Leaves the link to lld if the link itself needs an object for each ThinLTO module."""

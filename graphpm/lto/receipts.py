@@ -5,9 +5,11 @@ which it cannot run looks here: if no input has had the pass either, it has been
 """
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from graphpm.errors import Error
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, blame
 from graphpm.lto.lld import Request
@@ -38,6 +40,28 @@ def found(request: Request, wanted: Collection[str]) -> set[str]:
         if not missing:
             break
     return set(wanted) - missing
+
+
+def require(request: Request, wanted: Sequence[str], cause: str = "") -> None:
+    present = found(request, wanted)
+    if missing := [name for name in wanted if name not in present]:
+        name = missing[0] if missing[0].startswith("the ") else f"'{missing[0]}'"
+        raise Error(f"{name} did not run: {cause}graphpm-cc has not run it on any input")
+
+
+def passed_on(request: Request, ran: Sequence[str], code: bytes) -> bytes:
+    """For `-r`, whose output is a later link's input. lld itself keeps native objects' receipts."""
+    of_bitcode = (_native.recorded_passes(module.bitcode) for module in request.modules)
+    text = "".join(dict.fromkeys([*of_bitcode, written(ran)]))
+    return _native.with_receipt(code, text) if text else code
+
+
+def native_triple(request: Request) -> str:
+    """Of a link that has no IR. An object names only its architecture."""
+    for file in _inputs(request):
+        with suppress(_native.LLVMError):
+            return f"{_native.object_architecture(file.data)}-unknown-linux-gnu"
+    return ""
 
 
 def _inputs(request: Request) -> Iterator[Source]:

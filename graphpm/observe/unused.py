@@ -54,13 +54,13 @@ def report_never_fired(
     """Of the passes at extension points that none of these pipelines has.
 
     It is an error if a required pass runs nowhere. `in_build`, which is a link or a compile under
-    graphpm-cc, it is also one if that leaves no pass of the user's to run.
+    graphpm-cc, it is one for the others too, unless the user's own pipeline has chosen among them.
     """
     idle = expansion.never_fired(recipes, targets)
     attached = [one for recipe in recipes for one in recipe.attached]
     for_target = (one for one in attached if any(one.applies_to(t.triple) for t in targets))
     running = {*ran_earlier, *(one.text for one in for_target if one not in idle)}
-    some_run = bool(running) or any(map(_names_own_pass, recipes))
+    all_wanted = in_build and not any(map(_names_own_pass, recipes))
     pipelines = " or ".join(repr(recipe.text) for recipe in recipes if recipe.text)
     for one in idle:
         if one.text in ran_earlier:
@@ -71,9 +71,15 @@ def report_never_fired(
         )
         if recipes[-1].role == "link" and len(recipes) > 1 and not recipes[0].text:
             text += ", and graphpm-cc has not run it on any input"
-        needed = _is_required(one, recipes) or (in_build and not some_run)
+        needed = _is_required(one, recipes) or (all_wanted and not may_be_skipped(one, recipes))
         later = link_may_follow and one.point in LINK_TIME
         _report(text, fatal=needed and not later and one.text not in running)
+
+
+def may_be_skipped(extension: Extension, recipes: Sequence[Recipe]) -> bool:
+    """-O0 has no `peephole`, and skips optional passes anyway. Meson's test programs use it."""
+    at_o0 = any(recipe.text.endswith("<O0>") for recipe in recipes)
+    return at_o0 and extension.point == "peephole" and not _is_required(extension, recipes)
 
 
 def _names_own_pass(recipe: Recipe) -> bool:

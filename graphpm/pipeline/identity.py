@@ -17,6 +17,7 @@ from graphpm.passes.tree import Pass, parse
 from graphpm.pipeline.recipe import Recipe
 from graphpm.python_passes import sources
 from graphpm.python_passes.declare import PythonPass
+from graphpm.serialization import pickling
 
 
 def digest(*parts: object) -> str:
@@ -50,7 +51,7 @@ def of_python_passes(recipe: Recipe) -> dict[str, str]:
     for declared in recipe.python_passes:
         try:
             if all(one.is_pure for one in recipe.catalog.runs_with(declared)):
-                code = _with_its_code((declared, recipe.catalog.needs(declared)))
+                code = with_its_code((declared, recipe.catalog.needs(declared)))
                 found[declared.name] = digest(code, *_files_in_options(declared, recipe))
         except sources.Unknowable as cause:
             logging.getLogger("graphpm").warning("'%s' is not cached, as %s", declared.name, cause)
@@ -103,7 +104,7 @@ def _content(path: StrPath) -> bytes | None:
     return Source.read(path).data if os.path.isfile(path) else None  # noqa: PTH113
 
 
-def _with_its_code(value: object) -> str:
+def with_its_code(value: object) -> str:
     homes: set[ModuleType] = set()
     own = _fingerprint(value, homes)
     return digest(own, *sorted(sources.reachable(homes).values()))
@@ -111,11 +112,9 @@ def _with_its_code(value: object) -> str:
 
 def _fingerprint(value: object, homes: set[ModuleType]) -> str:
     """Of code and the variables that it uses. Notes the modules that it names something in."""
-    import cloudpickle
-
     pickled = io.BytesIO()
 
-    class Steady(cloudpickle.Pickler):  # type: ignore[misc]
+    class Steady(pickling.pickler_class()):  # type: ignore[misc]
         """Leaves out what differs from process to process: sets' order, and classes' ids."""
 
         def persistent_id(self, item: object) -> str | None:

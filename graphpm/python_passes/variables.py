@@ -5,16 +5,17 @@ empty. So graphpm takes a `snapshot` before a pass runs and another after, and n
 that differs. A reproducer holds the same variables, and says so.
 
 Only data is compared: containers, arrays, graphs, and objects of the user's own classes. Any other
-object, such as a logger or a `functools.cache`, counts by its identity.
+object, such as a logger, counts by its identity. Of a `functools.cache`, only the function counts.
 """
 
 import array
 import collections
 import dis
 import hashlib
+import importlib.util
 import io
-import itertools
 import pickle
+import random
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -24,6 +25,7 @@ from typing import Any, NamedTuple
 
 from graphpm.python_passes.declare import Declared
 from graphpm.python_passes.sources import is_installed
+from graphpm.serialization.pickling import CACHED_FUNCTION
 
 _PLAIN_CLASSES = ("types", "argparse", "queue", "networkx")  # Whose objects' attributes are data.
 _COLLECTIONS = (list, tuple, set, frozenset, collections.deque)
@@ -98,8 +100,9 @@ class _Walk:
             yield from _members(module, module.__name__, self._attributes & vars(module).keys())
 
     def _of_function(self, function: FunctionType) -> Iterator[tuple[Variable, object]]:
-        used, attributes = _names_in(function.__code__)
+        used, attributes, imports = _names_in(function.__code__)
         self._attributes |= attributes
+        self._follow(*filter(None, map(_own_module, imports)))
         for name in used:
             yield Variable(name, id(function.__globals__)), function.__globals__.get(name, _UNSET)
         for name, cell in zip(
@@ -132,6 +135,8 @@ class _Walk:
         if isinstance(item, FunctionType | type | ModuleType):
             self._follow(item)
             return id(item)
+        if isinstance(item, CACHED_FUNCTION):
+            return [item.__wrapped__]
         if isinstance(item, Declared):
             return [item.function]
         if isinstance(item, MethodType | BuiltinMethodType):
@@ -143,8 +148,11 @@ class _Walk:
             return [item.tobytes() if hasattr(item, "tobytes") else bytes(item)]
         if isinstance(item, io.StringIO | io.BytesIO) and not item.closed:
             return [item.getvalue()]
-        if isinstance(item, itertools.count):
-            return [repr(item)]
+        if isinstance(item, Iterator) and kind.__module__ in ("builtins", "itertools"):
+            with suppress(TypeError):  # A generator cannot tell where it is.
+                return list(item.__reduce__()[1:])
+        if isinstance(item, random.Random) and not isinstance(item, random.SystemRandom):
+            return [item.getstate()]
         found: list[object] = [kind]
         if isinstance(item, dict | collections.ChainMap | collections.UserDict):
             found += item.items()
@@ -185,7 +193,7 @@ def _own_names(holder: Any) -> list[str]:
     return [
         name
         for name, value in vars(holder).items()
-        if not name.startswith(("__", "_abc_")) or isinstance(value, FunctionType)
+        if not name.startswith(("__", "_abc_", "_value2member_")) or isinstance(value, FunctionType)
     ]
 
 
@@ -194,12 +202,25 @@ def _members(holder: Any, prefix: str, names: Iterable[str]) -> Iterator[tuple[V
         yield Variable(f"{prefix}.{name}", id(holder)), vars(holder)[name]
 
 
+def _own_module(name: str) -> ModuleType | None:
+    """One of the user's that a function imports. It is imported now, to be seen as it starts."""
+    with suppress(Exception):  # The function will report that, if it ever gets there.
+        spec = importlib.util.find_spec(_package(name))
+        if spec and spec.has_location and not is_installed(spec.origin or ""):
+            return importlib.import_module(name)
+    return None
+
+
 @lru_cache(maxsize=1024)
-def _names_in(code: CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
-    """The global variables that it uses, and all of its names, with those of nested functions."""
-    used = [one.argval for one in dis.get_instructions(code) if one.opname.endswith("_GLOBAL")]
+def _names_in(code: CodeType) -> tuple[tuple[str, ...], frozenset[str], tuple[str, ...]]:
+    """The global variables that it uses, all of its names, and the modules that it imports.
+    Nested functions count too."""
+    instructions = list(dis.get_instructions(code))
+    used = [one.argval for one in instructions if one.opname.endswith("_GLOBAL")]
+    imports = [one.argval for one in instructions if one.opname == "IMPORT_NAME"]
     names = set(code.co_names)
     for inner in (_names_in(one) for one in code.co_consts if isinstance(one, CodeType)):
         used += inner[0]
         names |= inner[1]
-    return tuple(dict.fromkeys(used)), frozenset(names)
+        imports += inner[2]
+    return tuple(dict.fromkeys(used)), frozenset(names), tuple(imports)

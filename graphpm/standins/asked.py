@@ -21,24 +21,19 @@ def at_compile_time(flags: Namespace, cc1: Compile) -> list[str]:
     found += [flags.graph] if flags.graph is not None and not cc1.lto else []
     found += flags.link_builtin_bitcode
     found += (repr(text) for point, text in flags.extensions if point_named(point) not in LINK_TIME)
-    named = flags.extensions or flags.passes or flags.graph or flags.pre_link_passes
-    plugins = list(_plugins(flags))
     found += (
         path
-        for path, declared in plugins
+        for path, declared in _plugins(flags)
         if not declared or any(_points(one).difference(LINK_TIME) for one in declared)
     )
-    attached = any(_points(one) for _, declared in plugins for one in declared)
-    if plugins and not (found or attached or named or cc1.lto):
-        raise Error(
-            f"{plugins[0][0]}: no pass of it is in the pipeline. Give one an extension point with "
-            f"at=, or name it in -passes"
-        )
+    if not (found or cc1.lto):
+        _require_attached(flags)
     return found
 
 
 def at_link_time(flags: Namespace, *, has_lto: bool) -> list[str]:
     """Without LTO, these are the passes that no compile could have run."""
+    _require_attached(flags)
     found = [repr(text) for point, text in flags.extensions if point_named(point) in LINK_TIME]
     found += (repr(text) for text in (flags.passes, flags.graph) if text is not None and has_lto)
     for path, declared in _plugins(flags):
@@ -49,6 +44,16 @@ def at_link_time(flags: Namespace, *, has_lto: bool) -> list[str]:
             wanted = any(own.issubset(LINK_TIME) for own in points)
         found += [path] if wanted else []
     return found
+
+
+def _require_attached(flags: Namespace) -> None:
+    named = flags.extensions or flags.passes or flags.graph or flags.pre_link_passes
+    plugins = [declared for _, declared in _plugins(flags)]
+    if plugins and not named and all(own and not any(map(_points, own)) for own in plugins):
+        raise Error(
+            f"{flags.load_pass_plugin[0]}: no pass of it is in the pipeline. Give one an extension "
+            f"point with at=, or name it in -passes"
+        )
 
 
 def _plugins(flags: Namespace) -> Iterator[tuple[str, "list[Declared]"]]:

@@ -36,6 +36,7 @@ def answer(
     name, process = cache
     jobs = Jobs(clang, words)
     compiles = [Compile(job[1:]) for job in jobs.compiles]
+    flags = [*flags, *(f"-load-pass-plugin={path}" for one in compiles[:1] for path in one.plugins)]
     settings = _ccache_settings(process) if name == "ccache" else {}
     asks = "--graphpm-id" in settings.get("compiler_check", "")
     if (
@@ -44,8 +45,10 @@ def answer(
         and all(one.preprocesses for one in compiles)
     ):
         marks = [f"<graphpm {identity.digest(flags)}>", *map(str, identity.inputs(flags))]
-        marks += [] if asks else [_NO_DIRECT_MODE[name]]
-        if name == "sccache" and not identity.is_complete(flags):
+        more = identity.beyond_digest(flags)
+        marks += [f"<graphpm {more}>"] if more else []
+        marks += [_NO_DIRECT_MODE[name]] if more or not asks else []
+        if name == "sccache" and more is None:
             marks.append(f"<graphpm {os.urandom(16).hex()}>")  # So that it is never found.
         return _preprocess(clang, words, compiles[-1].output, marks)
     if name != "ccache" or not (coding := [one for one in compiles if one.makes_code]):
@@ -57,7 +60,8 @@ def answer(
         )
     source = compiles[0]
     marked = source.language in _PREPROCESSED_BY_CCACHE or _has_mark(source.source, flags)
-    if not (marked and identity.is_complete(flags)):
+    more = identity.beyond_digest(flags)
+    if not marked or more is None or (more and _skips_preprocessor(settings)):
         # If there is no object, ccache stores nothing, and runs the command again without itself.
         last = jobs.commands[-1]
         for output in map(Path, Compile(last[1:]).values("-o") or [coding[-1].output]):

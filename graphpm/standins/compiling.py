@@ -63,7 +63,8 @@ def _doubtful(cc1: Compile, *, for_passes: bool) -> list[str]:
     reason to refuse a pass of the user's."""
     if not cc1.is_the_drivers:
         return ["a command for -cc1 that does not end with -x and the input"]
-    tolerated = {surviving.FUSES_ALL, *([surviving.ONE_THREAD] if cc1.emits_ir else [])}
+    tolerated = {surviving.FUSES_ALL, *surviving.FINITE_MATH}
+    tolerated |= {surviving.ONE_THREAD} if cc1.emits_ir else set()
     found = surviving.doubtful(cc1.words[:-1])
     return [option for option in found if not (for_passes and option in tolerated)]
 

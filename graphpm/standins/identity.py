@@ -20,6 +20,7 @@ _NOT_INPUTS = ("trace", "report", "reproducer", "pass-remarks-output")
 _PURE_MODULES = """graphpm __future__ abc bisect collections dataclasses enum fnmatch functools
     hashlib heapq itertools json math operator re string struct typing zlib""".split()
 _IMPURE_NAMES = ("open", "input", "exec", "eval", "__import__", "__builtins__")
+_READS_FILES = ("read", "link", "Pipeline", "run_candidates", "jit")  # Of graphpm's own names.
 
 
 def digest(flags: Sequence[str]) -> str:
@@ -40,25 +41,36 @@ def inputs(flags: Sequence[str]) -> list[Path]:
     return sorted({*named, *(path for script in scripts for path in _imported(script))})
 
 
-def is_complete(flags: Sequence[str]) -> bool:
-    """Whether the digest covers all that a compile's passes could read. It does if they have
-    promised so, with `cache=True`, or if their source shows it."""
+def beyond_digest(flags: Sequence[str]) -> str | None:
+    """A digest of what else a compile's passes depend on: the variables that their plugins compute
+    as they are loaded. It is empty if their source shows that they can read nothing, and None if
+    they may read anything, because they have not promised otherwise with `cache=True`."""
     scripts = [path for path in inputs(flags) if path.suffix == ".py"]
     own = {name for path in scripts for name in (path.stem, path.parent.name)}
     if all(_is_pure(script, own) for script in scripts):
-        return True
+        return ""
     from graphpm.cli.arguments import parse_flags  # These load LLVM.
     from graphpm.passes.points import LINK_TIME
+    from graphpm.pipeline.identity import with_its_code
     from graphpm.python_passes.catalog import Catalog
     from graphpm.python_passes.plugins import load
+    from graphpm.python_passes.sources import Unknowable
 
     catalog = Catalog(load(parse_flags(flags, FLAGS).load_pass_plugin)[0])
-    return all(
-        catalog.may_cache(one) and not (one.hooks or any(o.may_name_file for o in one.options))
+    texts = [flag for flag in flags if not flag.endswith(".py")]
+    passes = [
+        one
         for one in catalog.passes.values()
         if one in catalog.members
-        and (set(one.at) - set(LINK_TIME) or any(one.name in f for f in flags if "passes" in f))
-    )
+        and (set(one.at) - set(LINK_TIME) or any(one.name in text for text in texts))
+    ]
+    for one in passes:
+        if one.hooks or not catalog.may_cache(one) or any(o.may_name_file for o in one.options):
+            return None
+    try:
+        return "".join(with_its_code((one, catalog.needs(one))) for one in passes)
+    except Unknowable:
+        return None
 
 
 def _is_pure(script: Path, own_modules: set[str]) -> bool:
@@ -68,10 +80,13 @@ def _is_pure(script: Path, own_modules: set[str]) -> bool:
         return False
     imported = [one.name for node in nodes if isinstance(node, ast.Import) for one in node.names]
     imported += (n.module or "" for n in nodes if isinstance(n, ast.ImportFrom) and not n.level)
-    named = (node.id for node in nodes if isinstance(node, ast.Name))
+    names = {node.id for node in nodes if isinstance(node, ast.Name)}
+    members = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    members |= {node.name for node in nodes if isinstance(node, ast.alias)}
     known = own_modules.union(_PURE_MODULES)
-    return {name.partition(".")[0] for name in imported} <= known and not any(
-        name in _IMPURE_NAMES for name in named
+    packages = {name.partition(".")[0] for name in imported}
+    return (
+        packages <= known and names.isdisjoint(_IMPURE_NAMES) and members.isdisjoint(_READS_FILES)
     )
 
 

@@ -52,7 +52,7 @@ def _link(lld: Lld, progress: Progress | None) -> str:
 
     link = Link(lld, arguments, recipe, flags.merge, for_rustc=FROM_RUSTC in os.environ)
     if flags.pre_link_passes is not None:
-        link.require_receipts([receipts.of_pipeline(Recipe(flags.pre_link_passes))])
+        receipts.require(link.request, [receipts.of_pipeline(Recipe(flags.pre_link_passes))])
     if os.environ.get(LIMITS):
         from graphpm.standins.limited_link import build_under_limit
 

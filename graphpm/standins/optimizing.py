@@ -20,6 +20,7 @@ from graphpm.llvm.options import parse_llvm_options
 from graphpm.llvm.source import blame
 from graphpm.llvm.target import LEVELS, Target
 from graphpm.lto import receipts
+from graphpm.observe.unused import may_be_skipped
 from graphpm.passes.tree import Pass, leaves, parse
 from graphpm.pipeline.expansion import expand, never_fired
 from graphpm.pipeline.recipe import Extension, Recipe
@@ -88,8 +89,9 @@ def optimize(
 def _passes_run(
     recipe: Recipe, target: Target, clangs: Sequence[Extension], *, own: bool
 ) -> list[str]:
-    """The user's, as a receipt has them."""
-    not_theirs = (*never_fired([recipe], [target]), *clangs)
+    """The user's, as a receipt has them. It also has those that -O0 has rightly left out."""
+    idle = never_fired([recipe], [target])
+    not_theirs = (*(one for one in idle if not may_be_skipped(one, [recipe])), *clangs)
     return [
         *([receipts.of_pipeline(recipe)] if own else []),
         *(one.text for one in recipe.attached if one not in not_theirs),
@@ -98,14 +100,13 @@ def _passes_run(
 
 
 def _for_back_end(bitcode: bytes, cc1: Compile, ran: Sequence[str]) -> bytes:
-    """With a receipt, and with what clang's back end would lose of -ffp-contract=fast."""
-    fuses = FUSES_ALL in cc1.words and not cc1.emits_ir
-    if not (ran or fuses):
-        return bitcode
+    """With a receipt, and with what clang's back end does only if it has had the source."""
     with blame(cc1.source), closing(_native.read_own(bitcode, cc1.source)) as module:
         if ran:
             module.record_passes(receipts.written(ran), not cc1.emits_ir)
-        if fuses:
+        if "-discard-value-names" in cc1.words:
+            module.discard_value_names()
+        if FUSES_ALL in cc1.words and not cc1.emits_ir:
             module.allow_fusion()
         return module.bitcode()
 

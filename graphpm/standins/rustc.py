@@ -5,12 +5,14 @@ and optimize that bitcode, it is told to hand it to the linker, which is graphpm
 library joins in, as its objects carry their bitcode.
 """
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -32,9 +34,31 @@ def cargo(words: list[str]) -> NoReturn:
     if os.environ.get(_WRAPPER, wrapper) != wrapper:
         os.environ[_USERS_WRAPPER] = os.environ[_WRAPPER]
     os.environ.update({_WRAPPER: wrapper, _DIGEST: identity.digest(flags)})
+    if asks_for_passes(flags):
+        _require_members(program, words)
     for profile in ("RELEASE", "DEV") if asks_for_passes(flags) else ("RELEASE",):
         os.environ.setdefault(f"CARGO_PROFILE_{profile}_LTO", "fat")
     become(program, words)
+
+
+def _require_members(cargo: str, words: Sequence[str]) -> None:
+    """Cargo calls graphpm only for a workspace's own packages, but `-p` can name any other."""
+    parser = ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("-p", "--package", action="append", nargs="?", default=[])
+    parser.add_argument("--manifest-path", nargs="?")
+    given, others = parser.parse_known_args(words)
+    if not {"build", "b", "rustc"}.intersection(others):  # The rest take only members.
+        return
+
+    def ask(*question: str) -> bytes:
+        where = [f"--manifest-path={given.manifest_path}"] if given.manifest_path else []
+        return subprocess.run([cargo, *question, *where], capture_output=True).stdout
+
+    for name in filter(None, given.package):
+        about = json.loads(ask("metadata", "--format-version=1") or "{}")
+        own = os.fsdecode(ask("pkgid", name)).strip()
+        if about and own and own not in about["workspace_members"]:
+            raise Error(f"{name}: graphpm's passes cannot run on a package outside the workspace")
 
 
 def main() -> NoReturn:

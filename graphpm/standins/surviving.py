@@ -66,10 +66,15 @@ _AS_IT_IS = re.compile(
         -fextend-variable-liveness.* -finstrument-function.* -fopenmp(-simd|-version=.*)?
         -cl-(std=.*|ext=.*|kernel-arg-info) -finclude-default-header -fdeclare-opencl-builtins
         -f(no-)?offload-uniform-block -mcode-object-version=.*
+        -fmodule-output=.* -frandomize-layout-seed.* -fexperimental-late-parse-attributes
+        -fms-(compatibility.*|volatile) -fcomment-block-commands=.* -ffixed-point -fno-autolink
+        -fforce-enable-int128 -fuse-line-directives -fno-constant-cfstrings -fpascal-strings
+        -fexperimental-new-constant-interpreter -fcoro-aligned-allocation -fraw-string-literals
+        -fassume-nothrow-exception-dtor -foperator-arrow-depth=.* -fallow-editor-placeholders
 
         -fmath-errno -f(no-)?rounding-math -ffp-contract=(on|off|fast-honor-pragmas) -ffast-math
         -ffinite-math-only -menable-no-(infs|nans) -fno-signed-zeros -mreassociate -fapprox-func
-        -freciprocal-math -funsafe-math-optimizations -fdenormal-fp-math.* -fcomplex-range=.*
+        -freciprocal-math -funsafe-math-optimizations -fdenormal-fp-math.* -complex-range=.*
         -ffp-(exception-behavior|eval-method)=.* -fb?float16-excess-precision=.* -fprotect-parens
         -f(no-)?cx-(limited-range|fortran-rules) -fcomplex-arithmetic=.* -mrecip(=.*)?
 
@@ -86,7 +91,7 @@ _AS_IT_IS = re.compile(
         -fstack-(clash-protection|size-section) -fsplit-stack -fcf-protection.* -falign-loops=.*
         -fpatchable-function-entry.* -fzero-call-used-regs=.* -fptrauth-.* -fxray-.*
         -fbasic-block-(address-map|sections=.*) -funique-basic-block-section-names
-        -fwarn-stack-size=.*
+        -fwarn-stack-size=.* -enable-tlsdesc -exception-model=.* -mspeculative-load-hardening
         -fsplit-machine-functions -no-implicit-float --crel --gsframe --output-asm-variant=.*
 
         -mframe-pointer=.* -mcmodel=.* -mlarge-data-threshold=.* -m(no-)?constructor-aliases
@@ -106,9 +111,11 @@ _AS_IT_IS = re.compile(
     )
 )
 _WITH_THIS_VALUE = {("-mthread-model", "posix")}
-_LANGUAGES = ("c", "c++", "cpp-output", "c++-cpp-output", "cl", "clcpp", "ir")
+_LANGUAGES = ("c", "c++", "cpp-output", "c++-cpp-output", "cl", "clcpp", "pcm", "ir")
 
 FUSES_ALL = "-ffp-contract=fast"
+FINITE_MATH = ("-ffinite-math-only", "-menable-no-infs", "-menable-no-nans")
+"""On Arm, the back end writes a build attribute from these. The code is the same without them."""
 ONE_THREAD = "-mthread-model single"
 
 
@@ -122,12 +129,13 @@ def options(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
 
 def doubtful(words: Sequence[str]) -> list[str]:
     """The options that are not known to survive. The `words` end before the input's name."""
+    for_arm = any(re.match("-triple (arm|thumb)(?!64)", " ".join(one)) for one in options(words))
 
     def survives(option: str, *value: str) -> bool:
         if option == "-x":
             return value[0] in _LANGUAGES
         if value:
             return option in _WITH_VALUE or (option, *value) in _WITH_THIS_VALUE
-        return bool(_AS_IT_IS.fullmatch(option))
+        return bool(_AS_IT_IS.fullmatch(option)) and not (for_arm and option in FINITE_MATH)
 
     return [" ".join(option) for option in options(words) if not survives(*option)]

@@ -60,7 +60,8 @@ def own_flags() -> list[str]:
 
 def asks_for_passes(flags: Sequence[str]) -> bool:
     """graphpm-ld has the same test, in compat/lld/options.cpp."""
-    return any(re.match("--?(load-pass-plugin|passes|pre-link-passes|graph)", f) for f in flags)
+    names = "load-pass-plugin|passes|pre-link-passes|graph|p$|p="
+    return any(re.match(f"--?({names})", flag) for flag in flags)
 
 
 def may_be_large(word: str) -> bool:

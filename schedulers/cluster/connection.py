@@ -95,7 +95,7 @@ class ClusterScheduler(Scheduler):
                 future.add_done_callback(inbox.put)
             self._wait(batch, inbox, len(futures), bound)
         except BaseException:
-            # Not `Client.cancel`: on a task that has no future, Dask's scheduler fails an assertion,
+            # Not `Client.cancel`: Dask's scheduler fails an assertion on a task with no future,
             # and then reads no more messages from this client.
             for future in futures.values():
                 future.release()

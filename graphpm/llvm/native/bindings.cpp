@@ -20,6 +20,7 @@
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Operator.h"
+#include "llvm/IR/ValueSymbolTable.h"
 #include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -247,6 +248,13 @@ void bindModule(nb::module_ &Py) {
                for (llvm::Instruction &I : llvm::instructions(F))
                  if (llvm::isa<llvm::FPMathOperator>(I))
                    I.setHasAllowContract(true);
+           }),
+           NoGil())
+      .def("discard_value_names", method(+[](Module &M) {
+             for (llvm::Function &F : M)
+               if (auto *Names = F.getValueSymbolTable())
+                 for (auto &Entry : llvm::make_early_inc_range(*Names))
+                   Entry.getValue()->setName("");
            }),
            NoGil())
       .def("record_passes", method(recordPasses), NoGil())

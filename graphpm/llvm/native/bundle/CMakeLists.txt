@@ -6,8 +6,8 @@
 set(exported
   AggressiveInstCombine Analysis AsmParser BinaryFormat BitReader BitWriter BitstreamReader CodeGen
   CodeGenTypes Core Coroutines DebugInfoDWARF DebugInfoDWARFLowLevel Demangle IRPrinter IRReader
-  InstCombine Instrumentation LTO Linker MC MCParser Object Option OrcJIT Passes Plugins ProfileData
-  Remarks ScalarOpts Support Target TargetParser TransformUtils Vectorize ipo)
+  InstCombine Instrumentation LTO Linker MC MCParser ObjCopy Object Option OrcJIT Passes Plugins
+  ProfileData Remarks ScalarOpts Support Target TargetParser TransformUtils Vectorize ipo)
 list(TRANSFORM exported REPLACE ".+" "${llvm_libdir}/libLLVM\\0.a")
 execute_process(COMMAND "${llvm_config}" --link-static --libfiles all-targets dtlto orcjit
                 OUTPUT_VARIABLE others OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)

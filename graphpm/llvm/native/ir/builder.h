@@ -26,7 +26,8 @@ public:
   llvm::BasicBlock *label(Any Given);
   llvm::Type *sized(Any Given);
   /// Checked against the callee's signature.
-  llvm::SmallVector<llvm::Value *> arguments(llvm::FunctionType &Signature, const Many &Given);
+  llvm::SmallVector<llvm::Value *> arguments(llvm::FunctionType &Signature, llvm::Value *Callee,
+                                             const Many &Given);
 
   nb::object add(Make New);
   /// For a terminator.

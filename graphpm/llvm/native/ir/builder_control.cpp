@@ -4,19 +4,27 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/MDBuilder.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 
 using namespace llvm;
 
 namespace graphpm {
 
-SmallVector<Value *> Builder::arguments(FunctionType &Signature, const Many &Given) {
+SmallVector<Value *> Builder::arguments(FunctionType &Signature, Value *Callee, const Many &Given) {
   size_t Fixed = Signature.getNumParams();
   require(Signature.isVarArg() ? Given.size() >= Fixed : Given.size() == Fixed,
           text(Signature) + " cannot take " + Twine(Given.size()) + " arguments");
   SmallVector<Value *> All;
-  for (size_t I = 0; I != Given.size(); ++I)
+  auto *Known = dyn_cast<Function>(Callee);
+  static const Regex OfSigned("^llvm[.](abs|s(min|max|cmp|add|sub|mul|div|shl))[.]");
+  bool AllSigned = OfSigned.match(Callee->getName());
+  for (size_t I = 0; I != Given.size(); ++I) {
     All.push_back(value(Given[I], I < Fixed ? Signature.getParamType(I) : nullptr));
+    bool Signed = AllSigned || (Known && Known->hasParamAttribute(I, Attribute::SExt));
+    Type *Ty = All.back()->getType();
+    requireAsWritten(Given[I], Ty, Instruction::Call, I, Signed && !Ty->isIntegerTy(1));
+  }
   return All;
 }
 
@@ -49,7 +57,7 @@ struct CallParts {
     require(Signature, "a call through a pointer needs type=, such as 'void (i32)'");
     require(!Assembly || Signature == Assembly->getFunctionType(), "the assembly has another type");
     require(!Callee->getName().starts_with("llvm.dbg."), "use add_debug_record for debug info");
-    Arguments = B.arguments(*Signature, Given);
+    Arguments = B.arguments(*Signature, Callee, Given);
     for (auto &[Tag, Operands] : Tagged)
       Extra.emplace_back(Tag, looseOperands(B, Operands));
   }

@@ -37,6 +37,8 @@ struct Operands {
       require(New->getValueID() == Operand->getValueID(),
               "this operand must stay of the same kind as " + brief(*Operand));
     edit(Owner, Ty->isLabelTy());
+    if (New != Operand)
+      forgetOperand(Operand);
     Operand.set(New);
   }
 

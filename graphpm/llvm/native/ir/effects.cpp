@@ -1,205 +1,18 @@
 #include "effects.h"
 
+#include "new_effects.h"
 #include "passes/stamps.h"
 #include "session.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/CFG.h"
-#include "llvm/Analysis/ValueTracking.h"
-#include "llvm/IR/AttributeMask.h"
 #include "llvm/IR/InstIterator.h"
-#include "llvm/IR/Instructions.h"
+#include "llvm/IR/IntrinsicInst.h"
 
-using namespace llvm;
+using namespace graphpm::effects;
 
 namespace graphpm {
 namespace {
-
-/// A promise is broken by a new instruction that does not make it too.
-constexpr Attribute::AttrKind Promises[] = {
-    Attribute::NoUnwind,  Attribute::WillReturn,   Attribute::NoSync,      Attribute::NoFree,
-    Attribute::NoRecurse, Attribute::Speculatable, Attribute::MustProgress};
-constexpr Attribute::AttrKind FactsOfResult[] = {Attribute::Range,
-                                                 Attribute::NoFPClass,
-                                                 Attribute::NonNull,
-                                                 Attribute::Alignment,
-                                                 Attribute::NoAlias,
-                                                 Attribute::Dereferenceable,
-                                                 Attribute::DereferenceableOrNull};
-
-uint64_t bitOfArgument(unsigned Number) { return uint64_t(1) << std::min(Number, 63u); }
-
-uint64_t bitOfPromise(Attribute::AttrKind Kind) {
-  return 1 << (find(Promises, Kind) - std::begin(Promises));
-}
-
-SmallVector<const Value *> objectsBehind(const Value *Pointer) {
-  SmallVector<const Value *> Objects;
-  getUnderlyingObjects(Pointer, Objects);
-  return Objects;
-}
-
-/// What a function may do now that it did not before. Each field is a set of bits.
-struct NewEffects {
-  enum { Memory, Broken, Read, Written, Captured, OtherResult, Count };
-  std::array<uint64_t, Count> Sets{};
-
-  static NewEffects markedOn(const Function &F) {
-    NewEffects Found;
-    StringRef Text = F.getFnAttribute(EffectsMark).getValueAsString();
-    for (uint64_t &Set : Found.Sets)
-      Text.consumeInteger(10, Set), Text.consume_front(" ");
-    return Found;
-  }
-
-  static NewEffects any() {
-    NewEffects All;
-    All.Sets.fill(~uint64_t(0));
-    All.Sets[Memory] = MemoryEffects::unknown().toIntValue();
-    return All;
-  }
-
-  /// Returns whether the mark has grown.
-  bool addToMark(Function &F) const {
-    NewEffects Old = markedOn(F);
-    std::string Text;
-    bool Grown = false;
-    for (auto [Had, New] : zip(Old.Sets, Sets))
-      Text += std::to_string(Had | New) + " ", Grown |= bool(New & ~Had);
-    if (Grown)
-      F.addFnAttr(EffectsMark, Text);
-    return Grown;
-  }
-
-  MemoryEffects memory() const { return MemoryEffects::createFromIntValue(Sets[Memory]); }
-  void add(MemoryEffects More) { Sets[Memory] |= More.toIntValue(); }
-  void breakIf(bool Does, Attribute::AttrKind Kind) { Sets[Broken] |= Does * bitOfPromise(Kind); }
-  bool breaks(Attribute::AttrKind Kind) const { return Sets[Broken] & bitOfPromise(Kind); }
-
-  void use(const Value *Pointer, ModRefInfo Access, bool Captures) {
-    for (const Value *Object : objectsBehind(Pointer)) {
-      if (isa<AllocaInst>(Object))
-        continue;
-      auto *Own = dyn_cast<Argument>(Object);
-      uint64_t Arguments = Own                     ? bitOfArgument(Own->getArgNo())
-                           : isa<Constant>(Object) ? 0
-                                                   : ~uint64_t(0);
-      Sets[Read] |= Arguments * isRefSet(Access);
-      Sets[Written] |= Arguments * isModSet(Access);
-      Sets[Captured] |= Arguments * Captures;
-      if (Arguments)
-        add(MemoryEffects::argMemOnly(Access));
-      if (!Own)
-        add(MemoryEffects(IRMemLocation::Other, Access));
-    }
-  }
-
-  void addCall(const CallBase &Call) {
-    MemoryEffects Touched = Call.getMemoryEffects();
-    add(Touched.getWithoutLoc(IRMemLocation::ArgMem));
-    add(MemoryEffects::argMemOnly(Touched.getModRef(IRMemLocation::Other)));
-    for (auto [Number, Given] : enumerate(Call.args()))
-      if (Given->getType()->isPtrOrPtrVectorTy()) {
-        ModRefInfo Access = Touched.getModRef(IRMemLocation::ArgMem);
-        if (Call.onlyReadsMemory(Number))
-          Access &= ModRefInfo::Ref;
-        use(Given, Access, !Call.doesNotCapture(Number));
-      }
-    breakIf(!Call.hasFnAttr(Attribute::NoSync), Attribute::NoSync);
-    breakIf(!Call.hasFnAttr(Attribute::NoFree) && !Call.onlyReadsMemory(), Attribute::NoFree);
-    breakIf(!Call.hasFnAttr(Attribute::NoRecurse) && !Call.hasFnAttr(Attribute::NoCallback),
-            Attribute::NoRecurse);
-  }
-
-  void addInstruction(const Instruction &I) {
-    breakIf(I.mayThrow(), Attribute::NoUnwind);
-    breakIf(!I.willReturn(), Attribute::WillReturn);
-    breakIf(!isa<PHINode, BranchInst, SwitchInst, ReturnInst>(I) &&
-                !isSafeToSpeculativelyExecute(&I),
-            Attribute::Speculatable);
-    if (auto *Call = dyn_cast<CallBase>(&I))
-      return addCall(*Call);
-    if (isa<GetElementPtrInst, PHINode, SelectInst, AddrSpaceCastInst>(I))
-      return; // The instructions that use the pointer have changed with it.
-    ModRefInfo Access = (I.mayReadFromMemory() ? ModRefInfo::Ref : ModRefInfo::NoModRef) |
-                        (I.mayWriteToMemory() ? ModRefInfo::Mod : ModRefInfo::NoModRef);
-    breakIf(I.isAtomic() || I.isVolatile(), Attribute::NoSync);
-    if (I.isVolatile())
-      add(MemoryEffects::inaccessibleMemOnly());
-    if (isa<FenceInst, VAArgInst>(I))
-      add(MemoryEffects::unknown());
-    for (const Use &Operand : I.operands())
-      if (Operand->getType()->isPtrOrPtrVectorTy()) {
-        bool IsAddress = isModOrRefSet(Access) && Operand.getOperandNo() == isa<StoreInst>(I);
-        use(Operand, IsAddress ? Access : ModRefInfo::NoModRef, !IsAddress || I.isVolatile());
-      }
-  }
-
-  /// What these, of a callee, mean for the function that makes `Call`.
-  NewEffects through(const CallBase &Call) const {
-    NewEffects Caller;
-    Caller.Sets[Broken] = Sets[Broken];
-    Caller.Sets[OtherResult] = Sets[OtherResult] && !Call.use_empty();
-    Caller.add(memory().getWithoutLoc(IRMemLocation::ArgMem));
-    Caller.add(MemoryEffects::argMemOnly(memory().getModRef(IRMemLocation::Other)));
-    for (auto [Number, Given] : enumerate(Call.args()))
-      if (uint64_t Bit = bitOfArgument(Number); Given->getType()->isPtrOrPtrVectorTy())
-        Caller.use(Given,
-                   (Sets[Read] & Bit ? ModRefInfo::Ref : ModRefInfo::NoModRef) |
-                       (Sets[Written] & Bit ? ModRefInfo::Mod : ModRefInfo::NoModRef),
-                   Sets[Captured] & Bit);
-    return Caller;
-  }
-
-  /// Of a function or a call, which `Home` is or contains.
-  AttributeList weaken(AttributeList List, unsigned Arguments, const Function &Home) const {
-    LLVMContext &Context = Home.getContext();
-    // On Arm, a function that may throw needs a runtime, which a build without tables may lack.
-    bool CannotUnwind =
-        !Home.hasUWTable() && Home.getParent()->getTargetTriple().isTargetEHABICompatible();
-    for (Attribute::AttrKind Kind : Promises)
-      if (breaks(Kind) && !(Kind == Attribute::NoUnwind && CannotUnwind))
-        List = List.removeFnAttribute(Context, Kind);
-    if (MemoryEffects Now = List.getMemoryEffects() | memory(); Now == MemoryEffects::unknown())
-      List = List.removeFnAttribute(Context, Attribute::Memory);
-    else
-      List = List.addFnAttribute(Context, Attribute::getWithMemoryEffects(Context, Now));
-    for (Attribute::AttrKind Kind : FactsOfResult)
-      if (Sets[OtherResult])
-        List = List.removeRetAttribute(Context, Kind);
-    for (unsigned Number = 0; Number != Arguments; ++Number) {
-      uint64_t Bit = bitOfArgument(Number);
-      AttributeMask False;
-      if (Sets[Captured] & Bit)
-        False.addAttribute(Attribute::Captures);
-      if ((Sets[Read] | Sets[Captured]) & Bit)
-        False.addAttribute(Attribute::ReadNone)
-            .addAttribute(Attribute::WriteOnly)
-            .addAttribute(Attribute::Initializes);
-      if ((Sets[Written] | Sets[Captured]) & Bit)
-        False.addAttribute(Attribute::ReadNone)
-            .addAttribute(Attribute::ReadOnly)
-            .addAttribute(Attribute::NoFree);
-      if (Sets[OtherResult])
-        False.addAttribute(Attribute::Returned);
-      List = List.removeParamAttributes(Context, Number, False);
-    }
-    return List;
-  }
-
-  /// Returns whether any of them is news to the function's callers.
-  bool applyTo(Function &F) const {
-    F.setAttributes(weaken(F.getAttributes(), F.arg_size(), F));
-    return addToMark(F);
-  }
-
-  bool applyTo(CallBase &Call) const {
-    Call.setAttributes(weaken(Call.getAttributes(), Call.arg_size(), *Call.getFunction()));
-    if (Sets[OtherResult])
-      Call.setMetadata(LLVMContext::MD_range, nullptr);
-    return through(Call).applyTo(*Call.getFunction());
-  }
-};
 
 unsigned countCycles(const Function &F) {
   SmallVector<std::pair<const BasicBlock *, const BasicBlock *>> Backedges;
@@ -222,15 +35,99 @@ void findCallsTo(GlobalValue &Callee, SmallVectorImpl<CallBase *> &Calls) {
       findCallsTo(*Alias, Calls);
 }
 
+bool isOrdered(const Instruction &I) {
+  auto *Load = dyn_cast<LoadInst>(&I);
+  auto *Store = dyn_cast<StoreInst>(&I);
+  return (!Load || !Load->isUnordered()) && (!Store || !Store->isUnordered());
+}
+
+/// LLVM has made it a constant if nothing wrote to it, and has folded the loads from it.
+void requireWritable(const Instruction &I) {
+  const Value *Target = isa<StoreInst>(I) ? I.getOperand(1)
+                        : isa<AtomicRMWInst, AtomicCmpXchgInst, AnyMemIntrinsic>(I)
+                            ? I.getOperand(0)
+                            : nullptr;
+  auto *Variable = Target ? dyn_cast<GlobalVariable>(getUnderlyingObject(Target)) : nullptr;
+  if (Variable && Variable->isConstant())
+    throw Misuse("it adds a write to '" + Variable->getName() + "', which is a constant");
+}
+
+/// `tail` says that a callee cannot reach the caller's stack.
+bool mayExposeStack(const Instruction &I) {
+  if (I.isLifetimeStartOrEnd() || isa<LoadInst, GetElementPtrInst>(I))
+    return false;
+  return any_of(I.operands(), [&](const Use &Operand) {
+    bool IsAddress = isa<StoreInst>(I) && Operand.getOperandNo() == 1;
+    return !IsAddress && Operand->getType()->isPtrOrPtrVectorTy() &&
+           any_of(objectsBehind(Operand), [](const Value *Object) {
+             auto *Own = dyn_cast<Argument>(Object);
+             return isa<AllocaInst>(Object) || (Own && Own->hasByValAttr());
+           });
+  });
+}
+
+Function *localCallee(Instruction &I) {
+  auto *Call = dyn_cast<CallBase>(&I);
+  Function *Callee = Call ? Call->getCalledFunction() : nullptr;
+  return Callee && Callee->hasLocalLinkage() ? Callee : nullptr;
+}
+
+/// `ipsccp` infers these from the calls that it sees.
+void forgetCallersArguments(Function &Callee) {
+  for (Argument &Each : Callee.args())
+    for (auto Kind : {Attribute::Range, Attribute::NonNull, Attribute::NoFPClass})
+      Each.removeAttr(Kind);
+}
+
+/// A call through a pointer says what its callee does if that was declared `const` or `pure`.
+DenseMap<FunctionType *, SmallVector<CallBase *>> trustingIndirectCalls(Module &M) {
+  DenseMap<FunctionType *, SmallVector<CallBase *>> Found;
+  for (Function &F : M)
+    for (Instruction &I : instructions(F))
+      if (auto *Call = dyn_cast<CallBase>(&I); Call && !Call->getCalledFunction() &&
+                                               !Call->isInlineAsm() &&
+                                               Call->getAttributes().hasFnAttr(Attribute::Memory))
+        Found[Call->getFunctionType()].push_back(Call);
+  return Found;
+}
+
 } // namespace
+
+AttributeList forAnyCallee(AttributeList List, unsigned Arguments, const Function &Caller) {
+  return NewEffects::any().weaken(List, Arguments, Caller);
+}
+
+void forgetOperand(Use &Operand) {
+  auto &I = *cast<Instruction>(Operand.getUser());
+  auto *Call = dyn_cast<CallBase>(&I);
+  if (Call && Call->isCallee(&Operand))
+    Call->setAttributes(forAnyCallee(Call->getAttributes(), Call->arg_size(), *I.getFunction()));
+  if (Call && Call->isArgOperand(&Operand)) {
+    unsigned Number = Call->getArgOperandNo(&Operand);
+    auto *Intrinsic = dyn_cast<AnyMemIntrinsic>(Call);
+    bool NeedsAlignment =
+        Call->isPassPointeeByValueArgument(Number) || (Intrinsic && Intrinsic->isAtomic());
+    for (Attribute::AttrKind Kind : FactsOfValue)
+      if (Kind != Attribute::Alignment || !NeedsAlignment)
+        Call->removeParamAttr(Number, Kind);
+  }
+  bool IsStored = isa<StoreInst>(I) && Operand.getOperandNo() == 0;
+  if (Operand->getType()->isPointerTy() && !IsStored)
+    for (auto Kind : {LLVMContext::MD_range, LLVMContext::MD_nonnull, LLVMContext::MD_align,
+                      LLVMContext::MD_dereferenceable, LLVMContext::MD_dereferenceable_or_null,
+                      LLVMContext::MD_invariant_load, LLVMContext::MD_tbaa, LLVMContext::MD_callees,
+                      LLVMContext::MD_alias_scope, LLVMContext::MD_noalias})
+      I.setMetadata(Kind, nullptr);
+}
 
 Unedited::Record Unedited::describe(Instruction &I) {
   auto *Call = dyn_cast<CallBase>(&I);
-  Record Now{{}, {}, Call ? Call->getCalledOperand() : nullptr, {}};
+  Record Now{hash_combine(I.getOpcode(), I.isVolatile(), I.isAtomic()), {}};
   if (Call)
-    Now.Attributes = Call->getAttributes();
-  Now.Effects = hash_combine(I.getOpcode(), I.isVolatile(), I.isAtomic(), Now.Callee,
-                             Now.Attributes.getRawPointer());
+    Now.Effects =
+        hash_combine(Now.Effects, Call->getCalledOperand(), Call->getAttributes().getRawPointer());
+  else if (I.isIntDivRem() || I.isAtomic())
+    Now.Effects = hash_combine(Now.Effects, isSafeToSpeculativelyExecute(&I), isOrdered(I));
   auto *Compare = dyn_cast<CmpInst>(&I);
   Now.Result = hash_combine(I.getOpcode(), I.getRawSubclassOptionalData(),
                             Compare ? Compare->getPredicate() : 0);
@@ -244,53 +141,74 @@ Unedited::Record Unedited::describe(Instruction &I) {
 
 Unedited::Unedited(Function &F) : Returned(hasReturn(F)) {
   for (Instruction &I : instructions(F))
-    Records[&I] = describe(I);
+    Records[&I] = describe(I), Writes += I.mayWriteToMemory();
   Cycles = F.empty() ? 0 : countCycles(F);
 }
 
-bool Unedited::returnsOtherValues(Function &F) const {
-  SmallSetVector<Instruction *, 16> Sources;
-  for (BasicBlock &Block : F)
-    if (auto *Return = dyn_cast<ReturnInst>(Block.getTerminator());
-        Return && Return->getReturnValue())
-      Sources.insert(Return);
-  for (unsigned Next = 0; Next != Sources.size(); ++Next) {
-    Instruction &I = *Sources[Next];
-    if (auto Old = Records.find(&I);
-        Old == Records.end() || Old->second.Result != describe(I).Result)
-      return true;
-    for (Value *Operand : I.operands())
-      if (auto *Source = dyn_cast<Instruction>(Operand))
-        Sources.insert(Source);
+DenseSet<const Instruction *> Unedited::withOtherValues(Function &F, bool &HasLostWrite) const {
+  SetVector<const Instruction *> Found;
+  unsigned OldWrites = 0;
+  for (Instruction &I : instructions(F)) {
+    auto Old = Records.find(&I);
+    if (Old == Records.end() || Old->second.Result != describe(I).Result)
+      Found.insert(&I);
+    OldWrites += I.mayWriteToMemory() && !Found.contains(&I);
   }
-  return false;
+  HasLostWrite = OldWrites < Writes;
+  bool MemoryDiffers = false;
+  auto Differs = [&] {
+    if (!std::exchange(MemoryDiffers, true))
+      for (Instruction &I : instructions(F))
+        if (I.mayReadFromMemory())
+          Found.insert(&I);
+  };
+  if (HasLostWrite)
+    Differs();
+  for (unsigned Next = 0; Next != Found.size(); ++Next) {
+    if (Found[Next]->mayWriteToMemory())
+      Differs();
+    for (const User *Each : Found[Next]->users())
+      Found.insert(cast<Instruction>(Each));
+  }
+  return {Found.begin(), Found.end()};
 }
 
 bool Unedited::mend(Function &F) const {
   if (Records.empty() || F.empty()) // A new body's attributes are the pass's own promise.
     return false;
-  if (F.doesNotReturn() && !Returned && hasReturn(F))
+  NewEffects Added;
+  Added.Sets[NewEffects::Returns] = !Returned && hasReturn(F);
+  if (F.doesNotReturn() && Added.Sets[NewEffects::Returns])
     throw Misuse("it makes '" + F.getName() +
                  "' return, but that function is noreturn, so its callers have no code after the "
                  "call; give them some, and discard the attribute");
-  NewEffects Added;
+  bool HasLostWrite, OtherPaths = false, OtherResult = false, ExposesStack = false;
+  DenseSet<const Instruction *> Other = withOtherValues(F, HasLostWrite);
   for (Instruction &I : instructions(F)) {
-    auto Old = Records.find(&I);
-    Record Now = describe(I);
-    if (Old != Records.end() && Old->second.Effects == Now.Effects)
-      continue;
-    // The attributes of a call that has been redirected are still about the old callee.
-    if (Old != Records.end() && Now.Callee && Old->second.Callee != Now.Callee &&
-        Old->second.Attributes == Now.Attributes) {
-      auto &Call = cast<CallBase>(I);
-      Call.setAttributes(NewEffects::any().weaken(Now.Attributes, Call.arg_size(), F));
+    if (auto Old = Records.find(&I);
+        Old == Records.end() || Old->second.Effects != describe(I).Effects) {
+      requireWritable(I);
+      Added.addInstruction(I);
+      ExposesStack |= mayExposeStack(I);
     }
-    Added.addInstruction(I);
+    if (!Other.contains(&I))
+      continue;
+    (isa<ReturnInst>(I) ? OtherResult : OtherPaths) |= I.isTerminator();
+    if (localCallee(I) && I.getNumOperands() > 1) { // The callee may be in another shard.
+      cast<CallBase>(I).addFnAttr(Attribute::get(F.getContext(), EffectsMark));
+      Added.Sets[NewEffects::OtherArguments] = true;
+    }
   }
-  bool MaySpin = countCycles(F) > Cycles;
+  for (Instruction &I : instructions(F))
+    if (auto *Call = dyn_cast<CallInst>(&I);
+        ExposesStack && Call && !Call->isMustTailCall() && Call->isTailCall())
+      Call->setTailCall(false);
+  bool MaySpin = countCycles(F) > (OtherPaths ? 0 : Cycles);
   Added.breakIf(MaySpin, Attribute::WillReturn);
   Added.breakIf(MaySpin, Attribute::MustProgress);
-  Added.Sets[NewEffects::OtherResult] = returnsOtherValues(F);
+  Added.Sets[NewEffects::FewerWrites] = HasLostWrite || OtherPaths;
+  Added.Sets[NewEffects::OtherResult] =
+      !F.getReturnType()->isVoidTy() && (OtherResult || OtherPaths);
   Added.applyTo(F);
   return Added.Sets != NewEffects().Sets;
 }
@@ -321,31 +239,39 @@ std::vector<Function *> markedFunctions(Module &M) {
   return Marked;
 }
 
-void mendAllCallers(Module &M, FunctionAnalysisManager *FAM) {
-  std::vector<Function *> News = markedFunctions(M);
-  if (News.empty())
-    return;
-  // A call through a pointer says what its callee does if that was declared `const` or `pure`.
-  DenseMap<FunctionType *, SmallVector<CallBase *>> Indirect;
-  for (Function &F : M)
-    for (Instruction &I : instructions(F))
-      if (auto *Call = dyn_cast<CallBase>(&I); Call && !Call->getCalledFunction() &&
-                                               !Call->isInlineAsm() &&
-                                               Call->getAttributes().hasFnAttr(Attribute::Memory))
-        Indirect[Call->getFunctionType()].push_back(Call);
-  while (!News.empty()) {
-    mendCallers(std::exchange(News, {}), FAM);
+bool mendIndirectCallers(Module &M, FunctionAnalysisManager *FAM, const Function *Busy) {
+  auto Calls = trustingIndirectCalls(M);
+  for (bool HasGrown = !Calls.empty(); std::exchange(HasGrown, false);) {
+    std::vector<Function *> Callers;
     for (Function *F : markedFunctions(M))
       if (F->hasAddressTaken() || !F->hasLocalLinkage())
-        for (CallBase *Call : Indirect.lookup(F->getFunctionType())) {
-          if (NewEffects::markedOn(*F).applyTo(*Call))
-            News.push_back(Call->getFunction());
-          if (FAM)
+        for (CallBase *Call : Calls.lookup(F->getFunctionType())) {
+          HasGrown |= NewEffects::markedOn(*F).applyTo(*Call);
+          Callers.push_back(Call->getFunction());
+          if (FAM && Call->getFunction() != Busy)
             FAM->invalidate(*Call->getFunction(), afterPython(/*KeepsControlFlow=*/true));
         }
+    mendCallers(Callers, FAM, Busy);
   }
-  for (Function *F : markedFunctions(M))
-    F->removeFnAttr(EffectsMark);
+  return !Calls.empty();
+}
+
+void mendAllCallers(Module &M, FunctionAnalysisManager *FAM) {
+  std::vector<Function *> Marked = markedFunctions(M);
+  if (Marked.empty())
+    return;
+  mendCallers(Marked, FAM);
+  mendIndirectCallers(M, FAM);
+  for (Function &F : M) {
+    F.removeFnAttr(EffectsMark);
+    for (Instruction &I : instructions(F))
+      if (auto *Call = dyn_cast<CallBase>(&I);
+          Call && Call->getAttributes().hasFnAttr(EffectsMark)) {
+        Call->removeFnAttr(EffectsMark);
+        if (Function *Callee = localCallee(I))
+          forgetCallersArguments(*Callee);
+      }
+  }
 }
 
 } // namespace graphpm

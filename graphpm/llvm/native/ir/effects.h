@@ -10,6 +10,7 @@
 #pragma once
 
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/Hashing.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassManager.h"
@@ -30,26 +31,38 @@ public:
 private:
   struct Record {
     llvm::hash_code Effects, Result; // Of all that decides them.
-    const llvm::Value *Callee;
-    llvm::AttributeList Attributes;
   };
   static Record describe(llvm::Instruction &I);
-  bool returnsOtherValues(llvm::Function &F) const;
+  /// The instructions that may now have other operands, or read other contents of memory.
+  llvm::DenseSet<const llvm::Instruction *> withOtherValues(llvm::Function &F,
+                                                            bool &HasLostWrite) const;
 
   /// If a new instruction gets an erased one's address and has its record too, it does the same.
   llvm::DenseMap<const llvm::Instruction *, Record> Records;
-  unsigned Cycles = 0;
+  unsigned Cycles = 0, Writes = 0;
   bool Returned = false;
 };
+
+/// A call's attributes, less those that describe its callee.
+llvm::AttributeList forAnyCallee(llvm::AttributeList List, unsigned Arguments,
+                                 const llvm::Function &Caller);
+
+/// Before an operand is replaced: drops what its instruction says of the old value.
+void forgetOperand(llvm::Use &Operand);
 
 /// Mends the calls to the `Marked` functions, the callers, their callers, and so on. Those get
 /// marks too. `FAM`, if given, forgets what rested on the attributes, except in `Busy`.
 void mendCallers(llvm::ArrayRef<llvm::Function *> Marked, llvm::FunctionAnalysisManager *FAM,
                  const llvm::Function *Busy = nullptr);
 
+/// Likewise for the calls through pointers, which takes a look at every instruction. Returns false
+/// if the module has none that could need it.
+bool mendIndirectCallers(llvm::Module &M, llvm::FunctionAnalysisManager *FAM,
+                         const llvm::Function *Busy = nullptr);
+
 std::vector<llvm::Function *> markedFunctions(llvm::Module &M);
 
-/// For a whole module: also mends indirect calls, and removes the marks.
+/// For a whole module: mends all that the marks ask for, and removes the marks.
 void mendAllCallers(llvm::Module &M, llvm::FunctionAnalysisManager *FAM);
 
 } // namespace graphpm

@@ -210,7 +210,8 @@ Value *toValue(const SessionPtr &S, nb::handle Given, Type *Expected) {
 bool isWithin(nb::handle Given, const APInt &Least, const APInt &Most) {
   if (nb::isinstance<nb::int_>(Given))
     return toPython(Least, true) <= Given && Given <= toPython(Most, false);
-  if (nb::isinstance<nb::list>(Given) || nb::isinstance<nb::tuple>(Given))
+  if (nb::isinstance<nb::list>(Given) || nb::isinstance<nb::tuple>(Given) ||
+      nb::isinstance<nb::bytes>(Given))
     for (nb::handle Lane : Given)
       if (!isWithin(Lane, Least, Most))
         return false;

@@ -33,8 +33,10 @@ void bindOpened(nb::module_ &Py) {
     require(bool(S.Outside), "only what Module.open() gives can be closed");
     std::string Problem;
     try {
-      if ((Keep = Keep && S.edited()))
+      if ((Keep = Keep && S.edited())) {
         S.finish(/*KeepsControlFlow=*/false);
+        mendAllCallers(S.M, nullptr);
+      }
     } catch (const Misuse &Invalid) {
       Problem = Invalid.what();
     }

@@ -248,6 +248,11 @@ void Session::refresh(Function &F, bool OnlyForControlFlow) {
   Entry->second.Stale = Entry->second.ControlFlowStale = false;
 }
 
+void Session::mendAttributes(Function &F) {
+  if (auto Entry = Edits.find(&F); Entry != Edits.end())
+    Entry->second.Instructions->mend(F);
+}
+
 std::vector<Function *> Session::finish(bool KeepsControlFlow) {
   std::vector<Function *> Edited;
   for (auto &[F, Entry] : Edits) {

@@ -100,6 +100,8 @@ public:
   void release(WeakValue &Handle);
 
   void forget(llvm::Function &F);
+  /// Ahead of `finish`, for a function whose attributes are about to be copied.
+  void mendAttributes(llvm::Function &F);
   bool edited() const { return ModuleEdited || Added || !Edits.empty(); }
 
   /// Makes LLVM's analyses of `F` safe to ask for in the middle of a pass.

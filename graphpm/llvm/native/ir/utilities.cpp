@@ -90,11 +90,11 @@ AttributeList keptAttributes(CallBase &Old, ArrayRef<Value *> Arguments) {
   SmallVector<AttributeSet> OfArguments(Arguments.size());
   for (auto [Position, Argument] : enumerate(Arguments))
     if (auto Found = find(Left, Argument); Found != Left.end()) {
-      OfArguments[Position] = Old.getParamAttributes(Found - Left.begin())
-                                  .removeAttribute(Context, Attribute::Returned);
+      OfArguments[Position] = Old.getParamAttributes(Found - Left.begin());
       *Found = nullptr;
     }
-  return AttributeList::get(Context, AttributeSet::get(Context, Own), {}, OfArguments);
+  auto Kept = AttributeList::get(Context, AttributeSet::get(Context, Own), {}, OfArguments);
+  return forAnyCallee(Kept, Arguments.size(), *Old.getFunction());
 }
 
 nb::object redirect(const InstructionRef &I, nb::handle Target,
@@ -111,8 +111,8 @@ nb::object redirect(const InstructionRef &I, nb::handle Target,
   bool SameResult = Signature->getReturnType() == Old.getType();
   require(SameResult || Old.use_empty(),
           "the call's result is in use, and the new one is " + text(*Signature->getReturnType()));
-  auto Arguments =
-      B.arguments(*Signature, Given ? *Given : nb::cast<Builder::Many>(wrapAll(I.S, Old.args())));
+  auto Arguments = B.arguments(*Signature, Callee,
+                               Given ? *Given : nb::cast<Builder::Many>(wrapAll(I.S, Old.args())));
   SmallVector<OperandBundleDef> Bundles;
   Old.getOperandBundlesAsDefs(Bundles);
   I.S->edit(B.function());
@@ -191,6 +191,7 @@ nb::object cloneFunction(const FunctionRef &Self, Text Name, std::optional<Build
     if (Origin)
       Parameter.setName(Origin->getName()), Copies[Origin] = &Parameter;
   SmallVector<ReturnInst *> Returns;
+  S->mendAttributes(Old);
   CloneFunctionInto(New, &Old, Copies, CloneFunctionChangeType::LocalChangesOnly, Returns);
   New->setLinkage(GlobalValue::InternalLinkage);
   if (Given || Fixed)

@@ -93,8 +93,12 @@ void replaceUses(const ValueRef &Self, nb::handle Given) {
     SmallPtrSet<User *, 16> Seen;
     editUsers(*Self.S, Old, New, Seen);
   }
-  if (New != &Old)
-    Old.replaceAllUsesWith(New);
+  if (New == &Old)
+    return;
+  for (Use &Each : Old.uses())
+    if (auto *Call = dyn_cast<CallBase>(Each.getUser()); Call && Call->isCallee(&Each))
+      forgetOperand(Each);
+  Old.replaceAllUsesWith(New);
 }
 
 } // namespace

@@ -10,6 +10,8 @@
 #include "link/thin.h"
 #include "objects/join.h"
 
+#include "llvm/Object/ObjectFile.h"
+
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -127,6 +129,11 @@ void bindLink(nb::module_ &Py) {
   Py.def("convert_thin_bitcode", reader<convertThinBitcode>, NoGil());
   Py.def("is_unified_bitcode", reader<isUnifiedBitcode>, NoGil());
   Py.def("recorded_passes", reader<recordedPasses>, NoGil());
+  Py.def("with_receipt", withReceipt, NoGil());
+  Py.def("object_architecture", [](BytesView File) {
+    auto Object = check(llvm::object::ObjectFile::createObjectFile({File.Data, ""}));
+    return Object->makeTriple().getArchName().str();
+  });
   Py.def("mark_as_thin", reader<markAsThin>, NoGil());
   Py.def(
       "read_object_facts",

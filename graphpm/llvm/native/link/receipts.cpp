@@ -2,6 +2,8 @@
 
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/ObjCopy/ConfigManager.h"
+#include "llvm/ObjCopy/ObjCopy.h"
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
@@ -18,6 +20,18 @@ void recordPasses(Module &M, const std::string &Text, bool ForCode) {
         ->addOperand(MDNode::get(Context, MDString::get(Context, Text)));
   else if (M.getTargetTriple().isOSBinFormatELF())
     embedBufferInModule(M, MemoryBufferRef(Text, ""), ReceiptSection);
+}
+
+Bytes withReceipt(BytesView Object, const std::string &Text) {
+  objcopy::ConfigManager How;
+  How.Common.AddSection.emplace_back(ReceiptSection, MemoryBuffer::getMemBufferCopy(Text));
+  How.Common.SetSectionFlags[ReceiptSection] = {ReceiptSection,
+                                                objcopy::SecExclude | objcopy::SecReadonly};
+  Bytes Made;
+  raw_string_ostream Out(Made.Data);
+  auto File = check(object::createBinary(MemoryBufferRef(Object.Data, "")));
+  check(objcopy::executeObjcopyOnBinary(How, *File, Out));
+  return Made;
 }
 
 std::string recordedPasses(BytesView File) {

@@ -12,6 +12,9 @@ namespace graphpm {
 /// Bitcode gets named metadata. `ForCode`, an ELF object gets a section that the linker leaves out.
 void recordPasses(llvm::Module &M, const std::string &Text, bool ForCode);
 
+/// Gives an ELF object that section.
+Bytes withReceipt(BytesView Object, const std::string &Text);
+
 /// The texts in bitcode or an object file, one after another. Any other file has none.
 std::string recordedPasses(BytesView File);
 

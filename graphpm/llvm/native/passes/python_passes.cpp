@@ -176,12 +176,17 @@ Visit PythonPasses::visit() const {
 }
 
 void PythonPasses::mendAttributes(Module &M) {
+  MayTrustPointers = true;
   if (std::exchange(HaveEdited, false))
     mendAllCallers(M, FAM);
 }
 
 Outcome PythonPasses::run(const std::string &Text, Visit Given, Module &M) {
+  bool IsInWalk = Given.CallGraph;
+  const Function *Busy = Given.CurrentLoop ? Given.Reach.Functions.front() : nullptr;
   Outcome Result = Current(Text, std::move(Given));
+  if (IsInWalk && Result.Changed && MayTrustPointers)
+    MayTrustPointers = mendIndirectCallers(M, FAM, Busy);
   HaveEdited |= Result.Changed;
   // LLVM's passes never make GlobalsAA's facts false, so it outlives them all. Python's may.
   if (auto *Facts = Result.Changed ? MAM->getCachedResult<GlobalsAA>(M) : nullptr) {

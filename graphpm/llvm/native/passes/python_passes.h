@@ -49,7 +49,8 @@ private:
   llvm::ModuleAnalysisManager *MAM = nullptr;
   llvm::FunctionAnalysisManager *FAM = nullptr;
   std::unique_ptr<llvm::Module> Nothing;
-  bool HaveEdited = false; // Since the attributes were last mended.
+  bool MayTrustPointers = true; // Whether a call through a pointer may say what its callee does.
+  bool HaveEdited = false;      // Since the attributes were last mended.
 };
 
 } // namespace graphpm

@@ -63,7 +63,7 @@ bool asksForPasses() {
     SmallVector<const char *> Words;
     cl::TokenizeGNUCommandLine(Variable, Saver, Words);
     return any_of(Words, [](StringRef Word) {
-      return Regex("^--?(load-pass-plugin|passes|pre-link-passes|graph)").match(Word);
+      return Regex("^--?(load-pass-plugin|passes|pre-link-passes|graph|p$|p=)").match(Word);
     });
   };
   auto Loads = [](const opt::Arg *Given) {

@@ -65,7 +65,7 @@ class Workspace:
 
 class _ThisWorker(threading.local):
     name: str = CALLER
-    workspace: Workspace
+    workspace = Workspace("callers")
     last_words: Callable[[Crash], object]
     """In a worker process: tells its parent of a crash, and ends it."""
     ask_parent: Callable[[Any], Any]

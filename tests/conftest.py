@@ -1,5 +1,7 @@
 import os
 import tempfile
+from collections import defaultdict
+from zlib import crc32
 
 import pytest
 from browsing import browser, launch, visit  # noqa: F401
@@ -49,3 +51,17 @@ def cc(tmp_path, monkeypatch):
         return compile_text(tmp_path, name, prelude + text, "-O2", "-fPIC", *flags).name
 
     return compile_
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test that is marked `sampled(n)`, all but every nth case are `long`."""
+    matrices = defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("sampled") and not item.get_closest_marker("long"):
+            matrices[item.function].append(item)
+    for cases in matrices.values():
+        cases.sort(key=lambda case: crc32(case.name.encode()))  # Not along one side of the matrix.
+        step = cases[0].get_closest_marker("sampled").args[0]
+        for case in (case for number, case in enumerate(cases) if number % step):
+            case.add_marker(pytest.mark.long)

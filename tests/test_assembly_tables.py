@@ -9,6 +9,8 @@ from support import tool
 from graphpm.plan.assembly import Assembly
 from graphpm.plan.flags import DEFINED, FUNCTION, VARIABLE
 
+pytestmark = pytest.mark.sampled(2)
+
 APART = "__attribute__((noinline))"
 
 

@@ -7,6 +7,8 @@ from support import BIN, graphpm, refusal, run, tool
 
 import graphpm as gp
 
+pytestmark = pytest.mark.sampled(2)
+
 TRIPLE = """target triple = "x86_64-pc-linux-gnu"
 target datalayout =
   "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"

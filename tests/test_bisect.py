@@ -10,6 +10,8 @@ from support import GRAPHPM, UNOPTIMIZED, body, compile_text, graphpm, refusal, 
 
 from graphpm.bisection.search import first_bad
 
+pytestmark = pytest.mark.sampled(2)
+
 PLANT = """
 import graphpm as gp
 

@@ -16,6 +16,8 @@ from graphpm.cli.arguments import parse
 from graphpm.errors import Error
 from graphpm.llvm.toolchain import find
 
+pytestmark = pytest.mark.sampled(2)
+
 PLANT = """
 import graphpm as gp
 
@@ -80,6 +82,7 @@ def test_a_pass_in_a_region_is_found_with_its_functions_source(monkeypatch):
     assert any(line.startswith("-  call void @down") for line in changed(found))
 
 
+@pytest.mark.long
 def test_clangs_own_passes_go_on_from_graphpms(monkeypatch):
     monkeypatch.setenv("GRAPHPM_FLAGS", "-passes=sroa")
     Path("f.c").write_text("void g(int *); int f(int n) { int a[9]; g(a); return a[n & 7] / 3; }")
@@ -225,7 +228,7 @@ def test_the_preprocessor_does_not_take_a_bisection_for_ccache():
 def test_an_interrupted_search_removes_what_it_has_built():
     Path("mix.c").write_text(MIX)
     # The first test is of the full build, and the second of one with no passes.
-    test = "test -e tested && kill -INT $SEARCH && sleep 60; touch tested; false"
+    test = "test -e tested && sleep 0.3 && kill -INT $SEARCH && sleep 9; touch tested; false"
     script = 'export SEARCH=$$; exec graphpm bisect --test "$0" --build "graphpm-cc -O2 -c mix.c"'
     done = run("sh", "-c", script, test, ok=False)
     assert (done.returncode, "are removed (1 in all)" in done.err) == (130, True)

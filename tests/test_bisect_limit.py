@@ -17,6 +17,8 @@ from support import (
 
 import graphpm as gp
 
+pytestmark = pytest.mark.sampled(3)
+
 
 def passes(text):
     found = re.findall(r"^BISECT: (NOT )?running pass \((\d+)\) (.*) on (.*)$", text, re.MULTILINE)
@@ -52,6 +54,7 @@ def test_a_limit_combines_with_intervals_and_disabled_passes(loops):
         assert ran == ((number <= 20 or 30 <= number <= 40) and name != "sroa")
 
 
+@pytest.mark.long
 def test_one_counter_runs_through_a_link_whatever_the_scheduler(tmp_path):
     modules = unoptimized("local_clash", tmp_path)
     link = (
@@ -135,6 +138,7 @@ def test_code_generation_can_stop_after_any_pass(tmp_path, triple, capsys):
         assert b"LIFETIME" not in assembly(limit)
 
 
+@pytest.mark.long
 def test_the_cache_serves_both_sides_of_a_limit_and_changes_nothing(tmp_path, capsys):
     modules = unoptimized("local_clash", tmp_path)
 

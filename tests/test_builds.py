@@ -10,6 +10,8 @@ from support import BIN, ROOT, run, tool
 
 from graphpm.llvm.toolchain import find
 
+pytestmark = pytest.mark.sampled(2)
+
 CC, CXX = BIN / "graphpm-cc", BIN / "graphpm-c++"
 SHAPES = ROOT / "examples/builds/cmake"
 

@@ -15,6 +15,8 @@ import graphpm as gp
 from graphpm.pipeline.identity import digest
 from graphpm.serialization.cache import Store
 
+pytestmark = pytest.mark.sampled(2)
+
 COUNT = 12
 
 

@@ -3,6 +3,8 @@
 import pytest
 from support import ROOT, in_the_long_run
 
+pytestmark = pytest.mark.sampled(2)
+
 
 @pytest.fixture
 def campaign(monkeypatch):

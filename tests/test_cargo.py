@@ -6,6 +6,8 @@ import os
 import pytest
 from support import BIN, run
 
+pytestmark = pytest.mark.sampled(2)
+
 WORKSPACE = {
     "Cargo.toml": """[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"
         [dependencies]\ntwice = { path = "twice" }\nshared = { path = "shared" }
@@ -53,6 +55,7 @@ def cargo(folder, *words, flags="", **settings):
     return run(BIN / "graphpm", "cargo", *words, cwd=folder, env=environment, **settings)
 
 
+@pytest.mark.long
 def test_a_workspace(tmp_path):
     log = tmp_path / "census.txt"
     write(tmp_path, WORKSPACE | {"census.py": CENSUS.format(log)})
@@ -118,3 +121,12 @@ def test_a_build_that_would_skip_the_passes_fails(
     assert done.returncode
     assert "passes cannot run" in done.err
     assert cause in done.err
+
+
+def test_a_package_outside_the_workspace_is_refused(tmp_path):
+    package = '[package]\nname = "{}"\nversion = "0.1.0"\n'
+    files = {"app/Cargo.toml": package.format("app") + '[dependencies]\nfar = { path = "../far" }'}
+    files |= {"far/Cargo.toml": package.format("far"), "app/src/lib.rs": "", "far/src/lib.rs": ""}
+    write(tmp_path, files)
+    done = cargo(tmp_path / "app", "build", "-pfar", flags="-passes=globaldce", ok=False)
+    assert "far: graphpm's passes cannot run on a package outside the workspace" in done.err

@@ -8,6 +8,8 @@ from support import compile_text, run, shard_count, symbols, tool, unoptimized
 import graphpm as gp
 from graphpm.llvm.source import Source
 
+pytestmark = pytest.mark.sampled(2)
+
 
 def walks(result):
     """What each shard of a CGSCC stage was given."""

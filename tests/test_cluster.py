@@ -16,6 +16,8 @@ from support import GRAPHPM, ROOT, eventually, graphpm, most_at_once, refusal, r
 
 import graphpm as gp
 
+pytestmark = pytest.mark.sampled(2)
+
 HAS_MODULE = """any(run.begun for run in __import__("importlib").import_module(
     "graphpm.schedulers.cluster.remote")._runs.values())"""
 
@@ -203,6 +205,7 @@ def test_a_worker_killed_mid_run_costs_time_only(cxx_module, tmp_path, victim):
     assert result.data == pipeline.run(cxx_module, **options).data
 
 
+@pytest.mark.long
 def test_a_worker_that_joins_mid_run_takes_shards(cxx_module, tmp_path):
     pipeline, options = gp.Pipeline("default<O1>"), {"emit": "obj", "grain": 300}
     with with_workers(tmp_path, "ant") as cluster:
@@ -261,6 +264,7 @@ def test_a_worker_with_another_llvm_is_refused_by_name(loops, tmp_path):
     assert "LLVM 21.1.0" in message
 
 
+@pytest.mark.long
 def test_an_unreachable_address(loops):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
@@ -270,6 +274,7 @@ def test_an_unreachable_address(loops):
         )
 
 
+@pytest.mark.long
 def test_tls(loops, tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=graphpm-test",

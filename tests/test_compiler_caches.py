@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from support import BIN, run, tool
 
+pytestmark = pytest.mark.sampled(3)
+
 CC = BIN / "graphpm-cc"
 CHECK = {"CCACHE_COMPILERCHECK": "%compiler% --graphpm-id"}
 RETURN = """import graphpm as gp
@@ -109,3 +111,19 @@ def test_sccache(answers, tmp_path, changing):
         assert answers("sccache", "main.c", changing, settings) == [2, 30]
     finally:
         run("sccache", "--stop-server", env=os.environ | settings)
+
+
+def test_ccache_sees_a_cached_passes_variable_and_a_rebuilt_cxx_plugin(answers, monkeypatch):
+    Path("main.c").write_text("int main() { return 1; }")
+    Path("change.py").write_text(RETURN.replace('start")', 'start", cache=True)'))
+    Path("helper.py").write_text("import os\nN = int(os.environ['N'])")
+    plugin = """struct info { unsigned api; const char *name, *version; void *hooks[2]; };
+        struct info llvmGetPassPluginInfo(void) { return (struct info){2, "p", VERSION}; }"""
+    for number, version in ("21", "31", "32", "32"):
+        words = ("-shared", "-fPIC", f'-DVERSION="{version}"', "-xc", "-", "-o", "p.so")
+        tool("clang", *words, stdin=plugin.encode())
+        monkeypatch.setenv("N", number)
+        run("ccache", CC, "-O1", "-fpass-plugin=./p.so", "-c", "main.c")
+        tool("clang", "main.o")
+        assert run("./a.out", ok=False).returncode == int(number)
+    assert "\ncache_miss\t3\n" in run("ccache", "--print-stats").out

@@ -10,6 +10,8 @@ from support import ROOT, graphpm, native_plugin, refusal, unoptimized
 
 import graphpm as gp
 
+pytestmark = pytest.mark.sampled(3)
+
 ENDINGS = {
     "segv": "crashed with SIGSEGV",
     "overflow": "crashed with SIGSEGV",
@@ -43,10 +45,10 @@ def test_a_fault_in_a_link_is_named_and_replayed(faults, loops, tmp_path, how, w
         f"graphpm: error: the merged module: pass 'fault-{how}' on function 'gcd': {ENDINGS[how]}"
     )
     (left,) = scratch.iterdir()
-    assert second == f"to run it again: graphpm replay {left}"
+    assert second == f"to run it again: graphpm replay --trust {left}"
     assert (tmp_path / "a.out").read_text() == "old"
     assert (tmp_path / "tally").read_text() == "x"
-    assert refusal("replay", left, env=environment) == f"{first}\n"
+    assert refusal("replay", "--trust", left, env=environment) == f"{first}\n"
     assert list(scratch.iterdir()) == [left]
 
 
@@ -72,7 +74,7 @@ def test_verify_each_names_the_pass_that_breaks_the_ir(faults, loops, tmp_path):
     flags = (f"-load-pass-plugin={faults}", "-passes=sroa,fault-invalid,gvn", "-verify-each")
     message = refusal("opt", loops, *flags, "--reproducer", tmp_path / "r")
     assert "pass 'fault-invalid' on function 'gcd' left invalid IR" in message
-    assert refusal("replay", tmp_path / "r").splitlines()[0] == message.splitlines()[0]
+    assert refusal("replay", "--trust", tmp_path / "r").splitlines()[0] == message.splitlines()[0]
 
 
 def test_code_generation_names_its_pass(tmp_path):
@@ -108,8 +110,8 @@ def test_a_python_pass_replays_without_its_file_or_with_a_mended_one(loops, tmp_
         f"'fragile' on function 'gcd': {file}:8: ZeroDivisionError: division by zero"
     )
     file.unlink()
-    assert refusal("replay", tmp_path / "r") == f"{first}\n"
-    shown = graphpm("replay", tmp_path / "r", "-print-before=fragile", ok=False).err
+    assert refusal("replay", "--trust", tmp_path / "r") == f"{first}\n"
+    shown = graphpm("replay", "--trust", tmp_path / "r", "-print-before=fragile", ok=False).err
     assert "IR Dump Before fragile on gcd" in shown
     file.write_text(PLUGIN.format(hangs=False, divisor=1))
     assert "no pass failed this time" in graphpm("replay", tmp_path / "r", load).err
@@ -127,7 +129,10 @@ def test_a_limit_replays_from_the_modules_own_number(faults, tmp_path, loops):
     files = ("-o", tmp_path / "out", "--reproducer", tmp_path / "r")
     ran, replayed = (
         [line for line in graphpm(*command, ok=False).err.splitlines() if "BISECT" in line]
-        for command in (("opt", *before, loops, *flags, *files), ("replay", tmp_path / "r"))
+        for command in (
+            ("opt", *before, loops, *flags, *files),
+            ("replay", "--trust", tmp_path / "r"),
+        )
     )
     assert 0 < len(replayed) < len(ran)
     assert ran[-len(replayed) :] == replayed
@@ -142,7 +147,9 @@ def test_a_pass_that_cannot_be_stored_asks_for_its_file(loops):
 
     with pytest.raises(gp.Crash) as raised:
         gp.Pipeline(locked).run(loops)
-    assert "give their file with -load-pass-plugin" in refusal("replay", raised.value.reproducer)
+    assert "give their file with -load-pass-plugin" in refusal(
+        "replay", "--trust", raised.value.reproducer
+    )
 
 
 def test_a_pass_that_ends_its_process_is_named(loops):
@@ -162,7 +169,7 @@ def test_a_veto_is_part_of_the_reproducer(loops):
 
     with pytest.raises(gp.Crash) as raised:
         gp.Pipeline("sroa", picky).run(loops, instrumentation=NoSroa())
-    assert "in memory" in refusal("replay", raised.value.reproducer)
+    assert "in memory" in refusal("replay", "--trust", raised.value.reproducer)
 
 
 def test_crashes_at_once_give_one_message(loops, tmp_path):

@@ -8,6 +8,8 @@ from support import run, tool, whole_reasons
 
 import graphpm as gp
 
+pytestmark = pytest.mark.sampled(3)
+
 APART = "__attribute__((noinline))"
 FILE = f"""#define LIMIT {{n}}0
     namespace config{{n}} {{{{ volatile int depth = {{n}}00; }}}}
@@ -86,6 +88,7 @@ def test_it_is_sound_and_has_the_same_entries_and_lines(files, arch, version):
     assert described(LD) == described(LLD)
 
 
+@pytest.mark.long
 def test_each_type_is_described_once(cc):
     count = 150
     text = "".join(f"struct s{n} {{ struct s{n + 1} *next; }};" for n in range(count))

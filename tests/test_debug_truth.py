@@ -11,6 +11,8 @@ import pytest
 from links import FULL, LD, LLD, link
 from support import graphpm, in_the_long_run, run, tool
 
+pytestmark = pytest.mark.sampled(6)
+
 APART = "__attribute__((noinline))"
 GONE = "<optimized out>"
 SPLITS = ["--merge=regions --grain=1", "--merge=regions", "--merge=whole --grain=1"]

@@ -9,6 +9,8 @@ from graphpm.ir import Builder
 from graphpm.passes.points import LINK_TIME, POINTS
 from graphpm.passes.tree import leaves
 
+pytestmark = pytest.mark.sampled(2)
+
 LLVMS = {name: scope for name, (scope, _) in POINTS.items() if name != "pre-builtin-link"}
 NOTHING = {
     scope: getattr(gp, f"{scope}_pass")(name=f"idle-{scope}")(lambda unit: gp.emit(None) or False)
@@ -114,8 +116,8 @@ def test_declared_runtime_symbols_survive_and_are_pulled_from_archives(
 def test_a_plugin_whose_passes_are_in_no_pipeline_is_reported(loops, tmp_path):
     (tmp_path / "p.py").write_text("import graphpm as gp\n@gp.module_pass\ndef idle(module): pass")
     words = (loops, "-load-pass-plugin=p.py", "-o", "out")
-    for command in ("opt", "link"):
-        assert "p.py: no pass of it" in graphpm(command, "-O1", *words, cwd=tmp_path).err
+    assert "p.py: no pass of it" in graphpm("opt", "-O1", *words, cwd=tmp_path).err
+    assert "p.py: no pass of it" in refusal("link", "-O1", *words, cwd=tmp_path)
     assert not graphpm("opt", "-passes=sroa", *words, cwd=tmp_path).err
 
 
@@ -129,8 +131,8 @@ def test_a_point_that_never_fires_is_reported(loops, caplog):
     with caplog.at_level(logging.WARNING, "graphpm"):
         gp.link([loops], emit="bc", passes=pipeline, pre_link_passes="lto-pre-link<O1>")
         assert not caplog.text
+    with pytest.raises(gp.Error, match="optimizer-last never fires"):
         gp.link([loops], emit="bc", passes=pipeline)
-        assert "optimizer-last never fires" in caplog.text
 
 
 def test_bad_attachments(loops):

@@ -17,6 +17,8 @@ import graphpm as gp
 from graphpm.bisection import replaying
 from graphpm.llvm.source import Source
 
+pytestmark = pytest.mark.sampled(2)
+
 MANY = "".join(f"__attribute__((used)) int f{n}(int x) {{ return x * {n}; }}" for n in range(20))
 
 

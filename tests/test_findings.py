@@ -15,6 +15,8 @@ from graphpm.llvm.names import is_known_as
 from graphpm.report import findings, functions, reuse, timeline
 from graphpm.serialization.trace import PassRun, Span, TaskRun
 
+pytestmark = pytest.mark.sampled(3)
+
 APART = "__attribute__((noinline))"
 PROGRAM = f"""int puts(const char *);
 {APART} int scale(int n) {{ return n * 3; }}

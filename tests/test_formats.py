@@ -107,7 +107,9 @@ def replay(tmp_path, **changes):
     stored["pipeline"] = REPRODUCER["pipeline"] | changes.get("pipeline", {})
     (tmp_path / "r").write_bytes(msgpack.packb(stored))
     environment = os.environ | {"PYTHONPATH": str(SAMPLES)}
-    return graphpm("replay", "r", ok=False, cwd=tmp_path, env=environment).err.splitlines()
+    return graphpm(
+        "replay", "--trust", "r", ok=False, cwd=tmp_path, env=environment
+    ).err.splitlines()
 
 
 def test_a_reproducer_of_version_1_fails_as_it_did(tmp_path):
@@ -143,7 +145,7 @@ def test_todays_reproducer_has_version_2s_keys(tmp_path):
     assert written["version"] == sample["version"] == 2
     assert len(written["job"]["target"]) == len(sample["job"]["target"])
     for part in (lambda r: r, lambda r: r["pipeline"], lambda r: r["job"]):
-        assert part(written).keys() == part(sample).keys()
+        assert part(written).keys() - {"variables"} == part(sample).keys()
 
 
 def test_a_cache_entry_of_another_version_is_a_miss(tmp_path):

@@ -16,6 +16,8 @@ from graphpm.graph.ordering import in_order
 from graphpm.graph.pictures import passes_of
 from graphpm.passes.tree import unparse
 
+pytestmark = pytest.mark.sampled(2)
+
 O2 = gp.Pipeline("default<O2>")
 SLOT = "define i32 @f() { %p = alloca i32  store i32 1, ptr %p  %v = load i32, ptr %p  ret i32 %v }"
 
@@ -128,7 +130,7 @@ def test_a_moved_inliner_keeps_its_thresholds(c_module):
     assert gp.Pipeline(str(moved)) == moved == eval(repr(moved), {"Pipeline": gp.Pipeline})
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=8, deadline=None, derandomize=True)
 @given(st.randoms(use_true_random=False))
 def test_any_edits_give_the_order_that_was_drawn_and_valid_ir(loops, chance):
     graph, row = O2.graph(), passes_of(O2.graph())

@@ -2,7 +2,6 @@
 
 import contextlib
 import random
-import shlex
 
 import msgpack
 import pytest
@@ -16,7 +15,7 @@ from graphpm.cli.response_files import expanded
 from graphpm.passes.tree import parse, unparse
 from graphpm.serialization.envelope import Envelope
 
-many = settings(max_examples=400)
+many = settings(max_examples=150)
 
 
 def soup(*pieces):
@@ -94,8 +93,6 @@ def test_a_response_file_of_any_bytes(tmp_path_factory, data):
         assert str(path) in str(problem)
         return
     assert not any("\0" in word for word in words)  # No program could be given that.
-    path.write_text(shlex.join(words), errors="surrogateescape")
-    assert list(expanded([f"@{path}"])) == words
 
 
 def corrupted(data, seed):

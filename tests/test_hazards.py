@@ -21,6 +21,8 @@ from support import (
 
 import graphpm as gp
 
+pytestmark = pytest.mark.sampled(6)
+
 NAMES = sorted(path.stem for path in PROGRAMS.iterdir())
 
 

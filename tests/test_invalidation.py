@@ -114,8 +114,10 @@ def computed(result):
 def test_only_what_was_invalidated_runs_again_and_only_for_that_function(way, between, again):
     uses = "use-blocks,use-size,use-double"
     counts = computed(go(f"{uses},{between},{uses}", **way))
+    # Shards are cut anew between a Python pass and one of LLVM's.
+    is_cut = "grain" in way and between in ("no-op-function", "instsimplify", "simplifycfg")
     for name in ("blocks", "size", "double"):
-        assert counts[name] == 3 + (name in again.split()), name
+        assert counts[name] == (6 if is_cut else 3 + (name in again.split())), name
 
 
 @pytest.mark.parametrize(("between", "runs"), [("grow-in-cfg", 3), ("grow", 4), ("use-size", 3)])
@@ -163,7 +165,7 @@ def test_a_module_analysis_is_computed_once_and_sent_to_the_shards():
 def test_invalidating_a_module_analysis_cuts_the_stage():
     result = go("use-total,instsimplify,use-total", grain=1, scheduler="sync")
     assert result.records["use-total"] == [5, 5, 5, 4, 4, 4]
-    assert shard_count(result.trace) == 6
+    assert shard_count(result.trace) == 9
 
 
 def test_a_cut_inside_a_cgscc_nest_is_an_error():

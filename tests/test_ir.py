@@ -12,6 +12,8 @@ from support import compile_text, run, tool, unoptimized
 import graphpm as gp
 from graphpm.ir import Builder
 
+pytestmark = pytest.mark.sampled(2)
+
 SAMPLE = """
 target triple = "x86_64-pc-linux-gnu"
 %pair = type { i32, double }

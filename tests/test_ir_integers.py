@@ -40,6 +40,7 @@ def test_a_number_keeps_its_value(make, text):
         lambda b, _, n, v: b.binary("srem", v, [1, 200]),
         lambda b, _, n, v: b.binary("shl", n, 8),
         lambda b, _, n, v: b.compare("slt", n, 128),
+        lambda b, _, n, v: b.call(n.module.declare("llvm.smin.i8", "i8 (i8, i8)"), [n, 200]),
         lambda b, _, n, v: b.compare("slt", n, 1).operands.__setitem__(1, 128),
     ],
 )

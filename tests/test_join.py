@@ -9,6 +9,8 @@ from support import BIN, run, symbols, tool, whole_reasons
 
 import graphpm as gp
 
+pytestmark = pytest.mark.sampled(3)
+
 APART = "__attribute__((noinline))"
 TINY = {"merge": "regions", "grain": 1}
 

@@ -22,6 +22,8 @@ from support import (
 
 import graphpm as gp
 
+pytestmark = pytest.mark.sampled(2)
+
 LTO = ("-O2", "-flto")
 
 

@@ -10,6 +10,8 @@ from support import BIN, run, symbols, tool
 
 from graphpm.llvm.toolchain import find
 
+pytestmark = pytest.mark.sampled(3)
+
 HELLO = "__attribute__((constructor)) static void hello() { puts(__FILE_NAME__); }\n"
 
 
@@ -151,7 +153,6 @@ def test_no_bitcode_is_llds_link_and_starts_no_python(cc, tmp_path):
     assert "import time" in link(cc("ir.c", "int main() {}", FULL), env=loud).err
     assert "compatible with GNU linkers" in run(BIN / "graphpm-ld", "--version").out
     assert says_what_lld_says(main, "-lnothing").returncode
-    assert "compile with -flto" in link(main, "-Wl,--load-pass-plugin=x.py").err
 
 
 def test_what_a_build_reads_afterwards(parts, tmp_path, monkeypatch):

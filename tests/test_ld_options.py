@@ -10,6 +10,8 @@ from support import BIN, graphpm, native_plugin, run, symbols, tool
 
 import graphpm as gp
 
+pytestmark = pytest.mark.sampled(3)
+
 APART = "__attribute__((noinline))"
 
 
@@ -102,7 +104,7 @@ def test_fat_objects(program, tmp_path):
     inputs = [*program(FULL, "-ffat-lto-objects"), LLD, "-Wl,--load-pass-plugin=say.py"]
     assert link(*inputs, "-ffat-lto-objects").out == "f main\n"
     assert run("./out").out == "f 2"
-    assert "no input has any IR" in link(*inputs).err
+    assert "no input has any IR" in link(*inputs, ok=False).err
 
 
 @pytest.mark.parametrize(
@@ -238,6 +240,7 @@ def test_what_is_left_to_llds_own_lto(program, tmp_path, flags, because, made):
     assert (tmp_path / made).exists()
 
 
+@pytest.mark.long
 def test_a_native_plugins_own_option(program, tmp_path):
     plugin, inputs = native_plugin("greet", tmp_path), program(FULL)
     done = link(*inputs, f"-Wl,--load-pass-plugin={plugin},--lto-newpm-passes=greet",

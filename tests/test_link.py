@@ -7,6 +7,8 @@ from support import compile_text, graphpm, lld_link, refusal, run, symbols, tool
 
 import graphpm as gp
 
+pytestmark = pytest.mark.sampled(2)
+
 FULL, THIN, NATIVE = ("-O2", "-flto"), ("-O2", "-flto=thin"), ("-O2",)
 
 

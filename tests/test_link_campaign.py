@@ -3,6 +3,8 @@
 import pytest
 from support import BIN, ROOT
 
+pytestmark = pytest.mark.sampled(2)
+
 
 @pytest.fixture
 def links(monkeypatch):

@@ -1,6 +1,7 @@
 """A change to a Python variable that a worker would lose is an error, at any size of module."""
 
 import collections
+import enum
 import functools
 import sys
 
@@ -9,12 +10,12 @@ import pytest
 import graphpm as gp
 
 MODULE = gp.Module("define void @f() { ret void }\ndefine void @g() { ret void }", "m.ll")
-PLUGIN = """import collections, graphpm as gp, helper
+PLUGIN = """import collections, random, graphpm as gp, helper
 names, counts, total = [], collections.Counter(), 0
 class Log:
     lines = []
     def __init__(self): self.last = None
-log = Log()
+log, ids, dice = Log(), iter(range(9)), random.Random(1)
 def note(name, memory={{}}): memory[name] = 1
 @gp.function_pass
 def collect(fn):
@@ -32,13 +33,17 @@ def collect(fn):
         ("log.last = fn.name", "log"),
         ("Log.lines.append(fn.name)", "Log.lines"),
         ("note(fn.name)", "memory"),
+        ("next(ids)", "ids"),
+        ("dice.random()", "dice"),
+        ("import unseen; unseen.found.add(fn.name)", "unseen.found"),
         ("helper.found.add(fn.name)", "helper.found"),
     ],
 )
 def test_the_variable_is_named(tmp_path, monkeypatch, statement, variable):
     monkeypatch.delitem(sys.modules, "helper", raising=False)
     monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "helper.py").write_text("found = set()")
+    for name in ("helper.py", "unseen.py"):
+        (tmp_path / name).write_text("found = set()")
     (tmp_path / "p.py").write_text(PLUGIN.format(statement))
     with pytest.raises(gp.Error, match=f"pass 'collect': it changed the variable '{variable}'"):
         gp.Pipeline("collect", plugins=[tmp_path / "p.py"]).run(MODULE)
@@ -57,9 +62,14 @@ def test_a_change_is_allowed_just_where_it_is_kept():
 
 
 def test_a_remembered_answer_is_no_change():
-    upper = functools.cache(str.upper)
-    shout = gp.function_pass(lambda fn: gp.emit(upper(fn.name)), name="shout")
-    assert gp.Pipeline(shout).run(MODULE).records == {"shout": ["F", "G"]}
+    upper, kind = functools.cache(lambda name: name.upper()), enum.Flag("Kind", "READ WRITE")
+
+    @gp.function_pass
+    def shout(fn):
+        gp.emit(upper(fn.name) * (kind.READ | kind.WRITE).value)
+
+    for grain in (None, 1):
+        assert gp.Pipeline(shout).run(MODULE, grain=grain).records == {"shout": ["FFF", "GGG"]}
 
 
 def test_a_state_and_an_analysis_are_read_only():

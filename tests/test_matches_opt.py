@@ -8,6 +8,8 @@ from support import body, compile_file, graphpm, run, shard_count, sources, tool
 
 import graphpm as gp
 
+pytestmark = pytest.mark.sampled(3)
+
 
 @pytest.mark.parametrize("level", ["O0", "O1", "O2", "O3", "Os", "Oz"])
 @pytest.mark.parametrize("module", ["c_module", "cxx_module"])

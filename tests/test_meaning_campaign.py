@@ -3,6 +3,8 @@
 import pytest
 from support import BIN, ROOT
 
+pytestmark = pytest.mark.sampled(2)
+
 LOOSE = 0  # A seed that has the family loose_declaration.
 
 

@@ -7,6 +7,8 @@ from support import BIN, graphpm, lld_link, refusal, tool, unoptimized
 
 import graphpm as gp
 
+pytestmark = pytest.mark.sampled(3)
+
 SHARDED = ("-O2", "--grain=1")
 
 
@@ -67,6 +69,7 @@ def test_lld_s_options_for_remarks_reach_the_link(tmp_path):
     assert "Pass:            asm-printer" in remarks.read_text()
 
 
+@pytest.mark.long
 def test_the_order_is_the_same_on_every_scheduler_and_no_output_byte_changes(tmp_path):
     modules = unoptimized("local_clash", tmp_path)
     (tmp_path / "s.py").write_text("def last_first(shard): return -shard.number")

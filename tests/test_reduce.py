@@ -107,8 +107,8 @@ def test_a_links_reproducer_keeps_its_python_pass_and_its_way_of_failing():
     modules = [compile_text(Path(), *item, "-O2", "-flto") for item in texts.items()]
     refusal("link", *modules, "-load-pass-plugin=picky.py", "-passes=picky", "--reproducer=a.repro")
     Path("picky.py").unlink()
-    assert "graphpm replay b.repro" in graphpm("reduce", "a.repro", "-o", "b.repro").out
-    assert "ValueError: 2 instructions" in refusal("replay", "b.repro")
+    assert "replay --trust b.repro" in graphpm("reduce", "--trust", "a.repro", "-o", "b.repro").out
+    assert "ValueError: 2 instructions" in refusal("replay", "--trust", "b.repro")
 
 
 def test_a_crash_in_llvm_is_reduced_to_ir_that_replays():
@@ -124,7 +124,7 @@ def test_a_crash_in_llvm_is_reduced_to_ir_that_replays():
     mended = refusal("reduce", "b.repro", "-o", "b.ll", "-load-pass-plugin=mended.py")
     assert "b.repro: no pass fails in its replay" in mended
     with pytest.raises(Error, match=r"b\.repro: the test exited with 0"):
-        reduced("b.repro", "-o", "b.ll", "--test", 'grep -aq graphpm.reproducer "$1"')
+        reduced("--trust", "b.repro", "-o", "b.ll", "--test", 'grep -aq graphpm.reproducer "$1"')
 
 
 def test_failures_are_alike_if_the_pass_and_the_cause_are():

@@ -14,6 +14,8 @@ from graphpm.plan import region_tasks
 from graphpm.plan.asm_piece import Piece
 from graphpm.tasks import regions
 
+pytestmark = pytest.mark.sampled(2)
+
 APART = "__attribute__((noinline))"
 TINY = {"merge": "regions", "grain": 1}
 

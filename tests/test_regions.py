@@ -12,6 +12,8 @@ import graphpm as gp
 from graphpm.lto import driver
 from graphpm.plan import region_tasks
 
+pytestmark = pytest.mark.sampled(3)
+
 APART = "__attribute__((noinline))"
 TINY = {"merge": "regions", "grain": 1}
 

@@ -39,7 +39,7 @@ def stored(name, release=RELEASE):
 @pytest.mark.parametrize("name", ["opt.repro", "link.repro"])
 def test_a_reproducer_with_python_fails_as_it_did(tmp_path, name, release, scheduler):
     (tmp_path / name).write_bytes(stored(name, release))
-    said = graphpm("replay", name, "--scheduler", scheduler, ok=False, cwd=tmp_path).err
+    said = graphpm("replay", "--trust", name, "--scheduler", scheduler, ok=False, cwd=tmp_path).err
     message = msgpack.unpackb(stored(name, release))["message"]
     assert message.endswith("['main', 'twice'], 0 loops, begun, limit 7")
     assert said.splitlines()[-1] == f"graphpm: error: {message}"
@@ -48,7 +48,7 @@ def test_a_reproducer_with_python_fails_as_it_did(tmp_path, name, release, sched
 def test_a_damaged_envelope_in_a_reproducer_is_refused(tmp_path):
     envelope = stored("envelope")
     (tmp_path / "r").write_bytes(stored("link.repro").replace(envelope, envelope[:-1] + b"?"))
-    assert "does not match its digest" in refusal("replay", tmp_path / "r")
+    assert "does not match its digest" in refusal("replay", "--trust", tmp_path / "r")
 
 
 def test_an_envelope():
@@ -87,14 +87,14 @@ def test_a_graph_is_still_that_of_its_pipeline(tmp_path):
 
 def test_a_reproducer_of_a_link_by_regions_with_a_moved_pass(tmp_path):
     data = stored("regions.repro", SECOND)
-    case, source = replaying.read(Source("r", data), [])
+    case, source = replaying.read(Source("r", data), [], trust=True)
     assert source.merge.choice == "regions"
     assert [edit.action for edit in case.job.recipe.edits] == ["replace", "move-after"]
     written = msgpack.unpackb(data)
     again = msgpack.unpackb(case.pack(written["message"]))
     assert again | {"llvm": written["llvm"]} == written
     (tmp_path / "r").write_bytes(data)
-    said = graphpm("replay", tmp_path / "r", "--scheduler=threads", ok=False).err
+    said = graphpm("replay", "--trust", tmp_path / "r", "--scheduler=threads", ok=False).err
     assert f"graphpm: error: {written['message']}" in said
 
 

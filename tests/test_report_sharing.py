@@ -11,7 +11,7 @@ from support import ROOT, compile_text
 
 import graphpm as gp
 
-pytestmark = in_both_browsers
+pytestmark = [in_both_browsers, pytest.mark.sampled(2)]
 
 CUT_OFF, FAINT = (
     (ROOT / f"tests/page_checks/{name}.js").read_text() for name in ("cut_off", "faint")
@@ -141,6 +141,7 @@ def test_the_keyboard_reaches_everything_and_keeps_its_place(visit, relink):
     expect(tab(page, "Graph")).to_have_attribute("aria-selected", "true")
 
 
+@pytest.mark.long
 def test_a_narrow_window_cuts_nothing_off_and_both_themes_are_readable(visit, relink):
     page = visit(
         relink, address="#tasks?tasks.open=0,1,2,3,4,5,6,7,8", compare=gp.Pipeline("lto<O3>")

@@ -1,16 +1,15 @@
 """Shapes that would overflow a stack, or take for ever, if any step followed them naively."""
 
 import pytest
-from support import compiled_in_shards, in_the_long_run, run, shard_count
+from support import compiled_in_shards, run, shard_count
 
 import graphpm as gp
 
 DEPTH = 10_000
 
 
-@pytest.mark.parametrize(
-    "last", [in_the_long_run("ret i32 %x"), "tail call void @again()\n ret i32 %x"]
-)
+@pytest.mark.long
+@pytest.mark.parametrize("last", ["ret i32 %x", "tail call void @again()\n ret i32 %x"])
 def test_a_deep_call_chain_and_as_large_a_cycle(tmp_path, last):
     chain = "".join(
         f"define internal i32 @f{n}(i32 %x) noinline {{\n %y = call i32 @f{n + 1}(i32 %x)\n"

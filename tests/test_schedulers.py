@@ -12,6 +12,8 @@ from support import GRAPHPM, compute, run
 import graphpm as gp
 from graphpm.schedulers.local import LocalScheduler
 
+pytestmark = pytest.mark.sampled(2)
+
 
 def children(pid):
     tasks = Path(f"/proc/{pid}/task").glob("*/children")

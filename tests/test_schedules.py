@@ -7,6 +7,8 @@ from support import graphpm, refusal, run, tool, unoptimized
 
 import graphpm as gp
 
+pytestmark = pytest.mark.sampled(3)
+
 CALLS = """
 define void @a() { call void @b()  ret void }
 define void @b() { call void @c()  ret void }

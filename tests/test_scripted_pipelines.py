@@ -7,6 +7,8 @@ from support import graphpm, run, shard_count, tool
 import graphpm as gp
 from graphpm.passes.tree import leaves
 
+pytestmark = pytest.mark.sampled(2)
+
 SLOTS = """
 define i32 @hot() { %p = alloca i32  store i32 1, ptr %p  %v = load i32, ptr %p  ret i32 %v }
 define i32 @cold() { %p = alloca i32  store i32 2, ptr %p  %v = load i32, ptr %p  ret i32 %v }

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from support import BIN, graphpm, run, symbols, tool
 
+pytestmark = pytest.mark.sampled(2)
+
 CC = BIN / "graphpm-cc"
 POINTS = {"compile": "pipeline-start", "link": "full-link-time-optimization-early"}
 COMPILE, LINK = (f"-fpass-plugin={name}.py" for name in POINTS)
@@ -50,6 +52,8 @@ def test_each_spelling_of_a_compile_runs_the_pass(spelling):
         (f"{COMPILE} native.o", "graphpm-cc has not run it on any input"),
         (f"{COMPILE} -flto bitcode.o", "graphpm-cc has not run it on any input"),
         ("-Xgraphpm=--pre-link-passes=sroa -flto bitcode.o", "has not run it on any input"),
+        (f"{LINK} {COMPILE} -flto bitcode.o", "graphpm-cc has not run it on any input"),
+        ("-Xgraphpm=-p=sroa native.o", "the pipeline 'sroa' did not run"),
         (f"{LINK} a.c", "no input has any IR"),
         (f"{LINK} -flto -fuse-ld=gold bitcode.o", "because the linker is"),
         (f"{COMPILE} -fintegrated-cc1 -c a.c", "clang would compile by itself"),
@@ -91,3 +95,26 @@ def test_opt_refuses_to_skip_only_a_required_pass():
     assert "warning: 'p' did not run" in graphpm(*words, "-disable-output").err
     Path("p.py").write_text(plugin.format(True))
     assert "error: 'p' did not run" in fails(BIN / "graphpm", *words)
+
+
+@pytest.mark.parametrize("plugin", [COMPILE, LINK])
+def test_a_partial_link_passes_its_receipts_on(plugin):
+    assert run(CC, "-O1", "-flto", plugin, "-r", "a.c", "-o", "part.o").out
+    assert not run(CC, "-O1", "-flto", plugin, "part.o").err
+    assert "graphpm" not in tool("llvm-readelf", "-S", "a.out").out
+    run("./a.out")
+
+
+def test_a_pass_for_one_target_is_wanted_just_on_that_target():
+    plugin = (
+        f"import graphpm as gp\n@gp.module_pass(at={POINTS['link']!r}, triple={{!r}})\ndef p(m): 0"
+    )
+    Path("p.py").write_text(plugin.format("amdgcn"))
+    run(CC, "-fpass-plugin=p.py", "a.c")
+    Path("p.py").write_text(plugin.format(os.uname().machine))
+    assert "no input has any IR" in fails(CC, "-fpass-plugin=p.py", "a.c")
+
+
+def test_an_optional_peephole_pass_does_not_fail_a_probe_at_o0():
+    flag = "-Xgraphpm=-passes-ep-peephole=dce"
+    assert "warning: 'dce' did not run" in run(CC, "-O0", flag, "a.c").err

@@ -7,6 +7,8 @@ import pytest
 from links import FULL, LD, LLD, NATIVE, THIN, code, dynamic, link, same_as_lld
 from support import BIN, graphpm, refusal, run, tool
 
+pytestmark = pytest.mark.sampled(6)
+
 APART = "__attribute__((noinline))"
 SEVEN = r""".globl seven; seven: movl $7, %eax; pushq %rax; popq %rax; ret"""
 INLINE_VARIABLES = "-std=c++17", "-fno-threadsafe-statics"

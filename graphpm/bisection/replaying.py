@@ -40,7 +40,9 @@ def read(file: Source, plugins: Sequence[str], *, trust: bool) -> tuple[Reproduc
         # A link's reproducer has one module, with its name, once it has been reduced.
         merged = case.job.recipe.role == "link" and not isinstance(case.inputs[0], str)
         return case, ModuleInput.from_stored(case.inputs, merged=merged)
-    except (TypeError, ValueError, IndexError, Error):
+    except Error as problem:
+        raise Error(f"{REPRODUCER.damaged(file.name)}: {problem}") from None
+    except (TypeError, ValueError, IndexError):
         raise REPRODUCER.damaged(file.name) from None
 
 

@@ -171,6 +171,11 @@ class WorkerProcess:
             process_group=0,  # Ctrl-C is for the parent to act on.
         )
 
+    def revive(self) -> None:
+        """For an idle one: if it has died, the next call gets a new process, and does not fail."""
+        if self._process and self._replies.poll():  # All that it can have sent is the pipe's end.
+            self.close()
+
     def kill(self) -> None:
         """Safe from any thread."""
         self._stopped = True

@@ -40,7 +40,8 @@ def _goes_by_value(item: Any) -> bool:
 
 
 def with_cache(function: Callable[..., Any], parameters: dict[str, Any]) -> Callable[..., Any]:
-    return functools.lru_cache(**parameters)(function)
+    cached: Callable[..., Any] = functools.lru_cache(**parameters)(function)
+    return cached
 
 
 def send_by_value(module: ModuleType) -> None:

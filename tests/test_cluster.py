@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 from dask.utils import key_split
 from distributed import Client
@@ -101,6 +102,17 @@ def test_a_killed_client_leaves_nothing_on_the_workers(cluster, loops, tmp_path)
         eventually((tmp_path / "child").exists)
         client.kill()
     eventually(lambda: not (tmp_path / "child").exists())
+
+
+def test_spare_children_that_have_died_cost_no_attempt(loops, tmp_path, monkeypatch):
+    with with_workers(tmp_path, "ant") as cluster:
+        pipeline = gp.Pipeline("instcombine")
+        first = pipeline.run(loops, scheduler=cluster.client)
+        for child in psutil.Process(cluster.processes["ant"].pid).children():
+            child.kill()
+            eventually(lambda child=child: child.status() == psutil.STATUS_ZOMBIE)
+        monkeypatch.setattr("graphpm.schedulers.workspace._ATTEMPTS", 1)
+        assert pipeline.run(loops, scheduler=cluster.client).data == first.data
 
 
 def test_a_link_by_regions(cluster, tmp_path):

@@ -92,7 +92,7 @@ def test_a_reproducer_of_a_link_by_regions_with_a_moved_pass(tmp_path):
     assert [edit.action for edit in case.job.recipe.edits] == ["replace", "move-after"]
     written = msgpack.unpackb(data)
     again = msgpack.unpackb(case.pack(written["message"]))
-    assert again | {"llvm": written["llvm"]} == written
+    assert again | {"llvm": written["llvm"]} == written | {"variables": []}
     (tmp_path / "r").write_bytes(data)
     said = graphpm("replay", "--trust", tmp_path / "r", "--scheduler=threads", ok=False).err
     assert f"graphpm: error: {written['message']}" in said

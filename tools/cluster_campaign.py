@@ -157,7 +157,7 @@ class Testbed:
         return self._usual[job]
 
     def children(self, worker: str) -> list[psutil.Process]:
-        return psutil.Process(self.cluster.processes[worker].pid).children(recursive=True)
+        return list(psutil.Process(self.cluster.processes[worker].pid).children(recursive=True))
 
     def leaks(self) -> Iterator[str]:
         if tasks := self._ask(lambda scheduler: len(scheduler.tasks)):
@@ -176,7 +176,7 @@ class Testbed:
         yield from (f"the file {path}" for path in self._inputs.glob(".graphpm-*"))
 
 
-def _kept_on_worker() -> tuple[int, list[int]]:
+def _kept_on_worker() -> tuple[int, list[int | None]]:
     """The number of runs, and the idle processes that wait for the next run."""
     from graphpm.schedulers.cluster import remote
 

@@ -96,6 +96,7 @@ class _Run:
         if not child:
             name = f"worker {self._worker.name}"
             child = _spare.popitem()[0] if _spare else WorkerProcess(name, on_cluster=True)
+            child.revive()
         self._children[child] = keeper
         return child
 

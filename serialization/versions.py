@@ -61,5 +61,6 @@ ENVELOPE = Format("envelope", 1)
 GRAPH = Format("graph", 1)
 LIMITS = Format("limits", 1, "limits file")
 # Version 2 adds the target's file for split DWARF, moves among the edits, and a link's settings.
-REPRODUCER = Format("reproducer", 2)
+# Version 3 has public names in its pickles.
+REPRODUCER = Format("reproducer", 3)
 TRACE = Format("trace", 1)

@@ -131,9 +131,9 @@ def test_a_links_reproducer_of_version_1_runs_its_python_passes(tmp_path):
 
 
 def test_a_reproducer_of_a_later_version_is_refused(tmp_path):
-    assert replay(tmp_path, version=3) == [
-        "graphpm: error: r: a graphpm reproducer of version 3, "
-        "and this graphpm reads versions 1 to 2"
+    assert replay(tmp_path, version=4) == [
+        "graphpm: error: r: a graphpm reproducer of version 4, "
+        "and this graphpm reads versions 1 to 3"
     ]
 
 
@@ -142,7 +142,7 @@ def test_todays_reproducer_has_version_2s_keys(tmp_path):
     refusal("opt", "a.ll", "-S", "-passes=trigger-crash-module", "--reproducer=r", cwd=tmp_path)
     written = msgpack.unpackb((tmp_path / "r").read_bytes())
     sample = msgpack.unpackb(bytes.fromhex((SAMPLES / "second-release/opt.repro.hex").read_text()))
-    assert written["version"] == sample["version"] == 2
+    assert (written["version"], sample["version"]) == (3, 2)
     assert len(written["job"]["target"]) == len(sample["job"]["target"])
     for part in (lambda r: r, lambda r: r["pipeline"], lambda r: r["job"]):
         assert part(written).keys() - {"variables"} == part(sample).keys()

@@ -5,13 +5,16 @@ A later release's folder has only the formats that were new in it, or that it ch
 
 import json
 import os
+import pickletools
 import sys
 
 import msgpack
 import networkx as nx
 import pytest
+from formats import write_samples
 from support import BIN, ROOT, graphpm, refusal, run
 from test_formats import TRIPLE, keys
+from test_surface import surface
 
 import graphpm as gp
 from graphpm.bisection import jobs, replaying
@@ -23,6 +26,7 @@ from graphpm.serialization.envelope import Envelope
 
 RELEASE = ROOT / "tests/formats/d6c6beb"
 SECOND = ROOT / "tests/formats/second-release"
+THIRD = ROOT / "tests/formats/third-release"
 on_x86 = pytest.mark.skipif(not TRIPLE.startswith("x86_64"), reason="the samples are for x86-64")
 
 
@@ -33,7 +37,7 @@ def stored(name, release=RELEASE):
 @pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="they hold Python 3.11's bytecode")
 @pytest.mark.parametrize(
     ("release", "scheduler"),
-    [(RELEASE, "threads"), (RELEASE, "processes"), (SECOND, "threads")],
+    [(RELEASE, "threads"), (RELEASE, "processes"), (SECOND, "threads"), (THIRD, "threads")],
     ids=lambda value: getattr(value, "name", value),
 )
 @pytest.mark.parametrize("name", ["opt.repro", "link.repro"])
@@ -43,6 +47,19 @@ def test_a_reproducer_with_python_fails_as_it_did(tmp_path, name, release, sched
     message = msgpack.unpackb(stored(name, release))["message"]
     assert message.endswith("['main', 'twice'], 0 loops, begun, limit 7")
     assert said.splitlines()[-1] == f"graphpm: error: {message}"
+
+
+def test_a_reproducer_names_no_internal_module(tmp_path):
+    (tmp_path / "a.ll").write_text(write_samples.MODULE)
+    (tmp_path / "plugin.py").write_text(write_samples.PLUGIN)
+    words = *write_samples.PYTHON, *write_samples.SCRIPTED, "--reproducer=r"
+    refusal("opt", "a.ll", "-S", *words, cwd=tmp_path)
+    written = msgpack.unpackb((tmp_path / "r").read_bytes())
+    pickles = (written[key] for key in ("python", "schedule", "vetoer"))
+    texts = {str(text) for one in pickles for _, text, _ in pickletools.genops(one)}
+    names = {text for text in texts if text.startswith("graphpm.")}
+    assert {"graphpm.schedules.Whole", "graphpm.analyses.loops", "graphpm.CFG"} <= names
+    assert names <= {line.partition("(")[0] for line in surface()}
 
 
 def test_a_damaged_envelope_in_a_reproducer_is_refused(tmp_path):
@@ -92,7 +109,7 @@ def test_a_reproducer_of_a_link_by_regions_with_a_moved_pass(tmp_path):
     assert [edit.action for edit in case.job.recipe.edits] == ["replace", "move-after"]
     written = msgpack.unpackb(data)
     again = msgpack.unpackb(case.pack(written["message"]))
-    assert again | {"llvm": written["llvm"]} == written | {"variables": []}
+    assert again | {"llvm": written["llvm"]} == written | {"variables": [], "version": 3}
     (tmp_path / "r").write_bytes(data)
     said = graphpm("replay", "--trust", tmp_path / "r", "--scheduler=threads", ok=False).err
     assert f"graphpm: error: {written['message']}" in said
@@ -178,6 +195,6 @@ def test_each_format_is_at_a_version_that_has_a_sample():
         "graphpm.envelope": 1,
         "graphpm.graph": 1,
         "graphpm.limits": 1,
-        "graphpm.reproducer": 2,
+        "graphpm.reproducer": 3,
         "graphpm.trace": 1,
     }

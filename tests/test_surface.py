@@ -1,7 +1,5 @@
 """surface.txt lists all that is public, and so permanent. A line may be added, but never changed.
 
-It also says where each name was first defined, because reproducers hold pickles that name that
-place. A name that moves needs a line in `moved.MOVED`.
 Run this file to print the list anew.
 """
 
@@ -21,7 +19,7 @@ from graphpm.lto.linking import LinkArguments
 from graphpm.passes.points import POINTS
 from graphpm.passes.tree import Pass
 from graphpm.python_passes import declare, plugins
-from graphpm.serialization import moved, trace
+from graphpm.serialization import trace
 from graphpm.standins import cc
 
 # Of these classes, which have no public name, only some members are public.
@@ -49,20 +47,14 @@ def members(kind):
         yield name + (parameters(member) if written else "")
 
 
-def first_home(thing):
-    return {now: first for first, now in moved.MOVED.items()}.get(
-        thing.__module__, thing.__module__
-    )
-
-
 def surface():
     for home in (gp, gp.analyses, gp.schedules, gp.ir):
         for name in sorted(home.__all__):
             thing, full = getattr(home, name), f"{home.__name__}.{name}"
             if inspect.isfunction(thing):
-                yield f"{full}{parameters(thing)} in {first_home(thing)}"
+                yield f"{full}{parameters(thing)}"
             elif inspect.isclass(thing):
-                yield f"{full} in {first_home(thing)}"
+                yield full
                 yield from (f"{full}.{member}" for member in members(thing))
             else:
                 yield full

@@ -1,7 +1,7 @@
 """Turns a module's failed run into a reproducer, and a reproducer back into a job.
 
-The format takes its keys from fields, and its pickles name graphpm's classes. So renaming a field
-needs a migration here, and moving a class a line in `serialization/moved.py`.
+The format takes its keys from fields, and its pickles hold those of Python passes. So renaming a
+field needs a migration here.
 """
 
 import logging
@@ -26,12 +26,13 @@ from graphpm.observe.instrumentation import Instrumentation
 from graphpm.pipeline.editing import Edit
 from graphpm.pipeline.recipe import Extension, Recipe
 from graphpm.plan.schedule import SCHEDULES
-from graphpm.python_passes import variables
+from graphpm.python_passes import declare, variables
 from graphpm.python_passes.builtins import link_builtin_bitcode
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.declare import Declared
+from graphpm.python_passes.parameters import Option
 from graphpm.python_passes.user_code import Portable
-from graphpm.serialization import moved, pickling, shapes
+from graphpm.serialization import pickling, public_names, shapes
 from graphpm.serialization import reproducer as stored_form
 from graphpm.serialization.files import PRIVATE, write_file
 from graphpm.serialization.versions import REPRODUCER
@@ -40,6 +41,15 @@ from graphpm.tasks.merge import MergeSettings
 
 _OF_RECIPE = ("text", "llvm_options", "role", "tuning", "profile")
 _OF_JOB = ("emit", "grain", "audit")
+_INTERNAL_NAMES = {  # The keys are in users' files.
+    "Analysis": declare.Analysis,
+    "Configured": declare.Configured,
+    "Hooks": declare.Hooks,
+    "Option": Option,
+    "PythonPass": declare.PythonPass,
+    "_Shape": type(declare.CFG),
+    "with_cache": pickling.with_cache,
+}
 _NO_VETOER = [pickle.dumps(None, protocol) for protocol in range(2, pickle.HIGHEST_PROTOCOL + 1)]
 _HARMLESS_VALUE = r"-?[\d.]*|true|false"  # Any other may name a program, or a file to write.
 # These start a viewer or write files of their own accord.
@@ -160,7 +170,7 @@ def _risk(fields: dict[str, Any], *, with_python: bool = True) -> str:
 def _pickled(value: object) -> bytes | None:
     """A pass that holds a lock or a file cannot be stored, and the rest is still worth having."""
     try:
-        return pickling.dumps(value)
+        return public_names.dumps(value, _INTERNAL_NAMES)
     except Exception:
         return None
 
@@ -169,7 +179,7 @@ def _unpickled(data: bytes | None, what: str) -> Any:
     if data is None:
         raise Error(f"{what} could not be stored")
     try:
-        return moved.loads(data)
+        return public_names.loads(data, _INTERNAL_NAMES)
     except Exception as problem:
         raise Error(f"{what} cannot be loaded here ({problem})") from None
 

@@ -77,7 +77,7 @@ class Analysis(Declared, Generic[Value]):
         return cast(Value, opened.analyze(self, unit))
 
 
-def _built_in(name: str, home: str = "graphpm.python_passes.analyses") -> object:
+def _built_in(name: str, home: str) -> object:
     return getattr(import_module(home), name)
 
 

@@ -18,10 +18,10 @@ from graphpm.llvm.source import Source
 from graphpm.llvm.target import Target
 from graphpm.observe.observation import Observation
 from graphpm.plan import region_tasks
-from graphpm.plan.state import Merge, Plan, State
+from graphpm.plan.goal import Merge, Plan, State
 from graphpm.schedulers.workspace import Workspace, this_worker
-from graphpm.tasks import merge, skeletons
 from graphpm.tasks.context import TaskContext
+from graphpm.tasks.load import merge, summaries
 
 _EACH = 500  # Functions in a module. The first of each ten is global.
 _PADDING = "".join(f"  %p{n + 1} = mul i32 %p{n}, %p{n}\n" for n in range(10))
@@ -59,14 +59,14 @@ def _module(number: int, modules: int) -> bytes:
 def _seconds(functions: int) -> float:
     count, context = functions // _EACH, TaskContext(merge.NAME, "", Observation())
     job = Options().job(Pipeline("lto<O2>")._recipe.fresh(role="link"), "obj", Target())
-    summaries, resolutions = [], []
+    made, resolutions = [], []
     for number in range(count):
         info = _native.inspect_bitcode(bitcode := _module(number, count))
         envelope = merge.envelope_of(f"{number}.o", bitcode, info)
-        summaries += skeletons.summarize(context, [number], [""], job, envelope).value
+        made += summaries.summarize(context, [number], [""], job, envelope).value
         defined = [(name, "plx" if name == "f0.0" else "pl") for name in info.defined]
         resolutions.append([*defined, *((name, "l") for name in info.undefined)])
-    how, sizes = merge.MergeSettings(), tuple(one.size for one in summaries)
+    how, sizes = merge.MergeSettings(), tuple(one.size for one in made)
     goal = job.goal(
         merge.NAME, Merge((resolutions, how), sizes, (), "regions"), None, numbering=False
     )
@@ -74,7 +74,7 @@ def _seconds(functions: int) -> float:
     state = region_tasks.summarize(goal, State()).then
     this_worker.workspace = Workspace()  # It holds the merged summaries.
     start = time.thread_time()
-    program = skeletons.merge_summaries(context, resolutions, how, "", job, summaries).summary
+    program = summaries.merge_summaries(context, resolutions, how, "", job, made).summary
     plan = region_tasks.plan(goal, state, program)
     seconds = time.thread_time() - start
     assert isinstance(plan, Plan)

@@ -10,10 +10,10 @@ from measure import GRAPHPM, Command, Race, peak_of_all, report
 import graphpm as gp
 from graphpm.engine.run import Run
 from graphpm.llvm.toolchain import find
+from graphpm.observe.log import Log, TaskResult
 from graphpm.plan.task import Task
 from graphpm.schedulers.local import LocalScheduler
 from graphpm.tasks.context import TaskContext
-from graphpm.tasks.log import Log, TaskResult
 
 _PLUGIN = "import graphpm as gp\n@gp.function_pass(at='optimizer-last')\ndef look(fn): pass"
 _LINEAR = 12  # Ten times the input, with room for noise.

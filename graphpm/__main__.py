@@ -29,12 +29,12 @@ def _is_small(words: list[str]) -> bool:
 
 def main() -> None:
     if "".join(sys.argv[1:2]).startswith(_STAND_IN):
-        from graphpm.standins import cc
+        from graphpm.commands.standins import cc
 
         sys.argv[:2] = [sys.argv[1].removeprefix(_STAND_IN)]
         cc.main()
     if sys.argv[1:2] == ["cargo"]:  # The user's programs are not to run on our allocator.
-        from graphpm.standins import rustc, words
+        from graphpm.commands.standins import rustc, words
 
         words.start(lambda given: rustc.cargo(given[1:]))
     # Ctrl-C waits, even through the new start, until `conclude` is ready to answer it.
@@ -44,10 +44,10 @@ def main() -> None:
     collect_seldom()
     try:
         if len(sys.argv) == 2 and sys.argv[1].startswith(_SERVE):
-            from graphpm.standins.lto import serve
+            from graphpm.commands.standins.lto import serve
 
             serve(int(sys.argv[1].removeprefix(_SERVE)))
-        from graphpm.cli.main import run
+        from graphpm.commands.main import run
 
         run()
     except Exception as problem:  # Even an import can run out of memory or files.

@@ -5,7 +5,7 @@ into groups. Each group becomes a shard, which is a small module that one worker
 docs/schedules.md has an example and the rules.
 """
 
-from graphpm.plan.schedule import parallel, serial
-from graphpm.plan.summary import Answer, Function, Shard, Stage, Summary, Unit, Whole
+from graphpm.plan.scheduling.built_in import parallel, serial
+from graphpm.plan.scheduling.interface import Answer, Function, Shard, Stage, Summary, Unit, Whole
 
 __all__ = ["Answer", "Function", "Shard", "Stage", "Summary", "Unit", "Whole", "parallel", "serial"]

@@ -5,8 +5,8 @@ from links import FULL, link, same_as_lld
 from support import compiled_in_shards, run, tool, whole_reasons
 
 import graphpm as gp
-from graphpm.plan.assembly import MODULE, Assembly
-from graphpm.plan.flags import DEFINED, FUNCTION
+from graphpm.summary.assembly import MODULE, Assembly
+from graphpm.summary.flags import DEFINED, FUNCTION
 
 APART = "__attribute__((noinline))"
 F, G, H, OUTSIDE = range(4)

@@ -6,8 +6,8 @@ import pytest
 from links import FULL, LLD, NATIVE, same_as_lld
 from support import tool
 
-from graphpm.plan.assembly import Assembly
-from graphpm.plan.flags import DEFINED, FUNCTION, VARIABLE
+from graphpm.summary.assembly import Assembly
+from graphpm.summary.flags import DEFINED, FUNCTION, VARIABLE
 
 pytestmark = pytest.mark.sampled(2)
 

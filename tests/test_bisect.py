@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import GRAPHPM, UNOPTIMIZED, body, compile_text, graphpm, refusal, run, tool
 
-from graphpm.bisection.search import first_bad
+from graphpm.commands.bisection.search import first_bad
 
 pytestmark = pytest.mark.sampled(2)
 

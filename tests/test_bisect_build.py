@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from support import BIN, UNOPTIMIZED, compile_text, graphpm, refusal, run
 
-from graphpm.bisection import jobs
-from graphpm.bisection.build import Build
-from graphpm.bisection.limits import ALL, Limit, Limits
-from graphpm.cli import bisect_build
-from graphpm.cli.arguments import parse
+from graphpm.commands import bisect_build
+from graphpm.commands.arguments import parse
+from graphpm.commands.bisection import jobs
+from graphpm.commands.bisection.build import Build
+from graphpm.commands.bisection.limits import ALL, Limit, Limits
 from graphpm.errors import Error
 from graphpm.llvm.toolchain import find
 

@@ -9,7 +9,7 @@ import pytest
 from support import tool, unoptimized
 
 import graphpm as gp
-from graphpm.plan.batches import Step, batches
+from graphpm.plan.candidate_batches import Step, batches
 
 NEVER_ESCAPES = """
 @g = internal global i32 0

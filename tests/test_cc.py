@@ -7,9 +7,9 @@ import shutil
 import pytest
 from support import BIN, PROGRAMS, run, symbols, tool
 
+from graphpm.commands.standins import surviving
+from graphpm.commands.standins.jobs import Jobs
 from graphpm.llvm.toolchain import find
-from graphpm.standins import surviving
-from graphpm.standins.jobs import Jobs
 
 pytestmark = pytest.mark.sampled(2)
 
@@ -151,7 +151,7 @@ def test_other_work_goes_straight_to_clang(tmp_path, arguments):
     ours = run(CC, *arguments.split(), env=loud, ok=False)
     theirs = tool("clang", *arguments.split(), ok=False)
     assert (ours.returncode, ours.out) == (theirs.returncode, theirs.out)
-    assert "graphpm.standins.words" in ours.err
+    assert "graphpm.commands.standins.words" in ours.err
     assert not re.search("_native|dask|networkx", ours.err)
 
 
@@ -177,7 +177,9 @@ def test_a_compile_with_nothing_to_do_starts_no_python():
 def test_a_large_source_is_split_unasked(tmp_path):
     (tmp_path / "unity.c").write_text('#include "loops.c"')
     loud = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
-    assert "graphpm.standins.compiling" in run(CC, "-O2", "-w", "-c", "unity.c", env=loud).err
+    assert (
+        "graphpm.commands.standins.compiling" in run(CC, "-O2", "-w", "-c", "unity.c", env=loud).err
+    )
 
 
 @pytest.mark.parametrize(

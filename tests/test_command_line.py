@@ -68,5 +68,5 @@ def test_a_terminal_gets_a_progress_bar(c_module, tmp_path):
 
 def test_help_loads_neither_llvm_nor_dask():
     loaded = run(sys.executable, "-P", "-X", "importtime", "-m", "graphpm", "--help").err
-    assert "graphpm.cli" in loaded
+    assert "graphpm.commands" in loaded
     assert not any(name in loaded for name in ("_native", "dask", "networkx"))

@@ -10,9 +10,9 @@ from distributed import Client
 from local_cluster import Cluster
 from support import BIN, graphpm, in_the_long_run, refusal, run
 
-from graphpm.cli.arguments import parse_flags
-from graphpm.doctor import compilers, installation, settings
-from graphpm.doctor.trials import Trials
+from graphpm.commands.arguments import parse_flags
+from graphpm.commands.doctor_checks import compilers, installation, settings
+from graphpm.commands.doctor_checks.trials import Trials
 from graphpm.llvm import _build, toolchain
 
 

@@ -14,7 +14,7 @@ from links import FULL, link
 from support import GRAPHPM, graphpm, refusal, run
 
 import graphpm as gp
-from graphpm.bisection import replaying
+from graphpm.commands.bisection import replaying
 from graphpm.llvm.source import Source
 
 pytestmark = pytest.mark.sampled(2)
@@ -81,7 +81,7 @@ def test_bitcode_past_the_limit_is_refused_unread(tmp_path):
     assert "big.bc: 4,294,967,296 bytes" in limited("-v 2000000", "opt", tmp_path / "big.bc").err
 
 
-@pytest.mark.parametrize("module", ["graphpm.cli.main", "graphpm.cli.commands"])
+@pytest.mark.parametrize("module", ["graphpm.commands.main", "graphpm.commands.execute"])
 def test_ctrl_c_during_start_up(main, module):
     script = f"""import os, runpy, signal, sys
 signal.signal(signal.SIGINT, signal.default_int_handler)

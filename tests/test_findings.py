@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from support import compile_text, graphpm
 
 import graphpm as gp
-from graphpm.cli.arguments import parse
+from graphpm.commands.arguments import parse
 from graphpm.llvm.names import is_known_as
 from graphpm.report import findings, functions, reuse, timeline
 from graphpm.serialization.trace import PassRun, Span, TaskRun

@@ -11,7 +11,7 @@ from support import refusal, sources, tool
 from test_envelope import VERSION_1
 
 import graphpm as gp
-from graphpm.cli.response_files import expanded
+from graphpm.commands.response_files import expanded
 from graphpm.passes.tree import parse, unparse
 from graphpm.serialization.envelope import Envelope
 

@@ -6,12 +6,14 @@ import networkx as nx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphpm.plan import answers, cgscc, partition, reach, units
-from graphpm.plan.flags import DEFINED, FUNCTION, LOCAL, VARIABLE
-from graphpm.plan.module import ModuleSummary, Outline
-from graphpm.plan.schedule import parallel
-from graphpm.plan.summary import Stage, Summary
-from graphpm.plan.symbols import Symbols
+from graphpm.plan.parts import cgscc, shards, units
+from graphpm.plan.scheduling import answers
+from graphpm.plan.scheduling.built_in import parallel
+from graphpm.plan.scheduling.interface import Stage, Summary
+from graphpm.summary import reach
+from graphpm.summary.flags import DEFINED, FUNCTION, LOCAL, VARIABLE
+from graphpm.summary.module import ModuleSummary, Outline
+from graphpm.summary.symbols import Symbols
 
 
 def split(symbols, grain, scope):
@@ -23,7 +25,7 @@ def split(symbols, grain, scope):
 
 
 def layout_of(symbols, grain):
-    return partition.for_code(*split(symbols, grain, "codegen"), grain)
+    return shards.for_code(*split(symbols, grain, "codegen"), grain)
 
 
 @st.composite

@@ -16,13 +16,13 @@ from hypothesis import strategies as st
 
 from graphpm.errors import Error
 from graphpm.graph.dag import Dag
-from graphpm.plan.flags import DEFINED, FUNCTION
-from graphpm.plan.module import ModuleSummary, Outline
+from graphpm.plan.goal import HOOKS, INPUT, JOB, RECORDS, CodeSummary, Goal, State
 from graphpm.plan.planner import plan
-from graphpm.plan.schedule import SMALLEST_SPLIT, parallel, serial
-from graphpm.plan.state import HOOKS, INPUT, JOB, RECORDS, CodeSummary, Goal, State
-from graphpm.plan.symbols import Symbols
+from graphpm.plan.scheduling.built_in import SMALLEST_SPLIT, parallel, serial
 from graphpm.plan.task import is_chain
+from graphpm.summary.flags import DEFINED, FUNCTION
+from graphpm.summary.module import ModuleSummary, Outline
+from graphpm.summary.symbols import Symbols
 
 SCOPES = {
     **dict.fromkeys(("gvn", "sroa", "instcombine", "unheard-of"), "function"),

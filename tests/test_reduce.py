@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from support import compile_text, graphpm, refusal, tool
 
-from graphpm.bisection import judges
-from graphpm.bisection.replaying import manner
-from graphpm.cli import reduce
-from graphpm.cli.arguments import parse
+from graphpm.commands import reduce
+from graphpm.commands.arguments import parse
+from graphpm.commands.bisection import judges
+from graphpm.commands.bisection.replaying import manner
 from graphpm.errors import Error
 from graphpm.llvm.source import Source
 

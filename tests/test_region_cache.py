@@ -11,7 +11,8 @@ from support import run, tool
 
 import graphpm as gp
 from graphpm.llvm import _native
-from graphpm.tasks import regions, skeletons
+from graphpm.tasks.load import summaries as skeletons
+from graphpm.tasks.parts import assemble as regions
 
 APART = "__attribute__((noinline))"
 TINY = {"merge": "regions", "grain": 1}

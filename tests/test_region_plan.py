@@ -5,12 +5,12 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphpm.plan import flags as bits
 from graphpm.plan import region_tasks
-from graphpm.plan.module import Outline
-from graphpm.plan.program import InputSummary, Program
-from graphpm.plan.state import Goal, Merge, State
-from graphpm.plan.symbols import Symbols
+from graphpm.plan.goal import Goal, Merge, State
+from graphpm.summary import flags as bits
+from graphpm.summary.module import Outline
+from graphpm.summary.program import InputSummary, Program
+from graphpm.summary.symbols import Symbols
 
 PLAIN = bits.FUNCTION | bits.DEFINED | bits.LOCAL | bits.INLINABLE
 EACH = 10  # Functions in an input.

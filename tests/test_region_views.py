@@ -9,10 +9,10 @@ from support import BIN, run, symbols, tool
 
 import graphpm as gp
 from graphpm.llvm import _native
-from graphpm.plan import flags as bits
 from graphpm.plan import region_tasks
-from graphpm.plan.asm_piece import Piece
-from graphpm.tasks import regions
+from graphpm.summary import flags as bits
+from graphpm.summary.asm_piece import Piece
+from graphpm.tasks.parts import assemble as regions
 
 pytestmark = pytest.mark.sampled(2)
 

@@ -17,8 +17,8 @@ from test_formats import TRIPLE, keys
 from test_surface import surface
 
 import graphpm as gp
-from graphpm.bisection import jobs, replaying
-from graphpm.bisection.limits import Limits
+from graphpm.commands.bisection import jobs, replaying
+from graphpm.commands.bisection.limits import Limits
 from graphpm.llvm.source import Source
 from graphpm.serialization import versions
 from graphpm.serialization.cache import Store

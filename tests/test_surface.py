@@ -13,14 +13,14 @@ from support import BIN, ROOT
 
 import graphpm as gp
 from graphpm.api.pipeline import CompileArguments
-from graphpm.cli import arguments
+from graphpm.commands import arguments
+from graphpm.commands.standins import cc
 from graphpm.llvm.options import OF_OPT
 from graphpm.lto.linking import LinkArguments
 from graphpm.passes.points import POINTS
 from graphpm.passes.tree import Pass
 from graphpm.python_passes import declare, plugins
 from graphpm.serialization import trace
-from graphpm.standins import cc
 
 # Of these classes, which have no public name, only some members are public.
 PARTLY_PUBLIC = {

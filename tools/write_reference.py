@@ -15,7 +15,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from graphpm.cli import arguments
+from graphpm.commands import arguments
 from graphpm.llvm import options
 
 FOLDER = Path(__file__).resolve().parent.parent / "docs/reference"

@@ -23,9 +23,9 @@ from graphpm.passes.tree import Pass, leaves
 from graphpm.pipeline import union
 from graphpm.pipeline.recipe import Recipe
 from graphpm.plan import memory
-from graphpm.plan.batches import Step, batches
-from graphpm.plan.schedule import SCHEDULES
-from graphpm.plan.state import INPUT
+from graphpm.plan.candidate_batches import Step, batches
+from graphpm.plan.goal import INPUT
+from graphpm.plan.scheduling.built_in import SCHEDULES
 from graphpm.plan.task import Task
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.control import Piece

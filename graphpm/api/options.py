@@ -23,9 +23,9 @@ from graphpm.observe.instrumentation import Instrumentation
 from graphpm.observe.observation import Observation
 from graphpm.pipeline.identity import with_effects
 from graphpm.pipeline.recipe import Recipe
-from graphpm.plan.schedule import SCHEDULES, serial
-from graphpm.plan.state import Order
-from graphpm.plan.summary import Place, Schedule
+from graphpm.plan.goal import Order
+from graphpm.plan.scheduling.built_in import SCHEDULES, serial
+from graphpm.plan.scheduling.interface import Place, Schedule
 from graphpm.python_passes.user_code import Portable, load_function
 from graphpm.schedulers.local import SCHEDULERS, LocalScheduler
 from graphpm.schedulers.scheduler import Scheduler

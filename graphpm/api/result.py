@@ -10,14 +10,14 @@ from graphpm.engine.history import graph_from
 from graphpm.errors import Error
 from graphpm.graph.dag import Graph
 from graphpm.llvm.source import Source, StrPath
+from graphpm.observe.log import Log
 from graphpm.passes.tree import Pass
 from graphpm.pipeline.expansion import expand
 from graphpm.python_passes.records import unpack
 from graphpm.serialization.files import write_file
 from graphpm.serialization.trace import Trace
-from graphpm.tasks.hooks import in_order
 from graphpm.tasks.job import Job
-from graphpm.tasks.log import Log
+from graphpm.tasks.python.hooks import in_order
 
 if TYPE_CHECKING:
     from graphpm.report.listing import Diff

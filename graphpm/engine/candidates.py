@@ -17,6 +17,7 @@ from graphpm.engine.run import Run
 from graphpm.errors import Crash, Error
 from graphpm.frozen import frozen
 from graphpm.llvm.source import Source
+from graphpm.observe.log import Log, TaskResult
 from graphpm.observe.observation import Observation
 from graphpm.schedulers.local import LocalScheduler
 from graphpm.schedulers.machine import machine_limit
@@ -24,7 +25,6 @@ from graphpm.schedulers.process import contained
 from graphpm.schedulers.workspace import this_worker
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.job import Job
-from graphpm.tasks.log import Log, TaskResult
 from graphpm.tasks.whole import Output
 
 _machine_limit = cache(machine_limit)  # It takes several files to find out.

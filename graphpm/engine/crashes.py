@@ -25,7 +25,7 @@ from graphpm.llvm.target import Target
 from graphpm.observe.instrumentation import Instrumentation
 from graphpm.pipeline.editing import Edit
 from graphpm.pipeline.recipe import Extension, Recipe
-from graphpm.plan.schedule import SCHEDULES
+from graphpm.plan.scheduling.built_in import SCHEDULES
 from graphpm.python_passes import declare, variables
 from graphpm.python_passes.builtins import link_builtin_bitcode
 from graphpm.python_passes.catalog import Catalog
@@ -37,7 +37,7 @@ from graphpm.serialization import reproducer as stored_form
 from graphpm.serialization.files import PRIVATE, write_file
 from graphpm.serialization.versions import REPRODUCER
 from graphpm.tasks.job import Job
-from graphpm.tasks.merge import MergeSettings
+from graphpm.tasks.load.merge import MergeSettings
 
 _OF_RECIPE = ("text", "llvm_options", "role", "tuning", "profile")
 _OF_JOB = ("emit", "grain", "audit")

@@ -10,12 +10,12 @@ from typing import Any, NoReturn
 from graphpm.engine.observers import Observers
 from graphpm.engine.timeline import Timeline
 from graphpm.errors import Crash
-from graphpm.plan.state import INPUT
+from graphpm.observe.log import Log, TaskResult
+from graphpm.plan.goal import INPUT
 from graphpm.plan.task import Task
 from graphpm.schedulers.scheduler import Batch, Scheduler
 from graphpm.tasks.context import TaskContext, perform
 from graphpm.tasks.kinds import TaskFunction, function_for
-from graphpm.tasks.log import Log, TaskResult
 
 
 @dataclass

@@ -8,9 +8,9 @@ from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
 from graphpm.plan import memory
-from graphpm.plan.state import INPUT, Merge
+from graphpm.plan.goal import INPUT, Merge
 from graphpm.serialization.envelope import Envelope
-from graphpm.tasks.merge import NAME, MergeSettings
+from graphpm.tasks.load.merge import NAME, MergeSettings
 
 
 @frozen

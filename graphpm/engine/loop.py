@@ -5,8 +5,8 @@ from typing import Any
 
 from graphpm.engine.execution import Execution
 from graphpm.graph.dag import Dag
+from graphpm.plan.goal import Goal, State
 from graphpm.plan.planner import plan
-from graphpm.plan.state import Goal, State
 from graphpm.tasks.whole import Output
 
 

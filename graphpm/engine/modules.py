@@ -7,8 +7,8 @@ from pathlib import Path
 from graphpm.engine.inputs import ModuleInput
 from graphpm.engine.run import Run
 from graphpm.llvm.source import Source, StrPath, blame
+from graphpm.observe.log import Log
 from graphpm.tasks.job import Job
-from graphpm.tasks.log import Log
 from graphpm.tasks.whole import Output
 
 

@@ -22,19 +22,19 @@ from graphpm.frozen import frozen
 from graphpm.graph.dag import Dag
 from graphpm.llvm.source import Source
 from graphpm.llvm.target import Target
+from graphpm.observe.log import Log
 from graphpm.observe.observation import Observation
 from graphpm.observe.unused import never_ran
 from graphpm.passes.tree import leaves
 from graphpm.pipeline.expansion import expand
+from graphpm.plan.goal import INPUT, JOB, Goal, State
 from graphpm.plan.planner import WholeStage, plan
-from graphpm.plan.state import INPUT, JOB, Goal, State
 from graphpm.plan.task import Task
 from graphpm.schedulers.fork import forked
 from graphpm.schedulers.local import LocalScheduler
 from graphpm.schedulers.workspace import this_worker
 from graphpm.tasks.job import Job
 from graphpm.tasks.loaded import LoadedModule
-from graphpm.tasks.log import Log
 from graphpm.tasks.whole import Output
 
 Outcome = tuple[Output | Error, Log]

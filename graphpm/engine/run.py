@@ -14,17 +14,17 @@ from graphpm.engine.observers import Observers
 from graphpm.engine.timeline import Progress, Timeline
 from graphpm.errors import Crash, Error
 from graphpm.observe.gate import Gate
+from graphpm.observe.log import Log, TaskResult
 from graphpm.observe.observation import Observation
 from graphpm.observe.unused import never_ran
-from graphpm.plan.state import HOOKS, JOB, RECORDS, Order, State
+from graphpm.plan.goal import HOOKS, JOB, RECORDS, Order, State
 from graphpm.plan.task import Task
 from graphpm.schedulers.scheduler import Scheduler
 from graphpm.schedulers.workspace import Crashed, WorkerLost, attempts
 from graphpm.tasks.context import seen_before
-from graphpm.tasks.hooks import ModuleHooks
 from graphpm.tasks.job import Job
 from graphpm.tasks.kinds import TaskFunction, function_for
-from graphpm.tasks.log import Log, TaskResult
+from graphpm.tasks.python.hooks import ModuleHooks
 from graphpm.tasks.whole import Output
 
 Item = TypeVar("Item")

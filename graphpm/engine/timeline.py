@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 
+from graphpm.observe.log import Log
 from graphpm.serialization.trace import Span, TaskRun, Trace, length
-from graphpm.tasks.log import Log
 
 Progress = Callable[[str, int, int], None]
 """Hears what is being done, and how many tasks have finished out of those planned so far."""

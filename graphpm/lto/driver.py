@@ -20,21 +20,21 @@ from graphpm.lto import receipts, temps, thin
 from graphpm.lto.dropped import report_dropped
 from graphpm.lto.lld import Arguments, Ended, Lld
 from graphpm.lto.settings import Settings
+from graphpm.observe.log import Log
 from graphpm.observe.unused import report_never_fired
 from graphpm.pipeline.editing import Edit
 from graphpm.pipeline.expansion import never_fired
 from graphpm.pipeline.identity import digest
 from graphpm.pipeline.recipe import Recipe
-from graphpm.plan.state import Merge
+from graphpm.plan.goal import Merge
 from graphpm.python_passes.plugins import native_plugin
 from graphpm.serialization.files import check_writable, write_files
 from graphpm.serialization.packing import encode
 from graphpm.serialization.trace import Span, length
-from graphpm.tasks import merge
 from graphpm.tasks.job import Job
-from graphpm.tasks.log import Log
-from graphpm.tasks.merge import NAME, MergeSettings, Resolutions, Unmergeable
-from graphpm.tasks.sharing import Apart
+from graphpm.tasks.load import merge
+from graphpm.tasks.load.merge import NAME, MergeSettings, Resolutions, Unmergeable
+from graphpm.tasks.load.sharing import Apart
 from graphpm.tasks.whole import Output
 
 MERGES = ("auto", "whole", "regions")
@@ -48,7 +48,7 @@ _MERGE_FUNCTIONS = Edit("after", "globaldce", 1, "mergefunc")
 
 @dataclass
 class Built:
-    """The program's code, in one piece unless `tasks/sharing.py` says otherwise."""
+    """The program's code, in one piece unless `tasks/load/sharing.py` says otherwise."""
 
     job: Job
     run: Run
@@ -311,9 +311,9 @@ class Link:
             plan = Merge((symbols, how), sizes, thin_ones, choice, why, linked_as, digests)
             plan = replace(plan, unsplit=bool(self._failed_with))
             if plan.choice != "whole" and run.scheduler.is_local:
-                from graphpm.tasks import skeletons  # A small link does not wait for this.
+                from graphpm.tasks.load import summaries  # A small link does not wait for this.
 
-                plan = replace(plan, summarized=skeletons.in_cache(job, digests))
+                plan = replace(plan, summarized=summaries.in_cache(job, digests))
             return run.module(ModuleInput.merged([one.envelope for one in modules], plan), job)
 
         given = (how, choice, bool(self._failed_with), linked_as, encode(symbols), digests)

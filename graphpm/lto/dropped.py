@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from graphpm.llvm import _native
-from graphpm.tasks.merge import Resolutions
+from graphpm.tasks.load.merge import Resolutions
 
 
 def report_dropped(inputs: Sequence[Resolutions], output: bytes) -> None:

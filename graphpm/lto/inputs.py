@@ -13,8 +13,8 @@ from graphpm.errors import Error
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, StrPath, blame
 from graphpm.llvm.target import Target
+from graphpm.observe.log import Log
 from graphpm.pipeline.recipe import Recipe
-from graphpm.tasks.log import Log
 
 
 @dataclass

@@ -18,11 +18,11 @@ from graphpm.lto.command import lld_arguments
 from graphpm.lto.driver import MERGES, Link, SplitFailsLink, is_standard
 from graphpm.lto.inputs import Inputs, prepare
 from graphpm.lto.lld import Arguments, ChildLld, Request
+from graphpm.observe.log import Log
 from graphpm.pipeline.recipe import Recipe
 from graphpm.report.timing import timing_report
 from graphpm.serialization.files import check_writable, write_files
-from graphpm.tasks.log import Log
-from graphpm.tasks.merge import NAME
+from graphpm.tasks.load.merge import NAME
 
 _CXX_RUNTIME = re.compile(
     r"_Z(n[wa]|d[la]|[A-Z]*S[tasiod]|T[VI]N10__cxxabiv1|T[IS]P?K?[a-z]$)|__gxx_personality"

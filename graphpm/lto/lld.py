@@ -37,7 +37,7 @@ from graphpm.llvm import _build
 from graphpm.llvm.source import blame
 from graphpm.schedulers.machine import try_to_start
 from graphpm.serialization.channel import Channel
-from graphpm.tasks.merge import Resolutions
+from graphpm.tasks.load.merge import Resolutions
 
 
 class Ended(Error):

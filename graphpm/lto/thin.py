@@ -1,6 +1,6 @@
 """Gets the modules that lld chose ready for the merge, above all those compiled for ThinLTO.
 
-ThinLTO modules that cannot share an object file go into separate groups, as `tasks/sharing.py`
+ThinLTO modules that cannot share an object file go into separate groups, as `tasks/load/sharing.py`
 decides. Each group is merged and optimized as a program of its own.
 """
 
@@ -18,7 +18,7 @@ from graphpm.llvm import _native
 from graphpm.llvm.source import Source, blame
 from graphpm.lto.lld import Input
 from graphpm.serialization.envelope import Envelope
-from graphpm.tasks.merge import NAME, Resolutions, envelope_of
+from graphpm.tasks.load.merge import NAME, Resolutions, envelope_of
 
 _TYPE_TESTS = ("llvm.type.test", "llvm.public.type.test", "llvm.type.checked.load")
 

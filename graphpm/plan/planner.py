@@ -22,11 +22,12 @@ from typing import NamedTuple
 from graphpm.errors import Error
 from graphpm.graph.dag import Dag
 from graphpm.graph.stages import CODEGEN, ModuleAnalysis, PipelineStage, derive_stages
-from graphpm.plan import memory, schedule
-from graphpm.plan.module import ModuleSummary, SymbolsNeeded
-from graphpm.plan.state import CHECKPOINT, HOOKS, INPUT, JOB, RECORDS, Failure, Goal, Plan, State
-from graphpm.plan.summary import Whole
+from graphpm.plan import memory
+from graphpm.plan.goal import CHECKPOINT, HOOKS, INPUT, JOB, RECORDS, Failure, Goal, Plan, State
+from graphpm.plan.scheduling import built_in
+from graphpm.plan.scheduling.interface import Whole
 from graphpm.plan.task import Task
+from graphpm.summary.module import ModuleSummary, SymbolsNeeded
 
 _WORTH_CONVERTING_APART = 1 << 19  # Bytes. Less is converted before Dask could be imported.
 
@@ -117,23 +118,23 @@ def _advance(stages: Sequence[PipelineStage], goal: Goal, state: State) -> Plan:
         known = _always_whole(later, goal, state)
         if not known or later.scope == "codegen" or later.conditions or later.analyses:
             break
-        whole.append(WholeStage(later, known.reason, known is schedule.SMALL))
+        whole.append(WholeStage(later, known.reason, known is built_in.SMALL))
     return Plan((Task("run-passes", None, (tuple(whole),)),), state)
 
 
 def _always_whole(stage: PipelineStage, goal: Goal, state: State) -> Whole | None:
     """The answers that need no fresh summary, so that one task can run many stages."""
     assert state.module
-    if goal.schedule is schedule.serial:
-        return schedule.SERIAL
+    if goal.schedule is built_in.serial:
+        return built_in.SERIAL
     if reason := state.unsplit or goal.unsplit:
         return Whole(reason)
     if goal.inlines_whole and stage.inlines:
         return Whole(goal.inlines_whole)
     if stage.scope == "module":
-        return schedule.MODULE_STAGE
-    if goal.schedule is schedule.parallel and goal.grain is None and state.module.small:
-        return schedule.SMALL
+        return built_in.MODULE_STAGE
+    if goal.schedule is built_in.parallel and goal.grain is None and state.module.small:
+        return built_in.SMALL
     return None
 
 
@@ -157,7 +158,7 @@ def _analyses(
 ) -> tuple[Task, ...]:
     """Those that need nothing of each other run side by side, each on a copy of the module."""
     independent = any(first.name not in later.needs for first, later in combinations(missing, 2))
-    if not independent or goal.schedule is schedule.serial or (module.small and not goal.grain):
+    if not independent or goal.schedule is built_in.serial or (module.small and not goal.grain):
         return (Task("analyze", None, (tuple(missing),)),)
     copy, tasks = Task("copy-for-analyses"), dict[str, Task]()
     for one in missing:

@@ -12,15 +12,16 @@ come with their summaries.
 from collections.abc import Sequence, Set
 from dataclasses import replace
 
-from graphpm.plan import flags as bits
-from graphpm.plan import limits, memory, regions, split_tasks, units
-from graphpm.plan.imports import Importer
-from graphpm.plan.program import Program, findings, resolved
-from graphpm.plan.region_contents import Describer, Region, SharedRoles, Sources, ViewContents
-from graphpm.plan.state import JOB, Failure, Goal, Merge, Plan, State
-from graphpm.plan.summary import Shard
-from graphpm.plan.symbols import Symbols
+from graphpm.plan import legality, memory, split_tasks
+from graphpm.plan.goal import JOB, Failure, Goal, Merge, Plan, State
+from graphpm.plan.parts import regions, units
+from graphpm.plan.parts.imports import Importer
+from graphpm.plan.parts.region_inputs import Describer, Region, SharedRoles, Sources, ViewContents
+from graphpm.plan.scheduling.interface import Shard
 from graphpm.plan.task import Task
+from graphpm.summary import flags as bits
+from graphpm.summary.program import Program, findings, resolved
+from graphpm.summary.symbols import Symbols
 
 # Below this, in instructions, the whole merge is about as quick and gives lld's very code.
 _WORTH_REGIONS = 100_000
@@ -64,7 +65,9 @@ def plan(goal: Goal, state: State, program: Program) -> Plan | Failure:
     """Or why the program must be merged whole after all."""
     assert goal.merge
     symbols, aliases = resolved(program.symbols)
-    if reason := limits.against_regions(program.outline, symbols, unusual_dwarf=goal.unusual_dwarf):
+    if reason := legality.against_regions(
+        program.outline, symbols, unusual_dwarf=goal.unusual_dwarf
+    ):
         return Failure(reason)
     if reason := symbols.assembly.obstacle:
         return Failure(reason, is_limit=False)

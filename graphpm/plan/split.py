@@ -6,12 +6,14 @@ from functools import partial
 from graphpm.errors import Error, explain
 from graphpm.frozen import frozen
 from graphpm.graph.stages import PipelineStage
-from graphpm.plan import answers, cgscc, limits, partition, units
-from graphpm.plan.module import ModuleSummary
-from graphpm.plan.partition import Layout
-from graphpm.plan.schedule import CHEAP, grain_for, parallel
-from graphpm.plan.state import Goal
-from graphpm.plan.summary import Answer, Stage, Summary, Whole
+from graphpm.plan import legality
+from graphpm.plan.goal import Goal
+from graphpm.plan.parts import cgscc, shards, units
+from graphpm.plan.parts.shards import Layout
+from graphpm.plan.scheduling import answers
+from graphpm.plan.scheduling.built_in import CHEAP, grain_for, parallel
+from graphpm.plan.scheduling.interface import Answer, Stage, Summary, Whole
+from graphpm.summary.module import ModuleSummary
 
 
 @frozen
@@ -42,7 +44,7 @@ def choose(stages: Sequence[PipelineStage], goal: Goal, module: ModuleSummary) -
     ahead = _candidates(stages[module.position :], goal, module)
     if not ahead:
         return Whole(goal.one_object)
-    count = limits.extent(ahead, module, stages[: module.position])
+    count = legality.extent(ahead, module, stages[: module.position])
     if isinstance(count, Whole):
         return count
     ahead = ahead[:count]
@@ -119,11 +121,11 @@ def _layout(
 ) -> Layout:
     found, grain = summary._units, grain_for(stage, summary)
     if stage.makes_code:
-        return partition.for_code(found, groups, grain)
+        return shards.for_code(found, groups, grain)
     if stage.scope == "cgscc":
         spread = grain if first.simplifiers else None
         return cgscc.for_walking(found, groups, spread, all_data=stage.has_python)
-    return partition.for_splicing(found.symbols, groups, all_data=stage.has_python)
+    return shards.for_splicing(found.symbols, groups, all_data=stage.has_python)
 
 
 def _facts_to_send(stages: Sequence[PipelineStage]) -> tuple[tuple[str, ...], tuple[str, ...]]:

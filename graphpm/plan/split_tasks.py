@@ -17,13 +17,13 @@ from dataclasses import replace
 
 from graphpm.errors import Error, explain
 from graphpm.plan import memory
-from graphpm.plan.flags import FUNCTION
-from graphpm.plan.liveness import Leftovers
-from graphpm.plan.module import ModuleSummary
+from graphpm.plan.goal import CHECKPOINT, Goal, Order, Plan, State
+from graphpm.plan.scheduling.interface import Shard
 from graphpm.plan.split import Split
-from graphpm.plan.state import CHECKPOINT, Goal, Order, Plan, State
-from graphpm.plan.summary import Shard
 from graphpm.plan.task import Task
+from graphpm.summary.flags import FUNCTION
+from graphpm.summary.liveness import Leftovers
+from graphpm.summary.module import ModuleSummary
 
 _PARTITION, _RELEASE, _JOIN = Task("partition").key, Task("release").key, Task("join").key
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any, Literal
 
 from graphpm.frozen import frozen
-from graphpm.plan.summary import Shard
+from graphpm.plan.scheduling.interface import Shard
 
 
 @frozen

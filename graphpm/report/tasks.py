@@ -8,8 +8,8 @@ from typing import Any
 
 from graphpm.graph.dag import Graph
 from graphpm.llvm.names import readable, stem
-from graphpm.plan.reach import reached
-from graphpm.tasks.merge import NAME
+from graphpm.summary.reach import reached
+from graphpm.tasks.load.merge import NAME
 
 _LISTED = 100_000  # Functions and passes of all tasks together, so that the page has a bound.
 _BRIEF_PLAN = 0.01  # Of the critical path. A plan that takes less is not drawn.

@@ -7,7 +7,7 @@ from typing import Any
 
 from graphpm.llvm.names import readable
 from graphpm.serialization.trace import CALLER, Span, Trace, critical_path, length
-from graphpm.tasks.merge import NAME
+from graphpm.tasks.load.merge import NAME
 
 _LISTED = 5  # Passes and functions a step. The rest would be most of the page's size.
 _ELSEWHERE = ("changed", "inlined", "dropped")  # Details that have views of their own.

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 from graphpm.errors import Crash, Error
 from graphpm.frozen import frozen
 from graphpm.llvm import _native
+from graphpm.observe.log import Log, TaskResult
 from graphpm.observe.observation import Observation, Observed
 from graphpm.observe.watcher import Watcher, this_task
 from graphpm.schedulers.workspace import WorkerLost, this_worker
 from graphpm.tasks.loaded import LoadedModule
-from graphpm.tasks.log import Log, TaskResult
 from graphpm.tasks.python import lost_changes
 
 Value = TypeVar("Value")

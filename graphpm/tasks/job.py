@@ -3,6 +3,7 @@
 from dataclasses import field
 from functools import lru_cache
 
+from graphpm.cache.lookup import Cache, CacheKeys
 from graphpm.errors import Error
 from graphpm.frozen import frozen
 from graphpm.graph.build import about_graph, planned_graph
@@ -12,12 +13,11 @@ from graphpm.llvm.target import Target
 from graphpm.pipeline import identity
 from graphpm.pipeline.expansion import expand
 from graphpm.pipeline.recipe import Recipe
-from graphpm.plan.module import Outline
-from graphpm.plan.schedule import SCHEDULES, parallel, serial
-from graphpm.plan.state import Goal, Merge, Order
+from graphpm.plan.goal import Goal, Merge, Order
+from graphpm.plan.scheduling.built_in import SCHEDULES, parallel, serial
 from graphpm.python_passes.user_code import Portable
 from graphpm.serialization.cache import Store
-from graphpm.tasks.caching import Cache, CacheKeys
+from graphpm.summary.module import Outline
 
 
 @frozen

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from graphpm.llvm import _native
 from graphpm.passes.tree import leaves
 from graphpm.pipeline.expansion import expand
-from graphpm.plan.module import ModuleSummary
-from graphpm.plan.schedule import SMALLEST_SPLIT
-from graphpm.plan.symbols import Symbols
+from graphpm.plan.scheduling.built_in import SMALLEST_SPLIT
 from graphpm.serialization.trace import PassRun
-from graphpm.tasks import module_analyses
+from graphpm.summary.module import ModuleSummary
+from graphpm.summary.symbols import Symbols
+from graphpm.tasks.describe import outline_of, symbols_of
 from graphpm.tasks.job import Job
+from graphpm.tasks.python import module_analyses
 from graphpm.tasks.python.host import Host
-from graphpm.tasks.summaries import outline_of, symbols_of
 
 if TYPE_CHECKING:
     from graphpm.plan.split import Split

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 from graphpm.llvm import _native
-from graphpm.plan.region_contents import SharedRoles, ViewContents
+from graphpm.observe.log import Log, TaskResult
+from graphpm.plan.parts.region_inputs import SharedRoles, ViewContents
 from graphpm.tasks.context import TaskContext
-from graphpm.tasks.log import Log, TaskResult
 
 
 @dataclass

@@ -8,21 +8,21 @@ from collections.abc import Sequence
 from dataclasses import field
 from typing import Any, NamedTuple, Self
 
+from graphpm.cache.lookup import reads_files
 from graphpm.errors import Crash, Error
 from graphpm.frozen import frozen
 from graphpm.graph.stages import PipelineStage
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, blame
+from graphpm.observe.log import Log, TaskResult
 from graphpm.observe.watcher import this_task
+from graphpm.plan.goal import Failure
 from graphpm.plan.planner import WholeStage
-from graphpm.plan.state import Failure
 from graphpm.serialization.envelope import Envelope
-from graphpm.tasks.caching import reads_files
 from graphpm.tasks.context import TaskContext
+from graphpm.tasks.describe import symbols_of
 from graphpm.tasks.job import Job
 from graphpm.tasks.loaded import LoadedModule
-from graphpm.tasks.log import Log, TaskResult
-from graphpm.tasks.summaries import symbols_of
 
 
 @frozen

@@ -21,7 +21,7 @@ from distributed import Client, Future, KilledWorker
 
 from graphpm.errors import Error
 from graphpm.plan.memory import Need
-from graphpm.plan.summary import Place
+from graphpm.plan.scheduling.interface import Place
 from graphpm.schedulers.budget import Budget
 from graphpm.schedulers.cluster import file_transfer, on_scheduler, remote
 from graphpm.schedulers.cluster.restrictions import Restrictions

@@ -13,7 +13,7 @@ from typing import Any
 
 from graphpm.errors import Error, explain
 from graphpm.plan.memory import Need
-from graphpm.plan.summary import Place
+from graphpm.plan.scheduling.interface import Place
 from graphpm.plan.task import Task
 from graphpm.schedulers.budget import refusal
 from graphpm.schedulers.cluster import remote

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgpack
 
-from graphpm.bisection import jobs
+from graphpm.commands.bisection import jobs
 
 MODULE = """target triple = "x86_64-unknown-linux-gnu"
 target datalayout = "e-m:e-i64:64-i128:128-f80:128-n8:16:32:64-S128"

@@ -1,6 +1,6 @@
 // graphpm-cc and graphpm-c++. To start Python takes as long as to compile a small file, so a
 // command in which graphpm can have no part but the link goes straight to clang. Any other, and any
-// that is in doubt, goes to graphpm/standins/cc.py, which would do the same with those that are let
+// that is in doubt, goes to graphpm/commands/standins/cc.py, which would do the same with those that are let
 // through.
 #include <algorithm>
 #include <array>
@@ -17,8 +17,8 @@ using std::string_view;
 
 namespace {
 
-constexpr size_t LargeSource = 100'000; // As in standins/words.py.
-constexpr int MostWrappers = 4;         // As in standins/callers.py.
+constexpr size_t LargeSource = 100'000; // As in commands/standins/words.py.
+constexpr int MostWrappers = 4;         // As in commands/standins/callers.py.
 
 std::string variable(const char *Name) { return getenv(Name) ? getenv(Name) : ""; }
 bool contains(string_view Text, string_view Part) { return Text.find(Part) != Text.npos; }

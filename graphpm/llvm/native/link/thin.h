@@ -1,5 +1,5 @@
 // What it takes to merge modules that were compiled for ThinLTO, and so for an object file each.
-// graphpm/tasks/sharing.py decides which of them may share one.
+// graphpm/tasks/load/sharing.py decides which of them may share one.
 #pragma once
 
 #include "link/merge.h"

@@ -13,7 +13,7 @@
 
 namespace graphpm {
 
-/// These go on from `SymbolFlag`, and graphpm/plan/flags.py has them too.
+/// These go on from `SymbolFlag`, and graphpm/summary/flags.py has them too.
 enum ProgramFlag : unsigned {
   WasStatic = 1 << 10, // Local in its input, and not only after internalizing.
   Inlinable = 1 << 12,

@@ -19,7 +19,7 @@ class TargetLibraryInfoImpl;
 
 namespace graphpm {
 
-/// graphpm/plan/flags.py has the same bits.
+/// graphpm/summary/flags.py has the same bits.
 enum SymbolFlag : unsigned {
   IsFunction = 1 << 0,
   IsVariable = 1 << 1, // Neither of the two: an alias or an ifunc.

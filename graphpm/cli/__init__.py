@@ -1,1 +1,0 @@
-"""The `graphpm` command: a thin layer over the Python API."""

@@ -1,0 +1,1 @@
+"""Lays out the parts of a split, shards or regions: what each owns, and what it imports."""

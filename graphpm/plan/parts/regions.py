@@ -1,0 +1,74 @@
+"""Cuts a program into regions, by its call graph.
+
+LLVM does the most for a local whose every use it sees: it inlines the last call whatever the cost,
+drops arguments and propagates constants. So the cut keeps locals with their users where it can.
+
+1. A function with one caller joins it.
+2. A local with a few users draws those together, while that stays small.
+3. What results is taken in the order of the sources, and a region ends where a name hashes low
+   enough. So an edit moves no boundary far from it, and the cache keeps the other regions.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from graphpm.plan.parts.units import Units
+from graphpm.plan.scheduling.built_in import by_content
+from graphpm.summary import flags as bits
+from graphpm.summary.program import Program
+from graphpm.summary.symbols import Symbols, key_of
+
+DEFAULT_GRAIN = 4000  # Instructions. What belongs together may come to three times as much.
+_FEW_USERS = 6
+_SMALL_DATA = 16
+
+
+class _Clusters:
+    """Units, joined."""
+
+    def __init__(self, symbols: Symbols, members: Sequence[list[int]]) -> None:
+        self.of_symbol = {symbol: number for number, unit in enumerate(members) for symbol in unit}
+        self.members, self.sizes = list(map(list, members)), list(map(symbols.size, members))
+
+    def join(self, symbol: int, users: Sequence[int], limit: int) -> None:
+        """Those in the remainder stay there."""
+        of_symbol, members = self.of_symbol, self.members
+        joined = {of_symbol.get(symbol, of_symbol[users[0]]), *map(of_symbol.__getitem__, users)}
+        if len(joined) > 1 and (size := sum(map(self.sizes.__getitem__, joined))) <= limit:
+            *others, largest = sorted(joined, key=lambda cluster: len(members[cluster]))
+            self.sizes[largest] = size
+            for other in others:
+                of_symbol.update(dict.fromkeys(members[other], largest))
+                members[largest] += members[other]
+                members[other] = []
+
+
+def cut(program: Program, units: Units, grain: int) -> list[list[int]]:
+    """Each region's definitions. The last is the remainder, which has what is emitted once."""
+    symbols, members = units.symbols, [*units.members, *units.data]
+    flags, clusters = symbols.flags, _Clusters(symbols, members)
+    users = defaultdict(list)
+    for user in clusters.of_symbol:
+        for symbol in symbols.refs[user]:
+            if flags[symbol] & bits.LOCAL and symbol != user:
+                users[symbol].append(user)
+
+    for function in symbols.callees_first:
+        if len(own := users.get(function, [])) == 1 and function in symbols.calls[own[0]]:
+            # A caller that is over the limit by itself may still grow by a quarter.
+            grown = 5 * symbols.sizes[own[0]] // 4 if grain > 1 else 0
+            clusters.join(function, own, max(3 * grain, grown))
+    shared = ((len(own), s) for s, own in users.items() if not flags[s] & bits.READABLE)
+    for _, symbol in sorted(pair for pair in shared if pair[0] <= _FEW_USERS):
+        clusters.join(symbol, users[symbol], 2 * grain)
+    # Data that is still alone would have regions of its own, far from its users.
+    for number, unit in enumerate(units.data, len(units.members)):
+        if len(clusters.members[number]) == len(unit) and unit[0] in users:
+            clusters.join(unit[0], [min(users[unit[0]])], 4 * grain + _SMALL_DATA)
+
+    joined = clusters.members
+    firsts = {number: min(own) for number, own in enumerate(joined) if own}
+    in_order = sorted(firsts, key=lambda n: (program.origins[firsts[n]], firsts[n]))
+    weighed = ((joined[n], clusters.sizes[n], key_of(program.names[firsts[n]])) for n in in_order)
+    groups = by_content(weighed, max(1, grain // 2), least=grain // 2, most=3 * grain // 2)
+    return [*map(sorted, groups), units.remainder]

@@ -1,0 +1,161 @@
+"""What a schedule is given: a stage, and a summary of the module as it is by then."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from graphpm.frozen import frozen
+from graphpm.plan.parts.units import Units
+from graphpm.summary.flags import DEFINED, FUNCTION
+from graphpm.summary.module import ModuleSummary
+from graphpm.summary.symbols import Symbols, key_of
+
+
+@frozen
+class Stage:
+    """Consecutive passes that graphpm knows it can run on shards, with one task for each shard."""
+
+    scope: str
+    """What the passes run on: `"cgscc"`, `"function"`, or `"codegen"` for code generation."""
+    passes: tuple[str, ...]
+    """The names of the stage's passes, in order."""
+    makes_code: bool
+    """Whether the shards go on to become object files, and are not put back into the module."""
+    has_python: bool
+    """Whether any of the passes is written in Python."""
+    cost: int
+    """A rough weight of the passes. For comparison, writing a shard as bitcode and reading it back
+    costs about 6."""
+
+
+@frozen
+class Function:
+    """What a schedule knows of one function that the module defines."""
+
+    name: str
+    """The function's name, by which a schedule puts it in a group."""
+    size: int
+    """Its number of instructions."""
+    calls: tuple[str, ...]
+    """The names of the functions of the summary that it calls directly."""
+    entry_count: int | None
+    """How often a profile says that it was called, or `None` if there is no profile."""
+
+
+@frozen
+class Unit:
+    """Functions that must be in the same group, such as those of one SCC or one comdat."""
+
+    functions: tuple[str, ...]
+    """The names of its functions."""
+    size: int
+    """Its number of instructions."""
+    needs: tuple[int, ...]
+    """In a CGSCC stage, the earlier units that it calls or refers to, by their positions in
+    `Summary.units`."""
+    _name: str
+
+    @property
+    def key(self) -> int:
+        """A hash that no edit elsewhere in the module changes. Groups that are cut by it stay the
+        same across edits, so the cache can reuse them."""
+        return key_of(self._name)
+
+
+@frozen
+class Whole:
+    """A schedule's answer that a stage is to run on the whole module, and not on shards."""
+
+    reason: str
+    """Why the stage is not split. The trace and the report show it."""
+
+
+class Summary:
+    """What a schedule knows of the module, as it is when the stage begins.
+
+    `functions` and `units` are worked out only if you ask for them. They leave out the few
+    functions that graphpm must place itself, such as those that the module's assembly describes.
+    """
+
+    def __init__(
+        self, module: ModuleSummary, grain: int | None, units: Callable[[Symbols], Units]
+    ) -> None:
+        self.triple: str = module.outline.triple
+        """The module's target triple."""
+        self.debug_info: bool = module.outline.debug_info
+        """Whether the module has debug info."""
+        self.grain: int | None = grain
+        """The size of a shard that the user has asked for, in instructions, or `None`."""
+        self._module, self._find_units = module, units
+
+    @property
+    def instructions(self) -> int:
+        """The number of instructions in the module."""
+        return self._module.instructions
+
+    @cached_property
+    def _units(self) -> Units:
+        return self._find_units(self._module.symbols)
+
+    @property
+    def _symbols(self) -> Symbols:
+        return self._units.symbols
+
+    @cached_property
+    def units(self) -> list[Unit]:
+        """The module's functions, in the units that no schedule may divide. They are in the
+        module's order, but in a CGSCC stage callees come before their callers."""
+        symbols, names = self._symbols, self._symbols.labels
+        return [
+            Unit(
+                tuple(names[s] for s in members if symbols.flags[s] & FUNCTION),
+                symbols.size(members),
+                needs,
+                symbols.stable_names[members[0]] if self._units.stable else names[members[0]],
+            )
+            for members, needs in zip(self._units.members, self._units.needs, strict=True)
+        ]
+
+    @cached_property
+    def functions(self) -> dict[str, Function]:
+        """The functions that the schedule must put in groups, by name."""
+        symbols, names = self._symbols, self._symbols.labels
+        offered = {s for members in self._units.members for s in members}
+        return {
+            names[s]: Function(
+                names[s],
+                symbols.sizes[s],
+                tuple(names[callee] for callee in symbols.calls[s] if callee in offered),
+                symbols.entry_counts.get(s),
+            )
+            for s in symbols.having(FUNCTION | DEFINED)
+            if s in offered
+        }
+
+
+Answer = Iterable[Iterable[str]] | Whole | None
+"""The type that a schedule returns: groups of function names, or else `Whole` or `None` to leave
+the stage unsplit."""
+Schedule = Callable[[Stage, Summary], Answer]
+
+
+@frozen
+class Shard:
+    """What the functions that are given as `order=` and `place=` know of one shard."""
+
+    module: str
+    """The name of the module that it is part of."""
+    scope: str
+    """The scope of its first stage, or `"region"` for a region of a link."""
+    number: int
+    """Its number among the shards of the same split, counted from zero."""
+    functions: tuple[str, ...]
+    """The names of the functions that it owns."""
+    size: int
+    """Its number of instructions."""
+    critical_path: int
+    """The summed size of the longest chain of shards that starts with this one, where each waits
+    for the one before."""
+
+
+Place = Callable[[Shard, list[str]], str | Iterable[str] | None]
+"""Given the names of a cluster's workers, those that may take the shard."""

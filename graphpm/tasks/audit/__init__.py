@@ -1,0 +1,1 @@
+"""The tasks of `--audit`, which compare a split with the whole module."""

@@ -1,0 +1,35 @@
+"""Reads a module's outline and symbols out of the bridge, as plain data for plans."""
+
+from graphpm.llvm import _native
+from graphpm.summary.assembly import Assembly
+from graphpm.summary.module import Outline
+from graphpm.summary.symbols import Symbols
+
+
+def symbols_of(module: _native.IRModule) -> Symbols:
+    return symbols_from(module.summarize())
+
+
+def symbols_from(s: _native.SymbolTable) -> Symbols:
+    names, flags, refs = s.names, s.flags, s.refs  # Each reading makes a copy.
+    texts = s.module_asm, s.asm_texts, s.inline_asm, s.asm_operands
+    asm = Assembly(names, flags, refs, *texts, s.sections, s.arch)
+    return Symbols(
+        names, flags, s.sizes, s.digests, refs, s.ties, asm, s.calls, s.entry_counts, s.units
+    )
+
+
+def outline_of(own: _native.Outline) -> Outline:
+    target = _native.parse_triple(own.triple or _native.host_triple())
+    return Outline(
+        own.triple,
+        target.normalized,
+        target.arch,
+        target.format,
+        own.functions,
+        own.position_independent,
+        own.debug_info,
+        own.plain_dwarf,
+        tuple(own.function_attributes),
+        (*own.intrinsics, *own.function_attributes, *own.module_flags, *own.named_metadata),
+    )

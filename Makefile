@@ -9,7 +9,7 @@ NATIVE := $(shell find graphpm/llvm/native -name '*.h' -o -name '*.cpp')
 BUILD_TOOLS := 'scikit-build-core>=0.11' 'nanobind>=3,<4' cmake ninja
 TOOL = $$($(BIN)/python -c 'from graphpm.llvm.toolchain import find; print(find("$(1)"))')
 
-.PHONY: demo quick test long-test lint bench campaign link-campaign split-campaign \
+.PHONY: demo quick test long-test oldest-dask lint bench campaign link-campaign split-campaign \
   meaning-campaign cluster-campaign packages install plot reference wheel wheel-test
 
 # The example is small, so --grain asks for the shards that a large program gets by itself.
@@ -29,13 +29,20 @@ long-test: $(INSTALLED)
 	@tools/install-packages test
 	$(BIN)/pytest -q -n auto --dist worksteal -m long
 
+# `make test` has the newest.
+oldest-dask: $(INSTALLED)
+	$(BIN)/pip install -q --upgrade --no-deps --target build/oldest-dask \
+	  $$(sed -nE 's/^  "(dask|distributed)>=(.*)",/\1==\2/p' pyproject.toml)
+	PYTHONPATH="$(CURDIR)/build/oldest-dask" $(BIN)/pytest -q -n auto --dist worksteal tests/schedulers -m 'not long'
+
 # The files that cover the most for their time.
-QUICK := plan region_plan partition pipeline graph schedules link truthful_shards python_passes invalidation \
-  ir_members instrumentation command_line bad_input memory envelope formats released_files surface
+QUICK := whole_and_shards region_plan partition steps_on_ir pipeline graph schedules link truthful_shards \
+  python_passes invalidation ir_members instrumentation command_line bad_input memory envelope formats \
+  released_files surface
 
 quick: $(INSTALLED)
 	@tools/install-packages test
-	$(BIN)/pytest -q -n auto --dist worksteal $(QUICK:%=tests/test_%.py)
+	$(BIN)/pytest -q -n auto --dist worksteal $(QUICK:%=tests/*/test_%.py)
 
 # mypy and import-linter need the three source folders laid out as they are installed.
 lint: $(INSTALLED)
@@ -81,6 +88,7 @@ packages: $(INSTALLED)
 
 reference: $(INSTALLED)
 	$(BIN)/python tools/write_reference.py
+	$(BIN)/python tools/write_limits.py
 
 # The wheel has a build of its own. auditwheel checks what it asks of the system, and gives the tag.
 # It cannot see where pip will put graphpm-ld, so it is told not to look for that program's library.
@@ -106,7 +114,7 @@ wheel-test: wheel
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml $(wildcard graphpm/llvm/native/*.* graphpm/llvm/native/*/*.txt graphpm/llvm/native/compat/lld/*.txt) $(NATIVE)
+$(INSTALLED): pyproject.toml graphpm/summary/flags.py $(wildcard graphpm/llvm/native/*.* graphpm/llvm/native/*/*.txt graphpm/llvm/native/compat/lld/*.txt) $(NATIVE)
 	@tools/install-packages build
 	@echo "Installing graphpm and its Python dependencies in $(VENV); the bridge takes minutes to compile."
 	$(PYTHON) -m venv $(VENV)

@@ -7,6 +7,7 @@ and the cut. The regions themselves are not compiled.
 import random
 import time
 from pathlib import Path
+from typing import Any, cast
 
 from measure import report
 
@@ -17,11 +18,15 @@ from graphpm.llvm import _native
 from graphpm.llvm.source import Source
 from graphpm.llvm.target import Target
 from graphpm.observe.observation import Observation
-from graphpm.plan import region_tasks
-from graphpm.plan.goal import Merge, Plan, State
+from graphpm.plan.goal import Merge
+from graphpm.plan.task import INPUT, AnyTask
 from graphpm.schedulers.workspace import Workspace, this_worker
-from graphpm.tasks.context import TaskContext
-from graphpm.tasks.load import merge, summaries
+from graphpm.strategies import regions
+from graphpm.strategies.protocol import Replies
+from graphpm.strategies.request import LinkInputs, Request
+from graphpm.tasks.context import TaskContext, perform
+from graphpm.tasks.load import merge
+from graphpm.tasks.python.hooks import ModuleHooks
 
 _EACH = 500  # Functions in a module. The first of each ten is global.
 _PADDING = "".join(f"  %p{n + 1} = mul i32 %p{n}, %p{n}\n" for n in range(10))
@@ -59,26 +64,32 @@ def _module(number: int, modules: int) -> bytes:
 def _seconds(functions: int) -> float:
     count, context = functions // _EACH, TaskContext(merge.NAME, "", Observation())
     job = Options().job(Pipeline("lto<O2>")._recipe.fresh(role="link"), "obj", Target())
-    made, resolutions = [], []
+    envelopes, resolutions = [], []
     for number in range(count):
         info = _native.inspect_bitcode(bitcode := _module(number, count))
-        envelope = merge.envelope_of(f"{number}.o", bitcode, info)
-        made += summaries.summarize(context, [number], [""], job, envelope).value
+        envelopes.append(merge.envelope_of(f"{number}.o", bitcode, info))
         defined = [(name, "plx" if name == "f0.0" else "pl") for name in info.defined]
         resolutions.append([*defined, *((name, "l") for name in info.undefined)])
-    how, sizes = merge.MergeSettings(), tuple(one.size for one in made)
-    goal = job.goal(
-        merge.NAME, Merge((resolutions, how), sizes, (), "regions"), None, numbering=False
-    )
+    inputs = LinkInputs(envelopes, merge.Resolved(resolutions, merge.MergeSettings()))
+    goal, hooks = job.goal(merge.NAME, Merge("regions")), ModuleHooks(job.recipe)
+    strategy = regions.link(Request(goal, inputs, job, job.stages, hooks, ()), inputs)
+    values: dict[str, Any] = {f"{INPUT} {n}": one for n, one in enumerate(envelopes)}
 
-    state = region_tasks.summarize(goal, State()).then
+    def reply_of(task: AnyTask) -> Any:
+        given = (values[key] for key in task.inputs)
+        values[task.key], done = perform(
+            context, task.function, task.arguments, task.inputs, *given
+        )
+        return done.reply
+
     this_worker.workspace = Workspace()  # It holds the merged summaries.
+    *summarizing, merging = cast(list[AnyTask], next(strategy))
+    for task in summarizing:
+        reply_of(task)
     start = time.thread_time()
-    program = summaries.merge_summaries(context, resolutions, how, "", job, made).summary
-    plan = region_tasks.plan(goal, state, program)
+    plan = cast(list[AnyTask], strategy.send(Replies({merging.key: reply_of(merging)})))
     seconds = time.thread_time() - start
-    assert isinstance(plan, Plan)
-    assert sum(len(task.shard.functions) for task in plan.tasks if task.shard) == functions
+    assert sum(len(task.shard.functions) for task in plan if task.shard) == functions
     return seconds
 
 

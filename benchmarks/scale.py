@@ -11,8 +11,9 @@ import graphpm as gp
 from graphpm.engine.run import Run
 from graphpm.llvm.toolchain import find
 from graphpm.observe.log import Log, TaskResult
-from graphpm.plan.task import Task
+from graphpm.plan.task import AnyTask
 from graphpm.schedulers.local import LocalScheduler
+from graphpm.strategies.protocol import task
 from graphpm.tasks.context import TaskContext
 
 _PLUGIN = "import graphpm as gp\n@gp.function_pass(at='optimizer-last')\ndef look(fn): pass"
@@ -96,23 +97,21 @@ def budget(out: Path, rounds: int) -> None:
 def overhead(out: Path, rounds: int) -> None:
     """A plan in the shape of a split, whose tasks only sleep."""
     shards, seconds, workers = 6667, 0.02, 16
-    tasks = [  # In chains of a thousand, as the sleeping takes real time.
-        Task("extract", n, follows=f"extract {n - 1}" if n % 1000 else None) for n in range(shards)
-    ]
-    tasks += (
-        Task("optimize", n, inputs=(f"extract {n}",), site="anywhere", priority=-n)
-        for n in range(shards)
-    )
-    tasks += (Task("compile", n, inputs=(f"optimize {n}",), site="anywhere") for n in range(shards))
 
-    def sleep(context: TaskContext, *_: object) -> TaskResult[None]:
+    def sleep(context: TaskContext, *_: None) -> TaskResult[None, None]:
         with (log := Log(context.module)).span("sleep", "function"):
             time.sleep(seconds)
         return log.done(None)
 
+    tasks: list[AnyTask] = []
+    for n in range(shards):  # In chains of a thousand, as the sleeping takes real time.
+        cut = task(sleep, n, kind="extract", follows=f"extract {n - 1}" if n % 1000 else None)()
+        optimized = task(sleep, n, kind="optimize", site="anywhere", rank=(1, n))(cut.value)
+        tasks += cut, optimized, task(sleep, n, kind="compile", site="anywhere")(optimized.value)
+
     before = time.process_time()
     with LocalScheduler("threads", workers) as scheduler:
-        Run(scheduler).compute(tasks, {}, set(), functions=lambda _: sleep)
+        Run(scheduler).compute(tasks, "")
     share = (time.process_time() - before) / (len(tasks) * seconds)
     job = f"the engine's CPU time on {len(tasks):,} tasks of 20 ms"
     report(job, "their work", f"{share:.1%}", "under 5%", share < 0.05)

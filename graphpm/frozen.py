@@ -9,6 +9,9 @@ from typing import Any, TypeVar, dataclass_transform
 
 Class = TypeVar("Class")
 
+NOT_IN_KEY = {"cache key": False}
+"""The metadata of a field that `cache/keys.py` is to leave out."""
+
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def frozen(kind: type[Class]) -> type[Class]:

@@ -1,25 +1,29 @@
 """Runs plans on this machine, with Dask's local scheduler over graphpm's pool of workers.
 
-Dask follows the dependencies, and frees each value after its last reader. A plan that is a single
-chain leaves it nothing to decide, and is run without it. So a small job never pays for its import.
+Dask follows the dependencies, and frees each value after its last reader. It takes no priorities,
+so it is let submit every task as soon as that is ready, and the pool chooses among those of all
+modules.
+
+A plan that is a single chain leaves Dask nothing to decide, and is run without it. So a small job
+never pays for its import.
 """
 
-import heapq
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
 from graphpm.errors import Error
 from graphpm.plan.memory import Need
-from graphpm.plan.task import Task, is_chain
+from graphpm.plan.task import AnyTask, is_chain
 from graphpm.schedulers.budget import Budget
 from graphpm.schedulers.dask_import import import_dask, preload_dask
 from graphpm.schedulers.machine import available_cpus, try_to_start
 from graphpm.schedulers.pools import Call, InlinePool, WorkerPool
+from graphpm.schedulers.priorities import Priorities
 from graphpm.schedulers.scheduler import Batch, Scheduler
 from graphpm.schedulers.workspace import Workspace
 
@@ -41,6 +45,7 @@ class LocalScheduler(Scheduler):
         """With no `kind`, LLVM's work runs on threads and Python's on processes."""
         self._kind, self._budget = kind, Budget(memory, machine)
         self._pool: InlinePool | WorkerPool = InlinePool()
+        self._priorities = Priorities()
         jobs = jobs or available_cpus()
         if kind != "sync":
             pool = WorkerPool(jobs, self._budget, Workspace("callers" if kind else "either"))
@@ -52,7 +57,6 @@ class LocalScheduler(Scheduler):
                     raise Error(
                         "the system allows no more threads, and each worker process needs one"
                     )
-        self._workers = 1 if isinstance(self._pool, InlinePool) else jobs
         self.modules_at_once = 1 if isinstance(self._pool, InlinePool) else jobs + 1
 
     def before_exit(self) -> None:
@@ -67,71 +71,83 @@ class LocalScheduler(Scheduler):
         self._budget.watch(lambda: [process])
 
     @contextmanager
-    def home(self, name: str, need: Need) -> Iterator[str]:
+    def slot(self, name: str, need: Need) -> Iterator[str]:
         if need.likely > _SURELY_SPLIT and self._kind != "sync" and "dask" not in sys.modules:
             # While the first stages keep only one core busy.
             try_to_start(threading.Thread(target=preload_dask, daemon=True))
-        home = next(self._homes)
+        slot = next(self._slots)
         with self._budget.holding(name, need, in_process=self._kind == "processes"):
             try:
-                yield home
+                yield slot
             finally:
-                self._pool.forget(home)
+                self._pool.forget(slot)
 
     def compute(self, batch: Batch) -> dict[str, Any]:
         self._budget.check()
-        if not is_chain(batch.tasks):
-            return self._with_dask(batch)
-        values = dict(batch.given)
-        for task in batch.tasks:
-            work = partial(self._perform, batch, task, [values[key] for key in task.inputs])
-            values[task.key], report = self._submit(batch, task, work).result()
-            batch.hear(task.key, report)
-        return {task.key: values[task.key] for task in batch.tasks if task.key in batch.keep}
+        with self._priorities.of(batch.tasks) as priorities:
+            compute = self._in_turn if is_chain(batch.tasks) else self._with_dask
+            values = compute(batch, priorities)
+        return {key: values[key] for key in batch.kept}
 
-    def _with_dask(self, batch: Batch) -> dict[str, Any]:
+    def _in_turn(self, batch: Batch, priorities: Mapping[str, float]) -> dict[str, Any]:
+        values = dict(batch.given)
+        with closing(_Submitter(self._pool)) as submitter:
+            for task in batch.tasks:
+                work = partial(self._perform, batch, task, [values[key] for key in task.inputs])
+                submitter.expect(1)
+                future = submitter.submit(task.key, self._call(batch, task, work, priorities))
+                values[task.key], report = future.result()
+                submitter.finished(task.key)
+                batch.receive(task.key, report)
+        return values
+
+    def _with_dask(self, batch: Batch, priorities: Mapping[str, float]) -> dict[str, Any]:
         import_dask()
         from dask.local import get_async
         from dask.task_spec import Task as DaskTask
         from dask.task_spec import TaskRef
 
-        tasks = {task.key: task for task in batch.tasks}
+        tasks, submitter = {task.key: task for task in batch.tasks}, _Submitter(self._pool)
 
-        def perform(task: Task, keys: list[str], *results: tuple[Any, Any]) -> tuple[Any, Any]:
+        def perform(task: AnyTask, keys: list[str], *results: tuple[Any, Any]) -> tuple[Any, Any]:
             made = {key: value for key, (value, _) in zip(keys, results, strict=True)}
             inputs = [made[key] if key in made else batch.given[key] for key in task.inputs]
             return self._perform(batch, task, inputs)
 
-        def for_dask(task: Task) -> DaskTask:
+        def for_dask(task: AnyTask) -> DaskTask:
             keys = [key for key in task.waits_for if key in tasks]
             return DaskTask(task.key, partial(perform, task, keys), *map(TaskRef, keys))
 
         def submit(function: Callable[..., Any], chunk: list[tuple[Any, ...]]) -> "Future[Any]":
-            return self._submit(batch, tasks[chunk[0][0]], partial(function, chunk))
+            task, work = tasks[chunk[0][0]], partial(function, chunk)
+            return submitter.submit(task.key, self._call(batch, task, work, priorities))
 
-        def prioritize(_: object, state: dict[str, Any]) -> None:
-            state["ready"] = _ByPriority(tasks, state["ready"])
+        def started(_: object, state: dict[str, Any]) -> None:
+            submitter.expect(len(state["ready"]))
 
-        def finished(key: str, result: tuple[Any, Any], *_: object) -> None:
-            batch.hear(key, result[1])
+        def finished(key: str, result: tuple[Any, Any], _: object, state: Any, __: object) -> None:
+            submitter.finished(key)
+            batch.receive(key, result[1])
+            submitter.expect(len(state["ready"]))
 
         graph, ends = {key: for_dask(task) for key, task in tasks.items()}, batch.ends
-        callbacks = [(None, prioritize, None, finished, None)]
+        callbacks = [(None, started, None, finished, None)]
         # Dask would take what is not given here from the user's settings.
         settings: dict[str, Any] = {"cache": {}, "chunksize": 1, "rerun_exceptions_locally": False}
-        results = get_async(submit, self._workers, graph, ends, callbacks=callbacks, **settings)
-        return {key: one[0] for key, one in zip(ends, results, strict=True) if key in batch.keep}
+        with closing(submitter):
+            results = get_async(submit, len(tasks), graph, ends, callbacks=callbacks, **settings)
+        return {key: value for key, (value, _) in zip(ends, results, strict=True)}
 
-    def _is_apart(self, task: Task) -> bool:
+    def _is_apart(self, task: AnyTask) -> bool:
         return self._kind == "processes" or (task.python and self._kind is None)
 
-    def _submit(self, batch: Batch, task: Task, work: Callable[[], Any]) -> "Future[Any]":
-        pinned = self._kind == "processes" and task.site == "module"
-        call = Call(work, batch.home if pinned else None, self._is_apart(task), task.memory)
-        self._pool.submit(call)
-        return call.future
+    def _call(
+        self, batch: Batch, task: AnyTask, work: Callable[[], Any], priorities: Mapping[str, float]
+    ) -> Call:
+        slot = batch.slot if self._kind == "processes" and task.site == "module" else None
+        return Call(work, priorities[task.key], slot, self._is_apart(task), task.memory)
 
-    def _perform(self, batch: Batch, task: Task, inputs: list[Any]) -> tuple[Any, Any]:
+    def _perform(self, batch: Batch, task: AnyTask, inputs: list[Any]) -> tuple[Any, Any]:
         """On a worker's thread."""
         function = partial(batch.bind(task), *inputs)
         if isinstance(self._pool, InlinePool) or not self._is_apart(task):
@@ -139,21 +155,37 @@ class LocalScheduler(Scheduler):
         return self._pool.in_process(function, self.timeout, can_repeat=task.site != "module")
 
 
-class _ByPriority:
-    """Dask's local scheduler takes no priorities, and keeps its ready tasks in a stack. This is
-    given to it in that stack's place."""
+class _Submitter:
+    """Gives the pool one batch's calls in rounds: all that have become ready together, along with
+    the worker whose call has made them ready. Otherwise that worker would take up a less urgent
+    call just before they arrive."""
 
-    def __init__(self, tasks: Mapping[str, Task], keys: Iterable[str]) -> None:
-        self._places = {
-            key: (-task.priority, n, key) for n, (key, task) in enumerate(tasks.items())
-        }
-        self._heap = sorted(self._places[key] for key in keys)
+    def __init__(self, pool: InlinePool | WorkerPool) -> None:
+        self._pool = pool
+        self._open: dict[str, Call] = {}  # By their tasks' keys.
+        self._finished: list[Call] = []
+        self._round: list[Call] = []
+        self._expected = 0
 
-    def append(self, key: str) -> None:
-        heapq.heappush(self._heap, self._places[key])
+    def expect(self, calls: int) -> None:
+        """Begins a round."""
+        self._expected = calls
+        self._hand_over_if_complete()
 
-    def pop(self) -> str:
-        return heapq.heappop(self._heap)[-1]
+    def submit(self, key: str, call: Call) -> "Future[Any]":
+        self._open[key] = call
+        self._round.append(call)
+        self._hand_over_if_complete()
+        return call.future
 
-    def __len__(self) -> int:
-        return len(self._heap)
+    def finished(self, key: str) -> None:
+        self._finished.append(self._open.pop(key))
+
+    def close(self) -> None:
+        """After a failure, this also withdraws the calls that have not begun."""
+        self._pool.release([*self._finished, *self._open.values()])
+
+    def _hand_over_if_complete(self) -> None:
+        if len(self._round) == self._expected:
+            calls, finished, self._round, self._finished = self._round, self._finished, [], []
+            self._pool.submit(calls, finished)

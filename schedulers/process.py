@@ -13,6 +13,7 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout, suppress
+from functools import partial
 from io import StringIO
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, Protocol
@@ -31,7 +32,7 @@ _START = (
 )
 # The task itself is at fault for these, and would do the same again.
 _CRASHES = {signal.Signals[f"SIG{name}"] for name in "SEGV ABRT BUS FPE ILL TRAP".split()}
-_LAST_WORDS_SECONDS = 2
+_CRASH_REPORT_SECONDS = 2
 
 
 class Reply(NamedTuple):
@@ -134,7 +135,7 @@ class WorkerProcess:
         reply = Reply("crashed", Crashed(message), ("", ""))
         process.send_signal(signal.SIGABRT)
         with suppress(EOFError, OSError):
-            if self._replies.poll(_LAST_WORDS_SECONDS):
+            if self._replies.poll(_CRASH_REPORT_SECONDS):
                 last: Reply = self._replies.recv()
                 vars(reply.answer).update(vars(last.answer) if last.outcome == "crashed" else {})
                 reply = reply._replace(printed=last.printed)
@@ -196,10 +197,9 @@ def contained(
     function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None
 ) -> Any:
     """For a task: calls `function` in this worker's own child process, on any scheduler."""
-    child = this_worker.workspace.children.setdefault(
-        this_worker.name, WorkerProcess("its process")
-    )
-    return child.contain(function, arguments, timeout)
+    group, new = (contained, this_worker.name), partial(WorkerProcess, "its process")
+    with this_worker.workspace.processes.borrow(group, new) as child:
+        return child.contain(function, arguments, timeout)
 
 
 def serve(name: str, input_pipe: str, output_pipe: str, position: str) -> None:
@@ -223,7 +223,7 @@ def answer_requests(
             Reply(outcome, answer, (out.getvalue(), err.getvalue()), list(errors.unheard or ()))
         )
 
-    def last_words(crash: Crash) -> None:
+    def on_crash(crash: Crash) -> None:
         reply("crashed", crash)
         os._exit(1)
 
@@ -231,7 +231,7 @@ def answer_requests(
         replies.send(Reply("asks", question, ("", "")))
         return requests.recv()
 
-    this_worker.last_words, this_worker.ask_parent = last_words, ask_parent
+    this_worker.on_crash, this_worker.ask_parent = on_crash, ask_parent
     with suppress(EOFError, BrokenPipeError):  # The parent has gone.
         while True:
             function, arguments = requests.recv()

@@ -4,7 +4,7 @@ import itertools
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import AbstractContextManager, suppress
 from types import TracebackType
@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 
 from graphpm.frozen import frozen
 from graphpm.plan.memory import Need
-from graphpm.plan.task import Task
+from graphpm.plan.task import AnyTask
 from graphpm.schedulers.machine import threads_that_fit, try_to_start
 
 Item = TypeVar("Item")
@@ -25,23 +25,25 @@ _DRIVER_BYTES = 256 << 20  # Of address space: its stack and arena, and a worker
 class Batch:
     """The tasks of one plan."""
 
-    tasks: Sequence[Task]
-    bind: Callable[[Task], Callable[..., tuple[Any, Any]]]
+    tasks: Sequence[AnyTask]
+    bind: Callable[[AnyTask], Callable[..., tuple[Any, Any]]]
     """Gives the function to call with a task's inputs, which returns a value and a report."""
     given: Mapping[str, Any]
     """The inputs that no task of the batch makes."""
-    keep: Set[str]
-    """The values to return. Any other is freed after its last reader."""
-    home: str
-    """From `Scheduler.home`. The tasks whose site is the module go to one worker, one at a time."""
-    hear: Callable[[str, Any], None]
+    slot: str
+    """From `Scheduler.slot`. The tasks whose site is the module go to one worker, one at a time."""
+    receive: Callable[[str, Any], None]
     """Is given each task's key and report, on the thread that computes the batch."""
+
+    @property
+    def kept(self) -> list[str]:
+        return [task.key for task in self.tasks if task.keep]
 
     @property
     def ends(self) -> list[str]:
         """What to ask Dask for, so that it runs every task."""
         awaited = {key for task in self.tasks for key in (*task.inputs, *task.after)}
-        return [task.key for task in self.tasks if task.key in self.keep or task.key not in awaited]
+        return [task.key for task in self.tasks if task.keep or task.key not in awaited]
 
 
 class Scheduler(ABC):
@@ -51,7 +53,7 @@ class Scheduler(ABC):
     is_local = False  # Its workers are on the caller's machine.
     timeout: float | None = None
     """The seconds that one pass may spend on one unit. Only a process can be stopped."""
-    _homes = map("module {}".format, itertools.count())
+    _slots = map("module {}".format, itertools.count())
 
     def __enter__(self) -> Self:
         return self
@@ -68,8 +70,8 @@ class Scheduler(ABC):
     def close(self, *, wait: bool) -> None: ...
 
     @abstractmethod
-    def home(self, name: str, need: Need) -> AbstractContextManager[str]:
-        """Makes room for a module to stay in one worker's memory, or refuses it."""
+    def slot(self, name: str, need: Need) -> AbstractContextManager[str]:
+        """Makes room for a module to stay in one worker's memory, and names it. Or refuses it."""
 
     @abstractmethod
     def compute(self, batch: Batch) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
+from graphpm.schedulers.process_pool import ProcessPool
 from graphpm.serialization.trace import CALLER
 
 Answer = TypeVar("Answer")
@@ -48,25 +49,22 @@ class Workspace:
     modules: dict[str, Any] = field(default_factory=dict)
     """Whole modules, kept between tasks so that they need no trip through bitcode."""
     cancellation: _native.Cancellation = field(default_factory=_native.Cancellation)
-    children: dict[str, Any] = field(default_factory=dict)
-    """The processes in which tasks contain crashes, by worker."""
+    processes: ProcessPool[Any] = field(default_factory=ProcessPool)
 
     def stop(self) -> None:
         self.cancellation.request()
-        for child in list(self.children.values()):
-            child.kill()
+        self.processes.close()
 
     def clear(self) -> None:
         """Once no task is running."""
         self.modules.clear()
-        for child in self.children.values():
-            child.close()
+        self.processes.close()
 
 
 class _ThisWorker(threading.local):
     name: str = CALLER
     workspace = Workspace("callers")
-    last_words: Callable[[Crash], object]
+    on_crash: Callable[[Crash], object]
     """In a worker process: tells its parent of a crash, and ends it."""
     ask_parent: Callable[[Any], Any]
     """In a worker process: see `WorkerProcess.ask`."""

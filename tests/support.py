@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from graphpm.llvm.toolchain import find
-from graphpm.plan.task import Task
 from graphpm.schedulers.scheduler import Batch
+from graphpm.strategies.protocol import task
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests/programs"
@@ -124,15 +124,17 @@ class Crowd:
             self.present -= 1
 
 
+def sample_task(number, *reads, **fields):
+    """One that stands for no IR. A batch's `bind` says what it does."""
+    return task(print, number, kind="test", site="anywhere", **fields)(*reads)
+
+
 def compute(scheduler, functions, **fields):
-    """Runs independent tasks that stand for no IR, and gives their values."""
-    tasks = [Task("test", n, site="anywhere", **fields) for n in range(len(functions))]
-    keys = [task.key for task in tasks]
-    batch = Batch(
-        tasks, lambda t: lambda: (functions[t.part](), None), {}, {*keys}, "", lambda *_: None
-    )
-    values = scheduler.compute(batch)
-    return [values[key] for key in keys]
+    """Runs the functions as independent tasks, and gives their values."""
+    tasks = [sample_task(n, keep=True, **fields) for n in range(len(functions))]
+    work = {one.key: function for one, function in zip(tasks, functions, strict=True)}
+    batch = Batch(tasks, lambda t: lambda: (work[t.key](), None), {}, "", lambda *_: None)
+    return list(scheduler.compute(batch).values())
 
 
 def shard_count(trace):

@@ -1,8 +1,8 @@
 """Writes docs/reference/ from the docstrings, `ir.pyi` and the command line's help.
 
-Run it with `make reference` after changing any of those; tests/test_reference.py fails until then.
-It reads Python's source and does not import it, because only the source has the docstrings of
-attributes, and the annotations as they were written.
+Run it with `make reference` after changing any of those; tests/documents/test_reference.py fails
+until then. It reads Python's source and does not import it, because only the source has the
+docstrings of attributes, and the annotations as they were written.
 """
 
 import argparse

@@ -23,13 +23,13 @@ from graphpm.passes.tree import Pass, leaves
 from graphpm.pipeline import union
 from graphpm.pipeline.recipe import Recipe
 from graphpm.plan import memory
-from graphpm.plan.candidate_batches import Step, batches
-from graphpm.plan.goal import INPUT
+from graphpm.plan.candidate_batches import PathStep, batches
 from graphpm.plan.scheduling.built_in import SCHEDULES
-from graphpm.plan.task import Task
+from graphpm.plan.task import INPUT, given
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.control import Piece
 from graphpm.schedulers.budget import PROCESS_BYTES
+from graphpm.strategies.protocol import task
 from graphpm.tasks.job import Job
 
 # Beside the costs in the table of facts.
@@ -74,19 +74,15 @@ def run_candidates(
     with settings.start() as run:
         run.expect("trying candidates")
         planned = batches(distinct.paths, instructions, run.scheduler.modules_at_once)
-        tasks: list[Task] = []
-        for batch in planned:
-            families = [
+        tasks, shared = [], given(INPUT, source)
+        for n, batch in enumerate(planned):
+            families = tuple(
                 _family([jobs[n] for n in one], base.optimizer_target(triple)) for one in batch
-            ]
-            need = PROCESS_BYTES + size * (2 if any(one.union for one in families) else 1)
-            arguments = (families, timeout)
-            tasks.append(
-                Task("candidates", len(tasks), arguments, (INPUT,), site="anywhere", memory=need)
             )
-        keys = {task.key for task in tasks}
-        kept, _ = run.compute(tasks, {INPUT: source}, keys, source.name, lambda _: run_batch)
-        outcomes = [one for batch in run.scheduler.fetch([*kept.values()]) for one in batch]
+            need = PROCESS_BYTES + size * (2 if any(one.union for one in families) else 1)
+            running = task(run_batch, n, kind="candidates", site="anywhere", keep=True, memory=need)
+            tasks.append(running(families, timeout, shared))
+        outcomes = [one for batch in run.compute(tasks, source.name) for one in batch]
 
     results: dict[int, Result | Error] = {}
     in_order = (number for batch in planned for family in batch for number in family)
@@ -105,16 +101,16 @@ class _Candidates:
 
     def __init__(self, base: Job) -> None:
         self.jobs: list[Job] = []
-        self.paths: list[list[Step]] = []
+        self.paths: list[list[PathStep]] = []
         self._base = base
         self._numbers: dict[Recipe, int] = {}
         self._kinds: dict[object, int] = {}
         self._costs: dict[tuple[str, Catalog], int | None] = {}
         self._fresh = cache(Catalog)  # As in `Recipe.fresh`. Each is pickled only once.
 
-    def add(self, given: Pipeline | Piece) -> int:
+    def add(self, passes: Pipeline | Piece) -> int:
         """Returns its place among the `jobs`."""
-        recipe = (given if isinstance(given, Pipeline) else Pipeline(given))._recipe
+        recipe = (passes if isinstance(passes, Pipeline) else Pipeline(passes))._recipe
         if (number := self._numbers.setdefault(recipe, len(self.jobs))) == len(self.jobs):
             for one in recipe.python_passes:
                 if one.hooks:
@@ -122,7 +118,7 @@ class _Candidates:
             recipe = replace(recipe, catalog=self._fresh(recipe.catalog.members))
             self.jobs.append(job := replace(self._base, recipe=recipe))
             steps = (self._step(one, recipe.catalog) for one in union.steps(recipe))
-            self.paths.append([Step(self._kind(job), 0), *steps])
+            self.paths.append([PathStep(self._kind(job), 0), *steps])
         return number
 
     def _kind(self, job: Job) -> int:
@@ -132,12 +128,12 @@ class _Candidates:
         key = (common, job.repeatable) if common else object()
         return self._kinds.setdefault(key, len(self._kinds))
 
-    def _step(self, item: Pass, catalog: Catalog) -> Step:
+    def _step(self, item: Pass, catalog: Catalog) -> PathStep:
         if (key := (str(item), catalog)) not in self._costs:
             passes = [leaf.item for leaf in leaves([item])]
             cost = sum(_COSTS.get(one.name, _OTHER_COST) for one in passes)
             self._costs[key] = None if any(map(catalog.find, passes)) else cost
-        return Step(key[0], self._costs[key])
+        return PathStep(key[0], self._costs[key])
 
 
 def _family(jobs: Sequence[Job], target: Target) -> Family:

@@ -196,7 +196,7 @@ class Options:
         if self.cache_dir and (option := recipe.reporting_option):
             self._turn_cache_off(f"-{option}")
         job = Job(recipe, emit, schedule, self.grain, target, self.audit, store=self._store)
-        if job.cache_keys and not job.cache_keys.whole:
+        if job.cache_keys and not job.cache_keys.only_edits_ir:
             culprit = next(iter(with_effects(recipe)), "a Python pass")
             self._notes["modules"] = f"'{culprit}' may do more than edit the IR"
         elif job.cache_keys and schedule.value not in SCHEDULES.values():

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import cast
 
 from graphpm.api.options import RunArguments
-from graphpm.commands import bisect_build, commands
+from graphpm.commands import bisect_build
+from graphpm.commands import execute as building
 from graphpm.commands.bisection import evidence
 from graphpm.commands.bisection.search import expect_bad, expect_good, first_bad, say
 from graphpm.commands.bisection.shell import (
@@ -71,7 +72,7 @@ def _check(build: Namespace) -> None:
 class _Search:
     def __init__(self, arguments: Namespace, cache: str, progress: Progress | None) -> None:
         self._arguments = arguments
-        self._options = commands.run_arguments(arguments.bisected, progress)
+        self._options = building.run_arguments(arguments.bisected, progress)
         # With a cache, the modules and shards on either side of the limit are built once.
         self._options["cache_dir"] = self._options["cache_dir"] or cache
         self._options["scheduler"] = self._options["scheduler"] or "processes"
@@ -79,7 +80,7 @@ class _Search:
     def build(self, limit: int, *, capture: bool = False) -> BisectionStep:
         probe, build = BisectionStep(capture), self._arguments.bisected
         debug = [*build.debug, f"-opt-bisect-limit={limit}", "-opt-bisect-verbose=false"]
-        commands.build(build, cast(RunArguments, self._options | {"debug": debug, "_probe": probe}))
+        building.build(build, cast(RunArguments, self._options | {"debug": debug, "_probe": probe}))
         logging.disable(logging.WARNING)  # Once is enough.
         return probe
 

@@ -111,7 +111,7 @@ class _Search:
     def _must_build(self, limit: int, how: str) -> list[Record]:
         built = self._build.run(Limits(limit))
         if built.failure:
-            raise Error(f"{built.failure} {how}{built.last_words}")
+            raise Error(f"{built.failure} {how}{built.output_tail}")
         return built.records
 
     def _limits(self, index: int, passes: int) -> Limits:
@@ -140,7 +140,7 @@ class _Search:
 
     def _test(self, step: str) -> Verdict:
         ran = run_shell(self._arguments.test, self._arguments.timeout)
-        self._printed = ran.last_words
+        self._printed = ran.output_tail
         return say(step, *verdict_of(ran, self._arguments.timeout))
 
 

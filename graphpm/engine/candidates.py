@@ -37,8 +37,8 @@ class Family:
 
 
 def run_batch(
-    context: TaskContext, families: Sequence[Family], timeout: float | None, source: Source
-) -> TaskResult[list[Outcome]]:
+    context: TaskContext, families: tuple[Family, ...], timeout: float | None, source: Source
+) -> TaskResult[list[Outcome], None]:
     outcomes = [
         (_named(output, source.name) if isinstance(output, Error) else output, log)
         for family in families
@@ -47,7 +47,9 @@ def run_batch(
     spans = list({id(span): span for _, log in outcomes for span in log.spans}.values())
     for span in spans:
         span.worker = this_worker.name
-    return TaskResult(outcomes, spans, [text for _, log in outcomes for text in log.warnings], [])
+    return TaskResult(
+        outcomes, None, spans, [text for _, log in outcomes for text in log.warnings], []
+    )
 
 
 def _outcomes(
@@ -72,7 +74,7 @@ def _named(problem: Error, name: str) -> Error:
 
 
 def _alone(job: Job, source: Source, observation: Observation) -> Outcome:
-    handler = CrashHandler(wanted=False, leave=this_worker.last_words)
+    handler = CrashHandler(wanted=False, leave=this_worker.on_crash)
     with LocalScheduler("sync", 1, machine=_machine_limit()) as scheduler:
         run = Run(scheduler, observers=Observers(observation), crash_handler=handler)
         return run_each(run, job, [source], publish=False)[0]
@@ -93,17 +95,17 @@ def _together(
     assert family.union
     outcomes: dict[int, Outcome] = {}
     with LocalScheduler("sync", 1) as scheduler:
-        recall = partial(Run(scheduler).recall, source.name, given=(source.name, source.data))
+        look_up = partial(Run(scheduler).look_up, source.name, inputs=(source.name, source.data))
         for number, job in enumerate(family.jobs):
             with suppress(_Miss):
-                outcomes[number] = recall(job, compute=_miss)
+                outcomes[number] = look_up(job, compute=_miss)
         missing = {n: job for n, job in enumerate(family.jobs) if n not in outcomes}
         fresh = run_family(family.union, missing, source, observation, timeout) if missing else {}
         for number, (output, log) in fresh.items():
             outcomes[number] = output, log
             if isinstance(output, Output):
                 try:
-                    outcomes[number] = recall(missing[number], compute=partial(_made, output, log))
+                    outcomes[number] = look_up(missing[number], compute=partial(_made, output, log))
                 except Error as problem:  # From an audit.
                     outcomes[number] = problem, log
     return [outcomes[number] for number in range(len(family.jobs))]

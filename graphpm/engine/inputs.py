@@ -1,6 +1,6 @@
 """Where a module comes from: one file, or the merge of many."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 from graphpm.errors import Error
@@ -8,38 +8,34 @@ from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
 from graphpm.plan import memory
-from graphpm.plan.goal import INPUT, Merge
+from graphpm.plan.goal import Merge
 from graphpm.serialization.envelope import Envelope
-from graphpm.tasks.load.merge import NAME, MergeSettings
+from graphpm.strategies.request import LinkInputs
+from graphpm.tasks.load.merge import NAME, MergeSettings, Resolved
 
 
 @frozen
 class ModuleInput:
     name: str
-    values: Mapping[str, Any]  # By the keys that plans know them by.
+    ir: Source | LinkInputs
     need: memory.Need
     merge: Merge | None = None
 
     @classmethod
     def read(cls, source: Source) -> Self:
         need = memory.of_module(len(source.data), text=source.kind != "bitcode")
-        return cls(source.name, {INPUT: source}, need)
+        return cls(source.name, source, need)
 
     @classmethod
-    def merged(cls, envelopes: Sequence[Envelope], merge: Merge) -> Self:
-        values = {merge.key(number): one for number, one in enumerate(envelopes)}
-        whole = memory.of_module(sum(merge.sizes))
-        return cls(
-            NAME,
-            values,
-            whole if merge.choice == "whole" else memory.of_regions(merge.sizes),
-            merge,
-        )
+    def merged(cls, inputs: LinkInputs, merge: Merge) -> Self:
+        whole, sizes = merge.choice == "whole", inputs.sizes
+        need = memory.of_module(sum(sizes)) if whole else memory.of_regions(sizes)
+        return cls(NAME, inputs, need, merge)
 
     def damage(self) -> Error | None:
         """After a crash in a link, which verifies no input by itself: one may be at fault."""
         try:
-            for envelope in self.values.values() if self.merge else ():
+            for envelope in self.ir.envelopes if isinstance(self.ir, LinkInputs) else ():
                 Source(envelope.name, envelope.bitcode).verify_for_link()
         except Error as problem:
             return problem
@@ -47,10 +43,11 @@ class ModuleInput:
 
     def stored(self) -> Sequence[Any]:
         """As a reproducer has it."""
-        if not self.merge:
-            return self.name, self.values[INPUT].data
-        packed = [envelope.pack() for envelope in self.values.values()]
-        return packed, *self.merge.arguments, self.merge.choice
+        if not isinstance(self.ir, LinkInputs):
+            return self.name, self.ir.data
+        assert self.merge
+        packed, resolved = [one.pack() for one in self.ir.envelopes], self.ir.resolved
+        return packed, resolved.resolutions, resolved.settings, self.merge.choice
 
     @classmethod
     def from_stored(cls, stored: Sequence[Any], *, merged: bool) -> Self:
@@ -59,11 +56,9 @@ class ModuleInput:
         defaults: list[Any] = [(), "whole"][len(stored) - 2 :]  # Version 1 has only the first two.
         packed, resolutions, settings, choice = list(stored) + defaults
         envelopes = list(map(Envelope.unpack, packed))
-        sizes = tuple(len(one.bitcode) for one in envelopes)
-        thin = tuple(n for n, one in enumerate(envelopes) if _is_thin(one))
-        return cls.merged(
-            envelopes, Merge((resolutions, MergeSettings(*settings)), sizes, thin, choice)
-        )
+        thin = [n for n, one in enumerate(envelopes) if _is_thin(one)]
+        inputs = LinkInputs(envelopes, Resolved(resolutions, MergeSettings(*settings)), thin)
+        return cls.merged(inputs, Merge(choice, size=sum(inputs.sizes)))
 
 
 @frozen

@@ -1,34 +1,21 @@
-"""The engine: plan, run, and plan again from what the tasks have found."""
-
-from collections.abc import Callable, Mapping
-from typing import Any
+"""The engine: run what a strategy yields, and send it the replies, until it has its output."""
 
 from graphpm.engine.execution import Execution
-from graphpm.graph.dag import Dag
-from graphpm.plan.goal import Goal, State
-from graphpm.plan.planner import plan
+from graphpm.strategies.protocol import Replies, Rewind, Strategy
 from graphpm.tasks.whole import Output
 
 
 def drive(
-    graph_for: Callable[[str], Dag],
-    goal: Goal,
-    given: Mapping[str, Any],
-    execution: Execution,
-    state: State,
+    strategy: Strategy[Output], execution: Execution, replies: Replies | None = None
 ) -> Output:
-    """Takes one module to its end. `graph_for` is told its triple, and `given` has the values that
-    exist before any task has run."""
-    values: dict[str, Any] = {}
+    """Takes one module to its end. `replies` are for a strategy that has already begun."""
     while True:
         with execution.planning():
-            graph = graph_for(state.module.outline.triple) if state.module else None
-            step = plan(graph, goal, state)
-        if not step:
-            output: Output = execution.fetch(values[state.output])
-            return output
-        execution.rewind(marks=step.marks, undoes=step.undoes)
-        needed = step.then.values.union(*(task.inputs for task in step.tasks))
-        values = {key: value for key, value in values.items() if key in needed}
-        made, summaries = execution.run(step.tasks, {**given, **values}, step.then.values)
-        state, values = step.then.told(summaries), values | made
+            try:
+                step = strategy.send(replies) if replies else next(strategy)
+            except StopIteration as end:
+                output: Output = end.value
+                break
+        replies = execution.rewind(step.to) if isinstance(step, Rewind) else execution.run(step)
+        del step  # The strategy alone decides how long the tasks' values live.
+    return execution.fetch(output)

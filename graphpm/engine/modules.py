@@ -24,7 +24,7 @@ def run_each(
     def drive(position: int) -> tuple[Output, Log]:
         item = inputs[position]
         source = item if isinstance(item, Source) else Source.read(item)
-        return run.recall(source.name, job, (source.name, source.data), lambda: compute(source))
+        return run.look_up(source.name, job, (source.name, source.data), lambda: compute(source))
 
     def compute(source: Source) -> tuple[Output, Log]:
         return run.module(ModuleInput.read(source), job)

@@ -20,6 +20,7 @@ from graphpm.engine.timeline import Timeline
 from graphpm.errors import Crash, Error
 from graphpm.frozen import frozen
 from graphpm.graph.dag import Dag
+from graphpm.graph.stages import derive_stages
 from graphpm.llvm.source import Source
 from graphpm.llvm.target import Target
 from graphpm.observe.log import Log
@@ -27,14 +28,18 @@ from graphpm.observe.observation import Observation
 from graphpm.observe.unused import never_ran
 from graphpm.passes.tree import leaves
 from graphpm.pipeline.expansion import expand
-from graphpm.plan.goal import INPUT, JOB, Goal, State
-from graphpm.plan.planner import WholeStage, plan
-from graphpm.plan.task import Task
+from graphpm.plan.steps import Step
+from graphpm.plan.task import AnyTask, given
 from graphpm.schedulers.fork import forked
 from graphpm.schedulers.local import LocalScheduler
 from graphpm.schedulers.workspace import this_worker
+from graphpm.strategies import fallback
+from graphpm.strategies.protocol import Replies, Strategy, task
+from graphpm.strategies.request import Request
+from graphpm.tasks import whole
 from graphpm.tasks.job import Job
 from graphpm.tasks.loaded import LoadedModule
+from graphpm.tasks.python.hooks import ModuleHooks
 from graphpm.tasks.whole import Output
 
 Outcome = tuple[Output | Error, Log]
@@ -52,10 +57,23 @@ class Union:
 @dataclass(eq=False)
 class _Member:
     number: int
-    goal: Goal
     graph: Dag  # With the union's positions.
-    position: int = 0  # How many of its stages have been planned.
-    pending: list[WholeStage] = field(default_factory=list)  # What is left of the last of them.
+    strategy: Strategy[Output]
+    plan: Sequence[AnyTask] = ()  # What the strategy waits for the replies to.
+    failure: Error | None = None  # What it has raised instead.
+    position: int = 0  # How many of its stages have begun.
+    pending: list[Step] = field(default_factory=list)  # What is left of the last of them.
+
+    def advance(self, replies: Replies | None) -> None:
+        try:
+            plan = self.strategy.send(replies) if replies else next(self.strategy)
+            assert isinstance(plan, list)  # Nothing has been split, so nothing is rewound.
+            self.plan = plan
+        except Error as problem:
+            self.plan, self.failure = (), problem
+
+    def wants(self, function: object) -> bool:
+        return [one.function for one in self.plan] == [function]
 
 
 def run_family(
@@ -77,11 +95,11 @@ def run_family(
         indices = [index for n in entries for index in range(starts[n], starts[n + 1])]
         own_index |= {index: own for own, index in enumerate(indices)}
         graph = _renumbered(job.graph(union.target.triple), entries, indices)
-        members.append(_Member(number, job.goal(source.name, None, None, numbering=False), graph))
+        members.append(_Member(number, graph, _strategy(job, union, graph, source)))
 
-    given = ModuleInput.read(source)
-    with LocalScheduler("sync", 1) as scheduler, scheduler.home(source.name, given.need) as home:
-        outcomes = _Family(union.job, source, observation, timeout, scheduler, home).fork(members)
+    need = ModuleInput.read(source).need
+    with LocalScheduler("sync", 1) as scheduler, scheduler.slot(source.name, need) as slot:
+        outcomes = _Family(source.name, observation, timeout, scheduler, slot).fork(members)
     for span in {id(one): one for _, log in outcomes.values() for one in log.spans}.values():
         for run in span.passes:
             run.index = own_index[run.index]
@@ -89,6 +107,15 @@ def run_family(
         log.records = [one._replace(position=own_index[one.position]) for one in log.records]
         log.warnings += never_ran(jobs[number].recipe, log.module, log.spans)
     return outcomes
+
+
+def _strategy(job: Job, union: Union, graph: Dag, source: Source) -> Strategy[Output]:
+    """It plans by the member's own graph, and its tasks run the union's passes."""
+    goal, hooks = job.goal(source.name), ModuleHooks(job.recipe)
+    stages = derive_stages(graph, goal.checked_after)
+    return fallback.build(
+        Request(goal, source, given("job", union.job), lambda _: stages, hooks, ())
+    )
 
 
 def _renumbered(own: Dag, entries: Sequence[int], indices: Sequence[int]) -> Dag:
@@ -105,21 +132,18 @@ def _renumbered(own: Dag, entries: Sequence[int], indices: Sequence[int]) -> Dag
 class _Family:
     def __init__(
         self,
-        job: Job,
-        source: Source,
+        name: str,
         observation: Observation,
         timeout: float | None,
         scheduler: LocalScheduler,
-        home: str,
+        slot: str,
     ) -> None:
-        self._name, self._given = source.name, {JOB: job, INPUT: source}
-        self._timeout, self._home = timeout, home
+        self._name, self._timeout, self._slot = name, timeout, slot
         self._execution = partial(Execution, scheduler, Observers(observation), Timeline(None))
-        self._is_read = False
 
     @property
     def _loaded(self) -> LoadedModule:
-        loaded: LoadedModule = this_worker.workspace.modules[self._home]
+        loaded: LoadedModule = this_worker.workspace.modules[self._slot]
         return loaded
 
     def fork(self, members: Sequence[_Member]) -> dict[int, Outcome]:
@@ -130,15 +154,18 @@ class _Family:
             return {one.number: (problem, Log(self._name)) for one in members}
 
     def _run(self, members: Sequence[_Member]) -> dict[int, Outcome]:
-        execution = self._execution(log := Log(self._name), _die, self._home)
-        if not self._is_read:
-            execution.run([Task("read", inputs=(JOB, INPUT))], self._given, set())
-            self._is_read = True
+        execution = self._execution(log := Log(self._name), _die, self._slot)
+        if self._slot not in this_worker.workspace.modules:
+            for one in members:
+                one.advance(None)
+            read = execution.run(members[0].plan)
+            for one in members:
+                one.advance(read)
         if len(members) == 1:
             return {members[0].number: (self._finish(members[0], execution), log)}
         while len(branches := self._branches(members, execution)) == 1:
             step, *_ = (one.pending.pop(0) for one in members)
-            execution.run([Task("run-passes", None, ((step,),))], {}, set())
+            execution.run([task(whole.run_passes)((step,))])
         outcomes = {n: outcome for branch in branches for n, outcome in self.fork(branch).items()}
         for _, later in outcomes.values():
             later.spans[:0], later.records[:0] = log.spans, log.records
@@ -150,46 +177,48 @@ class _Family:
         branches: defaultdict[object, list[_Member]] = defaultdict(list)
         for one in members:
             one.pending = one.pending or self._next_stage(one, execution)
-            stage = one.pending[0].stage if one.pending else None
-            branches[(stage.slices, stage.refresh) if stage else one].append(one)
+            step = one.pending[0] if one.pending else None
+            branches[(step.stage.slices, step.refresh) if step else one].append(one)
         return list(branches.values())
 
-    def _next_stage(self, member: _Member, execution: Execution) -> list[WholeStage]:
+    def _next_stage(self, member: _Member, execution: Execution) -> list[Step]:
         """In pieces of one top-level entry, as another member may part from it within the stage.
         Empty if its plan is anything but to run a stage whole."""
-        try:
-            step = plan(member.graph, member.goal, self._state(member))
-        except Error:  # It will meet this again, alone.
-            return []
-        assert step
-        if step.tasks[0].kind == "summarize":
-            execution.run(step.tasks, {}, set())
-            return self._next_stage(member, execution)
-        if step.tasks[0].kind != "run-passes":
+        if member.position and member.wants(
+            whole.run_passes
+        ):  # It has had that plan's first stage.
+            member.advance(self._replies(member))
+        if member.wants(whole.summarize):
+            self._loaded.position = member.position
+            member.advance(execution.run(member.plan))
+        if not member.wants(whole.run_passes):
             return []
         member.position += 1
-        stage, reason, _ = step.tasks[0].arguments[0][0]
+        step: Step = member.plan[0].arguments[0][0]
         nodes = member.graph.nodes.values()
         entry_of = {one["index"]: one["path"][0] for one in nodes if one["kind"] == "pass"}
-        pieces: list[WholeStage] = []
-        for part in stage.slices:
-            passes = tuple(one for one in stage.passes if entry_of[one[0]] == part[0])
-            refresh = () if pieces else stage.refresh
-            piece = replace(stage, passes=passes, slices=(part,), refresh=refresh)
-            pieces.append(WholeStage(piece, reason))
+        pieces: list[Step] = []
+        for part in step.stage.slices:
+            passes = tuple(one for one in step.stage.passes if entry_of[one[0]] == part[0])
+            piece = replace(step.stage, passes=passes, slices=(part,))
+            pieces.append(Step(piece, () if pieces else step.refresh, whole=step.whole))
         return pieces
 
     def _finish(self, member: _Member, execution: Execution) -> Output:
+        if member.failure:
+            raise member.failure
         if member.pending:
-            execution.run([Task("run-passes", None, (member.pending,))], {}, set())
-        state = self._state(member)
-        return drive(lambda _: member.graph, member.goal, self._given, execution, state)
-
-    def _state(self, member: _Member) -> State:
+            execution.run([task(whole.run_passes)(tuple(member.pending))])
+            return drive(member.strategy, execution, self._replies(member))
         self._loaded.position = member.position
-        return State(self._loaded.summary())
+        return drive(member.strategy, execution, execution.run(member.plan))
+
+    def _replies(self, member: _Member) -> Replies:
+        """As if its task of passes had stopped where the member now is, which such a task may."""
+        self._loaded.position = member.position
+        return Replies({member.plan[0].key: self._loaded.summary()})
 
 
 def _die(crash: Crash) -> NoReturn:
-    this_worker.last_words(crash)
+    this_worker.on_crash(crash)
     raise crash

@@ -2,8 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable, Mapping, Sequence, Set
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Callable, Sequence
+from typing import NoReturn, TypeVar
 
 from graphpm.engine.crashes import CrashHandler, Reproducer
 from graphpm.engine.execution import Execution
@@ -17,13 +17,14 @@ from graphpm.observe.gate import Gate
 from graphpm.observe.log import Log, TaskResult
 from graphpm.observe.observation import Observation
 from graphpm.observe.unused import never_ran
-from graphpm.plan.goal import HOOKS, JOB, RECORDS, Order, State
-from graphpm.plan.task import Task
+from graphpm.plan.goal import Order
+from graphpm.plan.task import Task, given
 from graphpm.schedulers.scheduler import Scheduler
 from graphpm.schedulers.workspace import Crashed, WorkerLost, attempts
+from graphpm.strategies import fallback
+from graphpm.strategies.request import Request
 from graphpm.tasks.context import seen_before
 from graphpm.tasks.job import Job
-from graphpm.tasks.kinds import TaskFunction, function_for
 from graphpm.tasks.python.hooks import ModuleHooks
 from graphpm.tasks.whole import Output
 
@@ -79,11 +80,11 @@ class Run:
 
         def attempt() -> tuple[Output, Log]:
             log, total.count = Log(source.name), settings[1]
-            given = {JOB: job, HOOKS: hooks, RECORDS: log.records, **source.values}
-            with self.scheduler.home(source.name, source.need) as home:
-                execution = self._execution(log, reproducer, home)
+            request = Request(goal, source.ir, given("job", job), job.stages, hooks, log.records)
+            with self.scheduler.slot(source.name, source.need) as slot:
+                execution = self._execution(log, reproducer, slot)
                 try:
-                    return drive(job.graph, goal, given, execution, State()), log
+                    return drive(fallback.build(request), execution), log
                 except WorkerLost:
                     raise
                 except Error as problem:
@@ -100,34 +101,27 @@ class Run:
             self.observers.probe.found = capture, source.name, job
         return output, log
 
-    def compute(
-        self,
-        tasks: Sequence[Task],
-        given: Mapping[str, Any],
-        keep: Set[str],
-        name: str = "",
-        functions: Callable[[str], TaskFunction] = function_for,
-    ) -> tuple[dict[str, Any], list[Any]]:
-        """As `Execution.run`, for tasks that keep no module in a worker's memory."""
+    def compute(self, tasks: Sequence[Task[Answer, None]], name: str) -> list[Answer]:
+        """Runs tasks that need no module in a worker's memory. Returns the values that are kept."""
 
-        def attempt() -> tuple[dict[str, Any], list[Any]]:
+        def attempt() -> list[Answer]:
             execution = self._execution(log := Log(name), None, "")
-            execution.function_for = functions
-            results = execution.run(tasks, given, keep)
+            execution.run(tasks)
+            values = self.scheduler.fetch([task.result.held[0] for task in tasks if task.keep])
             self.publish(log)
-            return results
+            return values
 
         return attempts(attempt)
 
     def _execution(
-        self, log: Log, reproducer: Callable[[], Reproducer] | None, home: str
+        self, log: Log, reproducer: Callable[[], Reproducer] | None, slot: str
     ) -> Execution:
         def die(crash: Crash) -> NoReturn:
             with self._failing:
                 self.scheduler.before_exit()
                 self._crash_handler.die(Crash(str(self._fail(crash, log, reproducer))))
 
-        return Execution(self.scheduler, self.observers, self._timeline, log, die, home)
+        return Execution(self.scheduler, self.observers, self._timeline, log, die, slot)
 
     def _fail(self, problem: Error, log: Log, reproducer: Callable[[], Reproducer] | None) -> Error:
         """Shows what led up to it. The first module to fail speaks for any others."""
@@ -143,25 +137,25 @@ class Run:
                 self._failure = problem
             return self._failure
 
-    def recall(
+    def look_up(
         self,
         name: str,
         job: Job,
-        given: Sequence[object],
+        inputs: Sequence[object],
         compute: Callable[[], tuple[Output, Log]],
     ) -> tuple[Output, Log]:
-        """Calls `compute`, unless the cache has the output of this job for what it is `given`."""
+        """Calls `compute`, unless the cache has the output of this job for these `inputs`."""
         if not (cache := job.cache):
             return compute()
         log = Log(name)
 
-        def computed() -> TaskResult[Output]:
+        def computed() -> TaskResult[Output, None]:
             output, fresh = compute()
             log.last = fresh.last
-            return TaskResult(output, fresh.spans, fresh.warnings, fresh.records)
+            return TaskResult(output, None, fresh.spans, fresh.warnings, fresh.records)
 
         gate = Gate(self.observers.observation.debug, self.observers.total)
-        done = cache.recall(Output, given, computed, Log(name), gate)
+        done = cache.look_up(Output, inputs, computed, Log(name), gate)
         log.spans, log.warnings, log.records = done.spans, done.warnings, done.records
         self._history.add(job, done.value.triple, ())
         return done.value, log

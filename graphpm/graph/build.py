@@ -5,6 +5,10 @@ Every edge points forward in time, which is what keeps the graph acyclic:
     order         pass -> the next pass
     requires      analysis -> the pass or analysis that uses it
     invalidates   pass -> the analysis node that takes the place of the result it invalidated
+
+An analysis has the scope of LLVM's that it stands for, or else `program`. Those are what
+`globaldce`, `globalopt` and `function-attrs` find out about the whole program, which a plan must
+find for them if it splits their stage.
 """
 
 from collections import Counter
@@ -47,6 +51,7 @@ class GraphBuilder:
         self.graph, self.catalog = graph, catalog
         graph.graph.update(GRAPH.header | about)
         self._scopes = registry.analyses() | {n: one.scope for n, one in catalog.analyses.items()}
+        self._scopes |= dict.fromkeys(facts.PROGRAM_ANALYSES.values(), "program")
         self.valid: dict[str, str] = {}
         self._invalidator: dict[str, str] = {}
         self._generations: Counter[str] = Counter()
@@ -54,7 +59,7 @@ class GraphBuilder:
 
     def add_pass(self, leaf: Leaf, **measured: float) -> str:
         index = len(self._passes)
-        node = f"{index}:{leaf.item.name}"
+        node, python = f"{index}:{leaf.item.name}", bool(self.catalog.find(leaf.item))
         self.graph.add_node(
             node,
             kind="pass",
@@ -64,9 +69,10 @@ class GraphBuilder:
             index=index,
             path=list(leaf.path),
             within=[adaptor.text for adaptor in leaf.within],
-            python=bool(self.catalog.find(leaf.item)),
+            python=python,
             point=leaf.item.point,
             guard=leaf.item.guard,
+            **facts.placement(leaf.item.name, in_adaptor=bool(leaf.within), python=python),
             **measured,
         )
         if self._passes:
@@ -121,6 +127,7 @@ class _Planner(GraphBuilder):
                     else:
                         self.invalidate(analysis, node)
                 self._invalidate_python(leaf, node)
+                self._invalidate_program(leaf.item, node)
             if nest:  # The adaptor itself changes IR, to put loops into a standard form.
                 self._invalidate_python(replace(leaf, item=Pass("loop-simplify")), node)
         for analysis, node in deferred.items():
@@ -136,6 +143,8 @@ class _Planner(GraphBuilder):
         for analysis in required:
             self._use(analysis, node)
         self._use_if_cached(item.name, node)
+        if item.name in facts.PROGRAM_ANALYSES:
+            self._use(facts.PROGRAM_ANALYSES[item.name], node)
 
     def _use(self, analysis: str, user: str, computing: tuple[str, ...] = ()) -> None:
         if analysis not in self.valid:
@@ -173,6 +182,14 @@ class _Planner(GraphBuilder):
         if _ends_eager_adaptor(leaf):
             return [*found, *(name for name in self._volatile if self.scope_of(name) != "module")]
         return found
+
+    def _invalidate_program(self, item: Pass, node: str) -> None:
+        """Any edit may, except one by the pass that has just used the analysis."""
+        if item.name not in facts.CHANGE_NOTHING and item.name != "invalidate":
+            for user, analysis in facts.PROGRAM_ANALYSES.items():
+                if user != item.name and self._generations[analysis]:
+                    self.valid.pop(analysis, None)
+                    self._invalidator[analysis] = node  # It must wait for the last such pass.
 
     def _invalidate_python(self, leaf: Leaf, node: str) -> None:
         for name, analysis in self.catalog.analyses.items():

@@ -8,7 +8,13 @@ from graphpm.errors import Error
 from graphpm.graph.dag import Graph
 from graphpm.graph.stages import PipelineStage, derive_stages
 
-FILL = {"module": "#dbe7f6", "cgscc": "#fbe5c8", "function": "#dcf0d9", "loop": "#ecdff5"}
+FILL = {
+    "program": "#f6f0c8",
+    "module": "#dbe7f6",
+    "cgscc": "#fbe5c8",
+    "function": "#dcf0d9",
+    "loop": "#ecdff5",
+}
 STROKE = {"order": "#222222", "requires": "#4a7fb5", "invalidates": "#c8402f"}
 
 

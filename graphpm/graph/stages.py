@@ -3,6 +3,8 @@
 `order` edges give the sequence. `requires` edges say which module analyses a stage's shards must
 be given. An `invalidates` edge from a function pass to a module analysis that a later pass of the
 same stage requires cuts the stage there, so that the analysis is computed on the whole module.
+One to an analysis of scope `program` means that the stage which requires it cannot go by what was
+found before: if that stage is split, the plan must find it again across the parts.
 
 A function stage is also cut where LLVM's passes follow one in Python. Its edits may have made other
 functions' attributes false, and those are mended on the whole module: see native/ir/effects.h.
@@ -10,11 +12,11 @@ functions' attributes false, and those are mended on the whole module: see nativ
 
 import graphlib
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from graphpm.errors import Error
 from graphpm.frozen import frozen
@@ -53,14 +55,8 @@ class PipelineStage:
     point: str | None = None  # Only the point before builtins are linked makes a stage of its own.
     conditions: tuple[str, ...] = ()  # The parameters of each `when<...>` that it is in.
     simplifiers: tuple[int, int] | None = None  # In a CGSCC stage, its main function passes.
-
-    @property
-    def facts(self) -> list[table.PassFacts]:
-        return [table.of_pass(name, self.scope, name in self.python) for _, name in self.passes]
-
-    @property
-    def drops_dead_code(self) -> bool:
-        return any(one.drops_dead_code for one in self.facts)
+    facts: tuple[table.PassFacts, ...] = ()  # Of each pass.
+    stale: frozenset[str] = frozenset()  # The program analyses that must be found anew for it.
 
     @property
     def inlines(self) -> bool:
@@ -91,6 +87,11 @@ class PipelineStage:
 
 
 CODEGEN = PipelineStage("codegen")
+LIVENESS, READ_ONLY_VARIABLES, INFERRED_ATTRIBUTES = (
+    table.LIVENESS,
+    table.READ_ONLY_VARIABLES,
+    table.INFERRED_ATTRIBUTES,
+)
 
 
 @dataclass
@@ -125,6 +126,9 @@ def derive_stages(graph: _AnyGraph, ends: Collection[str] = ()) -> tuple[Pipelin
                     return culprit, analysis
         return None
 
+    def is_stale(analysis: str) -> bool:
+        return nodes[analysis]["generation"] == 1 or any(sources(analysis, "invalidates"))
+
     def edits_in_python(node: str) -> bool:
         return nodes[node]["python"] and nodes[node]["name"] not in table.CHANGE_NOTHING
 
@@ -156,7 +160,9 @@ def derive_stages(graph: _AnyGraph, ends: Collection[str] = ()) -> tuple[Pipelin
         needs = {analysis for analysis in users if not nodes[analysis]["python"]}
         # Passes of wider scope compute what they need as they go; function passes cannot.
         refresh = needs - computed if draft.scope == "function" else set()
-        computed |= needs
+        required = (source for node in draft.nodes for source in sources(node, "requires"))
+        of_program = {one for one in required if nodes[one]["scope"] == "program"} - computed
+        computed |= needs | of_program
         members = [nodes[node] for node in draft.nodes]
         of_python = {a: users[a] for a in sorted(users.keys() - needs)}
         stages.append(
@@ -172,9 +178,17 @@ def derive_stages(graph: _AnyGraph, ends: Collection[str] = ()) -> tuple[Pipelin
                 point=draft.point,
                 conditions=draft.conditions,
                 simplifiers=_simplifiers(graph, draft.nodes) if draft.scope == "cgscc" else None,
+                facts=tuple(_facts(one, draft.scope) for one in members),
+                stale=frozenset(nodes[one]["name"] for one in of_program if is_stale(one)),
             )
         )
     return tuple(stages)
+
+
+def _facts(node: Mapping[str, Any], scope: str) -> table.PassFacts:
+    """A stored graph, which is only drawn, may not say where its passes can run."""
+    placement = (tuple(node.get(key, ())) for key in ("runs_on", "unless"))
+    return table.of_pass(node["name"], *placement, in_module_stage=scope == "module")
 
 
 def _with_their_needs(

@@ -1,10 +1,19 @@
 """The C++ bridge. It is mechanism only, and releases the GIL for all of LLVM's work."""
 
 from collections.abc import Callable, Sequence, Set
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from graphpm import ir as ir
 from graphpm.llvm.target import PipelineSpec, Target
+
+if TYPE_CHECKING:  # This has mypy read them last, as they import this file in turn.
+    # These cross the bridge by the names of their fields: see native/structs.h.
+    from graphpm.plan.parts.layout import Part, Roles
+    from graphpm.plan.parts.region_inputs import Region
+    from graphpm.plan.split import Split
+    from graphpm.summary.analyses import Anticipated
+    from graphpm.tasks.load.merge import MergeInput, MergeSettings
+    from graphpm.tasks.parts.join import JoinPlan
 
 LLVM_VERSION: str
 DIRECT_MARK: str
@@ -14,12 +23,6 @@ _Answer = TypeVar("_Answer")
 _Options: TypeAlias = Sequence[tuple[str, str]]
 _Host: TypeAlias = Callable[[str, Visit], bool | None]
 _Hook: TypeAlias = Callable[[Event], str | None]
-# These two are as in shard.h.
-_SplitPlan: TypeAlias = tuple[
-    bool, bool, list[str], list[int], list[int], list[int], str, bool, bool
-]
-_JoinPlan: TypeAlias = tuple[list[tuple[str, str]], list[str], list[bool], list[list[int]]]
-_Anticipated: TypeAlias = tuple[bool, bool, bool]
 # Name, flags, entry size, group, bytes, and each relocation's offset, type, symbol and addend.
 _Section: TypeAlias = tuple[str, int, int, str, bytes, list[tuple[int, int, int, int]]]
 # Name, st_info, st_other, section, value and size. -1 is no section, and no symbol.
@@ -117,35 +120,29 @@ class Outline:
     function_attributes: list[str]
 
 class Skeleton:
-    """regions/skeleton.h explains this, and regions/program.h the next."""
+    """summary/skeleton.h explains this, and summary/program.h the next."""
 
-    bitcode: bytes
+    table: dict[str, Any]  # The fields of a `SideTable`.
     names: bytes
-    excerpt: bytes
     outline: Outline
     source: str
     has_macros: bool
+    has_partitions: bool
+    def __init__(self, bitcode: bytes, place: int, /) -> None: ...
+    def finish(
+        self, bitcode: bytes, never_imported: Sequence[int], in_excerpt: Sequence[int], /
+    ) -> tuple[bytes, bytes]: ...
 
 class Program:
     symbols: SymbolTable
     inputs: list[int]
-    input_names: list[str]
+    rows: list[int]
+    static_names: list[str]
 
 class Views:
-    def __init__(
-        self,
-        merged: IRModule,
-        names: Sequence[str],
-        exported: Sequence[int],
-        keep_name: Sequence[int],
-        loose: Sequence[int],
-        found: dict[int, int],
-        /,
-    ) -> None: ...
-    def extract(
-        self, owned: Sequence[int], copies: Sequence[int], others: Sequence[int], remainder: bool, /
-    ) -> bytes: ...
-    def join_plan(self) -> _JoinPlan: ...
+    def __init__(self, merged: IRModule, roles: Roles, findings: dict[int, int], /) -> None: ...
+    def extract(self, region: Part, /) -> bytes: ...
+    def join_plan(self) -> dict[str, Any]: ...  # The fields of a `JoinPlan`.
 
 class CutAudit:
     definitions: bytes
@@ -156,7 +153,7 @@ class CutAudit:
         real_names: Sequence[str],
         names: Sequence[str],
         aliases: Sequence[int],
-        pipeline: _Anticipated,
+        pipeline: Anticipated,
         /,
     ) -> None: ...
     def print(
@@ -171,6 +168,7 @@ class Triple:
 
 class BitcodeInfo:
     triple: str
+    source: str
     modules: int
     defined: list[str]
     undefined: list[str]
@@ -269,17 +267,11 @@ class IRModule:
     ) -> tuple[bytes, bytes]: ...
 
     # As a parent of shards; see shard.h.
-    def begin_split(self, plan: _SplitPlan, preview: str, carry_globals_aa: bool) -> None: ...
-    def extract(
-        self,
-        number: int,
-        owned: Sequence[int],
-        readable: Sequence[int],
-        visible: Sequence[int],
-        remainder: bool,
-        /,
-    ) -> bytes: ...
-    def join_plan(self) -> _JoinPlan: ...
+    def begin_split(
+        self, roles: Roles, plan: Split, preview: str, carry_globals_aa: bool
+    ) -> None: ...
+    def extract(self, number: int, shard: Part, /) -> bytes: ...
+    def join_plan(self) -> dict[str, Any]: ...  # The fields of a `JoinPlan`.
     def splice(self, number: int, bitcode: bytes, /) -> None: ...
     def finish_split(self, sweep: Sequence[int], inlined: dict[int, int], /) -> None: ...
 
@@ -301,8 +293,8 @@ class IRModule:
 def read_input(data: bytes, name: str, triple: str, opt_options: _Options, /) -> IRModule: ...
 def read_own(bitcode: bytes, name: str, /) -> IRModule: ...
 def merge(
-    inputs: Sequence[tuple[str, bytes, Sequence[tuple[str, str]]]],
-    settings: tuple[int, bool, bool, bool, bool, str, Sequence[str], bool, bool],
+    inputs: Sequence[MergeInput],
+    settings: MergeSettings,
     triple: str,
     options: _Options,
     /,
@@ -333,14 +325,14 @@ def convert_thin_bitcode(bitcode: bytes, /) -> tuple[bytes, ObjectFacts]: ...
 def is_unified_bitcode(bitcode: bytes, /) -> bool: ...
 def mark_as_thin(bitcode: bytes, /) -> bytes: ...
 def read_object_facts(bitcode: bytes, bodies: bool, /) -> ObjectFacts: ...
-def dead_symbols(inputs: Sequence[tuple[str, bytes, Sequence[tuple[str, str]]]], /) -> set[str]: ...
+def dead_symbols(inputs: Sequence[MergeInput], /) -> set[str]: ...
 def library_names(triple: str, names: Sequence[str], /) -> list[str]: ...
 def without_bad_debug_info(bitcode: bytes, name: str, /) -> tuple[bytes, list[str]]: ...
 def read_archive(path: str, /) -> list[ArchiveMember]: ...
 def write_archive(members: Sequence[tuple[str, bytes]], /) -> bytes: ...
 def join_objects(
     objects: Sequence[bytes],
-    plan: _JoinPlan,
+    plan: JoinPlan,
     dead: Sequence[str],
     missing: Set[str],
     checksums: Sequence[Sequence[str]],
@@ -354,26 +346,21 @@ def join_bitcode(
 def release_free_memory() -> None: ...
 def demangle(name: str, /) -> str: ...
 
-# See regions/.
-def make_skeleton(
-    bitcode: bytes, place: int, largest_function: int, largest_constant: int, /
-) -> Skeleton: ...
+# For regions: see summary/program.h and parts/region.h.
 def number_statics(merged: IRModule, lists: Sequence[bytes], /) -> None: ...
-def describe_program(merged: IRModule, pipeline: _Anticipated, /) -> Program: ...
+def describe_program(merged: IRModule, pipeline: Anticipated, /) -> Program: ...
 def region_names(
-    merged: IRModule, ids: Sequence[int], kept: Sequence[int], namesakes: Sequence[int], /
+    merged: IRModule,
+    ids: Sequence[int],
+    digests: Sequence[int],
+    kept: Sequence[int],
+    namesakes: Sequence[int],
+    /,
 ) -> list[str]: ...
 def tag_statics(bitcode: bytes, input: int, /) -> bytes: ...
 def renumber_statics(merged: IRModule, names: dict[tuple[int, str], str], /) -> None: ...
 def assemble_region(
-    view: bytes,
-    preamble: str,
-    bitcode: Sequence[bytes],
-    inputs: Sequence[tuple[int, bool, list[tuple[str, str]], list[str]]],
-    aliases: Sequence[tuple[str, str]],
-    in_order: Sequence[str],
-    options: _Options,
-    /,
+    plan: Region, view: bytes, inputs: Sequence[bytes], options: _Options, /
 ) -> tuple[IRModule, list[int]]: ...
 def drop_imported_functions(region: IRModule, /) -> None: ...
 def seal_region(region: IRModule, position_independent: bool, /) -> list[str]: ...
@@ -381,7 +368,7 @@ def seal_region(region: IRModule, position_independent: bool, /) -> list[str]: .
 # See position.h.
 def position() -> str: ...
 def share_position(descriptor: int, /) -> None: ...
-def guarded(action: Callable[[], _Answer], last_words: Callable[[int], object], /) -> _Answer: ...
+def guarded(action: Callable[[], _Answer], on_crash: Callable[[int], object], /) -> _Answer: ...
 
 # For a Python pass or analysis that is running.
 def link_builtins(module: ir.Module, library: bytes, name: str, /) -> None: ...

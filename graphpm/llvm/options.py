@@ -32,24 +32,6 @@ _NOT_LLVMS_TO_SET = tuple(
        relocation-model polly""".split()
 )
 
-# With these, code generation is not split, for the reason given.
-ONE_OBJECT = {
-    "crel": "objects with compact relocations cannot be joined",
-    "enable-ipra": "registers are allocated across functions",
-    "enable-machine-outliner": "the machine outliner works across functions",
-}
-# With these, debug info has a form that the join does not merge.
-UNUSUAL_DWARF = frozenset(
-    """accel-tables dwarf64 dwarf-inlined-strings dwarf-sections-as-references dwarf-version
-       emit-func-debug-line-table-offsets generate-type-units minimize-addr-in-v5
-       no-dwarf-ranges-section""".split()
-)
-# These look a function up by its name, or make other names from it.
-NEED_NAMES = frozenset(
-    """basic-block-sections fs-profile-file split-machine-functions
-       enable-split-machine-functions""".split()
-)
-
 
 def is_in_libllvm(name: str) -> bool:
     """Whether it is there, and has its usual effect. A C++ plugin's count once it is loaded."""

@@ -20,15 +20,32 @@ class Target(NamedTuple):
         return self._replace(dwo=self.dwo and f"{self.dwo.removesuffix('0.dwo')}{number}.dwo")
 
 
+class PythonPassSpec(NamedTuple):
+    """What LLVM's pass builder must know of a pass that is written in Python."""
+
+    name: str
+    scope: str
+    required: bool
+    is_policy: bool
+
+
+class Arrangement(NamedTuple):
+    """A pipeline's edits. compat/editing.h explains each field."""
+
+    spares: Sequence[str] = ()
+    text: str | None = None
+    labels: Sequence[tuple[str, str]] = ()
+
+
 class PipelineSpec(NamedTuple):
     """optimizer.h explains each field."""
 
     texts: Sequence[str]
     extensions: Sequence[tuple[str, str]] = ()
-    python: Sequence[tuple[str, str, bool, bool]] = ()
+    python: Sequence[PythonPassSpec] = ()
     plugins: Sequence[str] = ()
     link_time: str = ""
-    edited: tuple[Sequence[str], str | None, Sequence[tuple[str, str]]] = ((), None, ())
+    edited: Arrangement = Arrangement()
     tuning: Sequence[str] | None = None
     profile: tuple[str, str] = ("", "")
     opt_options: Sequence[tuple[str, str]] = ()

@@ -8,6 +8,7 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from graphpm.api.options import Options
@@ -26,20 +27,20 @@ from graphpm.pipeline.editing import Edit
 from graphpm.pipeline.expansion import never_fired
 from graphpm.pipeline.identity import digest
 from graphpm.pipeline.recipe import Recipe
+from graphpm.plan import legality
 from graphpm.plan.goal import Merge
 from graphpm.python_passes.plugins import native_plugin
 from graphpm.serialization.files import check_writable, write_files
-from graphpm.serialization.packing import encode
 from graphpm.serialization.trace import Span, length
+from graphpm.strategies.request import LinkInputs
 from graphpm.tasks.job import Job
 from graphpm.tasks.load import merge
-from graphpm.tasks.load.merge import NAME, MergeSettings, Resolutions, Unmergeable
+from graphpm.tasks.load.merge import NAME, MergeSettings, Resolutions, Resolved, Unmergeable
 from graphpm.tasks.load.sharing import Apart
 from graphpm.tasks.whole import Output
 
 MERGES = ("auto", "whole", "regions")
 
-_WORTH_SUMMARIES = 1 << 20  # Bytes of bitcode. Less is never enough for regions to pay.
 _logger = logging.getLogger("graphpm")
 # rustc merges functions last, which would need the module whole again. Here it follows the inliner,
 # and lld folds those that become alike later.
@@ -47,7 +48,7 @@ _MERGE_FUNCTIONS = Edit("after", "globaldce", 1, "mergefunc")
 
 
 @dataclass
-class Built:
+class ProgramCode:
     """The program's code, in one piece unless `tasks/load/sharing.py` says otherwise."""
 
     job: Job
@@ -55,7 +56,7 @@ class Built:
     outputs: list[Output] = field(default_factory=list)
     logs: list[Log] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # LLVM's own, which are lld's to print.
-    leftover: str = ""  # Why there is no code, and lld's own LTO is to make it.
+    left_to_lld: str = ""  # Why there is no code, and lld's own LTO is to make it.
     lld_could: bool = False  # It has merged ThinLTO modules, and lld could compile them instead.
 
     @property
@@ -94,12 +95,12 @@ class Link:
 
     def build(
         self, own: Options, earlier: Recipe | None = None, emit: str = "exe", run: Run | None = None
-    ) -> Built:
+    ) -> ProgramCode:
         """`earlier` is the pipeline that the modules have been through, and `run` did that."""
         settings = self.settings
-        leftover = settings.leftover or self._unknown_cpu()
-        options = own if leftover else settings.options(own)
-        recipe = self._own if leftover else settings.recipe(self._own)
+        left_to_lld = settings.left_to_lld or self._unknown_cpu()
+        options = own if left_to_lld else settings.options(own)
+        recipe = self._own if left_to_lld else settings.recipe(self._own)
         if self._for_rustc and is_standard(recipe) and settings.config["level"] >= 2:
             recipe = replace(recipe, edits=(_MERGE_FUNCTIONS,))
         job = options.job(recipe, self._form(emit), settings.target)
@@ -110,34 +111,34 @@ class Link:
         with self._lld.watched(), options.start(run) as run:
             run.scheduler.count_in(self._lld.pid)
             run.enter("resolve", self._resolving)
-            built = Built(job, run, leftover=leftover)
+            built = ProgramCode(job, run, left_to_lld=left_to_lld)
             try:
-                if self._modules and not leftover:
+                if self._modules and not left_to_lld:
                     self._weigh_thin_lto(built, emit)
-                if self._modules and not built.leftover:
+                if self._modules and not built.left_to_lld:
                     self._compile(built, may_part=emit == "exe" and job.emit != "bc")
             except Unmergeable as problem:
-                built.leftover = f"ThinLTO modules that cannot be merged ({problem})"
-        if built.leftover and self._modules and (lost := self._left_out_by_lld(job, emit)):
+                built.left_to_lld = f"ThinLTO modules that cannot be merged ({problem})"
+        if built.left_to_lld and self._modules and (lost := self._left_out_by_lld(job, emit)):
             raise Error(
-                f"only lld's own LTO can make this link, because of {built.leftover}, "
+                f"only lld's own LTO can make this link, because of {built.left_to_lld}, "
                 f"and it would leave out {lost[0]}"
             )
         self._write_beside(built)
         return built
 
-    def answer(self, built: Built, *, last: bool) -> None:
+    def answer(self, built: ProgramCode, *, last: bool) -> None:
         """Gives lld the code. With `last`, the engine ends while lld links."""
         objects, note = [output.data for output in built.outputs], ""
         if objects and built.job.emit == "obj" and self.settings.linked_as == "relocatable":
             ran = self._asked_for(lambda: built.outputs[0].triple)
             objects[0] = receipts.passed_on(self.request, ran, objects[0])
-        if built.leftover and self._modules:
-            note = f"this link is left to lld's own LTO, because of {built.leftover}"
+        if built.left_to_lld and self._modules:
+            note = f"this link is left to lld's own LTO, because of {built.left_to_lld}"
         elif self._modules and built.job.emit == "bc":
             write_files({Path(self.settings.output): objects[0]})
             objects = []
-        ours = self._modules and not built.leftover
+        ours = self._modules and not built.left_to_lld
         self._lld.answer(
             objects if ours else None,
             built.warnings,
@@ -147,7 +148,7 @@ class Link:
             is_second=bool(self._failed_with),
         )
 
-    def finish(self, built: Built) -> bytes | None:
+    def finish(self, built: ProgramCode) -> bytes | None:
         """Has lld link the code, and waits. Returns the output, unless lld has written it."""
         built.run.expect("linking")
         log, before = Log(NAME), self._lld.cpu_seconds
@@ -211,7 +212,7 @@ class Link:
             *map(receipts.of_plugin, recipe.native_plugins),
         ]
 
-    def _weigh_thin_lto(self, built: Built, emit: str) -> None:
+    def _weigh_thin_lto(self, built: ProgramCode, emit: str) -> None:
         """Leaves the link to lld if the link itself needs an object for each ThinLTO module."""
         settings, modules = self.settings, self._modules
         if not (settings.linked_as and any(module.thin for module in modules)):
@@ -219,13 +220,15 @@ class Link:
         if emit != "exe" or built.job.emit != "obj":
             return
         if pattern := thin.singled_out(modules, self.request.scripts, settings.output):
-            built.leftover = f"a linker script with the pattern {pattern}"
+            built.left_to_lld = f"a linker script with the pattern {pattern}"
         elif len(modules) > 1 and not self._left_out_by_lld(built.job, emit):
             # For one, --gc-sections could drop one module's part of a section, and its references.
             built.lld_could = not self._failed_with
             if self._failed_with:
                 error = _headline(self._failed_with)
-                built.leftover = f"an error that merging ThinLTO modules may have caused ({error})"
+                built.left_to_lld = (
+                    f"an error that merging ThinLTO modules may have caused ({error})"
+                )
 
     def _left_out_by_lld(self, job: Job, emit: str) -> list[str]:
         """lld's own LTO runs its own pipeline and C++ plugins, and nothing else."""
@@ -246,7 +249,7 @@ class Link:
             *(["--merge regions"] if self._choice == "regions" else []),
         ]
 
-    def _compile(self, built: Built, *, may_part: bool) -> None:
+    def _compile(self, built: ProgramCode, *, may_part: bool) -> None:
         run, job, modules = built.run, built.job, self._modules
         run.expect("optimizing the whole program")
         symbols = [module.symbols for module in modules]
@@ -286,8 +289,8 @@ class Link:
                 merge.mergeable(one.envelope).envelope if one.thin else one.envelope
                 for one in first
             ]
-            resolutions = [symbols[n] for n in groups[0]]
-            merge.merged(job.recipe, envelopes, resolutions, how, Log(NAME)).close()
+            resolved = Resolved([symbols[n] for n in groups[0]], how)
+            merge.merged(job.recipe, envelopes, resolved, Log(NAME)).close()
 
     def _merged(
         self,
@@ -301,43 +304,30 @@ class Link:
     ) -> tuple[Output, Log]:
         """With `linked_as`, this may raise `Apart`. `apart` is why it has, for the trace."""
         modules, symbols = [self._modules[n] for n in group], [resolutions[n] for n in group]
-        sizes = tuple(len(one.source.data) for one in modules)
-        thin_ones = tuple(n for n, one in enumerate(modules) if one.thin)
-        how, (choice, why) = self._merge_settings(modules), self._choose(job, sum(sizes))
-        why += f"; this is one of several groups: {apart}" if apart else ""
+        resolved = Resolved(symbols, self._merge_settings(modules), linked_as)
         digests = tuple(digest(one.source.data) for one in modules if job.cache_keys)
+        failed = self._failed_with and _headline(self._failed_with)
+        asked = Merge(
+            self._choice,
+            size=sum(len(one.source.data) for one in modules),
+            for_rustc=self._for_rustc,
+            unsplit=failed and f"it is done over unsplit, as lld has said: {failed}",
+        )
 
         def compute() -> tuple[Output, Log]:
-            plan = Merge((symbols, how), sizes, thin_ones, choice, why, linked_as, digests)
-            plan = replace(plan, unsplit=bool(self._failed_with))
-            if plan.choice != "whole" and run.scheduler.is_local:
+            stages = partial(job.stages, modules[0].info.triple)
+            how = legality.merge_for(job.goal(NAME, asked), stages)
+            if apart:
+                how = how._replace(why=f"{how.why}; this is one of several groups: {apart}")
+            thin_ones = [n for n, one in enumerate(modules) if one.thin]
+            inputs = LinkInputs([one.envelope for one in modules], resolved, thin_ones, digests)
+            if how.choice != "whole" and run.scheduler.is_local:
                 from graphpm.tasks.load import summaries  # A small link does not wait for this.
 
-                plan = replace(plan, summarized=summaries.in_cache(job, digests))
-            return run.module(ModuleInput.merged([one.envelope for one in modules], plan), job)
+                inputs = inputs._replace(summarized=summaries.in_cache(job, digests))
+            return run.module(ModuleInput.merged(inputs, how), job)
 
-        given = (how, choice, bool(self._failed_with), linked_as, encode(symbols), digests)
-        return run.recall(NAME, job, given, compute)
-
-    def _choose(self, job: Job, size: int) -> tuple[str, str]:
-        """As `Merge` has it, with the reason. The summaries may yet turn "auto" into "whole"."""
-        if self._failed_with:
-            return (
-                "whole",
-                f"it is done over unsplit, as lld has said: {_headline(self._failed_with)}",
-            )
-        obstacle = job.against_regions
-        if self._choice == "regions" and obstacle:
-            raise Error(f"--merge regions cannot work, because {obstacle}")
-        if self._choice != "auto":
-            return self._choice, "it was asked for"
-        if not obstacle and not re.fullmatch("lto<O[^0]>", job.recipe.text):
-            obstacle = "the pipeline is not the usual one that optimizes"
-        if not obstacle and self._for_rustc:
-            obstacle = "Rust's code runs slower from regions"
-        if not obstacle and size < _WORTH_SUMMARIES:
-            obstacle = "the program is small"
-        return ("whole", obstacle) if obstacle else ("auto", "the program is large")
+        return run.look_up(NAME, job, (asked, resolved, digests), compute)
 
     def _merge_settings(self, group: Sequence[thin.Chosen]) -> MergeSettings:
         config, linked_as = self.settings.config, self.settings.linked_as
@@ -352,7 +342,7 @@ class Link:
             thin=any(module.thin for module in self._modules),
         )
 
-    def _write_beside(self, built: Built) -> None:
+    def _write_beside(self, built: ProgramCode) -> None:
         """The files that lld leaves to its LTO."""
         files = {Path(name): data for one in built.outputs for name, data in one.dwo.items()}
         for folder in {path.parent for path in files}:

@@ -117,7 +117,7 @@ def _finish(
         lld.stop()
         lld.relay()
         data = built.outputs[0].data
-    if started.settings.time_passes and not built.leftover:
+    if started.settings.time_passes and not built.left_to_lld:
         sys.stderr.write(timing_report(built.run.trace, started.settings.output))
 
     relocatable = started.settings.arguments.named("relocatable")

@@ -1,6 +1,6 @@
 """What lld's options for link-time optimization mean to graphpm.
 
-Each is honoured, or is named in `Settings.leftover`, and then the link is left to lld's own LTO.
+Each is honoured, or is named in `Settings.left_to_lld`, and then the link is left to lld's own LTO.
 """
 
 import shutil
@@ -32,7 +32,7 @@ _LLDS_ALONE = (
 # LLVM's options for parts of LTO that graphpm does not have, by the starts of their names.
 _NOT_HERE = ("lto-embed-bitcode", "enable-memprof-context-disambiguation")
 # lld has read these into its configuration, or overrides them, or they tune ThinLTO's imports.
-_SEEN_TO = (
+_HANDLED_BY_LLD = (
     *("mcpu", "mattr", "relocation-model", "function-sections", "data-sections"),
     *("thinlto-", "time-passes"),
 )
@@ -50,7 +50,7 @@ class Settings:
         self.temps = set(TEMPS if "" in asked else asked)
 
     @cached_property
-    def leftover(self) -> str:
+    def left_to_lld(self) -> str:
         """What graphpm cannot do of this link, if anything."""
         return next(self._leftovers(), "")
 
@@ -70,7 +70,7 @@ class Settings:
             if option_in(word):
                 usable = _succeeds(Debug.parse, [word])
             else:
-                usable = name.startswith(_SEEN_TO) or is_in_libllvm(name)
+                usable = name.startswith(_HANDLED_BY_LLD) or is_in_libllvm(name)
             if not usable or name.startswith(_NOT_HERE):
                 yield f"LLVM's option {word}"
 
@@ -111,7 +111,9 @@ class Settings:
 
     def recipe(self, own: Recipe) -> Recipe:
         """With LLVM's options and the profile from lld's command line."""
-        words = [w for w in self._words if not option_in(w) and not _name(w).startswith(_SEEN_TO)]
+        words = [
+            w for w in self._words if not option_in(w) and not _name(w).startswith(_HANDLED_BY_LLD)
+        ]
         options = (*own.llvm_options, *parse_llvm_options([*words, *self._implied()]))
         return own.fresh(role="link", llvm_options=options, profile=self._profile)
 

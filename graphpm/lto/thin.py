@@ -18,7 +18,7 @@ from graphpm.llvm import _native
 from graphpm.llvm.source import Source, blame
 from graphpm.lto.lld import Input
 from graphpm.serialization.envelope import Envelope
-from graphpm.tasks.load.merge import NAME, Resolutions, envelope_of
+from graphpm.tasks.load.merge import NAME, MergeInput, Resolutions, envelope_of
 
 _TYPE_TESTS = ("llvm.type.test", "llvm.public.type.test", "llvm.type.checked.load")
 
@@ -102,7 +102,9 @@ def resolutions_apart(
         name for group in groups for name in {name for n in group for name, _ in modules[n].symbols}
     )
     with blame(NAME):
-        dead = _native.dead_symbols([(m.source.name, m.source.data, m.symbols) for m in modules])
+        dead = _native.dead_symbols(
+            [MergeInput(m.source.name, m.source.data, m.symbols) for m in modules]
+        )
     shared = {name for name, count in mentions.items() if count > 1} - dead
     defined = {name for module in modules for name, letters in module.symbols if "p" in letters}
 

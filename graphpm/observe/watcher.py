@@ -124,8 +124,8 @@ class Watcher:
             case kind:
                 self.printer.analysis(kind, event.text, event.unit)
                 if event.name:
-                    told = Event(event.name, event.scope, self.module, tuple(event.functions))
-                    self._call(_ANALYSIS_METHODS[kind], told)
+                    public = Event(event.name, event.scope, self.module, tuple(event.functions))
+                    self._call(_ANALYSIS_METHODS[kind], public)
         return None
 
     def _describe(self, event: _native.Event) -> Running:

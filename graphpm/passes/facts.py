@@ -7,12 +7,10 @@ correctness. Which analyses a pass uses is not written by hand: see `observed`.
 import json
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from graphpm.frozen import frozen
 
-
-@frozen
-class ModulePass:
+class ModulePass(NamedTuple):
     """When a module pass can run on a shard, and so not hold up code generation."""
 
     shardwise: bool = False
@@ -104,6 +102,16 @@ ONLY_EDIT_IR = frozenset(
     )
 )
 
+# What may run on a region: those, and the other passes of LLVM's standard pipelines, with or
+# without the options that add to them. docs/regions.md says why each is safe there.
+FIT_REGIONS = (ONLY_EDIT_IR - {"internalize"}).union(
+    """annotation2metadata attributor attributor-cgscc canonicalize-aliases coro-early
+       cross-dso-cfi expand-variadics forceattrs globalsplit hotcoldsplit iroutliner
+       lower-matrix-intrinsics memprof-context-disambiguation memprof-remove-attributes
+       module-inline name-anon-globals norecurse-lto-inference openmp-opt partial-inliner
+       pgo-icall-prom recompute-globalsaa simplify-type-tests wholeprogramdevirt""".split()
+)
+
 CHANGE_NOTHING = frozenset(
     {
         *("annotation-remarks", "no-op-cgscc", "no-op-function", "no-op-loop", "no-op-loopnest"),
@@ -125,9 +133,18 @@ DROP_MEMORY_SSA = frozenset(
        loop-unroll-full loop-versioning-licm""".split()
 )
 EDIT_CALLERS = frozenset({"argpromotion"})  # And so reach beyond the SCC that they run on.
-DROP_DEAD_CODE = frozenset({"globaldce"})
-# With these in the pipeline, a link by regions finds on its summaries what they would find.
-OPTIMIZE_GLOBALS, INFER_ATTRIBUTES = frozenset({"globalopt"}), frozenset({"function-attrs"})
+
+# What these passes find out about the whole program. On a part of it they cannot, so graphpm finds
+# it for them. Each is an analysis of scope `program` in the graph.
+LIVENESS = "symbol-liveness"
+READ_ONLY_VARIABLES = "read-only-variables"
+INFERRED_ATTRIBUTES = "inferred-attributes"
+PROGRAM_ANALYSES = {
+    "globaldce": LIVENESS,
+    "globalopt": READ_ONLY_VARIABLES,
+    "function-attrs": INFERRED_ATTRIBUTES,
+}
+
 # After the last of these, no pass has a use for a copy of another module's function.
 INLINERS = frozenset({"always-inline", "coro-annotation-elide", "inline", "module-inline"})
 
@@ -154,40 +171,48 @@ CARRIED = frozenset({"globals-aa"})  # Computed on the whole module, and sent al
 RECOMPUTED = frozenset({"profile-summary"})  # Follows from the module flags, which shards have.
 
 
-@frozen
-class PassFacts:
+def placement(name: str, *, in_adaptor: bool, python: bool) -> dict[str, list[str]]:
+    """Where a pass may run besides the whole module, as attributes of its node in the graph.
+
+    `runs_on` has "shard" if it does to a shard what it would do to that part of the module, and
+    "region" if it may be given a region in place of the program. `unless` has the starts of the
+    names of the features with which it needs the whole module after all.
+    """
+    if in_adaptor:
+        fits_shard = python or name in FUNCTION_PASSES or name in CGSCC_PASSES
+    else:
+        fits_shard = name in MODULE_PASSES
+    runs_on = ["shard"] * fits_shard + ["region"] * (name in FIT_REGIONS and not python)
+    unless = MODULE_PASSES[name].unless if fits_shard and not in_adaptor else ()
+    return {"runs_on": runs_on, "unless": list(unless)}
+
+
+class PassFacts(NamedTuple):
     """All that a plan may count on about one pass."""
 
     name: str
-    fits_shard: bool = False  # It does on a shard what it would do to that part of the module,
-    unless: tuple[str, ...] = ()  # unless the module has a feature whose name starts so.
-    cost: int | None = None  # Roughly, and relative to others. None if it is not known.
-    idle: bool = False  # Where it fits a shard, it does nothing at all.
-    refines: bool = False  # These three: see REFINING, KEEP_GLOBALS_AA and DROP_DEAD_CODE.
-    keeps_carried: bool = False
-    drops_dead_code: bool = False
+    runs_on: tuple[str, ...]  # These two are from the pass's node: see `placement`.
+    unless: tuple[str, ...]
+    cost: int | None  # Roughly, and relative to other passes. None if it is not known.
+    idle: bool  # Where it fits a shard, it does nothing at all.
+    refines: bool  # It is one of REFINING.
+    keeps_carried: bool  # It is one of KEEP_GLOBALS_AA.
 
 
 @cache
-def of_pass(name: str, stage_scope: str, python: bool) -> PassFacts:
-    if stage_scope == "module":
-        if not (known := MODULE_PASSES.get(name)):
-            return PassFacts(name)
-        drops = name in DROP_DEAD_CODE
-        return PassFacts(name, True, known.unless, idle=not known.shardwise, drops_dead_code=drops)
+def of_pass(
+    name: str, runs_on: tuple[str, ...], unless: tuple[str, ...], *, in_module_stage: bool
+) -> PassFacts:
+    if in_module_stage:
+        idle = name in MODULE_PASSES and not MODULE_PASSES[name].shardwise
+        return PassFacts(name, runs_on, unless, None, idle, refines=False, keeps_carried=False)
     cost = FUNCTION_PASSES.get(name, CGSCC_PASSES.get(name))
     return PassFacts(
-        name,
-        fits_shard=python or cost is not None,
-        cost=cost,
-        idle=name in IDLE_CGSCC,
-        refines=name in REFINING,
-        keeps_carried=name in KEEP_GLOBALS_AA,
+        name, runs_on, unless, cost, name in IDLE_CGSCC, name in REFINING, name in KEEP_GLOBALS_AA
     )
 
 
-@frozen
-class PassUsage:
+class PassUsage(NamedTuple):
     """What `tools/observe_passes.py` saw LLVM do. Each maps a name to analyses."""
 
     requires: dict[str, list[str]]

@@ -11,7 +11,7 @@ from graphpm.errors import Error
 from graphpm.llvm import _native
 from graphpm.passes import facts
 from graphpm.passes.tree import Pass, parse, unparse
-from graphpm.pipeline.nesting import Adaptor, Built, Identity, Placed, nests, printed, row_of
+from graphpm.pipeline.nesting import Adaptor, BuiltPass, Identity, Placed, nests, printed, row_of
 
 MOVES = ("move-before", "move-after")
 CHANGES = ("at", "without", "replace", "before", "after", *MOVES)  # As a pipeline's text has them.
@@ -130,7 +130,7 @@ class Editor:
         del self.row[source.start + (place <= source.start)]
 
 
-def _names(built: Built, within: _Chain) -> tuple[str, ...]:
+def _names(built: BuiltPass, within: _Chain) -> tuple[str, ...]:
     """A wrapper that has nothing but its walk of the SCCs goes by the name of that."""
     if built.is_wrapper:
         return ("cgscc",) if len(built.children) == 1 else ()
@@ -181,5 +181,5 @@ def _moved(one: Placed, beside: _Match) -> Placed:
     needed = {"cgscc": ["cgscc"], "function": ["function"], "loop": ["function", "loop"]}
     levels = [s for s in needed.get(scope, ()) if _SCOPES.index(s) > _SCOPES.index(holds)]
     texts = [own[-1].built.item.text if level == "loop" else level for level in levels]
-    fresh = tuple(Adaptor(Built(Pass(t)), s, "") for t, s in zip(texts, levels, strict=True))
+    fresh = tuple(Adaptor(BuiltPass(Pass(t)), s, "") for t, s in zip(texts, levels, strict=True))
     return _put(one, within, fresh, beside.guard)

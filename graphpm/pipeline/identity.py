@@ -60,11 +60,6 @@ def of_python_passes(recipe: Recipe) -> dict[str, str]:
     return found
 
 
-def only_edits_ir(recipe: Recipe) -> bool:
-    """Whether to skip the whole pipeline would lose nothing but its output."""
-    return not with_effects(recipe)
-
-
 def with_effects(recipe: Recipe) -> list[str]:
     """The passes and plugins that may do more than edit the IR."""
 
@@ -105,12 +100,12 @@ def _content(path: StrPath) -> bytes | None:
 
 
 def with_its_code(value: object) -> str:
-    homes: set[ModuleType] = set()
-    own = _fingerprint(value, homes)
-    return digest(own, *sorted(sources.reachable(homes).values()))
+    modules: set[ModuleType] = set()
+    own = _fingerprint(value, modules)
+    return digest(own, *sorted(sources.reachable(modules).values()))
 
 
-def _fingerprint(value: object, homes: set[ModuleType]) -> str:
+def _fingerprint(value: object, modules: set[ModuleType]) -> str:
     """Of code and the variables that it uses. Notes the modules that it names something in."""
     pickled = io.BytesIO()
 
@@ -119,11 +114,11 @@ def _fingerprint(value: object, homes: set[ModuleType]) -> str:
 
         def persistent_id(self, item: object) -> str | None:
             if isinstance(item, set | frozenset):
-                return digest(sorted(_fingerprint(one, homes) for one in item))
+                return digest(sorted(_fingerprint(one, modules) for one in item))
             if isinstance(item, FunctionType | type | ModuleType):
-                home = item if isinstance(item, ModuleType) else sys.modules.get(item.__module__)
-                if home and Path(getattr(home, "__file__", None) or "/").is_file():
-                    homes.add(home)
+                module = item if isinstance(item, ModuleType) else sys.modules.get(item.__module__)
+                if module and Path(getattr(module, "__file__", None) or "/").is_file():
+                    modules.add(module)
                     return item.__qualname__ if isinstance(item, type) else None
             return None
 

@@ -15,12 +15,12 @@ from graphpm.passes.tree import Pass, unparse
 
 
 @dataclass(frozen=True, eq=False)
-class Built:
+class BuiltPass:
     """A pass or an adaptor, and where the bridge finds it. See editing.h."""
 
     item: Pass
     address: str = ""  # Empty for an adaptor that is made from its text.
-    children: tuple["Built", ...] = ()
+    children: tuple["BuiltPass", ...] = ()
     implied: bool = False  # The inliner's wrapper makes it, as it runs.
 
     @property
@@ -29,7 +29,7 @@ class Built:
 
 
 class Adaptor(NamedTuple):
-    built: Built
+    built: BuiltPass
     holds: str  # The scope of the passes in it.
     guard: str  # With the guards of those around it.
 
@@ -39,7 +39,7 @@ Identity = tuple[int, str, int]
 
 
 class Placed(NamedTuple):
-    built: Built
+    built: BuiltPass
     identity: Identity
     within: tuple[Adaptor, ...]
     guard: str
@@ -48,15 +48,17 @@ class Placed(NamedTuple):
 def row_of(passes: Sequence[Pass], source: int) -> list[Placed]:
     numbers, seen = count(), Counter[str]()
 
-    def build(item: Pass, parent: Pass | None = None, parent_implied: bool = False) -> Built:
+    def build(item: Pass, parent: Pass | None = None, parent_implied: bool = False) -> BuiltPass:
         address = f"{source}.{next(numbers)}"
         walks = bool(parent) and (parent.text, item.text) == ("module", "cgscc")  # type: ignore[union-attr]
         implied = walks or (parent_implied and item.name == "devirt")
         if implied and parent:
             item = replace(item, guard=parent.guard)
-        return Built(item, address, tuple(build(c, item, walks) for c in item.children), implied)
+        return BuiltPass(
+            item, address, tuple(build(c, item, walks) for c in item.children), implied
+        )
 
-    def place(built: Built, within: tuple[Adaptor, ...]) -> Iterator[Placed]:
+    def place(built: BuiltPass, within: tuple[Adaptor, ...]) -> Iterator[Placed]:
         # Each `when` has a number, which must differ between sources too.
         parts = (built.item.guard or "").split(",")
         guard = ",".join(f"{p[:-1]}.{source}>" if p[:5] == "when<" else p for p in parts)
@@ -79,7 +81,7 @@ def nests(row: Sequence[Placed], depth: int) -> Iterator[tuple[Adaptor | None, l
 
 
 class _Node(NamedTuple):
-    built: Built
+    built: BuiltPass
     guard: str
     children: tuple["_Node", ...]
 

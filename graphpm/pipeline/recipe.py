@@ -9,7 +9,7 @@ from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.options import CHECKS, OF_OPT, WRITING
 from graphpm.llvm.source import Source
-from graphpm.llvm.target import PipelineSpec, Target
+from graphpm.llvm.target import Arrangement, PipelineSpec, PythonPassSpec, Target
 from graphpm.passes import facts, registry
 from graphpm.passes.points import PRE_BUILTIN_LINK
 from graphpm.passes.tree import Pass, leaves, parse, unparse
@@ -131,7 +131,7 @@ class Recipe:
         own = _described(spec, target, options)
 
         def describe(text: str) -> tuple[Pass, ...]:
-            return _described(spec._replace(edited=((text,), None, ())), target, options)[
+            return _described(spec._replace(edited=Arrangement((text,))), target, options)[
                 len(own) :
             ]
 
@@ -163,7 +163,10 @@ class Recipe:
             if extension.applies_to(triple)
             and (extension.point, self.role) != (PRE_BUILTIN_LINK, "link")
         ]
-        python = [(p.name, p.scope, p.required, p.is_policy) for p in self.catalog.passes.values()]
+        python = [
+            PythonPassSpec(p.name, p.scope, p.required, p.is_policy)
+            for p in self.catalog.passes.values()
+        ]
         return PipelineSpec(
             tuple(filter(None, texts)),
             tuple(extensions),
@@ -179,7 +182,7 @@ class Recipe:
 @lru_cache(maxsize=64)
 def _edited(recipe: Recipe, target: Target) -> PipelineSpec:
     editor = recipe.editor(target)
-    edited = tuple(editor.spares), *arrangement(editor.row)
+    edited = Arrangement(tuple(editor.spares), *arrangement(editor.row))
     return recipe._unedited(target.triple)._replace(edited=edited)
 
 

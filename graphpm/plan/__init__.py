@@ -1,5 +1,11 @@
-"""Decides what runs next, and what is split. All of it is pure, and none of it loads LLVM.
+"""Decides what is split, and how. All of it is pure, and none of it loads LLVM.
 
-Start at `planner.plan`. It is given the pipeline's graph and what is known of a module, and returns
-tasks with their edges.
+    legality.py     may this be split, and if not, why not
+    scheduling/     does a split pay, and which functions go together
+    split.py        the next split of a module into shards, from those two
+    parts/          what each shard or region owns and imports
+    steps.py        what the stage loop is to do, on a module or on a part
+    task.py         a task, as a value
+
+`strategies/` turns these decisions into tasks.
 """

@@ -23,20 +23,22 @@ Family = list[int]
 """Candidates, by their positions, that all start with the same passes and run them once."""
 
 
-class Step(NamedTuple):
+class PathStep(NamedTuple):
     """Candidates that start with equal steps can share them."""
 
     key: Hashable
     cost: int | None  # None for Python, which may take any time.
 
 
-def batches(paths: Sequence[Sequence[Step]], instructions: int, workers: int) -> list[list[Family]]:
+def batches(
+    paths: Sequence[Sequence[PathStep]], instructions: int, workers: int
+) -> list[list[Family]]:
     """Tasks get shorter towards the end, so that the workers finish together."""
     unit = _FOR_COST_AND_INSTRUCTION * (instructions + _ANY_MODULE)
     trip = _READING_AND_WRITING * unit
     fork = _FORK + trip  # It takes about as long to copy the pages that passes write to.
 
-    def seconds(steps: Sequence[Step]) -> float:
+    def seconds(steps: Sequence[PathStep]) -> float:
         return sum(fork + 20 * unit if one.cost is None else one.cost * unit for one in steps)
 
     ranks: dict[Hashable, int] = {}

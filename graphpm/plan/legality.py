@@ -1,152 +1,557 @@
-"""Which stages can run on shards at all, and how many in one go.
+"""The one table of what may not be split, in which way, and why.
 
-Whatever is not known to be safe to split runs whole, with a reason. No schedule is asked about it.
-No pass is known here by name: a stage has what the graph says of its passes and their analyses.
+    refusal(Way.CODE, Case(goal, module=module))    # Whole("the machine outliner works across ...")
+
+The first rule that applies gives the reason that the user sees. A schedule is asked only about what
+no rule refuses. No pass is known here by name: a stage has what the graph says of its passes.
+`make reference` writes the manual's tables of limits from this one.
 """
 
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Sequence
+from enum import Flag, auto
+from functools import cache
+from re import fullmatch
+from typing import NamedTuple
 
-from graphpm.graph.stages import PipelineStage
+from graphpm.errors import Error
+from graphpm.graph.stages import CODEGEN, PipelineStage
+from graphpm.plan.goal import Goal, Merge
+from graphpm.plan.scheduling.built_in import parallel, serial
 from graphpm.plan.scheduling.interface import Whole
-from graphpm.summary.flags import FUNCTION, LOCAL, RUNTIME_NAME
+from graphpm.summary import flags as bits
 from graphpm.summary.module import ModuleSummary, Outline
-from graphpm.summary.symbols import Symbols
+
+
+class Way(Flag):
+    """A way to split, which a rule may forbid."""
+
+    CUT = auto()  # Cut the module into shards for a stage.
+    SPLICE = auto()  # Splice those shards back.
+    EVERY_FUNCTION = auto()  # Send every function along. Otherwise some stay in the module.
+    ON_TO_SPLICE = auto()  # Take the same shards through a later stage, and then splice them.
+    ON_TO_CODE = auto()  # Take them through a later stage on their way to code generation.
+    CODE = auto()  # Generate code for each shard by itself.
+    COMPILE_UNITS = auto()  # Spread one compile unit of the debug info over several shards.
+    RENAMING = auto()  # Give locals other names while they are in a shard.
+    REGIONS = auto()  # Link by regions.
+    DEFAULT_REGIONS = auto()  # Link by regions without being asked to.
+
+
+UNKNOWN = ModuleSummary(Outline())
+
+
+class Case(NamedTuple):
+    """What is to be split."""
+
+    goal: Goal
+    stage: PipelineStage = CODEGEN
+    module: ModuleSummary = UNKNOWN  # While it is, no rule that reads the module applies.
+    earlier: Sequence[PipelineStage] = ()  # What the same shards have been through.
+    past: Sequence[PipelineStage] = ()  # What the module has been through before they were cut.
+
+
+class Rule(NamedTuple):
+    feature: str  # This and `why` are for the manual.
+    forbids: Way
+    why: str
+    test: Callable[[Case], object]
+    """Gives something false if the rule does not apply. Otherwise its answer fills the `{}` in
+    `reason`, if there is one."""
+    reason: str = "{}"  # For the trace and for messages.
+    reads_module: bool = False
+    is_limit: bool = True  # A user can know of it beforehand, so `--merge regions` is an error.
+
+
+def refusal(way: Way, case: Case) -> Whole | None:
+    """Why the case may not be split in this way. It may raise `SymbolsNeeded`."""
+    found = _first_to_apply(way, [case])
+    return found[1] if found else None
+
+
+def against_regions(
+    goal: Goal, stages: Sequence[PipelineStage], program: ModuleSummary = UNKNOWN
+) -> Whole | None:
+    """Why a link takes the whole merge, as far as is known with or without its `program`."""
+    way = Way.REGIONS | Way.DEFAULT_REGIONS if goal.merge.choice == "auto" else Way.REGIONS
+    found = _first_to_apply(way, [Case(goal, stage, program) for stage in (CODEGEN, *stages)])
+    if found and found[0].is_limit:
+        require_whole_merge_allowed(goal, found[1])
+    return found[1] if found else None
+
+
+def require_whole_merge_allowed(goal: Goal, refused: Whole) -> None:
+    if goal.merge.choice == "regions":
+        raise Error(f"--merge regions cannot work, because {refused.reason}")
+
+
+def merge_for(goal: Goal, stages: Callable[[], Sequence[PipelineStage]]) -> Merge:
+    """How a link begins, with the reason. Its summaries may yet turn it to the whole merge."""
+    merge = goal.merge
+    if merge.choice != "whole" and (refused := against_regions(goal, stages())):
+        return merge._replace(choice="whole", why=refused.reason)
+    why = "the program is large" if merge.choice == "auto" else "it was asked for"
+    return merge._replace(why=merge.unsplit or why)
+
+
+def _first_to_apply(way: Way, cases: Sequence[Case]) -> tuple[Rule, Whole] | None:
+    for rule in rules_against(way):
+        # A rule for regions that reads the module reads no stage, so one look is enough.
+        for case in cases[: 1 if rule.reads_module else None]:
+            if not (rule.reads_module and case.module is UNKNOWN) and (found := rule.test(case)):
+                return rule, Whole(rule.reason.format(found))
+    return None
+
+
+@cache
+def rules_against(way: Way) -> list[Rule]:
+    return [rule for rule in RULES if rule.forbids & way]
+
+
+def _first(found: Iterable[object]) -> object:
+    return next(filter(None, found), None)
+
+
+def _option(names: str) -> Callable[[Case], object]:
+    return lambda c: _first(name for name in c.goal.options if name in names.split())
+
+
+def _option_on(name: str) -> Callable[[Case], object]:
+    return lambda c: c.goal.options.get(name, "0") not in ("0", "false", "never")
+
+
+def _having(*features: str) -> Callable[[Case], object]:
+    return lambda c: c.module.outline.having(features)
+
+
+def _unfit(place: str, case: Case) -> object:
+    """The first of the stage's passes that the graph does not allow on a shard, or on a region."""
+    return _first(one.name for one in case.stage.facts if place not in one.runs_on)
+
+
+def _is_unfit_cgscc(case: Case) -> bool:
+    """A second function-attrs can make do with a shard, and with a preview of the others."""
+    past = (stage for stage in case.past if stage.scope == "cgscc" and not stage.conditions)
+    walked = {one.name for stage in past for one in stage.facts}
+    local = (one.idle or (one.refines and one.name in walked) for one in case.stage.facts)
+    return case.stage.scope == "cgscc" and not all(local)
+
+
+def _has_unusual_dwarf(case: Case) -> bool:
+    outline, goal = case.module.outline, case.goal
+    unusual = goal.split_dwarf or _option(_UNUSUAL_DWARF)(case) or not outline.plain_dwarf
+    return outline.debug_info and bool(unusual)
+
+
+def _named(case: Case, wanted: int, without: int = 0) -> list[str]:
+    symbols = case.module.symbols
+    return [symbols.names[symbol] for symbol in symbols.having(wanted, without)]
+
 
 # ELF targets whose code generators treat each function alone. AMDGPU, for one, does not.
 _SPLIT_ARCHES = frozenset({"x86_64", "i386", "aarch64", "riscv32", "riscv64"})
 _OUTLINING_ARCHES = frozenset({"aarch64", "riscv32", "riscv64"})
-
-# Intrinsics, attributes and metadata that tie functions to one another.
-_NEVER_SPLIT = ("llvm.localescape", "llvm.localrecover", "llvm.icall.branch.funnel")
-_ONE_OBJECT = (
-    *("llvm.experimental.stackmap", "llvm.experimental.patchpoint", "llvm.experimental.gc."),
-    *("llvm.gcroot", "llvm.pseudo_probe_desc", "split-stack"),
+_UNUSUAL_DWARF = """accel-tables dwarf64 dwarf-inlined-strings dwarf-sections-as-references
+    dwarf-version emit-func-debug-line-table-offsets generate-type-units minimize-addr-in-v5
+    no-dwarf-ranges-section"""
+_NEED_NAMES = (
+    "basic-block-sections fs-profile-file split-machine-functions enable-split-machine-functions"
 )
-# CFI, devirtualization, allocation tokens and OpenMP's passes look at the whole program, and a
-# profile has large functions inlined that no region would import.
-_WHOLE_PROGRAM = (
-    *("llvm.type.", "llvm.public.type.test", "Virtual Function Elim", "Cross-DSO CFI"),
-    *("cfi.functions", "openmp", "ProfileSummary", "CSProfileSummary"),
-    *("llvm.alloc.token", "sanitize_alloc_token"),
+# Below these, the whole merge is about as quick as regions, and gives lld's very code.
+_WORTH_SUMMARIES = 1 << 20  # Bytes of bitcode.
+_WORTH_REGIONS = 100_000  # Instructions.
+
+_ONWARD = Way.ON_TO_SPLICE | Way.ON_TO_CODE
+_ON_SHARDS = Way.CUT | _ONWARD
+_OBJECTS = Way.CODE | Way.REGIONS
+
+RULES = (
+    # What the job is.
+    Rule(
+        "a build whose first try [has failed in parts](shards.md#when-shards-fail)",
+        Way.CUT | Way.REGIONS,
+        "It is made again, unsplit. That is no error under `--merge regions`.",
+        lambda c: c.goal.unsplit or c.goal.merge.unsplit,
+        is_limit=False,
+    ),
+    Rule(
+        "`--emit bc`, `ll` or `asm`",
+        Way.REGIONS,
+        "The output is one module or one text.",
+        lambda c: c.goal.emit != "obj" and ("assembly" if c.goal.emit == "asm" else "IR"),
+        "the output is {}",
+    ),
+    Rule(
+        "`--schedule serial`, or a schedule of your own",
+        Way.REGIONS,
+        "A schedule says how to split one module.",
+        lambda c: (
+            c.goal.schedule is not parallel
+            and ("serial" if c.goal.schedule is serial else "a script")
+        ),
+        "the schedule is {}",
+    ),
+    Rule(
+        "a Python pass or a C++ plugin",
+        Way.REGIONS,
+        "Each is promised to see the whole program, once.",
+        lambda c: _first(c.goal.own_passes),
+        "the pass '{}' needs the whole program",
+    ),
+    Rule(
+        "a `when` condition",
+        Way.REGIONS,
+        "It is decided once, on the whole program.",
+        lambda c: c.stage.conditions,
+        "the pass 'when' needs the whole program",
+    ),
+    Rule(
+        "a profile",
+        Way.REGIONS,
+        "It makes the inliner take large functions, which no region would import.",
+        lambda c: c.goal.has_profile,
+        "the link has a profile",
+    ),
+    Rule(
+        "a check such as `-debugify-each`, or a `-print-` option that LLVM itself handles",
+        Way.CUT | Way.REGIONS,
+        "It reports on the whole module. The options in [Debugging](debugging.md) do not.",
+        lambda c: c.goal.reporting_option,
+        "-{} reports on the whole module",
+    ),
+    Rule(
+        "`-basic-block-sections`, `-split-machine-functions` or `-fs-profile-file`",
+        Way.RENAMING | Way.REGIONS,
+        "They use functions' names, and locals have other names inside a region.",
+        _option(_NEED_NAMES),
+        "-{} works on the whole module",
+    ),
+    Rule(
+        "`--emit asm`",
+        Way.CODE,
+        "The output is one text.",
+        lambda c: c.goal.emit == "asm",
+        "assembly is written as one file",
+    ),
+    Rule(
+        "a C++ plugin that has a callback before code generation, in `graphpm opt`",
+        Way.CODE,
+        "The callback expects the whole module. As in lld, a link does not call it.",
+        lambda c: c.goal.codegen_hooks,
+        "a C++ plugin has a callback before code generation",
+    ),
+    Rule(
+        "compact relocations (`-crel`)",
+        _OBJECTS,
+        "The join cannot combine such objects.",
+        _option_on("crel"),
+        "objects with compact relocations cannot be joined",
+    ),
+    Rule(
+        "`-enable-ipra`",
+        _OBJECTS,
+        "It allocates registers across functions.",
+        _option_on("enable-ipra"),
+        "registers are allocated across functions",
+    ),
+    Rule(
+        "`-enable-machine-outliner`",
+        _OBJECTS,
+        "The outliner works across functions.",
+        _option_on("enable-machine-outliner"),
+        "the machine outliner works across functions",
+    ),
+    # What the stage is.
+    Rule(
+        "the inliner, under an [inlining policy](passes.md) in Python",
+        Way.CUT,
+        "The policy sees the whole module.",
+        lambda c: c.stage.inlines and c.goal.inlining_policy,
+        "the inlining policy '{}' sees the whole module",
+    ),
+    Rule(
+        "module passes",
+        Way.CUT,
+        "They work across functions. A few, such as `globaldce` and `constmerge`, do run on shards "
+        "that an earlier stage has cut.",
+        lambda c: c.stage.scope == "module",
+        "module passes work across functions",
+    ),
+    Rule(
+        "any other module pass, or one inside a wrapper",
+        _ONWARD,
+        "It needs the whole module.",
+        lambda c: (
+            c.stage.scope == "module"
+            and (c.stage.nested or (not c.stage.only_computes_carried and _unfit("shard", c)))
+        ),
+    ),
+    Rule(
+        "function and CGSCC passes that print, that read other functions, or that come from a C++ "
+        "plugin",
+        _ON_SHARDS,
+        "graphpm splits only the passes that it knows to keep to their own function or SCC.",
+        lambda c: (
+            c.stage.scope != "module"
+            and (name := _unfit("shard", c))
+            and f"'{name}' is not known to keep to its own {c.stage.scope}"
+        ),
+    ),
+    Rule(
+        "`internalize`, or a pass that graphpm does not know to only edit IR, such as one that "
+        "prints",
+        Way.REGIONS,
+        "It may need the whole program.",
+        lambda c: _unfit("region", c),
+        "the pass '{}' needs the whole program",
+    ),
+    Rule(
+        "function passes that use a module analysis other than GlobalsAA and the profile's summary",
+        _ON_SHARDS,
+        "A shard can neither be sent it, nor compute it.",
+        lambda c: c.stage.scope == "function" and _first(c.stage.unavailable),
+        "'{}' cannot be sent to shards",
+    ),
+    Rule(
+        "a stage that waits for a module analysis or a `when` condition",
+        _ONWARD,
+        "That is worked out on the whole module, just before the stage.",
+        lambda c: c.stage.refresh or c.stage.analyses or c.stage.conditions,
+    ),
+    Rule(
+        "any stage after a CGSCC stage",
+        _ONWARD,
+        "Those shards wait for one another, and have imported one another's functions.",
+        lambda c: c.earlier[0].scope == "cgscc",
+    ),
+    Rule(
+        "any stage after a Python pass that says it preserves a module analysis, under `--audit`",
+        _ONWARD,
+        "The claim is checked on the whole module.",
+        lambda c: c.earlier[-1].python & c.goal.checked_after,
+    ),
+    Rule(
+        "a CGSCC stage, other than a second `function-attrs`",
+        Way.ON_TO_CODE,
+        "It needs shards that follow the call graph.",
+        _is_unfit_cgscc,
+    ),
+    Rule(
+        "GlobalsAA, after passes that may let an address escape",
+        Way.ON_TO_CODE,
+        "Shards are sent its results as they were at the cut.",
+        lambda c: (
+            c.stage.only_computes_carried
+            and not all(one.keeps_carried for stage in c.earlier for one in stage.facts)
+        ),
+    ),
+    Rule(
+        "a Python pass",
+        Way.ON_TO_CODE,
+        "It may call any symbol by name, which only the whole module can resolve.",
+        lambda c: any(stage.python for stage in c.earlier),
+    ),
+    Rule(
+        "LLVM's passes after a Python pass",
+        Way.ON_TO_SPLICE,
+        "They must not see attributes that an edit in another shard has made false.",
+        lambda c: (
+            any(stage.python for stage in c.earlier)
+            and any(name not in c.stage.python for _, name in c.stage.passes)
+        ),
+    ),
+    Rule(
+        "anything but function passes, and module passes that do nothing",
+        Way.ON_TO_SPLICE,
+        "Only functions' bodies are spliced back.",
+        lambda c: (
+            c.stage.scope != "function"
+            and not (c.stage.scope == "module" and all(one.idle for one in c.stage.facts))
+        ),
+    ),
+    # What the module has. The rules that need its symbols come last, as those take time to list.
+    Rule(
+        "debug info that [the join does not merge](shards.md#debug-info), such as split DWARF",
+        Way.COMPILE_UNITS | Way.REGIONS,
+        "Each compile unit must stay in one object file.",
+        _has_unusual_dwarf,
+        "its debug info is of a kind whose compile units cannot be joined",
+        reads_module=True,
+    ),
+    Rule(
+        "`llvm.localescape` or `llvm.icall.branch.funnel`",
+        Way.CUT | Way.REGIONS,
+        "These intrinsics tie functions to one another.",
+        _having("llvm.localescape", "llvm.localrecover", "llvm.icall.branch.funnel"),
+        reads_module=True,
+    ),
+    Rule(
+        "the CGSCC stages of a module that uses OpenMP",
+        _ON_SHARDS,
+        "OpenMP's pass works across SCCs.",
+        lambda c: c.stage.scope == "cgscc" and c.module.outline.having(("openmp",)),
+        reads_module=True,
+    ),
+    Rule(
+        "a module pass that has work to do in this module, as `lowertypetests` has with CFI",
+        _ONWARD,
+        "It then needs the whole module.",
+        lambda c: _first(
+            c.module.outline.having(one.unless) for one in c.stage.facts if one.unless
+        ),
+        reads_module=True,
+    ),
+    Rule(
+        "CFI, whole-program devirtualization, allocation tokens or OpenMP",
+        Way.REGIONS,
+        "Their passes look at the whole program.",
+        _having(
+            *("llvm.type.", "llvm.public.type.test", "Virtual Function Elim", "Cross-DSO CFI"),
+            *("cfi.functions", "openmp", "llvm.alloc.token", "sanitize_alloc_token"),
+        ),
+        reads_module=True,
+    ),
+    Rule(
+        "inputs that were compiled with a profile",
+        Way.REGIONS,
+        "It makes the inliner take large functions, which no region would import.",
+        _having("ProfileSummary", "CSProfileSummary"),
+        reads_module=True,
+    ),
+    Rule(
+        "loadable partitions",
+        Way.REGIONS,
+        "A summary has no room for a symbol's partition.",
+        _having("a loadable partition"),
+        reads_module=True,
+    ),
+    Rule(
+        "a [call that must be optimized away](shards.md#when-shards-fail), with a pass of your own",
+        Way.CUT,
+        "Shards might leave the call, and your pass could not be run again.",
+        lambda c: (
+            not c.goal.repeatable and c.stage is not CODEGEN and _first(c.module.forbidden_calls)
+        ),
+        "the calls to '{}' must be optimized away",
+        reads_module=True,
+    ),
+    Rule(
+        "a finalizer that has yet to run",
+        Way.ON_TO_CODE,
+        "It sees the whole module, after the last pass.",
+        lambda c: "finalizer" in c.module.hooks,
+        reads_module=True,
+    ),
+    Rule(
+        "any target other than x86, AArch64 or RISC-V on ELF",
+        _OBJECTS,
+        "Some back ends, such as AMDGPU's, lower across functions.",
+        lambda c: (
+            (c.module.outline.format != "elf" or c.module.outline.arch not in _SPLIT_ARCHES)
+            and c.module.outline.target
+        ),
+        "code for {} is not known to be safe to generate in parts",
+        reads_module=True,
+    ),
+    Rule(
+        "`-Oz` for AArch64 or RISC-V",
+        _OBJECTS,
+        "It turns on the machine outliner, which works across functions.",
+        lambda c: (
+            "minsize" in c.module.outline.attributes and c.module.outline.arch in _OUTLINING_ARCHES
+        ),
+        "the machine outliner works across functions",
+        reads_module=True,
+    ),
+    Rule(
+        "a garbage collector",
+        _OBJECTS,
+        "Its tables cover the whole object file.",
+        lambda c: "gc" in c.module.outline.attributes,
+        "a garbage collector's tables cover the whole object file",
+        reads_module=True,
+    ),
+    Rule(
+        "stack maps, split stacks or pseudo probes",
+        _OBJECTS,
+        "Their tables cover the whole object file.",
+        _having(
+            *("llvm.experimental.stackmap", "llvm.experimental.patchpoint", "llvm.gcroot"),
+            *("llvm.experimental.gc.", "llvm.pseudo_probe_desc", "split-stack"),
+        ),
+        reads_module=True,
+    ),
+    Rule(
+        "a module with one function",
+        Way.SPLICE,
+        "There is nothing to spread.",
+        lambda c: c.module.outline.functions < 2,
+        "there are no two functions to spread",
+        reads_module=True,
+    ),
+    Rule(
+        "a global symbol that has no name",
+        _OBJECTS,
+        "Another object file could not refer to it.",
+        lambda c: not all(_named(c, 0, without=bits.LOCAL)),
+        "a global symbol has no name",
+        reads_module=True,
+    ),
+    Rule(
+        "inline assembly that has `.include`, makes up a symbol's name, or gives a version to "
+        "another file's symbol; any assembly that has `.cfi_sections`, makes up a macro's name, or "
+        "has a word such as `round` that is also the name of a static of its file",
+        _OBJECTS,
+        "graphpm cannot tell that it means the same in several object files. That is no error "
+        "under `--merge regions`.",
+        lambda c: c.module.symbols.assembly.obstacle,
+        reads_module=True,
+        is_limit=False,
+    ),
+    Rule(
+        "the CGSCC stages of a module that has a static function called `round`, `fmod` or the "
+        "like",
+        Way.SPLICE,
+        "LLVM binds the calls that code generation adds to that static, unless the inliner has "
+        "deleted it.",
+        lambda c: (
+            c.stage.scope == "cgscc"
+            and _first(_named(c, bits.FUNCTION | bits.LOCAL | bits.RUNTIME_NAME))
+        ),
+        "the static '{}' could take calls that are for the library",
+        reads_module=True,
+    ),
+    Rule(
+        "a function whose blocks have their address taken, if shards are to be spliced back",
+        Way.EVERY_FUNCTION,
+        "A block's address cannot follow the function into a shard and back. The other functions "
+        "are still split.",
+        lambda c: _named(c, bits.FUNCTION | bits.DEFINED | bits.BLOCK_ADDRESS),
+        "these functions take the address of a block",
+        reads_module=True,
+    ),
+    # Where regions are right, and not known to be better.
+    Rule(
+        "`-O0`, or a pipeline of your own",
+        Way.DEFAULT_REGIONS,
+        "Regions are measured only against lld's optimizing pipelines.",
+        lambda c: not fullmatch("lto<O[^0]>", c.goal.pipeline),
+        "the pipeline is not the usual one that optimizes",
+    ),
+    Rule(
+        "`graphpm cargo`",
+        Way.DEFAULT_REGIONS,
+        "Rust's code runs [measurably slower](performance.md) from regions.",
+        lambda c: c.goal.merge.for_rustc,
+        "Rust's code runs slower from regions",
+    ),
+    Rule(
+        f"under {_WORTH_SUMMARIES >> 20} MiB of bitcode, or under {_WORTH_REGIONS:,} instructions",
+        Way.DEFAULT_REGIONS,
+        "The whole merge is about as quick, and gives lld's very code.",
+        lambda c: (
+            c.goal.merge.size < _WORTH_SUMMARIES
+            or (c.module is not UNKNOWN and c.module.instructions < _WORTH_REGIONS)
+        ),
+        "the program is small",
+    ),
 )
-
-
-def extent(
-    stages: Sequence[PipelineStage], module: ModuleSummary, past: Sequence[PipelineStage]
-) -> int | Whole:
-    """How many of the stages still to run each shard could go through. The first is no module
-    stage."""
-    first, outline = stages[0], module.outline
-    if reason := _needs_whole(first, outline) or outline.having(_NEVER_SPLIT):
-        return Whole(reason)
-    if _reach_code(stages, outline, past):
-        reason = _needs_one_object(outline, lambda: module.symbols)
-        if not (reason := reason or module.symbols.assembly.obstacle):
-            return len(stages)
-        if first.scope == "codegen":
-            return Whole(reason)
-    if outline.functions < 2:
-        return Whole("there are no two functions to spread")
-    if first.scope != "cgscc":
-        return _spliced_together(stages, outline)
-    return Whole(reason) if (reason := _runtime_namesake(module.symbols)) else 1
-
-
-def _needs_whole(stage: PipelineStage, outline: Outline) -> str | None:
-    """Why this stage cannot run on a shard, if it cannot."""
-    if stage.nested:
-        return "it works across functions"
-    if stage.scope == "cgscc" and (reason := outline.having(("openmp",))):
-        return reason
-    for one in stage.facts:
-        if not one.fits_shard and stage.scope == "module":
-            return f"'{one.name}' needs the whole module"
-        if not one.fits_shard:
-            return f"'{one.name}' is not known to keep to its own {stage.scope}"
-        if reason := outline.having(one.unless):
-            return reason
-    if stage.scope == "function" and stage.unavailable:
-        return f"'{stage.unavailable[0]}' cannot be sent to shards"
-    return None
-
-
-def _can_follow(stage: PipelineStage, outline: Outline) -> bool:
-    """Whether a shard can go on to this stage without the module being put back together."""
-    return stage.scope != "cgscc" and not _waits(stage) and not _needs_whole(stage, outline)
-
-
-def _waits(stage: PipelineStage) -> bool:
-    """For something that is worked out on the whole module, just before it."""
-    return bool(stage.refresh or stage.analyses or stage.conditions)
-
-
-def _reach_code(
-    stages: Sequence[PipelineStage], outline: Outline, past: Sequence[PipelineStage]
-) -> bool:
-    """Whether a shard can go through all of them, and become an object file."""
-    # A Python pass may call any symbol by name, which only the whole module can resolve.
-    if stages[0].scope == "cgscc" or stages[-1].scope != "codegen" or any(s.python for s in stages):
-        return False
-    walked = {one for s in past if s.scope == "cgscc" and not s.conditions for one in s.facts}
-    still_true = True  # Of the analyses that are computed at the split, and carried.
-    for before, stage in pairwise(stages):
-        still_true &= all(one.keeps_carried for one in before.facts)
-        if stage.scope == "cgscc":
-            local = all(one.idle or (one.refines and one in walked) for one in stage.facts)
-            fits = local and not _waits(stage) and not _needs_whole(stage, outline)
-        elif stage.only_computes_carried:
-            fits = still_true and not _waits(stage)
-        else:
-            fits = _can_follow(stage, outline)
-        if not fits:
-            return False
-    return True
-
-
-def _spliced_together(stages: Sequence[PipelineStage], outline: Outline) -> int:
-    """Function stages share one split if the module passes between them do nothing."""
-    count = 1
-    for position, stage in enumerate(stages[1:], 2):
-        if stage.scope == "codegen" or not _can_follow(stage, outline):
-            break
-        after_python = any(earlier.python for earlier in stages[: position - 1])
-        if after_python and any(name not in stage.python for _, name in stage.passes):
-            break  # LLVM's passes must not see attributes that an edit in another shard made false.
-        if stage.scope == "function":
-            count = position
-        elif not all(one.idle for one in stage.facts):
-            break
-    return count
-
-
-def against_regions(outline: Outline, symbols: Symbols, *, unusual_dwarf: bool) -> str | None:
-    """Why a program must be merged whole, if it must."""
-    if outline.debug_info and (unusual_dwarf or not outline.plain_dwarf):
-        return "its debug info is of a kind whose compile units cannot be joined"
-    whole_program = outline.having(_NEVER_SPLIT + _WHOLE_PROGRAM)
-    return whole_program or _needs_one_object(outline, lambda: symbols)
-
-
-def _runtime_namesake(symbols: Symbols) -> str | None:
-    """LLVM binds the call that it makes of `llvm.round` to any static called `round`. So the
-    program may be right only if the inliner deletes that static, which it may not do in shards."""
-    for static in symbols.having(FUNCTION | LOCAL | RUNTIME_NAME):
-        return f"the static '{symbols.names[static]}' could take calls that are for the library"
-    return None
-
-
-def _needs_one_object(outline: Outline, listed: Callable[[], Symbols]) -> str | None:
-    if outline.format != "elf" or outline.arch not in _SPLIT_ARCHES:
-        return f"code for {outline.target} is not known to be safe to generate in parts"
-    if "minsize" in outline.attributes and outline.arch in _OUTLINING_ARCHES:
-        return "the machine outliner works across functions"
-    if "gc" in outline.attributes:
-        return "a garbage collector's tables cover the whole object file"
-    if reason := outline.having(_ONE_OBJECT):
-        return reason
-
-    symbols = listed()
-    if any(not symbols.names[symbol] for symbol in symbols.having(0, without=LOCAL)):
-        return "a global symbol has no name"
-    return None

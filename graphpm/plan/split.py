@@ -5,12 +5,12 @@ from functools import partial
 
 from graphpm.errors import Error, explain
 from graphpm.frozen import frozen
-from graphpm.graph.stages import PipelineStage
-from graphpm.plan import legality
+from graphpm.graph.stages import INFERRED_ATTRIBUTES, PipelineStage
 from graphpm.plan.goal import Goal
-from graphpm.plan.parts import cgscc, shards, units
-from graphpm.plan.parts.shards import Layout
-from graphpm.plan.scheduling import answers
+from graphpm.plan.legality import Case, Way, refusal
+from graphpm.plan.parts import cgscc, shards
+from graphpm.plan.parts.layout import Layout, Roles
+from graphpm.plan.scheduling import answers, units
 from graphpm.plan.scheduling.built_in import CHEAP, grain_for, parallel
 from graphpm.plan.scheduling.interface import Answer, Stage, Summary, Whole
 from graphpm.summary.module import ModuleSummary
@@ -18,41 +18,51 @@ from graphpm.summary.module import ModuleSummary
 
 @frozen
 class Split:
-    """Some stages, and the shards that are to go through them."""
+    """Some stages, and the shards that are to go through them. It crosses the bridge by name."""
 
     stages: tuple[PipelineStage, ...]
     layout: Layout
     grain: int
     preview: tuple[str, ...]  # Passes whose findings on the whole module the shards are told.
     needs: tuple[str, ...]  # LLVM's module analyses that the shards are to have.
-    alone: bool  # No shard can come to name a symbol that it did not name at first.
-    stable_names: bool  # Locals are renamed, so that an edit elsewhere keeps a shard's cache key.
+    makes_code: bool  # The shards are sealed and compiled, and not spliced back.
+    has_python: bool
+    self_contained: bool
+    """The shards exchange nothing, and no pass looks at names. So a shard's bitcode can be the same
+    whatever is edited elsewhere: it numbers its symbols from zero, and its types have no names."""
     whole_units: bool  # No compile unit of the debug info is divided.
-    left: bool  # Some functions stay in the module, and go through the stages there.
-
-    @property
-    def makes_code(self) -> bool:
-        return self.stages[-1].scope == "codegen"
-
-    @property
-    def has_python(self) -> bool:
-        return any(stage.python for stage in self.stages)
+    preamble: str  # Assembly that every shard's object file needs.
+    left_behind: str  # Why some functions go through the stages in the module, if any do.
 
 
 def choose(stages: Sequence[PipelineStage], goal: Goal, module: ModuleSummary) -> Split | Whole:
     """`stages` are all of the pipeline's, with those that are over."""
-    ahead = _candidates(stages[module.position :], goal, module)
-    if not ahead:
-        return Whole(goal.one_object)
-    count = legality.extent(ahead, module, stages[: module.position])
-    if isinstance(count, Whole):
-        return count
-    ahead = ahead[:count]
-    if not goal.repeatable and ahead[0].scope != "codegen" and module.forbidden_calls:
-        return Whole(f"the calls to '{module.forbidden_calls[0]}' must be optimized away")
+    case = Case(goal, stages[module.position], module, past=stages[: module.position])
+    if refused := refusal(Way.CUT, case):
+        return refused
+    ahead, no_code = stages[module.position :], None
+    to_code = ahead[-1].scope == "codegen" and _reach(Way.ON_TO_CODE, ahead, case) == len(ahead)
+    if not to_code or (no_code := refusal(Way.CODE, case)):
+        if refused := no_code if len(ahead) == 1 and no_code else refusal(Way.SPLICE, case):
+            return refused
+        ahead = ahead[: _reach(Way.ON_TO_SPLICE, ahead, case)]
+        while ahead[-1].scope == "module":  # It would do nothing.
+            ahead = ahead[:-1]
+    chosen = _scheduled(tuple(ahead), case)
+    if isinstance(chosen, Whole) and no_code and goal.schedule is parallel:
+        return Whole(f"{chosen.reason}, and {no_code.reason}")  # It would have paid otherwise.
+    return chosen
 
-    stage, outline = _as_scheduled(ahead), module.outline
-    whole_units = outline.debug_info and (goal.unusual_dwarf or not outline.plain_dwarf)
+
+def _reach(way: Way, stages: Sequence[PipelineStage], case: Case) -> int:
+    """How many of the stages a shard can go through, once it has been cut for the first."""
+    cases = (case._replace(stage=stages[n], earlier=stages[:n]) for n in range(1, len(stages)))
+    return next((len(one.earlier) for one in cases if refusal(way, one)), len(stages))
+
+
+def _scheduled(stages: tuple[PipelineStage, ...], case: Case) -> Split | Whole:
+    goal, module, stage = case.goal, case.module, _as_scheduled(stages)
+    whole_units = bool(refusal(Way.COMPILE_UNITS, case))
     find = units.of_calls if stage.scope == "cgscc" else units.of_functions
     if stage.makes_code:
         find = partial(units.of_objects, whole_units=whole_units)
@@ -60,27 +70,24 @@ def choose(stages: Sequence[PipelineStage], goal: Goal, module: ModuleSummary) -
     groups = _ask(goal, stage, summary, module)
     if isinstance(groups, Whole):
         return groups
-    alone = not (stage.has_python or stage.scope == "cgscc")
-    return Split(
-        tuple(ahead),
-        _layout(stage, ahead[0], summary, groups),
-        grain_for(stage, summary),
-        *_facts_to_send(ahead),
-        alone=alone,
-        stable_names=alone and not goal.real_names,
-        whole_units=whole_units,
-        left=not stage.makes_code and bool(units.left_whole(module.symbols)),
+    symbols, self_contained = module.symbols, not (stage.has_python or stage.scope == "cgscc")
+    renames = self_contained and not refusal(Way.RENAMING, case)
+    roles = Roles(
+        symbols.stable_names if renames else symbols.names, sorted(symbols.assembly.named)
     )
-
-
-def _candidates(
-    stages: Sequence[PipelineStage], goal: Goal, module: ModuleSummary
-) -> Sequence[PipelineStage]:
-    # Finalizers see the module whole, after its last pass.
-    if stages[-1].scope == "codegen" and (goal.one_object or "finalizer" in module.hooks):
-        stages = stages[:-1]
-    checked = (n for n, stage in enumerate(stages, 1) if stage.python & goal.checked_after)
-    return stages[: next(checked, None)]
+    left_behind = None if stage.makes_code else refusal(Way.EVERY_FUNCTION, case)
+    return Split(
+        stages,
+        _layout(stage, stages[0], summary, groups, roles),
+        grain_for(stage, summary),
+        *_facts_to_send(stages),
+        makes_code=stage.makes_code,
+        has_python=stage.has_python,
+        self_contained=self_contained,
+        whole_units=whole_units,
+        preamble=symbols.assembly.preamble if stage.makes_code else "",
+        left_behind=left_behind.reason if left_behind else "",
+    )
 
 
 def _as_scheduled(stages: Sequence[PipelineStage]) -> Stage:
@@ -117,25 +124,25 @@ def _groups(answer: Answer, stage: Stage, summary: Summary) -> list[list[int]] |
 
 
 def _layout(
-    stage: Stage, first: PipelineStage, summary: Summary, groups: list[list[int]]
+    stage: Stage, first: PipelineStage, summary: Summary, groups: list[list[int]], roles: Roles
 ) -> Layout:
     found, grain = summary._units, grain_for(stage, summary)
     if stage.makes_code:
-        return shards.for_code(found, groups, grain)
+        return shards.for_code(found, groups, grain, roles)
     if stage.scope == "cgscc":
         spread = grain if first.simplifiers else None
-        return cgscc.for_walking(found, groups, spread, all_data=stage.has_python)
-    return shards.for_splicing(found.symbols, groups, all_data=stage.has_python)
+        return cgscc.for_walking(found, groups, spread, roles, all_data=stage.has_python)
+    return Layout(shards.for_splicing(found.symbols, groups, all_data=stage.has_python), roles)
 
 
 def _facts_to_send(stages: Sequence[PipelineStage]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """`Split.preview` and `Split.needs`."""
+    """What shards are told of the whole module: `Split.preview`, and `Split.needs`."""
     carried = {analysis for stage in stages for analysis in stage.carried}
     wanted = {a for stage in stages for a in stage.needs if a not in stage.unavailable}
     # A shard cannot wait to hear what function-attrs finds in the others, so it is told what that
     # finds now. The passes in between keep all of that true, and seldom add to it.
-    later = (one for stage in stages[1:] if stage.scope == "cgscc" for one in stage.facts)
-    preview = sorted({f"cgscc({one.name})" for one in later if one.refines})
+    inferring = (stage for stage in stages[1:] if INFERRED_ATTRIBUTES in stage.stale)
+    preview = sorted({f"cgscc({one.name})" for s in inferring for one in s.facts if one.refines})
     # These stages ask for the analyses themselves, and later ones count on that.
     if stages[0].scope == "cgscc" or any(stage.only_computes_carried for stage in stages):
         preview += (f"require<{analysis}>" for analysis in sorted(wanted))

@@ -1,41 +1,115 @@
-"""A task, as plain data. `tasks/kinds.py` has the function for each kind."""
+"""A task: a function and its arguments, as a value. `strategies/protocol.py` makes them.
 
-from collections.abc import Sequence
+    extracted = task(extract, 3)(3)
+    optimized = task(optimize, 3, site="anywhere")(work, 3, extracted.value)
+
+`extracted.value` is a `Ref`, though mypy takes it for what `extract` returns, and so checks the
+call. Each `Ref` among a task's arguments is an edge of the task graph.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar, cast
 
 from graphpm.frozen import frozen
 from graphpm.plan.scheduling.interface import Shard
 
+Value = TypeVar("Value", covariant=True)
+Reply = TypeVar("Reply", covariant=True)
+Known = TypeVar("Known")
+
+Site = Literal["module", "anywhere", "caller"]
+"""Where a task runs: on the worker that has the module in memory, on any, or in the caller."""
+
+INPUT = "input"  # The first word of the key of a value that is one of the user's files.
+
+
+class Ref:
+    """Stands for a value that a task is to be given. It may be one of the task's arguments, or be
+    in a list or a named tuple among them."""
+
+    def __init__(self, key: str, index: int | None = None) -> None:
+        self.key, self.index = key, index
+        self.held: list[Any] = []
+        """The value, once it is known and if it is kept. On a cluster that is a future."""
+
+    def __getitem__(self, index: int) -> "Ref":
+        """Stands for one item of the value."""
+        item = Ref(self.key, index)
+        item.held = self.held
+        return item
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ref, (self.key, self.index)  # The value travels as an input of the task.
+
+
+def given(key: str, value: Known) -> Known:
+    """A `Ref` to a value that no task makes. A cluster is sent it once, and not with each task."""
+    (ref := Ref(key)).held.append(value)
+    return cast(Known, ref)
+
 
 @frozen
-class Task:
-    kind: str
-    part: int | str | None = None  # Tells it from others of its kind, as a shard's number does.
-    arguments: tuple[Any, ...] = ()
-    inputs: tuple[str, ...] = ()
-    """The keys of the values that it is given after its arguments. Each is that of a task of the
-    same plan, or of a value that was there before the plan."""
+class Task(Generic[Value, Reply]):
+    """Its value is for other tasks, and may be IR. Its reply is small, and is for the strategy."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    kind: str  # What traces call it.
+    result: Ref  # Its key is the kind, with what tells the task from others of that kind.
+    reads: Mapping[str, Ref]  # The `Ref`s among its arguments, by key.
+    site: Site = "module"
+    keep: bool = False
+    """Whether tasks of later plans read its value. Otherwise that is freed after its last
+    reader."""
     after: tuple[str, ...] = ()
-    """Tasks that must be done first, though it needs nothing that they return."""
+    """The keys of tasks that must be done first, though it needs nothing that they return."""
     follows: str | None = None
     """A task that it cannot run beside, and that should go first. Either order would be right."""
-    site: Literal["module", "anywhere", "caller"] = "module"
-    """Where it runs: on the worker that has the module in memory, on any, or in the caller."""
-    priority: int = 0  # Of the tasks that are ready, the highest goes first.
+    rank: tuple[int, Any] = (0, 0)
+    """Of the tasks that are ready, in any module, the one with the lowest rank goes first."""
     memory: int = 0  # An estimate of the bytes that it takes while it runs.
     python: bool = False  # It holds the GIL, so by default it goes to a process.
     shard: Shard | None = None  # What a script's `place` is told.
 
     @property
     def key(self) -> str:
-        return self.kind if self.part is None else f"{self.kind} {self.part}"
+        return self.result.key
+
+    @property
+    def value(self) -> Value:
+        return cast(Value, self.result)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(self.reads)
 
     @property
     def waits_for(self) -> tuple[str, ...]:
-        return (*self.inputs, *self.after, *filter(None, [self.follows]))
+        return (*self.reads, *self.after, *filter(None, [self.follows]))
 
 
-def is_chain(tasks: Sequence[Task]) -> bool:
+AnyTask = Task[Any, Any]
+
+
+def refs_in(arguments: Sequence[Any]) -> Iterator[Ref]:
+    for one in arguments:
+        if isinstance(one, Ref):
+            yield one
+        elif isinstance(one, list) or hasattr(one, "_make"):
+            yield from refs_in(one)
+
+
+def filled(argument: Any, values: Mapping[str, Any]) -> Any:
+    """The argument, with each `Ref` replaced by what it stands for."""
+    if isinstance(argument, Ref):
+        value = values[argument.key]
+        return value if argument.index is None else value[argument.index]
+    if isinstance(argument, list) or hasattr(argument, "_make"):
+        return getattr(argument, "_make", list)(filled(one, values) for one in argument)
+    return argument
+
+
+def is_chain(tasks: Sequence[AnyTask]) -> bool:
     """Whether each waits for the one before it, so that there is nothing to schedule."""
     return all(before.key in task.waits_for for before, task in pairwise(tasks))

@@ -62,9 +62,9 @@ class Analysis(Declared, Generic[Value]):
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         # graphpm's own are known by identity, so they travel by name.
-        name, home = self.function.__name__, self.function.__module__
-        own = getattr(sys.modules.get(home), name, None) is self and home.startswith("graphpm.")
-        return (_built_in, (name, home)) if own else super().__reduce_ex__(protocol)
+        name, module = self.function.__name__, self.function.__module__
+        own = getattr(sys.modules.get(module), name, None) is self and module.startswith("graphpm.")
+        return (_built_in, (name, module)) if own else super().__reduce_ex__(protocol)
 
     def __call__(self, unit: ir.Function | ir.Module, /) -> Value:
         """Computes the analysis afresh, for a function or a module that `Module.open` has given.
@@ -77,8 +77,8 @@ class Analysis(Declared, Generic[Value]):
         return cast(Value, opened.analyze(self, unit))
 
 
-def _built_in(name: str, home: str) -> object:
-    return getattr(import_module(home), name)
+def _built_in(name: str, module: str) -> object:
+    return getattr(import_module(module), name)
 
 
 class Hooks(dict[str, Callable[..., Any] | None]):

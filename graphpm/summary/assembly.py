@@ -147,8 +147,9 @@ class Assembly:
         yield from (name for name, rest in piece.versions if re.search("@@@|, *remove", rest))
 
     @cached_property
-    def _definers(self) -> dict[str, list[int]]:
-        """Of the private names."""
+    def _private_name_holders(self) -> dict[str, list[int]]:
+        """For each name that never reaches the symbol table, the symbols whose assembly defines
+        it."""
         definers: dict[str, list[int]] = defaultdict(list)
         for piece, holders in self._pieces:
             for name in self._private(piece):
@@ -161,7 +162,9 @@ class Assembly:
     @cached_property
     def users(self) -> dict[int, list[str]]:
         """The symbols that refer to private names in IR, with those names."""
-        private = {self._index[name]: name for name in self._definers if name in self._index}
+        private = {
+            self._index[name]: name for name in self._private_name_holders if name in self._index
+        }
         found = ([private[s] for s in named if s in private] for named in self.refs if private)
         return {user: names for user, names in enumerate(found) if names}
 
@@ -193,9 +196,13 @@ class Assembly:
         ties = [holders for holders in labelled.values() if len(holders) > 1]
         ties += self.section_ties
         ties.append([f for piece, holders in self._pieces if piece.shows_counter for f in holders])
-        ties += ([user, *self._definers[n]] for user, names in self.users.items() for n in names)
+        ties += (
+            [user, *self._private_name_holders[n]]
+            for user, names in self.users.items()
+            for n in names
+        )
         for number, (piece, holders) in enumerate(self._pieces):
-            needed = (piece.words - piece.own) & self._definers.keys()
+            needed = (piece.words - piece.own) & self._private_name_holders.keys()
             if holders == [MODULE] or len(holders) == 1:
                 needed -= {
                     *piece.labels,
@@ -213,5 +220,5 @@ class Assembly:
 
     def _needed(self, name: str, holders: list[int]) -> list[int]:
         """A numbered label is taken to be that of the function's own assembly, if it has one."""
-        definers = self._definers[name]
+        definers = self._private_name_holders[name]
         return [] if name.isdigit() and {*holders} <= {*definers} else definers

@@ -1,4 +1,4 @@
-"""Finishes `globaldce` across shards.
+"""The analysis symbol-liveness for shards, which finishes `globaldce` across them.
 
 A shard must keep whatever another shard named when they were cut, even if that shard's passes
 have since removed the use. The join has the linker leave such code out. That is not enough if it
@@ -56,7 +56,7 @@ class Uses:
         return cls(roots, edges)
 
 
-class Leftovers:
+class DeadCode:
     """The symbols that shards have kept only for dead code."""
 
     def __init__(self, shards: Sequence[Uses]) -> None:

@@ -1,11 +1,11 @@
-"""What the worker that has a module tells the planner about it."""
+"""What the worker that has a module tells the strategy about it, after each step."""
 
 from collections.abc import Mapping
 from dataclasses import field
 from functools import cached_property
 
 from graphpm.frozen import frozen
-from graphpm.summary.flags import FUNCTION
+from graphpm.summary.flags import DEFINED, FUNCTION
 from graphpm.summary.symbols import Symbols
 
 
@@ -25,11 +25,11 @@ class Outline:
     plain_dwarf: bool = True  # The join can merge its compile units.
     attributes: tuple[str, ...] = ()  # Of its functions.
     features: tuple[str, ...] = ()  # Its intrinsics, attributes, flags and named metadata.
-    thin: bool = False  # These two are of a program: some of it was compiled for ThinLTO,
-    reads_files: bool = False  # and its assembly includes files.
+    thin: bool = False  # Of a program: some of it was compiled for ThinLTO.
+    reads_files: bool = False  # Of a program: its assembly includes files.
 
     def having(self, prefixes: tuple[str, ...]) -> str | None:
-        """As a reason for which something runs whole."""
+        """Names the first feature that starts with one of these, as the reason for a refusal."""
         found = (name for name in self.features if name.startswith(prefixes))
         return next((f"the module has {name}" for name in found), None)
 
@@ -54,4 +54,4 @@ class ModuleSummary:
 
     @cached_property
     def instructions(self) -> int:
-        return sum(self.symbols.sizes[s] for s in self.symbols.having(FUNCTION))
+        return sum(self.symbols.sizes[s] for s in self.symbols.having(FUNCTION | DEFINED))

@@ -1,89 +1,128 @@
-"""The whole program as its inputs' summaries tell it, and what follows from them alone."""
+"""The whole program, as its inputs' summaries tell it.
 
-from collections import defaultdict
+An input's summary is a skeleton (native/summary/skeleton.h) and a side table. LLVM merges the
+skeletons, and `Program` is the result with each symbol's facts from the side tables.
+"""
+
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate, chain
+from typing import NamedTuple
 
 from graphpm.frozen import frozen
 from graphpm.summary import flags as bits
 from graphpm.summary.module import Outline
-from graphpm.summary.reach import reached
 from graphpm.summary.symbols import Symbols
 
+# The flags that only an input's real bodies, or the input by itself, can show.
+_FROM_SIDE_TABLE = bits.BLOCK_ADDRESS | bits.WAS_STATIC | bits.UNKNOWN_TO_OWN_ASM
+_FROM_SIDE_TABLE |= bits.THROWS | bits.READS | bits.WRITES
 
-@frozen
-class InputSummary:
+
+class SideTable(NamedTuple):
+    """What a skeleton's stubs cannot show of one input's definitions. It has a row for each symbol.
+
+    To add a fact, add a field here and in native/summary/skeleton.h, and read it in `SideTables`.
+    """
+
+    flags: Sequence[int] = ()  # Zero for a declaration.
+    sizes: Sequence[int] = ()  # In instructions, or in elements of the initializer.
+    digests: Sequence[int] = ()  # Of a variable that holds plain data.
+    fragments: Sequence[Sequence[int]] = ()  # The rows of the pieces of each split variable.
+
+
+class SideTables:
+    """Reads the side tables of all the inputs by the symbols of the merged skeletons."""
+
+    def __init__(
+        self, tables: Sequence[SideTable], inputs: Sequence[int], rows: Sequence[int]
+    ) -> None:
+        """`inputs` and `rows` say where each symbol is. One that has the input -1 is in none."""
+        self._tables = tables
+        self._starts = starts = [0, *accumulate(len(table.flags) for table in tables)]
+        self._places = [starts[number] + row for number, row in zip(inputs, rows, strict=True)]
+
+    def _column(self, by_input: Sequence[Sequence[int]]) -> list[int]:
+        return list(map([*chain.from_iterable(by_input), 0].__getitem__, self._places))
+
+    def flags(self, of_skeletons: Sequence[int]) -> list[int]:
+        pairs = zip(
+            of_skeletons, self._column([table.flags for table in self._tables]), strict=True
+        )
+        return [merged | own & _FROM_SIDE_TABLE for merged, own in pairs]
+
+    def sizes(self) -> list[int]:
+        return self._column([table.sizes for table in self._tables])
+
+    def digests(self) -> list[int]:
+        return self._column([table.digests for table in self._tables])
+
+    def fragments(self) -> list[list[int]]:
+        """The pieces of each source variable that the merge has kept."""
+        wanted = [
+            [start + row for row in rows]
+            for start, table in zip(self._starts, self._tables, strict=False)
+            for rows in table.fragments
+        ]
+        symbols = {place: symbol for symbol, place in enumerate(self._places if wanted else ())}
+        kept = (sorted({symbols[one] for one in places if one in symbols}) for places in wanted)
+        return list(filter(None, kept))
+
+
+class ProgramInput(NamedTuple):
     id: int  # No edit changes it.
-    digest: str = ""  # Of its bitcode, if there is a cache.
     size: int = 0  # In bytes.
-    has_macros: bool = False
-    excerpt: str = ""  # The digest of that, if there is a cache.
+    has_macros: bool = False  # In its debug info.
+    digest: str = ""  # Of its bitcode, if there is a cache.
+    excerpt_digest: str = ""
 
 
 @frozen
 class Program:
-    """The lists run in parallel with those of `symbols`, which has no dead ones."""
+    """The lists run in parallel with those of `merged`, which has no dead symbols."""
 
     outline: Outline
-    symbols: Symbols
-    inputs: Sequence[InputSummary]
-    origins: Sequence[int]  # The input with its definition, or -1.
-    input_names: Sequence[str]  # What it is called there, if it was local.
+    merged: Symbols  # As the merge has made them. Regions see `symbols`.
+    inputs: Sequence[ProgramInput]
+    origins: Sequence[int]  # The input that has its definition, or -1.
+    static_names: Sequence[str]  # What it is called in that input, if it is local there.
     names: Sequence[str]  # What it is called in the regions.
+
+    @cached_property
+    def aliases(self) -> dict[int, int]:
+        """The local aliases that regions replace by their targets, as `globalopt` would."""
+        merged = self.merged
+        kept = set(keeping_names(merged))
+        lists = merged.having(bits.VARIABLE | bits.DEFINED, without=bits.LOCAL)
+        kept.update(merged.named_by(n for n in lists if merged.names[n].startswith("llvm.")))
+        return {s: merged.refs[s][0] for s in merged.having(bits.PLAIN_ALIAS) if s not in kept}
+
+    @cached_property
+    def symbols(self) -> Symbols:
+        """The symbols as regions see them.
+
+        The `aliases` are gone, and what is there only to be imported does not count as defined. A
+        variable that is only loaded from is a constant, unless assembly names it.
+        """
+        merged, targets = self.merged, self.aliases
+        flags, refs, calls = list(merged.flags), list(merged.refs), list(merged.calls)
+        for symbol in (*targets, *merged.having(bits.IMPORT_ONLY)):
+            flags[symbol] &= ~bits.DEFINED
+        for symbol in merged.having(bits.ONLY_LOADED):
+            flags[symbol] ^= bits.ONLY_LOADED if symbol in merged.assembly.named else bits.READABLE
+        for user, named in enumerate(refs if targets else ()):
+            if aliases := targets.keys() & named:
+                refs[user] = [targets.get(symbol, symbol) for symbol in named]
+                through = (targets[alias] for alias in sorted(aliases))
+                calls[user] = [*calls[user], *(f for f in through if flags[f] & bits.FUNCTION)]
+        takers = merged.having(bits.BLOCK_ADDRESS)
+        blocks = [[s, *(f for f in refs[s] if flags[f] & bits.BLOCK_ADDRESS)] for s in takers]
+        direct = [[targets.get(s, s) for s in tie] for tie in merged.ties.get("alias", ())]
+        ties = merged.ties | {"block-address": blocks, "alias": direct}
+        return replace(merged, flags=flags, refs=refs, calls=calls, ties=ties)
 
 
 def keeping_names(symbols: Symbols) -> list[int]:
-    """The statics that no region may rename. For the others, see regions/program.h."""
+    """The statics that no region may rename. For the others, see native/summary/program.h."""
     return [*symbols.assembly.named, *symbols.having(bits.NAMES_COMDAT)]
-
-
-def resolved(symbols: Symbols) -> tuple[Symbols, dict[int, int]]:
-    """As regions see the symbols, with the target of each alias that is left out.
-
-    A local alias is replaced by its target, as `globalopt` would. What is there only to be imported
-    does not count as defined. A variable that is only loaded from is a constant, unless assembly
-    names it.
-    """
-    flags, refs, calls = list(symbols.flags), list(symbols.refs), list(symbols.calls)
-    kept = set(keeping_names(symbols))
-    lists = symbols.having(bits.VARIABLE | bits.DEFINED, without=bits.LOCAL)
-    kept.update(s for n in lists if symbols.names[n].startswith("llvm.") for s in refs[n])
-    targets = {s: refs[s][0] for s in symbols.having(bits.PLAIN_ALIAS) if s not in kept}
-    for symbol in (*targets, *symbols.having(bits.IMPORT_ONLY)):
-        flags[symbol] &= ~bits.DEFINED
-    for symbol in symbols.having(bits.ONLY_LOADED):
-        flags[symbol] ^= bits.ONLY_LOADED if symbol in symbols.assembly.named else bits.READABLE
-    for user, named in enumerate(refs if targets else ()):
-        if aliases := targets.keys() & named:
-            refs[user] = [targets.get(symbol, symbol) for symbol in named]
-            through = (targets[alias] for alias in sorted(aliases))
-            calls[user] = [*calls[user], *(f for f in through if flags[f] & bits.FUNCTION)]
-    takers = symbols.having(bits.BLOCK_ADDRESS)
-    blocks = [[s, *(f for f in refs[s] if flags[f] & bits.BLOCK_ADDRESS)] for s in takers]
-    direct = [[targets.get(s, s) for s in tie] for tie in symbols.ties.get("alias", ())]
-    ties = symbols.ties | {"block-address": blocks, "alias": direct}
-    return replace(symbols, flags=flags, refs=refs, calls=calls, ties=ties), targets
-
-
-def findings(symbols: Symbols) -> dict[int, int]:
-    """By symbol, what holds of it that its input could not know: that a variable is never
-    written to, or that a function never throws, writes or reads, whatever it calls."""
-    flags, callers = symbols.flags, defaultdict(list)
-    for user in symbols.having(0, without=bits.VARIABLE):
-        aliases = (s for s in symbols.refs[user] if not flags[s] & (bits.VARIABLE | bits.FUNCTION))
-        for callee in (*symbols.calls[user], *aliases):
-            callers[callee].append(user)
-    found = dict.fromkeys(symbols.having(bits.ONLY_LOADED), bits.ONLY_LOADED)
-
-    def without(effect: int, ruled_out: int) -> set[int]:
-        open_ = set(symbols.having(0, without=bits.VARIABLE | ruled_out))
-        starts = (function for function in open_ if flags[function] & effect)
-        return open_ - reached(starts, lambda callee: open_.intersection(callers.get(callee, ())))
-
-    for function in without(bits.THROWS, bits.NEVER_THROWS):
-        found[function] = bits.NEVER_THROWS
-    for function in without(bits.WRITES, bits.NEVER_WRITES):
-        found[function] = found.get(function, 0) | bits.NEVER_WRITES
-    for function in without(bits.READS, bits.NEVER_READS):  # What writes counts as reading.
-        found[function] = found.get(function, 0) | bits.NEVER_WRITES | bits.NEVER_READS
-    return found

@@ -13,7 +13,7 @@ from graphpm.summary.assembly import Assembly
 from graphpm.summary.flags import FUNCTION, LOCAL, NAMES_COMDAT, PRIVATE
 from graphpm.summary.reach import components
 
-ID_MARK = ".graphpm.id."  # With 16 digits after it: see `IdMark` in shards/shard.h.
+ID_MARK = ".graphpm.id."  # With 16 digits after it: see `IdMark` in parts/shard.h.
 _COUNTER = re.compile(r"\.\d+(?:\.\d+)*$")
 _ELEMENTS_PER_INSTRUCTION = 16  # Data is that much cheaper to emit than code is to compile.
 
@@ -25,7 +25,8 @@ def key_of(stable_name: str) -> int:
 
 @frozen
 class Symbols:
-    """The lists run in parallel, and a symbol is known by its place in them. See summary.h."""
+    """The lists run in parallel, and a symbol is known by its place in them. See
+    summary/symbols.h."""
 
     names: list[str]
     flags: list[int]

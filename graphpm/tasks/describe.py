@@ -1,22 +1,30 @@
 """Reads a module's outline and symbols out of the bridge, as plain data for plans."""
 
+from typing import TYPE_CHECKING
+
 from graphpm.llvm import _native
 from graphpm.summary.assembly import Assembly
 from graphpm.summary.module import Outline
 from graphpm.summary.symbols import Symbols
+
+if TYPE_CHECKING:
+    from graphpm.summary.program import SideTables
 
 
 def symbols_of(module: _native.IRModule) -> Symbols:
     return symbols_from(module.summarize())
 
 
-def symbols_from(s: _native.SymbolTable) -> Symbols:
-    names, flags, refs = s.names, s.flags, s.refs  # Each reading makes a copy.
+def symbols_from(s: _native.SymbolTable, side: "SideTables | None" = None) -> Symbols:
+    """If `s` describes merged skeletons, `side` has what their stubs cannot show."""
+    names, flags, refs, ties = s.names, s.flags, s.refs, s.ties  # Each reading makes a copy.
+    sizes, digests = (side.sizes(), side.digests()) if side else (s.sizes, s.digests)
+    if side:
+        flags = side.flags(flags)
+        ties |= {"debug-fragment": fragments} if (fragments := side.fragments()) else {}
     texts = s.module_asm, s.asm_texts, s.inline_asm, s.asm_operands
     asm = Assembly(names, flags, refs, *texts, s.sections, s.arch)
-    return Symbols(
-        names, flags, s.sizes, s.digests, refs, s.ties, asm, s.calls, s.entry_counts, s.units
-    )
+    return Symbols(names, flags, sizes, digests, refs, ties, asm, s.calls, s.entry_counts, s.units)
 
 
 def outline_of(own: _native.Outline) -> Outline:

@@ -26,7 +26,6 @@ class OpenSplit:
     """What the module keeps while its shards are away."""
 
     split: "Split"
-    names: list[str]
     runs: list[PassRun] = field(default_factory=list)
     inlined: Counter[int] = field(default_factory=Counter)
 
@@ -49,18 +48,18 @@ class LoadedModule:
         }
         """The passes whose hooks have yet to run."""
 
-        self.position = 0  # These three are as in `ModuleSummary`.
-        self.spliced = False
+        self.position = 0  # How many of its stages are over.
+        self.spliced = False  # Some passes have run on shards.
         self.conditions: dict[str, bool] = {}
         self.symbols: Symbols | None = None  # Until the next pass runs.
         self.open_split: OpenSplit | None = None
 
     def summary(self) -> ModuleSummary:
-        at_stake = self.spliced or not self.job.repeatable
+        at_stake = self.spliced or not self.job.repeatable  # Otherwise such calls decide nothing.
         return ModuleSummary(
             outline_of(self.module.outline()),
             self.position,
-            self.is_small(),
+            self.module.has_fewer_than(SMALLEST_SPLIT),
             self.spliced,
             frozenset(kind for kind, passes in self.hooks.items() if passes),
             frozenset(self.host.values),
@@ -68,9 +67,6 @@ class LoadedModule:
             tuple(self.forbidden_calls() if at_stake else ()),
             self.symbols,
         )
-
-    def is_small(self) -> bool:
-        return self.module.has_fewer_than(SMALLEST_SPLIT)
 
     def forbidden_calls(self) -> list[str]:
         """The functions that the module calls, and that a build works only without."""
@@ -82,7 +78,7 @@ class LoadedModule:
         return calls
 
     def drop_alias_facts(self, runs: Sequence[PassRun]) -> None:
-        """If Python has edited a shard, they may be false."""
+        """Drops GlobalsAA's results if Python has edited a shard, as they may be false."""
         ran = (run for run in runs if run.changes and self._passes)
         if any(self.catalog.find(self._passes[run.index]) for run in ran):
             self.module.run_text("invalidate<globals-aa>")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import field
 from typing import Any, NamedTuple, Self
 
-from graphpm.cache.lookup import reads_files
+from graphpm.cache.keys import reads_files
 from graphpm.errors import Crash, Error
 from graphpm.frozen import frozen
 from graphpm.graph.stages import PipelineStage
@@ -16,13 +16,15 @@ from graphpm.llvm import _native
 from graphpm.llvm.source import Source, blame
 from graphpm.observe.log import Log, TaskResult
 from graphpm.observe.watcher import this_task
-from graphpm.plan.goal import Failure
-from graphpm.plan.planner import WholeStage
+from graphpm.plan.scheduling.interface import Whole
+from graphpm.plan.steps import Step
 from graphpm.serialization.envelope import Envelope
+from graphpm.summary.module import ModuleSummary
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.describe import symbols_of
 from graphpm.tasks.job import Job
 from graphpm.tasks.loaded import LoadedModule
+from graphpm.tasks.stages import generate_code, run_stages
 
 
 @frozen
@@ -48,8 +50,16 @@ class Output:
         return cls(*plain)
 
 
+NO_OUTPUT = Output("", b"", reusable=False)  # The value of a task that replies with a failure.
+
+
+def refusal_for(problem: Exception, log: Log) -> Whole:
+    """A split's failure, as the reason to do without the split."""
+    return Whole(str(problem).removeprefix(f"{log.module}: "))
+
+
 class Checkpoint(NamedTuple):
-    """A module as it was before a split, where the work that led to it cannot be done over."""
+    """A module as it was before a split, where the work that led to it cannot be repeated."""
 
     envelope: Envelope
     position: int
@@ -57,31 +67,34 @@ class Checkpoint(NamedTuple):
     analyses: dict[str, bytes]
 
 
-def read(context: TaskContext, job: Job, source: Source) -> TaskResult[None]:
+def read(context: TaskContext, job: Job, source: Source) -> TaskResult[None, ModuleSummary]:
     log = Log(context.module)
     context.free(log)
     with log.span("read", "io"):
         module = source.parse(job.target.triple, job.recipe.opt_options)
         job.recipe.configure(module)
         module.set_cpu(job.target.cpu, job.target.features)
-    return settle(context, job, module, log)
+    return keep_on_worker(context, job, module, log)
 
 
-def settle(context: TaskContext, job: Job, module: _native.IRModule, log: Log) -> TaskResult[None]:
-    """Makes this worker the module's home."""
+def keep_on_worker(
+    context: TaskContext, job: Job, module: _native.IRModule, log: Log
+) -> TaskResult[None, ModuleSummary]:
+    """Builds the module's passes, and leaves it in this worker's memory for its later tasks."""
     with log.span("build passes", "plan"):
         context.keep(loaded := LoadedModule(module, context.module, job))
     this_task.watcher.printer.start(module)
     return summarized(loaded, log)
 
 
-def summarized(loaded: LoadedModule, log: Log) -> TaskResult[None]:
-    """The result of a task after which the engine plans again."""
+def summarized(loaded: LoadedModule, log: Log) -> TaskResult[None, ModuleSummary]:
+    """The result of a task that tells the strategy how the module now stands."""
     with blame(loaded.name):
-        return log.done(None, loaded.module, loaded.summary())
+        return log.replying(loaded.summary(), None, loaded.module)
 
 
-def summarize(context: TaskContext) -> TaskResult[None]:
+def summarize(context: TaskContext) -> TaskResult[None, ModuleSummary]:
+    """Lists the module's symbols, which takes a walk over all its IR."""
     loaded, log = context.open()
     with log.span("summarize", "split"):
         loaded.symbols = symbols_of(loaded.module)
@@ -93,14 +106,14 @@ def copy_of(loaded: LoadedModule) -> Envelope:
     return Envelope(module.outline().identifier, loaded.triple, (), (), module.bitcode())
 
 
-def checkpoint(context: TaskContext) -> TaskResult[Checkpoint]:
+def checkpoint(context: TaskContext) -> TaskResult[Checkpoint, None]:
     loaded, log = context.open()
     with log.span("copy", "split"):
         saved = Checkpoint(copy_of(loaded), loaded.position, loaded.conditions, loaded.host.values)
     return log.done(saved)
 
 
-def restore(context: TaskContext, job: Job, saved: Checkpoint) -> TaskResult[None]:
+def restore(context: TaskContext, job: Job, saved: Checkpoint) -> TaskResult[None, ModuleSummary]:
     log = Log(context.module)
     with log.span("read", "io"):
         module = _native.read_own(saved.envelope.bitcode, saved.envelope.name)
@@ -110,35 +123,25 @@ def restore(context: TaskContext, job: Job, saved: Checkpoint) -> TaskResult[Non
     return summarized(loaded, log)
 
 
-def run_passes(context: TaskContext, stages: Sequence[WholeStage]) -> TaskResult[None]:
+def run_passes(context: TaskContext, steps: Sequence[Step]) -> TaskResult[None, ModuleSummary]:
     loaded, log = context.open()
-    for stage, reason, if_small in stages:
-        if if_small and not loaded.is_small():
-            break
-        refresh(loaded.module, stage, log)
-        span = log.run(loaded.host, stage, whole=reason)
+    for span in run_stages(loaded.host, steps, log):
         with blame(loaded.name):
             span.passes += loaded.invalidate(span.passes)
         loaded.position += 1
     return summarized(loaded, log)
 
 
-def refresh(module: _native.IRModule, stage: PipelineStage, log: Log) -> None:
-    """Function passes use a module analysis only if it is cached, so it is computed for them."""
-    if stage.refresh:
-        with log.span(", ".join(stage.refresh), "analysis"):
-            module.run_text(",".join(f"invalidate<{a}>,require<{a}>" for a in stage.refresh))
-
-
-def skip(context: TaskContext, stage: PipelineStage) -> TaskResult[None]:
+def skip(context: TaskContext, stage: PipelineStage) -> TaskResult[None, ModuleSummary]:
     loaded, log = context.open()
     with log.span(stage.label, stage.scope, skipped="its condition is false"):
         loaded.position += 1
     return summarized(loaded, log)
 
 
-def write(context: TaskContext, reason: str) -> TaskResult[Output | None]:
-    """`reason` is why code is generated for the whole module, if any is."""
+def write(context: TaskContext, reason: str) -> TaskResult[Output, Whole | None]:
+    """`reason` is why code is generated for the whole module, if any is. The reply is a failure
+    that the module might not have had if it had never been split."""
     loaded, log = context.open()
     if loaded.job.recipe.verifies:
         with log.span("verify", "verify"):
@@ -148,7 +151,7 @@ def write(context: TaskContext, reason: str) -> TaskResult[Output | None]:
     except Error as problem:
         if isinstance(problem, Crash) or not (loaded.spliced and loaded.job.repeatable):
             raise
-        return log.done(None, summary=Failure(str(problem).removeprefix(f"{loaded.name}: ")))
+        return log.replying(refusal_for(problem, log), NO_OUTPUT)
     context.free(log)
     return log.done(output, loaded.module)
 
@@ -160,10 +163,10 @@ def _output(loaded: LoadedModule, log: Log, reason: str) -> Output:
         target = job.code_target(module.outline())
         ir = module.bitcode() if job.keep_ir else b""
         assembly, plugins = job.emit == "asm", job.recipe.codegen_hooks
-        code, dwo = log.emit(module, target, assembly=assembly, plugins=plugins, whole=reason)
-        return Output(
-            loaded.triple, code, {target.dwo: dwo} if dwo else {}, ir, loaded.spliced, reusable
+        code, dwo = generate_code(
+            module, target, log, assembly=assembly, plugins=plugins, whole=reason
         )
+        return Output(loaded.triple, code, dwo, ir, loaded.spliced, reusable)
     with log.span("write", "io"):
         if job.emit == "merge":
             data = _for_merge(module.merge_bitcode())

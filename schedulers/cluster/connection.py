@@ -23,10 +23,11 @@ from graphpm.errors import Error
 from graphpm.plan.memory import Need
 from graphpm.plan.scheduling.interface import Place
 from graphpm.schedulers.budget import Budget
-from graphpm.schedulers.cluster import file_transfer, on_scheduler, remote
+from graphpm.schedulers.cluster import events, file_transfer, on_scheduler, remote
 from graphpm.schedulers.cluster.restrictions import Restrictions
 from graphpm.schedulers.cluster.roster import PATIENCE_SECONDS, Roster, asking_scheduler
 from graphpm.schedulers.cluster.submission import submit
+from graphpm.schedulers.priorities import Priorities
 from graphpm.schedulers.scheduler import Batch, Scheduler
 from graphpm.schedulers.workspace import WorkerLost
 
@@ -42,17 +43,18 @@ class ClusterScheduler(Scheduler):
     ) -> None:
         self._own = isinstance(cluster, str)
         self._client: Any = _connect(cluster) if isinstance(cluster, str) else cluster
-        self._run = f"graphpm-{secrets.token_hex(8)}"  # Also the topic of its events.
+        self._run = f"graphpm-{secrets.token_hex(8)}"
         self._versions = eval(remote.VERSIONS)
         self._roster = Roster(self._client)
         self._restrictions = Restrictions(self._client, self._roster, self._run, place, memory)
+        self._priorities = Priorities()
         self._inboxes: dict[str, queue.SimpleQueue[Any]] = {}
         self._batches: list[str] = []
         self._folder = Path.cwd()
         self._unsent: Error | None = None  # Why a worker waits for a file in vain.
         self._closed = False
         try:
-            self._client.subscribe_topic(self._run, self._on_event)
+            events.subscribe(self._client, self._run, self._on_event)
             self.modules_at_once = 2 * sum(one.threads for one in self._roster.refresh().values())
             self._sign_of_life = self._client.submit(int, key=self._run)  # See `is_running`.
         except BaseException:
@@ -62,12 +64,14 @@ class ClusterScheduler(Scheduler):
     def close(self, *, wait: bool) -> None:
         self._closed, soon = True, {"callback_timeout": PATIENCE_SECONDS}
         with contextlib.suppress(Exception):  # The cluster may be what has failed.
-            self._client.unsubscribe_topic(self._run)
+            events.unsubscribe(self._client, self._run)
             known = self._roster.known
             if alive := [address for address in self._roster.ask(**soon) if address in known]:
                 end = remote.end_run, self._run, wait
                 self._client.run(*end, workers=alive, on_error="ignore", **soon)
-            self._client.run_on_scheduler(on_scheduler.drop_events(self._run), **soon)
+            self._client.run_on_scheduler(
+                on_scheduler.empty_events(self._client.id, self._run), **soon
+            )
         with contextlib.suppress(Exception):
             self._sign_of_life.release()
         if self._own:
@@ -75,19 +79,25 @@ class ClusterScheduler(Scheduler):
                 self._client.close(timeout=PATIENCE_SECONDS)
 
     @contextlib.contextmanager
-    def home(self, name: str, need: Need) -> Iterator[str]:
-        home = next(self._homes)
-        with self._restrictions.module(home, name, need):
-            yield home
+    def slot(self, name: str, need: Need) -> Iterator[str]:
+        slot = next(self._slots)
+        with self._restrictions.module(slot, name, need):
+            yield slot
 
     def compute(self, batch: Batch) -> dict[str, Any]:
+        with self._priorities.of(batch.tasks) as priorities:
+            futures = self._compute(batch, priorities)
+        return {key: futures[key] for key in batch.kept}
+
+    def _compute(self, batch: Batch, priorities: dict[str, float]) -> "dict[str, Future[Any]]":
         self._require_run()
         self._batches.append(name := secrets.token_hex(4))
         inbox = self._inboxes[name] = queue.SimpleQueue()
-        sender = remote.Sender(self._run, name, self._versions, self.timeout)
+        sender = remote.Sender(self._client.id, self._run, name, self._versions, self.timeout)
         futures: dict[str, Future[Any]] = {}
         try:
             settings = self._restrictions.of(batch)
+            settings["priority"] = priorities
             bound = {address for some in settings["workers"].values() for address in some}
             submission = partial(submit, self._client, batch, sender, settings)
             futures = self._watching(submission, bound)
@@ -102,10 +112,10 @@ class ClusterScheduler(Scheduler):
             raise
         finally:
             del self._inboxes[name]
-        return {key: future for key, future in futures.items() if key in batch.keep}
+        return futures
 
-    def _on_event(self, event: tuple[float, Sequence[Any]]) -> None:
-        name, *message = event[1]
+    def _on_event(self, event: Sequence[Any]) -> None:
+        name, *message = event
         if name == remote.ASKS_FOR_FILE:
             threading.Thread(target=self._send_file, args=message, daemon=True).start()
         elif inbox := self._inboxes.get(name):
@@ -141,8 +151,8 @@ class ClusterScheduler(Scheduler):
                 for span in report.spans if member else ():
                     span.start += member.clock if member else 0
                 if task.site == "module":
-                    self._restrictions.settle(batch.home, address)
-                batch.hear(task.key, report)
+                    self._restrictions.keep_on_worker(batch.slot, address)
+                batch.receive(task.key, report)
 
     def _next(
         self, inbox: "queue.SimpleQueue[Any]", bound: Set[str], needs_tasks: Callable[[], bool]

@@ -1,26 +1,34 @@
 """What graphpm asks of Dask's scheduler process.
 
-The scheduler needs no graphpm. So each of these gives a closure, which is sent by value.
+Each of these gives a closure, which is sent by value, so that the scheduler need not import it.
 """
 
 from collections.abc import Callable, Collection
 from typing import Any
 
 
-def is_running(run: str) -> Callable[..., bool]:
+def is_running(client: str, run: str) -> Callable[..., bool]:
     """A run lasts while its client holds a future of that name. So it also ends when the client is
-    killed. Its events are then dropped, of which Dask would keep the last thousand."""
+    killed, and its events are then emptied."""
+    empty = empty_events(client, run)
 
     def ask(dask_scheduler: Any = None) -> bool:
         if run not in dask_scheduler.tasks:
-            dask_scheduler._broker.truncate(run)  # There is no public way.
+            empty(dask_scheduler)
         return run in dask_scheduler.tasks
 
     return ask
 
 
-def drop_events(run: str) -> Callable[..., None]:
-    return lambda dask_scheduler=None: dask_scheduler._broker.truncate(run)
+def empty_events(client: str, run: str) -> Callable[..., None]:
+    """See `events.py`."""
+
+    def empty(dask_scheduler: Any = None) -> None:
+        for _, event in dask_scheduler.get_events(client):
+            if isinstance(event, dict) and event.get("action") == run:
+                event["message"] = ()
+
+    return empty
 
 
 def can_progress(batches: Collection[str]) -> Callable[..., bool]:

@@ -11,8 +11,8 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -21,10 +21,11 @@ from distributed.protocol.pickle import dumps
 
 from graphpm.errors import Error
 from graphpm.frozen import frozen
-from graphpm.schedulers.cluster import file_transfer, on_scheduler
+from graphpm.schedulers.cluster import events, file_transfer, on_scheduler
 from graphpm.schedulers.cluster.file_transfer import Parcel, Request
 from graphpm.schedulers.cluster.in_child import run_task
 from graphpm.schedulers.process import WorkerProcess
+from graphpm.schedulers.process_pool import ProcessPool
 from graphpm.schedulers.workspace import WorkerLost
 
 # As text, because a worker that is to be refused may have no graphpm to import this from.
@@ -45,6 +46,7 @@ _spare: dict[WorkerProcess, float] = {}
 
 @frozen
 class Sender:
+    client: str
     run: str
     batch: str
     versions: str
@@ -56,49 +58,16 @@ def mismatch(worker: object, has: str, wanted: str) -> Error:
 
 
 class _Run:
-    """What a worker keeps for one run. Some children keep modules and the others take shards,
-    so none waits for long."""
+    """What a worker keeps for one run."""
 
-    def __init__(self, name: str, worker: Any) -> None:
-        self._name, self._worker = name, worker
-        self._children: dict[WorkerProcess, bool] = {}  # Whether it keeps modules.
-        self._busy: set[WorkerProcess] = set()
-        self._homes: dict[str, WorkerProcess] = {}
-        self.used_up: set[WorkerProcess] = set()  # They have loaded what the next run may change.
+    def __init__(self, sender: Sender, worker: Any) -> None:
+        self._worker = worker
+        self.tell = partial(events.send, worker, sender.client, sender.run)
+        self.processes = ProcessPool(_spare)
         self.begun: set[tuple[str, str]] = set()  # The tasks on modules, with their batches.
         self._files: dict[Request, str | Error | None] = {}  # None while it is on its way.
         self._scratch = ""
         self._over = False
-
-    @contextmanager
-    def child(self, home: str | None) -> Iterator[WorkerProcess]:
-        with _changed:
-            self._require_alive()
-            keeper = bool(home) or self._worker.state.nthreads == 1
-            child = self._homes.get(home or "") or self._idle(keeper)
-            if home:
-                self._homes[home] = child
-            _changed.wait_for(lambda: child not in self._busy)
-            self._require_alive()
-            self._busy.add(child)
-        try:
-            yield child
-        finally:
-            with _changed:
-                self._busy.remove(child)
-                if self._over:
-                    child.close()
-                _changed.notify_all()
-
-    def _idle(self, keeper: bool) -> WorkerProcess:
-        idle = (child for child, kind in self._children.items() if kind == keeper)
-        child = next((one for one in idle if one not in self._busy), None)
-        if not child:
-            name = f"worker {self._worker.name}"
-            child = _spare.popitem()[0] if _spare else WorkerProcess(name, on_cluster=True)
-            child.revive()
-        self._children[child] = keeper
-        return child
 
     def _require_alive(self) -> None:
         if self._over:
@@ -107,10 +76,10 @@ class _Run:
     def fetch(self, child: WorkerProcess, request: Request) -> str | Error:
         """Asks the client for one of its files, once for all the children."""
         with _changed:
-            self.used_up.add(child)
+            self.processes.use_up(child)
             if request not in self._files:
                 self._files[request] = None
-                self._worker.log_event(self._name, (ASKS_FOR_FILE, *request, self._worker.address))
+                self.tell(ASKS_FOR_FILE, *request, self._worker.address)
             _changed.wait_for(lambda: self._files[request] is not None or self._over)
             self._require_alive()
             return self._files[request] or ""
@@ -131,14 +100,7 @@ class _Run:
         """After a failure, a child may be at work still, or hold a module that nobody wants."""
         with _changed:
             self._over = True
-            for child in self._children:
-                if child in self._busy:
-                    child.kill()
-                elif succeeded and child not in self.used_up:
-                    _spare[child] = time.monotonic()
-                else:
-                    child.close()
-            self._children.clear()
+            self.processes.close(leave_spares=succeeded)
             if self._scratch:
                 shutil.rmtree(self._scratch, ignore_errors=True)
             _changed.notify_all()
@@ -148,17 +110,17 @@ _runs: dict[tuple[str, str], _Run] = {}  # By name and worker, as workers may sh
 _versions = cache(lambda: eval(VERSIONS))
 
 
-def _run_named(name: str, worker: Any) -> _Run:
+def _run_of(sender: Sender, worker: Any) -> _Run:
     with _changed:
-        if (name, worker.address) not in _runs:
-            _runs[name, worker.address] = _Run(name, worker)
-            worker.loop.add_callback(_outlive, name, worker)
-        return _runs[name, worker.address]
+        if (sender.run, worker.address) not in _runs:
+            _runs[sender.run, worker.address] = _Run(sender, worker)
+            worker.loop.add_callback(_outlive, sender.client, sender.run, worker)
+        return _runs[sender.run, worker.address]
 
 
-async def _outlive(run: str, worker: Any) -> None:
+async def _outlive(client: str, run: str, worker: Any) -> None:
     """Cleans up after a client that has not, and later lets the run's spare children go."""
-    question, running = dumps(on_scheduler.is_running(run)), True
+    question, running = dumps(on_scheduler.is_running(client, run)), True
     while running and (run, worker.address) in _runs:
         await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
         with suppress(OSError):  # A worker that has lost its scheduler ends, with its children.
@@ -168,36 +130,41 @@ async def _outlive(run: str, worker: Any) -> None:
             )
     end_run(run, False, worker)
     await asyncio.sleep(_SECONDS_AS_SPARE)
-    with _changed:
-        for child, since in list(_spare.items()):
-            if time.monotonic() - since >= _SECONDS_AS_SPARE - _SECONDS_BETWEEN_LOOKS:
-                del _spare[child]
-                child.close()
+    for child, since in list(_spare.items()):
+        expired = time.monotonic() - since >= _SECONDS_AS_SPARE - _SECONDS_BETWEEN_LOOKS
+        if expired and _spare.pop(child, 0):  # A run may have taken it meanwhile.
+            child.close()
 
 
 def perform(
-    sender: Sender, key: str, home: str | None, function: bytes, inputs: int, *given: bytes
+    sender: Sender, key: str, slot: str | None, function: bytes, inputs: int, *given: bytes
 ) -> bytes:
     """Returns the task's value, and sends its report to the client. Of what it is `given`, the
     first few are its `inputs`, and it has only waited for the rest."""
     worker = get_worker()
     if _versions() != sender.versions:  # It has joined since the client last looked.
         raise mismatch(worker.name, _versions(), sender.versions)
-    run = _run_named(sender.run, worker)
+    run = _run_of(sender, worker)
     if (sender.batch, key) in run.begun:
         raise WorkerLost("a worker died")  # With the only copy of this task's value.
-    run.begun.update([(sender.batch, key)] if home else [])
+    run.begun.update([(sender.batch, key)] if slot else [])
     threads, thread = worker.state.nthreads, threading.current_thread().name.rpartition("-")[2]
     name = str(worker.name) + (f" thread {thread}" if threads > 1 else "")
-    with run.child(home) as child:
-        arguments = sender.run, name, function, *given[:inputs]
-        reply = child.ask(run_task, arguments, sender.timeout, partial(run.fetch, child))
-        value, report, reusable = (
-            reply.answer if reply.outcome == "done" else (b"", reply.answer, False)
-        )
-        run.used_up.update([] if reusable else [child])
-    news = pickle.dumps(reply._replace(answer=report))
-    worker.log_event(sender.run, (sender.batch, key, worker.address, news))
+    # Some children keep modules and the others take shards, so that no task waits for long.
+    keeps_modules = bool(slot) or threads == 1
+    new = partial(WorkerProcess, f"worker {worker.name}", on_cluster=True)
+    try:
+        with run.processes.borrow(keeps_modules, new, slot) as child:
+            arguments = sender.run, name, function, *given[:inputs]
+            reply = child.ask(run_task, arguments, sender.timeout, partial(run.fetch, child))
+            value, report, reusable = (
+                reply.answer if reply.outcome == "done" else (b"", reply.answer, False)
+            )
+            if not reusable:
+                run.processes.use_up(child)
+    except CancelledError:
+        raise WorkerLost("the run is over") from None
+    run.tell(sender.batch, key, worker.address, pickle.dumps(reply._replace(answer=report)))
     if reply.outcome != "done":
         raise reply.answer
     return value

@@ -14,7 +14,7 @@ from typing import Any
 from graphpm.errors import Error, explain
 from graphpm.plan.memory import Need
 from graphpm.plan.scheduling.interface import Place
-from graphpm.plan.task import Task
+from graphpm.plan.task import AnyTask
 from graphpm.schedulers.budget import refusal
 from graphpm.schedulers.cluster import remote
 from graphpm.schedulers.cluster.roster import Member, Roster, asking_scheduler
@@ -31,7 +31,7 @@ class Restrictions:
         self._client, self._roster, self._place, self._memory = client, roster, place, memory
         self._resource = f"{run}-memory"
         self._needs_resource = False
-        self._homes: dict[str, list[str]] = {}  # Where each module may be. Empty for anywhere.
+        self._slots: dict[str, list[str]] = {}  # Where each module may be. Empty for anywhere.
         self._placed: set[str] = set()
         self._modules: dict[str, int] = {}  # The memory that each is likely to take.
         self._changed = threading.Condition()
@@ -39,10 +39,10 @@ class Restrictions:
     @property
     def bound(self) -> set[str]:
         """The workers that some task cannot do without."""
-        return self._placed.union(*list(self._homes.values()))
+        return self._placed.union(*list(self._slots.values()))
 
     @contextmanager
-    def module(self, home: str, name: str, need: Need) -> Iterator[None]:
+    def module(self, slot: str, name: str, need: Need) -> Iterator[None]:
         """Dask may put all the modules that are open on one worker, so they must fit the least."""
         if not self.bound <= self._roster.present.keys() or not self._modules:
             self._placed &= self._roster.refresh().keys()
@@ -53,22 +53,22 @@ class Restrictions:
         room = min(limits[address] for address in roomy) - need.likely
         with self._changed:
             self._changed.wait_for(lambda: not self._modules or sum(self._modules.values()) <= room)
-            self._modules[home] = need.likely
-        self._homes[home] = roomy if len(roomy) < len(limits) else []
+            self._modules[slot] = need.likely
+        self._slots[slot] = roomy if len(roomy) < len(limits) else []
         try:
             yield
         finally:
             with self._changed:
-                del self._homes[home], self._modules[home]
+                del self._slots[slot], self._modules[slot]
                 self._changed.notify_all()
 
-    def settle(self, home: str, address: str) -> None:
-        self._homes[home] = [address]
+    def keep_on_worker(self, slot: str, address: str) -> None:
+        self._slots[slot] = [address]
 
     def of(self, batch: Batch) -> dict[str, dict[str, Any]]:
         """Dask's annotations, each by the tasks' keys."""
         members = self._roster.present.values()
-        held = self._modules.get(batch.home, 0)
+        held = self._modules.get(batch.slot, 0)
         share = min((self._limit(one) - held) // one.threads for one in members)
         tight = any(task.memory > max(share, 0) for task in batch.tasks)
         if tight:
@@ -76,8 +76,7 @@ class Restrictions:
             self.offer_memory()
         most = max(map(self._limit, members))  # A task that asks for more would never run.
         return {
-            "priority": {task.key: task.priority for task in batch.tasks},
-            "workers": {task.key: self._workers(task, batch.home) for task in batch.tasks},
+            "workers": {task.key: self._workers(task, batch.slot) for task in batch.tasks},
             "resources": {
                 task.key: {self._resource: min(most, task.memory)} if tight and task.memory else {}
                 for task in batch.tasks
@@ -95,9 +94,9 @@ class Restrictions:
     def _limit(self, member: Member) -> int:
         return min(member.memory or _UNLIMITED, self._memory or _UNLIMITED)
 
-    def _workers(self, task: Task, home: str) -> list[str]:
+    def _workers(self, task: AnyTask, slot: str) -> list[str]:
         if task.site == "module":
-            return self._homes[home]
+            return self._slots[slot]
         if not (self._place and task.shard):
             return []
         by_name = {member.name: address for address, member in self._roster.present.items()}

@@ -9,12 +9,21 @@ from dask.task_spec import Task as DaskTask
 from dask.task_spec import TaskRef
 from distributed import Future
 
-from graphpm.plan.task import Task
+from graphpm.plan.task import AnyTask
 from graphpm.schedulers.cluster.remote import Sender, perform
 from graphpm.schedulers.scheduler import Batch
 from graphpm.schedulers.workspace import WorkerLost
 
 _INLINE_BYTES = 4096  # A larger input travels outside the graph.
+
+
+class _QueuedTask(DaskTask):
+    """Dask queues it by priority for the next free thread. Otherwise it would go to the worker with
+    its input, which for every shard is the same one."""
+
+    @property
+    def data_producer(self) -> bool:
+        return True
 
 
 def submit(
@@ -27,18 +36,16 @@ def submit(
     refs = {key: TaskRef(own) for key, own in keys.items()}
     inputs = _sent(client, batch) | refs
 
-    def for_dask(task: Task) -> DaskTask:
+    def for_dask(task: AnyTask) -> DaskTask:
+        queued = task.shard or refs.keys().isdisjoint(task.inputs)
         # `follows` is left to the priorities. As an edge, it would cost each extraction a trip to
         # the scheduler, during which the module's worker would take up a long task.
-        return DaskTask(
+        return (_QueuedTask if queued else DaskTask)(
             keys[task.key],
             perform,
-            *(sender, task.key, batch.home if task.site == "module" else None),
+            *(sender, task.key, batch.slot if task.site == "module" else None),
             *(pickle.dumps(batch.bind(task)), len(task.inputs)),
             *(inputs[key] for key in (*task.inputs, *task.after)),
-            # Dask then queues it by priority for the next free thread. Otherwise it would go to
-            # the worker with its input, which for every shard is the same one.
-            _data_producer=bool(task.shard) or refs.keys().isdisjoint(task.inputs),
         )
 
     graph = {keys[task.key]: for_dask(task) for task in batch.tasks}

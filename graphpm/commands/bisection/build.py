@@ -12,10 +12,10 @@ from graphpm.commands.bisection.shell import run_shell
 _SLOWER = 10  # Than the first build. Then a program that the build makes and runs has hung.
 
 
-class Built(NamedTuple):
+class BuildResult(NamedTuple):
     records: list[Record]
     failure: str  # Empty if there was none.
-    last_words: str
+    output_tail: str
 
 
 class Build:
@@ -27,7 +27,7 @@ class Build:
         self.limited = False
         """Whether the tree may have code that a limit has held back."""
 
-    def run(self, limits: Limits) -> Built:
+    def run(self, limits: Limits) -> BuildResult:
         self._builds += 1
         # The folder's new name makes each build's limits differ, and so Cargo links again.
         (folder := self._scratch / str(self._builds)).mkdir()
@@ -35,13 +35,13 @@ class Build:
         limits = replace(limits, records=str(folder), cache=str(self._scratch / "cache"))
         before, self.limited = self.limited, self.limited or limits.others != ALL
         try:
-            failure, last_words = self._run(limits.write(folder / "limits.json"))
+            failure, output_tail = self._run(limits.write(folder / "limits.json"))
         finally:  # A job saves its record before it writes its output.
             records = read_records(folder)
             self._outputs.update(Path(one.output) for one in records if self.limited)
         self.limited = self.limited if records or failure else before
         shutil.rmtree(folder, ignore_errors=True)
-        return Built(records, failure, last_words)
+        return BuildResult(records, failure, output_tail)
 
     def restore(self) -> str:
         """Builds as the user would. Returns the state in which that leaves the tree."""
@@ -65,5 +65,5 @@ class Build:
         ran = run_shell(self._command, timeout, variables)
         self._timeout = timeout or max(self._least, _SLOWER * (time.monotonic() - start))
         if ran.status is None:
-            return f"the build ran for more than {timeout:.0f} seconds", ran.last_words
-        return f"the build exited with {ran.status}" if ran.status else "", ran.last_words
+            return f"the build ran for more than {timeout:.0f} seconds", ran.output_tail
+        return f"the build exited with {ran.status}" if ran.status else "", ran.output_tail

@@ -46,7 +46,7 @@ def by_test(
     if (nothing.status or 0) < 128 and is_alike(nothing):
         raise Error(
             f"{module.name}: the test fails even on an empty module, so nothing would be left. "
-            f"Have it exit with 125 where it fails for another reason{nothing.last_words}"
+            f"Have it exit with 125 where it fails for another reason{nothing.output_tail}"
         )
     return lambda candidate: is_alike(test(candidate))
 

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from importlib import import_module
 from typing import NoReturn
 
 from graphpm.api.options import Options
@@ -22,7 +23,7 @@ from graphpm.llvm.source import Source, blame
 from graphpm.observe.log import Log
 from graphpm.python_passes.plugins import load
 from graphpm.serialization.versions import REPRODUCER
-from graphpm.tasks.kinds import KINDS, function_for
+from graphpm.strategies.request import LinkInputs
 from graphpm.tasks.load import merge
 
 # Those that decide which passes run, or whether one fails. The others only print.
@@ -70,17 +71,14 @@ def replay(
 
 def module_of(case: Reproducer, source: ModuleInput) -> Source:
     """A link's inputs are merged, as they were when its passes began."""
-    if not source.merge:
-        return Source(*source.stored())
-    recipe, log, (resolutions, how) = case.job.recipe, Log(case.name), source.merge.arguments
+    if not isinstance(link := source.ir, LinkInputs):
+        return link
+    recipe, log, how = case.job.recipe, Log(case.name), link.resolved.settings
     envelopes = [
-        merge.mergeable(one).envelope if number in source.merge.thin else one
-        for number, one in enumerate(source.values.values())
+        merge.mergeable(one).envelope if number in link.thin else one
+        for number, one in enumerate(link.envelopes)
     ]
-    with (
-        blame(case.name),
-        closing(merge.merged(recipe, envelopes, resolutions, how, log)) as module,
-    ):
+    with blame(case.name), closing(merge.merged(recipe, envelopes, link.resolved, log)) as module:
         outline = module.outline()
         passes = merge.left_by_thin_lto(recipe, outline.intrinsics) if how.thin else []
         merge.lower(module, recipe, case.job.optimizer_target(outline.triple), passes, log)
@@ -96,8 +94,7 @@ def failure(case: Reproducer, module: bytes, timeout: float) -> str | None:
 
     It runs in a fork, which contains a crash as a worker would, and starts far sooner.
     """
-    for kind in KINDS:  # Or each fork would import them anew.
-        function_for(kind)
+    import_module("graphpm.strategies.shards")  # Or each fork would import it anew.
     ended, running = os.pipe()
     with tempfile.TemporaryFile() as printed:
         if not (child := os.fork()):

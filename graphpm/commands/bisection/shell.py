@@ -23,7 +23,7 @@ class Ran(NamedTuple):
     printed: str  # Only the end of it.
 
     @property
-    def last_words(self) -> str:
+    def output_tail(self) -> str:
         """To follow an error's first line."""
         return "".join(f"\n  | {line}" for line in self.printed.splitlines()[-_LAST_LINES:])
 

@@ -59,7 +59,7 @@ def _link(lld: Lld, progress: Progress | None) -> str:
         built = build_under_limit(link, options, flags.load_pass_plugin)
     else:
         built = link.build(options)
-    flags.time_passes |= link.settings.time_passes and not built.leftover
+    flags.time_passes |= link.settings.time_passes and not built.left_to_lld
     if not (flags.time_passes or flags.trace or flags.report):
         link.answer(built, last=True)
         return ""

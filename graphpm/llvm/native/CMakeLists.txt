@@ -63,8 +63,18 @@ set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
+# A symbol's flags are defined once, in Python, where plans can read them without loading LLVM.
+set(flags_file "${CMAKE_CURRENT_SOURCE_DIR}/../../summary/flags.py")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${flags_file}")
+file(READ "${flags_file}" flags)
+string(REGEX MATCHALL "\n[A-Z_]+ = 1 << [0-9]+" flags "${flags}")
+list(JOIN flags "," flags)
+file(CONFIGURE OUTPUT generated/flags.h
+     CONTENT "#pragma once\nnamespace graphpm::flag { enum : unsigned {${flags}\n}; }\n")
+include_directories("${CMAKE_CURRENT_BINARY_DIR}/generated")
+
 file(GLOB sources CONFIGURE_DEPENDS
-  *.cpp compat/*.cpp ir/*.cpp link/*.cpp passes/*.cpp regions/*.cpp shards/*.cpp)
+  *.cpp compat/*.cpp ir/*.cpp link/*.cpp parts/*.cpp passes/*.cpp summary/*.cpp)
 nanobind_add_module(_native NOMINSIZE ${sources})
 target_compile_features(_native PRIVATE cxx_std_17)
 # Nearly all the time is spent inside libLLVM, and -O1 compiles much faster.
@@ -81,7 +91,7 @@ set_source_files_properties(${compat} PROPERTIES COMPILE_OPTIONS -fno-access-con
 # Reading LLVM's headers is most of the time that a file takes, so up to a dozen files of one
 # folder share one reading. Names that are private to a file must therefore differ within a folder.
 set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-foreach(folder . compat ir link passes regions shards)
+foreach(folder . compat ir link parts passes summary)
   file(GLOB members ${folder}/*.cpp)
   string(MAKE_C_IDENTIFIER ${folder} name)
   set(count 0)
@@ -92,7 +102,7 @@ foreach(folder . compat ir link passes regions shards)
   endforeach()
 endforeach()
 # The join is all the bridge's own code, and runs on one core, so it is worth -O2.
-file(GLOB join CONFIGURE_DEPENDS dwarf/*.cpp objects/*.cpp)
+file(GLOB join CONFIGURE_DEPENDS join/*.cpp join/dwarf/*.cpp)
 add_library(join OBJECT ${join})
 target_compile_features(join PRIVATE cxx_std_17)
 target_compile_options(join PRIVATE -Wall -O2 -fno-semantic-interposition)
@@ -102,7 +112,7 @@ set_target_properties(join PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD O
 target_link_libraries(_native PRIVATE join)
 # nanobind's types are hidden, and GCC warns of each lambda here that holds one.
 target_compile_options(_native PRIVATE -Wno-attributes)
-set_source_files_properties(bindings.cpp objects/join.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(bindings.cpp join/join.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(GRAPHPM_BUNDLE)
   add_subdirectory(bundle)

@@ -1,20 +1,20 @@
 // The bridge as Python sees it; `_native.pyi` documents it. The GIL is released for all real work.
-#include "regions/bindings.h"
-#include "casters.h"
+#include "parts/bindings.h"
 #include "compat/reads.h"
-#include "dwarf/merge.h"
 #include "ir/visit.h"
+#include "join/dwarf/merge.h"
 #include "link/bad_debug_info.h"
 #include "link/bindings.h"
 #include "link/files.h"
 #include "link/merge.h"
 #include "link/receipts.h"
+#include "parts/import.h"
+#include "parts/shard.h"
 #include "passes/opt_options.h"
 #include "position.h"
-#include "shards/fingerprint.h"
-#include "shards/import.h"
-#include "shards/shard.h"
-#include "shards/summary.h"
+#include "structs.h"
+#include "summary/fingerprint.h"
+#include "summary/symbols.h"
 
 #include "llvm/CodeGen/CommandFlags.h"
 #include "llvm/Config/llvm-config.h"
@@ -23,14 +23,6 @@
 #include "llvm/IR/ValueSymbolTable.h"
 #include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Target/TargetMachine.h"
-
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/set.h>
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/unique_ptr.h>
-#include <nanobind/stl/vector.h>
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -42,27 +34,9 @@ namespace {
 using NoGil = nb::call_guard<nb::gil_scoped_release>;
 using Indices = std::vector<unsigned>;
 using Text = const std::string &;
-using TargetTuple = decltype(TargetSpec().fields());
 using SliceTuple = std::pair<unsigned, Indices>;
 
-TargetSpec toSpec(const TargetTuple &Fields) {
-  return std::apply([](auto... Field) { return TargetSpec{Field...}; }, Fields);
-}
-
 using Texts = std::vector<std::string>;
-using PipelineTuple =
-    std::tuple<Texts, Extensions, std::vector<std::tuple<std::string, std::string, bool, bool>>,
-               Texts, std::string, std::tuple<Texts, std::optional<std::string>, Extensions>,
-               std::optional<Texts>, std::pair<std::string, std::string>, OptionList>;
-
-PipelineSpec toSpec(const PipelineTuple &Fields) {
-  auto &[Parts, Extended, Python, Plugins, LinkTime, Edits, Tuning, Profile, OptOptions] = Fields;
-  PipelineSpec Spec{Parts, Extended, {}, Plugins, LinkTime, {}, Tuning, Profile, OptOptions};
-  std::tie(Spec.Edited.Spares, Spec.Edited.Text, Spec.Edited.Labels) = Edits;
-  for (auto &[Name, Scope, Required, IsPolicy] : Python)
-    Spec.Python.push_back({Name, Scope, Required, IsPolicy});
-  return Spec;
-}
 
 /// Binds a function of an llvm::Module as a method of IRModule.
 template <typename Result, typename M, typename... Args> auto method(Result (*Action)(M, Args...)) {
@@ -86,10 +60,10 @@ auto ofPart(std::unique_ptr<Part> IRModule::*Field, Result (Part::*Action)(Args.
   };
 }
 
-void loadPipeline(IRModule &Self, const PipelineTuple &Pipeline, const TargetTuple &Target) {
+void loadPipeline(IRModule &Self, const PipelineSpec &Pipeline, const TargetSpec &Target) {
   Self.with([&](Module &M) {
-    Self.Passes = std::make_unique<Optimizer>(toSpec(Pipeline), Self.machine(toSpec(Target)),
-                                              M.getNamedMetadata(SymbolList));
+    Self.Passes =
+        std::make_unique<Optimizer>(Pipeline, Self.machine(Target), M.getNamedMetadata(SymbolList));
   });
 }
 
@@ -115,10 +89,9 @@ auto runPasses(IRModule &Self, const std::vector<SliceTuple> &Parts,
   });
 }
 
-using PlanTuple = std::tuple<bool, bool, Texts, Indices, Indices, Indices, std::string, bool, bool>;
-
 /// `Preview` are passes that add only attributes and analyses. They are run, and undone.
-void beginSplit(IRModule &Self, const PlanTuple &Fields, Text Preview, bool CarryGlobalsAA) {
+void beginSplit(IRModule &Self, const RolesPlan &Roles, const SplitPlan &Plan, Text Preview,
+                bool CarryGlobalsAA) {
   Self.with([&](Module &M) {
     Optimizer &Passes = require(Self.Passes, "load_pipeline");
     decltype(Splitter::Refined) Refined;
@@ -134,26 +107,20 @@ void beginSplit(IRModule &Self, const PlanTuple &Fields, Text Preview, bool Carr
       else
         F.setAttributes(Before);
     Passes.forgetBodies(M);
-    auto Plan = std::apply([](auto... Field) { return SplitPlan{Field...}; }, Fields);
-    Self.Split = std::make_unique<Splitter>(M, std::move(Plan), std::move(Facts));
+    Self.Split = std::make_unique<Splitter>(M, Roles, Plan, std::move(Facts));
     Self.Split->Refined = std::move(Refined);
   });
 }
 
-auto joinPlan(IRModule &Self) {
-  JoinPlan Plan = require(Self.Split, "begin_split").joinPlan();
-  return std::tuple(Plan.Renamed, Plan.Order, Plan.Droppable, Plan.Nodes);
-}
-
-auto emit(IRModule &Self, const TargetTuple &Target, bool Assembly, const Texts &Plugins,
+auto emit(IRModule &Self, const TargetSpec &Target, bool Assembly, const Texts &Plugins,
           Watch *Asked, nb::handle Hook) {
   return Self.with([&](Module &M) {
     Self.Passes.reset();
-    auto Machine = Self.machine(toSpec(Target));
+    auto Machine = Self.machine(Target);
     if (!Machine)
       throw Failure("it has no target to generate code for");
     // llc is given the target's layout, and LTO takes the module's as it is.
-    if (!toSpec(Target).ForLinker && !M.getDataLayoutStr().empty() &&
+    if (!Target.ForLinker && !M.getDataLayoutStr().empty() &&
         !Machine->isCompatibleDataLayout(M.getDataLayout()))
       throw Failure("its data layout is not that of " + Machine->getTargetTriple().str());
     callPython(Asked, Self, M, Hook);
@@ -182,22 +149,22 @@ void bindData(nb::module_ &Py) {
       .def_ro("skipped", &PassRecord::Skipped)
       .def_ro("growth", &PassRecord::Growth)
       .def_ro("analysis_seconds", &PassRecord::AnalysisSeconds);
-  nb::class_<Summary>(Py, "SymbolTable")
-      .def_ro("names", &Summary::Names)
-      .def_ro("flags", &Summary::Flags)
-      .def_ro("sizes", &Summary::Sizes)
-      .def_ro("digests", &Summary::Digests)
-      .def_ro("refs", &Summary::Refs)
-      .def_ro("calls", &Summary::Calls)
-      .def_ro("entry_counts", &Summary::EntryCounts)
-      .def_ro("ties", &Summary::Ties)
-      .def_ro("sections", &Summary::Sections)
-      .def_ro("arch", &Summary::Arch)
-      .def_ro("units", &Summary::Units)
-      .def_ro("asm_texts", &Summary::AsmTexts)
-      .def_ro("asm_operands", &Summary::AsmOperands)
-      .def_ro("inline_asm", &Summary::InlineAsm)
-      .def_ro("module_asm", &Summary::ModuleAsm);
+  nb::class_<SymbolTable>(Py, "SymbolTable")
+      .def_ro("names", &SymbolTable::Names)
+      .def_ro("flags", &SymbolTable::Flags)
+      .def_ro("sizes", &SymbolTable::Sizes)
+      .def_ro("digests", &SymbolTable::Digests)
+      .def_ro("refs", &SymbolTable::Refs)
+      .def_ro("calls", &SymbolTable::Calls)
+      .def_ro("entry_counts", &SymbolTable::EntryCounts)
+      .def_ro("ties", &SymbolTable::Ties)
+      .def_ro("sections", &SymbolTable::Sections)
+      .def_ro("arch", &SymbolTable::Arch)
+      .def_ro("units", &SymbolTable::Units)
+      .def_ro("asm_texts", &SymbolTable::AsmTexts)
+      .def_ro("asm_operands", &SymbolTable::AsmOperands)
+      .def_ro("inline_asm", &SymbolTable::InlineAsm)
+      .def_ro("module_asm", &SymbolTable::ModuleAsm);
   nb::class_<Outline>(Py, "Outline")
       .def_ro("identifier", &Outline::Identifier)
       .def_ro("triple", &Outline::Triple)
@@ -291,18 +258,12 @@ void bindModule(nb::module_ &Py) {
       .def("text", method(writeText), NoGil())
       .def("emit", emit, "target"_a, "assembly"_a, "plugins"_a = Texts(), "watch"_a = nb::none(),
            "hook"_a = nb::none(), NoGil())
-      .def("begin_split", beginSplit, "plan"_a, "preview"_a, "carry_globals_aa"_a, NoGil())
+      .def("begin_split", beginSplit, "roles"_a, "plan"_a, "preview"_a, "carry_globals_aa"_a,
+           NoGil())
+      .def("extract", ofPart(&IRModule::Split, &Splitter::extract), NoGil())
       .def(
-          "extract",
-          [](IRModule &Self, unsigned Number, Indices Own, Indices Read, Indices See,
-             bool Remainder) {
-            return Self.with([&](Module &) {
-              return require(Self.Split, "begin_split")
-                  .extract({Number, Own, Read, See, Remainder});
-            });
-          },
+          "join_plan", [](IRModule &Self) { return require(Self.Split, "begin_split").joinPlan(); },
           NoGil())
-      .def("join_plan", joinPlan, NoGil())
       .def("splice", ofPart(&IRModule::Split, &Splitter::splice), NoGil())
       .def("finish_split", ofPart(&IRModule::Split, &Splitter::finish), NoGil())
       .def(
@@ -349,9 +310,9 @@ NB_MODULE(_native, Py) {
   Py.def("read_own", IRModule::readOwn, NoGil());
   Py.def(
       "describe",
-      [](const PipelineTuple &Pipeline, const TargetTuple &Target, const OptionList &Options) {
-        Turn Ours(llvm::Triple(toSpec(Target).Triple).getArch(), Options);
-        return Optimizer(toSpec(Pipeline), createTargetMachine(toSpec(Target), nullptr)).passes();
+      [](const PipelineSpec &Pipeline, const TargetSpec &Target, const OptionList &Options) {
+        Turn Ours(llvm::Triple(Target.Triple).getArch(), Options);
+        return Optimizer(Pipeline, createTargetMachine(Target, nullptr)).passes();
       },
       NoGil());
   Py.def(

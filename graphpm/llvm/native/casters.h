@@ -1,9 +1,16 @@
-// How strings, bytes and exceptions cross to Python.
+// How strings, bytes, structs and exceptions cross to Python.
 #pragma once
 
 #include "support.h"
 
 #include <nanobind/nanobind.h>
+
+#include <tuple>
+
+namespace graphpm {
+/// Pairs of a name in Python and a member of `T`. structs.h has them.
+template <typename T> inline constexpr std::tuple<> Fields;
+} // namespace graphpm
 
 namespace nanobind::detail {
 
@@ -42,6 +49,33 @@ template <> struct type_caster<graphpm::Bytes> {
 
   static handle from_cpp(const graphpm::Bytes &Raw, rv_policy, cleanup_list *) noexcept {
     return PyBytes_FromStringAndSize(Raw.Data.data(), Raw.Data.size());
+  }
+};
+
+/// A struct that has `Fields` is read from any object with attributes of those names, such as a
+/// dataclass. It goes to Python as a dict, for that class's constructor.
+template <typename T>
+struct type_caster<T, enable_if_t<(std::tuple_size_v<decltype(graphpm::Fields<T>)> > 0)>> {
+  NB_TYPE_CASTER(T, const_name("struct"))
+
+  bool from_python(handle Source, uint32_t Flags, cleanup_list *Cleanup) noexcept {
+    auto Read = [&](auto Field) {
+      using Type = std::decay_t<decltype(value.*Field.second)>;
+      object Given = getattr(Source, Field.first, handle());
+      make_caster<Type> Caster;
+      if (!Given.is_valid() || !Caster.from_python(Given, Flags, Cleanup))
+        return false;
+      value.*Field.second = std::move(Caster.operator cast_t<Type>());
+      return true;
+    };
+    return std::apply([&](auto... Each) { return (Read(Each) && ...); }, graphpm::Fields<T>);
+  }
+
+  static handle from_cpp(const T &Struct, rv_policy, cleanup_list *) {
+    dict Out;
+    auto Write = [&](auto Field) { Out[Field.first] = nanobind::cast(Struct.*Field.second); };
+    std::apply([&](auto... Each) { (Write(Each), ...); }, graphpm::Fields<T>);
+    return Out.release();
   }
 };
 

@@ -1,9 +1,9 @@
 #include "module.h"
 
 #include "link/bad_debug_info.h"
+#include "parts/import.h"
+#include "parts/shard.h"
 #include "position.h"
-#include "shards/import.h"
-#include "shards/shard.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/AsmParser/Parser.h"

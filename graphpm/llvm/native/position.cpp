@@ -25,7 +25,7 @@ struct Position {
 
 thread_local Position Private, *Shared = nullptr;
 thread_local bool GeneratingCode = false;
-thread_local LastWords *OnCrash = nullptr;
+thread_local CrashHandler *OnCrash = nullptr;
 thread_local sigjmp_buf *Refuge = nullptr;
 
 Position &here() { return Shared ? *Shared : Private; }
@@ -36,7 +36,7 @@ struct sigaction HostActions[NSIG];
 void crashed(int Signal) {
   if (Refuge)
     siglongjmp(*Refuge, Signal);
-  if (LastWords *Handler = std::exchange(OnCrash, nullptr)) {
+  if (CrashHandler *Handler = std::exchange(OnCrash, nullptr)) {
     // The crash may have left a lock held, for which the handler would wait for ever.
     signal(SIGALRM, SIG_DFL);
     alarm(30);
@@ -120,10 +120,10 @@ void sharePosition(int Descriptor) {
   Shared = static_cast<Position *>(Memory);
 }
 
-LastWords catchCrashes(LastWords Handler) {
+CrashHandler catchCrashes(CrashHandler Handler) {
   prepareThread();
-  std::unique_ptr<LastWords> Previous(
-      std::exchange(OnCrash, Handler ? new LastWords(std::move(Handler)) : nullptr));
+  std::unique_ptr<CrashHandler> Previous(
+      std::exchange(OnCrash, Handler ? new CrashHandler(std::move(Handler)) : nullptr));
   return Previous ? std::move(*Previous) : nullptr;
 }
 

@@ -25,10 +25,10 @@ void sharePosition(int Descriptor);
 inline constexpr size_t PositionBytes = 4096;
 
 /// Is called on the thread that crashed, with the signal, and must end the process.
-using LastWords = std::function<void(int)>;
+using CrashHandler = std::function<void(int)>;
 
 /// For this thread. Returns the one that it replaces.
-LastWords catchCrashes(LastWords Handler);
+CrashHandler catchCrashes(CrashHandler Handler);
 
 /// Turns a crash in `Run` into a FatalFailure. LLVM's readers trust their input, and crash on
 /// corrupt bitcode. This is for them alone: they hold no lock, and work in a context of their own.

@@ -9,35 +9,36 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from graphpm.plan.parts.shards import Layout, Part, Walk, for_splicing
-from graphpm.plan.parts.units import Units
+from graphpm.plan.parts.layout import Layout, Part, Roles, Walk
+from graphpm.plan.parts.shards import for_splicing
+from graphpm.plan.scheduling.units import Units
 from graphpm.summary.flags import COROUTINE, DISCARDABLE, LIBRARY_NAME
 
 _MOST_SHARES = 32
 
 
 def for_walking(
-    units: Units, groups: Sequence[list[int]], grain: int | None, *, all_data: bool
+    units: Units, groups: Sequence[list[int]], grain: int | None, roles: Roles, *, all_data: bool
 ) -> Layout:
     """`groups` has callees first. An SCC of more than `grain` is spread, unless that is None."""
     symbols = units.symbols
-    home = {function: number for number, group in enumerate(groups) for function in group}
+    group_of = {function: number for number, group in enumerate(groups) for function in group}
     needs: list[set[int]] = [set() for _ in groups]
     for members, needed in zip(units.members, units.needs, strict=True):
-        own = home[members[0]]
-        needs[own].update(n for unit in needed if (n := home[units.members[unit][0]]) < own)
+        own = group_of[members[0]]
+        needs[own].update(n for unit in needed if (n := group_of[units.members[unit][0]]) < own)
     tied = {symbol for tie in symbols.ties.get("comdat", ()) for symbol in tie}
     erasable = [
         f
-        for f in home
+        for f in group_of
         if symbols.flags[f] & (DISCARDABLE | LIBRARY_NAME) == DISCARDABLE and f not in tied
     ]
-    private = _private(units, home, erasable)
+    private = _private(units, group_of, erasable)
     sccs = {tuple(members) for members in units.members if len(members) > 1}
 
     parts: list[Part] = []
     last: list[int] = []  # Of each group, the shard that has its final bodies.
-    for number, part in enumerate(for_splicing(symbols, groups, all_data=all_data).shards):
+    for number, part in enumerate(for_splicing(symbols, groups, all_data=all_data)):
         # Inlining a callee uncovers calls to its own callees.
         near = needs[number].union(*(needs[direct] for direct in needs[number]))
         walk = Walk(tuple(last[n] for n in sorted(near)), tuple(private[number]))
@@ -52,16 +53,16 @@ def for_walking(
             parts.append(replace(part, walk=walk))
         last.append(len(parts) - 1)
     called = {callee for calls in symbols.calls for callee in calls}
-    return Layout(parts, sweep=[function for function in erasable if function in called])
+    return Layout(parts, roles, sweep=[function for function in erasable if function in called])
 
 
-def _private(units: Units, home: dict[int, int], candidates: list[int]) -> dict[int, list[int]]:
+def _private(units: Units, group_of: dict[int, int], candidates: list[int]) -> dict[int, list[int]]:
     """By group, the functions that nothing outside it uses: there, the last call is known."""
     users: dict[int, set[int | None]] = {function: set() for function in candidates}
     for user, named in enumerate(units.symbols.refs):
         for symbol in named:
             if symbol in users:
-                users[symbol].add(home.get(user))
+                users[symbol].add(group_of.get(user))
     private = defaultdict(list)
     for function, groups in users.items():
         if len(groups) == 1 and (group := groups.pop()) is not None:
@@ -71,10 +72,10 @@ def _private(units: Units, home: dict[int, int], candidates: list[int]) -> dict[
 
 def _spread(part: Part, walk: Walk, first: int, shares: int) -> list[Part]:
     """Each later step starts empty, and takes its bodies from the step before."""
-    empty = replace(part, owned=[], readable=[])
+    empty = replace(part, owned=[], imported=[])
     middle = tuple(range(first + 1, first + 1 + shares))
     return [
-        replace(part, size=part.size // 4, walk=replace(walk, phase="inline")),
+        replace(part, size=part.size // 4, walk=walk._replace(phase="inline")),
         *(
             replace(
                 empty, size=part.size // shares, walk=Walk((first,), (), "simplify", (n, shares))

@@ -11,9 +11,13 @@ drops arguments and propagates constants. So the cut keeps locals with their use
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
-from graphpm.plan.parts.units import Units
+from graphpm.plan.parts.imports import ImportChooser
+from graphpm.plan.parts.layout import Layout, Part, Roles
+from graphpm.plan.parts.region_inputs import Describer, Region
 from graphpm.plan.scheduling.built_in import by_content
+from graphpm.plan.scheduling.units import Units, of_objects
 from graphpm.summary import flags as bits
 from graphpm.summary.program import Program
 from graphpm.summary.symbols import Symbols, key_of
@@ -24,14 +28,15 @@ _SMALL_DATA = 16
 
 
 class _Clusters:
-    """Units, joined."""
+    """Sets of symbols that are to share a region. At first each unit is one."""
 
     def __init__(self, symbols: Symbols, members: Sequence[list[int]]) -> None:
         self.of_symbol = {symbol: number for number, unit in enumerate(members) for symbol in unit}
         self.members, self.sizes = list(map(list, members)), list(map(symbols.size, members))
 
     def join(self, symbol: int, users: Sequence[int], limit: int) -> None:
-        """Those in the remainder stay there."""
+        """Puts a symbol in one cluster with its users, unless that would pass `limit`. A symbol of
+        the remainder stays there, and only its users are joined."""
         of_symbol, members = self.of_symbol, self.members
         joined = {of_symbol.get(symbol, of_symbol[users[0]]), *map(of_symbol.__getitem__, users)}
         if len(joined) > 1 and (size := sum(map(self.sizes.__getitem__, joined))) <= limit:
@@ -41,6 +46,33 @@ class _Clusters:
                 of_symbol.update(dict.fromkeys(members[other], largest))
                 members[largest] += members[other]
                 members[other] = []
+
+
+def lay_out(program: Program, grain: int) -> tuple[Layout, list[Region]]:
+    """The regions as parts, from which their views are cut, and what each takes from the inputs."""
+    symbols = program.symbols
+    units = of_objects(symbols)
+    owned = [set(group) for group in cut(program, units, grain)]
+    chooser = ImportChooser(symbols)
+    describer = Describer(program, owned, units.in_spread_sections)
+    by_name = partial(sorted, key=program.names.__getitem__)  # No edit elsewhere changes that.
+    # A pass that adds a call to `puts` must find the program's own `puts`.
+    everywhere = set(symbols.having(bits.LIBRARY_NAME))
+    # Passes and the code generator add calls to the former by name, and assembly names the latter.
+    exported = {*symbols.having(bits.LIBRARY_NAME, bits.WAS_STATIC), *symbols.assembly.named}
+    parts, regions = [], []
+    for number, own in enumerate(owned):
+        imported = chooser.of(own)
+        foreign = (symbols.named_by(own | imported) | imported) - own
+        exported |= foreign
+        visible = (everywhere | foreign) - own - imported
+        lists = by_name(own), by_name(imported), by_name(visible)
+        parts.append(Part(*lists, symbols.size(own), is_remainder=number == len(owned) - 1))
+        regions.append(describer.region(number, own, imported, foreign))
+    named = [*symbols.assembly.named]
+    return Layout(
+        parts, Roles(program.names, named, sorted(exported), units.in_spread_sections)
+    ), regions
 
 
 def cut(program: Program, units: Units, grain: int) -> list[list[int]]:

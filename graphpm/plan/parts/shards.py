@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
-from dataclasses import field, replace
+from dataclasses import replace
 
-from graphpm.frozen import frozen
-from graphpm.plan.parts.units import Units
+from graphpm.plan.parts.layout import Layout, Part, Roles
 from graphpm.plan.scheduling.built_in import by_content
+from graphpm.plan.scheduling.units import Units
 from graphpm.summary.flags import BLOCK_ADDRESS, DEFINED, FUNCTION, LIBRARY_NAME, READABLE, VARIABLE
 from graphpm.summary.reach import reached
 from graphpm.summary.symbols import Symbols, key_of
@@ -21,53 +21,17 @@ _LITTLE = 1024
 _MOST_COPIED = 1 << 20
 
 
-@frozen
-class Walk:
-    """How a shard of a CGSCC stage stands to the others."""
-
-    inputs: tuple[int, ...]  # The shards whose results it is given.
-    private: tuple[int, ...] = ()  # The functions of which it has every use.
-    phase: str = "all"  # Or, of a giant SCC: "inline", "simplify" or "conclude".
-    share: tuple[int, int] = (0, 1)  # Which of how many "simplify" shards it is.
-
-    @property
-    def is_final(self) -> bool:
-        """Whether its functions are done after it, and are spliced back."""
-        return self.phase in ("all", "conclude")
-
-
-@frozen
-class Part:
-    owned: list[int]
-    readable: list[int]
-    visible: list[int]  # A pass that adds a call to `puts` must find the module's own `puts`.
-    size: int
-    remainder: bool = False
-    walk: Walk | None = None
-
-
-@frozen
-class Layout:
-    shards: list[Part]  # In the order of splicing or linking.
-    exported: list[int] = field(default_factory=list)
-    """Symbols that a shard other than their owner may come to name."""
-    loose: list[int] = field(default_factory=list)
-    """As in `Units`."""
-    sweep: list[int] = field(default_factory=list)
-    """Functions that the inliner would have erased, had it seen their last use go."""
-
-
 def for_splicing(
     symbols: Symbols, groups: Sequence[list[int]], *, all_data: bool = False
-) -> Layout:
-    """Shards own only function bodies, and all else stays in the parent. With `all_data`, a
-    constant that holds plain data comes along however many copies that makes."""
+) -> list[Part]:
+    """Shards own only function bodies, and all else stays in the module. With `all_data`, a
+    constant that holds plain data is imported however many copies that makes."""
     visible = symbols.having(LIBRARY_NAME)
     withheld = {s for s in _too_costly(symbols, groups) if symbols.refs[s] or not all_data}
-    return Layout([_shard(symbols, group, visible, withheld) for group in groups])
+    return [_shard(symbols, group, visible, withheld) for group in groups]
 
 
-def for_code(units: Units, groups: Sequence[list[int]], grain: int) -> Layout:
+def for_code(units: Units, groups: Sequence[list[int]], grain: int, roles: Roles) -> Layout:
     """Data that no function is tied to gets shards of its own. The remainder is the last."""
     symbols = units.symbols
     weighed = ((g, symbols.size(g), key_of(symbols.stable_names[g[0]])) for g in units.data)
@@ -77,12 +41,14 @@ def for_code(units: Units, groups: Sequence[list[int]], grain: int) -> Layout:
     shards = [_shard(symbols, chunk, visible, withheld) for chunk in chunks]
     declared = (symbol for symbol in symbols.assembly.named if not symbols.flags[symbol] & DEFINED)
     last = _shard(symbols, units.remainder, sorted({*visible, *declared}), withheld)
-    shards.append(replace(last, remainder=True))
+    shards.append(replace(last, is_remainder=True))
     exported = sorted({s for shard in shards for s in _foreign(symbols, shard)})
-    return Layout(shards, exported, units.loose)
+    spread = units.in_spread_sections
+    return Layout(shards, replace(roles, exported=exported, in_spread_sections=spread))
 
 
 def _too_costly(symbols: Symbols, groups: Sequence[list[int]]) -> list[int]:
+    """The large constants that too many of the groups name for each to import them."""
     large = {s for s in symbols.having(READABLE) if symbols.sizes[s] > _READABLE_SIZE}
     copies = Counter(
         symbol
@@ -122,7 +88,7 @@ def _shard(symbols: Symbols, owned: list[int], visible: list[int], withheld: Set
 def _foreign(symbols: Symbols, shard: Part) -> set[int]:
     """The definitions of other shards that passes could make this one refer to."""
     named = {*shard.visible}
-    for user in (*shard.owned, *shard.readable):
+    for user in (*shard.owned, *shard.imported):
         named.update(symbols.refs[user])
     aliases = {symbol for symbol in named if _is_alias(symbols, symbol)}
     named |= reached(aliases, lambda s: symbols.refs[s] if _is_alias(symbols, s) else ())

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from graphpm.errors import Error
-from graphpm.plan.parts.units import Units
+from graphpm.plan.scheduling.units import Units
 from graphpm.summary.flags import FUNCTION
 
 
@@ -14,41 +14,41 @@ def checked(answer: Iterable[Iterable[str]], units: Units, *, by_calls: bool) ->
     """Each group's symbols. With `by_calls`, a group comes after those that it calls."""
     symbols, names = units.symbols, units.symbols.labels
     known = {names[s]: s for unit in units.members for s in unit if symbols.flags[s] & FUNCTION}
-    home: dict[int, int] = {}
+    group_of: dict[int, int] = {}
     for number, group in enumerate(answer):
         if isinstance(group, str) or not isinstance(group, Iterable):
             raise Error(f"it must return groups of function names, and {group!r} is no group")
         for name in group:
             if name not in known:
                 raise Error(f"{name!r} is not among the functions that it was given")
-            if known[name] in home:
+            if known[name] in group_of:
                 raise Error(f"'{name}' is placed twice")
-            home[known[name]] = number
+            group_of[known[name]] = number
     for name, symbol in known.items():
-        if symbol not in home:
+        if symbol not in group_of:
             raise Error(f"'{name}' is in no group")
 
-    groups: dict[int, list[int]] = {number: [] for number in sorted(set(home.values()))}
+    groups: dict[int, list[int]] = {number: [] for number in sorted(set(group_of.values()))}
     for unit in units.members:
-        groups[home[unit[0]]] += unit
+        groups[group_of[unit[0]]] += unit
         for other in unit:
-            if home.get(other, home[unit[0]]) != home[unit[0]]:
-                raise Error(_divided(units, unit, home, other))
-    order = _callees_first(units, home) if by_calls else list(groups)
+            if group_of.get(other, group_of[unit[0]]) != group_of[unit[0]]:
+                raise Error(_divided(units, unit, group_of, other))
+    order = _callees_first(units, group_of) if by_calls else list(groups)
     return [sorted(groups[number]) for number in order]
 
 
-def _divided(units: Units, unit: list[int], home: dict[int, int], other: int) -> str:
+def _divided(units: Units, unit: list[int], group_of: dict[int, int], other: int) -> str:
     symbols, names = units.symbols, units.symbols.labels
     for reason, ties in symbols.ties.items():
         for tie in ties if units.stable else ():
-            apart = {home[s]: s for s in tie if s in home}
+            apart = {group_of[s]: s for s in tie if s in group_of}
             if len(apart) > 1:
                 first, second, *_ = apart.values()
                 return f"'{names[first]}' and '{names[second]}' must share a group ({reason})"
     for caller in () if units.stable else unit:
         for callee in symbols.calls[caller]:
-            if callee in unit and home[callee] != home[caller]:
+            if callee in unit and group_of[callee] != group_of[caller]:
                 return (
                     f"the call '{names[caller]}' -> '{names[callee]}' lies within an SCC, or "
                     f"leads to a coroutine, and must not cross groups"
@@ -56,15 +56,15 @@ def _divided(units: Units, unit: list[int], home: dict[int, int], other: int) ->
     return f"'{names[unit[0]]}' and '{names[other]}' must share a group"
 
 
-def _callees_first(units: Units, home: dict[int, int]) -> list[int]:
+def _callees_first(units: Units, group_of: dict[int, int]) -> list[int]:
     names = units.symbols.labels
     crossing = {
-        (home[callee], group): (caller, callee)
-        for caller, group in home.items()
+        (group_of[callee], group): (caller, callee)
+        for caller, group in group_of.items()
         for callee in units.symbols.calls[caller]
-        if home.get(callee, group) != group
+        if group_of.get(callee, group) != group
     }
-    sorter = graphlib.TopologicalSorter[int](dict.fromkeys(home.values(), ()))
+    sorter = graphlib.TopologicalSorter[int](dict.fromkeys(group_of.values(), ()))
     for of_callee, of_caller in crossing:
         sorter.add(of_caller, of_callee)
     try:

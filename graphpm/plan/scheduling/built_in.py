@@ -30,7 +30,6 @@ CHEAP = 20
 _ROUND_TRIP = 6
 
 SERIAL, SMALL = Whole("the schedule is serial"), Whole("the module is small")
-MODULE_STAGE = Whole("module passes work across functions")
 
 
 def serial(stage: Stage, module: Summary) -> Answer:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from graphpm.frozen import frozen
-from graphpm.plan.parts.units import Units
+from graphpm.plan.scheduling.units import Units
 from graphpm.summary.flags import DEFINED, FUNCTION
 from graphpm.summary.module import ModuleSummary
 from graphpm.summary.symbols import Symbols, key_of

@@ -114,8 +114,8 @@ class _Round:
                 load += state.costs[number]
                 for user in state.users[number]:
                     self.unplaced[user] = self.unplaced.get(user, state.unplaced[user]) - 1
-                    alone = first_need.setdefault(user, current) == current
-                    if not self.unplaced[user] and alone:
+                    in_one_group = first_need.setdefault(user, current) == current
+                    if not self.unplaced[user] and in_one_group:
                         enabled.append(user)
                     elif not self.unplaced[user]:
                         self.deferred.append(state.ranks[user])

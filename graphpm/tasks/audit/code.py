@@ -4,6 +4,7 @@ Each function and variable is compared by its symbol, its section and its conten
 left aside: a relocation counts by what it leads to.
 """
 
+import logging
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,7 +12,11 @@ from typing import NamedTuple
 
 from graphpm.frozen import frozen
 from graphpm.llvm import _native
+from graphpm.observe.log import Log, TaskResult
+from graphpm.tasks.context import TaskContext
+from graphpm.tasks.whole import Output
 
+_logger = logging.getLogger("graphpm")
 _ALLOCATED, _MERGED, _STRINGS, _EXCLUDED = 0x2, 0x10, 0x20, 0x8000_0000
 _FUNCTION, _SECTION, _FILE = 2, 3, 4
 _FIELD = 4  # The bytes of a displacement, or of an instruction that has one.
@@ -66,7 +71,7 @@ class _Object:
         flags = self._sections[symbol.section].flags if symbol.section >= 0 else _ALLOCATED
         return bool(symbol.name and flags & _ALLOCATED and not flags & _EXCLUDED)
 
-    def home(self, symbol: _Symbol) -> tuple[str, int, str]:
+    def section_of(self, symbol: _Symbol) -> tuple[str, int, str]:
         if symbol.section < 0:
             return "", 0, ""
         section = self._sections[symbol.section]
@@ -107,7 +112,21 @@ class _Object:
         return starts[before - 1][1] if before else section.name
 
 
-def compare(split: bytes, unsplit: bytes) -> Comparison:
+def compare(context: TaskContext, split: Output, unsplit: Output) -> TaskResult[None, None]:
+    log = Log(context.module)
+    with log.span("audit", "link") as span:
+        found = comparison(split.data, unsplit.data)
+        span.details.update(vars(found))
+    _logger.warning("%s", found.report())
+    return log.done(None)
+
+
+def cannot_compare(context: TaskContext, reason: str) -> TaskResult[None, None]:
+    _logger.warning("--audit: the code is not compared with an unsplit build's, as %s", reason)
+    return Log(context.module).done(None)
+
+
+def comparison(split: bytes, unsplit: bytes) -> Comparison:
     ours, theirs = _Object(split), _Object(unsplit)
     differences = dict(sorted(_differences(ours, theirs)))
     functions = [one for one in theirs.named.values() if one.info & 15 == _FUNCTION and one.size]
@@ -128,7 +147,7 @@ def _differences(ours: _Object, theirs: _Object) -> Iterator[tuple[str, str]]:
             yield name, "code" if expected.info & 15 == _FUNCTION else "contents"
         elif (found.info, found.other) != (expected.info, expected.other):
             yield name, "binding, type or visibility"
-        elif ours.home(found) != theirs.home(expected):
+        elif ours.section_of(found) != theirs.section_of(expected):
             yield name, "section"
 
 

@@ -1,7 +1,7 @@
 """`--audit` for regions: compares each region's view of every symbol with the real merged module.
 
 The comparison is of all that LLVM prints of a symbol, body and all, so it also catches a property
-that nobody has thought of. regions/audit.h takes out the differences that are meant, where the
+that nobody has thought of. parts/audit.h takes out the differences that are meant, where the
 merged module shows them to be sound.
 """
 
@@ -11,19 +11,18 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from typing import Any
 
 from graphpm.errors import Error
+from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.names import readable
 from graphpm.observe.log import Log, TaskResult
-from graphpm.plan.parts.region_inputs import Region, Sources
+from graphpm.serialization.envelope import Envelope
+from graphpm.summary.analyses import Anticipated
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.job import Job
-from graphpm.tasks.load import merge, summaries
-from graphpm.tasks.load.merge import MergeSettings, Resolutions
-from graphpm.tasks.parts import assemble
-from graphpm.tasks.parts.optimize import ShardWork
+from graphpm.tasks.load import merge
+from graphpm.tasks.parts.region import RegionSource
 
 _MOST_SHOWN = 10
 _LONGEST_SPELLED = 80  # Longer metadata and strings are compared by their hashes.
@@ -71,40 +70,48 @@ class PrintedModule:
         return self._spelled[name]
 
 
-def audit(
+@frozen
+class Claims:
+    """What the summaries say of the program's symbols, by which the audit finds each."""
+
+    real_names: Sequence[str]  # In the merged module.
+    names: Sequence[str]  # In the regions.
+    aliases: Sequence[int]  # Those that regions replace by their targets.
+    statics: dict[tuple[int, str], str]  # Each one's real name, by its input and its name there.
+    anticipated: Anticipated
+
+
+def audit_cut(
     context: TaskContext,
-    resolutions: Sequence[Resolutions],
-    how: MergeSettings,
-    names: tuple[Sequence[str], Sequence[str], Sequence[int]],
-    statics: dict[tuple[int, str], str],
-    planned: Sequence[tuple[Region, Sources]],
     job: Job,
-    work: ShardWork,
-    *given: Any,
-) -> TaskResult[None]:
-    """`names` are as for `CutAudit`, and `statics` as for `renumberStatics`. What is `given` starts
-    with the link's inputs."""
+    given: list[Envelope],
+    resolved: merge.Resolved,
+    claims: Claims,
+    planned: list[RegionSource],
+) -> TaskResult[None, None]:
     log, faults, compared = Log(context.module), list[str](), 0
     with log.span("audit", "merge") as span:
         inputs = [
             merge.mergeable(one).envelope if _native.is_thin_bitcode(one.bitcode) else one
-            for one in given[: len(resolutions)]
+            for one in given
         ]
         tagged = [
             replace(one, bitcode=_native.tag_statics(one.bitcode, n))
             for n, one in enumerate(inputs)
         ]
-        module = merge.linked(job.recipe, tagged, resolutions, how, Log(""))
-        _native.renumber_statics(module, statics)
-        merged = _native.CutAudit(module, *names, summaries.anticipated(job, inputs[0].triple))
+        module = merge.linked(job.recipe, tagged, resolved, Log(""))
+        _native.renumber_statics(module, claims.statics)
+        merged = _native.CutAudit(
+            module, claims.real_names, claims.names, claims.aliases, claims.anticipated
+        )
         truths = PrintedModule(merged.definitions), PrintedModule(merged.declarations)
-        for number, (region, sources) in enumerate(planned):
+        for number, source in enumerate(planned):
             try:
-                assembled = assemble.assemble(work, region, sources.read(given), Log(""), number)[0]
-            except Error:  # The region's own task reports that, and the link is done over.
+                assembled, _ = source.assemble(job.recipe.library_options)
+            except Error:  # The region's own task reports that, and the link falls back.
                 continue
             text, defined, declared, found = merged.print(assembled.shard_bitcode())
-            found += _differences(PrintedModule(text), truths, defined, declared, names[0])
+            found += _differences(PrintedModule(text), truths, defined, declared, claims.real_names)
             faults += (f"'{readable(name)}' in region {number}: {how}" for name, how in found)
             compared += len(defined) + len(declared)
             assembled.close()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from graphpm.errors import Error
+from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
 from graphpm.llvm.target import Target
@@ -12,6 +13,7 @@ from graphpm.observe.log import Log, TaskResult
 from graphpm.pipeline.recipe import Recipe
 from graphpm.python_passes.plugins import load_native
 from graphpm.serialization.envelope import Envelope
+from graphpm.summary.module import ModuleSummary
 from graphpm.tasks import whole
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.job import Job
@@ -28,7 +30,7 @@ class Unmergeable(Error):
 
 
 class MergeSettings(NamedTuple):
-    """All but the last are as in merge.h."""
+    """native/link/merge.h explains all but the last. Reproducers store them in this order."""
 
     level: int = 2
     whole_program_visibility: bool = False
@@ -39,9 +41,24 @@ class MergeSettings(NamedTuple):
     temps: Sequence[str] = ()
     has_thin: bool = False
     relocatable: bool = False
-    thin: bool = (
-        False  # Some of the link's modules were compiled for ThinLTO, even under --lto=full.
-    )
+    thin: bool = False  # Some module was compiled for ThinLTO, even under --lto=full.
+
+
+class MergeInput(NamedTuple):
+    name: str
+    bitcode: bytes
+    resolutions: Resolutions
+
+
+@frozen
+class Resolved:
+    """What lld has decided about a link's inputs, and so what their merge must follow."""
+
+    resolutions: Sequence[Resolutions]
+    settings: MergeSettings
+    linked_as: str = ""
+    """One of "executable", "library" and "relocatable". Empty if the inputs are known to fit
+    together."""
 
 
 def envelope_of(name: str, bitcode: bytes, info: _native.BitcodeInfo) -> Envelope:
@@ -53,7 +70,7 @@ class Converted(NamedTuple):
     needs: sharing.Needs
 
 
-def convert(_: TaskContext, thin: Envelope) -> TaskResult[Converted]:
+def convert(_: TaskContext, thin: Envelope) -> TaskResult[Converted, None]:
     """Makes ThinLTO's bitcode fit to merge."""
     with (log := Log(thin.name)).span("pack", "io"):
         converted = mergeable(thin)
@@ -68,29 +85,28 @@ def mergeable(thin: Envelope) -> Converted:
 
 def merge(
     context: TaskContext,
-    resolutions: Sequence[Resolutions],
-    how: MergeSettings,
-    linked_as: str,
-    why: str,
     job: Job,
-    *inputs: Envelope | Converted,
-) -> TaskResult[None]:
+    inputs: list[Envelope | Converted],
+    resolved: Resolved,
+    why: str,
+) -> TaskResult[None, ModuleSummary]:
     """`why` is the reason that the link is not made of regions."""
     envelopes = [one.envelope if isinstance(one, Converted) else one for one in inputs]
     needs = [one.needs if isinstance(one, Converted) else None for one in inputs]
-    sharing.require_one_object(envelopes, needs, linked_as)
+    sharing.require_one_object(envelopes, needs, resolved.linked_as)
     context.free(log := Log(NAME))
-    module = merged(job.recipe, envelopes, resolutions, how, log)
+    module = merged(job.recipe, envelopes, resolved, log)
     next(span for span in log.spans if span.name == "merge").details.update(merge="whole", why=why)
     outline = module.outline()
-    passes = left_by_thin_lto(job.recipe, outline.intrinsics) if how.thin else []
+    passes = left_by_thin_lto(job.recipe, outline.intrinsics) if resolved.settings.thin else []
     lower(module, job.recipe, job.optimizer_target(outline.triple), passes, log)
-    return whole.settle(context, job, module, log)
+    return whole.keep_on_worker(context, job, module, log)
 
 
 def lower(
     module: _native.IRModule, recipe: Recipe, target: Target, passes: Sequence[str], log: Log
 ) -> None:
+    """Runs the function passes that `left_by_thin_lto` has chosen."""
     if passes:
         with log.span("lower", "merge"):
             Recipe("", llvm_options=recipe.llvm_options).load(module, target)
@@ -99,18 +115,15 @@ def lower(
 
 
 def linked(
-    recipe: Recipe,
-    envelopes: Sequence[Envelope],
-    resolutions: Sequence[Resolutions],
-    settings: MergeSettings,
-    log: Log,
+    recipe: Recipe, envelopes: Sequence[Envelope], resolved: Resolved, log: Log
 ) -> _native.IRModule:
-    """By LLVM's own LTO, and internalized."""
-    inputs = [(e.name, e.bitcode, r) for e, r in zip(envelopes, resolutions, strict=True)]
+    """Merges and internalizes the modules, by LLVM's own LTO."""
+    pairs, settings = zip(envelopes, resolved.resolutions, strict=True), resolved.settings
+    inputs = [MergeInput(one.name, one.bitcode, resolutions) for one, resolutions in pairs]
     load_native(recipe.native_plugins)  # Their options are among the recipe's.
     with log.span("merge", "merge", modules=len(envelopes)):
         module, warnings = _native.merge(
-            inputs, settings[:-1], envelopes[0].triple, recipe.library_options
+            inputs, settings, envelopes[0].triple, recipe.library_options
         )
     # ThinLTO does not compare its modules' targets, and clang's and rustc's vendors differ.
     log.warnings += (w for w in warnings if not (settings.thin and "different target triples" in w))
@@ -118,29 +131,25 @@ def linked(
 
 
 def merged(
-    recipe: Recipe,
-    envelopes: Sequence[Envelope],
-    resolutions: Sequence[Resolutions],
-    settings: MergeSettings,
-    log: Log,
+    recipe: Recipe, envelopes: Sequence[Envelope], resolved: Resolved, log: Log
 ) -> _native.IRModule:
-    """Linked, and verified."""
+    """As `linked`, and then verifies the result, and names the input at fault if it fails."""
     earlier = len(log.warnings)
     try:
-        module = linked(recipe, envelopes, resolutions, settings, log)
+        module = linked(recipe, envelopes, resolved, log)
         dropped = check_input(module, recipe, log)
         if dropped or any("'Debug Info Version'" in text for text in log.warnings[earlier:]):
             # That was of all the inputs, or of none. LLVM decides it for each by itself.
             module.close()
             del log.warnings[earlier:]
             sound = [_without_bad_debug_info(envelope, log) for envelope in envelopes]
-            module = linked(recipe, sound, resolutions, settings, log)
+            module = linked(recipe, sound, resolved, log)
             log.warnings += check_input(module, recipe, log)
     except Error as problem:
         # Verifying each input costs a second reading, so it is done only to find the culprit.
         for envelope in envelopes:
             Source(envelope.name, envelope.bitcode).verify_for_link()
-        if settings.thin:
+        if resolved.settings.thin:
             raise Unmergeable(str(problem).removeprefix(f"{NAME}: ")) from None
         raise
     return module

@@ -121,21 +121,21 @@ def _grouped(
     groups: list[_Group] = []
     first_reason, last_ordered = "", 0
     for number, (module, own) in enumerate(zip(modules, needs, strict=True)):
-        alone = _Group.of(number, own, module.bitcode if with_symbols else None)
-        if not aliases.isdisjoint(alone.mentioned - alone.defined):
-            alone.exclusive = "it uses another module's alias"
+        single = _Group.of(number, own, module.bitcode if with_symbols else None)
+        if not aliases.isdisjoint(single.mentioned - single.defined):
+            single.exclusive = "it uses another module's alias"
         # lld lays out sections in the order of the objects, and so runs constructors in that order.
         for place in range(last_ordered if own.sections else 0, len(groups)):
-            clashes = groups[place].clashes(alone, executable=linked_as == "executable")
-            if not place and (moved := placed & alone.mentioned):
+            clashes = groups[place].clashes(single, executable=linked_as == "executable")
+            if not place and (moved := placed & single.mentioned):
                 clashes = iter([f"it would move '{min(moved)}' within its section"])
             if number < full or not (reason := next(clashes, "")):
-                groups[place].add(alone)
+                groups[place].add(single)
                 break
             first_reason = first_reason or f"{module.name} cannot share an object file, as {reason}"
         else:
             place = len(groups)
-            groups.append(alone)
+            groups.append(single)
         last_ordered = place if own.sections else last_ordered
     return [group.members for group in groups], first_reason
 
@@ -170,8 +170,8 @@ class _Group:
         static = (
             needs.library_static and f"the static '{needs.library_static}' has a library's name"
         )
-        alone = needs.unknown or static
-        group = cls([number], [needs.flags], sections, needs.parser_state, alone, needs.emits)
+        exclusive = needs.unknown or static
+        group = cls([number], [needs.flags], sections, needs.parser_state, exclusive, needs.emits)
         if bitcode is None:
             return group
         info = _native.inspect_bitcode(bitcode)

@@ -4,39 +4,38 @@ from collections import Counter, defaultdict
 from functools import partial
 
 from graphpm.llvm import _native
-from graphpm.observe.log import ALL_PASSES, TaskResult
-from graphpm.plan.parts.shards import Walk
+from graphpm.observe.log import Log, TaskResult
+from graphpm.plan.parts.layout import Walk
 from graphpm.serialization.envelope import Envelope
-from graphpm.serialization.packing import encode
 from graphpm.summary.reach import components, reached
 from graphpm.tasks.context import TaskContext
-from graphpm.tasks.parts.optimize import (
-    Optimized,
-    ShardWork,
-    close_shard,
-    open_shard,
-    recall,
-    run_stages,
-)
+from graphpm.tasks.parts.optimize import Optimized
+from graphpm.tasks.parts.shard import read_shard, write_shard
+from graphpm.tasks.parts.work import PartWork
+from graphpm.tasks.stages import ALL_PASSES
 
 # The largest callees to import, in instructions: a shard's own, then theirs, and so on.
 _IMPORT_SIZES = (600, 600, 600, 300)
 _MERELY_NAMED = 100  # Such as in a table of virtual functions.
 
 
-def walk(
-    _: TaskContext, number: int, plan: Walk, work: ShardWork, shard: Envelope, *earlier: Optimized
-) -> TaskResult[Optimized]:
+def optimize_sccs(
+    _: TaskContext,
+    work: PartWork,
+    number: int,
+    plan: Walk,
+    shard: Envelope,
+    earlier: list[Optimized],
+) -> TaskResult[Optimized, None]:
     """The optimized callees of `earlier` shards are there to be inlined."""
-    given = [encode(one.to_plain()) for one in earlier if work.cache]
-    compute = partial(_walk, work, number, plan, shard, list(earlier))
-    return recall(Optimized, work, number, shard, compute, number, plan, *given)
+    compute = partial(_walk, work, number, plan, shard, earlier)
+    return work.cached(Optimized, (number, plan, shard, earlier), compute, shard.name, number)
 
 
 def _walk(
-    work: ShardWork, number: int, plan: Walk, envelope: Envelope, inputs: list[Optimized]
-) -> TaskResult[Optimized]:
-    module, log = open_shard(work, number, envelope, (plan.phase, plan.share))
+    work: PartWork, number: int, plan: Walk, envelope: Envelope, inputs: list[Optimized]
+) -> TaskResult[Optimized, None]:
+    module = read_shard(work, number, envelope, log := Log(envelope.name), (plan.phase, plan.share))
     with log.span("import", "split", shard=number, inputs=plan.inputs, phase=plan.phase):
         module.begin_imports()
         if plan.phase in ("all", "inline"):
@@ -45,25 +44,25 @@ def _walk(
             _take_over(module, plan, inputs)
         module.begin_walk(plan.private)
 
-    start, end = work.stages[0].simplifiers or ALL_PASSES
+    start, end = work.steps[0].stage.simplifiers or ALL_PASSES
     inlined: Counter[int] = Counter()
     if plan.phase == "conclude":
         first, *shares = inputs
         simplified = {function for share in shares for function in share.sizes}
         runs = [run for one in inputs for run in one.runs]  # Only this step is spliced.
-        runs += run_stages(work, module, log, number, (end, ALL_PASSES[1]), simplified)
-        runs += run_stages(work, module, log, number, only=set(first.released))
+        runs += work.run(module, log, number, (end, ALL_PASSES[1]), simplified)
+        runs += work.run(module, log, number, only=set(first.released))
         inlined.update(first.inlined)
     else:
         passes = {"inline": (0, start), "simplify": (start, end)}.get(plan.phase, ALL_PASSES)
-        runs = run_stages(work, module, log, number, passes)
+        runs = work.run(module, log, number, passes)
 
     with log.span("conclude", "split", shard=number):
         module.unload_pipeline()
         sizes, taken = module.end_walk(number)
         inlined.update(taken)
         released = _released(sizes, module.owned_calls()) if plan.phase == "inline" else frozenset()
-    packed = close_shard(envelope, module, log, number)
+    packed = write_shard(envelope, module, log, number)
     return log.done(Optimized(packed, runs, sizes, inlined, released), module)
 
 
@@ -93,6 +92,7 @@ def _released(sizes: dict[int, int], calls: dict[int, list[int]]) -> frozenset[i
 
 
 def _take_over(module: _native.IRModule, plan: Walk, inputs: list[Optimized]) -> None:
+    """For a later step of a giant SCC: takes its functions from the steps before."""
     first, *shares = inputs
     if plan.phase == "conclude":
         wanted = [first.released, *(frozenset(share.sizes) for share in shares)]
@@ -108,6 +108,7 @@ def _take_over(module: _native.IRModule, plan: Walk, inputs: list[Optimized]) ->
 
 
 def _share(sizes: dict[int, int], own: int, count: int) -> frozenset[int]:
+    """One of `count` shares of the functions, which are all of about the same size."""
     dealt: list[set[int]] = [set() for _ in range(count)]
     loads = [0] * count
     for function, size in sorted(sizes.items(), key=lambda item: -item[1]):

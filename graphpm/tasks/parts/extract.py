@@ -1,118 +1,145 @@
-"""The module's own part in a split: it gives its shards away, and may take them back."""
+"""The tasks that cut parts: shards from a module, and regions' views from the merged summaries.
 
+They run where that module is in memory, while earlier parts are already being compiled.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple, cast
 
-from graphpm.cache.lookup import reads_files
+from graphpm.cache.keys import reads_files
+from graphpm.graph.stages import LIVENESS
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
-from graphpm.observe.log import TaskResult
-from graphpm.observe.watcher import this_task
-from graphpm.plan.parts.units import left_whole
+from graphpm.observe.log import Log, TaskResult
+from graphpm.plan import steps
+from graphpm.plan.parts.layout import Part, Roles
 from graphpm.plan.split import Split
 from graphpm.serialization.envelope import Envelope
+from graphpm.summary.module import Outline
 from graphpm.tasks.context import TaskContext
-from graphpm.tasks.describe import symbols_of
+from graphpm.tasks.job import Job
+from graphpm.tasks.load.merge import left_by_thin_lto
+from graphpm.tasks.load.summaries import MergedSummaries
 from graphpm.tasks.loaded import LoadedModule, OpenSplit
-from graphpm.tasks.parts.optimize import Optimized, ShardWork
-from graphpm.tasks.whole import refresh, summarized
+from graphpm.tasks.parts.join import JoinPlan
+from graphpm.tasks.parts.work import PartWork
+from graphpm.tasks.stages import refresh
 
 
-def partition(context: TaskContext, split: Split) -> TaskResult[ShardWork]:
-    """Works out what all the shards share."""
+class View(NamedTuple):
+    """What each symbol is to one region: see native/parts/view.h."""
+
+    bitcode: bytes
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.bitcode)
+
+
+def partition(context: TaskContext, split: Split) -> TaskResult[PartWork, None]:
+    """Gives the module's symbols their roles, and works out what all its shards share."""
     loaded, log = context.open()
-    symbols, layout = loaded.symbols, split.layout
-    assert symbols
-    refresh(loaded.module, split.stages[0], log)
-    with log.span("partition", "split", grain=split.grain, shards=len(layout.shards)) as span:
-        work = _shard_work(loaded, split)
-        names = symbols.stable_names if split.stable_names else symbols.names
-        plan = (
-            *(split.makes_code, split.alone, names, layout.exported),
-            *(sorted(symbols.assembly.named), layout.loose),
-            *(symbols.assembly.preamble if split.makes_code else "", split.whole_units),
-            split.has_python,
-        )
-        loaded.module.begin_split(plan, ",".join(split.preview), "globals-aa" in split.needs)
-        loaded.open_split, loaded.symbols = OpenSplit(split, names), None
-        span.details["sent"] = (*work.needs, *work.values)
-    if split.makes_code and reads_files(symbols):
-        work = replace(work, cache=None)
+    assert loaded.symbols
+    cacheable = not (split.makes_code and reads_files(loaded.symbols))
+    refresh(loaded.module, split.stages[0].refresh, log)
+    with log.span("partition", "split", grain=split.grain, shards=len(split.layout.parts)) as span:
+        work = _for_shards(loaded, split)
+        work = work.with_cache_of(loaded.job) if cacheable else work
+        preview, carried = ",".join(split.preview), "globals-aa" in split.needs
+        loaded.module.begin_split(split.layout.roles, split, preview, carried)
+        loaded.open_split, loaded.symbols = OpenSplit(split), None
+        span.details["sent"] = (*split.needs, *work.values)
     return log.done(work, loaded.module)
 
 
-def _shard_work(loaded: LoadedModule, split: Split) -> ShardWork:
+def _for_shards(loaded: LoadedModule, split: Split) -> PartWork:
     job, outline, stages = loaded.job, loaded.module.outline(), split.stages
-    work = ShardWork(
+    # A stage that only asks for an analysis must find that it is not yet there.
+    asked = {a for stage in stages if stage.only_computes_carried for a in stage.needs}
+    missing = tuple(loaded.forbidden_calls() if split.makes_code and len(stages) > 1 else ())
+    return PartWork(
         replace(job.recipe, libraries=tuple(Source(x.name, b"") for x in job.recipe.libraries)),
-        stages,
-        split.needs,
+        steps.on_shard(stages),
         loaded.target,
         job.code_target(outline) if split.makes_code else None,
         outline.identifier,
-        job.audit,
-        loaded.host.states,
-        {one.name: loaded.host.values[one.name] for one in stages[0].analyses if one.is_read},
+        analyses=tuple(a for a in split.needs if a not in asked or a in stages[0].needs),
+        states=loaded.host.states,
+        values={
+            one.name: loaded.host.values[one.name] for one in stages[0].analyses if one.is_read
+        },
         keep_ir=split.makes_code and job.keep_ir,
-        missing=tuple(loaded.forbidden_calls() if split.makes_code and len(stages) > 1 else ()),
-    )
-    if not job.cache_keys:
-        return work
-    targets = work.optimizer_target, work.code_target
-    settings = work.needs, targets, work.identifier, work.keep_ir, work.missing
-    return replace(
-        work, cache=job.cache_keys.for_shards(stages, settings, work.states, work.values)
+        lists_uses=any(LIVENESS in stage.stale for stage in stages),
+        forbidden=missing or None,
+        missing=missing,
+        audit=job.audit,
     )
 
 
-def extract(context: TaskContext, number: int) -> TaskResult[Envelope]:
+def extract(context: TaskContext, number: int) -> TaskResult[Envelope, None]:
     loaded, log = context.open()
     assert loaded.open_split
-    part, names = loaded.open_split.split.layout.shards[number], loaded.open_split.names
+    layout = loaded.open_split.split.layout
     with log.span("extract", "split", shard=number) as span:
-        bitcode = loaded.module.extract(
-            number, part.owned, part.readable, part.visible, part.remainder
-        )
+        bitcode = loaded.module.extract(number, layout.parts[number])
         span.details["bytes"] = len(bitcode)
-        owned = tuple(names[symbol] for symbol in part.owned)
+        owned = tuple(layout.roles.names[symbol] for symbol in layout.parts[number].owned)
     return log.done(Envelope(loaded.name, loaded.triple, owned, (), bitcode))
 
 
-def release(context: TaskContext) -> TaskResult["_native._JoinPlan"]:
-    """After the last shard for code is extracted."""
-    loaded, log = context.open()
+def prepare_regions(
+    context: TaskContext,
+    job: Job,
+    on_region: tuple[steps.Step, ...],
+    outline: Outline,
+    details: Mapping[str, object],
+) -> TaskResult[PartWork, None]:
+    """Works out what all the regions share. `details` are for the trace."""
+    log = Log(context.module)
+    with log.span("partition", "split", **details):
+        work = PartWork(
+            job.recipe,
+            on_region,
+            job.optimizer_target(outline.triple),
+            job.code_target(outline),
+            "ld-temp.o",
+            lowering=tuple(left_by_thin_lto(job.recipe, outline.features) if outline.thin else ()),
+            keep_ir=job.keep_ir,
+            forbidden=(),
+            missing=job.missing,
+            audit=job.audit,
+        )
+        return log.done(work if outline.reads_files else work.with_cache_of(job))
+
+
+def begin_views(
+    context: TaskContext, roles: Roles, findings: dict[int, int]
+) -> TaskResult[None, None]:
+    """Gives the merged summaries' symbols their roles, and what the program analyses have found."""
+    merged, log = _summaries(context)
     with log.span("describe", "split"):
-        plan = loaded.module.join_plan()
+        merged.views = _native.Views(merged.module, roles, findings)
+    return log.done(None)
+
+
+def extract_views(context: TaskContext, regions: Sequence[Part]) -> TaskResult[list[View], None]:
+    merged, log = _summaries(context)
+    assert merged.views
+    with log.span("extract", "split"):
+        views = [View(merged.views.extract(region)) for region in regions]
+    return log.done(views)
+
+
+def release(context: TaskContext) -> TaskResult[JoinPlan, None]:
+    """After the last part is cut: works out the plan for the join, and frees the module."""
+    kept, log = context.open()
+    with log.span("describe", "split"):
+        plan = JoinPlan(**(getattr(kept, "views", None) or kept.module).join_plan())
     context.free(log)
     return log.done(plan)
 
 
-def splice(context: TaskContext, number: int, shard: Optimized) -> TaskResult[None]:
-    loaded, log = context.open()
-    assert loaded.open_split
-    with log.span("splice", "split", shard=number):
-        loaded.module.splice(number, shard.envelope.bitcode)
-    loaded.open_split.runs += shard.runs
-    loaded.open_split.inlined.update(shard.inlined)
-    return log.done(None)
-
-
-def rejoin(context: TaskContext) -> TaskResult[None]:
-    """After the last splice."""
-    loaded, log = context.open()
-    over, loaded.open_split = loaded.open_split, None
-    assert over
-    follower = this_task.watcher.follower
-    with log.span("rejoin", "split") as span, follower.dropping(loaded.module, span):
-        loaded.module.finish_split(over.split.layout.sweep, dict(over.inlined))
-    if over.split.left:
-        loaded.drop_alias_facts(over.runs)
-        reason = "these functions take the address of a block"
-        for stage in (stage for stage in over.split.stages if stage.scope != "module"):
-            left = set(left_whole(symbols_of(loaded.module)))
-            over.runs += log.run(loaded.host, stage, left, whole=reason).passes
-    with log.span("invalidate", "analysis") as span:
-        loaded.drop_alias_facts(over.runs)
-        span.passes = loaded.invalidate(over.runs)
-    loaded.position += len(over.split.stages)
-    loaded.spliced = True
-    return summarized(loaded, log)
+def _summaries(context: TaskContext) -> tuple[MergedSummaries, Log]:
+    kept, log = context.open()
+    return cast(MergedSummaries, kept), log

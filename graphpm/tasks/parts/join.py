@@ -1,64 +1,96 @@
-"""The tasks that run in the caller once there is code: the join, and the audit's comparison."""
+"""The task that makes one object file of the parts' own. It runs in the caller."""
 
-import logging
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import field, replace
+from typing import Any, Self
 
+from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.observe.log import Log, TaskResult
-from graphpm.plan.goal import Failure
+from graphpm.plan.scheduling.interface import Whole
+from graphpm.summary.liveness import Uses
 from graphpm.summary.symbols import ID_MARK
-from graphpm.tasks.audit import code
 from graphpm.tasks.context import TaskContext
-from graphpm.tasks.parts.optimize import Code, ShardWork
-from graphpm.tasks.whole import Output
+from graphpm.tasks.parts.work import PartWork
+from graphpm.tasks.whole import NO_OUTPUT, Output
 
-_logger = logging.getLogger("graphpm")
+
+@frozen
+class Code:
+    """One part's object file."""
+
+    data: bytes = b""
+    dwo: dict[str, bytes] = field(default_factory=dict)  # Split DWARF, by the files' names.
+    ir: bytes = b""  # See `Job.keep_ir`.
+    exports: Sequence[str] = ()  # What other parts refer to, which may be local.
+    nodes: Sequence[int] = ()  # Of a region: see native/parts/debug_nodes.h.
+    uses: Uses | None = None  # If the work `lists_uses`.
+    # The cache stores none of the rest.
+    failure: Whole | None = None  # Why there is no code. The whole module might not fail.
+    warnings: Sequence[str] = ()  # They wait for the join, which knows the symbols' real names.
+    checksums: Sequence[str] = ()  # Of a region: see native/join/dwarf/checksums.h.
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.data)
+
+    def to_plain(self) -> Any:
+        plain = (
+            self.data,
+            self.dwo,
+            self.ir,
+            self.exports,
+            self.nodes,
+            self.uses and vars(self.uses),
+        )
+        return None if self.failure else plain
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> Self:
+        data, dwo, ir, exports, nodes, uses = plain
+        return cls(data, dwo, ir, exports, nodes, uses and Uses(**uses))
+
+
+@frozen
+class JoinPlan:
+    """What the join must know of the whole module. native/parts/roles.h explains each field."""
+
+    renamed: list[tuple[str, str]]
+    order: list[str]
+    droppable: list[bool]
+    nodes: list[list[int]]
 
 
 def join(
-    context: TaskContext,
-    dead: Sequence[str],
-    work: ShardWork,
-    plan: "_native._JoinPlan",
-    *codes: Code,
-) -> TaskResult[Output | None]:
-    log, renamed = Log(context.module), plan[0]
+    context: TaskContext, work: PartWork, plan: JoinPlan, codes: list[Code], dead: Sequence[str]
+) -> TaskResult[Output, Whole | None]:
+    """`dead` are locals that were kept for other parts, and may go if no code uses them."""
+    log = Log(context.module)
     with log.span("combine", "link"):
         if any(code.nodes for code in codes):  # Regions know their debug nodes by hashes.
             numbers: dict[int, int] = {}
             nodes = [[numbers.setdefault(n, len(numbers)) for n in code.nodes] for code in codes]
-            plan = (*plan[:3], nodes)
+            plan = replace(plan, nodes=nodes)
         try:
             objects, checksums = [code.data for code in codes], [code.checksums for code in codes]
             data = _native.join_objects(objects, plan, dead, {*work.missing}, checksums)
             pieces = [(code.ir, code.exports) for code in codes]
-            ir = _native.join_bitcode(pieces, renamed) if work.keep_ir else b""
+            ir = _native.join_bitcode(pieces, plan.renamed) if work.keep_ir else b""
         except _native.LLVMError as problem:
-            return log.done(None, summary=Failure(str(problem)))
+            return log.replying(Whole(str(problem)), NO_OUTPUT)
     dwo = {name: data for code in codes for name, data in code.dwo.items()}
-    output = Output(work.optimizer_target.triple, data, dwo, ir, True, reusable=bool(work.cache))
+    output = Output(
+        work.optimizer_target.triple, data, dwo, ir, was_split=True, reusable=bool(work.cache)
+    )
     said = [text for code in codes for text in code.warnings]
-    real_names = dict(renamed if said else ())
-    warnings = [_with_real_names(text, real_names) for text in said]
-    return TaskResult(output, log.spans, warnings, [])
+    real_names = dict(plan.renamed if said else ())
+    return TaskResult(
+        output, None, log.spans, [_with_real_names(text, real_names) for text in said], []
+    )
 
 
 def _with_real_names(text: str, renamed: Mapping[str, str]) -> str:
     plain = text.replace(_native.DIRECT_MARK, "")
     real = re.sub(r"[\w.$]*\w", lambda word: renamed.get(word[0], word[0]), plain)
     return re.sub(re.escape(ID_MARK) + r"\w{16}", "", real)
-
-
-def compare(context: TaskContext, split: Output, unsplit: Output) -> TaskResult[None]:
-    log = Log(context.module)
-    with log.span("audit", "link") as span:
-        found = code.compare(split.data, unsplit.data)
-        span.details.update(vars(found))
-    _logger.warning("%s", found.report())
-    return log.done(None)
-
-
-def cannot_compare(context: TaskContext, reason: str) -> TaskResult[None]:
-    _logger.warning("--audit: the code is not compared with an unsplit build's, as %s", reason)
-    return Log(context.module).done(None)

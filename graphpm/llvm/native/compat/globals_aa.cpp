@@ -1,6 +1,6 @@
 #include "globals_aa.h"
 
-#include "shards/ledger.h"
+#include "parts/ledger.h"
 
 #include "llvm/Analysis/CallGraph.h"
 #include "llvm/Analysis/GlobalsModRef.h"

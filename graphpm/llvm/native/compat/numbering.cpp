@@ -1,7 +1,7 @@
 #include "numbering.h"
 
 #include "link/thin.h"
-#include "regions/skeleton.h"
+#include "summary/skeleton.h"
 
 #include "llvm/Support/Allocator.h"
 #include "llvm/Support/DataExtractor.h"
@@ -116,7 +116,7 @@ private:
 } // namespace
 
 Bytes listNames(Module &Hollow, bool HasSummary) {
-  Summary All = summarize(Hollow);
+  SymbolTable All = summarize(Hollow);
   Bytes Out;
   raw_string_ostream OS(Out.Data);
   encodeULEB128(HasSummary, OS);
@@ -133,8 +133,8 @@ Bytes listNames(Module &Hollow, bool HasSummary) {
 void numberStatics(Module &Merged, const std::vector<BytesView> &Lists) {
   std::vector<DenseMap<StringRef, GlobalValue *>> Taken(Lists.size());
   for (GlobalValue &Global : Merged.global_values())
-    if (auto Own = Global.isDeclaration() ? std::nullopt : Note::of(Global))
-      Taken.at(Own->first.Input)[Own->second.empty() ? Global.getName() : Own->second] = &Global;
+    if (auto Own = Global.isDeclaration() ? std::nullopt : Origin::of(Global))
+      Taken.at(Own->Input)[Own->Static.empty() ? Global.getName() : Own->Static] = &Global;
   Numbering Names;
   for (bool HasSummary : {false, true})
     for (auto [Given, Own] : zip(Lists, Taken)) {

@@ -128,7 +128,7 @@ void bindEvents(nb::module_ &Py) {
   Py.def("guarded", [](nb::callable Action, nb::handle Handler) {
     struct Restore {
       ~Restore() { catchCrashes(std::move(Outer)); }
-      LastWords Outer;
+      CrashHandler Outer;
     } Guard{catchCrashes([Handler](int Signal) {
       nb::gil_scoped_acquire Gil;
       try {

@@ -1,7 +1,7 @@
 #include "session.h"
 
+#include "parts/shard.h"
 #include "passes/stamps.h"
-#include "shards/shard.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/BlockFrequencyInfo.h"

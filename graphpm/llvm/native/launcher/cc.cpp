@@ -1,7 +1,7 @@
 // graphpm-cc and graphpm-c++. To start Python takes as long as to compile a small file, so a
 // command in which graphpm can have no part but the link goes straight to clang. Any other, and any
-// that is in doubt, goes to graphpm/commands/standins/cc.py, which would do the same with those that are let
-// through.
+// that is in doubt, goes to graphpm/commands/standins/cc.py, which would do the same with those
+// that are let through.
 #include <algorithm>
 #include <array>
 #include <cstring>

@@ -2,23 +2,15 @@
 // of them; `_native.pyi` documents it.
 #include "link/bindings.h"
 
-#include "casters.h"
+#include "join/join.h"
 #include "link/bad_debug_info.h"
 #include "link/files.h"
 #include "link/merge.h"
 #include "link/receipts.h"
 #include "link/thin.h"
-#include "objects/join.h"
+#include "structs.h"
 
 #include "llvm/Object/ObjectFile.h"
-
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/set.h>
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/unique_ptr.h>
-#include <nanobind/stl/vector.h>
 
 namespace nb = nanobind;
 
@@ -28,7 +20,6 @@ namespace {
 using NoGil = nb::call_guard<nb::gil_scoped_release>;
 using Text = const std::string &;
 using Texts = std::vector<std::string>;
-using JoinTuple = std::tuple<Renames, Texts, std::vector<bool>, decltype(JoinPlan::Nodes)>;
 
 template <auto Read> auto reader(BytesView Bitcode) {
   decltype(Read(Bitcode)) Result;
@@ -36,21 +27,8 @@ template <auto Read> auto reader(BytesView Bitcode) {
   return Result;
 }
 
-using SettingsTuple = std::tuple<unsigned, bool, bool, bool, bool, std::string, Texts, bool, bool>;
-
-using InputTuples = std::vector<std::tuple<std::string, BytesView, std::vector<Resolution>>>;
-
-std::vector<MergeInput> toInputs(const InputTuples &Given) {
-  std::vector<MergeInput> Inputs;
-  for (auto &[Name, Bitcode, Resolutions] : Given)
-    Inputs.push_back({Name, Bitcode, Resolutions});
-  return Inputs;
-}
-
-auto mergeModules(const InputTuples &Given, const SettingsTuple &Fields, Text Triple,
+auto mergeModules(const std::vector<MergeInput> &Inputs, const MergeSettings &Settings, Text Triple,
                   const OptionList &Options) {
-  std::vector<MergeInput> Inputs = toInputs(Given);
-  auto Settings = std::apply([](auto... Field) { return MergeSettings{Field...}; }, Fields);
   Turn Ours(llvm::Triple(Triple).getArch(), Options);
   std::vector<std::string> Warnings;
   auto Merged = merge(Inputs, Settings, Warnings);
@@ -58,9 +36,8 @@ auto mergeModules(const InputTuples &Given, const SettingsTuple &Fields, Text Tr
   return std::pair(std::move(Merged), Warnings);
 }
 
-Bytes joined(const std::vector<BytesView> &Objects, const JoinTuple &Fields, const Texts &Dead,
+Bytes joined(const std::vector<BytesView> &Objects, const JoinPlan &Plan, const Texts &Dead,
              const std::set<std::string> &Missing, const std::vector<Texts> &Checksums) {
-  auto Plan = std::apply([](auto... Field) { return JoinPlan{Field...}; }, Fields);
   elf::Object Joined = joinObjects(Objects, Plan, Dead, Checksums);
   for (const elf::Symbol &Each : Joined.Symbols)
     if (Each.Entry.isUndefined() && !Each.Dropped && Missing.count(Each.Name))
@@ -97,6 +74,7 @@ auto readObject(BytesView Data) {
 void bindLink(nb::module_ &Py) {
   nb::class_<BitcodeInfo>(Py, "BitcodeInfo")
       .def_ro("triple", &BitcodeInfo::Triple)
+      .def_ro("source", &BitcodeInfo::Source)
       .def_ro("modules", &BitcodeInfo::Modules)
       .def_ro("defined", &BitcodeInfo::Defined)
       .def_ro("undefined", &BitcodeInfo::Undefined)
@@ -145,9 +123,9 @@ void bindLink(nb::module_ &Py) {
       NoGil());
   Py.def(
       "dead_symbols",
-      [](const InputTuples &Given) {
+      [](const std::vector<MergeInput> &Inputs) {
         std::set<std::string> Dead;
-        survive([&] { Dead = deadSymbols(toInputs(Given)); });
+        survive([&] { Dead = deadSymbols(Inputs); });
         return Dead;
       },
       NoGil());

@@ -148,6 +148,7 @@ BitcodeInfo inspectBitcode(BytesView Bitcode) {
   Info.Modules = check(getBitcodeModuleList(Buffer)).size();
   auto File = check(object::readIRSymtab(Buffer));
   Info.Triple = File.TheReader.getTargetTriple().str();
+  Info.Source = File.TheReader.getSourceFileName().str();
   for (const irsymtab::Reader::SymbolRef &Symbol : File.TheReader.symbols())
     if (!Symbol.isGlobal())
       Info.Local.push_back(Symbol.getName().str());

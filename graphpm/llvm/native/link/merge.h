@@ -35,6 +35,7 @@ Bytes writeForMerge(llvm::ArrayRef<llvm::Module *> Modules);
 
 struct BitcodeInfo {
   std::string Triple;
+  std::string Source; // The name of its source file.
   unsigned Modules = 0;
   std::vector<std::string> Defined, Undefined, Intrinsics;
   std::vector<std::string> Local; // With the labels of module-level assembly.

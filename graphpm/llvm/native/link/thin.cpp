@@ -1,6 +1,6 @@
 #include "thin.h"
 
-#include "shards/summary.h"
+#include "summary/symbols.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"

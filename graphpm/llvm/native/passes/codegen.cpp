@@ -1,7 +1,7 @@
 #include "codegen.h"
 
+#include "parts/context.h"
 #include "position.h"
-#include "shards/context.h"
 #include "turn.h"
 #include "watch.h"
 

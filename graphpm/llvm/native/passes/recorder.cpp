@@ -1,6 +1,6 @@
 #include "recorder.h"
 
-#include "regions/view.h"
+#include "parts/view.h"
 
 #include "position.h"
 

@@ -28,7 +28,8 @@ struct Link {
 extern Link ThisLink;
 
 /// Whether the user may have given the engine passes or plugins. The engine is then started even if
-/// there is no bitcode, to see that none is skipped. commands/standins/words.py has the same options.
+/// there is no bitcode, to see that none is skipped. commands/standins/words.py has the same
+/// options.
 bool asksForPasses();
 
 void compileLateMembersAs(const llvm::lto::Config &Config);

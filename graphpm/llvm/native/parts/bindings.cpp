@@ -1,0 +1,130 @@
+// The part of the bridge that regions need; `_native.pyi` documents it.
+#include "parts/bindings.h"
+
+#include "compat/numbering.h"
+#include "parts/audit.h"
+#include "parts/region.h"
+#include "position.h"
+#include "structs.h"
+
+namespace nb = nanobind;
+
+namespace graphpm {
+namespace {
+
+using Names = std::vector<std::string>;
+using Indices = std::vector<unsigned>;
+
+} // namespace
+
+void bindRegions(nb::module_ &Py) {
+  nb::call_guard<nb::gil_scoped_release> NoGil;
+  nb::class_<Skeleton>(Py, "Skeleton")
+      .def(
+          "__init__",
+          [](Skeleton *Self, BytesView Bitcode, unsigned Input) {
+            survive([&] { new (Self) Skeleton(Bitcode, Input); });
+          },
+          NoGil)
+      .def(
+          "finish",
+          [](Skeleton &Self, BytesView Bitcode, const Indices &NeverImported,
+             const Indices &InExcerpt) {
+            std::pair<Bytes, Bytes> Made;
+            survive([&] { Made = Self.finish(Bitcode, NeverImported, InExcerpt); });
+            return Made;
+          },
+          NoGil)
+      .def_ro("table", &Skeleton::Table)
+      .def_ro("names", &Skeleton::Names)
+      .def_ro("outline", &Skeleton::Facts)
+      .def_ro("source", &Skeleton::Source)
+      .def_ro("has_macros", &Skeleton::HasMacros)
+      .def_ro("has_partitions", &Skeleton::HasPartitions);
+  nb::class_<Program>(Py, "Program")
+      .def_ro("symbols", &Program::Symbols)
+      .def_ro("inputs", &Program::Inputs)
+      .def_ro("rows", &Program::Rows)
+      .def_ro("static_names", &Program::StaticNames);
+  // These two point into the module that they are made of, which must stay open.
+  nb::class_<Views>(Py, "Views")
+      .def(
+          "__init__",
+          [](Views *Self, IRModule &Merged, const RolesPlan &Roles,
+             const std::map<unsigned, unsigned> &Findings) {
+            Merged.with([&](llvm::Module &M) { new (Self) Views(M, Roles, Findings); });
+          },
+          nb::keep_alive<1, 2>(), NoGil)
+      .def("extract", &Views::extract, NoGil)
+      .def("join_plan", [](Views &Self) { return Self.joinPlan(); }, NoGil);
+  nb::class_<CutAudit>(Py, "CutAudit")
+      .def(
+          "__init__",
+          [](CutAudit *Self, IRModule &Merged, const Names &Real, const Names &Given,
+             const Indices &Aliases, Anticipated Pipeline) {
+            Merged.with(
+                [&](llvm::Module &M) { new (Self) CutAudit(M, Real, Given, Aliases, Pipeline); });
+          },
+          nb::keep_alive<1, 2>(), NoGil)
+      .def_ro("definitions", &CutAudit::Definitions)
+      .def_ro("declarations", &CutAudit::Declarations)
+      .def(
+          "print",
+          [](CutAudit &Self, BytesView Region) {
+            auto [Text, Defined, Declared, Faults] = Self.print(Region);
+            return std::tuple(Text, Defined, Declared, Faults);
+          },
+          NoGil);
+
+  Py.def(
+      "describe_program",
+      [](IRModule &Merged, Anticipated Pipeline) {
+        return Merged.with([&](llvm::Module &M) { return describeProgram(M, Pipeline); });
+      },
+      NoGil);
+  Py.def(
+      "number_statics",
+      [](IRModule &Merged, const std::vector<BytesView> &Lists) {
+        Merged.with([&](llvm::Module &M) { numberStatics(M, Lists); });
+      },
+      NoGil);
+  Py.def(
+      "region_names",
+      [](IRModule &Merged, const std::vector<uint64_t> &Ids, const std::vector<uint64_t> &Digests,
+         const Indices &Kept, const Indices &Namesakes) {
+        return Merged.with(
+            [&](llvm::Module &M) { return regionNames(M, Ids, Digests, Kept, Namesakes); });
+      },
+      NoGil);
+  Py.def(
+      "tag_statics",
+      [](BytesView Bitcode, unsigned Input) {
+        Bytes Tagged;
+        survive([&] { Tagged = tagStatics(Bitcode, Input); });
+        return Tagged;
+      },
+      NoGil);
+  Py.def(
+      "renumber_statics",
+      [](IRModule &Merged, const std::map<std::pair<unsigned, std::string>, std::string> &Given) {
+        Merged.with([&](llvm::Module &M) { renumberStatics(M, Given); });
+      },
+      NoGil);
+  Py.def(
+      "assemble_region",
+      [](const RegionPlan &Plan, BytesView View, const std::vector<BytesView> &Bitcode,
+         const OptionList &Options) {
+        Region Made = assembleRegion(Plan, View, Bitcode, Options);
+        return std::pair(std::move(Made.IR), Made.Nodes);
+      },
+      NoGil);
+  Py.def("drop_imported_functions", dropImportedFunctions, NoGil);
+  Py.def(
+      "seal_region",
+      [](IRModule &Own, bool Pic) {
+        return Own.with([&](llvm::Module &M) { return sealRegion(M, Pic); });
+      },
+      NoGil);
+}
+
+} // namespace graphpm

@@ -1,0 +1,259 @@
+#include "region.h"
+
+#include "link/order.h"
+#include "parts/debug_nodes.h"
+#include "position.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/Linker/IRMover.h"
+
+using namespace llvm;
+
+namespace graphpm {
+namespace {
+
+class Assembler {
+public:
+  Assembler(const RegionPlan &Plan, Module &M)
+      : Plan(Plan), M(M), Mover(M), Symbols(symbolsOfRegion(M)) {
+    for (const RegionSymbol &Each : Symbols)
+      Roles[Each.Name] = Each.Roles;
+  }
+
+  std::vector<uint64_t> run(ArrayRef<BytesView> Bitcode) {
+    if (M.getModuleInlineAsm().empty())
+      M.setModuleInlineAsm(Plan.Preamble);
+    // The view's symbols stand aside, or the mover would apply the rules of a link to them again.
+    std::vector<GlobalValue *> InView;
+    for (const RegionSymbol &Each : Symbols)
+      InView.emplace_back(M.getNamedValue(Each.Name))->setName("");
+    for (auto [Input, Data] : zip_equal(Plan.Inputs, Bitcode))
+      take(Input, Data);
+    M.getContext().disableDebugTypeODRUniquing();
+    for (auto &[Name, Target] : Plan.Aliases)
+      replaceAlias(Name, Target);
+    for (auto [Each, Viewed] : zip(Symbols, InView))
+      Known.insert(unite(Each, *Viewed, M.getNamedValue(Each.Name)));
+    dropCalleeLists(M);
+    pinLibraryNames();
+    tidy();
+    for (const std::string &Name : Plan.InOrder)
+      moveToEnd(*M.getNamedValue(Name));
+    // globalopt may replace an ifunc by its function, whose address is not the one that other
+    // regions get. It leaves a weak one alone.
+    for (GlobalIFunc &Each : M.ifuncs())
+      if (Roles.lookup(Each.getName()) & Exported)
+        Each.setLinkage(GlobalValue::WeakAnyLinkage);
+    holdConstructors(M);
+    return Nodes.list(M);
+  }
+
+private:
+  void take(const RegionInput &Input, BytesView Bitcode) {
+    auto IsOwned = [&](StringRef Name) { return Roles.lookup(Name) & Owned; };
+    // The reader then loads only the metadata that is used, and C++ classes only as declarations.
+    bool OnlyImports = !Input.HasUnitLists && none_of(Input.Taken, IsOwned);
+    std::unique_ptr<Module> Source =
+        check(getLazyBitcodeModule({Bitcode.Data, "input"}, M.getContext(),
+                                   /*ShouldLazyLoadMetadata=*/true, OnlyImports));
+    check(Source->materializeMetadata());
+    nameUnnamed(*Source);
+    renameLocals(*Source, Input.Statics);
+
+    std::vector<GlobalValue *> Taken;
+    DenseSet<GlobalVariable *> Variables;
+    for (const std::string &Name : Input.Taken) {
+      GlobalValue *Global = Taken.emplace_back(Source->getNamedValue(Name));
+      if (!Global || Global->isDeclaration())
+        throw Failure("an input does not define '" + Name + "' after all");
+      Global->setLinkage(GlobalValue::ExternalLinkage);
+      if (auto *Object = dyn_cast<GlobalObject>(Global))
+        Object->setComdat(nullptr);
+      if (auto *Variable = dyn_cast<GlobalVariable>(Global); Variable && IsOwned(Name))
+        Variables.insert(Variable);
+    }
+    if (Input.HasUnitLists)
+      retainSharedTypes(*Source);
+    pruneDebugInfo(*Source, Variables, Input.HasUnitLists);
+    if (!Input.HasUnitLists)
+      Nodes.emptySharedTypes(*Source, Taken);
+    // The view has all of this, as the merge has made it.
+    for (NamedMDNode &Named : make_early_inc_range(Source->named_metadata()))
+      if (Named.getName() != "llvm.dbg.cu")
+        Named.eraseFromParent();
+    Source->setModuleInlineAsm("");
+    Source->setTargetTriple(M.getTargetTriple());
+    Source->setDataLayout(M.getDataLayout());
+    check(Mover.move(std::move(Source), Taken, nullptr, /*IsPerformingImport=*/false));
+    Nodes.attribute(M, Input.Taken, Input.Id);
+  }
+
+  /// Makes each external, or the mover would copy it along, as it is to do with the strings that
+  /// the plan leaves out. Those not listed lose their names.
+  static void renameLocals(Module &Source, const Renames &Locals) {
+    auto Listed =
+        map_to_vector(Locals, [&](auto &Each) { return Source.getNamedValue(Each.first); });
+    DenseSet<GlobalValue *> IsListed(from_range, Listed);
+    for (GlobalValue &Global : Source.global_values())
+      if (Global.hasLocalLinkage()) {
+        if (IsListed.contains(&Global) || !isPlainString(Global))
+          Global.setLinkage(GlobalValue::ExternalLinkage);
+        Global.setName("");
+      }
+    for (auto [Global, Names] : zip(Listed, Locals)) {
+      if (!Global) // An excerpt lacks what is reached only through an alias.
+        continue;
+      if (GlobalValue *Dead = Source.getNamedValue(Names.second))
+        Dead->setName("");
+      Global->setName(Names.second);
+    }
+  }
+
+  void replaceAlias(StringRef Name, StringRef Target) {
+    GlobalValue *Alias = M.getNamedValue(Name), *Real = M.getNamedValue(Target);
+    if (Alias && Real)
+      Alias->replaceAllUsesWith(Real), Alias->eraseFromParent();
+    else if (Alias)
+      Alias->setName(Target);
+  }
+
+  /// Makes one symbol of the view's and of what the inputs have given under its name, if anything.
+  static GlobalValue *unite(const RegionSymbol &Symbol, GlobalValue &Viewed, GlobalValue *Given) {
+    bool Read = (Symbol.Roles & (Owned | Readable)) && !Viewed.hasAppendingLinkage();
+    if (Given ? Given->getType() != Viewed.getType() : Read)
+      throw Failure("the inputs disagree with their summaries about '" + Symbol.Name + "'");
+    if (Read) {
+      makeLike(*Given, Viewed);
+      Viewed.replaceAllUsesWith(Given), Viewed.eraseFromParent();
+      return Given;
+    }
+    if (Given) {
+      // Skeletons have no debug info, and the entry of a call needs that of its callee.
+      auto *Described = dyn_cast<Function>(Given), *F = dyn_cast<Function>(&Viewed);
+      if (Described && F && F->isDeclaration())
+        F->setSubprogram(Described->getSubprogram());
+      Given->replaceAllUsesWith(&Viewed), Given->eraseFromParent();
+    }
+    Viewed.setName(Symbol.Name);
+    return &Viewed;
+  }
+
+  /// Gives a definition all but the body of another.
+  static void makeLike(GlobalValue &Definition, GlobalValue &Viewed) {
+    Definition.setVisibility(GlobalValue::DefaultVisibility);
+    Definition.setLinkage(Viewed.getLinkage());
+    if (auto *F = dyn_cast<Function>(&Definition)) {
+      F->copyAttributesFrom(cast<Function>(&Viewed));
+      F->setComdat(cast<Function>(Viewed).getComdat());
+    } else if (auto *Variable = dyn_cast<GlobalVariable>(&Definition)) {
+      auto &Like = cast<GlobalVariable>(Viewed);
+      Variable->copyAttributesFrom(&Like);
+      Variable->setComdat(Like.getComdat()), Variable->setConstant(Like.isConstant());
+    } else {
+      Definition.setVisibility(Viewed.getVisibility()), Definition.setDSOLocal(Viewed.isDSOLocal());
+      Definition.setUnnamedAddr(Viewed.getUnnamedAddr());
+    }
+  }
+
+  /// A pass that is about to add a call to `bcmp` must find the program's own, used here or not.
+  void pinLibraryNames() {
+    TargetLibraryInfoImpl Library(M.getTargetTriple());
+    std::vector<GlobalValue *> Pins;
+    for (GlobalValue &Global : M.global_values())
+      if (takesLibraryName(Global, Library) && !(Roles.lookup(Global.getName()) & Owned))
+        Pins.push_back(&Global), Known.insert(&Global);
+    pin(M, Pins);
+  }
+
+  /// Leaves nothing that depends on what else the inputs hold, as that would be in the cache's key.
+  void tidy() {
+    unsigned Strings = 0;
+    auto Erase = [&](auto &&Globals) {
+      for (GlobalValue &Global : make_early_inc_range(Globals)) {
+        Global.removeDeadConstantUsers();
+        bool IsString = !Global.hasName() && Global.hasPrivateLinkage();
+        bool IsOurs = isPlaceholder(Global) || Global.getName().starts_with("llvm.");
+        if ((Global.isDeclaration() || IsString || isPlaceholder(Global)) && Global.use_empty())
+          Global.eraseFromParent();
+        else if (IsString)
+          Global.setName(".str." + Twine(++Strings));
+        else if (!IsOurs && !Known.contains(&Global))
+          throw Failure("a region needs a symbol that the summaries say it does not");
+      }
+    };
+    Erase(M.functions()), Erase(M.globals());
+    unnameStructTypes(M);
+  }
+
+  const RegionPlan &Plan;
+  Module &M;
+  IRMover Mover;
+  std::vector<RegionSymbol> Symbols;
+  StringMap<RoleSet> Roles;
+  DenseSet<GlobalValue *> Known; // All that have come from the view.
+  DebugNodes Nodes;
+};
+
+} // namespace
+
+Region assembleRegion(const RegionPlan &Plan, BytesView View, ArrayRef<BytesView> Bitcode,
+                      const OptionList &Options) {
+  Region Out{IRModule::readOwn(View, "ld-temp.o")};
+  Out.IR->Options = Options;
+  Out.IR->with([&](Module &M) {
+    M.getContext().setDiscardValueNames(true);
+    M.getContext().enableDebugTypeODRUniquing();
+    survive([&] { Out.Nodes = Assembler(Plan, M).run(Bitcode); });
+  });
+  return Out;
+}
+
+void dropCalleeLists(Module &M) {
+  for (Function &F : M)
+    for (Instruction &I : instructions(F))
+      if (isa<CallBase>(I))
+        I.setMetadata(LLVMContext::MD_callees, nullptr);
+}
+
+void dropImportedFunctions(IRModule &Region) {
+  Region.with([&](Module &M) {
+    if (Region.Passes)
+      Region.Passes->forgetBodies(M);
+    StringMap<RoleSet> Roles;
+    for (const RegionSymbol &Each : symbolsOfRegion(M))
+      Roles[Each.Name] = Each.Roles;
+    for (Function &F : M)
+      if (F.hasAvailableExternallyLinkage() && !isStandIn(F)) {
+        F.deleteBody();
+        if (RoleSet Own = Roles.lookup(F.getName()); (Own & Foreign) && needsStandIn(F, Own))
+          F.setLinkage(GlobalValue::AvailableExternallyLinkage), giveStandIn(F);
+      }
+  });
+}
+
+std::vector<std::string> sealRegion(Module &M, bool PositionIndependent) {
+  unpinShard(M);
+  std::vector<Member> Members;
+  for (const auto &[Name, Roles, Linkage] : symbolsOfRegion(M)) {
+    GlobalValue *Global = M.getNamedValue(Name);
+    if (!Global || !(Roles & (Owned | Foreign)))
+      continue;
+    if ((Roles & Exported) && ((Roles & WasLocal) || isa<GlobalIFunc>(Global)))
+      Global->setLinkage(Linkage);
+    if (auto *F = dyn_cast<Function>(Global); F && (Roles & Foreign)) {
+      if (!F->isDeclaration() && !(Roles & Readable) && !isStandIn(*F))
+        throw Failure("a pass has changed the stand-in for '" + Name + "'");
+      if (!M.debug_compile_units().empty())
+        describeCallee(*F, directName(F->getName()), "");
+    }
+    Members.push_back({Global, Roles, Linkage, Members.size()});
+  }
+  M.getNamedMetadata(RegionSymbols)->eraseFromParent();
+  writeMembers(M, Members);
+  return sealShard(M, PositionIndependent);
+}
+
+} // namespace graphpm

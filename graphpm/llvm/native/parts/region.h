@@ -1,0 +1,46 @@
+// A region: a part of the program that goes through the whole link-time pipeline by itself.
+//
+// It is put together from its view (view.h), which says what each symbol is, and from the inputs,
+// of which only the bodies and initializers that it needs are read. For code generation it is
+// sealed as a shard is, and its locals are local again.
+#pragma once
+
+#include "module.h"
+#include "parts/view.h"
+
+namespace graphpm {
+
+/// graphpm/plan/parts/region_inputs.py explains the fields of this and of `RegionPlan`.
+struct RegionInput {
+  uint64_t Id;
+  bool HasUnitLists;
+  Renames Statics;
+  std::vector<std::string> Taken;
+};
+
+struct RegionPlan {
+  std::string Preamble;
+  std::vector<RegionInput> Inputs;
+  Renames Aliases;
+  std::vector<std::string> InOrder;
+};
+
+struct Region {
+  std::unique_ptr<IRModule> IR;
+  std::vector<uint64_t> Nodes; // See debug_nodes.h.
+};
+
+/// `Bitcode` is that of each of the plan's inputs, or of its excerpt.
+Region assembleRegion(const RegionPlan &Plan, BytesView View, llvm::ArrayRef<BytesView> Bitcode,
+                      const OptionList &Options);
+
+/// Removes `!callees`. It may list functions that a region lacks, and without them it is false.
+void dropCalleeLists(llvm::Module &M);
+
+/// Takes the bodies from the imported functions.
+void dropImportedFunctions(IRModule &Region);
+
+/// Returns the names of the symbols that other regions may use.
+std::vector<std::string> sealRegion(llvm::Module &M, bool PositionIndependent);
+
+} // namespace graphpm

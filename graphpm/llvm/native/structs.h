@@ -1,0 +1,111 @@
+// The structs that cross the bridge by the names of their fields. See `Fields` in casters.h.
+#pragma once
+
+#include "casters.h"
+#include "link/merge.h"
+#include "parts/region.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/set.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+namespace graphpm {
+
+template <>
+inline constexpr auto Fields<TargetSpec> = std::make_tuple(
+    std::pair("triple", &TargetSpec::Triple), std::pair("cpu", &TargetSpec::CPU),
+    std::pair("features", &TargetSpec::Features), std::pair("relocation", &TargetSpec::Relocation),
+    std::pair("level", &TargetSpec::Level), std::pair("sections", &TargetSpec::ForLinker),
+    std::pair("dwo", &TargetSpec::DwoFile));
+
+template <>
+inline constexpr auto Fields<PythonPass> =
+    std::make_tuple(std::pair("name", &PythonPass::Name), std::pair("scope", &PythonPass::Scope),
+                    std::pair("required", &PythonPass::Required),
+                    std::pair("is_policy", &PythonPass::IsPolicy));
+
+template <>
+inline constexpr auto Fields<Arrangement> =
+    std::make_tuple(std::pair("spares", &Arrangement::Spares),
+                    std::pair("text", &Arrangement::Text),
+                    std::pair("labels", &Arrangement::Labels));
+
+template <>
+inline constexpr auto Fields<PipelineSpec> = std::make_tuple(
+    std::pair("texts", &PipelineSpec::Texts), std::pair("extensions", &PipelineSpec::Extended),
+    std::pair("python", &PipelineSpec::Python), std::pair("plugins", &PipelineSpec::Plugins),
+    std::pair("link_time", &PipelineSpec::LinkTime), std::pair("edited", &PipelineSpec::Edited),
+    std::pair("tuning", &PipelineSpec::Tuning), std::pair("profile", &PipelineSpec::Profile),
+    std::pair("opt_options", &PipelineSpec::OptOptions));
+
+template <>
+inline constexpr auto Fields<MergeInput> =
+    std::make_tuple(std::pair("name", &MergeInput::Name),
+                    std::pair("bitcode", &MergeInput::Bitcode),
+                    std::pair("resolutions", &MergeInput::Resolutions));
+
+template <>
+inline constexpr auto Fields<MergeSettings> =
+    std::make_tuple(std::pair("level", &MergeSettings::Level),
+                    std::pair("whole_program_visibility", &MergeSettings::WholeProgramVisibility),
+                    std::pair("validate_type_infos", &MergeSettings::ValidateTypeInfos),
+                    std::pair("all_have_type_infos", &MergeSettings::AllHaveTypeInfos),
+                    std::pair("keep_value_names", &MergeSettings::KeepValueNames),
+                    std::pair("temps_prefix", &MergeSettings::TempsPrefix),
+                    std::pair("temps", &MergeSettings::Temps),
+                    std::pair("has_thin", &MergeSettings::HasThin),
+                    std::pair("relocatable", &MergeSettings::Relocatable));
+
+template <>
+inline constexpr auto Fields<SideTable> =
+    std::make_tuple(std::pair("flags", &SideTable::Flags), std::pair("sizes", &SideTable::Sizes),
+                    std::pair("digests", &SideTable::Digests),
+                    std::pair("fragments", &SideTable::Fragments));
+
+template <>
+inline constexpr auto Fields<Anticipated> =
+    std::make_tuple(std::pair("liveness", &Anticipated::DropsDeadCode),
+                    std::pair("read_only_variables", &Anticipated::OptimizesGlobals),
+                    std::pair("inferred_attributes", &Anticipated::InfersAttributes));
+
+template <>
+inline constexpr auto Fields<PartPlan> = std::make_tuple(
+    std::pair("owned", &PartPlan::Owned), std::pair("imported", &PartPlan::Imported),
+    std::pair("visible", &PartPlan::Visible), std::pair("is_remainder", &PartPlan::Remainder));
+
+template <>
+inline constexpr auto Fields<RolesPlan> =
+    std::make_tuple(std::pair("names", &RolesPlan::Names),
+                    std::pair("exported", &RolesPlan::Exported),
+                    std::pair("named_by_assembly", &RolesPlan::NamedByAssembly),
+                    std::pair("in_spread_sections", &RolesPlan::InSpreadSections));
+
+template <>
+inline constexpr auto Fields<SplitPlan> =
+    std::make_tuple(std::pair("makes_code", &SplitPlan::ForCode),
+                    std::pair("self_contained", &SplitPlan::SelfContained),
+                    std::pair("whole_units", &SplitPlan::WholeUnits),
+                    std::pair("has_python", &SplitPlan::ForPython),
+                    std::pair("preamble", &SplitPlan::Preamble));
+
+template <>
+inline constexpr auto Fields<RegionInput> = std::make_tuple(
+    std::pair("id", &RegionInput::Id), std::pair("has_unit_lists", &RegionInput::HasUnitLists),
+    std::pair("statics", &RegionInput::Statics), std::pair("taken", &RegionInput::Taken));
+
+template <>
+inline constexpr auto Fields<RegionPlan> = std::make_tuple(
+    std::pair("preamble", &RegionPlan::Preamble), std::pair("inputs", &RegionPlan::Inputs),
+    std::pair("aliases", &RegionPlan::Aliases), std::pair("in_order", &RegionPlan::InOrder));
+
+template <>
+inline constexpr auto Fields<JoinPlan> =
+    std::make_tuple(std::pair("renamed", &JoinPlan::Renamed), std::pair("order", &JoinPlan::Order),
+                    std::pair("droppable", &JoinPlan::Droppable),
+                    std::pair("nodes", &JoinPlan::Nodes));
+
+} // namespace graphpm

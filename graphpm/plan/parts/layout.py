@@ -1,0 +1,57 @@
+"""The result of cutting a module into shards, or a program into regions.
+
+Symbols are given by their places in `Symbols`. `Part` and `Roles` cross the bridge by name.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from graphpm.frozen import frozen
+
+
+class Walk(NamedTuple):
+    """How a shard of a CGSCC stage stands to the others."""
+
+    inputs: tuple[int, ...]  # The shards whose results it is given.
+    private: tuple[int, ...] = ()  # The functions of which it has every use.
+    phase: str = "all"  # Or, of a giant SCC: "inline", "simplify" or "conclude".
+    share: tuple[int, int] = (0, 1)  # Which of how many "simplify" shards it is.
+
+    @property
+    def is_final(self) -> bool:
+        """Whether its functions are done after it, and are spliced back."""
+        return self.phase in ("all", "conclude")
+
+
+@frozen
+class Part:
+    """One shard or region."""
+
+    owned: list[int]  # What it defines.
+    imported: list[int]
+    """Other parts' definitions whose initializers or bodies it gets, to fold or to inline. They
+    are never emitted. A shard imports only constants in this way."""
+    visible: list[int]
+    """Other symbols that it must know of. A pass that adds a call to `puts` must find the program's
+    own `puts`, though nothing in the part names it yet."""
+    size: int  # Of what it owns, in instructions.
+    is_remainder: bool = False  # It has what must be emitted once, such as the module's assembly.
+    walk: Walk | None = None
+
+
+@frozen
+class Roles:
+    """What symbols are to all the parts."""
+
+    names: Sequence[str]  # Of every symbol, inside the parts.
+    named_by_assembly: Sequence[int]
+    exported: Sequence[int] = ()  # A part other than their owner may come to name them.
+    in_spread_sections: Sequence[int] = ()  # Functions that the join must put back in order.
+
+
+@frozen
+class Layout:
+    parts: list[Part]  # In the order of splicing or joining.
+    roles: Roles
+    sweep: Sequence[int] = ()
+    """Functions that the inliner would have erased, had it seen their last use go."""

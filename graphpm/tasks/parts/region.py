@@ -1,0 +1,95 @@
+"""A region on the worker that runs it, where it is assembled from its view and from the inputs.
+
+The cache has two keys for it. The first is made of the region's plan, its view and its inputs'
+digests, and needs no reading of IR. If an input has changed, the region is assembled, and its own
+bitcode is the key. So it is compiled again only if the edit is in something that it has. The
+checksums of source files are no part of that key, nor of the cached object: see
+native/join/dwarf/checksums.h.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from graphpm.cache import misses
+from graphpm.cache.keys import derive
+from graphpm.errors import Error
+from graphpm.llvm import _native
+from graphpm.observe.log import Log
+from graphpm.observe.watcher import this_task
+from graphpm.plan.parts.region_inputs import Region
+from graphpm.serialization.envelope import Envelope
+from graphpm.tasks.load import merge
+from graphpm.tasks.load.summaries import SummarizedInput
+from graphpm.tasks.parts.extract import View
+from graphpm.tasks.parts.work import PartWork
+
+
+class RegionSource(NamedTuple):
+    region: Region
+    view: View
+    inputs: list[Envelope | SummarizedInput]  # Each input, or its summary if the excerpt will do.
+
+    def opener(self, work: PartWork, number: int, name: str) -> "RegionOpener":
+        return RegionOpener(work, number, self, Log(name))
+
+    def assemble(self, options: Sequence[tuple[str, str]]) -> tuple[_native.IRModule, list[int]]:
+        """The region, and the hashes of its debug nodes: see native/parts/debug_nodes.h."""
+        bitcode = [
+            one.bitcode if isinstance(one, Envelope) else one.summary.excerpt for one in self.inputs
+        ]
+        try:
+            return _native.assemble_region(self.region, self.view.bitcode, bitcode, options)
+        except _native.LLVMError as problem:  # The whole merge can tell which input is at fault.
+            raise Error(str(problem)) from None
+
+
+class RegionOpener:
+    """See `Opener` in compile.py."""
+
+    may_fail_alone = True
+
+    def __init__(self, work: PartWork, number: int, source: RegionSource, log: Log) -> None:
+        self._work, self._number, self._source, self._log = work, number, source, log
+        self.spans = log.spans
+        self.nodes: Sequence[int] = ()
+        self.checksums: Sequence[str] = ()
+
+    @cached_property
+    def _assembled(self) -> _native.IRModule:
+        work, source = self._work, self._source
+        with self._log.span("assemble", "merge", shard=self._number, modules=len(source.inputs)):
+            module, self.nodes = source.assemble(work.recipe.library_options)
+            # The join restores them in the object, but not in the IR for --save-temps.
+            self.checksums = module.hide_checksums() if work.cache and not work.keep_ir else []
+        return module
+
+    def cache_key(self) -> object:
+        cache, number = self._work.cache, self._number
+        assert cache
+        with self._log.span("look up", "cache", shard=number):
+            planned = derive(self._source.region, self._source.view)
+            known = None if cache.audit else cache.read_note(planned)
+        if not known:
+            module = self._assembled
+            with self._log.span("digest", "cache", shard=number):
+                known = derive(module.bitcode(), self.nodes), self.checksums
+                cache.replace_note(planned, known, f"key for region {number}")
+        key, self.checksums = known
+        return key
+
+    def open(self, log: Log) -> _native.IRModule:
+        work, module, number = self._work, self._assembled, self._number
+        if work.cache:
+            misses.explain(work.cache, module, {*self._source.region.owned}, "region", log, number)
+        if merge.check_input(module, work.recipe, log, shard=number):
+            raise Error(
+                "an input has invalid debug info"
+            )  # The whole merge drops only that input's.
+        merge.lower(module, work.recipe, work.optimizer_target, work.lowering, log)
+        this_task.watcher.printer.start(module)
+        return module
+
+    def seal(self, module: _native.IRModule, pic: bool) -> tuple[list[str], None]:
+        module.unload_pipeline()
+        return _native.seal_region(module, pic), None

@@ -1,0 +1,78 @@
+"""What all the parts of one split share, and how any of them is run and looked up in the cache."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import field, replace
+
+from graphpm.cache.lookup import Cache, Value
+from graphpm.frozen import NOT_IN_KEY, frozen
+from graphpm.llvm import _native
+from graphpm.llvm.target import Target
+from graphpm.observe.log import Log, TaskResult
+from graphpm.observe.watcher import this_task
+from graphpm.pipeline.recipe import Recipe
+from graphpm.plan.steps import Step
+from graphpm.serialization.trace import PassRun
+from graphpm.tasks.job import Job
+from graphpm.tasks.python.host import Host
+from graphpm.tasks.stages import ALL_PASSES, run_stages
+
+
+@frozen
+class PartWork:
+    recipe: Recipe = field(metadata=NOT_IN_KEY)  # `PipelineKeys` stands for it.
+    steps: tuple[Step, ...]
+    optimizer_target: Target
+    code_target: Target | None  # None if the parts are to be spliced back.
+    identifier: str  # The whole module's.
+    analyses: tuple[str, ...] = ()  # LLVM's module analyses to have cached before the first step.
+    states: Mapping[str, bytes] = field(default_factory=dict)  # What initializers have returned.
+    values: Mapping[str, bytes] = field(default_factory=dict)  # Of Python's module analyses.
+    lowering: tuple[str, ...] = ()  # For a region: see `merge.left_by_thin_lto`.
+    keep_ir: bool = False
+    lists_uses: bool = False  # Each part says what its code uses, so that liveness can be found.
+    forbidden: tuple[str, ...] | None = None
+    """Unless this is None, a part fails if it calls one of these, or a `dontcall` function."""
+    missing: tuple[str, ...] = field(default=(), metadata=NOT_IN_KEY)
+    """The join fails if a call to one of these is left."""
+    audit: bool = field(default=False, metadata=NOT_IN_KEY)
+    cache: Cache | None = field(default=None, metadata=NOT_IN_KEY)
+
+    def with_cache_of(self, job: Job) -> "PartWork":
+        python = (name for step in self.steps for name in sorted(step.stage.python))
+        key = job.cache_keys.for_parts(python, self) if job.cache_keys else None
+        return replace(self, cache=job.cache_for(key))
+
+    def cached(
+        self,
+        kind: type[Value],
+        given: object,
+        compute: Callable[[], TaskResult[Value, None]],
+        name: str,
+        number: int,
+    ) -> TaskResult[Value, None]:
+        """Calls `compute`, unless the cache has the result of this work on what is `given`."""
+        if not self.cache:
+            return compute()
+        return self.cache.look_up(
+            kind, given, compute, Log(name), this_task.watcher.gate, shard=number
+        )
+
+    def run(
+        self,
+        module: _native.IRModule,
+        log: Log,
+        number: int,
+        passes: tuple[int, int] = ALL_PASSES,
+        only: set[int] | None = None,
+    ) -> list[PassRun]:
+        """Builds the pipeline for a part, and takes the part through the steps."""
+        if not self.steps:
+            return []
+        with log.span("build passes", "plan", shard=number):
+            self.recipe.load(module, self.optimizer_target)
+            if self.analyses:
+                module.run_text(",".join(f"require<{analysis}>" for analysis in self.analyses))
+        host = Host(self.recipe, module, audit=self.audit)
+        host.states, host.values = dict(self.states), dict(self.values)
+        spans = run_stages(host, self.steps, log, only, passes, shard=number)
+        return [run for span in spans for run in span.passes]

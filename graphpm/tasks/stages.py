@@ -1,0 +1,91 @@
+"""The one loop that runs stages, on a whole module, a shard or a region, and code generation."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+
+from graphpm.graph.stages import PipelineStage
+from graphpm.llvm import _native
+from graphpm.llvm.target import Target
+from graphpm.observe.log import Log
+from graphpm.observe.watcher import this_task
+from graphpm.plan.scheduling.built_in import SMALLEST_SPLIT
+from graphpm.plan.steps import Step
+from graphpm.schedulers.workspace import this_worker
+from graphpm.serialization.trace import PassRun, Span
+from graphpm.tasks.python.host import Host
+
+ALL_PASSES = (0, 2**32 - 1)
+_MEASURED = [one.name for one in fields(PassRun)][2:]
+
+
+def run_stages(
+    host: Host,
+    steps: Sequence[Step],
+    log: Log,
+    only: set[int] | None = None,
+    passes: tuple[int, int] = ALL_PASSES,
+    **where: int,
+) -> Iterator[Span]:
+    """Runs the steps on the host's module, and yields each one's span as it ends.
+
+    With `only`, the passes run on just those functions, and `passes` is the range of their indices
+    to run. `where` is for the trace.
+    """
+    module = host.module
+    for step in steps:
+        if step.if_small and not module.has_fewer_than(SMALLEST_SPLIT):
+            return
+        if step.drops_imports:
+            with log.span("drop imports", "split", **where):
+                _native.drop_imported_functions(module)
+        refresh(module, step.refresh, log)
+        if step.refines_context:
+            module.refine_context()
+        details = {"whole": step.whole, "point": step.stage.point}
+        given = {key: value for key, value in details.items() if value}
+        with (
+            log.keeping_warnings(module),
+            log.span(step.stage.label, step.stage.scope, **where, **given) as span,
+        ):
+            span.passes = _run(host, step.stage, only, passes, span)
+        log.records += host.report(span.passes)
+        yield span
+
+
+def _run(
+    host: Host, stage: PipelineStage, only: set[int] | None, passes: tuple[int, int], span: Span
+) -> list[PassRun]:
+    names, cancellation = dict(stage.passes), this_worker.workspace.cancellation
+    with host.serving() as python, this_task.watcher.watching(host.module, span, names) as watch:
+        ran = host.module.run(stage.slices, only, passes, cancellation, python, *watch)
+    return [
+        PassRun(one.index, names[one.index], *(getattr(one, name) for name in _MEASURED))
+        for one in ran
+        if one.index in names
+    ]
+
+
+def refresh(module: _native.IRModule, analyses: Sequence[str], log: Log) -> None:
+    """Function passes use a module analysis only if it is cached, so it is computed for them."""
+    if analyses:
+        with log.span(", ".join(analyses), "analysis"):
+            module.run_text(",".join(f"invalidate<{a}>,require<{a}>" for a in analyses))
+
+
+def generate_code(
+    module: _native.IRModule,
+    target: Target,
+    log: Log,
+    *,
+    assembly: bool = False,
+    plugins: Sequence[str] = (),
+    **details: object,
+) -> tuple[bytes, dict[str, bytes]]:
+    """The code, and the file of its split DWARF if the target asks for that."""
+    with (
+        log.keeping_warnings(module),
+        log.span("codegen", "codegen", **details) as span,
+        this_task.watcher.watching(module, span) as watch,
+    ):
+        code, dwo = module.emit(target, assembly, plugins, *watch)
+    return code, {target.dwo: dwo} if dwo else {}

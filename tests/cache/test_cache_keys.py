@@ -1,0 +1,32 @@
+"""A key is derived from the work's own value, so that no field can be left out by mistake."""
+
+from dataclasses import field, fields, replace
+
+from graphpm.cache.keys import derive
+from graphpm.frozen import NOT_IN_KEY, frozen
+from graphpm.plan.parts.region_inputs import RegionInput
+from graphpm.tasks.job import Job
+from graphpm.tasks.parts.work import PartWork
+
+
+@frozen
+class Work:
+    names: frozenset[str]
+    inner: object = None
+    note: str = field(default="", metadata=NOT_IN_KEY)
+
+
+def test_every_field_counts_at_any_depth_unless_it_is_marked():
+    work = Work(frozenset("abc"), Work(frozenset("d")))
+    assert derive(work) == derive(replace(work, note="other", names=frozenset("cba")))
+    assert derive(work) != derive(replace(work, inner=Work(frozenset("e"))))
+
+
+def test_only_these_fields_are_left_out():
+    """To add one, say beside it why the result cannot depend on it."""
+    kinds = Job, PartWork, RegionInput
+    assert [[one.name for one in fields(kind) if one.metadata] for kind in kinds] == [
+        ["recipe", "schedule", "audit", "store"],
+        ["recipe", "missing", "audit", "cache"],
+        ["place"],
+    ]

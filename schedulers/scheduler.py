@@ -7,10 +7,10 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
-from graphpm.frozen import frozen
 from graphpm.plan.memory import Need
 from graphpm.plan.task import AnyTask
 from graphpm.schedulers.machine import threads_that_fit, try_to_start
@@ -21,7 +21,7 @@ Answer = TypeVar("Answer")
 _DRIVER_BYTES = 256 << 20  # Of address space: its stack and arena, and a worker's share.
 
 
-@frozen
+@dataclass(frozen=True)
 class Batch:
     """The tasks of one plan."""
 

@@ -13,11 +13,11 @@ import os
 import shlex
 import stat
 import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from graphpm.errors import Error, warn_once
-from graphpm.frozen import frozen
 from graphpm.llvm.source import blame
 from graphpm.serialization.files import DRAFT_PREFIX, Access, write_files
 from graphpm.serialization.packing import decode, encode
@@ -29,7 +29,7 @@ _ABANDONED_SECONDS = 3600  # A draft this old is that of a writer that was kille
 _PRUNINGS = 10  # While a limit's worth is written.
 
 
-@frozen
+@dataclass(frozen=True)
 class Store:
     folder: Path
     limit: int = DEFAULT_SIZE

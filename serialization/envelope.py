@@ -1,10 +1,10 @@
 """The envelope: the msgpack record in which IR travels. docs/formats.md gives its fields."""
 
 import hashlib
+from dataclasses import dataclass
 from typing import Any
 
 from graphpm.errors import Error
-from graphpm.frozen import frozen
 from graphpm.llvm.source import MAX_BITCODE
 from graphpm.serialization.packing import decode, encode
 from graphpm.serialization.versions import ENVELOPE
@@ -12,7 +12,7 @@ from graphpm.serialization.versions import ENVELOPE
 _NAME = "the IR from another task"
 
 
-@frozen
+@dataclass(frozen=True)
 class Envelope:
     name: str
     triple: str

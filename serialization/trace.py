@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from graphpm.frozen import frozen
 from graphpm.llvm.source import Source, StrPath
 from graphpm.serialization import shapes
 from graphpm.serialization.files import write_file
@@ -125,7 +124,7 @@ def length(step: Span | TaskRun) -> float:
     return step.seconds if step.cpu_seconds is None else step.cpu_seconds
 
 
-@frozen
+@dataclass(frozen=True)
 class Scaling:
     """What more workers would give a run, if each task took as long on any number of them."""
 

@@ -6,10 +6,10 @@ version must still open, so a reader takes any version from 1 to its own. See do
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from graphpm.errors import Error
-from graphpm.frozen import frozen
 
 _FROM_BAD_DATA = (
     LookupError,
@@ -21,7 +21,7 @@ _FROM_BAD_DATA = (
 )
 
 
-@frozen
+@dataclass(frozen=True)
 class Format:
     kind: str
     version: int  # The one that is written.

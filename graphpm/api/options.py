@@ -5,7 +5,7 @@ import logging
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict
@@ -15,7 +15,6 @@ from graphpm.engine.observers import BisectionStep, Observers
 from graphpm.engine.run import Run
 from graphpm.engine.timeline import Progress
 from graphpm.errors import Error, as_error, explain
-from graphpm.frozen import frozen
 from graphpm.llvm.source import StrPath
 from graphpm.llvm.target import Target
 from graphpm.observe.debug import Debug
@@ -97,7 +96,7 @@ class RunArguments(TypedDict, total=False):
     them."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Options:
     jobs: int | None = None
     scheduler: Any = None  # A name, a cluster's address, or a `distributed.Client`.

@@ -10,21 +10,20 @@ a hash of three things:
    assembled region (see `tasks/parts/region.py`).
 
 No list of fields is kept here. `derive` takes every field of a value, unless the field's metadata
-is `NOT_IN_KEY`, so a new field is in the key by default. Work that might do more than make its
-output, such as a Python pass that has not opted in, has no key.
+is `{"in_key": False}`, so a new field is in the key by default. Work that might do more than make
+its output, such as a Python pass that has not opted in, has no key.
 """
 
 import hashlib
 import os
 import re
 from collections.abc import Iterable, Set
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
-from graphpm.frozen import NOT_IN_KEY, frozen
 from graphpm.llvm import _build, _native
 from graphpm.pipeline import identity
 from graphpm.pipeline.recipe import Recipe
@@ -44,10 +43,10 @@ def _as_plain(value: Any) -> object:
         return sorted(value)
     if hasattr(value, "to_plain"):  # Another task's result, less what differs from run to run.
         return value.to_plain()
-    return [getattr(value, one.name) for one in fields(value) if one.metadata != NOT_IN_KEY]
+    return [getattr(value, one.name) for one in fields(value) if one.metadata.get("in_key", True)]
 
 
-@frozen
+@dataclass(frozen=True)
 class PipelineKeys:
     """Stands for a pipeline in a key. The caller works it out, as only it has the files."""
 

@@ -1,12 +1,11 @@
 """The one cache look-up, for whole modules, shards and regions. `keys.py` says what is in a key."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from graphpm.cache.keys import derive, this_build
 from graphpm.errors import Error, warn_once
-from graphpm.frozen import frozen
 from graphpm.observe.gate import Gate
 from graphpm.observe.log import Log, TaskResult
 from graphpm.pipeline.identity import digest
@@ -38,7 +37,7 @@ class _Entry(NamedTuple):
     numbered: int  # The optional passes that a bisection counted.
 
 
-@frozen
+@dataclass(frozen=True)
 class Cache:
     """The results of one kind of work, each filed under what it was given."""
 

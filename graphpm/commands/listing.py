@@ -8,13 +8,13 @@ from graphpm.python_passes import plugins
 from graphpm.python_passes.builtins import link_builtin_bitcode
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.declare import PythonPass
-from graphpm.python_passes.llvm_analyses import BUILT_IN
+from graphpm.python_passes.llvm_analyses import built_in
 
 Row = tuple[str, str, str]
 
 
 def listing(paths: Sequence[str]) -> str:
-    declared = [*plugins.load(paths)[0], *plugins.installed(), link_builtin_bitcode, *BUILT_IN]
+    declared = [*plugins.load(paths)[0], *plugins.installed(), link_builtin_bitcode, *built_in()]
     catalog = Catalog(declared)
     sections: dict[str, list[Row]] = {
         "Python passes": [_row(p) for p in catalog.members if isinstance(p, PythonPass)],

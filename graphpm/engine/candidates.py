@@ -6,6 +6,7 @@ costs a new process, and no result that has been made.
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import NoReturn
 
@@ -15,7 +16,6 @@ from graphpm.engine.observers import Observers
 from graphpm.engine.prefixes import Outcome, Union, run_family
 from graphpm.engine.run import Run
 from graphpm.errors import Crash, Error
-from graphpm.frozen import frozen
 from graphpm.llvm.source import Source
 from graphpm.observe.log import Log, TaskResult
 from graphpm.observe.observation import Observation
@@ -30,7 +30,7 @@ from graphpm.tasks.whole import Output
 _machine_limit = cache(machine_limit)  # It takes several files to find out.
 
 
-@frozen
+@dataclass(frozen=True)
 class Family:
     jobs: Sequence[Job]
     union: Union | None = None  # Without one, each runs alone.

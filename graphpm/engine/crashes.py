@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from graphpm.errors import Crash, Error
-from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, StrPath
 from graphpm.llvm.target import Target
@@ -57,7 +56,7 @@ _ACTING_OPTIONS = r"view|dot|load|exec|dump|file|path|dir|output|write"
 _ACTING_PASSES = r"(?<![\w-])(view-[\w-]+|dot-[\w-]+|insert-gcov-profiling)"
 
 
-@frozen
+@dataclass(frozen=True)
 class Reproducer:
     """One module's run."""
 

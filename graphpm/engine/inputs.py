@@ -1,10 +1,10 @@
 """Where a module comes from: one file, or the merge of many."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 from graphpm.errors import Error
-from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
 from graphpm.plan import memory
@@ -14,7 +14,7 @@ from graphpm.strategies.request import LinkInputs
 from graphpm.tasks.load.merge import NAME, MergeSettings, Resolved
 
 
-@frozen
+@dataclass(frozen=True)
 class ModuleInput:
     name: str
     ir: Source | LinkInputs
@@ -61,7 +61,7 @@ class ModuleInput:
         return cls.merged(inputs, Merge(choice, size=sum(inputs.sizes)))
 
 
-@frozen
+@dataclass(frozen=True)
 class _Verified(Source):
     instead: tuple[tuple[str, str], ...]  # The options with which to read it.
 

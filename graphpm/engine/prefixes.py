@@ -18,7 +18,6 @@ from graphpm.engine.loop import drive
 from graphpm.engine.observers import Observers
 from graphpm.engine.timeline import Timeline
 from graphpm.errors import Crash, Error
-from graphpm.frozen import frozen
 from graphpm.graph.dag import Dag
 from graphpm.graph.stages import derive_stages
 from graphpm.llvm.source import Source
@@ -45,7 +44,7 @@ from graphpm.tasks.whole import Output
 Outcome = tuple[Output | Error, Log]
 
 
-@frozen
+@dataclass(frozen=True)
 class Union:
     """See `pipeline/union.py`."""
 

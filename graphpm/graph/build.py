@@ -25,7 +25,7 @@ from graphpm.pipeline.recipe import Recipe
 from graphpm.pipeline.text import PipelineText
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.declare import CFG
-from graphpm.python_passes.llvm_analyses import BUILT_IN
+from graphpm.python_passes.llvm_analyses import built_in
 from graphpm.serialization.versions import GRAPH
 
 
@@ -160,7 +160,7 @@ class _Planner(GraphBuilder):
         if not declared:
             return self._table.analysis_requires.get(analysis, [])
         read_out = (
-            [BUILT_IN[declared]] if declared in BUILT_IN and declared.scope != "module" else []
+            [built_in()[declared]] if declared in built_in() and declared.scope != "module" else []
         )
         return [*read_out, *(needed.name for needed in self.catalog.requires[declared])]
 

@@ -19,7 +19,6 @@ from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
 
 from graphpm.errors import Error
-from graphpm.frozen import frozen
 from graphpm.graph.dag import Dag, Graph
 from graphpm.passes import facts as table
 from graphpm.passes.points import PRE_BUILTIN_LINK
@@ -40,7 +39,7 @@ class ModuleAnalysis(NamedTuple):
     is_read: bool  # By a pass of the stage, and not only by another module analysis.
 
 
-@frozen
+@dataclass(frozen=True)
 class PipelineStage:
     """Consecutive passes of one scope. A schedule sees one or more as a `schedules.Stage`."""
 

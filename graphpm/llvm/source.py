@@ -5,10 +5,10 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from graphpm.errors import Crash, Error
-from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.toolchain import MAJOR
 
@@ -38,7 +38,7 @@ def blame(what: object) -> Iterator[None]:
         raise Error(f"{what}: out of memory") from None
 
 
-@frozen
+@dataclass(frozen=True)
 class Source:
     """The bytes of an input, and what to call it."""
 

@@ -29,10 +29,10 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
 from graphpm.errors import Error
-from graphpm.frozen import frozen
 from graphpm.llvm import _build
 from graphpm.llvm.source import blame
 from graphpm.schedulers.machine import try_to_start
@@ -50,7 +50,7 @@ class Argument(NamedTuple):
     spelling: str
 
 
-@frozen
+@dataclass(frozen=True)
 class Arguments:
     """lld's options, as lld has understood them."""
 
@@ -74,7 +74,7 @@ class Input(NamedTuple):
     thin: bool  # It was compiled for ThinLTO.
 
 
-@frozen
+@dataclass(frozen=True)
 class Request:
     """What lld wants compiled."""
 

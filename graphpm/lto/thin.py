@@ -8,12 +8,12 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
 from pathlib import PurePath
 
-from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, blame
 from graphpm.lto.lld import Input
@@ -23,7 +23,7 @@ from graphpm.tasks.load.merge import NAME, MergeInput, Resolutions, envelope_of
 _TYPE_TESTS = ("llvm.type.test", "llvm.public.type.test", "llvm.type.checked.load")
 
 
-@frozen
+@dataclass(frozen=True)
 class Chosen:
     """A module that is part of the link."""
 

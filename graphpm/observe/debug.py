@@ -3,10 +3,9 @@
 import re
 import sys
 from collections.abc import Iterable
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from graphpm.errors import Error
-from graphpm.frozen import frozen
 
 _CHANGED = ("", "quiet", "diff", "diff-quiet", "cdiff", "cdiff-quiet")
 _INTERVALS = r"-1|\d+(-\d+)?(,\d+(-\d+)?)*"
@@ -78,7 +77,7 @@ def needs_value(name: str) -> bool:
     return not re.fullmatch(OPTIONS[name][0], "")
 
 
-@frozen
+@dataclass(frozen=True)
 class Debug:
     values: dict[str, str] = field(default_factory=dict)
 

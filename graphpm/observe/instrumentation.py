@@ -1,11 +1,10 @@
 """The public interface for watching passes and analyses, and for vetoing optional passes."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from graphpm.frozen import frozen
 
-
-@frozen
+@dataclass(frozen=True)
 class Event:
     """What an `Instrumentation` is told about one run of a pass or an analysis."""
 

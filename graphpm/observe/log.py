@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from graphpm.errors import Error
-from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.source import blame
 from graphpm.observe.observation import Observed
@@ -21,7 +20,7 @@ Made = TypeVar("Made")
 Said = TypeVar("Said")
 
 
-@frozen
+@dataclass(frozen=True)
 class TaskResult(Generic[Value, Reply]):
     """The result of every task."""
 

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from graphpm.frozen import frozen
 from graphpm.observe.debug import Debug
 from graphpm.observe.instrumentation import Instrumentation, overridden
 from graphpm.python_passes.user_code import Portable
 
 
-@frozen
+@dataclass(frozen=True)
 class Observation:
     debug: Debug = field(default_factory=Debug)
     instrumentation: Portable | None = None

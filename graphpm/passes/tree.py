@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from graphpm.errors import Error
-from graphpm.frozen import frozen
 
 MAX_DEPTH = 64  # The default pipelines nest six deep.
 
 
-@frozen
+@dataclass(frozen=True)
 class Pass:
     """A node of a pipeline's tree: a pass, or an adaptor such as `function(...)` with the passes
     inside it. `str()` gives it in `opt`'s syntax."""
@@ -40,7 +40,7 @@ class Pass:
         return f"{self.text}({unparse(self.children)})" if self.children else self.text
 
 
-@frozen
+@dataclass(frozen=True)
 class Leaf:
     """A pass that holds no others, and where it stands."""
 

@@ -1,11 +1,10 @@
 """Everything from which a task builds LLVM's pass manager. It is plain data, and can travel."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 
-from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.options import CHECKS, OF_OPT, WRITING
 from graphpm.llvm.source import Source
@@ -27,7 +26,7 @@ parsed = lru_cache(maxsize=256)(parse)
 """For a recipe's texts, which are looked at again and again."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Extension:
     point: str
     text: str
@@ -37,7 +36,7 @@ class Extension:
         return not self.triple or any(fnmatchcase(triple, self.triple + end) for end in ("", "-*"))
 
 
-@frozen
+@dataclass(frozen=True)
 class Recipe:
     text: str
     catalog: Catalog = field(default_factory=Catalog)

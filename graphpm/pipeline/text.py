@@ -18,7 +18,7 @@ from graphpm.pipeline.recipe import Extension, Recipe, parsed
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.control import Piece, as_configured
 from graphpm.python_passes.declare import Declared
-from graphpm.python_passes.llvm_analyses import BUILT_IN
+from graphpm.python_passes.llvm_analyses import built_in
 from graphpm.python_passes.plugins import installed
 
 
@@ -101,7 +101,7 @@ def resolve(pieces: Iterable[Piece], known: Iterable[Declared]) -> tuple[list[st
     items = [leaf.item for text in texts for leaf in leaves(parsed(text))]
     asked = {item.parameters for item in items if item.name in ("require", "invalidate")}
     asked -= {member.name for member in members}
-    members += (analysis for analysis in BUILT_IN if analysis.name in asked)
+    members += (one for one in (built_in() if asked else ()) if one.name in asked)
     for name in dict.fromkeys(item.name for item in items):
         members += [] if "#" in name or any(name in t for t in tables) else installed(name)
     return [text for text in texts if text], Catalog(members)

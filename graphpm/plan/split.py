@@ -1,10 +1,10 @@
 """Asks the schedule about a module's next stages, and lays out the shards that it answers with."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from graphpm.errors import Error, explain
-from graphpm.frozen import frozen
 from graphpm.graph.stages import INFERRED_ATTRIBUTES, PipelineStage
 from graphpm.plan.goal import Goal
 from graphpm.plan.legality import Case, Way, refusal
@@ -16,7 +16,7 @@ from graphpm.plan.scheduling.interface import Answer, Stage, Summary, Whole
 from graphpm.summary.module import ModuleSummary
 
 
-@frozen
+@dataclass(frozen=True)
 class Split:
     """Some stages, and the shards that are to go through them. It crosses the bridge by name."""
 

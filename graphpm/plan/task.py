@@ -8,10 +8,10 @@ call. Each `Ref` among a task's arguments is an edge of the task graph.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Generic, Literal, TypeVar, cast
 
-from graphpm.frozen import frozen
 from graphpm.plan.scheduling.interface import Shard
 
 Value = TypeVar("Value", covariant=True)
@@ -49,7 +49,7 @@ def given(key: str, value: Known) -> Known:
     return cast(Known, ref)
 
 
-@frozen
+@dataclass(frozen=True)
 class Task(Generic[Value, Reply]):
     """Its value is for other tasks, and may be IR. Its reply is small, and is for the strategy."""
 

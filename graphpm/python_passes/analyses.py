@@ -294,12 +294,3 @@ def call_graph(module: ir.Module) -> "DiGraph[str]":
         counts = Counter(name for name in callees if name is not None)
         graph.add_edges_from((fn.name, name, {"calls": calls}) for name, calls in counts.items())
     return graph
-
-
-def unit_of(scope: str, visit: _native.Visit) -> object:
-    """What a pass of that scope is given."""
-    if scope == "loop":
-        return as_loop(visit.loop)
-    if scope == "function":
-        return visit.functions[0]
-    return visit.functions if scope == "cgscc" else visit.module

@@ -10,7 +10,7 @@ from graphpm.errors import Error
 from graphpm.passes import facts, registry
 from graphpm.passes.tree import Pass
 from graphpm.python_passes.declare import CFG, Analysis, Declared, PythonPass
-from graphpm.python_passes.llvm_analyses import BUILT_IN
+from graphpm.python_passes.llvm_analyses import built_in
 from graphpm.python_passes.parameters import read_options
 from graphpm.serialization import pickling
 
@@ -63,11 +63,11 @@ class Catalog:
         """A name may be that of an analysis defined further down the user's file."""
 
         def find(name: str) -> AnyAnalysis:
-            nearby = (*self.analyses.values(), *user.function.__globals__.values(), *BUILT_IN)
+            nearby = (*self.analyses.values(), *user.function.__globals__.values(), *built_in())
             for item in nearby:
                 if isinstance(item, Analysis) and name.replace("_", "-") in (
                     item.name,
-                    BUILT_IN.get(item),
+                    built_in().get(item),
                 ):
                     return item
             raise Error(f"'{user.name}' names an analysis '{name}', and there is none")

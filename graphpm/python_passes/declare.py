@@ -11,7 +11,6 @@ from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, cast, over
 
 from graphpm import ir
 from graphpm.errors import Error
-from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.passes.points import point_named
 from graphpm.python_passes.parameters import Option, options_of, read_options, write_options
@@ -122,7 +121,7 @@ class PythonPass(Declared):
         return hook
 
 
-@frozen
+@dataclass(frozen=True)
 class Configured:
     """A part of a pipeline, such as `repeat`, `when` or a pass with options gives. It can stand
     wherever a pass can."""
@@ -293,3 +292,14 @@ it.
 Use it bare, or with `name`, `requires`, `reads` and `cache`. The result is kept until a pass
 changes that function without preserving the analysis.
 """
+
+
+def unit_of(scope: str, visit: _native.Visit) -> object:
+    """What a pass of that scope is given."""
+    if scope == "loop":
+        from graphpm.python_passes.analyses import as_loop  # Most runs do not wait for this.
+
+        return as_loop(visit.loop)
+    if scope == "function":
+        return visit.functions[0]
+    return visit.functions if scope == "cgscc" else visit.module

@@ -5,18 +5,18 @@ import re
 import types
 import typing
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
 from graphpm.errors import Error
-from graphpm.frozen import frozen
 
 _TYPES = (bool, int, float, str, Path)
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 
 
-@frozen
+@dataclass(frozen=True)
 class Option:
     name: str  # As in Python.
     kind: type

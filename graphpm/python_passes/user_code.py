@@ -7,12 +7,12 @@ import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
 from graphpm.errors import Error, explain
-from graphpm.frozen import frozen
 from graphpm.llvm.source import Source
 from graphpm.python_passes.sources import is_installed
 from graphpm.serialization import pickling
@@ -22,7 +22,7 @@ _helpers: dict[str, tuple[Path, bytes | None]] = {}
 """The user's own modules that plugins have imported, each with its file as it was then."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Portable:
     """A user's function or object, which reaches workers by value if they could not import it."""
 

@@ -13,10 +13,9 @@ whichever shard. A tie is needed in three cases:
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from graphpm.frozen import frozen
 from graphpm.summary.asm_piece import Piece, fills_apart, is_temporary
 from graphpm.summary.asm_sections import section_key
 from graphpm.summary.flags import (
@@ -32,7 +31,7 @@ MODULE = -1
 """Stands for the module's assembly, among the symbols of a tie."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Assembly:
     """All of a module's. Symbols are known by their places in `Symbols`."""
 

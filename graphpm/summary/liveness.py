@@ -7,14 +7,14 @@ refers to a symbol that nothing defines, or cannot be compiled: then its shard i
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from graphpm.frozen import frozen
 from graphpm.summary.flags import DEFINED, DISCARDABLE, LOCAL
 from graphpm.summary.reach import reached
 from graphpm.summary.symbols import Symbols
 
 
-@frozen
+@dataclass(frozen=True)
 class Uses:
     """What the definitions of a sealed shard refer to, by name and seeing through its locals."""
 

@@ -1,10 +1,9 @@
 """What the worker that has a module tells the strategy about it, after each step."""
 
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from graphpm.frozen import frozen
 from graphpm.summary.flags import DEFINED, FUNCTION
 from graphpm.summary.symbols import Symbols
 
@@ -13,7 +12,7 @@ class SymbolsNeeded(Exception):
     """Listing the symbols takes a walk over all the IR, so it is done only when a plan asks."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Outline:
     triple: str = ""  # As the module spells it.
     target: str = ""  # The same in its normal form, or this machine's if the module has none.
@@ -34,7 +33,7 @@ class Outline:
         return next((f"the module has {name}" for name in found), None)
 
 
-@frozen
+@dataclass(frozen=True)
 class ModuleSummary:
     outline: Outline
     position: int = 0  # How many of its stages are over.

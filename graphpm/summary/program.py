@@ -5,12 +5,11 @@ skeletons, and `Program` is the result with each symbol's facts from the side ta
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, chain
 from typing import NamedTuple
 
-from graphpm.frozen import frozen
 from graphpm.summary import flags as bits
 from graphpm.summary.module import Outline
 from graphpm.summary.symbols import Symbols
@@ -78,7 +77,7 @@ class ProgramInput(NamedTuple):
     excerpt_digest: str = ""
 
 
-@frozen
+@dataclass(frozen=True)
 class Program:
     """The lists run in parallel with those of `merged`, which has no dead symbols."""
 

@@ -4,11 +4,10 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
-from graphpm.frozen import frozen
 from graphpm.summary.assembly import Assembly
 from graphpm.summary.flags import FUNCTION, LOCAL, NAMES_COMDAT, PRIVATE
 from graphpm.summary.reach import components
@@ -23,7 +22,7 @@ def key_of(stable_name: str) -> int:
     return int.from_bytes(hashlib.blake2b(name, digest_size=8).digest())
 
 
-@frozen
+@dataclass(frozen=True)
 class Symbols:
     """The lists run in parallel, and a symbol is known by its place in them. See
     summary/symbols.h."""

@@ -2,11 +2,10 @@
 
 import signal
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from graphpm.errors import Crash, Error
-from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.observe.log import Log, TaskResult
 from graphpm.observe.observation import Observation, Observed
@@ -17,7 +16,7 @@ from graphpm.tasks.loaded import LoadedModule
 from graphpm.tasks.python import lost_changes
 
 
-@frozen
+@dataclass(frozen=True)
 class TaskContext:
     module: str  # Its name.
     slot: str  # What a worker keeps it under. Two modules may have one name.

@@ -1,12 +1,11 @@
 """What is to be done to a module: plain data that travels to its worker."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from graphpm.cache.keys import PipelineKeys
 from graphpm.cache.lookup import Cache
 from graphpm.errors import Error
-from graphpm.frozen import NOT_IN_KEY, frozen
 from graphpm.graph.build import about_graph, planned_graph
 from graphpm.graph.dag import Dag
 from graphpm.graph.stages import PipelineStage, derive_stages
@@ -23,17 +22,17 @@ from graphpm.summary.module import Outline
 _stages_of = lru_cache(maxsize=64)(derive_stages)
 
 
-@frozen
+@dataclass(frozen=True)
 class Job:
-    recipe: Recipe = field(metadata=NOT_IN_KEY)  # `cache_keys` stands for it.
+    recipe: Recipe = field(metadata={"in_key": False})  # `cache_keys` stands for it.
     emit: str  # "bc", "ll", "obj", "asm", or "merge": bitcode that is fit for the LTO merge.
-    schedule: Portable = field(metadata=NOT_IN_KEY)  # Its name is.
+    schedule: Portable = field(metadata={"in_key": False})  # Its name is.
     grain: int | None
     target: Target
     """For code generation. An empty triple or relocation model follows the module."""
-    audit: bool = field(default=False, metadata=NOT_IN_KEY)
+    audit: bool = field(default=False, metadata={"in_key": False})
     keep_ir: bool = False  # Beside the code, as it was when code generation began.
-    store: Store | None = field(default=None, metadata=NOT_IN_KEY)
+    store: Store | None = field(default=None, metadata={"in_key": False})
     missing: tuple[str, ...] = ()  # Functions that the link has no definition of.
     cache_keys: PipelineKeys | None = field(init=False, default=None)
 

@@ -5,12 +5,11 @@ where the plan splits it, and LLVM's cached module analyses live as long as they
 """
 
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from graphpm.cache.keys import reads_files
 from graphpm.errors import Crash, Error
-from graphpm.frozen import frozen
 from graphpm.graph.stages import PipelineStage
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, blame
@@ -27,7 +26,7 @@ from graphpm.tasks.loaded import LoadedModule
 from graphpm.tasks.stages import generate_code, run_stages
 
 
-@frozen
+@dataclass(frozen=True)
 class Output:
     triple: str
     data: bytes

@@ -13,6 +13,7 @@ import threading
 import time
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
@@ -20,7 +21,6 @@ from distributed import get_worker
 from distributed.protocol.pickle import dumps
 
 from graphpm.errors import Error
-from graphpm.frozen import frozen
 from graphpm.schedulers.cluster import events, file_transfer, on_scheduler
 from graphpm.schedulers.cluster.file_transfer import Parcel, Request
 from graphpm.schedulers.cluster.in_child import run_task
@@ -44,7 +44,7 @@ _spare: dict[WorkerProcess, float] = {}
 """Left by earlier runs, so that the next need not wait for one. Each with the time of that."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Sender:
     client: str
     run: str

@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from graphpm.errors import Error
-from graphpm.frozen import frozen
 from graphpm.schedulers.cluster.remote import VERSIONS, mismatch
 
 PATIENCE_SECONDS = 4
@@ -30,7 +30,7 @@ def asking_scheduler() -> Iterator[dict[str, float]]:
         raise Error("the connection to the cluster was lost") from None
 
 
-@frozen
+@dataclass(frozen=True)
 class Member:
     name: str
     threads: int

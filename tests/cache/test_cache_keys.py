@@ -1,19 +1,18 @@
 """A key is derived from the work's own value, so that no field can be left out by mistake."""
 
-from dataclasses import field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 
 from graphpm.cache.keys import derive
-from graphpm.frozen import NOT_IN_KEY, frozen
 from graphpm.plan.parts.region_inputs import RegionInput
 from graphpm.tasks.job import Job
 from graphpm.tasks.parts.work import PartWork
 
 
-@frozen
+@dataclass(frozen=True)
 class Work:
     names: frozenset[str]
     inner: object = None
-    note: str = field(default="", metadata=NOT_IN_KEY)
+    note: str = field(default="", metadata={"in_key": False})
 
 
 def test_every_field_counts_at_any_depth_unless_it_is_marked():

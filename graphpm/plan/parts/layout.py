@@ -4,9 +4,8 @@ Symbols are given by their places in `Symbols`. `Part` and `Roles` cross the bri
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
-
-from graphpm.frozen import frozen
 
 
 class Walk(NamedTuple):
@@ -23,7 +22,7 @@ class Walk(NamedTuple):
         return self.phase in ("all", "conclude")
 
 
-@frozen
+@dataclass(frozen=True)
 class Part:
     """One shard or region."""
 
@@ -39,7 +38,7 @@ class Part:
     walk: Walk | None = None
 
 
-@frozen
+@dataclass(frozen=True)
 class Roles:
     """What symbols are to all the parts."""
 
@@ -49,7 +48,7 @@ class Roles:
     in_spread_sections: Sequence[int] = ()  # Functions that the join must put back in order.
 
 
-@frozen
+@dataclass(frozen=True)
 class Layout:
     parts: list[Part]  # In the order of splicing or joining.
     roles: Roles

@@ -2,20 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Sequence, Set
-from dataclasses import field
+from dataclasses import dataclass, field
 from itertools import chain
 
-from graphpm.frozen import NOT_IN_KEY, frozen
 from graphpm.plan.parts.imports import is_small
 from graphpm.summary import flags as bits
 from graphpm.summary.program import Program
 
 
-@frozen
+@dataclass(frozen=True)
 class RegionInput:
     """What a region takes from one input."""
 
-    place: int = field(metadata=NOT_IN_KEY)  # In the link.
+    place: int = field(metadata={"in_key": False})  # In the link.
     id: int  # No edit changes it.
     from_excerpt: bool  # It imports only what the input's excerpt has, and reads that instead.
     digest: str  # Of whichever of the two it reads, if there is a cache.
@@ -24,7 +23,7 @@ class RegionInput:
     taken: list[str]  # The definitions to read, by their names in the regions.
 
 
-@frozen
+@dataclass(frozen=True)
 class Region:
     """All that goes into a region, apart from its view and its inputs' bitcode. An edit elsewhere
     in the program leaves its cache key as it is."""

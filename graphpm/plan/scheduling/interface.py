@@ -1,16 +1,16 @@
 """What a schedule is given: a stage, and a summary of the module as it is by then."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
-from graphpm.frozen import frozen
 from graphpm.plan.scheduling.units import Units
 from graphpm.summary.flags import DEFINED, FUNCTION
 from graphpm.summary.module import ModuleSummary
 from graphpm.summary.symbols import Symbols, key_of
 
 
-@frozen
+@dataclass(frozen=True)
 class Stage:
     """Consecutive passes that graphpm knows it can run on shards, with one task for each shard."""
 
@@ -27,7 +27,7 @@ class Stage:
     costs about 6."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Function:
     """What a schedule knows of one function that the module defines."""
 
@@ -41,7 +41,7 @@ class Function:
     """How often a profile says that it was called, or `None` if there is no profile."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Unit:
     """Functions that must be in the same group, such as those of one SCC or one comdat."""
 
@@ -61,7 +61,7 @@ class Unit:
         return key_of(self._name)
 
 
-@frozen
+@dataclass(frozen=True)
 class Whole:
     """A schedule's answer that a stage is to run on the whole module, and not on shards."""
 
@@ -138,7 +138,7 @@ the stage unsplit."""
 Schedule = Callable[[Stage, Summary], Answer]
 
 
-@frozen
+@dataclass(frozen=True)
 class Shard:
     """What the functions that are given as `order=` and `place=` know of one shard."""
 

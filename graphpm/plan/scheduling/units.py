@@ -1,10 +1,9 @@
 """The sets of symbols that no boundary may divide, for each kind of split."""
 
 from collections import Counter, defaultdict
-from dataclasses import field
+from dataclasses import dataclass, field
 from itertools import chain
 
-from graphpm.frozen import frozen
 from graphpm.summary.assembly import MODULE
 from graphpm.summary.flags import (
     BLOCK_ADDRESS,
@@ -24,7 +23,7 @@ _LARGE_SECTION = 2000
 _TABLE_SIZE = 256  # Passes see through constants, but seldom pick from a larger one.
 
 
-@frozen
+@dataclass(frozen=True)
 class Units:
     symbols: Symbols
     members: list[list[int]]  # Those that have a function, for the schedule to group.

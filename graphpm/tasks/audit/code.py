@@ -8,9 +8,9 @@ import logging
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.observe.log import Log, TaskResult
 from graphpm.tasks.context import TaskContext
@@ -40,7 +40,7 @@ class _Symbol(NamedTuple):
     size: int
 
 
-@frozen
+@dataclass(frozen=True)
 class Comparison:
     functions: int  # That the unsplit object has.
     differences: dict[str, str]  # What differs, by the symbol's name.

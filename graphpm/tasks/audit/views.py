@@ -9,11 +9,10 @@ import hashlib
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from graphpm.errors import Error
-from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.names import readable
 from graphpm.observe.log import Log, TaskResult
@@ -70,7 +69,7 @@ class PrintedModule:
         return self._spelled[name]
 
 
-@frozen
+@dataclass(frozen=True)
 class Claims:
     """What the summaries say of the program's symbols, by which the audit finds each."""
 

@@ -1,11 +1,10 @@
 """The tasks of a link in which envelopes meet, and become the whole program."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from graphpm.errors import Error
-from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
 from graphpm.llvm.target import Target
@@ -50,7 +49,7 @@ class MergeInput(NamedTuple):
     resolutions: Resolutions
 
 
-@frozen
+@dataclass(frozen=True)
 class Resolved:
     """What lld has decided about a link's inputs, and so what their merge must follow."""
 

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.observe.log import Log, TaskResult
 from graphpm.plan.scheduling.interface import Whole
@@ -16,7 +15,7 @@ from graphpm.tasks.parts.work import PartWork
 from graphpm.tasks.whole import NO_OUTPUT, Output
 
 
-@frozen
+@dataclass(frozen=True)
 class Code:
     """One part's object file."""
 
@@ -52,7 +51,7 @@ class Code:
         return cls(data, dwo, ir, exports, nodes, uses and Uses(**uses))
 
 
-@frozen
+@dataclass(frozen=True)
 class JoinPlan:
     """What the join must know of the whole module. native/parts/roles.h explains each field."""
 

@@ -1,9 +1,8 @@
 """The task that takes a shard through function passes, for its module to splice it back."""
 
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from graphpm.frozen import frozen
 from graphpm.observe.log import Log, TaskResult
 from graphpm.serialization.envelope import Envelope
 from graphpm.serialization.trace import PassRun
@@ -12,7 +11,7 @@ from graphpm.tasks.parts.shard import read_shard, write_shard
 from graphpm.tasks.parts.work import PartWork
 
 
-@frozen
+@dataclass(frozen=True)
 class Optimized:
     envelope: Envelope
     runs: list[PassRun]  # From which the module learns what was invalidated.

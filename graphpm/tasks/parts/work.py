@@ -1,10 +1,9 @@
 """What all the parts of one split share, and how any of them is run and looked up in the cache."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 
 from graphpm.cache.lookup import Cache, Value
-from graphpm.frozen import NOT_IN_KEY, frozen
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.observe.log import Log, TaskResult
@@ -17,9 +16,9 @@ from graphpm.tasks.python.host import Host
 from graphpm.tasks.stages import ALL_PASSES, run_stages
 
 
-@frozen
+@dataclass(frozen=True)
 class PartWork:
-    recipe: Recipe = field(metadata=NOT_IN_KEY)  # `PipelineKeys` stands for it.
+    recipe: Recipe = field(metadata={"in_key": False})  # `PipelineKeys` stands for it.
     steps: tuple[Step, ...]
     optimizer_target: Target
     code_target: Target | None  # None if the parts are to be spliced back.
@@ -32,10 +31,10 @@ class PartWork:
     lists_uses: bool = False  # Each part says what its code uses, so that liveness can be found.
     forbidden: tuple[str, ...] | None = None
     """Unless this is None, a part fails if it calls one of these, or a `dontcall` function."""
-    missing: tuple[str, ...] = field(default=(), metadata=NOT_IN_KEY)
+    missing: tuple[str, ...] = field(default=(), metadata={"in_key": False})
     """The join fails if a call to one of these is left."""
-    audit: bool = field(default=False, metadata=NOT_IN_KEY)
-    cache: Cache | None = field(default=None, metadata=NOT_IN_KEY)
+    audit: bool = field(default=False, metadata={"in_key": False})
+    cache: Cache | None = field(default=None, metadata={"in_key": False})
 
     def with_cache_of(self, job: Job) -> "PartWork":
         python = (name for step in self.steps for name in sorted(step.stage.python))

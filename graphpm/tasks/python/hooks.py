@@ -7,9 +7,9 @@ the caller's variables under any scheduler.
 import inspect
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
-from graphpm.frozen import frozen
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.observe.log import Log
@@ -24,7 +24,7 @@ from graphpm.tasks.python.host import Host, in_user_code
 _one_at_a_time = threading.Lock()
 
 
-@frozen
+@dataclass(frozen=True)
 class HookCall:
     """The module waits for the caller to run one kind of hook."""
 

@@ -16,10 +16,9 @@ from graphpm.observe.watcher import this_task
 from graphpm.passes.tree import Pass
 from graphpm.pipeline.recipe import Recipe
 from graphpm.python_passes import records
-from graphpm.python_passes.analyses import unit_of
 from graphpm.python_passes.builtins import link_builtin_bitcode
 from graphpm.python_passes.catalog import AnyAnalysis
-from graphpm.python_passes.declare import CFG, Declared, PythonPass
+from graphpm.python_passes.declare import CFG, Declared, PythonPass, unit_of
 from graphpm.python_passes.inlining import CallSite
 from graphpm.python_passes.records import Record
 from graphpm.schedulers.callers_files import local_path

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from graphpm.python_passes.declare import module_pass as module_pass
     from graphpm.python_passes.inlining import CallSite as CallSite
     from graphpm.python_passes.inlining import inlining_policy as inlining_policy
+    from graphpm.python_passes.program import program_analysis as program_analysis
     from graphpm.python_passes.records import emit as emit
     from graphpm.serialization.trace import Trace as Trace
 else:
@@ -60,6 +61,7 @@ else:
         "module_analysis": "python_passes.declare",
         "module_pass": "python_passes.declare",
         "per_function": "python_passes.control",
+        "program_analysis": "python_passes.program",
         "repeat": "python_passes.control",
         "run_candidates": "api.candidates",
         "schedules": "schedules",

@@ -16,6 +16,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, overload
 
 from graphpm.llvm.location import Location as Location
+from graphpm.llvm.location import Symbol as Symbol
 
 _Type: TypeAlias = Type | str
 """A type, or its text in LLVM's syntax, such as `"i32"`, `"ptr"` or `"void (ptr, ...)"`."""
@@ -213,6 +214,9 @@ class Global(Constant):
     comdat_selection: str
     """How the linker chooses among copies of its comdat: `any`, `exactmatch`, `largest`,
     `nodeduplicate` or `samesize`."""
+    @property
+    def symbol(self) -> Symbol:
+        """A plain, hashable key for it, by which program analyses know it."""
     @property
     def demangled_name(self) -> str:
         """Its name as the source has it. A name that is not mangled is given unchanged."""

@@ -12,7 +12,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from graphpm.errors import Error, explain
 from graphpm.plan.task import AnyTask
 
 
@@ -33,10 +32,7 @@ class Priorities:
         """By the tasks' keys. As in Dask, the highest goes first."""
         with self._lock:
             keys = {next(self._arrivals): task for task in tasks}
-            try:
-                new = self._numbered(sorted(_Entry(one.rank, n) for n, one in keys.items()))
-            except Exception as problem:  # The keys cannot be compared.
-                raise Error(f"order: {explain(problem)}") from problem
+            new = self._numbered(sorted(_Entry(one.rank, n) for n, one in keys.items()))
             self._entries = sorted([*self._entries, *new], key=lambda one: -one.priority)
         try:
             yield {keys[one.arrival].key: one.priority for one in new}
@@ -47,10 +43,20 @@ class Priorities:
     def _numbered(self, new: Sequence[_Entry]) -> list[_Entry]:
         """Those that fall into one gap between the old entries are spread evenly over it."""
         old, numbered = self._entries, list[_Entry]()
-        for gap, group in itertools.groupby(new, lambda one: bisect(old, one)):
-            members = list(group)
+        for gap, group in itertools.groupby(
+            zip(self._gaps(new), new, strict=True), lambda one: one[0]
+        ):
+            members = [entry for _, entry in group]
             room = len(members) + 1
             high = old[gap - 1].priority if gap else (old[0].priority if old else 0) + room
             step = (high - old[gap].priority) / room if gap < len(old) else 1
             numbered += (one._replace(priority=high - step * n) for n, one in enumerate(members, 1))
         return numbered
+
+    def _gaps(self, new: Sequence[_Entry]) -> list[int]:
+        """Where each belongs among the old entries. An `order` may give each kind of stage its own
+        type of key, and a batch that cannot be compared with those comes after them."""
+        try:
+            return sorted(bisect(self._entries, one) for one in new)
+        except (TypeError, ValueError):
+            return [len(self._entries)] * len(new)

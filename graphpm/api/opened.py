@@ -1,6 +1,6 @@
 """A module that is open outside of any pass, for a notebook or a test."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from graphpm import ir
@@ -10,7 +10,8 @@ from graphpm.llvm.source import Source, blame
 from graphpm.llvm.target import Target
 from graphpm.pipeline.recipe import Recipe
 from graphpm.python_passes.catalog import AnyAnalysis, Catalog
-from graphpm.tasks.python.host import ByFunction
+from graphpm.python_passes.program import ProgramAnalysis
+from graphpm.tasks.python.host import ByFunction, definitions, is_mapped
 
 
 def open_source(source: Source, keep: Callable[[bytes], None], triple: str = "") -> ir.Module:
@@ -28,15 +29,27 @@ class _Keeper:
         self._name, self._module, self._keep = name, module, keep
 
     def analyze(self, analysis: AnyAnalysis, unit: Any) -> object:
-        given = []
-        for needed in Catalog([analysis]).requires[analysis]:
-            if needed.scope == analysis.scope:
-                given.append(needed(unit))
-            else:
-                given.append(
-                    needed(unit.module) if needed.scope == "module" else ByFunction(needed)
-                )
-        return analysis.function(unit, *given)
+        needs = Catalog([analysis]).requires[analysis]
+
+        def given(unit: Any) -> Iterator[object]:
+            for needed in needs:
+                if needed.scope != "function":
+                    yield needed(unit if isinstance(unit, ir.Module) else unit.module)
+                else:
+                    yield ByFunction(needed) if isinstance(unit, ir.Module) else needed(unit)
+
+        if not isinstance(analysis, ProgramAnalysis):
+            return analysis.function(unit, *given(unit))
+        wide, of_variables = list(given(unit)), analysis.steps.get("variables")
+        values = {}
+        for one in definitions(unit):
+            if isinstance(one, ir.Function):
+                own = (result[one] if isinstance(result, ByFunction) else result for result in wide)
+                values[one.symbol] = analysis.function(one, *own)
+            elif of_variables and is_mapped(one):
+                values[one.symbol] = of_variables(one)
+        others = (result for one, result in zip(needs, wide, strict=True) if one.scope == "program")
+        return analysis.reduce(values, others)
 
     def close(self, edited: bool, problem: str) -> None:
         try:

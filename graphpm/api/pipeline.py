@@ -25,7 +25,7 @@ from graphpm.pipeline.text import resolve, split, text_of
 from graphpm.python_passes.builtins import link_builtin_bitcode, read_library
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.control import Piece
-from graphpm.python_passes.declare import Declared, PythonPass
+from graphpm.python_passes.declare import Declared
 from graphpm.python_passes.plugins import Plugin, load
 from graphpm.tasks.job import graph_of
 
@@ -72,13 +72,8 @@ class Pipeline:
     ) -> None:
         declared, native = load(_several(plugins, "plugins"))
         libraries = tuple(map(read_library, _several(builtin_bitcode, "libraries")))
-        offered = tuple(
-            Extension(point, one.name, one.triple)
-            for one in dict.fromkeys(declared)
-            if isinstance(one, PythonPass)
-            for point in one.at
-        )
         catalog = Catalog([*declared, link_builtin_bitcode])
+        offered = tuple(Extension(*one) for one in catalog.offers())
         options = parse_llvm_options(_several(llvm_options, "options"))
         empty = Recipe("", catalog, (), offered, libraries, tuple(native), options)
         self._recipe = _with_passes(empty, passes)

@@ -1,17 +1,20 @@
 """What goes into a cache key.
 
 A key covers all that the work could read, so a hit is the very bytes that a miss would make. It is
-a hash of three things:
+a hash of:
 
 1. `this_build`: graphpm's own code, and LLVM.
 2. The work: `PipelineKeys`, with a `Job` for a whole module, or a `PartWork` for shards and
    regions.
 3. What the work is given: a module's bytes, a link's inputs, a shard's envelope, or the hash of an
    assembled region (see `tasks/parts/region.py`).
+4. For Python passes on the parts of a link, the entries of program analyses that they have read.
+5. Under a bisection, the side of the limit that the work is on.
 
-No list of fields is kept here. `derive` takes every field of a value, unless the field's metadata
-is `{"in_key": False}`, so a new field is in the key by default. Work that might do more than make
-its output, such as a Python pass that has not opted in, has no key.
+`derive` takes every field of a value, unless the field's metadata is `{"in_key": False}`, so a new
+field is in the key by default. A `Recipe` names files and code, so `pipeline/identity.py` reads
+those for it. Work that might do more than make its output, such as a Python pass that has not opted
+in, has no key.
 """
 
 import hashlib
@@ -41,6 +44,8 @@ def derive(*values: object) -> str:
 def _as_plain(value: Any) -> object:
     if isinstance(value, Set):
         return sorted(value)
+    if isinstance(value, int):  # It is too large for msgpack.
+        return str(value)
     if hasattr(value, "to_plain"):  # Another task's result, less what differs from run to run.
         return value.to_plain()
     return [getattr(value, one.name) for one in fields(value) if one.metadata.get("in_key", True)]
@@ -58,6 +63,7 @@ class PipelineKeys:
     def of(cls, recipe: Recipe) -> Self:
         llvm_part, python = identity.of_llvm_part(recipe), identity.of_python_passes(recipe)
         known = all(one.name in python for one in recipe.python_passes if one.cache)
+        python |= identity.of_maps(recipe)
         return cls(llvm_part, python, known and not identity.with_effects(recipe))
 
     def for_module(self, *work: object) -> str | None:

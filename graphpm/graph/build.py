@@ -8,7 +8,7 @@ Every edge points forward in time, which is what keeps the graph acyclic:
 
 An analysis has the scope of LLVM's that it stands for, or else `program`. Those are what
 `globaldce`, `globalopt` and `function-attrs` find out about the whole program, which a plan must
-find for them if it splits their stage.
+find for them if it splits their stage. A user's program analyses have that scope too.
 """
 
 from collections import Counter
@@ -59,7 +59,10 @@ class GraphBuilder:
 
     def add_pass(self, leaf: Leaf, **measured: float) -> str:
         index = len(self._passes)
-        node, python = f"{index}:{leaf.item.name}", bool(self.catalog.find(leaf.item))
+        node, declared = f"{index}:{leaf.item.name}", self.catalog.find(leaf.item)
+        python, fits_region = bool(declared), bool(declared and self.catalog.fits_region(declared))
+        of_program = (one for one in self.catalog.analyses.values() if one.scope == "program")
+        kept = [one.name for one in of_program if python and self.catalog.survives(one, leaf.item)]
         self.graph.add_node(
             node,
             kind="pass",
@@ -72,7 +75,10 @@ class GraphBuilder:
             python=python,
             point=leaf.item.point,
             guard=leaf.item.guard,
-            **facts.placement(leaf.item.name, in_adaptor=bool(leaf.within), python=python),
+            **facts.placement(
+                leaf.item.name, in_adaptor=bool(leaf.within), python=python, fits_region=fits_region
+            ),
+            **({"preserves": kept} if kept else {}),
             **measured,
         )
         if self._passes:
@@ -117,6 +123,8 @@ class _Planner(GraphBuilder):
         """Adds the passes of one top-level entry."""
         # An adaptor tells LLVM's module analyses about changes only once it has finished.
         deferred: dict[str, str] = {}
+        entry = list(entry)
+        held = self._held_through(entry)
         for nest, group in groupby(entry, key=lambda x: x.item.scope == "loop" and x.path[:-1]):
             for leaf in group:
                 node = self.add_pass(leaf)
@@ -126,12 +134,30 @@ class _Planner(GraphBuilder):
                         deferred[analysis] = node
                     else:
                         self.invalidate(analysis, node)
-                self._invalidate_python(leaf, node)
+                self._invalidate_python(leaf, node, held)
                 self._invalidate_program(leaf.item, node)
             if nest:  # The adaptor itself changes IR, to put loops into a standard form.
-                self._invalidate_python(replace(leaf, item=Pass("loop-simplify")), node)
+                self._invalidate_python(replace(leaf, item=Pass("loop-simplify")), node, held)
         for analysis, node in deferred.items():
             self.invalidate(analysis, node)
+        for analysis, culprit in held.items():
+            if culprit:
+                self.valid.pop(analysis, None)
+                self._invalidator[analysis] = culprit
+
+    def _held_through(self, entry: Sequence[Leaf]) -> dict[str, str]:
+        """The module and program analyses that a pass inside a CGSCC walk both requires and
+        preserves. The walk cannot be cut, so they stay as they were before it, as LLVM's own do.
+        Each will have the last of LLVM's passes that would have invalidated it."""
+        inside = (leaf for leaf in entry if any(one.name == "cgscc" for one in leaf.within))
+        users = filter(None, (self.catalog.find(leaf.item) for leaf in inside))
+        return {
+            one.name: ""
+            for user in users
+            for kept in self.catalog.preserves.get(user, frozenset()) & {*self.catalog.needs(user)}
+            for one in (kept, *self.catalog.needs(kept))
+            if one.scope != "function"
+        }
 
     def _add_uses(self, item: Pass, node: str) -> None:
         if declared := self.catalog.find(item):
@@ -191,14 +217,18 @@ class _Planner(GraphBuilder):
                     self.valid.pop(analysis, None)
                     self._invalidator[analysis] = node  # It must wait for the last such pass.
 
-    def _invalidate_python(self, leaf: Leaf, node: str) -> None:
+    def _invalidate_python(self, leaf: Leaf, node: str, held: dict[str, str]) -> None:
         for name, analysis in self.catalog.analyses.items():
             eagerly = analysis.scope == "function" and _ends_eager_adaptor(leaf)
-            if eagerly or not self.catalog.survives(analysis, leaf.item):
-                self.invalidate(name, node)
-                if analysis.scope == "module":
-                    # It is computed between stages, so it must wait for the last such pass.
-                    self._invalidator[name] = node
+            if not eagerly and self.catalog.survives(analysis, leaf.item):
+                continue
+            if name in held and not self.catalog.find(leaf.item):
+                held[name] = node
+                continue
+            self.invalidate(name, node)
+            if analysis.scope != "function":
+                # It is computed between stages, so it must wait for the last such pass.
+                self._invalidator[name] = node
 
 
 def _ends_eager_adaptor(leaf: Leaf) -> bool:

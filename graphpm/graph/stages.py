@@ -12,8 +12,8 @@ functions' attributes false, and those are mended on the whole module: see nativ
 
 import graphlib
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
@@ -31,12 +31,13 @@ _AnyGraph: TypeAlias = "Dag | Graph"
 
 
 class ModuleAnalysis(NamedTuple):
-    """One that is written in Python."""
+    """One that is written in Python, of a module or of the program."""
 
     name: str
     user: tuple[int, str]  # The pass that first needs it.
     needs: tuple[str, ...]  # The others that it rests on, directly or not.
     is_read: bool  # By a pass of the stage, and not only by another module analysis.
+    is_of_program: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,41 @@ class PipelineStage:
     simplifiers: tuple[int, int] | None = None  # In a CGSCC stage, its main function passes.
     facts: tuple[table.PassFacts, ...] = ()  # Of each pass.
     stale: frozenset[str] = frozenset()  # The program analyses that must be found anew for it.
+    places: tuple[tuple[int, ...], ...] = ()  # Of each pass: the first two steps of its path.
+    preserved: tuple[tuple[str, ...], ...] = ()  # By each pass, of Python's program analyses.
+
+    def by_language(self) -> list["PipelineStage"]:
+        """Cuts a function stage wherever LLVM's passes and Python's meet."""
+        if self.scope != "function" or not self.python:
+            return [self]
+        pieces = []
+        runs = groupby(range(len(self.passes)), lambda n: self.passes[n][1] in self.python)
+        for is_python, run in runs:
+            first, *others = run
+            own = slice(first, first + 1 + len(others))
+            pieces.append(
+                replace(
+                    self,
+                    passes=self.passes[own],
+                    slices=_slices(self.scope, self.places[own]),
+                    facts=self.facts[own],
+                    places=self.places[own],
+                    preserved=self.preserved[own],
+                    python=self.python & {name for _, name in self.passes[own]},
+                    analyses=self.analyses if is_python else (),
+                )
+            )
+        return pieces
+
+    @property
+    def mixes_languages(self) -> bool:
+        """Whether some nest has both LLVM's passes and Python's, which `by_language` cannot
+        part."""
+        kinds = {
+            (place, name in self.python)
+            for place, (_, name) in zip(self.places, self.passes, strict=True)
+        }
+        return len(kinds) > len(set(self.places))
 
     @property
     def inlines(self) -> bool:
@@ -113,7 +149,11 @@ def derive_stages(graph: _AnyGraph, ends: Collection[str] = ()) -> tuple[Pipelin
         """Those that `node` requires, itself or through analyses of narrower scope."""
         found: set[str] = set()
         for source in sources(node, "requires"):
-            found |= {source} if nodes[source]["scope"] == "module" else module_analyses(source)
+            about = nodes[source]
+            is_wide = about["scope"] == "module" or (
+                about["scope"] == "program" and about["python"]
+            )
+            found |= {source} if is_wide else module_analyses(source)
         return frozenset(found)
 
     def stale_after(earlier: list[str], node: str) -> tuple[str, str] | None:
@@ -138,7 +178,8 @@ def derive_stages(graph: _AnyGraph, ends: Collection[str] = ()) -> tuple[Pipelin
                 culprit, analysis, user = (nodes[n]["name"] for n in (*conflict, node))
                 raise Error(
                     f"'{culprit}' invalidates the module analysis '{analysis}', which '{user}' "
-                    f"requires, and a stage cannot be cut inside a CGSCC or loop nest"
+                    f"requires, and a stage cannot be cut inside a CGSCC or loop nest. If the "
+                    f"result from before a CGSCC nest will do, add it to the pass's preserves="
                 )
         point = PRE_BUILTIN_LINK if nodes[unit[0]]["point"] == PRE_BUILTIN_LINK else None
         conditions = _conditions(graph, unit, module_analyses)
@@ -160,7 +201,9 @@ def derive_stages(graph: _AnyGraph, ends: Collection[str] = ()) -> tuple[Pipelin
         # Passes of wider scope compute what they need as they go; function passes cannot.
         refresh = needs - computed if draft.scope == "function" else set()
         required = (source for node in draft.nodes for source in sources(node, "requires"))
-        of_program = {one for one in required if nodes[one]["scope"] == "program"} - computed
+        of_program = (
+            {one for one in required if nodes[one]["scope"] == "program"} - computed - users.keys()
+        )
         computed |= needs | of_program
         members = [nodes[node] for node in draft.nodes]
         of_python = {a: users[a] for a in sorted(users.keys() - needs)}
@@ -179,6 +222,8 @@ def derive_stages(graph: _AnyGraph, ends: Collection[str] = ()) -> tuple[Pipelin
                 simplifiers=_simplifiers(graph, draft.nodes) if draft.scope == "cgscc" else None,
                 facts=tuple(_facts(one, draft.scope) for one in members),
                 stale=frozenset(nodes[one]["name"] for one in of_program if is_stale(one)),
+                places=tuple(tuple(one["path"][:2]) for one in members),
+                preserved=tuple(tuple(one.get("preserves", ())) for one in members),
             )
         )
     return tuple(stages)
@@ -201,7 +246,9 @@ def _with_their_needs(
         if (name := nodes[node]["name"]) not in found:
             needed = [add(one, user) for one in sorted(direct(node)) if nodes[one]["python"]]
             needs = dict.fromkeys(other for one in needed for other in (*one.needs, one.name))
-            found[name] = ModuleAnalysis(name, user, tuple(needs), name in read)
+            found[name] = ModuleAnalysis(
+                name, user, tuple(needs), name in read, nodes[node]["scope"] == "program"
+            )
         return found[name]
 
     for node, user in users.items():
@@ -259,7 +306,7 @@ def _nests(graph: _AnyGraph) -> Iterator[tuple[str, list[str]]]:
             )
 
 
-def _slices(scope: str, paths: list[list[int]]) -> tuple[Slice, ...]:
+def _slices(scope: str, paths: Sequence[Sequence[int]]) -> tuple[Slice, ...]:
     return tuple(
         (entry, tuple(dict.fromkeys(path[1] for path in inside)) if scope == "function" else ())
         for entry, inside in groupby(paths, key=lambda path: path[0])

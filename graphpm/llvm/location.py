@@ -1,4 +1,4 @@
-"""What debug info says of an instruction, as plain records."""
+"""The plain records that the IR gives out: what debug info says, and the keys of symbols."""
 
 from typing import Any, NamedTuple
 
@@ -33,3 +33,15 @@ class DebugRecord(NamedTuple):
     values: tuple[Any, ...]
     expression: Any  # A DIExpression, or None.
     location: Any  # A DILocation.
+
+
+class Symbol(NamedTuple):
+    """Stands for a function or a variable where the IR itself cannot go: in records, and in the
+    results of program analyses. It is equal for one definition throughout a link, and tells two
+    files' statics apart."""
+
+    name: str
+    """Its name in the merged module, where the second static `count` may be `count.12`."""
+    part: str = ""
+    """Usually empty. In a link by regions, it tells private data, such as a string literal, from
+    that of the same name in another part."""

@@ -62,7 +62,9 @@ class ProgramCode:
     @property
     def is_provisional(self) -> bool:
         """Whether the code could be made in a safer way, should lld fail to link this."""
-        repeatable = self.job.repeatable and not self.run.observers.numbering
+        # Regions may keep a dead use of an undefined variable, which is worth a pass's second run.
+        by_regions = (s.details.get("merge") == "regions" for log in self.logs for s in log.spans)
+        repeatable = (self.job.repeatable or any(by_regions)) and not self.run.observers.numbering
         return repeatable and (self.lld_could or any(output.was_split for output in self.outputs))
 
 
@@ -311,7 +313,7 @@ class Link:
             self._choice,
             size=sum(len(one.source.data) for one in modules),
             for_rustc=self._for_rustc,
-            unsplit=failed and f"it is done over unsplit, as lld has said: {failed}",
+            rejected=failed and f"it is done over unsplit, as lld has said: {failed}",
         )
 
         def compute() -> tuple[Output, Log]:

@@ -69,10 +69,15 @@ def report_never_fired(
             f"'{one.text}' did not run: the extension point {one.point} never fires in "
             f"{pipelines or 'an empty pipeline'}"
         )
+        during = _during(one, recipes)
+        if during and (during == "link") != any(
+            recipe.role == "link" for recipe in recipes if recipe.text
+        ):
+            text = f"'{one.text}' did not run: it attaches itself only at {during} time"
         if recipes[-1].role == "link" and len(recipes) > 1 and not recipes[0].text:
             text += ", and graphpm-cc has not run it on any input"
         needed = _is_required(one, recipes) or (all_wanted and not may_be_skipped(one, recipes))
-        later = link_may_follow and one.point in LINK_TIME
+        later = link_may_follow and (one.point in LINK_TIME or during == "link")
         _report(text, fatal=needed and not later and one.text not in running)
 
 
@@ -80,6 +85,11 @@ def may_be_skipped(extension: Extension, recipes: Sequence[Recipe]) -> bool:
     """-O0 has no `peephole`, and skips optional passes anyway. Meson's test programs use it."""
     at_o0 = any(recipe.text.endswith("<O0>") for recipe in recipes)
     return at_o0 and extension.point == "peephole" and not _is_required(extension, recipes)
+
+
+def _during(extension: Extension, recipes: Sequence[Recipe]) -> str:
+    declared = (recipe.catalog.passes.get(extension.text) for recipe in recipes)
+    return next((one.during for one in declared if one), "")
 
 
 def _names_own_pass(recipe: Recipe) -> bool:

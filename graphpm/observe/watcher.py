@@ -16,7 +16,7 @@ from graphpm.observe.observation import Capture, Observation, Observed
 from graphpm.observe.printing import Printer, Running
 from graphpm.passes import facts
 from graphpm.python_passes import records
-from graphpm.python_passes.declare import unit_of
+from graphpm.python_passes.units import unit_of
 from graphpm.serialization.trace import Span
 
 Hook = Callable[[_native.Event], str | None]

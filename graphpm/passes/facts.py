@@ -103,10 +103,12 @@ ONLY_EDIT_IR = frozenset(
 )
 
 # What may run on a region: those, and the other passes of LLVM's standard pipelines, with or
-# without the options that add to them. docs/regions.md says why each is safe there.
+# without the options that add to them. ThinLTO runs such passes on modules like regions too, and
+# docs/regions.md has a table of those in lto<O3> that look beyond one function.
 FIT_REGIONS = (ONLY_EDIT_IR - {"internalize"}).union(
     """annotation2metadata attributor attributor-cgscc canonicalize-aliases coro-early
        cross-dso-cfi expand-variadics forceattrs globalsplit hotcoldsplit iroutliner
+       jump-table-to-switch
        lower-matrix-intrinsics memprof-context-disambiguation memprof-remove-attributes
        module-inline name-anon-globals norecurse-lto-inference openmp-opt partial-inliner
        pgo-icall-prom recompute-globalsaa simplify-type-tests wholeprogramdevirt""".split()
@@ -171,18 +173,21 @@ CARRIED = frozenset({"globals-aa"})  # Computed on the whole module, and sent al
 RECOMPUTED = frozenset({"profile-summary"})  # Follows from the module flags, which shards have.
 
 
-def placement(name: str, *, in_adaptor: bool, python: bool) -> dict[str, list[str]]:
+def placement(
+    name: str, *, in_adaptor: bool, python: bool, fits_region: bool = False
+) -> dict[str, list[str]]:
     """Where a pass may run besides the whole module, as attributes of its node in the graph.
 
     `runs_on` has "shard" if it does to a shard what it would do to that part of the module, and
     "region" if it may be given a region in place of the program. `unless` has the starts of the
-    names of the features with which it needs the whole module after all.
+    names of the features with which it needs the whole module after all. `fits_region` is for a
+    Python pass.
     """
     if in_adaptor:
         fits_shard = python or name in FUNCTION_PASSES or name in CGSCC_PASSES
     else:
         fits_shard = name in MODULE_PASSES
-    runs_on = ["shard"] * fits_shard + ["region"] * (name in FIT_REGIONS and not python)
+    runs_on = ["shard"] * fits_shard + ["region"] * (fits_region if python else name in FIT_REGIONS)
     unless = MODULE_PASSES[name].unless if fits_shard and not in_adaptor else ()
     return {"runs_on": runs_on, "unless": list(unless)}
 

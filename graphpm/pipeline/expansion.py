@@ -71,6 +71,7 @@ def never_fired(recipes: Sequence[Recipe], targets: Collection[Target]) -> list[
         for target in (targets if recipe.attached else ())
         for leaf in leaves(expand(recipe, target))
         for extension in recipe.attached
+        if recipe.runs(extension, target.triple)
     }
     return [
         extension

@@ -60,6 +60,29 @@ def of_python_passes(recipe: Recipe) -> dict[str, str]:
     return found
 
 
+def of_maps(recipe: Recipe) -> dict[str, str]:
+    """Likewise for the maps of program analyses, each under its `map_name`."""
+    catalog, found = recipe.catalog, dict[str, str]()
+    for analysis in {one for user in recipe.python_passes for one in catalog.needs(user)}:
+        if analysis.scope == "program" and all(one.is_pure for one in catalog.runs_with(analysis)):
+            try:
+                found[map_name(analysis.name)] = with_its_code(catalog.runs_with(analysis))
+            except Exception as cause:
+                logging.getLogger("graphpm").warning(
+                    "'%s' is not cached, as %s", analysis.name, cause
+                )
+    return dict(sorted(found.items()))
+
+
+def map_name(analysis: str) -> str:
+    return f"the map of {analysis}"
+
+
+def of_data(value: object) -> str:
+    """Of plain data. Unlike its pickle, this does not depend on the order within sets."""
+    return _fingerprint(value, set())
+
+
 def with_effects(recipe: Recipe) -> list[str]:
     """The passes and plugins that may do more than edit the IR."""
 

@@ -59,8 +59,16 @@ class Recipe:
 
     @cached_property
     def attached(self) -> tuple[Extension, ...]:
-        named = {item.name for item in self.written()} if self.offered else ()
+        named = (
+            {n for item in self.written() for n in (item.name, item.text)} if self.offered else ()
+        )
         return (*(own for own in self.offered if own.text not in named), *self.extensions)
+
+    def runs(self, extension: Extension, triple: str) -> bool:
+        """Whether one of the `attached` is for this target, and for this step of a build."""
+        declared = extension not in self.extensions and self.catalog.find(Pass(extension.text))
+        step = "link" if self.role == "link" else "compile"
+        return extension.applies_to(triple) and (not declared or declared.during in ("", step))
 
     @property
     def python_passes(self) -> list[PythonPass]:
@@ -159,7 +167,7 @@ class Recipe:
         extensions = [
             (extension.point, extension.text)
             for extension in self.attached
-            if extension.applies_to(triple)
+            if self.runs(extension, triple)
             and (extension.point, self.role) != (PRE_BUILTIN_LINK, "link")
         ]
         python = [

@@ -17,7 +17,7 @@ class Merge(NamedTuple):
     why: str = ""  # For the trace.
     size: int = 0  # Of the inputs' bitcode, in bytes.
     for_rustc: bool = False
-    unsplit: str = ""  # If lld has failed to link the code that a split has made, why.
+    rejected: str = ""  # If lld has failed to link the code that a split has made, why.
 
 
 class Goal(NamedTuple):
@@ -33,7 +33,12 @@ class Goal(NamedTuple):
     pipeline: str = ""  # Its text.
     options: Mapping[str, str] = {}  # LLVM's.
     reporting_option: str = ""  # One with which LLVM prints as it goes.
-    own_passes: tuple[str, ...] = ()  # The names of the user's Python passes and C++ plugins.
+    native_plugins: tuple[str, ...] = ()  # Their names.
+    has_python: bool = False
+    with_effects: tuple[str, ...] = ()  # The Python passes that may do more than edit and emit.
+    runtime: tuple[str, ...] = ()  # The `symbols` of the Python passes.
+    has_reports: bool = False  # Some finalizer takes only records, or a program analysis's result.
+    numbering: bool = False  # A bisection counts its passes.
     repeatable: bool = True  # No pass has side effects, so all could be run again.
     inlining_policy: str = ""  # Its name, if there is one in Python.
     codegen_hooks: bool = False  # A C++ plugin has a callback before code generation.

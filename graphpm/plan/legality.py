@@ -4,6 +4,7 @@
 
 The first rule that applies gives the reason that the user sees. A schedule is asked only about what
 no rule refuses. No pass is known here by name: a stage has what the graph says of its passes.
+What goes wrong only in the attempt, such as a failed join, is for `strategies/fallback.py`.
 `make reference` writes the manual's tables of limits from this one.
 """
 
@@ -90,7 +91,7 @@ def merge_for(goal: Goal, stages: Callable[[], Sequence[PipelineStage]]) -> Merg
     if merge.choice != "whole" and (refused := against_regions(goal, stages())):
         return merge._replace(choice="whole", why=refused.reason)
     why = "the program is large" if merge.choice == "auto" else "it was asked for"
-    return merge._replace(why=merge.unsplit or why)
+    return merge._replace(why=merge.rejected or why)
 
 
 def _first_to_apply(way: Way, cases: Sequence[Case]) -> tuple[Rule, Whole] | None:
@@ -170,7 +171,7 @@ RULES = (
         "a build whose first try [has failed in parts](shards.md#when-shards-fail)",
         Way.CUT | Way.REGIONS,
         "It is made again, unsplit. That is no error under `--merge regions`.",
-        lambda c: c.goal.unsplit or c.goal.merge.unsplit,
+        lambda c: c.goal.unsplit or c.goal.merge.rejected,
         is_limit=False,
     ),
     Rule(
@@ -181,24 +182,21 @@ RULES = (
         "the output is {}",
     ),
     Rule(
-        "`--schedule serial`, or a schedule of your own",
+        "`--schedule serial`",
         Way.REGIONS,
-        "A schedule says how to split one module.",
-        lambda c: (
-            c.goal.schedule is not parallel
-            and ("serial" if c.goal.schedule is serial else "a script")
-        ),
-        "the schedule is {}",
+        "It splits nothing.",
+        lambda c: c.goal.schedule is serial,
+        "the schedule is serial",
     ),
     Rule(
-        "a Python pass or a C++ plugin",
+        "a C++ plugin",
         Way.REGIONS,
-        "Each is promised to see the whole program, once.",
-        lambda c: _first(c.goal.own_passes),
+        "Its passes are promised to see the whole program, once.",
+        lambda c: _first(c.goal.native_plugins),
         "the pass '{}' needs the whole program",
     ),
     Rule(
-        "a `when` condition",
+        "a `when` whose condition is a module or program analysis",
         Way.REGIONS,
         "It is decided once, on the whole program.",
         lambda c: c.stage.conditions,
@@ -297,12 +295,33 @@ RULES = (
         ),
     ),
     Rule(
-        "`internalize`, or a pass that graphpm does not know to only edit IR, such as one that "
-        "prints",
+        "a Python module or CGSCC pass, an inlining policy, or a pass that has a module analysis "
+        "or a hook that takes the module; `internalize`, or one of LLVM's passes that graphpm "
+        "does not know to only edit IR, such as one that prints",
         Way.REGIONS,
         "It may need the whole program.",
         lambda c: _unfit("region", c),
         "the pass '{}' needs the whole program",
+    ),
+    Rule(
+        "a Python pass inside a CGSCC pipeline, or in one loop pipeline or repeat with LLVM's "
+        "passes",
+        Way.REGIONS,
+        "Regions wait for one another after each Python pass, and a nest cannot be interrupted.",
+        lambda c: (
+            (
+                c.stage.scope == "cgscc"
+                or c.stage.nested
+                or (c.stage.scope == "function" and c.stage.mixes_languages)
+            )
+            and _first(
+                sorted(
+                    c.stage.python
+                    - ({"require", "invalidate"} if c.stage.scope == "module" else set())
+                )
+            )
+        ),
+        "the pass '{}' is nested among LLVM's",
     ),
     Rule(
         "function passes that use a module analysis other than GlobalsAA and the profile's summary",
@@ -435,6 +454,23 @@ RULES = (
         reads_module=True,
     ),
     Rule(
+        "a [call that must be optimized away](#when-a-region-fails), with a Python pass",
+        Way.REGIONS,
+        "Regions might leave the call, and the pass would then run a second time. That is no error "
+        "under `--merge regions`.",
+        lambda c: c.goal.has_python and _first(c.module.forbidden_calls),
+        "the calls to '{}' must be optimized away",
+        reads_module=True,
+        is_limit=False,
+    ),
+    Rule(
+        "a call through a pointer to a `const` or `pure` function, with a Python pass",
+        Way.REGIONS,
+        "An edit in any region might make that attribute false.",
+        lambda c: c.goal.has_python and c.module.outline.having(("a call through a pointer",)),
+        reads_module=True,
+    ),
+    Rule(
         "a finalizer that has yet to run",
         Way.ON_TO_CODE,
         "It sees the whole module, after the last pass.",
@@ -536,6 +572,13 @@ RULES = (
         "Regions are measured only against lld's optimizing pipelines.",
         lambda c: not fullmatch("lto<O[^0]>", c.goal.pipeline),
         "the pipeline is not the usual one that optimizes",
+    ),
+    Rule(
+        "a schedule of your own",
+        Way.DEFAULT_REGIONS,
+        "It may expect to be asked about the stages of one module.",
+        lambda c: c.goal.schedule is not parallel,
+        "the schedule is a script",
     ),
     Rule(
         "`graphpm cargo`",

@@ -67,7 +67,7 @@ def _scheduled(stages: tuple[PipelineStage, ...], case: Case) -> Split | Whole:
     if stage.makes_code:
         find = partial(units.of_objects, whole_units=whole_units)
     summary = Summary(module, goal.grain, find)
-    groups = _ask(goal, stage, summary, module)
+    groups = ask_schedule(goal, stage, summary, module)
     if isinstance(groups, Whole):
         return groups
     symbols, self_contained = module.symbols, not (stage.has_python or stage.scope == "cgscc")
@@ -101,7 +101,7 @@ def _as_scheduled(stages: Sequence[PipelineStage]) -> Stage:
     )
 
 
-def _ask(
+def ask_schedule(
     goal: Goal, stage: Stage, summary: Summary, module: ModuleSummary
 ) -> list[list[int]] | Whole:
     if goal.schedule is parallel:

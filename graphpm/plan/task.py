@@ -9,7 +9,9 @@ call. Each `Ref` among a task's arguments is an edge of the task graph.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
+from operator import getitem
 from typing import Any, Generic, Literal, TypeVar, cast
 
 from graphpm.plan.scheduling.interface import Shard
@@ -28,19 +30,19 @@ class Ref:
     """Stands for a value that a task is to be given. It may be one of the task's arguments, or be
     in a list or a named tuple among them."""
 
-    def __init__(self, key: str, index: int | None = None) -> None:
-        self.key, self.index = key, index
+    def __init__(self, key: str, path: tuple[int, ...] = ()) -> None:
+        self.key, self.path = key, path
         self.held: list[Any] = []
         """The value, once it is known and if it is kept. On a cluster that is a future."""
 
     def __getitem__(self, index: int) -> "Ref":
         """Stands for one item of the value."""
-        item = Ref(self.key, index)
+        item = Ref(self.key, (*self.path, index))
         item.held = self.held
         return item
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Ref, (self.key, self.index)  # The value travels as an input of the task.
+        return Ref, (self.key, self.path)  # The value travels as an input of the task.
 
 
 def given(key: str, value: Known) -> Known:
@@ -103,8 +105,7 @@ def refs_in(arguments: Sequence[Any]) -> Iterator[Ref]:
 def filled(argument: Any, values: Mapping[str, Any]) -> Any:
     """The argument, with each `Ref` replaced by what it stands for."""
     if isinstance(argument, Ref):
-        value = values[argument.key]
-        return value if argument.index is None else value[argument.index]
+        return reduce(getitem, argument.path, values[argument.key])
     if isinstance(argument, list) or hasattr(argument, "_make"):
         return getattr(argument, "_make", list)(filled(one, values) for one in argument)
     return argument

@@ -2,14 +2,15 @@
 
 import graphlib
 import pickle
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
 from graphpm.errors import Error
 from graphpm.passes import facts, registry
+from graphpm.passes.points import LINK_TIME
 from graphpm.passes.tree import Pass
-from graphpm.python_passes.declare import CFG, Analysis, Declared, PythonPass
+from graphpm.python_passes.declare import CFG, REPORT, Analysis, Declared, PythonPass
 from graphpm.python_passes.llvm_analyses import built_in
 from graphpm.python_passes.parameters import read_options
 from graphpm.serialization import pickling
@@ -74,16 +75,28 @@ class Catalog:
 
         return tuple(find(item) if isinstance(item, str) else item for item in named)
 
+    def offers(self) -> Iterator[tuple[str, str, str]]:
+        """Where the members attach themselves: each point, text and triple."""
+        required = {one for p in self.members if isinstance(p, PythonPass) for one in self.needs(p)}
+        for one in self.members:
+            if isinstance(one, PythonPass):
+                yield from ((point, one.name, one.triple) for point in one.at)
+            elif one.scope == "program":
+                is_idle = getattr(one, "hooks", ()) and one not in required
+                points = getattr(one, "at", ()) or LINK_TIME[: bool(is_idle)]
+                yield from ((point, f"require<{one.name}>", "") for point in points)
+
     def _add_commands(self, analysis: AnyAnalysis) -> None:
         for verb, requires in (("require", (analysis,)), ("invalidate", ())):
-            command = PythonPass(_nothing, f"{verb}<{analysis.name}>", analysis.scope, requires)
+            scope = "function" if analysis.scope == "function" else "module"
+            command = PythonPass(_nothing, f"{verb}<{analysis.name}>", scope, requires)
             self.passes[command.name], self.requires[command] = command, requires
 
     @cached_property
     def module_claimants(self) -> frozenset[str]:
-        """The passes that claim to preserve a module analysis."""
+        """The passes that claim to preserve a module or program analysis."""
         claims = self.preserves.items()
-        return frozenset(p.name for p, kept in claims if any(a.scope == "module" for a in kept))
+        return frozenset(p.name for p, kept in claims if any(a.scope != "function" for a in kept))
 
     def find(self, item: Pass) -> PythonPass | None:
         return self.passes.get(item.text) or self.passes.get(item.name)
@@ -98,14 +111,32 @@ class Catalog:
         return list(dict.fromkeys(found))
 
     def runs_with(self, user: Declared) -> list[Declared]:
-        """Itself, and the analyses that are computed where it runs. A module analysis is not: its
-        result is sent there."""
-        local = (one for one in self.requires[user] if one.scope != "module")
+        """Itself, and the analyses that are computed where it runs. The result of a module or
+        program analysis is sent there instead."""
+        local = (one for one in self.requires[user] if one.scope == "function")
         return [user, *(more for one in local for more in self.runs_with(one))]
 
     def may_cache(self, user: Declared) -> bool:
-        """Whether it and all of its analyses have promised to depend on their arguments alone."""
-        return all(one.is_pure for one in (user, *self.needs(user)))
+        """Whether it and all of its analyses have promised to depend on their arguments alone.
+        No reducer has."""
+        return all(one.is_pure and one.scope != "program" for one in (user, *self.needs(user)))
+
+    def fits_region(self, declared: PythonPass) -> bool:
+        """Whether it needs no merged module, for itself, for a hook or for an analysis."""
+        is_command = declared.function is _nothing
+        return (
+            (is_command or declared.scope in ("function", "loop"))
+            and not declared.is_policy
+            and declared.hooks.keys() <= {REPORT}
+            and all(one.scope != "module" for one in self.needs(declared))
+        )
+
+    def is_reported(self, analysis: AnyAnalysis) -> bool:
+        """Whether some finalizer may want the result of this program analysis."""
+        users = (one for one in self.passes.values() if REPORT in one.hooks)
+        return bool(getattr(analysis, "hooks", ())) or any(
+            analysis in self.requires[p] for p in users
+        )
 
     def survives(self, analysis: AnyAnalysis, item: Pass) -> bool:
         """Whether the result outlives a change by that pass. LLVM's passes say at run time

@@ -18,6 +18,8 @@ from graphpm.python_passes.parameters import Option, options_of, read_options, w
 Value = TypeVar("Value")
 Hook = TypeVar("Hook", bound=Callable[..., Any])
 
+REPORT = "report"  # The kind of hook of a finalizer that takes only records.
+
 
 class _Shape(enum.Enum):
     CFG = "CFG"
@@ -68,7 +70,7 @@ class Analysis(Declared, Generic[Value]):
     def __call__(self, unit: ir.Function | ir.Module, /) -> Value:
         """Computes the analysis afresh, for a function or a module that `Module.open` has given.
         Inside a pass, use `requires` instead."""
-        if not isinstance(unit, ir.Module if self.scope == "module" else ir.Function):
+        if not isinstance(unit, ir.Function if self.scope == "function" else ir.Module):
             raise Error(f"'{self.name}' is an analysis of a {self.scope}, and not of {unit!r}")
         opened = _native.keeper_of(unit if isinstance(unit, ir.Module) else unit.module)
         if not opened:
@@ -95,6 +97,7 @@ class PythonPass(Declared):
     cache: bool = False
     at: tuple[str, ...] = ()
     triple: str = ""
+    during: str = ""
     symbols: tuple[str, ...] = ()
     options: tuple[Option, ...] = ()
     takes_state: bool = False
@@ -116,8 +119,12 @@ class PythonPass(Declared):
     def finalizer(self, hook: Hook) -> Hook:
         """A decorator for a function that runs after all passes. It gets the module, the records
         that the pass has emitted and, if it has a third parameter, what the initializer
-        returned."""
-        self.hooks["finalizer"] = hook
+        returned.
+
+        If its first parameter is called `records`, it gets no module, and so a link can still go by
+        regions. After the records, it may then take the results of the pass's program analyses."""
+        takes_module = list(inspect.signature(hook).parameters)[:1] != ["records"]
+        self.hooks["finalizer" if takes_module else REPORT] = hook
         return hook
 
 
@@ -130,7 +137,7 @@ class Configured:
     text: str
 
 
-class _Common(TypedDict, total=False):
+class CommonSettings(TypedDict, total=False):
     name: str
     """The name by which pipelines know it. By default it is the function's name, with dashes for
     underscores."""
@@ -139,7 +146,7 @@ class _Common(TypedDict, total=False):
     positional argument."""
 
 
-class _AnalysisSettings(_Common, total=False):
+class _AnalysisSettings(CommonSettings, total=False):
     cache: bool
     """Whether it depends on nothing but the IR and the analyses that it requires. A pass that needs
     it is cached only if it does."""
@@ -153,7 +160,7 @@ class _FunctionAnalysisSettings(_AnalysisSettings, total=False):
     any pass that preserves the CFG."""
 
 
-class _PassSettings(_Common, total=False):
+class _PassSettings(CommonSettings, total=False):
     """The keywords that the decorators of passes take, as in
     `@function_pass(preserves=[CFG])`."""
 
@@ -172,6 +179,9 @@ class _PassSettings(_Common, total=False):
     triple: str
     """Limits `at` to some targets. It is the start of a triple, such as `"amdgcn"`, or a
     pattern."""
+    during: Literal["compile", "link"]
+    """Limits `at` to the pipeline that optimizes each file, or to that of the link. A few points,
+    such as `peephole`, are in both."""
     symbols: Iterable[str]
     """The names of functions to which a link-time pass adds calls. The linker keeps them, and takes
     them from archives in time for the pass to see them."""
@@ -182,11 +192,11 @@ def positional_count(function: Callable[..., Any]) -> int:
     return sum(p.kind in kinds for p in inspect.signature(function).parameters.values())
 
 
-def _listed(given: Any) -> tuple[Any, ...]:
+def listed(given: Any) -> tuple[Any, ...]:
     return (given,) if isinstance(given, str | Declared | _Shape) else tuple(given)
 
 
-def _declare(function: Any, scope: str, settings: dict[str, Any], known: type) -> Declared:
+def declare(function: Any, scope: str, settings: dict[str, Any], known: type) -> Declared:
     if not inspect.isfunction(function):
         raise Error(f"a pass or analysis is made of a function, not of {function!r}")
     name = settings.get("name") or function.__name__.strip("_").replace("_", "-")
@@ -194,14 +204,15 @@ def _declare(function: Any, scope: str, settings: dict[str, Any], known: type) -
         raise Error(f"'{name}' cannot stand in a pipeline; give a name=")
     if unknown := settings.keys() - known.__annotations__.keys():
         raise Error(f"{name}: {min(unknown)}= is none of {', '.join(known.__annotations__)}")
-    requires = _listed(settings.get("requires", ()))
-    for item in (*requires, *(p for p in _listed(settings.get("preserves", ())) if p is not CFG)):
+    requires = listed(settings.get("requires", ()))
+    for item in (*requires, *(p for p in listed(settings.get("preserves", ())) if p is not CFG)):
         if not isinstance(item, Analysis | str):
             raise Error(f"{name}: {item!r} is not an analysis")
     spare = positional_count(function) - 1 - len(requires)
+    unit = "function" if scope == "program" else scope
     if spare not in ((0, 1) if known is _PassSettings else (0,)):
         raise Error(
-            f"{name} must take {1 + len(requires)} positional parameter(s): the {scope}, then one "
+            f"{name} must take {1 + len(requires)} positional parameter(s): the {unit}, then one "
             f"for each analysis that it requires. Options go after a *"
         )
     return Declared(function, name, scope, requires)
@@ -222,15 +233,18 @@ class _PassDecorator:
     def __call__(self, function: Any = None, /, **settings: Any) -> Any:  # type: ignore[misc]
         if function is None:
             return lambda given: self(given, **settings)
-        base = _declare(function, self._scope, settings, _PassSettings)
+        base = declare(function, self._scope, settings, _PassSettings)
+        if settings.get("during", "link") not in ("compile", "link"):
+            raise Error(f"{base.name}: during= is 'compile' or 'link', not {settings['during']!r}")
         return PythonPass(
             **vars(base),
-            preserves=_listed(settings.get("preserves", ())),
+            during=settings.get("during", ""),
+            preserves=listed(settings.get("preserves", ())),
             required=settings.get("required", False),
             cache=settings.get("cache", False),
-            at=tuple(map(point_named, _listed(settings.get("at", ())))),
+            at=tuple(map(point_named, listed(settings.get("at", ())))),
             triple=settings.get("triple", ""),
-            symbols=_listed(settings.get("symbols", ())),
+            symbols=listed(settings.get("symbols", ())),
             options=options_of(function, base.name),
             takes_state=positional_count(function) > 1 + len(base.requires),
         )
@@ -252,7 +266,7 @@ class _AnalysisDecorator:
         if function is None:
             return lambda given: self(given, **settings)
         known = _FunctionAnalysisSettings if self._scope == "function" else _AnalysisSettings
-        base = _declare(function, self._scope, settings, known)
+        base = declare(function, self._scope, settings, known)
         if settings.get("reads", CFG) is not CFG:
             raise Error(f"{base.name}: reads= takes only graphpm.CFG")
         if options_of(function, base.name):
@@ -292,14 +306,3 @@ it.
 Use it bare, or with `name`, `requires`, `reads` and `cache`. The result is kept until a pass
 changes that function without preserving the analysis.
 """
-
-
-def unit_of(scope: str, visit: _native.Visit) -> object:
-    """What a pass of that scope is given."""
-    if scope == "loop":
-        from graphpm.python_passes.analyses import as_loop  # Most runs do not wait for this.
-
-        return as_loop(visit.loop)
-    if scope == "function":
-        return visit.functions[0]
-    return visit.functions if scope == "cgscc" else visit.module

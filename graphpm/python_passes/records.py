@@ -19,11 +19,13 @@ class Record(NamedTuple):
     data: bytes
 
 
+RESULT = -1  # The `position` of a record that takes a program analysis's result to finalizers.
+
 # What a record in the cache may be made of, beside the types that a pickle has by itself.
 _PLAIN = {
     "builtins": ("bytearray", "complex", "dict", "float", "int", "list", "range", "set", "str"),
     "collections": ("Counter", "OrderedDict", "defaultdict", "deque"),
-    "graphpm.llvm.location": ("Location",),
+    "graphpm.llvm.location": ("Location", "Symbol"),
     "pathlib": ("PosixPath", "PurePosixPath"),
 }
 

@@ -6,7 +6,8 @@ from graphpm.plan.scheduling.interface import Whole
 from graphpm.strategies import whole
 from graphpm.strategies.protocol import Finished, Rewind, Saved, SplitFailed, Strategy, task
 from graphpm.strategies.request import LinkInputs, Request
-from graphpm.tasks.whole import Output, restore
+from graphpm.tasks.between_stages import report
+from graphpm.tasks.whole import Output, restore, warn
 
 
 def build(request: Request) -> Strategy[Output]:
@@ -16,6 +17,12 @@ def build(request: Request) -> Strategy[Output]:
         finished = yield from _in_shards_or_else_unsplit(request)
     if request.goal.compares and finished.was_split:
         yield from _compare_with_unsplit(request, finished)
+    if request.goal.has_reports:
+        yield [
+            task(report, site="caller")(
+                request.hooks, request.job, tuple(request.records), finished.output
+            )
+        ]
     return finished.output
 
 
@@ -26,12 +33,19 @@ def _by_regions_or_else_merged(request: Request, inputs: LinkInputs) -> Strategy
         outcome = yield from regions.link(request, inputs)
         if not isinstance(outcome, Whole):
             return outcome
-        request = request.merged_whole(_cause(outcome))
+        request, repeated = request.merged_whole(_cause(outcome)), tuple[str, ...]()
     except SplitFailed as failure:
         why = f"it is done over, as in regions {_cause(failure.why)}"
         # Shards go through the same join, and could fail in the same way.
-        request = request.merged_whole(why).unsplit(why)
+        request = request.merged_whole(why).unsplit("" if failure.shards_could else why)
+        repeated = request.goal.with_effects
     yield Rewind()
+    if repeated:
+        yield [
+            task(warn, site="caller")(
+                f"pass '{repeated[0]}' may run a second time: {request.goal.merge.why}"
+            )
+        ]
     return (yield from _in_shards_or_else_unsplit(request))
 
 

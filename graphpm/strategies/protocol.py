@@ -67,8 +67,11 @@ class Finished(NamedTuple):
 class SplitFailed(Exception):
     """Parts have failed at something that the whole module might not."""
 
-    def __init__(self, why: Whole, saved: Saved | None = None) -> None:
-        self.why, self.saved = why, saved
+    def __init__(
+        self, why: Whole, saved: Saved | None = None, *, shards_could: bool = False
+    ) -> None:
+        """`shards_could` if only regions are at fault, and nothing that they share with shards."""
+        self.why, self.saved, self.shards_could = why, saved, shards_could
 
 
 class Placement(TypedDict, total=False):

@@ -5,41 +5,35 @@
     summarize-input 2 -/                                  \\-> region 2 -/
 
 A region learns what each symbol is from its view. It reads bodies straight from the inputs, or from
-the excerpts that come with their summaries.
+the excerpts that come with their summaries. Python's passes add rounds: see `python_rounds.py`.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphpm.graph.stages import INFERRED_ATTRIBUTES, LIVENESS, READ_ONLY_VARIABLES, PipelineStage
-from graphpm.plan import legality, memory, steps
+from graphpm.plan import cut, memory, steps
 from graphpm.plan.goal import Order
 from graphpm.plan.parts.layout import Layout
 from graphpm.plan.parts.region_inputs import Region
 from graphpm.plan.parts.regions import DEFAULT_GRAIN, lay_out
 from graphpm.plan.scheduling.interface import Whole
-from graphpm.plan.task import AnyTask, Task
-from graphpm.strategies import parts
-from graphpm.strategies.protocol import Finished, Placement, Strategy, ask, keys, task
+from graphpm.plan.scheduling.units import of_objects
+from graphpm.plan.task import Task
+from graphpm.strategies import parts, summaries
+from graphpm.strategies.protocol import Finished, Placement, Strategy, keys, task
+from graphpm.strategies.python_rounds import PythonRounds
 from graphpm.strategies.request import LinkInputs, Request
+from graphpm.strategies.summaries import Summarized
 from graphpm.summary.analyses import Anticipated, findings
+from graphpm.summary.edits import Edits
 from graphpm.summary.flags import LOCAL
-from graphpm.summary.module import ModuleSummary
 from graphpm.summary.program import Program
-from graphpm.tasks.load.summaries import (
-    SummarizedInput,
-    ToSummarize,
-    merge_summaries,
-    summarize_input,
-)
-from graphpm.tasks.parts.compile import Compiled, compile_
-from graphpm.tasks.parts.extract import View, begin_views, extract_views, prepare_regions, release
+from graphpm.tasks.parts.compile import Compiled, PartSource, compile_
+from graphpm.tasks.parts.extract import begin_views, prepare_regions, release
 from graphpm.tasks.parts.join import Code, JoinPlan
 from graphpm.tasks.parts.region import RegionSource
 from graphpm.tasks.parts.work import PartWork
-
-_BATCH_BYTES = 1 << 18  # Smaller inputs are summarized several to a task.
-_VIEWS_IN_A_TASK = 16  # One takes less time than a task does to start.
 
 
 class _ToJoin(NamedTuple):
@@ -57,52 +51,67 @@ def link(request: Request, inputs: LinkInputs) -> Strategy[Finished | Whole]:
 
 
 def _compile(request: Request, inputs: LinkInputs) -> Strategy[_ToJoin | Whole]:
-    goal, job, stages = request.goal, request.job, request.stages(inputs.envelopes[0].triple)
-    summarizing, summaries = _summarize(request, inputs)
-    merging = task(merge_summaries)(job, summaries, inputs.resolved, _anticipated(stages))
-    program = yield from ask(merging, after=summarizing)
+    goal, stages = request.goal, request.stages(inputs.envelopes[0].triple)
+    rounds, python = steps.on_regions(stages), PythonRounds(request)
+    link = yield from python.on_inputs(summaries.summarize(request, inputs), rounds)
+    if isinstance(link, Whole):
+        return link
+    program = yield from summaries.merged(request, link, _anticipated(stages))
     if isinstance(program, Whole):
-        legality.require_whole_merge_allowed(goal, program)
         return program
-    stages, symbols = request.stages(program.outline.triple), program.symbols
-    if refused := legality.against_regions(
-        goal, stages, ModuleSummary(program.outline, listed=symbols)
-    ):
-        return refused
 
-    grain = goal.grain or DEFAULT_GRAIN
-    layout, regions = lay_out(program, grain)
+    units, has_rounds = of_objects(program.symbols), len(rounds) > 1
+    groups = cut.choose(stages, goal, program, units)
+    layout, regions = lay_out(program, groups, units, goal.runtime if has_rounds else None)
     placements = _placed(request, inputs, program, layout, regions)
-    details = {"shards": len(regions), "grain": grain, "merge": "regions", "why": goal.merge.why}
-    work = task(prepare_regions, site="anywhere", keep=True)(
-        job, steps.on_region(stages), program.outline, details
-    )
-    cutting, views = _cut_views(program, layout, [*placements])
+    begin = task(begin_views)(layout.roles, findings(program.symbols), has_rounds)
+    cutting, views = summaries.cut_views(begin, {n: layout.parts[n] for n in placements})
     released = task(release, kind="release-summaries", after=keys(*cutting), keep=True)()
-    envelopes = inputs.for_tasks()
-    sources = [
+    assembled = [
         RegionSource(
             region,
             views[n],
-            [(summaries if one.from_excerpt else envelopes)[one.place] for one in region.inputs],
+            [
+                (link.summaries if one.from_excerpt else link.envelopes)[one.place]
+                for one in region.inputs
+            ],
         )
         for n, region in enumerate(regions)
     ]
+    before, sources = [*cutting, released], list[PartSource](assembled)
+    audit = (
+        [_audit(request, inputs, link, program, assembled, _anticipated(stages))]
+        if goal.compares
+        else []
+    )
+    if has_rounds:
+        sources = [
+            *(
+                yield from python.on_regions(
+                    program, layout, rounds, sources, placements, before + audit
+                )
+            )
+        ]
+        before = audit = []
+
+    details = {
+        "shards": len(regions),
+        "grain": goal.grain or DEFAULT_GRAIN,
+        "merge": "regions",
+        "why": goal.merge.why,
+    }
+    work = task(prepare_regions, site="anywhere", keep=True)(
+        request.job, rounds[-1], program.outline, details
+    )
     compiles = [
         task(compile_, n, kind="region", **placements[n])(work.value, n, source)
         for n, source in enumerate(sources)
     ]
-    audit = (
-        [_audit(request, inputs, program, sources, _anticipated(stages))] if goal.compares else []
-    )
-    replies = yield [work, *cutting, released, *compiles, *audit]
+    replies = yield [work, *before, *compiles, *audit]
 
     # These are exported only for other regions, whose passes may have removed every use.
-    dead = [
-        program.names[s].removeprefix("\x01")
-        for s in layout.roles.exported
-        if symbols.flags[s] & LOCAL
-    ]
+    exported = (s for s in layout.roles.exported if program.symbols.flags[s] & LOCAL)
+    dead = [program.names[s].removeprefix("\x01") for s in exported]
     return _ToJoin(
         work.value,
         released.value,
@@ -120,29 +129,6 @@ def _anticipated(stages: Sequence[PipelineStage]) -> Anticipated:
         read_only_variables=READ_ONLY_VARIABLES in required,
         inferred_attributes=INFERRED_ATTRIBUTES in required,
     )
-
-
-def _summarize(request: Request, inputs: LinkInputs) -> tuple[list[AnyTask], list[SummarizedInput]]:
-    """The tasks, and each input's summary. After an edit of one file there is one task, which runs
-    while Dask is still being imported."""
-    sizes = [0 if n in inputs.summarized else size for n, size in enumerate(inputs.sizes)]
-    batches, filled = [list[ToSummarize]()], 0
-    for place, envelope in enumerate(inputs.for_tasks()):
-        if filled and sizes[place] and filled + sizes[place] > _BATCH_BYTES:
-            batches.append([])
-            filled = 0
-        batches[-1].append(
-            ToSummarize(place, envelope, inputs.digests[place] if inputs.digests else "")
-        )
-        filled += sizes[place]
-    tasks, summaries = list[AnyTask](), list[SummarizedInput]()
-    for batch in batches:
-        size = sum(sizes[one.place] for one in batch)
-        needed = memory.of_module(size).likely // 2
-        placement = Placement(site="anywhere", keep=True, rank=(0, -size), memory=needed)
-        tasks.append(made := task(summarize_input, batch[0].place, **placement)(request.job, batch))
-        summaries += (made.value[n] for n in range(len(batch)))
-    return tasks, summaries
 
 
 def _placed(
@@ -180,25 +166,10 @@ def _edited_first(inputs: LinkInputs, program: Program, layout: Layout) -> Order
     )
 
 
-def _cut_views(
-    program: Program, layout: Layout, numbers: Sequence[int]
-) -> tuple[list[AnyTask], dict[int, View]]:
-    """A chain of tasks that cuts these regions' views in turn, and each one's view."""
-    tasks: list[AnyTask] = [task(begin_views)(layout.roles, findings(program.symbols))]
-    views: dict[int, View] = {}
-    for first in range(0, len(numbers), _VIEWS_IN_A_TASK):
-        batch = numbers[first : first + _VIEWS_IN_A_TASK]
-        made = task(extract_views, first, after=keys(tasks[-1]))(
-            tuple(layout.parts[n] for n in batch)
-        )
-        tasks.append(made)
-        views |= {n: made.value[place] for place, n in enumerate(batch)}
-    return tasks, views
-
-
 def _audit(
     request: Request,
     inputs: LinkInputs,
+    link: Summarized,
     program: Program,
     sources: list[RegionSource],
     anticipated: Anticipated,
@@ -207,8 +178,15 @@ def _audit(
 
     names, origins = program.merged.names, program.origins
     statics = {(origins[s], own): names[s] for s, own in enumerate(program.static_names) if own}
-    claims = Claims(names, program.names, [*program.aliases], statics, anticipated)
+    claims = Claims(
+        names,
+        program.names,
+        [*program.aliases],
+        statics,
+        anticipated,
+        link.edited.edits if link.edited else Edits(),
+    )
     auditing = task(
         audit_cut, site="anywhere", rank=(2, 0), memory=memory.of_module(sum(inputs.sizes)).likely
     )
-    return auditing(request.job, inputs.for_tasks(), inputs.resolved, claims, sources)
+    return auditing(request.job, link.envelopes, link.resolved, claims, sources)

@@ -4,7 +4,7 @@ An input's summary is a skeleton (native/summary/skeleton.h) and a side table. L
 skeletons, and `Program` is the result with each symbol's facts from the side tables.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, chain
@@ -29,6 +29,7 @@ class SideTable(NamedTuple):
     sizes: Sequence[int] = ()  # In instructions, or in elements of the initializer.
     digests: Sequence[int] = ()  # Of a variable that holds plain data.
     fragments: Sequence[Sequence[int]] = ()  # The rows of the pieces of each split variable.
+    entry_counts: Mapping[int, int] = {}  # By row, from a profile.
 
 
 class SideTables:
@@ -57,6 +58,11 @@ class SideTables:
     def digests(self) -> list[int]:
         return self._column([table.digests for table in self._tables])
 
+    def entry_counts(self) -> dict[int, int]:
+        tables = zip(self._starts, self._tables, strict=False)
+        known = {start + row: n for start, table in tables for row, n in table.entry_counts.items()}
+        return {s: known[p] for s, p in enumerate(self._places if known else ()) if p in known}
+
     def fragments(self) -> list[list[int]]:
         """The pieces of each source variable that the merge has kept."""
         wanted = [
@@ -75,6 +81,7 @@ class ProgramInput(NamedTuple):
     has_macros: bool = False  # In its debug info.
     digest: str = ""  # Of its bitcode, if there is a cache.
     excerpt_digest: str = ""
+    source: str = ""  # The name of its source file.
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,7 @@ class Program:
     origins: Sequence[int]  # The input that has its definition, or -1.
     static_names: Sequence[str]  # What it is called in that input, if it is local there.
     names: Sequence[str]  # What it is called in the regions.
+    forbidden_calls: tuple[str, ...] = ()  # As in `ModuleSummary`.
 
     @cached_property
     def aliases(self) -> dict[int, int]:

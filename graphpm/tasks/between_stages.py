@@ -1,7 +1,8 @@
 """The tasks through which a module's Python passes get what they wait for between stages: their
 initializers' states, module analyses, and the answers to their conditions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from graphpm.graph.stages import ModuleAnalysis, PipelineStage
@@ -13,11 +14,12 @@ from graphpm.python_passes.records import Record, unpack
 from graphpm.serialization.envelope import Envelope
 from graphpm.summary.module import ModuleSummary
 from graphpm.tasks.context import TaskContext
+from graphpm.tasks.job import Job
 from graphpm.tasks.loaded import LoadedModule
 from graphpm.tasks.python.hooks import HookCall, ModuleHooks
-from graphpm.tasks.python.host import Host
-from graphpm.tasks.python.module_analyses import compute
-from graphpm.tasks.whole import copy_of, summarized
+from graphpm.tasks.python.host import Host, definitions, reduce
+from graphpm.tasks.python.module_analyses import compute, traced
+from graphpm.tasks.whole import Output, copy_of, summarized
 
 
 class Copy(NamedTuple):
@@ -63,7 +65,7 @@ def decide(
     loaded, log = context.open()
     analysis = loaded.catalog.analyses[condition.partition(";")[0]]
     for one in (*loaded.catalog.needs(analysis), analysis):
-        if one.scope == "module":
+        if one.scope != "function":
             _ensure(loaded, one.name, stage.passes[0], log)
     loaded.conditions[condition] = bool(unpack(loaded.host.values[analysis.name]))
     return summarized(loaded, log)
@@ -80,7 +82,7 @@ def analyze(
 
 def _ensure(loaded: LoadedModule, name: str, user: tuple[int, str], log: Log) -> None:
     if name not in loaded.host.values:
-        compute(loaded.host, loaded.catalog.analyses[name], user, log)
+        compute(loaded.host, loaded.catalog, name, user, log)
 
 
 def copy_for_analyses(context: TaskContext) -> TaskResult[Copy, None]:
@@ -94,15 +96,62 @@ def analyze_copy(
     context: TaskContext, analysis: ModuleAnalysis, copy: Copy, given: list[Computed]
 ) -> TaskResult[bytes, None]:
     """`given` are the other analyses that it needs."""
-    log = Log(context.module)
+    host = _read(copy, log := Log(context.module))
+    host.values |= dict(given)
+    value = compute(host, copy.recipe.catalog, analysis.name, analysis.user, log)
+    host.module.close()
+    return log.done(value)
+
+
+def map_copy(
+    context: TaskContext, analysis: str, copy: Copy, share: int, shares: int
+) -> TaskResult[bytes, None]:
+    """The values of a program analysis's maps for one share of the module's definitions."""
+    host = _read(copy, log := Log(context.module))
+    with log.span(f"map {analysis}", "analysis", shard=share):
+        declared = copy.recipe.catalog.analyses[analysis]
+        values = host.map(declared, lambda module: definitions(module)[share::shares])
+    host.module.close()
+    return log.done(values)
+
+
+def reduce_values(
+    context: TaskContext,
+    job: Job,
+    analysis: ModuleAnalysis,
+    mapped: list[bytes],
+    results: Mapping[str, bytes],
+) -> TaskResult[None, bytes]:
+    """Replies with the result of a program analysis. `results` are those of the others."""
+    log, catalog = Log(context.module), job.recipe.catalog
+    work = partial(reduce, catalog, catalog.analyses[analysis.name], mapped, results)
+    return log.replying(traced(catalog, analysis.name, analysis.user, log, work), None)
+
+
+def reduce_on_module(
+    context: TaskContext, analysis: ModuleAnalysis, mapped: list[bytes]
+) -> TaskResult[None, ModuleSummary]:
+    loaded, _ = context.open()
+    done = reduce_values(context, loaded.job, analysis, mapped, loaded.host.values)
+    loaded.host.values[analysis.name] = done.reply
+    return summarized(loaded, Log(context.module, done.spans, records=done.records))
+
+
+def report(
+    context: TaskContext, hooks: ModuleHooks, job: Job, records: Sequence[Record], output: Output
+) -> TaskResult[None, None]:
+    """Calls the finalizers that take no module."""
+    hooks.report(job.optimizer_target(output.triple), records, log := Log(context.module))
+    return log.done(None)
+
+
+def _read(copy: Copy, log: Log) -> Host:
     with log.span("read", "split"):
         module = _native.read_own(copy.envelope.bitcode, copy.envelope.name)
         Recipe("").load(module, copy.target)
     host = Host(copy.recipe, module)
-    host.values = copy.analyses | dict(given)
-    value = compute(host, copy.recipe.catalog.analyses[analysis.name], analysis.user, log)
-    module.close()
-    return log.done(value)
+    host.values = dict(copy.analyses)
+    return host
 
 
 def take_analyses(context: TaskContext, given: list[Computed]) -> TaskResult[None, ModuleSummary]:

@@ -19,12 +19,13 @@ def symbols_from(s: _native.SymbolTable, side: "SideTables | None" = None) -> Sy
     """If `s` describes merged skeletons, `side` has what their stubs cannot show."""
     names, flags, refs, ties = s.names, s.flags, s.refs, s.ties  # Each reading makes a copy.
     sizes, digests = (side.sizes(), side.digests()) if side else (s.sizes, s.digests)
+    counts = side.entry_counts() if side else s.entry_counts
     if side:
         flags = side.flags(flags)
         ties |= {"debug-fragment": fragments} if (fragments := side.fragments()) else {}
     texts = s.module_asm, s.asm_texts, s.inline_asm, s.asm_operands
     asm = Assembly(names, flags, refs, *texts, s.sections, s.arch)
-    return Symbols(names, flags, sizes, digests, refs, ties, asm, s.calls, s.entry_counts, s.units)
+    return Symbols(names, flags, sizes, digests, refs, ties, asm, s.calls, counts, s.units)
 
 
 def outline_of(own: _native.Outline) -> Outline:

@@ -15,6 +15,7 @@ from graphpm.pipeline.expansion import expand
 from graphpm.pipeline.recipe import Recipe
 from graphpm.plan.goal import Goal, Merge, Order
 from graphpm.plan.scheduling.built_in import SCHEDULES
+from graphpm.python_passes.declare import REPORT
 from graphpm.python_passes.user_code import Portable
 from graphpm.serialization.cache import Store
 from graphpm.summary.module import Outline
@@ -69,10 +70,18 @@ class Job:
             pipeline=recipe.text,
             options=dict(recipe.llvm_options),
             reporting_option=recipe.reporting_option or "",
-            own_passes=(
-                *(one.name for one in python),
-                *(one.name for one in recipe.native_plugins),
+            native_plugins=tuple(one.name for one in recipe.native_plugins),
+            has_python=bool(python),
+            with_effects=tuple(
+                one.name for one in python if not one.is_pure and one.scope != "module"
             ),
+            runtime=tuple(sorted({name for one in python for name in one.symbols})),
+            has_reports=any(
+                REPORT in one.hooks
+                or any(map(recipe.catalog.is_reported, recipe.catalog.needs(one)))
+                for one in python
+            ),
+            numbering=numbering,
             repeatable=self.repeatable,
             inlining_policy=next((one.name for one in python if one.is_policy), ""),
             codegen_hooks=bool(recipe.codegen_hooks),

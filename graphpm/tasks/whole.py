@@ -131,6 +131,10 @@ def run_passes(context: TaskContext, steps: Sequence[Step]) -> TaskResult[None, 
     return summarized(loaded, log)
 
 
+def warn(context: TaskContext, text: str) -> TaskResult[None, None]:
+    return TaskResult(None, None, [], [text], [])
+
+
 def skip(context: TaskContext, stage: PipelineStage) -> TaskResult[None, ModuleSummary]:
     loaded, log = context.open()
     with log.span(stage.label, stage.scope, skipped="its condition is false"):

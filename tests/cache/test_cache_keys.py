@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, fields, replace
 
 from graphpm.cache.keys import derive
+from graphpm.pipeline.recipe import Recipe
 from graphpm.plan.parts.region_inputs import RegionInput
 from graphpm.tasks.job import Job
 from graphpm.tasks.parts.work import PartWork
@@ -26,6 +27,18 @@ def test_only_these_fields_are_left_out():
     kinds = Job, PartWork, RegionInput
     assert [[one.name for one in fields(kind) if one.metadata] for kind in kinds] == [
         ["recipe", "schedule", "audit", "store"],
-        ["recipe", "missing", "audit", "cache"],
+        ["recipe", "results", "missing", "audit", "cache"],
         ["place"],
     ]
+
+
+def test_each_field_of_a_recipe_is_known_to_its_identity():
+    """`pipeline/identity.py` must read a new one too."""
+    known = (
+        "text catalog extensions offered libraries native_plugins llvm_options role edits tuning"
+    )
+    assert [one.name for one in fields(Recipe)] == [*known.split(), "profile"]
+
+
+def test_an_integer_of_any_size():
+    assert derive(1 << 80) != derive(1 << 81)

@@ -39,7 +39,7 @@ def test_the_outliner_is_blamed_only_on_targets_that_have_it():
     [
         ({"has_profile": True}, "the link has a profile"),
         ({"options": {"enable-ipra": ""}}, "registers are allocated across functions"),
-        ({"own_passes": ("count",)}, "the pass 'count' needs the whole program"),
+        ({"native_plugins": ("count",)}, "the pass 'count' needs the whole program"),
     ],
 )
 def test_a_limit_turns_auto_to_the_whole_merge_and_is_an_error_under_regions(goal, why):

@@ -1,8 +1,9 @@
 import logging
 import re
+from pathlib import Path
 
 import pytest
-from support import ROOT, compile_text, graphpm, refusal, run, symbols, tool, unoptimized
+from support import BIN, ROOT, compile_text, graphpm, refusal, run, symbols, tool, unoptimized
 
 import graphpm as gp
 from graphpm.ir import Builder
@@ -216,3 +217,20 @@ def test_a_link_error_names_the_library(loops, tmp_path):
         assert f"linking {library}: " in message
         assert cause in message
     assert "absent.bc: No such file" in refusal("opt", loops, "--link-builtin-bitcode=absent.bc")
+
+
+@pytest.mark.parametrize("during", ["compile", "link"])
+def test_a_pass_attaches_at_compile_time_or_at_link_time_alone(cc, monkeypatch, during):
+    Path("p.py").write_text(
+        "import graphpm as gp\n"
+        f"@gp.function_pass(at='peephole', during='{during}', required=True)\n"
+        "def say(fn): print('ran')"
+    )
+    Path("a.c").write_text("int main() {}")
+    monkeypatch.setenv("GRAPHPM_FLAGS", "-load-pass-plugin=p.py")
+    steps = {"compile": ["-c", "a.c"], "link": ["a.o"]}
+    said = {step: run(BIN / "graphpm-cc", "-O2", "-flto", *words) for step, words in steps.items()}
+    assert [step for step, done in said.items() if "ran" in done.out] == [during]
+    assert [done.err for done in said.values()] == ["", ""]
+    if during == "link":  # With no IR left for the link, the pass could not run.
+        assert run(BIN / "graphpm-cc", "-O2", "a.c", ok=False).returncode

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import eventually, sample_task
 
-from graphpm.errors import Error
 from graphpm.schedulers.local import LocalScheduler
 from graphpm.schedulers.priorities import Priorities
 from graphpm.schedulers.scheduler import Batch
@@ -34,10 +33,10 @@ def test_priorities_follow_the_ranks_of_all_batches_and_then_their_arrival(batch
     assert in_order == sorted(set(in_order))
 
 
-def test_keys_that_cannot_be_compared_across_modules_are_an_error():
+def test_batches_whose_keys_cannot_be_compared_go_in_turn():
     priorities = Priorities()
-    with priorities.of(ranked([1])), pytest.raises(Error, match=r"order: .*TypeError"):
-        priorities.of(ranked(["a"])).__enter__()
+    with priorities.of(ranked([1])) as first, priorities.of(ranked(["b", "a"])) as second:
+        assert first["test 0"] > second["test 1"] > second["test 0"]
 
 
 def test_two_modules_tasks_take_turns_by_rank():

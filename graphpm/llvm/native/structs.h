@@ -2,6 +2,7 @@
 #pragma once
 
 #include "casters.h"
+#include "ir/as_merged.h"
 #include "link/merge.h"
 #include "parts/region.h"
 
@@ -64,7 +65,8 @@ template <>
 inline constexpr auto Fields<SideTable> =
     std::make_tuple(std::pair("flags", &SideTable::Flags), std::pair("sizes", &SideTable::Sizes),
                     std::pair("digests", &SideTable::Digests),
-                    std::pair("fragments", &SideTable::Fragments));
+                    std::pair("fragments", &SideTable::Fragments),
+                    std::pair("entry_counts", &SideTable::EntryCounts));
 
 template <>
 inline constexpr auto Fields<Anticipated> =
@@ -100,7 +102,20 @@ inline constexpr auto Fields<RegionInput> = std::make_tuple(
 template <>
 inline constexpr auto Fields<RegionPlan> = std::make_tuple(
     std::pair("preamble", &RegionPlan::Preamble), std::pair("inputs", &RegionPlan::Inputs),
-    std::pair("aliases", &RegionPlan::Aliases), std::pair("in_order", &RegionPlan::InOrder));
+    std::pair("aliases", &RegionPlan::Aliases), std::pair("in_order", &RegionPlan::InOrder),
+    std::pair("pinned", &RegionPlan::Pinned), std::pair("for_python", &RegionPlan::ForPython));
+
+template <>
+inline constexpr auto Fields<ShownPlan> =
+    std::make_tuple(std::pair("part", &ShownPlan::Part), std::pair("names", &ShownPlan::Names),
+                    std::pair("private", &ShownPlan::Private), std::pair("dead", &ShownPlan::Dead));
+
+template <>
+inline constexpr auto Fields<PartEdits> =
+    std::make_tuple(std::pair("marks", &PartEdits::Marks),
+                    std::pair("attributes", &PartEdits::Attributes),
+                    std::pair("other_arguments", &PartEdits::OtherArguments),
+                    std::pair("declared", &PartEdits::Declared));
 
 template <>
 inline constexpr auto Fields<JoinPlan> =

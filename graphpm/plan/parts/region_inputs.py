@@ -33,6 +33,8 @@ class Region:
     owned: list[str]
     aliases: list[tuple[str, str]]  # Those that it replaces, each with its target.
     in_order: list[str]  # The definitions that add to named sections, in the merged module's order.
+    pinned: Sequence[str] = ()  # What Python passes may add calls to, though nothing names it yet.
+    for_python: bool = False  # Python passes will see it, so it keeps its types' names.
 
 
 class Describer:

@@ -11,13 +11,15 @@ drops arguments and propagates constants. So the cut keeps locals with their use
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from graphpm.plan.parts.imports import ImportChooser
 from graphpm.plan.parts.layout import Layout, Part, Roles
 from graphpm.plan.parts.region_inputs import Describer, Region
+from graphpm.plan.parts.shown import named
 from graphpm.plan.scheduling.built_in import by_content
-from graphpm.plan.scheduling.units import Units, of_objects
+from graphpm.plan.scheduling.units import Units
 from graphpm.summary import flags as bits
 from graphpm.summary.program import Program
 from graphpm.summary.symbols import Symbols, key_of
@@ -48,16 +50,21 @@ class _Clusters:
                 members[other] = []
 
 
-def lay_out(program: Program, grain: int) -> tuple[Layout, list[Region]]:
-    """The regions as parts, from which their views are cut, and what each takes from the inputs."""
-    symbols = program.symbols
-    units = of_objects(symbols)
-    owned = [set(group) for group in cut(program, units, grain)]
+def lay_out(
+    program: Program,
+    groups: Sequence[Sequence[int]],
+    units: Units,
+    runtime: Sequence[str] | None = None,
+) -> tuple[Layout, list[Region]]:
+    """The regions as parts, from which their views are cut, and what each takes from the inputs.
+    If Python passes are to run on them, `runtime` has the symbols that those may add calls to."""
+    symbols, owned = program.symbols, list(map(set, groups))
+    pinned = named(program, runtime or ())
     chooser = ImportChooser(symbols)
     describer = Describer(program, owned, units.in_spread_sections)
     by_name = partial(sorted, key=program.names.__getitem__)  # No edit elsewhere changes that.
     # A pass that adds a call to `puts` must find the program's own `puts`.
-    everywhere = set(symbols.having(bits.LIBRARY_NAME))
+    everywhere = {*symbols.having(bits.LIBRARY_NAME), *pinned}
     # Passes and the code generator add calls to the former by name, and assembly names the latter.
     exported = {*symbols.having(bits.LIBRARY_NAME, bits.WAS_STATIC), *symbols.assembly.named}
     parts, regions = [], []
@@ -68,10 +75,13 @@ def lay_out(program: Program, grain: int) -> tuple[Layout, list[Region]]:
         visible = (everywhere | foreign) - own - imported
         lists = by_name(own), by_name(imported), by_name(visible)
         parts.append(Part(*lists, symbols.size(own), is_remainder=number == len(owned) - 1))
-        regions.append(describer.region(number, own, imported, foreign))
-    named = [*symbols.assembly.named]
+        region = describer.region(number, own, imported, foreign)
+        regions.append(
+            region if runtime is None else replace(region, pinned=runtime, for_python=True)
+        )
+    by_assembly = [*symbols.assembly.named]
     return Layout(
-        parts, Roles(program.names, named, sorted(exported), units.in_spread_sections)
+        parts, Roles(program.names, by_assembly, sorted(exported), units.in_spread_sections)
     ), regions
 
 

@@ -40,7 +40,9 @@ def serial(stage: Stage, module: Summary) -> Answer:
 def parallel(stage: Stage, module: Summary) -> Answer:
     """The default schedule. It splits a stage if the module is large enough and the passes are
     costly enough to gain by it. If the user has given a grain, it splits every stage that it is
-    asked about."""
+    asked about. For the scope `"program"` it gives the usual cut into regions."""
+    if stage.scope == "program":
+        return module._default_cut()
     if module.grain is None:
         if not stage.makes_code and stage.cost < CHEAP:
             return Whole("the stage is cheap")

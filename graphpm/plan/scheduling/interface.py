@@ -15,7 +15,8 @@ class Stage:
     """Consecutive passes that graphpm knows it can run on shards, with one task for each shard."""
 
     scope: str
-    """What the passes run on: `"cgscc"`, `"function"`, or `"codegen"` for code generation."""
+    """What the passes run on: `"cgscc"`, `"function"`, or `"codegen"` for code generation. Under
+    `--merge regions` it is `"program"`: the whole pipeline, for which each group is a region."""
     passes: tuple[str, ...]
     """The names of the stage's passes, in order."""
     makes_code: bool
@@ -39,6 +40,8 @@ class Function:
     """The names of the functions of the summary that it calls directly."""
     entry_count: int | None
     """How often a profile says that it was called, or `None` if there is no profile."""
+    file: str | None = None
+    """In a stage of scope `"program"`, the source file that it was compiled from."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,8 @@ class Summary:
         self.grain: int | None = grain
         """The size of a shard that the user has asked for, in instructions, or `None`."""
         self._module, self._find_units = module, units
+        self._default_cut: Callable[[], list[list[str]]] = list  # These two are of a program.
+        self._file_of: Callable[[int], str | None] = lambda _: None
 
     @property
     def instructions(self) -> int:
@@ -126,6 +131,7 @@ class Summary:
                 symbols.sizes[s],
                 tuple(names[callee] for callee in symbols.calls[s] if callee in offered),
                 symbols.entry_counts.get(s),
+                self._file_of(s),
             )
             for s in symbols.having(FUNCTION | DEFINED)
             if s in offered

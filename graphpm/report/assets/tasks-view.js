@@ -27,6 +27,12 @@ const STEPS = {
   "begin-views": ["split", "adds what has been found to the merged summaries"],
   "extract-views": ["split", "cuts some regions' views of the program"],
   "audit-cut": ["split", "compares the views with the merged module"],
+  "look-up": ["split", "asks the cache for what Python has done to each part"],
+  map: ["function", "runs a program analysis's map on some of the program"],
+  reduce: ["module", "makes a program analysis's result of the map's values"],
+  "python-passes": ["function", "runs Python passes on some inputs or regions"],
+  "optimize-region": ["function", "takes a region as far as the next Python pass"],
+  report: ["other", "runs the finalizers that take no module"],
   region: ["codegen", "takes a region through the whole pipeline to an object"],
   "release-summaries": ["split", "plans the join"],
 };

@@ -18,6 +18,7 @@ from graphpm.llvm.names import readable
 from graphpm.observe.log import Log, TaskResult
 from graphpm.serialization.envelope import Envelope
 from graphpm.summary.analyses import Anticipated
+from graphpm.summary.edits import Edits
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.job import Job
 from graphpm.tasks.load import merge
@@ -78,6 +79,7 @@ class Claims:
     aliases: Sequence[int]  # Those that regions replace by their targets.
     statics: dict[tuple[int, str], str]  # Each one's real name, by its input and its name there.
     anticipated: Anticipated
+    edits: Edits  # Of the inputs, by Python passes.
 
 
 def audit_cut(
@@ -100,6 +102,7 @@ def audit_cut(
         ]
         module = merge.linked(job.recipe, tagged, resolved, Log(""))
         _native.renumber_statics(module, claims.statics)
+        _native.take_edits(module, claims.edits)
         merged = _native.CutAudit(
             module, claims.real_names, claims.names, claims.aliases, claims.anticipated
         )

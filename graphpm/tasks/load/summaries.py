@@ -14,6 +14,7 @@ from graphpm.plan.parts import imports
 from graphpm.plan.scheduling.interface import Whole
 from graphpm.serialization.envelope import Envelope
 from graphpm.summary.analyses import Anticipated
+from graphpm.summary.edits import Edits
 from graphpm.summary.program import Program, ProgramInput, SideTable, SideTables, keeping_names
 from graphpm.summary.symbols import key_of
 from graphpm.tasks.context import TaskContext
@@ -66,6 +67,14 @@ class ToSummarize(NamedTuple):
     digest: str
 
 
+@dataclass(frozen=True)
+class Edited:
+    """What the merge must know of inputs that Python passes have edited."""
+
+    edits: Edits
+    statics: dict[tuple[int, str], str]  # Their names in the first merge, by input and name there.
+
+
 @dataclass
 class MergedSummaries:
     """What a worker keeps from the merge of the summaries until the last view is cut."""
@@ -114,7 +123,9 @@ def summary_of(bitcode: bytes, place: int) -> InputSummary:
         names=made.names,
         excerpt=excerpt,
         source=made.source,
-        features=outline.features + ("a loadable partition",) * made.has_partitions,
+        features=outline.features
+        + ("a loadable partition",) * made.has_partitions
+        + ("a call through a pointer that is const or pure",) * made.trusts_pointers,
         attributes=outline.attributes,
         debug_info=outline.debug_info,
         plain_dwarf=outline.plain_dwarf,
@@ -129,9 +140,10 @@ def merge_summaries(
     inputs: list[SummarizedInput],
     resolved: merge.Resolved,
     anticipated: Anticipated,
+    edited: Edited | None = None,
 ) -> TaskResult[None, Program | Whole]:
     """Keeps the merged skeletons on its worker, and replies with what they say."""
-    log = Log(context.module)
+    context.free(log := Log(context.module))
     if failed := next((one for one in inputs if one.summary.failure), None):
         return log.replying(
             Whole(f"{failed.name} has no summary, as {failed.summary.failure}"), None
@@ -141,7 +153,11 @@ def merge_summaries(
     try:
         module = merge.linked(job.recipe, skeletons, resolved, log)
         with log.span("describe", "merge"):
-            program = _program(module, inputs, anticipated, thin=resolved.settings.thin)
+            program = _program(module, inputs, anticipated, edited, thin=resolved.settings.thin)
+            if job.recipe.python_passes:
+                program = replace(
+                    program, forbidden_calls=tuple(module.forbidden_calls(job.missing))
+                )
     except Error as problem:
         return log.replying(refusal_for(problem, log), None)
     context.keep(MergedSummaries(module))
@@ -152,12 +168,16 @@ def _program(
     module: _native.IRModule,
     inputs: Sequence[SummarizedInput],
     anticipated: Anticipated,
+    edited: Edited | None,
     *,
     thin: bool,
 ) -> Program:
     summaries = [one.summary for one in inputs]
-    _native.number_statics(module, [one.names for one in summaries])
-    described = _native.describe_program(module, anticipated)
+    if edited:
+        _native.restore_static_names(module, edited.statics)
+    else:
+        _native.number_statics(module, [one.names for one in summaries])
+    described = _native.describe_program(module, anticipated, edited.edits if edited else Edits())
     origins = described.inputs
     side = SideTables([one.table for one in summaries], origins, described.rows)
     symbols = symbols_from(described.symbols, side)
@@ -177,7 +197,14 @@ def _program(
         reads_files=reads_files(symbols),
     )
     listed = [
-        ProgramInput(own, one.size, one.summary.has_macros, one.digest, one.excerpt_digest)
+        ProgramInput(
+            own,
+            one.size,
+            one.summary.has_macros,
+            one.digest,
+            one.excerpt_digest,
+            one.summary.source,
+        )
         for own, one in zip(ids, inputs, strict=True)
     ]
     return Program(outline, symbols, listed, origins, described.static_names, names)

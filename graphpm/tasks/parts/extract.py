@@ -91,19 +91,25 @@ def extract(context: TaskContext, number: int) -> TaskResult[Envelope, None]:
 def prepare_regions(
     context: TaskContext,
     job: Job,
-    on_region: tuple[steps.Step, ...],
+    round_: steps.Round,
     outline: Outline,
     details: Mapping[str, object],
+    maps: str = "",
+    results: Mapping[str, bytes] | None = None,
 ) -> TaskResult[PartWork, None]:
-    """Works out what all the regions share. `details` are for the trace."""
+    """Works out what all the parts of one round share. `details` are for the trace, and `PartWork`
+    explains the rest."""
     log = Log(context.module)
-    with log.span("partition", "split", **details):
+    with log.span("partition" if details else "prepare", "split", **details):
         work = PartWork(
             job.recipe,
-            on_region,
+            round_.steps,
             job.optimizer_target(outline.triple),
             job.code_target(outline),
             "ld-temp.o",
+            analyses=round_.cached,
+            maps=maps,
+            results=results or {},
             lowering=tuple(left_by_thin_lto(job.recipe, outline.features) if outline.thin else ()),
             keep_ir=job.keep_ir,
             forbidden=(),
@@ -114,12 +120,12 @@ def prepare_regions(
 
 
 def begin_views(
-    context: TaskContext, roles: Roles, findings: dict[int, int]
+    context: TaskContext, roles: Roles, findings: dict[int, int], for_python: bool = False
 ) -> TaskResult[None, None]:
     """Gives the merged summaries' symbols their roles, and what the program analyses have found."""
     merged, log = _summaries(context)
     with log.span("describe", "split"):
-        merged.views = _native.Views(merged.module, roles, findings)
+        merged.views = _native.Views(merged.module, roles, findings, for_python)
     return log.done(None)
 
 

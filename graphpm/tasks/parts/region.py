@@ -91,5 +91,9 @@ class RegionOpener:
         return module
 
     def seal(self, module: _native.IRModule, pic: bool) -> tuple[list[str], None]:
-        module.unload_pipeline()
-        return _native.seal_region(module, pic), None
+        return seal(module, pic), None
+
+
+def seal(region: _native.IRModule, pic: bool) -> list[str]:
+    region.unload_pipeline()
+    return _native.seal_region(region, pic)

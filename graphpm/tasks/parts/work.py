@@ -8,6 +8,7 @@ from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.observe.log import Log, TaskResult
 from graphpm.observe.watcher import this_task
+from graphpm.pipeline.identity import map_name
 from graphpm.pipeline.recipe import Recipe
 from graphpm.plan.steps import Step
 from graphpm.serialization.trace import PassRun
@@ -26,6 +27,9 @@ class PartWork:
     analyses: tuple[str, ...] = ()  # LLVM's module analyses to have cached before the first step.
     states: Mapping[str, bytes] = field(default_factory=dict)  # What initializers have returned.
     values: Mapping[str, bytes] = field(default_factory=dict)  # Of Python's module analyses.
+    maps: str = ""  # A program analysis whose map is to run, in place of any steps.
+    results: Mapping[str, bytes] = field(default_factory=dict, metadata={"in_key": False})
+    """Of program analyses, in a link by regions. A part's key has the entries that it has read."""
     lowering: tuple[str, ...] = ()  # For a region: see `merge.left_by_thin_lto`.
     keep_ir: bool = False
     lists_uses: bool = False  # Each part says what its code uses, so that liveness can be found.
@@ -37,7 +41,9 @@ class PartWork:
     cache: Cache | None = field(default=None, metadata={"in_key": False})
 
     def with_cache_of(self, job: Job) -> "PartWork":
-        python = (name for step in self.steps for name in sorted(step.stage.python))
+        stages = (step.stage for step in self.steps if step.stage.scope != "module")
+        python = [name for stage in stages for name in sorted(stage.python)]
+        python += [map_name(self.maps)] * bool(self.maps)
         key = job.cache_keys.for_parts(python, self) if job.cache_keys else None
         return replace(self, cache=job.cache_for(key))
 
@@ -67,11 +73,16 @@ class PartWork:
         """Builds the pipeline for a part, and takes the part through the steps."""
         if not self.steps:
             return []
+        spans = run_stages(
+            self.host(module, log, number), self.steps, log, only, passes, shard=number
+        )
+        return [run for span in spans for run in span.passes]
+
+    def host(self, module: _native.IRModule, log: Log, number: int) -> Host:
         with log.span("build passes", "plan", shard=number):
             self.recipe.load(module, self.optimizer_target)
             if self.analyses:
                 module.run_text(",".join(f"require<{analysis}>" for analysis in self.analyses))
         host = Host(self.recipe, module, audit=self.audit)
-        host.states, host.values = dict(self.states), dict(self.values)
-        spans = run_stages(host, self.steps, log, only, passes, shard=number)
-        return [run for span in spans for run in span.passes]
+        host.states, host.values = dict(self.states), {**self.values, **self.results}
+        return host

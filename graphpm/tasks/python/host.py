@@ -2,11 +2,12 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from graphpm import ir
 from graphpm.errors import Error, explain
@@ -17,9 +18,11 @@ from graphpm.passes.tree import Pass
 from graphpm.pipeline.recipe import Recipe
 from graphpm.python_passes import records
 from graphpm.python_passes.builtins import link_builtin_bitcode
-from graphpm.python_passes.catalog import AnyAnalysis
-from graphpm.python_passes.declare import CFG, Declared, PythonPass, unit_of
+from graphpm.python_passes.catalog import AnyAnalysis, Catalog
+from graphpm.python_passes.declare import CFG, Declared, PythonPass
+from graphpm.python_passes.units import unit_of
 from graphpm.python_passes.inlining import CallSite
+from graphpm.python_passes.program import ProgramAnalysis, ProgramResult, pack_result, unpack_result
 from graphpm.python_passes.records import Record
 from graphpm.schedulers.callers_files import local_path
 from graphpm.serialization.trace import PassRun
@@ -42,7 +45,9 @@ class Host:
         self.states: dict[str, bytes] = {}
         """What the initializers returned, by their passes' text."""
         self.values: dict[str, bytes] = {}
-        """The results of module analyses, by name."""
+        """The results of module and program analyses, by name."""
+        self.looked_up: dict[tuple[str, bytes], ProgramResult] = {}
+        """Those of program analyses that passes have been given."""
         self._records: list[Record] = []
         self._computed: defaultdict[int, Counter[tuple[str, str]]] = defaultdict(Counter)
         self._invalidated: defaultdict[int, Counter[str]] = defaultdict(Counter)
@@ -79,7 +84,9 @@ class Host:
         return answers[0]
 
     def analyze(self, analysis: AnyAnalysis) -> bytes:
-        """A module analysis, given that `values` has those that it needs."""
+        """A module or program analysis, given that `values` has those that it needs."""
+        if analysis.scope == "program":
+            return reduce(self._catalog, analysis, [self.map(analysis, definitions)], self.values)
 
         def compute(visit: _native.Visit) -> bytes:
             with in_user_code(f"analysis '{analysis.name}'"):
@@ -90,6 +97,41 @@ class Host:
         self._changes.check()
         self._changes.check_unpacked()
         return value
+
+    def map(
+        self, analysis: AnyAnalysis, choose: Callable[[ir.Module], Iterable[ir.Global]]
+    ) -> bytes:
+        """The values of a program analysis's maps for the chosen definitions."""
+        of_variables = cast(ProgramAnalysis, analysis).steps.get("variables")
+
+        def value(symbol: ir.Global, visit: _native.Visit) -> object:
+            if not isinstance(symbol, ir.Function):
+                assert of_variables
+                with in_user_code(f"analysis '{analysis.name}' on variable '{symbol.name}'"):
+                    return visit.map(_ANALYSES_READ, symbol, partial(of_variables, symbol))
+            given = list(self._given(analysis, visit, symbol))
+            with in_user_code(f"analysis '{analysis.name}' on function '{symbol.name}'"):
+                return visit.map(_ANALYSES_READ, symbol, partial(analysis.function, symbol, *given))
+
+        def compute(visit: _native.Visit) -> bytes:
+            chosen = (
+                one
+                for one in choose(visit.module)
+                if isinstance(one, ir.Function) or (of_variables and is_mapped(one))
+            )
+            values = {one.symbol: value(one, visit) for one in chosen}
+            with in_user_code(f"analysis '{analysis.name}'"):
+                return records.pack(values)
+
+        def code() -> list[Declared]:
+            second = [replace(analysis, function=of_variables)] if of_variables else []
+            return [*self._catalog.runs_with(analysis), *second]
+
+        self._changes.watch(f"analysis '{analysis.name}'", code, may_be_sent=True)
+        packed = self.read(compute, _ANALYSES_READ)
+        self._changes.check()
+        self._changes.check_unpacked()
+        return packed
 
     def report(self, runs: list[PassRun]) -> list[Record]:
         """Adds what has happened to Python's analyses to `runs`, and gives up the records."""
@@ -146,6 +188,8 @@ class Host:
             paths = {name: local_path(v) for name, v in given.items() if isinstance(v, Path)}
             self._configured[text] = item, declared, given | paths
         item, declared, options = self._configured[text]
+        if item.name == "require" and declared.scope == "module":
+            return False  # The analysis has been computed before the stage.
         if declared.scope == "module" and not declared.is_policy:
             self._changes.check()  # This one may be free to change what the others only read.
         self._watch(f"pass '{text}'", declared, may_be_sent=declared.scope != "module")
@@ -220,10 +264,18 @@ class Host:
             if analysis.scope == "module":
                 name = f"the result of the analysis '{analysis.name}'"
                 yield self._changes.unpack(name, self.values[analysis.name])
-            elif user.scope in ("function", "loop"):
+            elif analysis.scope == "program":
+                yield self._program_result(analysis.name)
+            elif user.scope in ("function", "loop", "program"):
                 yield self._result(analysis, asker, visit, function or visit.functions[0])
             else:
                 yield ByFunction(partial(self._result, analysis, asker, visit))
+
+    def _program_result(self, name: str) -> ProgramResult:
+        if (key := (name, self.values[name])) not in self.looked_up:
+            unpack = partial(self._changes.unpack, f"the result of the analysis '{name}'")
+            self.looked_up[key] = ProgramResult(self.values[name], unpack)
+        return self.looked_up[key]
 
     def _results(self, visit: _native.Visit, function: ir.Function) -> FunctionResults:
         stamps = visit.stamps(function)
@@ -311,6 +363,25 @@ class ByFunction:
         if not isinstance(function, ir.Function):
             raise Error(f"a function analysis is looked up by a Function, not by {function!r}")
         return self._get(function)
+
+
+def definitions(module: ir.Module) -> list[ir.Global]:
+    return [one for one in (*module.functions, *module.variables) if not one.is_declaration]
+
+
+def is_mapped(variable: ir.Global) -> bool:
+    return not (variable.name.startswith("llvm.") or _native.is_string_literal(variable))
+
+
+def reduce(
+    catalog: Catalog, analysis: AnyAnalysis, mapped: Iterable[bytes], results: Mapping[str, bytes]
+) -> bytes:
+    """The result of a program analysis, from the parts' values and the other analyses' results."""
+    values = {symbol: value for part in mapped for symbol, value in records.unpack(part).items()}
+    others = (one.name for one in catalog.requires[analysis] if one.scope == "program")
+    required = (unpack_result(results[name]) for name in others)
+    with in_user_code(f"the reducer of '{analysis.name}'"):
+        return pack_result(cast(ProgramAnalysis, analysis).reduce(values, required))
 
 
 @contextmanager

@@ -1,24 +1,39 @@
-"""Python's module analyses, which are computed between stages and kept as plain data."""
+"""Python's module and program analyses, which are computed between stages and kept as plain
+data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from graphpm.llvm.source import ModuleError
 from graphpm.observe.log import Log
 from graphpm.observe.watcher import this_task
 from graphpm.passes.tree import Pass
 from graphpm.python_passes import records
-from graphpm.python_passes.catalog import AnyAnalysis, Catalog
+from graphpm.python_passes.catalog import Catalog
+from graphpm.python_passes.program import unpack_result
 from graphpm.serialization.trace import PassRun
 from graphpm.tasks.python.host import Host, same
 
 
-def compute(host: Host, analysis: AnyAnalysis, user: tuple[int, str], log: Log) -> bytes:
-    with log.span(analysis.name, "analysis") as span:
-        this_task.watcher.analysis("computed", analysis.name, None)
-        value = host.values[analysis.name] = host.analyze(analysis)
-        span.passes = [PassRun(*user, 0, 0, 0.0, {"": {analysis.name: 1}}, {})]
-        host.report(span.passes)
-    span.passes[0].analysis_seconds[analysis.name] = span.seconds
+def compute(host: Host, catalog: Catalog, name: str, user: tuple[int, str], log: Log) -> bytes:
+    analysis = catalog.analyses[name]
+    value = host.values[name] = traced(catalog, name, user, log, lambda: host.analyze(analysis))
+    host.report(log.spans[-1].passes)
+    return value
+
+
+def traced(
+    catalog: Catalog, name: str, user: tuple[int, str], log: Log, work: Callable[[], bytes]
+) -> bytes:
+    """Enters the `work` in the trace as the analysis, and passes its result on to finalizers."""
+    with log.span(name, "analysis") as span:
+        this_task.watcher.analysis("computed", name, None)
+        value = work()
+    span.passes = [
+        PassRun(*user, 0, 0, 0.0, {"": {name: 1}}, {}, analysis_seconds={name: span.seconds})
+    ]
+    analysis = catalog.analyses[name]
+    if analysis.scope == "program" and catalog.is_reported(analysis):
+        log.records.append(records.Record(records.RESULT, "", name, value))
     return value
 
 
@@ -42,7 +57,11 @@ def invalidate(
             if run.changes and catalog.find(item):
                 claims.append(item.text)
         else:
-            if audit and claims and not _equal(host.values[name], host.analyze(analysis)):
+            if (
+                audit
+                and claims
+                and not _equal(analysis.scope, host.values[name], host.analyze(analysis))
+            ):
                 raise ModuleError(
                     f"pass '{claims[0]}': audit: it claims to preserve '{name}', "
                     f"but changed that analysis's result"
@@ -50,5 +69,6 @@ def invalidate(
     return dropped
 
 
-def _equal(old: bytes, new: bytes) -> bool:
-    return old == new or same(records.unpack(old), records.unpack(new))
+def _equal(scope: str, old: bytes, new: bytes) -> bool:
+    unpack = unpack_result if scope == "program" else records.unpack
+    return old == new or same(unpack(old), unpack(new))

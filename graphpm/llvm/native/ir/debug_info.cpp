@@ -23,9 +23,11 @@ void readContent(const MetadataRef &Self, StringRef Field = "") {
   Session &S = *Self.Holder.S;
   if (isa<DICompileUnit>(Self.get()) && (Field.empty() || is_contained(UnitLists, Field)))
     S.readModule("a compile unit's lists");
-  if (isa<DICompositeType>(Self.get()) && !S.Now.HasDebugTypes &&
-      (Field.empty() || Field == "elements"))
+  bool ListsMembers = isa<DICompositeType>(Self.get()) && (Field.empty() || Field == "elements");
+  if (ListsMembers && !S.Now.HasDebugTypes)
     S.readModule("the members of a debug type");
+  if (ListsMembers && S.Part && !S.Part->HasDebugTypes)
+    S.Part->lacks("the members of a debug type");
 }
 
 /// Such as `DIFile(filename: "a.c")`. Only LLVM's printer knows the fields of every kind of node.

@@ -231,6 +231,8 @@ void mendCallers(ArrayRef<Function *> Marked, FunctionAnalysisManager *FAM, cons
       FAM->invalidate(*Caller, afterPython(/*KeepsControlFlow=*/true));
 }
 
+bool hasTrustingIndirectCall(Module &M) { return !trustingIndirectCalls(M).empty(); }
+
 std::vector<Function *> markedFunctions(Module &M) {
   std::vector<Function *> Marked;
   for (Function &F : M)
@@ -262,15 +264,63 @@ void mendAllCallers(Module &M, FunctionAnalysisManager *FAM) {
     return;
   mendCallers(Marked, FAM);
   mendIndirectCallers(M, FAM);
+  bool IsPart = M.getNamedMetadata(KeepsMarks);
   for (Function &F : M) {
-    F.removeFnAttr(EffectsMark);
+    if (!IsPart)
+      F.removeFnAttr(EffectsMark);
     for (Instruction &I : instructions(F))
       if (auto *Call = dyn_cast<CallBase>(&I);
           Call && Call->getAttributes().hasFnAttr(EffectsMark)) {
         Call->removeFnAttr(EffectsMark);
-        if (Function *Callee = localCallee(I))
+        if (Function *Callee = localCallee(I)) {
           forgetCallersArguments(*Callee);
+          if (IsPart)
+            Callee->addFnAttr(OtherArgumentsMark);
+        }
       }
+  }
+}
+
+void spreadMarks(Module &M, const std::map<std::string, std::string> &Marks,
+                 const std::vector<std::string> &OtherArguments) {
+  for (const std::string &Name : OtherArguments)
+    if (Function *F = M.getFunction(Name))
+      forgetCallersArguments(*F);
+  SetVector<Function *> Pending;
+  auto PassOn = [&](GlobalValue &Callee, NewEffects Added) {
+    SmallVector<CallBase *> Calls;
+    findCallsTo(Callee, Calls);
+    for (CallBase *Call : Calls)
+      if (Added.throughAnyCall().applyTo(*Call->getFunction()))
+        Pending.insert(Call->getFunction());
+  };
+  for (auto &[Name, Mark] : Marks)
+    if (GlobalValue *Global = M.getNamedValue(Name)) {
+      NewEffects Added = NewEffects::parse(Mark);
+      if (auto *F = dyn_cast<Function>(Global))
+        Added.applyTo(*F);
+      PassOn(*Global, Added);
+    }
+  while (!Pending.empty()) {
+    Function &F = *Pending.pop_back_val();
+    PassOn(F, NewEffects::markedOn(F));
+  }
+}
+
+std::string widestMark(const std::vector<std::string> &Marks) {
+  NewEffects All;
+  for (const std::string &Mark : Marks)
+    All = All | NewEffects::parse(Mark);
+  return (All | All.throughAnyCall()).text();
+}
+
+void markLostAttributes(Function &F, AttributeList Before) {
+  LLVMContext &Context = F.getContext();
+  AttributeList Expected = NewEffects::markedOn(F).weaken(Before, F.arg_size(), F);
+  if (Expected.removeFnAttributes(Context) != F.getAttributes().removeFnAttributes(Context)) {
+    NewEffects Any = NewEffects::any();
+    Any.Sets[NewEffects::Returns] = 0;
+    Any.addToMark(F);
   }
 }
 

@@ -15,9 +15,15 @@
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassManager.h"
 
+#include <map>
+
 namespace graphpm {
 
 constexpr llvm::StringLiteral EffectsMark = "graphpm-new-effects";
+/// Named metadata of a part of a link, whose marks are also for the other parts. A function there
+/// gets the second mark if an edited call may give it other arguments.
+constexpr llvm::StringLiteral KeepsMarks = "graphpm.keeps-marks";
+constexpr llvm::StringLiteral OtherArgumentsMark = "graphpm-other-arguments";
 
 /// A function's instructions as they were before a pass edited it.
 class Unedited {
@@ -60,9 +66,21 @@ void mendCallers(llvm::ArrayRef<llvm::Function *> Marked, llvm::FunctionAnalysis
 bool mendIndirectCallers(llvm::Module &M, llvm::FunctionAnalysisManager *FAM,
                          const llvm::Function *Busy = nullptr);
 
+bool hasTrustingIndirectCall(llvm::Module &M);
+
 std::vector<llvm::Function *> markedFunctions(llvm::Module &M);
 
 /// For a whole module: mends all that the marks ask for, and removes the marks.
 void mendAllCallers(llvm::Module &M, llvm::FunctionAnalysisManager *FAM);
+
+/// Gives these functions their marks, and their callers and theirs all that any call could pass on.
+/// So it needs no real calls, and works on merged skeletons too. It mends no call.
+void spreadMarks(llvm::Module &M, const std::map<std::string, std::string> &Marks,
+                 const std::vector<std::string> &OtherArguments);
+/// One mark for any function that has one of these, or that calls such a function.
+std::string widestMark(const std::vector<std::string> &Marks);
+/// Marks `F` as able to do anything, if a pass has itself changed the attributes of its parameters
+/// or its result, which were `Before`.
+void markLostAttributes(llvm::Function &F, llvm::AttributeList Before);
 
 } // namespace graphpm

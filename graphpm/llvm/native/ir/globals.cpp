@@ -38,11 +38,26 @@ void eraseGlobal(const GlobalRef &Self) {
   Global.eraseFromParent();
 }
 
+void requireContents(const GlobalRef &G, const char *What) {
+  if (auto &Part = G.S->Part; Part && Part->Withheld.contains(&*G))
+    Part->lacks(Twine("the ") + What + " of '" + G->getName() + "'");
+}
+
+/// In a part of a link, a local that only this part knows is told from others by the part.
+nb::object symbolOf(const GlobalRef &G) {
+  static nb::handle Class = recordClass("Symbol");
+  auto &Part = G.S->Part;
+  bool IsOwn = Part && G->hasLocalLinkage() && !Part->ProgramWide.contains(&*G);
+  return Class(G->getName().str(), IsOwn ? Part->Name : "");
+}
+
 nb::object initializer(const VariableRef &V) {
+  if (V->isConstant() || V.S->Now.Reach.IsMap)
+    requireContents(V, "initializer");
   // This much a shard is sure to have.
   bool PlainData =
       V->isConstant() && V->hasDefinitiveInitializer() && isa<ConstantData>(V->getInitializer());
-  if (!PlainData && !V.S->isDeclaration(*V))
+  if (!PlainData && !V.S->isDeclaration(*V) && !V.S->Now.Reach.IsMap)
     V.S->readSymbol(*V, "any initializer but a constant's plain data");
   return wrap(V.S, V->hasInitializer() ? V->getInitializer() : nullptr);
 }
@@ -266,11 +281,14 @@ void bindFunction(nb::module_ &Py) {
 void bindGlobals(nb::module_ &Py) {
   using Self = const GlobalRef &;
   nb::class_<GlobalRef, ConstantRef>(Py, "Global")
+      .def_prop_ro("symbol", symbolOf)
       .def_prop_ro("demangled_name", [](Self G) { return demangle(G->getName()); })
       .def_prop_ro("is_declaration", [](Self G) { return G.S->isDeclaration(*G); })
       .def_prop_ro("value_type", [](Self G) { return wrap(G.S, G->getValueType()); })
       .def_prop_ro("target",
                    [](Self G) {
+                     if (isa<GlobalAlias, GlobalIFunc>(*G))
+                       requireContents(G, "target");
                      return wrap(G.S,
                                  isa<GlobalAlias, GlobalIFunc>(*G) ? G->getOperand(0) : nullptr);
                    })

@@ -52,12 +52,28 @@ struct NewEffects {
   };
   std::array<uint64_t, Count> Sets{};
 
-  static NewEffects markedOn(const Function &F) {
+  static NewEffects parse(StringRef Text) {
     NewEffects Found;
-    StringRef Text = F.getFnAttribute(EffectsMark).getValueAsString();
     for (uint64_t &Set : Found.Sets)
       Text.consumeInteger(10, Set), Text.consume_front(" ");
     return Found;
+  }
+
+  static NewEffects markedOn(const Function &F) {
+    return parse(F.getFnAttribute(EffectsMark).getValueAsString());
+  }
+
+  std::string text() const {
+    std::string Text;
+    for (uint64_t Set : Sets)
+      Text += std::to_string(Set) + " ";
+    return Text;
+  }
+
+  NewEffects operator|(NewEffects Other) const {
+    for (auto [Theirs, Own] : zip(Other.Sets, Sets))
+      Theirs |= Own;
+    return Other;
   }
 
   static NewEffects any() {
@@ -70,12 +86,9 @@ struct NewEffects {
   /// Returns whether the mark has grown.
   bool addToMark(Function &F) const {
     NewEffects Old = markedOn(F);
-    std::string Text;
-    bool Grown = false;
-    for (auto [Had, New] : zip(Old.Sets, Sets))
-      Text += std::to_string(Had | New) + " ", Grown |= bool(New & ~Had);
+    bool Grown = (Old | *this).Sets != Old.Sets;
     if (Grown)
-      F.addFnAttr(EffectsMark, Text);
+      F.addFnAttr(EffectsMark, (Old | *this).text());
     return Grown;
   }
 
@@ -161,6 +174,19 @@ struct NewEffects {
                    (Sets[Read] & Bit ? ModRefInfo::Ref : ModRefInfo::NoModRef) |
                        (Sets[Written] & Bit ? ModRefInfo::Mod : ModRefInfo::NoModRef),
                    Sets[Captured] & Bit);
+    return Caller;
+  }
+
+  /// Likewise for a call of which nothing is known.
+  NewEffects throughAnyCall() const {
+    NewEffects Caller = *this;
+    for (unsigned Set : {Read, Written, Captured})
+      Caller.Sets[Set] = Sets[Set] ? ~uint64_t(0) : 0;
+    ModRefInfo Access = memory().getModRef(IRMemLocation::Other) |
+                        (Sets[Read] ? ModRefInfo::Ref : ModRefInfo::NoModRef) |
+                        (Sets[Written] ? ModRefInfo::Mod : ModRefInfo::NoModRef);
+    Caller.add(MemoryEffects::argMemOnly(Access) | MemoryEffects(IRMemLocation::Other, Access));
+    Caller.Sets[Returns] = Caller.Sets[OtherArguments] = 0;
     return Caller;
   }
 

@@ -263,6 +263,8 @@ std::vector<Function *> Session::finish(bool KeepsControlFlow) {
     if (Now.CallGraph)
       requireKnownCallees(*F);
     Edited.push_back(F);
+    if (Part)
+      Part->Edited.insert(F);
   }
   std::string Report;
   raw_string_ostream OS(Report);

@@ -34,8 +34,9 @@ struct Scope {
   const char *Kind = "module"; // Or "cgscc", "function" or "loop", which see only `Functions`.
   llvm::SmallSetVector<llvm::Function *, 4> Functions;
   std::string ReadOnly; // Why nothing may be edited, if so.
+  bool IsMap = false;   // That of a program analysis, which may also read initializers.
 
-  bool wholeModule() const { return Functions.empty(); }
+  bool wholeModule() const { return Functions.empty() && !IsMap; }
 };
 
 /// What an inlining policy is asked about.
@@ -66,6 +67,22 @@ struct WeakValue : llvm::ilist_node<WeakValue> {
 
   llvm::Value *Address;
   std::unique_ptr<llvm::WeakVH> Slot;
+};
+
+/// What a session must know of a module that is an input or a region of a link: see as_merged.h.
+struct PartOfLink {
+  std::string Name;
+  llvm::DenseSet<const llvm::GlobalValue *> ProgramWide; // No other local of the link has its name.
+  llvm::DenseSet<const llvm::GlobalValue *> Withheld; // Its contents or its target are elsewhere.
+  llvm::DenseSet<const llvm::Function *> Edited;
+  bool HasDebugTypes = true;
+  std::string Unanswered;
+
+  /// The link is then made with the whole merge, even if the pass has caught this error.
+  [[noreturn]] void lacks(const llvm::Twine &What) {
+    Unanswered = What.str();
+    throw Misuse("this part of the link lacks " + What);
+  }
 };
 
 class Printer;
@@ -128,6 +145,7 @@ public:
 
   llvm::Module &M;
   Visit Now;
+  std::optional<PartOfLink> Part;
   std::shared_ptr<Printer> Printing; // See printing.h.
   unsigned EditCount = 0;
 

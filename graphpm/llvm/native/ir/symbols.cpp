@@ -3,6 +3,7 @@
 // A shard gives other shards' symbols whatever visibility and the like it needs, so most of this
 // can be read only at module scope.
 #include "handles.h"
+#include "parts/context.h"
 
 using namespace llvm;
 
@@ -104,7 +105,11 @@ void bindSymbols() {
             Own.setLinkage(Linkage);
           })
       .def_prop_rw(
-          "section", [](Symbol G) { return isa<GlobalObject>(*G) ? G->getSection().str() : ""; },
+          "section",
+          [](Symbol G) {
+            bool HasOne = isa<GlobalObject>(*G) && G->getSection() != FrozenSection;
+            return HasOne ? G->getSection().str() : "";
+          },
           [](Symbol G, Text Name) {
             require(isa<GlobalObject>(*G), "an alias has no section of its own");
             G.S->editSymbol(*G, "change a section");

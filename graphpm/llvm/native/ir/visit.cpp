@@ -2,6 +2,7 @@
 
 #include "handles.h"
 #include "passes/builtins.h"
+#include "summary/skeleton.h"
 
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Dominators.h"
@@ -28,9 +29,19 @@ nb::object readOnly(VisitRef &Self, Text Reason, const FunctionRef *F, nb::calla
   if (F) {
     Self.S->read(**F);
     Narrow.Kind = "function";
+    Narrow.IsMap = false; // A function analysis is shared with passes.
     Narrow.Functions.clear();
     Narrow.Functions.insert(&**F);
   }
+  SaveAndRestore Wide(Self.now().Reach, Narrow);
+  return Action();
+}
+
+/// Calls `Action` as a program analysis's map, on one function or variable.
+nb::object mapSymbol(VisitRef &Self, Text Reason, const GlobalRef &G, nb::callable Action) {
+  Scope Narrow{"function", {}, Reason, /*IsMap=*/true};
+  if (auto *F = dyn_cast<Function>(&*G))
+    Narrow.Functions.insert(F);
   SaveAndRestore Wide(Self.now().Reach, Narrow);
   return Action();
 }
@@ -50,6 +61,7 @@ void bindVisit(nb::module_ &Py) {
                      return nb::make_tuple(wrap(V.S, Call), Cost, Threshold, Advised);
                    })
       .def("read_only", readOnly, nb::arg(), nb::arg().none(), nb::arg())
+      .def("map", mapSymbol)
       .def("stamps",
            [](VisitRef &V, const FunctionRef &F) {
              toValue(V.S, nb::find(F), nullptr);
@@ -71,6 +83,7 @@ void bindVisit(nb::module_ &Py) {
     DominatorTree Tree(*I->getFunction());
     return LoopInfo(Tree).getLoopDepth(I->getParent());
   });
+  Py.def("is_string_literal", [](const GlobalRef &G) { return isPlainString(*G); });
   Py.def("instruction_count", [](const FunctionRef &F) { return F->getInstructionCount(); });
   Py.def("link_builtins", [](const ModuleRef &M, BytesView Library, Text Name) {
     M.S->editModule("link a library");

@@ -132,6 +132,24 @@ Bytes writeForMerge(ArrayRef<Module *> Modules) {
   return {std::string(Buffer.begin(), Buffer.end())};
 }
 
+Bytes writeLike(const Module &Edited, BytesView Input) {
+  bool HasSummary = check(getBitcodeLTOInfo({Input.Data, "input"})).HasSummary;
+  ModuleSummaryIndex Empty(/*HaveGVs=*/true);
+  Bytes Out;
+  raw_string_ostream OS(Out.Data);
+  WriteBitcodeToFile(Edited, OS, /*ShouldPreserveUseListOrder=*/false,
+                     HasSummary ? &Empty : nullptr);
+  return Out;
+}
+
+std::vector<std::string> symbolsToResolve(BytesView Bitcode) {
+  std::vector<std::string> Names;
+  auto File = check(lto::InputFile::create({Bitcode.Data, "input"}));
+  for (const lto::InputFile::Symbol &Each : File->symbols())
+    Names.push_back(Each.getName().str());
+  return Names;
+}
+
 bool isThinBitcode(BytesView Bitcode) {
   return any_of(check(getBitcodeModuleList({Bitcode.Data, "input"})),
                 [](BitcodeModule &Part) { return check(Part.getLTOInfo()).IsThinLTO; });

@@ -47,4 +47,11 @@ bool isThinBitcode(BytesView Bitcode);
 /// Whether it was compiled with -funified-lto.
 bool isUnifiedBitcode(BytesView Bitcode);
 
+/// Writes an edited `Input` so that it is still the same kind of LTO's. Only its skeleton is
+/// merged, so it needs no real summary.
+Bytes writeLike(const llvm::Module &Edited, BytesView Input);
+
+/// The names that a `MergeInput` must have a resolution for, in order.
+std::vector<std::string> symbolsToResolve(BytesView Bitcode);
+
 } // namespace graphpm

@@ -15,6 +15,35 @@ namespace {
 using Names = std::vector<std::string>;
 using Indices = std::vector<unsigned>;
 
+void bindPythonRounds(nb::module_ &Py) {
+  nb::call_guard<nb::gil_scoped_release> NoGil;
+  nb::class_<AsMerged>(Py, "AsMerged")
+      .def(
+          "__init__",
+          [](AsMerged *Self, IRModule &Part, const ShownPlan &Plan, std::optional<BytesView> View) {
+            Part.with([&](llvm::Module &M) { new (Self) AsMerged(Part, M, Plan, View); });
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::keep_alive<1, 2>(), NoGil)
+      .def("functions", &AsMerged::functions)
+      .def("variables", &AsMerged::variables)
+      .def("unanswered", &AsMerged::unanswered)
+      .def("restore", &AsMerged::restore, NoGil);
+  Py.def(
+      "take_edits",
+      [](IRModule &Region, const PartEdits &Edits) {
+        Region.with([&](llvm::Module &M) { takeEdits(M, Edits); });
+      },
+      NoGil);
+  Py.def("widest_mark", widestMark);
+  Py.def(
+      "write_like",
+      [](IRModule &Edited, BytesView Input) {
+        return Edited.with([&](llvm::Module &M) { return writeLike(M, Input); });
+      },
+      NoGil);
+  Py.def("symbols_to_resolve", symbolsToResolve, NoGil);
+}
+
 } // namespace
 
 void bindRegions(nb::module_ &Py) {
@@ -40,6 +69,7 @@ void bindRegions(nb::module_ &Py) {
       .def_ro("outline", &Skeleton::Facts)
       .def_ro("source", &Skeleton::Source)
       .def_ro("has_macros", &Skeleton::HasMacros)
+      .def_ro("trusts_pointers", &Skeleton::TrustsPointers)
       .def_ro("has_partitions", &Skeleton::HasPartitions);
   nb::class_<Program>(Py, "Program")
       .def_ro("symbols", &Program::Symbols)
@@ -51,8 +81,9 @@ void bindRegions(nb::module_ &Py) {
       .def(
           "__init__",
           [](Views *Self, IRModule &Merged, const RolesPlan &Roles,
-             const std::map<unsigned, unsigned> &Findings) {
-            Merged.with([&](llvm::Module &M) { new (Self) Views(M, Roles, Findings); });
+             const std::map<unsigned, unsigned> &Findings, bool KeepsTypeNames) {
+            Merged.with(
+                [&](llvm::Module &M) { new (Self) Views(M, Roles, Findings, KeepsTypeNames); });
           },
           nb::keep_alive<1, 2>(), NoGil)
       .def("extract", &Views::extract, NoGil)
@@ -78,8 +109,17 @@ void bindRegions(nb::module_ &Py) {
 
   Py.def(
       "describe_program",
-      [](IRModule &Merged, Anticipated Pipeline) {
-        return Merged.with([&](llvm::Module &M) { return describeProgram(M, Pipeline); });
+      [](IRModule &Merged, Anticipated Pipeline, const PartEdits &Edits) {
+        return Merged.with([&](llvm::Module &M) {
+          return describeProgram(M, Pipeline,
+                                 [&] { spreadMarks(M, Edits.Marks, Edits.OtherArguments); });
+        });
+      },
+      NoGil);
+  Py.def(
+      "restore_static_names",
+      [](IRModule &Merged, const std::map<std::pair<unsigned, std::string>, std::string> &Given) {
+        Merged.with([&](llvm::Module &M) { restoreStaticNames(M, Given); });
       },
       NoGil);
   Py.def(
@@ -118,7 +158,17 @@ void bindRegions(nb::module_ &Py) {
         return std::pair(std::move(Made.IR), Made.Nodes);
       },
       NoGil);
-  Py.def("drop_imported_functions", dropImportedFunctions, NoGil);
+  Py.def(
+      "drop_imported_functions",
+      [](IRModule &Region) {
+        Region.with([&](llvm::Module &M) {
+          if (Region.Passes)
+            Region.Passes->forgetBodies(M);
+          dropImportedFunctions(M, [](llvm::Function &) { return true; });
+        });
+      },
+      NoGil);
+  bindPythonRounds(Py);
   Py.def(
       "seal_region",
       [](IRModule &Own, bool Pic) {

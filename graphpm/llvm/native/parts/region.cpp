@@ -1,5 +1,6 @@
 #include "region.h"
 
+#include "ir/as_merged.h"
 #include "link/order.h"
 #include "parts/debug_nodes.h"
 #include "position.h"
@@ -48,6 +49,9 @@ public:
       if (Roles.lookup(Each.getName()) & Exported)
         Each.setLinkage(GlobalValue::WeakAnyLinkage);
     holdConstructors(M);
+    mendAllCallers(M, nullptr); // The view has marks if Python passes have edited the inputs.
+    if (Plan.ForPython)
+      keepImportedData(M);
     return Nodes.list(M);
   }
 
@@ -163,7 +167,8 @@ private:
     TargetLibraryInfoImpl Library(M.getTargetTriple());
     std::vector<GlobalValue *> Pins;
     for (GlobalValue &Global : M.global_values())
-      if (takesLibraryName(Global, Library) && !(Roles.lookup(Global.getName()) & Owned))
+      if ((takesLibraryName(Global, Library) || is_contained(Plan.Pinned, Global.getName())) &&
+          !(Roles.lookup(Global.getName()) & Owned))
         Pins.push_back(&Global), Known.insert(&Global);
     pin(M, Pins);
   }
@@ -185,7 +190,8 @@ private:
       }
     };
     Erase(M.functions()), Erase(M.globals());
-    unnameStructTypes(M);
+    if (!Plan.ForPython)
+      unnameStructTypes(M);
   }
 
   const RegionPlan &Plan;
@@ -218,20 +224,16 @@ void dropCalleeLists(Module &M) {
         I.setMetadata(LLVMContext::MD_callees, nullptr);
 }
 
-void dropImportedFunctions(IRModule &Region) {
-  Region.with([&](Module &M) {
-    if (Region.Passes)
-      Region.Passes->forgetBodies(M);
-    StringMap<RoleSet> Roles;
-    for (const RegionSymbol &Each : symbolsOfRegion(M))
-      Roles[Each.Name] = Each.Roles;
-    for (Function &F : M)
-      if (F.hasAvailableExternallyLinkage() && !isStandIn(F)) {
-        F.deleteBody();
-        if (RoleSet Own = Roles.lookup(F.getName()); (Own & Foreign) && needsStandIn(F, Own))
-          F.setLinkage(GlobalValue::AvailableExternallyLinkage), giveStandIn(F);
-      }
-  });
+void dropImportedFunctions(Module &M, function_ref<bool(Function &)> Chosen) {
+  StringMap<RoleSet> Roles;
+  for (const RegionSymbol &Each : symbolsOfRegion(M))
+    Roles[Each.Name] = Each.Roles;
+  for (Function &F : M)
+    if (F.hasAvailableExternallyLinkage() && !isStandIn(F) && Chosen(F)) {
+      F.deleteBody();
+      if (RoleSet Own = Roles.lookup(F.getName()); (Own & Foreign) && needsStandIn(F, Own))
+        F.setLinkage(GlobalValue::AvailableExternallyLinkage), giveStandIn(F);
+    }
 }
 
 std::vector<std::string> sealRegion(Module &M, bool PositionIndependent) {

@@ -22,7 +22,8 @@ struct RegionPlan {
   std::string Preamble;
   std::vector<RegionInput> Inputs;
   Renames Aliases;
-  std::vector<std::string> InOrder;
+  std::vector<std::string> InOrder, Pinned;
+  bool ForPython;
 };
 
 struct Region {
@@ -37,8 +38,8 @@ Region assembleRegion(const RegionPlan &Plan, BytesView View, llvm::ArrayRef<Byt
 /// Removes `!callees`. It may list functions that a region lacks, and without them it is false.
 void dropCalleeLists(llvm::Module &M);
 
-/// Takes the bodies from the imported functions.
-void dropImportedFunctions(IRModule &Region);
+/// Takes the bodies from those of the imported functions that are `Chosen`.
+void dropImportedFunctions(llvm::Module &Region, llvm::function_ref<bool(llvm::Function &)> Chosen);
 
 /// Returns the names of the symbols that other regions may use.
 std::vector<std::string> sealRegion(llvm::Module &M, bool PositionIndependent);

@@ -166,7 +166,8 @@ private:
   ValueMapper Mapper;
 };
 
-Views::Views(Module &Merged, RolesPlan Plan, const std::map<unsigned, unsigned> &Findings)
+Views::Views(Module &Merged, RolesPlan Plan, const std::map<unsigned, unsigned> &Findings,
+             bool KeepsTypeNames)
     : RoleTable(Merged, std::move(Plan)) {
   TargetLibraryInfoImpl Library(Merged.getTargetTriple());
   for (GlobalValue *Global : Globals) {
@@ -181,7 +182,8 @@ Views::Views(Module &Merged, RolesPlan Plan, const std::map<unsigned, unsigned> 
     addFindings(*Globals.at(Index), Found);
   for (GlobalValue *Global : Globals)
     removeScaffolding(*Global);
-  unnameStructTypes(Merged);
+  if (!KeepsTypeNames)
+    unnameStructTypes(Merged);
 }
 
 Bytes Views::extract(const PartPlan &Region) { return ViewWriter(*this, Region).run(); }

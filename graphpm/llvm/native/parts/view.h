@@ -22,7 +22,8 @@ class Views : public RoleTable {
 public:
   /// `Merged` has been through `describeProgram`, and loses its stubs. `Findings` has flags by
   /// symbol: ONLY_LOADED, and what a function never does.
-  Views(llvm::Module &Merged, RolesPlan Plan, const std::map<unsigned, unsigned> &Findings);
+  Views(llvm::Module &Merged, RolesPlan Plan, const std::map<unsigned, unsigned> &Findings,
+        bool KeepsTypeNames);
 
   Bytes extract(const PartPlan &Region);
 };

@@ -64,12 +64,26 @@ bool isCall(const Use &Each) {
   return Call && Call->isCallee(&Each);
 }
 
-Program describeProgram(Module &Merged, Anticipated Pipeline) {
+void restoreStaticNames(Module &Merged,
+                        const std::map<std::pair<unsigned, std::string>, std::string> &Names) {
+  for (GlobalValue &Global : Merged.global_values())
+    if (auto From = Global.hasLocalLinkage() ? Origin::of(Global) : std::nullopt)
+      if (auto Found = Names.find({From->Input, From->Static.str()}); Found != Names.end()) {
+        GlobalValue *Holder = Merged.getNamedValue(Found->second);
+        if (!Holder)
+          Global.setName(Found->second);
+        else if (auto Its = Origin::of(*Holder); Holder != &Global && Its && !Its->Static.empty())
+          Global.takeName(Holder), Holder->setName(Found->second);
+      }
+}
+
+Program describeProgram(Module &Merged, Anticipated Pipeline, function_ref<void()> Mend) {
   ModuleAnalysisManager Unused;
   if (Pipeline.DropsDeadCode)
     GlobalDCEPass().run(Merged, Unused);
   if (Pipeline.InfersAttributes)
     confirmPresumptions(Merged);
+  Mend();
 
   Program Out{summarize(Merged)};
   for (auto [Global, Flags] : zip_equal(Merged.global_values(), Out.Symbols.Flags)) {

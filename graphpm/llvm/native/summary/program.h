@@ -5,6 +5,8 @@
 
 #include "llvm/Analysis/TargetLibraryInfo.h"
 
+#include <map>
+
 namespace graphpm {
 
 /// The lists run in parallel with those of `Symbols`, which describes the stubs, and has yet to be
@@ -23,7 +25,14 @@ struct Anticipated {
   bool DropsDeadCode, OptimizesGlobals, InfersAttributes;
 };
 
-Program describeProgram(llvm::Module &Merged, Anticipated Pipeline);
+/// `Mend` drops the attributes that Python passes' edits of the inputs have made false.
+Program describeProgram(llvm::Module &Merged, Anticipated Pipeline,
+                        llvm::function_ref<void()> Mend);
+
+/// In place of `numberStatics`, for inputs that passes have edited. Gives the statics the `Names`
+/// that they had before, each by its input and its name there.
+void restoreStaticNames(llvm::Module &Merged,
+                        const std::map<std::pair<unsigned, std::string>, std::string> &Names);
 
 bool isCall(const llvm::Use &Each);
 

@@ -1,6 +1,7 @@
 #include "skeleton.h"
 
 #include "compat/numbering.h"
+#include "ir/effects.h"
 #include "link/bad_debug_info.h"
 #include "link/merge.h"
 #include "link/thin.h"
@@ -263,6 +264,7 @@ Skeleton::Skeleton(BytesView Bitcode, unsigned Input) {
   Facts = outline(*M), Source = M->getSourceFileName();
   for (DICompileUnit *Unit : M->debug_compile_units())
     HasMacros |= !Unit->getMacros().empty();
+  TrustsPointers = hasTrustingIndirectCall(*M);
   presumeExact(*M);
   hollow(Input);
   for (StringRef Name : {"llvm.dbg.cu", "llvm.gcov"}) // The lists of compile units.
@@ -278,7 +280,11 @@ Skeleton::Skeleton(BytesView Bitcode, unsigned Input) {
 /// Replaces what the module defines by stubs, and fills the side table.
 void Skeleton::hollow(unsigned Input) {
   SymbolTable Real = summarize(*M);
-  Table = {Real.Flags, Real.Sizes, Real.Digests, Real.Ties["debug-fragment"]};
+  Table = {Real.Flags,
+           Real.Sizes,
+           Real.Digests,
+           Real.Ties["debug-fragment"],
+           {Real.EntryCounts.begin(), Real.EntryCounts.end()}};
 
   // All are read before any is emptied, as the address of a block does not outlive the block.
   std::vector<Stub> Stubs(Real.Names.size());

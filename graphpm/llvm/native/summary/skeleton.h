@@ -34,6 +34,7 @@ struct SideTable {
   std::vector<unsigned> Flags, Sizes;
   std::vector<uint64_t> Digests;
   std::vector<std::vector<unsigned>> Fragments;
+  std::map<unsigned, uint64_t> EntryCounts;
 };
 
 /// It is made in two steps, because what may be imported from it is for Python to say.
@@ -49,11 +50,12 @@ public:
                                  const std::vector<unsigned> &InExcerpt);
 
   SideTable Table;
-  Bytes Names;                // See compat/numbering.h.
-  Outline Facts;              // Of the real module.
-  std::string Source;         // The name of its source file.
-  bool HasMacros = false;     // In its debug info.
-  bool HasPartitions = false; // Loadable ones, for which the `Origin`s leave no room.
+  Bytes Names;                 // See compat/numbering.h.
+  Outline Facts;               // Of the real module.
+  std::string Source;          // The name of its source file.
+  bool HasMacros = false;      // In its debug info.
+  bool HasPartitions = false;  // Loadable ones, for which the `Origin`s leave no room.
+  bool TrustsPointers = false; // A call through a pointer says what memory its callee touches.
 
 private:
   void hollow(unsigned Input);

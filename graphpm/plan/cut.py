@@ -1,0 +1,69 @@
+"""Asks the schedule how to cut a program into regions, and completes its answer with the data."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from graphpm.graph.stages import PipelineStage
+from graphpm.plan.goal import Goal
+from graphpm.plan.parts import regions
+from graphpm.plan.scheduling.built_in import CHEAP, parallel
+from graphpm.plan.scheduling.interface import Stage, Summary, Whole
+from graphpm.plan.scheduling.units import Units
+from graphpm.plan.split import ask_schedule
+from graphpm.summary.flags import FUNCTION
+from graphpm.summary.module import ModuleSummary
+from graphpm.summary.program import Program
+
+
+def choose(
+    stages: Sequence[PipelineStage], goal: Goal, program: Program, units: Units
+) -> list[list[int]]:
+    """Each region's definitions, with the remainder last."""
+    by_default = cache(lambda: regions.cut(program, units, goal.grain or regions.DEFAULT_GRAIN))
+    if goal.schedule is parallel:
+        return by_default()
+    symbols, module = program.symbols, ModuleSummary(program.outline, listed=program.symbols)
+
+    def functions(groups: Sequence[Sequence[int]]) -> list[list[int]]:
+        return list(
+            filter(None, ([s for s in group if symbols.flags[s] & FUNCTION] for group in groups))
+        )
+
+    summary = Summary(module, goal.grain, lambda _: units)
+    summary._default_cut = lambda: [
+        [symbols.labels[s] for s in one] for one in functions(by_default()[:-1])
+    ]
+    summary._file_of = lambda symbol: program.inputs[program.origins[symbol]].source
+    groups = ask_schedule(goal, _as_scheduled(stages), summary, module)
+    if isinstance(groups, Whole):
+        return [sorted(s for unit in (*units.members, *units.data) for s in unit), units.remainder]
+    if functions(groups) == functions(by_default()[:-1]):
+        return by_default()
+    return [*_with_data(groups, units, by_default()[:-1]), units.remainder]
+
+
+def _as_scheduled(stages: Sequence[PipelineStage]) -> Stage:
+    return Stage(
+        "program",
+        tuple(name for stage in stages for _, name in stage.passes),
+        makes_code=True,
+        has_python=any(stage.python for stage in stages),
+        cost=sum(
+            CHEAP if one.cost is None else one.cost for stage in stages for one in stage.facts
+        ),
+    )
+
+
+def _with_data(
+    groups: list[list[int]], units: Units, by_default: Sequence[Sequence[int]]
+) -> list[list[int]]:
+    """Data goes with the first function that uses it, and the rest is cut as it is by default."""
+    symbols = units.symbols
+    unplaced = {symbol: unit for unit in units.data for symbol in unit}
+    for group in groups:
+        for used in sorted(symbols.named_by(group)):
+            for symbol in unplaced.get(used, ()):
+                group.append(symbol)
+                del unplaced[symbol]
+    rest = ([symbol for symbol in group if symbol in unplaced] for group in by_default)
+    return [sorted(group) for group in (*groups, *rest) if group]

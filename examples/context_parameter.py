@@ -50,6 +50,7 @@ def can_change(fn: Function) -> bool:
         fn.linkage == "internal"
         and not fn.value_type.is_variadic
         and "naked" not in fn.attributes
+        and not any(block.is_address_taken for block in fn.blocks)
         and all(calls_it(*use) for use in fn.uses)
         and not any(one.is_call and "musttail" in one.flags for one in fn.instructions)
     )

@@ -10,9 +10,12 @@ lacks, such as the `predicate` of an `add`.
 Some members need module scope, which means a module pass, a module analysis or a module that
 `graphpm.Module.open` has given. A function, loop or CGSCC pass may run on a part of the module, and
 so cannot use those members.
+
+A result of the type `X | Any` is nearly always an `X`, so a type checker asks for no test of it.
+Its description says what else it can be.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, overload
 
 from graphpm.llvm.location import Location as Location
@@ -113,6 +116,14 @@ class Value:
     def source_variables(self) -> list[Metadata]:
         """The `DILocalVariable` or `DIGlobalVariable` nodes of the source variables whose value or
         address this is."""
+    @property
+    def underlying_object(self) -> Value:
+        """The pointer that this one is derived from by offsets and casts, such as an `alloca`, a
+        global, an argument or a load. The search stops at a `phi` or a `select` that has a
+        choice."""
+    @property
+    def underlying_objects(self) -> list[Value]:
+        """Like `underlying_object`, but it follows every choice of a `phi` or a `select`."""
     def replace_all_uses_with(self, replacement: _Operand) -> None:
         """Makes every user of this instruction, argument or global use `replacement` instead.
         Replacing a global needs module scope."""
@@ -296,9 +307,21 @@ class Function(Global):
 
         `parameters` lists the copy's parameters, each as an argument to keep or the type of a new
         one. `fixed` puts constants in the place of arguments. A `result` of `void` drops what the
-        function returns; for any other new type, replace its `ret` instructions yourself. This
-        needs module scope.
+        function returns; for any other new type, replace its `ret` instructions yourself. A
+        function that jumps through a table of its blocks' addresses cannot be cloned. This needs
+        module scope.
         """
+    def extract(self, blocks: Iterable[Block], name: str) -> Function:
+        """Moves these blocks into a new function with internal linkage, and calls it in their
+        place.
+
+        Only one of the blocks may be entered from outside. The values that they use become
+        parameters, and those that they leave behind come back through pointers. If they have
+        several exits, the new function returns which to take. This needs module scope.
+        """
+    def demote_registers(self) -> list[Instruction]:
+        """Demotes every `phi`, and every result that is used outside its block, as `reg2mem` does.
+        It returns the new `alloca`s. Control flow can then be rewired freely."""
     def delete_body(self) -> None:
         """Makes the function an external declaration. This needs module scope."""
 
@@ -314,6 +337,12 @@ class Argument(Value):
     @property
     def attributes(self) -> Attributes:
         """Its attributes, such as `noalias`."""
+    @property
+    def users(self) -> list[Instruction]:  # type: ignore[override]
+        """The instructions that use it, each listed once."""
+    @property
+    def uses(self) -> list[tuple[Instruction, int]]:  # type: ignore[override]
+        """Each use, as the instruction and the position of the operand."""
 
 class Block(Value):
     """A basic block."""
@@ -325,7 +354,7 @@ class Block(Value):
     def instructions(self) -> list[Instruction]:
         """Its instructions in order."""
     @property
-    def terminator(self) -> Instruction | None:
+    def terminator(self) -> Instruction | Any:
         """The instruction that ends it, or `None` while it is still being built."""
     @property
     def successors(self) -> list[Block]:
@@ -333,6 +362,12 @@ class Block(Value):
     @property
     def predecessors(self) -> list[Block]:
         """The blocks that can branch to it, with one entry for each edge."""
+    @property
+    def is_address_taken(self) -> bool:
+        """Whether anything uses its `blockaddress`."""
+    def take_address(self) -> Constant:
+        """Its `blockaddress`, for `Builder.indirect_branch`. The entry block has none. This needs
+        module scope, unless the address is taken already."""
     def split(self, at: Instruction, name: str = "") -> Block:
         """Moves `at` and all later instructions to a new block, and returns that block. The old
         block ends with a jump to it."""
@@ -344,7 +379,7 @@ class Block(Value):
         loop hints and landing pads are handled as in `split_edge`."""
     def erase(self) -> None:
         """Removes the block, and takes it out of its successors' phis. Nothing outside the block
-        may still branch to it or use its instructions."""
+        may still branch to it, or use its address or its instructions."""
 
 class Instruction(Value):
     """An instruction of any kind. `opcode` says which, and so which of the other members apply."""
@@ -379,6 +414,12 @@ class Instruction(Value):
     @property
     def function(self) -> Function:
         """The function that it stands in."""
+    @property
+    def users(self) -> list[Instruction]:  # type: ignore[override]
+        """The instructions that use it, each listed once."""
+    @property
+    def uses(self) -> list[tuple[Instruction, int]]:  # type: ignore[override]
+        """Each use, as the instruction and the position of the operand."""
     @property
     def next(self) -> Instruction | None:
         """The instruction after it in its block, or `None` if it is the last."""
@@ -478,6 +519,13 @@ class Instruction(Value):
     def inline(self) -> list[Instruction]:
         """Inlines a direct call, even one marked `noinline`, and returns the calls that the
         callee's body has brought in."""
+    def demote(self) -> Instruction:
+        """Moves its value to a new `alloca` in the entry block, and returns that.
+
+        The result is stored once, and loaded before each use. A `phi` is instead replaced by a
+        load, and each of its incoming blocks stores a value. The normal edge of an `invoke` is
+        split if the store needs a block there.
+        """
     @property
     def incoming(self) -> list[tuple[Value, Block]]:
         """The incoming values of a `phi`, each with the block that it comes from."""
@@ -596,7 +644,7 @@ class Attachments:
     def __setitem__(self, kind: str, node: _Node) -> None:
         """Attaches a node. In an `llvm.loop` node, a `None` at the start stands for the node
         itself. A kind that LLVM reads without checking can only be copied from another
-        attachment."""
+        attachment. So can `dbg`, between two instructions, two variables or two functions."""
     def __delitem__(self, kind: str) -> None:
         """Removes the node of that kind."""
     def get(self, kind: str) -> Metadata | None:
@@ -682,8 +730,13 @@ class Module:
     @property
     def globals(self) -> list[Global]:
         """All of its functions, variables, aliases and ifuncs. This needs module scope."""
-    def get(self, name: str) -> Global | None:
-        """The global of that name, or `None` if there is none. This needs module scope."""
+    def get(self, name: str) -> Function | Any:
+        """The global of that name, of whatever kind, or `None` if there is none. Where you know the
+        kind, `function` and `variable` have exact types. This needs module scope."""
+    def function(self, name: str) -> Function:
+        """The function of that name, which must exist. This needs module scope."""
+    def variable(self, name: str) -> Variable:
+        """The global variable of that name, which must exist. This needs module scope."""
     def add_alias(self, name: str, target: Constant, *, linkage: str = "external") -> Global:
         """Adds an alias of a global, or of an address inside one. This needs module scope."""
     def add_struct(

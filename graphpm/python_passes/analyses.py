@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from graphpm import ir
 from graphpm.errors import Error
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _ALIASING = ("no", "may", "partial", "must")
 _HINT = "llvm.loop."
+_Value = TypeVar("_Value", bound=ir.Value)
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,18 @@ class Loop:
         for branch in self._back_edges():
             branch.metadata["llvm.loop"] = node
 
+    def clone(self, condition: ir.Value | bool, /) -> "LoopCopy":
+        """Adds a copy of the loop and its inner loops, which runs instead of it if the condition is
+        true.
+
+        The condition is an `i1` that is computed before the loop. Each of the two loops gets a
+        preheader of its own, and phis in the exits merge their results. This changes control flow,
+        so a loop pass cannot do it.
+        """
+        copies = _native.clone_loop(self.header, condition)
+        header = cast(ir.Block, copies[self.header])
+        return LoopCopy(as_loop(_native.loop_at(self.function, header)), copies)
+
     def _back_edges(self) -> list[ir.Instruction]:
         latches = (block for block in self.header.predecessors if block in self.blocks)
         if not (found := [block.terminator for block in latches if block.terminator]):
@@ -133,6 +146,22 @@ class Loop:
             if isinstance(note, ir.Metadata):
                 name = note.operands[0] if note.kind == "tuple" and note.operands else ""
                 yield (name.removeprefix(_HINT) if isinstance(name, str) else ""), note
+
+
+@dataclass(frozen=True, eq=False)
+class LoopCopy:
+    """What `Loop.clone` has made."""
+
+    loop: Loop
+    """The new loop."""
+    _copies: dict[ir.Value, ir.Value] = field(repr=False)
+
+    def of(self, original: _Value, /) -> _Value:
+        """The copy of a block or an instruction of the original loop. A value from outside the loop
+        is shared by both, and is returned as it is."""
+        if not isinstance(original, ir.Value):
+            raise Error(f"expected a value, not {original!r}")
+        return cast(_Value, self._copies.get(original, original))
 
 
 def _hint_value(node: ir.Metadata) -> Any:

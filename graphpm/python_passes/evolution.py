@@ -4,7 +4,7 @@ Each query is of the function as it is now, and its answer is a copy.
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from graphpm import ir
 from graphpm.errors import Error
@@ -64,10 +64,17 @@ class Expression:
             return "<Expression, erased or out of reach>"
 
 
+_Term = Expression | ir.Value | int
+
+
 @dataclass(frozen=True)
 class Evolution:
     """Answers queries of scalar evolution about the function as it is now. Where LLVM does not
-    know, the answer is `None`."""
+    know, the answer is `None`.
+
+    Arithmetic takes expressions or values of one width, and wraps around as IR's does. One of two
+    operands may be an `int`, which takes the width of the other. It adds no instructions.
+    """
 
     _function: ir.Function
 
@@ -97,10 +104,65 @@ class Evolution:
         """Whether the value is the same in every iteration of the loop."""
         return _native.is_invariant(self._function, value, _header(loop))
 
+    def add(self, a: _Term, b: _Term, /) -> Expression:
+        """The sum of two integers, or a pointer that is moved by a number of bytes."""
+        return self._combine("add", a, b)
+
+    def subtract(self, a: _Term, b: _Term, /) -> Expression | None:
+        """The difference `a - b`, which for pointers is in bytes. It is `None` only for two
+        pointers with different bases."""
+        found: Expression | None = _native.combine_expressions(self._function, "sub", a, b)
+        return found
+
+    def multiply(self, a: _Term, b: _Term, /) -> Expression:
+        """The product of two integers."""
+        return self._combine("mul", a, b)
+
+    def divide(self, a: _Term, b: _Term, /) -> Expression:
+        """The quotient of two integers, which are read as unsigned."""
+        return self._combine("udiv", a, b)
+
+    def minimum(self, a: _Term, b: _Term, /, *, signed: bool) -> Expression:
+        """The lesser of two integers or two pointers."""
+        return self._combine("smin" if signed else "umin", a, b)
+
+    def maximum(self, a: _Term, b: _Term, /, *, signed: bool) -> Expression:
+        """The greater of two integers or two pointers."""
+        return self._combine("smax" if signed else "umax", a, b)
+
+    def cast(
+        self,
+        opcode: Literal["trunc", "zext", "sext", "ptrtoint"],
+        a: Expression | ir.Value,
+        type: ir.Type | str,
+        /,
+    ) -> Expression:
+        """The expression as an integer of that type. If it has the type already, it is
+        unchanged."""
+        found: Expression = _native.cast_expression(self._function, opcode, a, type)
+        return found
+
+    def compare(
+        self, predicate: str, a: _Term, b: _Term, /, at: ir.Instruction | None = None
+    ) -> bool | None:
+        """`True` if a predicate of `icmp`, such as `slt`, always holds, and `False` if it never
+        does. With `at`, the branches that lead to that instruction count too."""
+        return _native.compare_expressions(self._function, predicate, a, b, at)
+
+    def at_iteration(self, recurrence: Expression | ir.Value, iteration: _Term, /) -> Expression:
+        """The value of a recurrence in one iteration of its loop. The first is 0, and the last is
+        the `backedge_count`."""
+        found: Expression = _native.at_iteration(self._function, recurrence, iteration)
+        return found
+
     def expand(self, expression: Expression, /, before: ir.Instruction) -> ir.Value:
         """A value that computes the expression. The instructions for it are added ahead of
         `before`, unless the function already has such a value."""
         return _native.expand(self._function, expression, before)
+
+    def _combine(self, kind: str, a: _Term, b: _Term) -> Expression:
+        found: Expression = _native.combine_expressions(self._function, kind, a, b)
+        return found
 
     def _counts(self, loop: Loop) -> "_Counts":
         return _Counts(*_native.loop_counts(self._function, _header(loop)))

@@ -1,5 +1,5 @@
 // Arguments, blocks and instructions.
-#include "handles.h"
+#include "utilities.h"
 
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InlineAsm.h"
@@ -165,12 +165,9 @@ void bindInstruction(nb::module_ &Py) {
 }
 
 void eraseBlock(const BlockRef &Block) {
-  auto UsedOutside = [&](Value &V) {
-    return any_of(V.users(), [&](User *U) {
-      return !isa<Instruction>(U) || cast<Instruction>(U)->getParent() != &*Block;
-    });
-  };
-  require(!UsedOutside(*Block), "the block still has predecessors");
+  require(!isAddressUsed(*Block), "the block's address is still in use");
+  require(all_of(predecessors(&*Block), [&](BasicBlock *From) { return From == &*Block; }),
+          "the block still has predecessors");
   Function &F = *Block->getParent();
   require(F.size() > 1, "it is the function's last block; use delete_body");
   // A phi's own operand for this block goes with it, so that is no use.

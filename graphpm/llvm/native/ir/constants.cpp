@@ -1,5 +1,5 @@
 // Constants: plain data, and expressions over the addresses of symbols.
-#include "handles.h"
+#include "utilities.h"
 
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Operator.h"
@@ -124,10 +124,7 @@ Constant *ofOnePart(const ModuleRef &M, Text Name, nb::handle Part, Type *Ty) {
   }
   if (Name == "blockaddress") {
     auto *Block = cast<BasicBlock>(toValue(M.S, Part, Type::getLabelTy(M->getContext())));
-    require(!Block->isEntryBlock(), "an entry block has no address");
-    M.S->editModule("take the address of a block");
-    M.S->edit(*Block->getParent());
-    return BlockAddress::get(Block);
+    return takeAddress(*M.S, *Block);
   }
   Constant *C = toConstant(M.S, Part, nullptr);
   if (!Ty) {

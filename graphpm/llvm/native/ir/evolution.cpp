@@ -70,12 +70,51 @@ public:
     return Rebuilt[Given.ptr()];
   }
 
+  /// An `Expression`, a value, or a number of the type `OfNumber`.
+  const SCEV *operand(nb::handle Given, Type *OfNumber = nullptr) {
+    if (nb::isinstance(Given, Class))
+      return rebuild(Given);
+    bool IsNumber = nb::isinstance<nb::int_>(Given);
+    if (!IsNumber && !nb::isinstance<ValueRef>(Given))
+      throw Misuse(Twine("expected an Expression, a value or an int, not ") +
+                   nb::repr(Given).c_str());
+    Value *V = usableIn(F, toValue(S, Given, IsNumber ? OfNumber : nullptr));
+    if (!SE.isSCEVable(V->getType()))
+      throw Misuse(brief(*V) + " is neither an integer nor a pointer");
+    return SE.getSCEV(V);
+  }
+
+  /// Two operands, of which one may be a number.
+  std::pair<const SCEV *, const SCEV *> operands(nb::handle Left, nb::handle Right) {
+    bool Swapped = nb::isinstance<nb::int_>(Left);
+    const SCEV *Typed = operand(Swapped ? Right : Left);
+    const SCEV *Other = operand(Swapped ? Left : Right, SE.getEffectiveSCEVType(Typed->getType()));
+    requireOrderedLoops({Typed, Other});
+    return Swapped ? std::pair(Other, Typed) : std::pair(Typed, Other);
+  }
+
   SessionPtr S;
   Function &F;
   ScalarEvolution &SE;
   LoopInfo &Loops;
 
 private:
+  /// LLVM sorts the recurrences of an expression by dominance.
+  void requireOrderedLoops(ArrayRef<const SCEV *> All) {
+    SmallPtrSet<BasicBlock *, 4> Headers;
+    for (const SCEV *Each : All)
+      SCEVExprContains(Each, [&](const SCEV *Part) {
+        if (auto *Recurrence = dyn_cast<SCEVAddRecExpr>(Part))
+          Headers.insert(Recurrence->getLoop()->getHeader());
+        return false;
+      });
+    auto &Tree = S->result<DominatorTreeAnalysis>(F);
+    for (BasicBlock *A : Headers)
+      for (BasicBlock *B : Headers)
+        require(Tree.dominates(A, B) || Tree.dominates(B, A),
+                "the expressions are of loops on different paths, so no place has both");
+  }
+
   const SCEV *build(nb::handle Given) {
     std::string Name = nb::str(nb::object(Given.attr("kind"))).c_str();
     auto Kind = named<SCEVTypes>(Name, ExpressionKinds, "a kind of expression");
@@ -147,6 +186,85 @@ nb::object expand(const FunctionRef &F, nb::handle Given, nb::handle Place) {
   return wrap(F.S, Expander.expandCodeFor(Own, Own->getType(), At));
 }
 
+/// `Name` is "sub", or a kind of expression that has two operands.
+nb::object combineExpressions(const FunctionRef &F, Text Name, nb::handle Left, nb::handle Right) {
+  Expressions All(F);
+  ScalarEvolution &SE = All.SE;
+  auto [A, B] = All.operands(Left, Right);
+  Type *First = A->getType(), *Second = B->getType();
+  unsigned Pointers = First->isPointerTy() + Second->isPointerTy();
+  auto Insist = [&](bool Holds, const char *Advice) {
+    require(Holds,
+            "'" + Name + "' does not work on " + text(*First) + " and " + text(*Second) + Advice);
+  };
+  Insist(Pointers == 1 ? SE.getEffectiveSCEVType(First) == SE.getEffectiveSCEVType(Second)
+                       : First == Second,
+         "; cast one of them");
+  if (Name == "sub")
+    return Insist(First->isPointerTy() || !Pointers, ""), All.copy(SE.getMinusSCEV(A, B));
+  switch (auto Kind = named<SCEVTypes>(Name, ExpressionKinds, "a kind of expression")) {
+  case scAddExpr:
+    return Insist(Pointers < 2, ""), All.copy(SE.getAddExpr(A, B));
+  case scMulExpr:
+    return Insist(!Pointers, ""), All.copy(SE.getMulExpr(A, B));
+  case scUDivExpr:
+    return Insist(!Pointers, ""), All.copy(SE.getUDivExpr(A, B));
+  default:
+    Insist(Pointers != 1 && is_contained({scSMaxExpr, scUMaxExpr, scSMinExpr, scUMinExpr}, Kind),
+           "");
+    for (nb::handle Each : {Left, Right})
+      requireAsWritten(Each, First, Instruction::ICmp, 0, Kind == scSMaxExpr || Kind == scSMinExpr);
+    SmallVector<const SCEV *> Both{A, B};
+    return All.copy(SE.getMinMaxExpr(Kind, Both));
+  }
+}
+
+nb::object castExpression(const FunctionRef &F, Text Name, nb::handle Given, nb::handle GivenType) {
+  static const char *const Casts[] = {"trunc", "zext", "sext", "ptrtoint"};
+  named<unsigned>(Name, Casts, "a cast of an expression");
+  Expressions All(F);
+  const SCEV *Own = All.operand(Given);
+  Type *From = Own->getType(), *To = toType(F.S, GivenType);
+  auto Insist = [&](bool Holds) {
+    require(Holds, "'" + Name + "' cannot make " + text(*To) + " of " + text(*From));
+  };
+  Insist(To->isIntegerTy() && From->isPointerTy() == (Name == "ptrtoint"));
+  if (Name == "ptrtoint") {
+    Own = All.SE.getPtrToIntExpr(Own, To);
+    return Insist(!isa<SCEVCouldNotCompute>(Own)), All.copy(Own);
+  }
+  Insist(From == To ||
+         (To->getIntegerBitWidth() < From->getIntegerBitWidth()) == (Name == "trunc"));
+  return All.copy(Name == "sext" ? All.SE.getNoopOrSignExtend(Own, To)
+                                 : All.SE.getTruncateOrZeroExtend(Own, To));
+}
+
+std::optional<bool> compareExpressions(const FunctionRef &F, Text Name, nb::handle Left,
+                                       nb::handle Right, nb::handle Place) {
+  Expressions All(F);
+  CmpInst::Predicate Predicate = toPredicate(Name, /*OfFloats=*/false);
+  auto [A, B] = All.operands(Left, Right);
+  require(A->getType() == B->getType(), text(*A->getType()) + " cannot be compared with " +
+                                            text(*B->getType()) + "; cast one of them");
+  for (nb::handle Each : {Left, Right})
+    requireAsWritten(Each, A->getType(), Instruction::ICmp, 0, CmpInst::isSigned(Predicate));
+  if (Place.is_none())
+    return All.SE.evaluatePredicate(Predicate, A, B);
+  return All.SE.evaluatePredicateAt(Predicate, A, B,
+                                    localTo<Instruction>(F.S, *F, Place, "an instruction"));
+}
+
+nb::object atIteration(const FunctionRef &F, nb::handle Given, nb::handle Iteration) {
+  Expressions All(F);
+  auto [Own, Number] = All.operands(Given, Iteration);
+  auto *Recurrence = dyn_cast<SCEVAddRecExpr>(Own);
+  require(Recurrence, "only a recurrence has iterations");
+  require(Number->getType()->isIntegerTy(), "an iteration is an integer");
+  const SCEV *Found = Recurrence->evaluateAtIteration(Number, All.SE);
+  require(!isa<SCEVCouldNotCompute>(Found), "LLVM cannot compute that expression");
+  return All.copy(Found);
+}
+
 nb::object dependence(const FunctionRef &F, nb::handle First, nb::handle Second) {
   Expressions All(F);
   auto *From = localTo<Instruction>(F.S, *F, First, "an instruction"),
@@ -214,6 +332,10 @@ void bindEvolution(nb::module_ &Py) {
   Py.def("loop_at",
          [](Code F, nb::handle Header) { return describeLoop(F.S, *Expressions(F).loop(Header)); });
   Py.def("expand", expand, nb::arg(), Any(), Any());
+  Py.def("combine_expressions", combineExpressions, nb::arg(), nb::arg(), Any(), Any());
+  Py.def("cast_expression", castExpression, nb::arg(), nb::arg(), Any(), Any());
+  Py.def("compare_expressions", compareExpressions, nb::arg(), nb::arg(), Any(), Any(), Any());
+  Py.def("at_iteration", atIteration, nb::arg(), Any(), Any());
   Py.def("dependence", dependence, nb::arg(), Any(), Any());
   Py.def("operand_text", [](const ValueRef &V) { return Printer::of(*V.S).operand(*V, false); });
 }

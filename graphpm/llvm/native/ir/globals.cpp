@@ -164,6 +164,13 @@ template <auto Append> void addStructor(const ModuleRef &M, const FunctionRef &F
   Append(*M, &*F, Priority, nullptr);
 }
 
+template <typename Kind> nb::object symbolNamed(const ModuleRef &M, Text Name, const char *What) {
+  M.S->readModule("the list of symbols");
+  auto *Found = dyn_cast_or_null<Kind>(M->getNamedValue(Name));
+  require(Found, Twine("the module has no ") + What + " '" + Name + "'");
+  return wrap(M.S, Found);
+}
+
 void bindModuleRef() {
   using Self = const ModuleRef &;
   auto Whole = [](Self M) -> Module & { return M.S->readModule("the list of symbols"), *M; };
@@ -177,6 +184,13 @@ void bindModuleRef() {
       .def_prop_ro("globals", [=](Self M) { return wrapAll(M.S, Whole(M).global_values()); })
       .def(
           "get", [=](Self M, Text Name) { return wrap(M.S, Whole(M).getNamedValue(Name)); },
+          "name"_a)
+      .def(
+          "function", [](Self M, Text Name) { return symbolNamed<Function>(M, Name, "function"); },
+          "name"_a)
+      .def(
+          "variable",
+          [](Self M, Text Name) { return symbolNamed<GlobalVariable>(M, Name, "variable"); },
           "name"_a)
       .def(
           "type", [](Self M, nb::handle Given) { return wrap(M.S, toType(M.S, Given)); }, "text"_a)

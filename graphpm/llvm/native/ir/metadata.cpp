@@ -83,8 +83,17 @@ MDNode *fitFor(Text Kind, const ValueRef &Owner, nb::handle Given) {
       "nofree"};
   MDNode *Node = toNode(Owner.S, Given);
   MetadataRef *Copied;
-  if (Kind == "dbg" && isa<DILocation>(Node))
+  if (Kind == "dbg") {
+    require(isa<Instruction>(*Owner) ? isa<DILocation>(Node)
+            : isa<Function>(*Owner)  ? isa<DISubprogram>(Node)
+                                     : isa<DIGlobalVariableExpression>(Node),
+            Twine("'dbg' takes only another ") +
+                (isa<Instruction>(*Owner) ? "instruction"
+                 : isa<Function>(*Owner)  ? "function"
+                                          : "variable") +
+                "'s 'dbg'");
     return Node;
+  }
   if (!is_contained(Own, Kind) || (nb::try_cast(Given, Copied) && Copied->Kind == Kind))
     return Node;
   if (Kind == "llvm.loop")
@@ -123,8 +132,6 @@ struct Attachments {
   void set(Text Kind, MDNode *Node) const {
     auto *I = dyn_cast<Instruction>(&*Owner);
     require(!Kind.empty() && Kind != "DIAssignID", "'" + Kind + "' cannot be set");
-    require(Kind != "dbg" || !Node || (I && isa<DILocation>(Node)),
-            "'dbg' takes only another instruction's 'dbg'");
     editAttached(Owner);
     I ? I->setMetadata(Kind, Node) : cast<GlobalObject>(*Owner).setMetadata(Kind, Node);
   }

@@ -1,8 +1,11 @@
 // LLVM's utilities for the usual edits, each behind the checks that LLVM leaves to assertions.
+#include "utilities.h"
+
 #include "builder.h"
 
 #include "llvm/Analysis/InlineCost.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
@@ -11,14 +14,9 @@
 using namespace llvm;
 
 namespace graphpm {
-namespace {
 
-nb::object splitPredecessors(const BlockRef &Self, const Builder::Many &Given, Text Name) {
-  BasicBlock &Block = *Self;
+BasicBlock *splitEdges(Session &S, BasicBlock &Block, ArrayRef<BasicBlock *> Sources) {
   Function &F = *Block.getParent();
-  SmallSetVector<BasicBlock *, 4> Sources;
-  for (nb::handle Each : Given)
-    Sources.insert(localTo<BasicBlock>(Self.S, F, Each, "a block"));
   require(!Sources.empty(), "there are no predecessors to split off");
   require(Block.getTerminator(), "a block needs its terminator before an edge to it is split");
   require(Block.canSplitPredecessors(), "an edge to a funclet's pad cannot be split");
@@ -35,21 +33,72 @@ nb::object splitPredecessors(const BlockRef &Self, const Builder::Many &Given, T
   // A loop's hints are on the edges back to its header, which the new block takes over.
   SmallVector<Instruction *> Latches;
   if (HasHints || Block.isLandingPad())
-    Self.S->refresh(F);
+    S.refresh(F);
   if (HasHints)
     for (BasicBlock *Source : Sources)
-      if (Self.S->result<DominatorTreeAnalysis>(F).dominates(&Block, Source))
+      if (S.result<DominatorTreeAnalysis>(F).dominates(&Block, Source))
         Latches.push_back(Source->getTerminator());
-  Self.S->editControlFlow(F);
-  BasicBlock *New = SplitBlockPredecessors(&Block, Sources.getArrayRef(), ".split");
+  S.editControlFlow(F);
+  BasicBlock *New = SplitBlockPredecessors(&Block, Sources, ".split");
   for (Instruction *Latch : Latches)
     if (MDNode *Hints = Latch->getMetadata(LLVMContext::MD_loop)) {
       New->getTerminator()->setMetadata(LLVMContext::MD_loop, Hints);
       Latch->setMetadata(LLVMContext::MD_loop, nullptr);
     }
+  return New;
+}
+
+bool fitsInMemory(Type &Ty) { return Ty.isSized() && !Ty.isTokenLikeTy() && !Ty.isX86_AMXTy(); }
+
+void dropLifetimeMarkers(Instruction &Slot) {
+  for (User *U : make_early_inc_range(Slot.users()))
+    if (auto *I = cast<Instruction>(U); I->isLifetimeStartOrEnd())
+      I->eraseFromParent();
+}
+
+bool isAddressUsed(const BasicBlock &Block) {
+  BlockAddress *Address = BlockAddress::lookup(&Block);
+  return Address && Address->isConstantUsed();
+}
+
+Constant *takeAddress(Session &S, BasicBlock &Block) {
+  require(!Block.isEntryBlock(), "an entry block has no address");
+  // Such a function must stay out of shards, which are planned before a function pass runs.
+  if (!isAddressUsed(Block)) {
+    S.editModule("take the address of a block");
+    S.edit(*Block.getParent());
+  }
+  return BlockAddress::get(&Block);
+}
+
+namespace {
+
+nb::object splitPredecessors(const BlockRef &Self, const Builder::Many &Given, Text Name) {
+  SmallSetVector<BasicBlock *, 4> Sources;
+  for (nb::handle Each : Given)
+    Sources.insert(localTo<BasicBlock>(Self.S, *Self->getParent(), Each, "a block"));
+  BasicBlock *New = splitEdges(*Self.S, *Self, Sources.getArrayRef());
   if (!Name.empty())
     New->setName(Name);
   return wrap(Self.S, New);
+}
+
+/// LLVM's own limit gives up on long chains. With none, it would not leave a cycle in dead code.
+constexpr unsigned MostPointerSteps = 1 << 16;
+
+Value *asPointer(const ValueRef &Self) {
+  if (!Self->getType()->isPointerTy())
+    throw Misuse(brief(*Self) + " is not a pointer");
+  return &*Self;
+}
+
+nb::list underlyingObjects(const ValueRef &Self) {
+  SmallVector<const Value *> Objects;
+  getUnderlyingObjects(asPointer(Self), Objects, nullptr, MostPointerSteps);
+  nb::list All;
+  for (const Value *Object : Objects)
+    All.append(wrap(Self.S, const_cast<Value *>(Object)));
+  return All;
 }
 
 nb::list inlineCall(const InstructionRef &I) {
@@ -148,6 +197,22 @@ void dropResult(Function &F) {
       ReplaceInstWithInst(Block.getTerminator(), ReturnInst::Create(F.getContext()));
 }
 
+bool isInInitializer(const Constant &C) {
+  return any_of(C.users(), [](const User *U) {
+    return isa<GlobalValue>(U) || (isa<Constant>(U) && isInInitializer(*cast<Constant>(U)));
+  });
+}
+
+/// A clone would share the table, and so jump into the original.
+bool jumpsThroughTable(Function &F) {
+  return any_of(F, [](BasicBlock &Block) {
+    BlockAddress *Address = BlockAddress::lookup(&Block);
+    return Address && isInInitializer(*Address) &&
+           any_of(predecessors(&Block),
+                  [](BasicBlock *From) { return isa<IndirectBrInst>(From->getTerminator()); });
+  });
+}
+
 nb::object cloneFunction(const FunctionRef &Self, Text Name, std::optional<Builder::Many> Given,
                          std::optional<nb::dict> Fixed, nb::handle GivenResult) {
   Function &Old = *Self;
@@ -156,6 +221,8 @@ nb::object cloneFunction(const FunctionRef &Self, Text Name, std::optional<Build
   requireNotLLVMs(Name);
   S->editModule("clone a function");
   S->refresh(Old);
+  require(!jumpsThroughTable(Old),
+          "'" + Old.getName() + "' cannot be cloned: a variable holds the addresses of its blocks");
 
   ValueToValueMapTy Copies;
   for (auto [Key, Constant] : Fixed.value_or(nb::dict())) {
@@ -205,7 +272,15 @@ nb::object cloneFunction(const FunctionRef &Self, Text Name, std::optional<Build
 } // namespace
 
 void bindUtilities() {
+  classOf<ValueRef>()
+      .def_prop_ro("underlying_object",
+                   [](const ValueRef &V) {
+                     return wrap(V.S, getUnderlyingObject(asPointer(V), MostPointerSteps));
+                   })
+      .def_prop_ro("underlying_objects", underlyingObjects);
   classOf<BlockRef>()
+      .def_prop_ro("is_address_taken", [](const BlockRef &B) { return isAddressUsed(*B); })
+      .def("take_address", [](const BlockRef &B) { return wrap(B.S, takeAddress(*B.S, *B)); })
       .def("split_predecessors", splitPredecessors, "predecessors"_a, "name"_a = "")
       .def(
           "split_edge",

@@ -160,6 +160,8 @@ void bindIR(nb::module_ &Py) {
   bindSymbols();
   bindDebugInfo();
   bindUtilities();
+  bindDemote();
+  bindOutline();
   bindBuilder(Classes);
   bindOpened(Py);
   bindJIT(Py);
@@ -169,6 +171,7 @@ void bindIR(nb::module_ &Py) {
   nb::module_ Queries = nb::steal<nb::module_>(PyModule_New("graphpm.llvm._native"));
   bindAnalyses(Queries);
   bindEvolution(Queries);
+  bindLoopCopy(Queries);
   explainMisuse(Queries, "");
   for (auto [Name, Query] : nb::dict(Queries.attr("__dict__")))
     if (PyCallable_Check(Query.ptr()))

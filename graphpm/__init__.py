@@ -5,7 +5,9 @@ The public names are those here and in `ir`, `analyses` and `schedules`. Other m
 
 from importlib import import_module
 
-TYPE_CHECKING = False  # As in `typing`, which a command would import only to start anew.
+# As in `typing`, which a command would import only to start anew. Without the annotation, Jedi
+# would take the imports below for dead code.
+TYPE_CHECKING: bool = False
 
 if TYPE_CHECKING:
     from graphpm import analyses as analyses

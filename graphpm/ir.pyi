@@ -11,14 +11,18 @@ Some members need module scope, which means a module pass, a module analysis or 
 `graphpm.Module.open` has given. A function, loop or CGSCC pass may run on a part of the module, and
 so cannot use those members.
 
-A result of the type `X | Any` is nearly always an `X`, so a type checker asks for no test of it.
-Its description says what else it can be.
+A result of the type `Union[X, Any]` is nearly always an `X`, so a type checker asks for no test of
+it. Its description says what else it can be.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias, overload
+from typing import Any, Literal, NamedTuple, TypeAlias, Union, overload
+
+from typing_extensions import override
 
 from graphpm.llvm.location import Location as Location
+
+# Jedi cannot read `X | Any`, so such types are written with `Union`.
 
 _Type: TypeAlias = Type | str
 """A type, or its text in LLVM's syntax, such as `"i32"`, `"ptr"` or `"void (ptr, ...)"`."""
@@ -338,9 +342,11 @@ class Argument(Value):
     def attributes(self) -> Attributes:
         """Its attributes, such as `noalias`."""
     @property
+    @override
     def users(self) -> list[Instruction]:  # type: ignore[override]
         """The instructions that use it, each listed once."""
     @property
+    @override
     def uses(self) -> list[tuple[Instruction, int]]:  # type: ignore[override]
         """Each use, as the instruction and the position of the operand."""
 
@@ -354,7 +360,7 @@ class Block(Value):
     def instructions(self) -> list[Instruction]:
         """Its instructions in order."""
     @property
-    def terminator(self) -> Instruction | Any:
+    def terminator(self) -> Union[Instruction, Any]:  # noqa: UP007
         """The instruction that ends it, or `None` while it is still being built."""
     @property
     def successors(self) -> list[Block]:
@@ -415,9 +421,11 @@ class Instruction(Value):
     def function(self) -> Function:
         """The function that it stands in."""
     @property
+    @override
     def users(self) -> list[Instruction]:  # type: ignore[override]
         """The instructions that use it, each listed once."""
     @property
+    @override
     def uses(self) -> list[tuple[Instruction, int]]:  # type: ignore[override]
         """Each use, as the instruction and the position of the operand."""
     @property
@@ -730,7 +738,7 @@ class Module:
     @property
     def globals(self) -> list[Global]:
         """All of its functions, variables, aliases and ifuncs. This needs module scope."""
-    def get(self, name: str) -> Function | Any:
+    def get(self, name: str) -> Union[Function, Any]:  # noqa: UP007
         """The global of that name, of whatever kind, or `None` if there is none. Where you know the
         kind, `function` and `variable` have exact types. This needs module scope."""
     def function(self, name: str) -> Function:

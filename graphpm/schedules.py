@@ -5,7 +5,15 @@ into groups. Each group becomes a shard, which is a small module that one worker
 docs/schedules.md has an example and the rules.
 """
 
-from graphpm.plan.scheduling.built_in import parallel, serial
-from graphpm.plan.scheduling.interface import Answer, Function, Shard, Stage, Summary, Unit, Whole
+# Jedi takes a name as exported only if it has an `as`, when it reads this file as a stub.
+from graphpm.plan.scheduling.built_in import parallel as parallel
+from graphpm.plan.scheduling.built_in import serial as serial
+from graphpm.plan.scheduling.interface import Answer as Answer
+from graphpm.plan.scheduling.interface import Function as Function
+from graphpm.plan.scheduling.interface import Shard as Shard
+from graphpm.plan.scheduling.interface import Stage as Stage
+from graphpm.plan.scheduling.interface import Summary as Summary
+from graphpm.plan.scheduling.interface import Unit as Unit
+from graphpm.plan.scheduling.interface import Whole as Whole
 
 __all__ = ["Answer", "Function", "Shard", "Stage", "Summary", "Unit", "Whole", "parallel", "serial"]

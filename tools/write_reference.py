@@ -183,8 +183,10 @@ def _entry(body: Sequence[ast.stmt], name: str, *, marks_writable: bool = False)
 
 def _members(module: str, kind: ast.ClassDef) -> Iterator[Entry]:
     """With those of its bases that have no entry of their own. A special method counts if it has
-    a docstring."""
-    body = list(kind.body)
+    a docstring, and an `@override` only narrows the type of what its base has described."""
+    body = [
+        n for n in kind.body if "override" not in map(ast.unparse, getattr(n, "decorator_list", ()))
+    ]
     for base in (node for node in _source(module).body if isinstance(node, ast.ClassDef)):
         if base.name in ("Declared", "_Common") and base.name in map(ast.unparse, kind.bases):
             yield from _members(module, base)

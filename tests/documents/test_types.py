@@ -4,6 +4,7 @@ The manual leaves its `def` lines bare. They are annotated here, so that their b
 """
 
 import ast
+import re
 import sys
 
 import jedi
@@ -47,7 +48,9 @@ def annotate(function):
     types = BY_NAME | ({"module": "_gp.schedules.Summary"} if is_schedule else {})
     for parameter, analysis in zip(parameters[1:], required(function), strict=False):
         if not parameter.annotation and not isinstance(analysis, ast.Constant):
-            function.body[:0] = ast.parse(f"{parameter.arg} = _result({ast.unparse(analysis)})").body
+            function.body[:0] = ast.parse(
+                f"{parameter.arg} = _result({ast.unparse(analysis)})"
+            ).body
             parameter.arg = f"_{parameter.arg}"
     for position, parameter in enumerate(parameters):
         # After the unit, a pass may get its initializer's state, which can be anything.
@@ -64,10 +67,8 @@ def annotated(text):
     return PRELUDE + ast.unparse(tree)
 
 
-@pytest.fixture(scope="module")
-def complaints(tmp_path_factory):
+def complaints(folder):
     """What mypy says of each file, in a folder that is far from the checkout."""
-    folder = tmp_path_factory.mktemp("types")
     for page in PAGES:
         lenient = "# mypy: disable-error-code=var-annotated\n" * (page.stem in WITH_BARE_VARIABLES)
         for number, block in enumerate(one for one in blocks(page) if one.language == "python"):
@@ -78,10 +79,12 @@ def complaints(tmp_path_factory):
             if block.file:  # A later block may import it.
                 (folder / block.file).write_text(text)
     (folder / "wrong.py").write_text(annotated(WRONG))
-    command = sys.executable, "-m", "mypy", "--strict", "--no-error-summary"
-    done = run(*command, ".", ROOT / "examples", cwd=folder, ok=False)
+    for example in ROOT.glob("examples/**/*.py"):
+        (folder / f"example_{example.stem}.py").write_text(example.read_text())
+    command = sys.executable, "-m", "mypy", "--strict", "--untyped-calls-exclude=distributed"
+    done = run(*command, ".", cwd=folder, ok=False)
     assert done.returncode == 1, done.out + done.err
-    return done.out.splitlines()
+    return [line for line in done.out.splitlines() if ": error: " in line]
 
 
 WRONG = """
@@ -97,13 +100,10 @@ def mistaken(fn, loops):
 """
 
 
-def test_the_manual_and_the_examples_pass(complaints):
-    assert [line for line in complaints if not line.startswith("wrong.py")] == []
-
-
-@pytest.mark.parametrize("name", ["instruction", "user", "block", "span", "schedule"])
-def test_a_mistake_is_found(complaints, name):
-    assert any(f'has no attribute "in_{name}"' in line for line in complaints)
+def test_the_manual_and_the_examples_pass_and_mistakes_do_not(tmp_path):
+    found = complaints(tmp_path)
+    assert [line for line in found if not line.startswith("wrong.py")] == []
+    assert re.findall(r'no attribute "(in_\w+)"', "".join(found)) == re.findall(r"in_\w+", WRONG)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,8 @@ def test_a_mistake_is_found(complaints, name):
     [
         ("gp.", "function_pass"),
         ("gp.schedules.", "parallel"),
-        ("gp.Trace.", "spans"),
+        ("gp.analyses.", "loops"),
+        ("gp.Pipeline('gvn').run('a.ll').trace.", "spans"),
         ("def count(fn: gp.ir.Function):\n    fn.", "blocks"),
         ("def count(fn: gp.ir.Function):\n    fn.entry.terminator.", "opcode"),
         ("with gp.Module.read('a.ll').open() as module:\n    module.function('f').", "entry"),

@@ -1,7 +1,16 @@
 """Demotion, cloned loops, extracted functions and blocks' addresses. Each edited program is run."""
 
 import pytest
-from support import PROGRAMS, UNOPTIMIZED, compile_file, compile_text, run, shard_count, tool
+from support import (
+    PROGRAMS,
+    UNOPTIMIZED,
+    compile_file,
+    compile_text,
+    graphpm,
+    run,
+    shard_count,
+    tool,
+)
 
 import graphpm as gp
 from graphpm import analyses
@@ -37,6 +46,7 @@ APART int catches(int n) {
 }
 int all(int n) { return swaps(n) + 1000 * nest(n) + 7 * catches(n); }
 }"""
+MAIN = '#include <stdio.h>\nint all(int); int main() { printf("%d", all(11)); }'
 
 
 def answers(module, name="all"):
@@ -312,7 +322,11 @@ def loop_at(block):
         ("plain", lambda fn, v: fn.extract([v["jumps"]], "new"), "setjmp must stay"),
         ("plain", lambda fn, v: fn.extract([v["dead"]], "new"), "unreachable"),
         ("plain", lambda fn, v: fn.extract([v["loop"], v["spin"]], "new"), "entered at both"),
-        ("plain", lambda fn, v: fn.extract(fn.module.function("stranger").blocks, "new"), "belongs"),
+        (
+            "plain",
+            lambda fn, v: fn.extract(fn.module.function("stranger").blocks, "new"),
+            "belongs",
+        ),
         ("plain", lambda fn, v: fn.entry.take_address(), "entry block"),
         ("plain", lambda fn, v: v["c"].underlying_object, "not a pointer"),
         ("plain", lambda fn, v: fn.module.variable("plain"), "no variable 'plain'"),
@@ -349,7 +363,11 @@ def test_an_extracted_function_inherits_no_promise_that_an_edit_has_broken():
 @pytest.mark.parametrize(
     ("decorator", "edit", "message"),
     [
-        (gp.function_pass, lambda fn: fn.extract(fn.blocks[2:3], "new"), "cannot define a function"),
+        (
+            gp.function_pass,
+            lambda fn: fn.extract(fn.blocks[2:3], "new"),
+            "cannot define a function",
+        ),
         (gp.function_pass, lambda fn: fn.blocks[1].take_address(), "use a module pass"),
         (gp.function_pass, lambda fn: fn.module.function("f"), "use a module pass"),
         (gp.loop_pass, lambda loop: loop.clone(True), "cannot change control flow"),
@@ -405,9 +423,19 @@ def test_addresses_of_blocks_outlive_the_split(start, grain):
 def test_addresses_of_blocks_outlive_code_generation_in_shards(start, tmp_path):
     result = gp.Pipeline(jump_by_table).run(gp.Module(start), emit="obj", grain=1, scheduler="sync")
     (tmp_path / "all.o").write_bytes(result.data)
-    main = '#include <stdio.h>\nint all(int); int main() { printf("%d", all(11)); }'
-    objects = tmp_path / "all.o", compile_text(tmp_path, "main.c", main)
+    objects = tmp_path / "all.o", compile_text(tmp_path, "main.c", MAIN)
     tool("clang++", *objects, "-o", tmp_path / "program")
+    assert int(run(tmp_path / "program").out) == answers(gp.Module(start))[11]
+
+
+@pytest.mark.parametrize("merge", ["regions", "whole"])
+def test_addresses_of_blocks_outlive_a_link(start, merge, tmp_path):
+    (tmp_path / "all.bc").write_bytes(
+        gp.Pipeline(jump_by_table).run(gp.Module(start)).module.bitcode
+    )
+    main = compile_text(tmp_path, "main.c", MAIN, "-O2", "-flto")
+    graphpm("link", tmp_path / "all.bc", main, "-lstdc++", "--merge", merge, "--grain=1", "-j1",
+            "-o", tmp_path / "program")  # fmt: skip
     assert int(run(tmp_path / "program").out) == answers(gp.Module(start))[11]
 
 
@@ -485,7 +513,9 @@ def test_a_new_symbol_takes_over_debug_info(tmp_path, grain):
     @gp.module_pass
     def replace(module):
         table, read = module.variable("table"), module.function("read")
-        padded = module.add_variable("padded", "{ [4 x i32], [32 x i8] }", [table.initializer, None])
+        padded = module.add_variable(
+            "padded", "{ [4 x i32], [32 x i8] }", [table.initializer, None]
+        )
         one = module.declare("one", "i32 ()")
         Builder.at_end(one.add_block()).ret(1)
         with pytest.raises(gp.Error, match="another variable's 'dbg'"):

@@ -434,8 +434,8 @@ def test_addresses_of_blocks_outlive_a_link(start, merge, tmp_path):
         gp.Pipeline(jump_by_table).run(gp.Module(start)).module.bitcode
     )
     main = compile_text(tmp_path, "main.c", MAIN, "-O2", "-flto")
-    graphpm("link", tmp_path / "all.bc", main, "-lstdc++", "--merge", merge, "--grain=1", "-j1",
-            "-o", tmp_path / "program")  # fmt: skip
+    graphpm("link", tmp_path / "all.bc", main, "--merge", merge, "--grain=1", "-j1",
+            "-o", tmp_path / "program", "--", "-lstdc++")  # fmt: skip
     assert int(run(tmp_path / "program").out) == answers(gp.Module(start))[11]
 
 

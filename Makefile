@@ -10,7 +10,7 @@ BUILD_TOOLS := 'scikit-build-core>=0.11' 'nanobind>=3,<4' cmake ninja
 TOOL = $$($(BIN)/python -c 'from graphpm.llvm.toolchain import find; print(find("$(1)"))')
 
 .PHONY: demo quick test long-test oldest-dask lint bench campaign link-campaign split-campaign \
-  meaning-campaign cluster-campaign packages install plot reference wheel wheel-test
+  meaning-campaign python-campaign cluster-campaign packages install plot reference wheel wheel-test
 
 # The example is small, so --grain asks for the shards that a large program gets by itself.
 demo: $(INSTALLED)
@@ -78,6 +78,10 @@ split-campaign: $(INSTALLED)
 meaning-campaign: $(INSTALLED)
 	@tools/install-packages test
 	$(BIN)/python tools/meaning_campaign.py $(ARGS)
+
+python-campaign: $(INSTALLED)
+	@tools/install-packages test
+	$(BIN)/python tools/python_campaign.py $(ARGS)
 
 cluster-campaign: $(INSTALLED)
 	$(BIN)/python tools/cluster_campaign.py $(ARGS)

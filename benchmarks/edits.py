@@ -13,7 +13,7 @@ from measure import GRAPHPM, Command, report, sample
 from graphpm.llvm.toolchain import find
 
 _PEER = "ThinLTO with its cache"
-_FILES = {
+FILES = {
     "main-objdump": "binutils/objdump.c",
     "main-dwarf": "binutils/dwarf.c",
     "main-stabs": "binutils/stabs.c",
@@ -24,7 +24,7 @@ _FILES = {
 }
 _HELPER = '__attribute__((noinline)) static void added(void) { __asm__ volatile ("nop"); }\n'
 # Each is given the text before a function's opening brace, and after it.
-_EDITS: dict[str, Callable[[str, str], str]] = {
+EDITS: dict[str, Callable[[str, str], str]] = {
     "statement": lambda before, after: f'{before}{{ __asm__ volatile ("nop");{after}',
     "string": lambda before, after: f'{before}{{\n  __builtin_printf ("an edit");{after}',
     "function": lambda before, after: f"{_HELPER}{before}{{\n  added ();{after}",
@@ -39,7 +39,7 @@ def _versions(text: str) -> Iterator[tuple[str, str]]:
         depth += {"if": 1, "endif": -1}.get(match[1], 0)
         braces += [match.start(2)] if match[2] and not depth else []
     yield "original", text
-    for quarter, (name, edit) in enumerate(_EDITS.items(), 1):
+    for quarter, (name, edit) in enumerate(EDITS.items(), 1):
         at = braces[len(braces) * quarter // 4]
         yield name, edit(text[:at], text[at + 1 :])
 
@@ -50,7 +50,7 @@ def objdump_edits(folder: Path, *flags: str) -> None:
     build = programs.binutils()
 
     def compile_(module: str) -> None:
-        source, own = folder / Path(_FILES[module]).name, Path(_FILES[module]).parent
+        source, own = folder / Path(FILES[module]).name, Path(FILES[module]).parent
         folders = (own, "source" / own, "bfd", "source/bfd", "source/include", "source/zlib")
         words = [find("clang"), "-O2", "-w", *flags, *(f"-I{build / one}" for one in folders)]
         words += [
@@ -60,13 +60,13 @@ def objdump_edits(folder: Path, *flags: str) -> None:
             "-c",
             str(source),
         ]
-        for name, text in _versions((build / "source" / _FILES[module]).read_text()):
+        for name, text in _versions((build / "source" / FILES[module]).read_text()):
             source.write_text(text)
             for kind in ("full", "thin"):
                 programs.call(*words, f"-flto={kind}", "-o", folder / f"{module}.{name}.{kind}.o")
 
     with ThreadPoolExecutor(programs.CPUS) as pool:
-        list(pool.map(compile_, _FILES))
+        list(pool.map(compile_, FILES))
 
 
 def _relinks(out: Path, target: float, *flags: str) -> None:
@@ -87,11 +87,11 @@ def _relinks(out: Path, target: float, *flags: str) -> None:
     ours: Command = ["env", f"GRAPHPM_FLAGS=--cache-dir {out / 'ours'}", *cold, out / "warm"]
     theirs: Command = [*clang, "-flto=thin", *inputs["thin"], "-o", out / "peer"]
     theirs = [*theirs, f"-Wl,--thinlto-jobs=2,--thinlto-cache-dir={out / 'theirs'}"]
-    for module in _FILES:
+    for module in FILES:
         use(module, "original")
     sample(ours), sample(theirs)
     times = []
-    for module, edit in ((module, edit) for module in _FILES for edit in _EDITS):
+    for module, edit in ((module, edit) for module in FILES for edit in EDITS):
         use(module, edit)
         times.append((sample(ours).seconds, sample(theirs).seconds))
         use(module, "original")

@@ -30,6 +30,7 @@ from measure import (
     text_size,
     two_workers,
 )
+from own_passes import own_pass, own_pass_edits
 from planning import planning
 from report import report_
 from rust import cargo
@@ -190,6 +191,7 @@ def printing(out: Path, rounds: int) -> None:
 
 _JOBS = (
     *(link, other_links, optimize, compile_, many, python, printing, cluster, scaling),
+    *(own_pass, own_pass_edits),
     *(relink, native, idle_compile),
     *(edits, edits_with_debug_info, candidates),
     *(all_targets, small_workers, gold, linux, cargo, planning),

@@ -132,7 +132,7 @@ def _link_unoptimized(case: Case, sources: Sequence[str]) -> None:
 ROUTES = (_to_ir, _to_objects, _link, _link_unoptimized)
 
 
-def _generate(case: Case, files: int) -> list[str]:
+def generate(case: Case, files: int) -> list[str]:
     shape = ["--max-funcs", case.dice.choice((10, 10, 25)), "--max-block-depth", 4]
     shape += ["--inline-function"] if files == 1 and case.dice.random() < 0.3 else []
     text = case.peer("csmith fails", "csmith", "--seed", case.seed, *shape).decode()
@@ -155,7 +155,7 @@ def _divided(text: str, files: int, dice: random.Random) -> list[str]:
 
 
 def _csmith(case: Case, files: int) -> None:
-    sources = _generate(case, files)
+    sources = generate(case, files)
     case.clang("-O0", *sources, "-o", "plain")
     expected = case.peer("the program does not end", "./plain", seconds=_PATIENCE)
     case.dice.choice(ROUTES)(case, sources)

@@ -21,6 +21,7 @@ COROUTINE = 1 << 14  # One that has not yet been split.
 NAKED = 1 << 15
 NO_INLINE = 1 << 16
 ALWAYS_INLINE = 1 << 17
+IFUNC = 1 << 29
 
 # The rest are known only in a link by regions, from the inputs' summaries.
 WAS_STATIC = 1 << 18  # Local in its input, and not only after internalizing.

@@ -95,6 +95,7 @@ class Program:
     static_names: Sequence[str]  # What it is called in that input, if it is local there.
     names: Sequence[str]  # What it is called in the regions.
     forbidden_calls: tuple[str, ...] = ()  # As in `ModuleSummary`.
+    is_edited: bool = False  # Python passes have given some functions new effects.
 
     @cached_property
     def aliases(self) -> dict[int, int]:

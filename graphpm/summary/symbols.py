@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import chain
 
 from graphpm.summary.assembly import Assembly
-from graphpm.summary.flags import FUNCTION, LOCAL, NAMES_COMDAT, PRIVATE
+from graphpm.summary.flags import DEFINED, FUNCTION, IFUNC, LOCAL, NAMES_COMDAT, PRIVATE, VARIABLE
 from graphpm.summary.reach import components
 
 ID_MARK = ".graphpm.id."  # With 16 digits after it: see `IdMark` in parts/shard.h.
@@ -69,6 +69,19 @@ class Symbols:
         """The functions, each after those that it calls, unless they call it too."""
         calls = {function: self.calls[function] for function in self.having(FUNCTION)}
         return list(chain.from_iterable(components(calls)))
+
+    @cached_property
+    def function_aliases(self) -> dict[int, list[int]]:
+        """Each alias of a function, with the aliases that it leads through, and that function."""
+        chains = {}
+        aliases = set(self.having(DEFINED, without=FUNCTION | VARIABLE | IFUNC))
+        for alias in aliases:
+            chain = list(self.refs[alias][:1])
+            while chain and chain[-1] in aliases and self.refs[chain[-1]]:
+                chain.append(self.refs[chain[-1]][0])
+            if chain and self.flags[chain[-1]] & FUNCTION:
+                chains[alias] = chain
+        return chains
 
     @cached_property
     def labels(self) -> list[str]:

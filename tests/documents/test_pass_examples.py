@@ -94,3 +94,56 @@ def test_unroll_hints_are_followed(program, tmp_path):
 def test_the_inlining_policy_overrules_llvm_both_ways(program, tmp_path):
     said, _ = optimized(program, "inlining_policy.py", tmp_path)
     assert all(map(int, re.fullmatch(r".*: (\d+) inlined, (\d+) not\n", said).groups()))
+
+
+def linked_with(example, *inputs, output):
+    """What the example prints, which must be the same with the whole merge and by regions."""
+    words = ("link", *inputs, f"-load-pass-plugin={EXAMPLES / example}", "-o", output)
+    return [
+        graphpm(*words, *how, "--", "-lm").out
+        for how in (["--merge=whole"], ["--merge=regions", "--grain=900"])
+    ]
+
+
+@pytest.fixture(scope="module")
+def for_lto(tmp_path_factory):
+    return compile_text(tmp_path_factory.mktemp("lto"), "png.c", PROGRAM, "-O1", "-flto")
+
+
+def test_stack_depth_follows_pointers_by_their_types(cc):
+    body = "{{ volatile char a[{}]; a[n] = 1; return a[1]{}; }}"
+    frame = ("__attribute__((noinline)) {} {}({} n) " + body).format
+    table = frame("int", "near", "int", 100, "") + frame("int", "far", "int", 2000, "")
+    table += frame("long", "other", "long", 9000, "")
+    table += "int (*volatile table[])(int) = {near, far}; long (*volatile unused)(long) = other;"
+    main = "extern int (*volatile table[])(int); extern long (*volatile unused)(long);"
+    main += frame("int", "main", "int", 8000, " + table[n](n) + !unused")
+    said = linked_with(
+        "stack_depth.py", cc("a.c", table, "-flto"), cc("b.c", main, "-flto"), output="out"
+    )
+    assert said == ["10016 bytes: main > far\n"] * 2
+
+
+def test_stack_depth_of_a_real_program(for_lto, tmp_path):
+    for said in linked_with("stack_depth.py", for_lto, output=tmp_path / "out"):
+        assert re.match(r"\d{4,} bytes.*: main > ", said)
+
+
+def test_null_checks_are_left_out_only_where_no_call_passes_null(cc):
+    reader = "__attribute__((noinline)) int {}(volatile int *p) {{ return {}; }}".format
+    a = reader("safe", "*p") + reader("risky", "*p") + reader("relay", "risky(p)")
+    b = """int safe(int *), relay(int *); int v = 2, *volatile maybe = &v;
+        int main(int n) { if (n > 1) maybe = 0; return safe(&v) + relay(maybe) - 4; }"""
+    said = linked_with("null_checks.py", cc("a.c", a, "-flto"), cc("b.c", b, "-flto"), output="out")
+    assert said == ["1 accesses are checked, and 1 need no check\n"] * 2
+    assert [run("./out", *words, ok=False).returncode for words in ([], ["null"])] in (
+        [0, -4],
+        [0, -5],
+    )
+
+
+def test_null_checks_on_a_real_program(program, for_lto, tmp_path):
+    whole, regions = linked_with("null_checks.py", for_lto, output=tmp_path / "out")
+    assert whole == regions
+    assert all(int(count) > 0 for count in re.findall(r"\d+", whole))
+    assert run(tmp_path / "out").out == program[1]

@@ -303,3 +303,27 @@ def test_a_failing_pass_is_an_error_and_no_reason_to_fall_back(cc):
     for point in (EARLY, LAST):
         with pytest.raises(gp.Error, match=r"pass 'broken' on function 'main'.*ValueError: no"):
             link([cc("a.c", "int main() {}", FULL)], "regions", **{point: broken})
+
+
+@pytest.mark.parametrize("point", [EARLY, "vectorizer_start"])
+def test_a_call_through_another_parts_alias_has_its_callee_and_is_mended(cc, point):
+    @gp.function_pass(symbols=["ticks"])
+    def tick(fn):
+        gp.emit([inst.callee and inst.callee.name for inst in fn.instructions if inst.is_call])
+        if fn.name == "leaf":
+            ticks = fn.module.declare_variable("ticks", "i32")
+            build = gp.ir.Builder.before(fn.entry.terminator)
+            build.store(build.binary("add", fn.arguments[0], 6), ticks)
+
+    leaf = f"{APART} static int leaf(int n) {{ return n * 2; }}"
+    leaf += 'int other(int) __attribute__((weak, alias("leaf")));'
+    main = "__attribute__((const)) int other(int); int ticks; volatile int sink;"
+    main += "int main(int n) { ticks = 1; int m = other(n); sink = m; return ticks; }"
+    unoptimized = ("-Xclang", "-disable-llvm-passes")
+    files = [cc("a.c", leaf, FULL), cc("b.c", main, FULL, *unoptimized)]
+    outcomes = []
+    for merge in ("whole", "regions"):
+        result = link(files, merge, link_args=["-rdynamic"], **{point: tick})
+        outcomes.append((result.records, run("./out", ok=False).returncode))
+    assert outcomes[0] == outcomes[1]
+    assert outcomes[1][0]["tick"][1] and (point != EARLY or outcomes[1][1] == 7)

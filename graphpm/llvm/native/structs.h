@@ -103,12 +103,12 @@ template <>
 inline constexpr auto Fields<RegionPlan> = std::make_tuple(
     std::pair("preamble", &RegionPlan::Preamble), std::pair("inputs", &RegionPlan::Inputs),
     std::pair("aliases", &RegionPlan::Aliases), std::pair("in_order", &RegionPlan::InOrder),
-    std::pair("pinned", &RegionPlan::Pinned), std::pair("for_python", &RegionPlan::ForPython));
+    std::pair("pinned", &RegionPlan::Pinned), std::pair("for_python", &RegionPlan::ForPython), std::pair("is_edited", &RegionPlan::IsEdited));
 
 template <>
 inline constexpr auto Fields<ShownPlan> =
     std::make_tuple(std::pair("part", &ShownPlan::Part), std::pair("names", &ShownPlan::Names),
-                    std::pair("private", &ShownPlan::Private), std::pair("dead", &ShownPlan::Dead));
+                    std::pair("aliases", &ShownPlan::Aliases), std::pair("private", &ShownPlan::Private), std::pair("dead", &ShownPlan::Dead));
 
 template <>
 inline constexpr auto Fields<PartEdits> =

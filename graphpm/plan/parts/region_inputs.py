@@ -35,6 +35,7 @@ class Region:
     in_order: list[str]  # The definitions that add to named sections, in the merged module's order.
     pinned: Sequence[str] = ()  # What Python passes may add calls to, though nothing names it yet.
     for_python: bool = False  # Python passes will see it, so it keeps its types' names.
+    is_edited: bool = False  # They have edited the inputs, so its calls may have false attributes.
 
 
 class Describer:

@@ -17,7 +17,7 @@ from functools import partial
 from graphpm.plan.parts.imports import ImportChooser
 from graphpm.plan.parts.layout import Layout, Part, Roles
 from graphpm.plan.parts.region_inputs import Describer, Region
-from graphpm.plan.parts.shown import named
+from graphpm.plan.parts.shown import named, targets_of
 from graphpm.plan.scheduling.built_in import by_content
 from graphpm.plan.scheduling.units import Units
 from graphpm.summary import flags as bits
@@ -71,14 +71,16 @@ def lay_out(
     for number, own in enumerate(owned):
         imported = chooser.of(own)
         foreign = (symbols.named_by(own | imported) | imported) - own
-        exported |= foreign
+        targets = set() if runtime is None else targets_of(symbols, foreign)
+        foreign |= targets - own
+        exported |= foreign | targets
         visible = (everywhere | foreign) - own - imported
         lists = by_name(own), by_name(imported), by_name(visible)
         parts.append(Part(*lists, symbols.size(own), is_remainder=number == len(owned) - 1))
         region = describer.region(number, own, imported, foreign)
-        regions.append(
-            region if runtime is None else replace(region, pinned=runtime, for_python=True)
-        )
+        held = [*(runtime or ()), *sorted(program.names[s] for s in targets)]
+        for_python = runtime is not None
+        regions.append(replace(region, pinned=held, for_python=for_python, is_edited=program.is_edited))
     by_assembly = [*symbols.assembly.named]
     return Layout(
         parts, Roles(program.names, by_assembly, sorted(exported), units.in_spread_sections)

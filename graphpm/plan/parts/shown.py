@@ -1,13 +1,14 @@
 """Says how an input or a region is shown to Python passes: see native/ir/as_merged.h."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from graphpm.plan.parts.layout import Part
 from graphpm.summary import flags as bits
 from graphpm.summary.program import Program
+from graphpm.summary.symbols import Symbols
 
 
 class Shown(NamedTuple):
@@ -15,6 +16,7 @@ class Shown(NamedTuple):
 
     part: str  # See `Symbol.part`.
     names: tuple[tuple[str, str], ...]  # Those that it has for locals, with the merged module's.
+    aliases: tuple[tuple[str, str], ...]  # Other parts' aliases of functions, with their targets.
     private: tuple[str, ...] = ()  # An input's private variables that are alive.
     dead: tuple[str, ...] = ()  # A region's definitions that nothing in the program uses any more.
 
@@ -32,10 +34,13 @@ def of_inputs(program: Program, runtime: Sequence[str]) -> dict[int, tuple[Part,
     found = {}
     for place in sorted(defined.keys() - {-1}):
         own = defined[place]
-        owned, visible = by_name(own - private), by_name((symbols.named_by(own) | everywhere) - own)
-        names = tuple((statics[s], symbols.names[s]) for s in owned if statics[s])
+        foreign = (symbols.named_by(own) | everywhere) - own
+        owned, visible = by_name(own - private), by_name(foreign | targets_of(symbols, foreign) - own)
         shown = Shown(
-            f"{program.inputs[place].id:x}", names, tuple(sorted(statics[s] for s in own & private))
+            f"{program.inputs[place].id:x}",
+            tuple((statics[s], symbols.names[s]) for s in owned if statics[s]),
+            _aliases(symbols, visible),
+            tuple(sorted(statics[s] for s in own & private)),
         )
         found[place] = Part(owned, [], visible, symbols.size(owned)), shown
     return found
@@ -49,8 +54,21 @@ def of_region(program: Program, region: Part) -> Shown:
         s for s in listed if names[s] != real[s] and not program.static_names[s].startswith(".str")
     )
     return Shown(
-        names[region.owned[0]] if region.owned else "", tuple((names[s], real[s]) for s in renamed)
+        names[region.owned[0]] if region.owned else "",
+        tuple((names[s], real[s]) for s in renamed),
+        _aliases(program.symbols, region.visible),
     )
+
+
+def targets_of(symbols: Symbols, among: Iterable[int]) -> set[int]:
+    """What the aliases among these lead to. A pass must find the callee of a call through one."""
+    aliases = (s for s in among if s in symbols.function_aliases)
+    return {one for alias in aliases for one in symbols.function_aliases[alias]}
+
+
+def _aliases(symbols: Symbols, foreign: Iterable[int]) -> tuple[tuple[str, str], ...]:
+    chains, names = symbols.function_aliases, symbols.names
+    return tuple((names[s], names[chains[s][0]]) for s in foreign if s in chains)
 
 
 def named(program: Program, names: Sequence[str]) -> set[int]:

@@ -207,4 +207,5 @@ def _program(
         )
         for own, one in zip(ids, inputs, strict=True)
     ]
-    return Program(outline, symbols, listed, origins, described.static_names, names)
+    is_edited = bool(edited and edited.edits.marks)
+    return Program(outline, symbols, listed, origins, described.static_names, names, is_edited=is_edited)

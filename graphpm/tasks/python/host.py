@@ -20,10 +20,10 @@ from graphpm.python_passes import records
 from graphpm.python_passes.builtins import link_builtin_bitcode
 from graphpm.python_passes.catalog import AnyAnalysis, Catalog
 from graphpm.python_passes.declare import CFG, Declared, PythonPass
-from graphpm.python_passes.units import unit_of
 from graphpm.python_passes.inlining import CallSite
 from graphpm.python_passes.program import ProgramAnalysis, ProgramResult, pack_result, unpack_result
 from graphpm.python_passes.records import Record
+from graphpm.python_passes.units import unit_of
 from graphpm.schedulers.callers_files import local_path
 from graphpm.serialization.trace import PassRun
 from graphpm.tasks.python.function_results import FunctionResults, ResultCache

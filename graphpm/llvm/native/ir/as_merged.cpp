@@ -47,6 +47,19 @@ AsMerged::AsMerged(IRModule &Owner, Module &M, const ShownPlan &Plan, std::optio
   }
   View ? showInput(Plan, *View) : showRegion(Plan);
   applyNames();
+  showAliases(Plan);
+}
+
+/// Another part's alias is opaque, and a call through it must still have its callee.
+void AsMerged::showAliases(const ShownPlan &Plan) {
+  for (auto &[Name, Target] : Plan.Aliases) {
+    GlobalAlias *Alias = M.getNamedAlias(Name);
+    if (GlobalValue *Real = M.getNamedValue(Target); Alias && Real) {
+      Placeholders.emplace_back(Alias, Alias->getAliasee());
+      Alias->setAliasee(Real);
+      Handles->Part->Withheld.erase(Alias);
+    }
+  }
 }
 
 void AsMerged::showRegion(const ShownPlan &Plan) {
@@ -216,6 +229,8 @@ PartEdits AsMerged::restore() {
   M.getNamedMetadata(KeepsMarks)->eraseFromParent();
   for (Function &F : M)
     report(F, Edits);
+  for (auto [Alias, Placeholder] : Placeholders)
+    Alias->setAliasee(Placeholder);
   removeTwins();
 
   // A declaration that the pass has added keeps its name, and its locals take what names are left.
@@ -257,6 +272,8 @@ void takeEdits(Module &M, const PartEdits &Edits) {
   if (!Stale.empty())
     dropImportedFunctions(M, [&](Function &F) { return Stale.count(F.getName().str()); });
   spreadMarks(M, Edits.Marks, Edits.OtherArguments);
+  if (!Edits.Marks.empty())
+    mendCallsOfOpaqueAliases(M);
   mendAllCallers(M, nullptr);
 }
 

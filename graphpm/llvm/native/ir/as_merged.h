@@ -15,7 +15,7 @@ namespace graphpm {
 /// `Shown` in graphpm/plan/parts/shown.py explains each field.
 struct ShownPlan {
   std::string Part;
-  Renames Names;
+  Renames Names, Aliases;
   std::vector<std::string> Private, Dead;
 };
 
@@ -52,6 +52,7 @@ private:
   llvm::GlobalValue *takeTwin(llvm::GlobalValue &Twin, llvm::GlobalValue *Own);
   void show(llvm::GlobalValue &Global, const RegionSymbol &Symbol, llvm::StringRef Name);
   void applyNames();
+  void showAliases(const ShownPlan &Plan);
   void report(llvm::Function &F, PartEdits &Edits);
   void removeTwins();
 
@@ -63,6 +64,7 @@ private:
   /// In an input: each symbol from the view, with the input's own that it stands in for, if any.
   llvm::MapVector<llvm::GlobalValue *, llvm::GlobalValue *> Twins;
   llvm::DenseSet<const llvm::GlobalValue *> Visited;
+  std::vector<std::pair<llvm::GlobalAlias *, llvm::Constant *>> Placeholders;
 };
 
 /// Passes on what Python passes have done in other regions. `Edits` has this region's names.

@@ -1,6 +1,7 @@
 #include "effects.h"
 
 #include "new_effects.h"
+#include "parts/context.h"
 #include "passes/stamps.h"
 #include "session.h"
 
@@ -304,6 +305,17 @@ void spreadMarks(Module &M, const std::map<std::string, std::string> &Marks,
   while (!Pending.empty()) {
     Function &F = *Pending.pop_back_val();
     PassOn(F, NewEffects::markedOn(F));
+  }
+}
+
+void mendCallsOfOpaqueAliases(Module &Region) {
+  SmallVector<CallBase *> Calls;
+  for (GlobalVariable &Each : Region.globals())
+    if (isPlaceholder(Each))
+      findCallsTo(Each, Calls);
+  for (CallBase *Call : Calls) {
+    Call->setAttributes(forAnyCallee(Call->getAttributes(), Call->arg_size(), *Call->getFunction()));
+    Call->setMetadata(LLVMContext::MD_range, nullptr);
   }
 }
 

@@ -77,6 +77,8 @@ void mendAllCallers(llvm::Module &M, llvm::FunctionAnalysisManager *FAM);
 /// So it needs no real calls, and works on merged skeletons too. It mends no call.
 void spreadMarks(llvm::Module &M, const std::map<std::string, std::string> &Marks,
                  const std::vector<std::string> &OtherArguments);
+/// In a region: a call through another region's alias may lead to any marked function.
+void mendCallsOfOpaqueAliases(llvm::Module &Region);
 /// One mark for any function that has one of these, or that calls such a function.
 std::string widestMark(const std::vector<std::string> &Marks);
 /// Marks `F` as able to do anything, if a pass has itself changed the attributes of its parameters

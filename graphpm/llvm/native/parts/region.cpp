@@ -49,7 +49,8 @@ public:
       if (Roles.lookup(Each.getName()) & Exported)
         Each.setLinkage(GlobalValue::WeakAnyLinkage);
     holdConstructors(M);
-    mendAllCallers(M, nullptr); // The view has marks if Python passes have edited the inputs.
+    if (Plan.IsEdited)
+      mendCallsOfOpaqueAliases(M), mendAllCallers(M, nullptr);
     if (Plan.ForPython)
       keepImportedData(M);
     return Nodes.list(M);

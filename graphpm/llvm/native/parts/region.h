@@ -23,7 +23,7 @@ struct RegionPlan {
   std::vector<RegionInput> Inputs;
   Renames Aliases;
   std::vector<std::string> InOrder, Pinned;
-  bool ForPython;
+  bool ForPython, IsEdited;
 };
 
 struct Region {

@@ -91,7 +91,7 @@ private:
            If(Global.isInterposable(), flag::INTERPOSABLE) |
            If(Object && hasNamedSection(*Object), flag::NAMED_SECTION) |
            If(Has(Attribute::Naked), flag::NAKED) | If(Has(Attribute::NoInline), flag::NO_INLINE) |
-           If(Has(Attribute::AlwaysInline), flag::ALWAYS_INLINE);
+           If(Has(Attribute::AlwaysInline), flag::ALWAYS_INLINE) | If(isa<GlobalIFunc>(Global), flag::IFUNC);
   }
 
   void scanBody(Function &F) {

@@ -43,6 +43,7 @@ struct InlineQuestion {
   llvm::CallBase *Call = nullptr;
   int Cost = 0, Threshold = 0;
   bool Advised = false;
+  std::string Id; ///< See passes/call_sites.h.
 };
 
 struct Visit {

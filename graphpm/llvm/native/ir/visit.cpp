@@ -44,10 +44,10 @@ void bindVisit(nb::module_ &Py) {
       .def_prop_ro("edited", [](VisitRef &V) { return V.S->edited(); })
       .def_prop_ro("question",
                    [](VisitRef &V) -> nb::object {
-                     auto [Call, Cost, Threshold, Advised] = V.now().Question;
+                     auto [Call, Cost, Threshold, Advised, Id] = V.now().Question;
                      if (!Call)
                        return nb::none();
-                     return nb::make_tuple(wrap(V.S, Call), Cost, Threshold, Advised);
+                     return nb::make_tuple(wrap(V.S, Call), Cost, Threshold, Advised, Id);
                    })
       .def("read_only", readOnly, nb::arg(), nb::arg().none(), nb::arg())
       .def("stamps",

@@ -30,6 +30,10 @@ class CallSite:
     """The cost below which LLVM would inline it."""
     advised: bool
     """Whether LLVM would inline it."""
+    id: str
+    """A name for the call that is the same in each run, and that no other call of the module has.
+    `"main:grow#1"` is the second call to `grow` in `main`. If that is inlined, its copy of
+    `"grow:hash#0"` is `"main:grow#1:hash#0"`."""
 
     @property
     def caller(self) -> ir.Function:

@@ -51,6 +51,10 @@ private:
   }
 
   std::unique_ptr<InlineAdvice> getAdviceImpl(CallBase &Call) override {
+    return InliningPolicy::Running->Sites.tracking(decide(Call), *this, Call, getCallerORE(Call));
+  }
+
+  std::unique_ptr<InlineAdvice> decide(CallBase &Call) {
     std::unique_ptr<InlineAdvice> Advice = Usual.getAdvice(Call);
     auto Asked = question(Call);
     if (!Asked)
@@ -101,7 +105,8 @@ InliningPolicy::InliningPolicy(PythonPasses &Python, std::string Text, ModuleAna
 bool InliningPolicy::ask(InlineQuestion Question) {
   Visit Given = Python.visit();
   Given.Reach.ReadOnly = "an inlining policy cannot edit the IR; use a pass";
-  Given.Question = Question;
+  Question.Id = Sites.idOf(*Question.Call);
+  Given.Question = std::move(Question);
   return Python.Current(Text, std::move(Given)).Changed;
 }
 

@@ -1,6 +1,7 @@
 // Lets a Python function decide for LLVM's own inliners.
 #pragma once
 
+#include "call_sites.h"
 #include "python_passes.h"
 
 namespace llvm {
@@ -16,6 +17,8 @@ public:
                  llvm::PassInstrumentationCallbacks &Callbacks);
 
   bool ask(InlineQuestion Question);
+
+  CallSiteIds Sites;
 
   /// That of the passes which this thread is running. LLVM makes advisors with a plain function.
   static inline thread_local InliningPolicy *Running = nullptr;

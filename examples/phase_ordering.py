@@ -12,11 +12,11 @@ BEAM, DEPTH = 2, 2
 
 
 def sizes(candidates: list[tuple[str, ...]]) -> dict[tuple[str, ...], int]:
-    """Of the object files. Shared prefixes run once, and a candidate that fails drops out."""
+    """Of what each object loads. Shared prefixes run once, and a candidate that fails drops out."""
     pipelines = [gp.Pipeline(*passes) for passes in candidates]
     results = gp.run_candidates(sys.argv[1], pipelines, emit="obj", timeout=60)
     pairs = zip(candidates, results, strict=True)
-    return {passes: len(r.data) for passes, r in pairs if not isinstance(r, gp.Error)}
+    return {passes: r.loaded_size for passes, r in pairs if not isinstance(r, gp.Error)}
 
 
 baseline = ("default<Oz>",)

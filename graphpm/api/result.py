@@ -9,7 +9,8 @@ from graphpm import ir
 from graphpm.engine.history import graph_from
 from graphpm.errors import Error
 from graphpm.graph.dag import Graph
-from graphpm.llvm.source import Source, StrPath
+from graphpm.llvm import _native
+from graphpm.llvm.source import Source, StrPath, blame
 from graphpm.observe.log import Log
 from graphpm.passes.tree import Pass
 from graphpm.pipeline.expansion import expand
@@ -136,6 +137,29 @@ class Result:
         if self._job.emit not in ("bc", "ll"):
             raise Error(f"{self._name} was compiled to machine code: use the result's `data`")
         return Module(self.data, self._name)
+
+    @property
+    def code_size(self) -> int:
+        """The bytes of machine code in an object file or a linked program, which is the size of its
+        executable sections. It is an error to ask for it if `emit` gave IR or assembly."""
+        return self._sizes[0]
+
+    @property
+    def loaded_size(self) -> int:
+        """The bytes of all that is loaded: code, constants, unwind tables, data and zeroed data,
+        but no debug info or symbol table. This is the total that `llvm-size` prints."""
+        return self._sizes[1]
+
+    @cached_property
+    def _sizes(self) -> tuple[int, int]:
+        if self._job.emit != "obj":
+            form = "assembly" if self._job.emit == "asm" else "IR"
+            raise Error(
+                f"{self._name}: the result is {form}, and only machine code has a size: "
+                f'ask for emit="obj", or for emit="exe" in a link'
+            )
+        with blame(f"{self._name}: its size is not known"):
+            return _native.object_sizes(self.data)
 
     @cached_property
     def graph(self) -> Graph:

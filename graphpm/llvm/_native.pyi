@@ -204,7 +204,7 @@ class Visit:
     functions: list[ir.Function]
     loop: tuple[Any, ...]
     edited: bool
-    question: tuple[ir.Instruction, int, int, bool] | None
+    question: tuple[ir.Instruction, int, int, bool, str] | None
     def read_only(
         self, reason: str, function: ir.Function | None, action: Callable[[], _Answer], /
     ) -> _Answer: ...
@@ -339,6 +339,9 @@ def join_objects(
     /,
 ) -> bytes: ...
 def read_object(data: bytes, /) -> tuple[list[_Section], list[_Symbol]]: ...
+def object_sizes(data: bytes, /) -> tuple[int, int]:
+    """The bytes of its code, and of all that is loaded."""
+
 def undefined_symbols(data: bytes, /) -> list[str]: ...
 def join_bitcode(
     shards: Sequence[tuple[bytes, Sequence[str]]], renamed: Sequence[tuple[str, str]], /

@@ -45,6 +45,19 @@ Bytes joined(const std::vector<BytesView> &Objects, const JoinPlan &Plan, const 
   return Joined.write();
 }
 
+/// The bytes of its executable sections, and of all that `llvm-size` adds up.
+std::pair<uint64_t, uint64_t> objectSizes(BytesView Data) {
+  auto File = check(llvm::object::ObjectFile::createObjectFile({Data.Data, "the output"}));
+  uint64_t Code = 0, Loaded = 0;
+  for (const llvm::object::SectionRef &Each : File->sections()) {
+    if (Each.isText())
+      Code += Each.getSize();
+    if (Each.isBerkeleyText() || Each.isBerkeleyData() || Each.isBSS())
+      Loaded += Each.getSize();
+  }
+  return {Code, Loaded};
+}
+
 /// Its sections and symbols, as `_native.pyi` has them.
 auto readObject(BytesView Data) {
   elf::Object Read = joinObjects({Data}, {}, {}, {});
@@ -135,6 +148,7 @@ void bindLink(nb::module_ &Py) {
   Py.def("write_archive", writeArchive, NoGil());
   Py.def("join_objects", joined, NoGil());
   Py.def("read_object", readObject, NoGil());
+  Py.def("object_sizes", objectSizes, NoGil());
   Py.def("undefined_symbols", undefinedSymbols, NoGil());
   Py.def("join_bitcode", joinBitcode, NoGil());
   Py.def("merge", mergeModules, NoGil());

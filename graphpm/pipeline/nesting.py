@@ -8,7 +8,7 @@ again if that pass goes. `arrangement` tells the bridge how to put LLVM's own ob
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, groupby
+from itertools import count, groupby, pairwise
 from typing import NamedTuple
 
 from graphpm.passes.tree import Pass, unparse
@@ -97,10 +97,14 @@ def _tree(row: Sequence[Placed], depth: int = 0) -> Iterator[_Node]:
             yield _Node(inside[0].built, inside[0].guard, ())
             continue
         children = tuple(_tree(inside, depth + 1))
-        if adaptor.built.is_wrapper and not any(child.built.implied for child in children):
-            yield from children
-        else:
+        if not adaptor.built.is_wrapper:
             yield _Node(adaptor.built, adaptor.guard, children)
+        elif walks := [n for n, child in enumerate(children) if child.built.implied]:
+            # The inliner's wrapper holds just one walk of the SCCs, so each gets a copy of it.
+            for start, end in pairwise([0, *walks[1:], len(children)]):
+                yield _Node(adaptor.built, adaptor.guard, children[start:end])
+        else:
+            yield from children
 
 
 def printed(row: Sequence[Placed], depth: int = 0) -> str:

@@ -18,7 +18,7 @@ from graphpm.llvm.target import Target
 from graphpm.observe.unused import report_never_fired
 from graphpm.passes.points import point_named
 from graphpm.passes.tree import Pass, parse
-from graphpm.pipeline import expansion, node_ids
+from graphpm.pipeline import copies, expansion, node_ids
 from graphpm.pipeline.editing import MOVES, Edit
 from graphpm.pipeline.recipe import Extension, Recipe, adapted, parsed
 from graphpm.pipeline.text import resolve, split, text_of
@@ -58,7 +58,8 @@ class Pipeline:
     the definitions that it needs. `llvm_options` are LLVM's own options, such as
     `"-inline-threshold=500"`, and they reach no other pipeline.
 
-    `str()` gives a text that runs the same, with the pipeline's extensions and edits.
+    `str()` gives a text that runs the same, with the pipeline's extensions and edits. A pipeline
+    can be pickled, with its Python passes, and equals its copy.
     """
 
     __slots__ = ("_by_id", "_recipe")
@@ -70,8 +71,8 @@ class Pipeline:
         builtin_bitcode: Iterable[StrPath] = (),
         llvm_options: Iterable[str] = (),
     ) -> None:
-        declared, native = load(_several(plugins, "plugins"))
-        libraries = tuple(map(read_library, _several(builtin_bitcode, "libraries")))
+        declared, native = load(several(plugins, "plugins"))
+        libraries = tuple(map(read_library, several(builtin_bitcode, "libraries")))
         offered = tuple(
             Extension(point, one.name, one.triple)
             for one in dict.fromkeys(declared)
@@ -79,7 +80,7 @@ class Pipeline:
             for point in one.at
         )
         catalog = Catalog([*declared, link_builtin_bitcode])
-        options = parse_llvm_options(_several(llvm_options, "options"))
+        options = parse_llvm_options(several(llvm_options, "options"))
         empty = Recipe("", catalog, (), offered, libraries, tuple(native), options)
         self._recipe = _with_passes(empty, passes)
         self._by_id = _numbered(self._recipe)  # The names of the passes that were edited so.
@@ -237,7 +238,7 @@ class Pipeline:
         in_build: bool = False,
     ) -> list[Result]:
         """`later` will run on the results, so an extension point may yet fire in those."""
-        target, settings = target_and_options(emit, options)
+        target, settings = take_target(emit, options), Options.of(options)
         job = settings.job(self._recipe.fresh(), emit, target)
         inputs = as_inputs(modules)
         with settings.start() as run:
@@ -270,10 +271,26 @@ class Pipeline:
         return f"Pipeline({self._recipe.text!r}){extended}{edits}"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Pipeline) and self._recipe == other._recipe
+        return isinstance(other, Pipeline) and copies.are_equal(self._recipe, other._recipe)
 
     def __hash__(self) -> int:
-        return hash(self._recipe)
+        return hash(copies.outline(self._recipe))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _unpickle, (copies.pack(self._recipe), sorted(self._by_id))
+
+    def __copy__(self) -> "Pipeline":
+        return self
+
+    def __deepcopy__(self, _: object) -> "Pipeline":
+        return self
+
+
+def _unpickle(packed: bytes, by_id: Iterable[str]) -> Pipeline:
+    """Users' pickles have this function's name."""
+    pipeline = Pipeline.__new__(Pipeline)
+    pipeline._recipe, pipeline._by_id = copies.unpack(packed), frozenset(by_id)
+    return pipeline
 
 
 def _numbered(recipe: Recipe) -> frozenset[str]:
@@ -289,7 +306,8 @@ def _as_call(edit: Edit) -> str:
     return f".without({edit.name!r}{only})"
 
 
-def target_and_options(emit: str, options: CompileArguments) -> tuple[Target, Options]:
+def take_target(emit: str, options: CompileArguments) -> Target:
+    """Leaves only the options of every run in `options`."""
     target = Target(
         _normalized(options.pop("triple", "")),
         options.pop("cpu", ""),
@@ -300,7 +318,7 @@ def target_and_options(emit: str, options: CompileArguments) -> tuple[Target, Op
     check_choice("emit", emit, ("bc", "ll", "obj", "asm"))
     check_choice("the relocation model", target.relocation or "pic", ("static", "pic"))
     check_choice("the code generation level", target.level, range(4))
-    return target, Options.of(options)
+    return target
 
 
 def _with_passes(recipe: Recipe, passes: Sequence[Piece]) -> Recipe:
@@ -331,14 +349,14 @@ def _with_edit(recipe: Recipe, edit: Edit) -> Recipe:
     return replace(recipe, edits=(*recipe.edits, edit._replace(name=f"{edit.name}")))
 
 
-def _several(given: Iterable[Item], what: str) -> Iterable[Item]:
-    if isinstance(given, str | os.PathLike | Module | Declared | ModuleType):
+def several(given: Iterable[Item], what: str) -> Iterable[Item]:
+    if isinstance(given, str | os.PathLike | Module | Pipeline | Declared | ModuleType):
         raise Error(f"expected a list of {what}, not just {given!r}")
     return given
 
 
 def as_inputs(modules: Iterable[Module | StrPath]) -> list[Source | StrPath]:
-    return [m._source if isinstance(m, Module) else m for m in _several(modules, "inputs")]
+    return [m._source if isinstance(m, Module) else m for m in several(modules, "inputs")]
 
 
 def _normalized(triple: str) -> str:

@@ -6,18 +6,19 @@ The single passes could not stand in for that, as LLVM does not print all of the
 """
 
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import Any
 from urllib.parse import unquote
 
 from graphpm.errors import Error
 from graphpm.passes import registry
 from graphpm.passes.points import point_named
-from graphpm.passes.tree import Pass, leaves, unparse
+from graphpm.passes.tree import Pass, unparse
 from graphpm.pipeline.editing import CHANGES, MOVES, Edit
 from graphpm.pipeline.recipe import Extension, Recipe, parsed
 from graphpm.python_passes.catalog import Catalog
-from graphpm.python_passes.control import Piece, as_configured
-from graphpm.python_passes.declare import Declared
+from graphpm.python_passes.control import Piece, as_configured, marked_by, markers
+from graphpm.python_passes.declare import Analysis, Declared
 from graphpm.python_passes.llvm_analyses import built_in
 from graphpm.python_passes.plugins import installed
 
@@ -92,16 +93,51 @@ def _read(item: Pass) -> Extension | Edit:
 
 
 def resolve(pieces: Iterable[Piece], known: Iterable[Declared]) -> tuple[list[str], Catalog]:
-    """Each piece's text, and a catalog that has its passes. Installed ones are found by name."""
+    """Each piece's text, and a catalog that has its passes. Installed ones are found by name, and
+    those that `when` and `per_function` make of an analysis are made again."""
     members, texts = list(known), []
     for configured in map(as_configured, pieces):
         members += configured.declared
         texts.append(configured.text)
     tables = {member.name for member in members}, registry.passes(), registry.ADAPTORS, CHANGES
-    items = [leaf.item for text in texts for leaf in leaves(parsed(text))]
+    items = [item for text in texts for item in _walk(parsed(text))]
     asked = {item.parameters for item in items if item.name in ("require", "invalidate")}
     asked -= {member.name for member in members}
     members += (one for one in (built_in() if asked else ()) if one.name in asked)
-    for name in dict.fromkeys(item.name for item in items):
+    for name in dict.fromkeys(item.name for item in items if not item.children):
         members += [] if "#" in name or any(name in t for t in tables) else installed(name)
+    members += _for_conditions(items, members)
     return [text for text in texts if text], Catalog(members)
+
+
+def _walk(passes: Iterable[Pass]) -> Iterator[Pass]:
+    for item in passes:
+        yield from (item, *_walk(item.children))
+
+
+def _for_conditions(items: Sequence[Pass], members: Sequence[Declared]) -> list[Declared]:
+    """What the text of a `when` or a `per_function` needs, and no plugin defines."""
+    found: list[Declared] = []
+    for item in items:
+        name = marked_by(item.name)
+        guards = name and any(one.text.startswith(f"only<graphpm.{name}=") for one in items)
+        if item.name == "when" and item.children:
+            found.append(_condition(item.parameters, "module", members))
+        elif guards and all(one.name != item.name for one in members):
+            found += markers(_condition(name, "function", members))
+    return found
+
+
+def _condition(name: str, scope: str, members: Iterable[Declared]) -> Analysis[Any]:
+    def known() -> Iterator[Declared]:
+        yield from Catalog(members).analyses.values()
+        yield from built_in()
+        yield from installed(name)
+
+    for one in known():
+        if isinstance(one, Analysis) and (one.name, one.scope) == (name, scope):
+            return one
+    raise Error(
+        f"the pipeline chooses its passes by the {scope} analysis '{name}', and no plugin has "
+        f"that: load a plugin that defines it with @graphpm.{scope}_analysis"
+    )

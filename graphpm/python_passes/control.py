@@ -95,29 +95,34 @@ def _chosen(
     analysis: Analysis[Any], bodies: Mapping[str, Configured], *, truth: bool = False
 ) -> Configured:
     """A function's choice is an attribute while the pipelines run, so it follows it into shards."""
-    mark, unmark = _markers(analysis)
+    mark, unmark = markers(analysis)
     sizes = {key: "".join(re.findall(r"<O([sz])>", body.text)[:1]) for key, body in bodies.items()}
-    choices = "" if truth else " ".join(f"{key}:{size}" for key, size in sizes.items())
+    choices = "" if truth else "+".join(f"{key}:{size}".rstrip(":") for key, size in sizes.items())
     declared: list[Declared] = [
         mark,
         unmark,
         *(d for body in bodies.values() for d in body.declared),
     ]
     guarded = [f"only<graphpm.{analysis.name}={key}>({body.text})" for key, body in bodies.items()]
-    return Configured(
-        tuple(declared), ",".join([mark(choices=choices).text, *guarded, unmark.name])
-    )
+    first = mark(choices=choices).text if choices else mark.name
+    return Configured(tuple(declared), ",".join([first, *guarded, unmark.name]))
+
+
+def marked_by(name: str) -> str:
+    """The analysis that one of the `markers` is named after. Empty for any other name."""
+    return found[1] if (found := re.fullmatch("(?:un)?mark-(.+)", name)) else ""
 
 
 @cache
-def _markers(analysis: Analysis[Any]) -> tuple[PythonPass, PythonPass]:
+def markers(analysis: Analysis[Any]) -> tuple[PythonPass, PythonPass]:
+    """The passes that put the analysis's answer on each function, and that take it off again."""
     attribute = f"graphpm.{analysis.name}"
 
     @function_pass(
         name=f"mark-{analysis.name}", requires=[analysis], preserves=[CFG], required=True
     )
     def mark(fn: ir.Function, answer: object, *, choices: str = "") -> None:
-        sizes = dict(choice.split(":") for choice in choices.split())
+        sizes = dict(choice.partition(":")[::2] for choice in choices.split("+") if choice)
         if sizes and answer not in sizes:
             raise Error(f"'{analysis.name}' chose {answer!r}, which is none of {', '.join(sizes)}")
         fn.attributes[attribute] = str(answer if sizes else bool(answer))

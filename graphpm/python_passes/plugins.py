@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from graphpm.errors import Error, explain
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, StrPath, blame
-from graphpm.python_passes.declare import Declared
+from graphpm.python_passes.declare import Analysis, Configured, Declared
 from graphpm.python_passes.user_code import import_file
 
 ENTRY_POINTS = "graphpm.passes"
@@ -91,10 +92,21 @@ def installed(name: str | None = None) -> list[Declared]:
     return found
 
 
+def _in_parts(module: ModuleType, taken: set[str]) -> list[Declared]:
+    """The analyses of a variable such as `part = per_function(lambda fn: ..., {...})`, which have
+    no variable of their own. Those that share a name are left out, as no text could pick one."""
+    parts = [item for item in vars(module).values() if isinstance(item, Configured)]
+    needed = (one for part in parts for member in part.declared for one in member.requires)
+    analyses = dict.fromkeys(one for one in needed if isinstance(one, Analysis))
+    names = Counter([*taken, *(one.name for one in analyses)])
+    return [one for one in analyses if names[one.name] == 1]
+
+
 def _members(offered: ModuleType | Declared) -> list[Declared]:
     if isinstance(offered, Declared):
         return [offered]
     found = [item for item in vars(offered).values() if isinstance(item, Declared)]
+    found += _in_parts(offered, {one.name for one in found})
     if not found:
         raise Error(f"{getattr(offered, '__file__', offered)}: it has no pass and no analysis")
     return found

@@ -15,7 +15,7 @@ import busy_passes
 import programs
 from builds import idle_compile, native, relink
 from busy_passes import churn, print_all, visit_all
-from candidates import candidates
+from candidates import candidates, few_candidates
 from edits import edits, edits_with_debug_info
 from fidelity import debug_size, same_code, same_kernel
 from kernel import boot
@@ -191,7 +191,7 @@ def printing(out: Path, rounds: int) -> None:
 _JOBS = (
     *(link, other_links, optimize, compile_, many, python, printing, cluster, scaling),
     *(relink, native, idle_compile),
-    *(edits, edits_with_debug_info, candidates),
+    *(edits, edits_with_debug_info, candidates, few_candidates),
     *(all_targets, small_workers, gold, linux, cargo, planning),
     *(boot, same_code, same_kernel, debug_size),
     *(report_, growth, memory, budget, overhead, debug_shards, startup, wheel),

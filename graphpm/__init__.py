@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from graphpm import analyses as analyses
     from graphpm import ir as ir
     from graphpm import schedules as schedules
-    from graphpm.api.candidates import run_candidates as run_candidates
     from graphpm.api.pipeline import Pipeline as Pipeline
     from graphpm.api.reporting import write_report as write_report
     from graphpm.api.result import Module as Module
     from graphpm.api.result import Result as Result
+    from graphpm.candidates import run_candidates as run_candidates
     from graphpm.errors import Crash as Crash
     from graphpm.errors import Error as Error
     from graphpm.lto.linking import link as link
@@ -61,7 +61,7 @@ else:
         "module_pass": "python_passes.declare",
         "per_function": "python_passes.control",
         "repeat": "python_passes.control",
-        "run_candidates": "api.candidates",
+        "run_candidates": "candidates",
         "schedules": "schedules",
         "when": "python_passes.control",
         "write_report": "api.reporting",

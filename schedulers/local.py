@@ -4,17 +4,17 @@ Dask follows the dependencies, and frees each value after its last reader. It ta
 so it is let submit every task as soon as that is ready, and the pool chooses among those of all
 modules.
 
-A plan that is a single chain leaves Dask nothing to decide, and is run without it. So a small job
-never pays for its import.
+A plan that is a single chain leaves Dask nothing to decide, and is run without it. So are unrelated
+tasks for a single worker. So a small job never pays for its import.
 """
 
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphpm.errors import Error
 from graphpm.plan.memory import Need
@@ -26,6 +26,9 @@ from graphpm.schedulers.pools import Call, InlinePool, WorkerPool
 from graphpm.schedulers.priorities import Priorities
 from graphpm.schedulers.scheduler import Batch, Scheduler
 from graphpm.schedulers.workspace import Workspace
+
+if TYPE_CHECKING:
+    from graphpm.schedulers.process import WorkerProcess
 
 SCHEDULERS = ("threads", "processes", "sync")
 
@@ -47,6 +50,7 @@ class LocalScheduler(Scheduler):
         self._pool: InlinePool | WorkerPool = InlinePool()
         self._priorities = Priorities()
         jobs = jobs or available_cpus()
+        self._is_serial = jobs == 1 or kind == "sync"
         if kind != "sync":
             pool = WorkerPool(jobs, self._budget, Workspace("callers" if kind else "either"))
             if pool.start():
@@ -58,6 +62,9 @@ class LocalScheduler(Scheduler):
                         "the system allows no more threads, and each worker process needs one"
                     )
         self.modules_at_once = 1 if isinstance(self._pool, InlinePool) else jobs + 1
+
+    def adopt(self, child: "WorkerProcess") -> None:
+        self._pool.adopt(child)
 
     def before_exit(self) -> None:
         if isinstance(self._pool, WorkerPool):
@@ -85,7 +92,8 @@ class LocalScheduler(Scheduler):
     def compute(self, batch: Batch) -> dict[str, Any]:
         self._budget.check()
         with self._priorities.of(batch.tasks) as priorities:
-            compute = self._in_turn if is_chain(batch.tasks) else self._with_dask
+            in_turn = is_chain(batch.tasks) or (self._is_serial and _are_alike(batch.tasks))
+            compute = self._in_turn if in_turn else self._with_dask
             values = compute(batch, priorities)
         return {key: values[key] for key in batch.kept}
 
@@ -153,6 +161,13 @@ class LocalScheduler(Scheduler):
         if isinstance(self._pool, InlinePool) or not self._is_apart(task):
             return function()
         return self._pool.in_process(function, self.timeout, can_repeat=task.site != "module")
+
+
+def _are_alike(tasks: Sequence[AnyTask]) -> bool:
+    """Whether no order is better than the plan's: they have one rank, and none waits for
+    another."""
+    keys = {task.key for task in tasks}
+    return all(task.rank == tasks[0].rank and keys.isdisjoint(task.waits_for) for task in tasks)
 
 
 class _Submitter:

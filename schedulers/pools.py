@@ -9,12 +9,15 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from graphpm.schedulers.budget import PROCESS_BYTES, Budget
 from graphpm.schedulers.jobserver import Jobserver
 from graphpm.schedulers.machine import threads_that_fit, try_to_start
 from graphpm.schedulers.workspace import Workspace, attempts, this_worker
+
+if TYPE_CHECKING:
+    from graphpm.schedulers.process import WorkerProcess
 
 Answer = TypeVar("Answer")
 
@@ -56,6 +59,9 @@ class InlinePool:
             this_worker.workspace = self._workspace
             self._waiting.pop().outcome()()
 
+    def adopt(self, child: "WorkerProcess") -> None:
+        child.assign(self._workspace, this_worker.name)
+
     def release(self, calls: Sequence[Call]) -> None:
         self._waiting.clear()
 
@@ -94,6 +100,9 @@ class WorkerPool:
     def start(self) -> bool:
         """Returns whether the system allows even one thread."""
         return self._start(next(iter(self._workers.values())))
+
+    def adopt(self, child: "WorkerProcess") -> None:
+        child.assign(self._workspace, next(iter(self._workers)))
 
     def return_tokens(self) -> None:
         if self._jobserver:

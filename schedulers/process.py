@@ -11,9 +11,10 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout, suppress
 from functools import partial
+from importlib import import_module
 from io import StringIO
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, Protocol
@@ -33,6 +34,8 @@ _START = (
 # The task itself is at fault for these, and would do the same again.
 _CRASHES = {signal.Signals[f"SIG{name}"] for name in "SEGV ABRT BUS FPE ILL TRAP".split()}
 _CRASH_REPORT_SECONDS = 2
+_CONTAINED = "its process"  # As messages name a worker's own child.
+_IMPORTS = "_GRAPHPM_IMPORTS"
 
 
 class Reply(NamedTuple):
@@ -66,15 +69,21 @@ class Process(Protocol):
 class WorkerProcess:
     """Starts on first use, and again on the first use after a death."""
 
-    def __init__(self, name: str, *, on_cluster: bool = False) -> None:
+    def __init__(self, name: str, *, on_cluster: bool = False, imports: Sequence[str] = ()) -> None:
         self._name = name
         self._variables = {callers_files.ON_CLUSTER: "1"} if on_cluster else {}
+        self._variables[_IMPORTS] = " ".join(imports)
         self._process: Process | None = None
         self._stopped = False
 
     @property
     def pid(self) -> int | None:
         return process.pid if (process := self._process) else None
+
+    def assign(self, workspace: Workspace, worker: str) -> None:
+        """Makes it the process in which that worker's calls to `contained` run."""
+        with workspace.processes.borrow((contained, worker), lambda: self):
+            pass
 
     def call(
         self, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None = None
@@ -197,9 +206,19 @@ def contained(
     function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None
 ) -> Any:
     """For a task: calls `function` in this worker's own child process, on any scheduler."""
-    group, new = (contained, this_worker.name), partial(WorkerProcess, "its process")
+    group, new = (contained, this_worker.name), partial(WorkerProcess, _CONTAINED)
     with this_worker.workspace.processes.borrow(group, new) as child:
         return child.contain(function, arguments, timeout)
+
+
+@contextmanager
+def head_start(*modules: str) -> Iterator[WorkerProcess]:
+    """A process for `Scheduler.adopt`, which starts and imports these Python modules while this one
+    prepares its work."""
+    with closing(WorkerProcess(_CONTAINED, imports=modules)) as child:
+        with suppress(OSError):  # Its first call tries again, and says what is lacking.
+            child._start()
+        yield child
 
 
 def serve(name: str, input_pipe: str, output_pipe: str, position: str) -> None:
@@ -207,6 +226,8 @@ def serve(name: str, input_pipe: str, output_pipe: str, position: str) -> None:
     collect_seldom()
     if callers_files.ON_CLUSTER in os.environ:
         callers_files.install()
+    for module in os.environ.pop(_IMPORTS).split():
+        import_module(module)
     answer_requests(name, os.getppid(), int(input_pipe), int(output_pipe), int(position))
 
 

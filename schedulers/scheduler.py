@@ -9,11 +9,14 @@ from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from graphpm.plan.memory import Need
 from graphpm.plan.task import AnyTask
 from graphpm.schedulers.machine import threads_that_fit, try_to_start
+
+if TYPE_CHECKING:
+    from graphpm.schedulers.process import WorkerProcess
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -79,6 +82,10 @@ class Scheduler(ABC):
 
     def count_in(self, process: int) -> None:  # noqa: B027
         """Counts that one's memory as the run's, if it is on the workers' machine."""
+
+    def adopt(self, child: "WorkerProcess") -> None:
+        """Takes over a process from `head_start`, if a worker can use that for `contained`."""
+        child.close()
 
     def before_exit(self) -> None:  # noqa: B027
         """After a crash in this very process, which ends without closing the scheduler."""

@@ -50,6 +50,7 @@ _SHOWN_AS = {
     r"\bPlugin\b": "str | PathLike | ModuleType | PythonPass | Analysis",
     r"\bGraph\b|\bDiGraph\[str\]": "networkx.DiGraph",
     r"\b(Schedule|Order|Place|Progress|Hook)\b": "Callable",
+    r"\b_UNLESS_LINKED\b": "...",
     r"\b_Shape\b": "CFG",
     r"\b_State\b": "ir.Instruction | ir.Block | None",
     r"Analysis\[Any\]": "Analysis",
@@ -164,12 +165,14 @@ def _signature(name: str, same: Sequence[ast.stmt], *, marks_writable: bool) -> 
         return f"{name}: Analysis[{_annotation(node.returns)}]"
     node = same[-1]  # After any overloads.
     assert isinstance(node, ast.FunctionDef)
-    result = "" if "overload" in marks else _annotation(node.returns)
+    result = _annotation(node.returns)
     static = "static " if marks & {"staticmethod", "classmethod"} else ""
-    arrow = "" if result in ("", "None") else f" -> {result}"
     parameters = _parameters(node)
-    if "overload" in marks:
-        parameters = re.sub(r": \w+", "", parameters)
+    if "overload" in marks:  # Types are left out where they only stand for those of the overloads.
+        is_stub = any(ast.unparse(one) == "overload" for one in node.decorator_list)
+        parameters = re.sub(r": \w+" if is_stub else ": Any", "", parameters)
+        result = "" if is_stub or result == "Any" else result
+    arrow = "" if result in ("", "None") else f" -> {result}"
     return f"{static}{name}({parameters}){arrow}"
 
 

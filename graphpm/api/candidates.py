@@ -4,13 +4,13 @@ A candidate's result is what its pipeline gives alone. How candidates are batche
 share a prefix, changes only the time that they take.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Unpack
+from typing import Any
 
-from graphpm.api.options import check_timeout
-from graphpm.api.pipeline import CompileArguments, Pipeline, as_inputs, target_and_options
+from graphpm.api.options import Options, check_timeout
+from graphpm.api.pipeline import CompileArguments, Pipeline, as_inputs, several, take_target
 from graphpm.api.result import Module, Result
 from graphpm.engine.candidates import Family, run_batch
 from graphpm.engine.inputs import verified_once
@@ -29,6 +29,7 @@ from graphpm.plan.task import INPUT, given
 from graphpm.python_passes.catalog import Catalog
 from graphpm.python_passes.control import Piece
 from graphpm.schedulers.budget import PROCESS_BYTES
+from graphpm.schedulers.process import WorkerProcess
 from graphpm.strategies.protocol import task
 from graphpm.tasks.job import Job
 
@@ -36,43 +37,48 @@ from graphpm.tasks.job import Job
 _STANDARD = dict.fromkeys(("default", "lto", "lto-pre-link", "thinlto", "thinlto-pre-link"), 150)
 _COSTS, _OTHER_COST = facts.FUNCTION_PASSES | facts.CGSCC_PASSES | _STANDARD, 2
 
-_WORTH_VERIFYING_ONCE = 16  # Candidates.
+
+def candidate_options(given: Mapping[str, Any]) -> tuple[Options, float | None]:
+    """The timeout comes apart, as candidates run in processes whatever the scheduler is."""
+    check_timeout(timeout := given.get("timeout"))
+    options = Options.of({**given, "timeout": None})
+    if options.scheduler in (None, "processes"):  # A thread does, as it only waits for its child.
+        options = replace(options, scheduler="threads")
+    if options.debug or options.instrumentation or options.follow or options.reproducer:
+        raise Error("candidates share their work, so none can be debugged: run that one alone")
+    if options.order or options.place:
+        raise Error("a candidate stays on one worker, so there are no shards to order or place")
+    return options, timeout
 
 
-def run_candidates(
+def refuse_hooks(recipe: Recipe) -> None:
+    for one in recipe.python_passes:
+        if one.hooks:
+            raise Error(f"'{one.name}' has hooks, which a shared prefix could not run once")
+
+
+def run_on_module(
     module: Module | StrPath,
     pipelines: Iterable[Pipeline | Piece],
-    *,
-    emit: str = "bc",
-    **options: Unpack[CompileArguments],
+    emit: str,
+    options: CompileArguments,
+    child: WorkerProcess,
 ) -> list[Result | Error]:
-    """Tries many pipelines on one module, and gives each one's `Result` or its `Error`, in order.
-
-    Each result has the bytes that `Pipeline.run` would give. The candidates run in worker
-    processes, so one that crashes or runs into the `timeout` fails alone. `emit` and the options
-    are those of `Pipeline.run`, but `debug`, `instrumentation`, `follow`, `reproducer`, `order` and
-    `place` are refused. So are passes that have initializers or finalizers.
-    """
-    timeout = options.pop("timeout", None)  # Candidates run in processes, whatever the scheduler.
-    check_timeout(timeout)
-    target, settings = target_and_options(emit, options)
-    if settings.debug or settings.instrumentation or settings.follow or settings.reproducer:
-        raise Error("candidates share their work, so none can be debugged: run that one alone")
-    if settings.order or settings.place:
-        raise Error("a candidate stays on one worker, so there are no shards to order or place")
+    target = take_target(emit, options)
+    settings, timeout = candidate_options(options)
     (item,) = as_inputs([module])
     source = item if isinstance(item, Source) else Source.read(item)
-    parsed = source.parse(target.triple)  # A bad module is no candidate's fault.
-    triple, instructions = parsed.outline().triple, parsed.instructions()
-
-    distinct = _Candidates(base := settings.job(Recipe(""), emit, target))
-    numbers, jobs = [*map(distinct.add, pipelines)], distinct.jobs
-    if len(jobs) >= _WORTH_VERIFYING_ONCE:
-        source = verified_once(source, parsed, target.triple)
-    parsed.close()
-    size = memory.of_module(len(source.data)).likely
     with settings.start() as run:
+        run.scheduler.adopt(child)
+        parsed = source.parse(target.triple)  # A bad module is no candidate's fault.
+        triple, instructions = parsed.outline().triple, parsed.instructions()
+        distinct = _Candidates(base := settings.job(Recipe(""), emit, target))
+        numbers, jobs = [*map(distinct.add, several(pipelines, "pipelines"))], distinct.jobs
+        source = verified_once(source, parsed)
+        parsed.close()
+
         run.expect("trying candidates")
+        size = memory.of_module(len(source.data)).likely
         planned = batches(distinct.paths, instructions, run.scheduler.modules_at_once)
         tasks, shared = [], given(INPUT, source)
         for n, batch in enumerate(planned):
@@ -96,8 +102,8 @@ def run_candidates(
 
 
 class _Candidates:
-    """Gathers the distinct ones. No worker starts meanwhile, so what they have in common is worked
-    out once."""
+    """Gathers the distinct ones. None runs meanwhile, so what they have in common is worked out
+    once."""
 
     def __init__(self, base: Job) -> None:
         self.jobs: list[Job] = []
@@ -112,9 +118,7 @@ class _Candidates:
         """Returns its place among the `jobs`."""
         recipe = (passes if isinstance(passes, Pipeline) else Pipeline(passes))._recipe
         if (number := self._numbers.setdefault(recipe, len(self.jobs))) == len(self.jobs):
-            for one in recipe.python_passes:
-                if one.hooks:
-                    raise Error(f"'{one.name}' has hooks, which a shared prefix could not run once")
+            refuse_hooks(recipe)
             recipe = replace(recipe, catalog=self._fresh(recipe.catalog.members))
             self.jobs.append(job := replace(self._base, recipe=recipe))
             steps = (self._step(one, recipe.catalog) for one in union.steps(recipe))

@@ -116,6 +116,7 @@ class Options:
     follow: Collection[str] = ()
     memory: int | None = None
     _probe: BisectionStep | None = None
+    _crash_handler: CrashHandler | None = None  # In place of one that writes a reproducer.
     _cache_limits: tuple[int, float] = (0, 0)  # As `files` and `seconds` in `Store`.
 
     @classmethod
@@ -222,7 +223,7 @@ class Options:
             self._turn_cache_off(option)
         if observers.numbering and self.jobs != 1:
             self._notes["jobs"] = "a limit for bisection needs the passes in one order"
-        crash_handler = CrashHandler(self.reproducer, wanted=not self._probe)
+        crash_handler = self._crash_handler or CrashHandler(self.reproducer, wanted=not self._probe)
         with _shortages_as_errors(), self._scheduler() as scheduler:
             scheduler.timeout = self.timeout
             run = Run(scheduler, self.progress, order, observers, crash_handler, earlier)

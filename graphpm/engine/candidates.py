@@ -40,7 +40,7 @@ def run_batch(
     context: TaskContext, families: tuple[Family, ...], timeout: float | None, source: Source
 ) -> TaskResult[list[Outcome], None]:
     outcomes = [
-        (_named(output, source.name) if isinstance(output, Error) else output, log)
+        (plain_error(output, source.name) if isinstance(output, Error) else output, log)
         for family in families
         for output, log in _outcomes(family, source, context.observation, timeout)
     ]
@@ -67,7 +67,8 @@ def _outcomes(
     return outcomes
 
 
-def _named(problem: Error, name: str) -> Error:
+def plain_error(problem: Error, name: str = "") -> Error:
+    """As a user gets it: of a public class, and starting with the module's name."""
     text = str(problem)
     kind = Crash if isinstance(problem, Crash) else Error
     return kind(text if text.startswith(name) else f"{name}: {text}")

@@ -61,26 +61,17 @@ class ModuleInput:
         return cls.merged(inputs, Merge(choice, size=sum(inputs.sizes)))
 
 
-@dataclass(frozen=True)
 class _Verified(Source):
-    instead: tuple[tuple[str, str], ...]  # The options with which to read it.
-
     def parse(
         self, triple: str = "", opt_options: Sequence[tuple[str, str]] = ()
     ) -> _native.IRModule:
-        return super().parse(triple, opt_options or self.instead)
+        return super().parse(triple, opt_options or [("disable-verify", "")])
 
 
-def verified_once(source: Source, parsed: _native.IRModule, triple: str) -> Source:
-    """For an input that is read many times: the same, but read without the verifier if that gives
-    the very module that it has been `parsed` to. Verifying also strips a module that has no valid
-    debug info, which leaves a mark in its bitcode."""
-    expected = None if parsed.take_warnings() else parsed.bitcode()
-    for more in ([("strip-debug", "")], []) if expected else ():
-        quick = _Verified(source.name, source.data, (("disable-verify", ""), *more))
-        if quick.parse(triple).bitcode() == expected:
-            return quick
-    return source
+def verified_once(source: Source, parsed: _native.IRModule) -> Source:
+    """For an input that is read many times: the same, but read without the verifier, unless that
+    has had to mend the module as it was `parsed`."""
+    return source if parsed.take_warnings() else _Verified(source.name, source.data)
 
 
 def _is_thin(envelope: Envelope) -> bool:

@@ -27,6 +27,8 @@ class Inputs:
     """By module."""
     undefined: set[str] = field(default_factory=set)
     """What the modules outside archives need, and no module has."""
+    bitcode_bytes: int = 0
+    """Of all the modules, with the archives' members that the link may not need."""
     logs: list[Log] = field(default_factory=list)
     run: Run | None = None
 
@@ -106,6 +108,7 @@ def _survey(files: Sequence[_File], inputs: Inputs) -> None:
         with module.as_bitcode():
             inputs.triples[module.name] = _native.bitcode_triple(module.data)
     _check_targets(inputs.triples)
+    inputs.bitcode_bytes = sum(len(module.data) for _, module in bitcode)
     defined: set[str] = set()
     for file, module in bitcode:
         with module.as_bitcode():

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
@@ -12,7 +12,7 @@ from graphpm.api.options import Options, RunArguments, check_choice
 from graphpm.api.pipeline import Pipeline, as_inputs
 from graphpm.api.result import Module, Result
 from graphpm.errors import Error
-from graphpm.llvm.source import StrPath
+from graphpm.llvm.source import Source, StrPath
 from graphpm.llvm.target import LEVELS
 from graphpm.lto.command import lld_arguments
 from graphpm.lto.driver import MERGES, Link, SplitFailsLink, is_standard
@@ -39,6 +39,23 @@ class LinkArguments(RunArguments, total=False):
     something needs to see all of it. See docs/regions.md."""
 
 
+@dataclass(frozen=True)
+class LinkForm:
+    """The arguments of `link` that say how to link, whatever the inputs and the passes are."""
+
+    level: str
+    emit: str
+    link_args: Sequence[str]
+    merge: str
+
+    def __post_init__(self) -> None:
+        check_choice("the level", self.level, LEVELS)
+        check_choice("emit", self.emit, ("exe", "obj", "asm", "bc", "ll"))
+        if isinstance(self.link_args, str):
+            raise Error(f"expected a list of link arguments, not just {self.link_args!r}")
+        check_choice("merge", self.merge, MERGES)
+
+
 def link(
     inputs: Iterable[Module | StrPath],
     output: StrPath | None = None,
@@ -62,20 +79,31 @@ def link(
     `emit` is `"exe"`, or it is `"obj"`, `"asm"`, `"bc"` or `"ll"` to stop earlier, with the
     optimized program in that form. `link_args` go to clang, as in `["-shared", "-lm"]`.
     """
-    check_choice("the level", level, LEVELS)
-    check_choice("emit", emit, ("exe", "obj", "asm", "bc", "ll"))
-    if isinstance(link_args, str):
-        raise Error(f"expected a list of link arguments, not just {link_args!r}")
-    check_choice("merge", merge := options.pop("merge", "auto"), MERGES)
+    form = LinkForm(level, emit, link_args, options.pop("merge", "auto"))
     settings = Options.of(options)
-    before, after = _recipes(f"lto<{level}>" if passes is None else passes, pre_link_passes or "")
-    given = as_inputs(inputs)
-    if not given:
-        raise Error("there is nothing to link")
+    before, after = recipes(f"lto<{level}>" if passes is None else passes, pre_link_passes or "")
+    given = link_inputs(inputs)
     if output is not None:
         check_writable(output)
+    return link_prepared(prepare(given, before, settings), before, after, form, settings, output)
 
-    prepared = prepare(given, before, settings)
+
+def link_inputs(inputs: Iterable[Module | StrPath]) -> list[Source | StrPath]:
+    if not (given := as_inputs(inputs)):
+        raise Error("there is nothing to link")
+    return given
+
+
+def link_prepared(
+    prepared: Inputs,
+    before: Recipe,
+    after: Recipe,
+    form: LinkForm,
+    settings: Options,
+    output: StrPath | None = None,
+) -> Result:
+    """Links inputs that have been through the pipeline `before`, with the pipeline `after`."""
+    level, link_args = form.level, form.link_args
     triple = next(iter(prepared.triples.values()), "")
     name = "a.out" if output is None else str(output)
     # As `clang++` links if the bitcode needs a C++ runtime, and as `clang` does if not.
@@ -89,14 +117,13 @@ def link(
         with closing(ChildLld([f"--lto-O{LEVELS[level]}", *words], prepared.files, name)) as lld:
             arguments = lld.arguments()
             recipe = _with_lld_options(after, arguments, level)
-            started = Link(lld, arguments, recipe, merge, failed_with=failed_with)
+            started = Link(lld, arguments, recipe, form.merge, failed_with=failed_with)
             if not (cxx or has_runtime) and _needs_cxx_runtime(started.request):
-                cxx = (
-                    True  # Only an archive's member needs it, which could not be known beforehand.
-                )
+                # Only an archive's member needs it, which could not be known beforehand.
+                cxx = True
                 continue
             try:
-                return _finish(started, lld, prepared, settings, before, emit, output)
+                return _finish(started, lld, prepared, settings, before, form.emit, output)
             except SplitFailsLink as problem:
                 failed_with = str(problem)
 
@@ -150,7 +177,7 @@ def _with_lld_options(recipe: Recipe, arguments: Arguments, level: str) -> Recip
     return replace(recipe, role="link")
 
 
-def _recipes(passes: Pipeline | str, pre_link: Pipeline | str) -> tuple[Recipe, Recipe]:
+def recipes(passes: Pipeline | str, pre_link: Pipeline | str) -> tuple[Recipe, Recipe]:
     """Text takes its plugins and extensions from the other pipeline."""
     if isinstance(passes, str):
         passes = pre_link._with_text(passes) if isinstance(pre_link, Pipeline) else Pipeline(passes)

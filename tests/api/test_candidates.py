@@ -9,7 +9,7 @@ import pytest
 from support import tool, unoptimized
 
 import graphpm as gp
-from graphpm.plan.candidate_batches import Step, batches
+from graphpm.plan.candidate_batches import PathStep, batches
 
 NEVER_ESCAPES = """
 @g = internal global i32 0
@@ -127,7 +127,7 @@ def test_a_bad_timeout(loops):
 
 
 def planned(prefix, suffix, count):
-    paths = [[Step("prefix", prefix), Step(number, suffix)] for number in range(count)]
+    paths = [[PathStep("prefix", prefix), PathStep(number, suffix)] for number in range(count)]
     tasks = batches(paths, instructions=20_000, workers=4)
     assert sorted(n for task in tasks for family in task for n in family) == [*range(count)]
     return tasks

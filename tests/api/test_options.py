@@ -14,6 +14,7 @@ from graphpm.schedulers.workspace import WorkerLost, attempts
 def test_the_typed_keywords_are_the_options():
     assert {one.name for one in fields(Options)} - {
         "_probe",
+        "_crash_handler",
         "_cache_limits",
     } == RunArguments.__optional_keys__
 

@@ -11,6 +11,7 @@
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/RuntimeLibcalls.h"
 #include "llvm/Support/xxhash.h"
@@ -233,9 +234,14 @@ bool hasNamedSection(const GlobalObject &Object) {
 }
 
 bool hasFewerThan(Module &M, size_t Instructions) {
+  // As getInstructionCount counts, which is too slow to call before every stage.
   size_t Counted = 0;
-  return none_of(M,
-                 [&](Function &F) { return (Counted += F.getInstructionCount()) >= Instructions; });
+  for (Function &F : M)
+    for (BasicBlock &Block : F)
+      for (Instruction &I : Block)
+        if (!isa<DbgInfoIntrinsic, PseudoProbeInst>(I) && ++Counted >= Instructions)
+          return false;
+  return true;
 }
 
 MapVector<const DICompileUnit *, std::vector<GlobalObject *>> membersOfUnits(Module &M) {

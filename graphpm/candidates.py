@@ -71,7 +71,7 @@ def run_candidates(
 
             emit = "exe" if emit is _UNLESS_LINKED else emit
             return run_on_link(module, pipelines, emit, child, **options)
-    with head_start("graphpm.engine.candidates", "graphpm.plan.split") as child:
+    with head_start("graphpm.engine.candidates") as child:
         from graphpm.api.candidates import run_on_module
 
         return run_on_module(module, pipelines, str(emit), cast("CompileArguments", options), child)

@@ -35,7 +35,7 @@ _START = (
 _CRASHES = {signal.Signals[f"SIG{name}"] for name in "SEGV ABRT BUS FPE ILL TRAP".split()}
 _CRASH_REPORT_SECONDS = 2
 _CONTAINED = "its process"  # As messages name a worker's own child.
-_IMPORTS = "_GRAPHPM_IMPORTS"
+_PRELOAD = "_GRAPHPM_FIRST_IMPORT"
 
 
 class Reply(NamedTuple):
@@ -69,10 +69,10 @@ class Process(Protocol):
 class WorkerProcess:
     """Starts on first use, and again on the first use after a death."""
 
-    def __init__(self, name: str, *, on_cluster: bool = False, imports: Sequence[str] = ()) -> None:
+    def __init__(self, name: str, *, on_cluster: bool = False, preload: str = "") -> None:
         self._name = name
         self._variables = {callers_files.ON_CLUSTER: "1"} if on_cluster else {}
-        self._variables[_IMPORTS] = " ".join(imports)
+        self._variables[_PRELOAD] = preload
         self._process: Process | None = None
         self._stopped = False
 
@@ -212,10 +212,10 @@ def contained(
 
 
 @contextmanager
-def head_start(*modules: str) -> Iterator[WorkerProcess]:
-    """A process for `Scheduler.adopt`, which starts and imports these Python modules while this one
+def head_start(module: str) -> Iterator[WorkerProcess]:
+    """A process for `Scheduler.adopt`, which starts and imports that Python module while this one
     prepares its work."""
-    with closing(WorkerProcess(_CONTAINED, imports=modules)) as child:
+    with closing(WorkerProcess(_CONTAINED, preload=module)) as child:
         with suppress(OSError):  # Its first call tries again, and says what is lacking.
             child._start()
         yield child
@@ -226,7 +226,7 @@ def serve(name: str, input_pipe: str, output_pipe: str, position: str) -> None:
     collect_seldom()
     if callers_files.ON_CLUSTER in os.environ:
         callers_files.install()
-    for module in os.environ.pop(_IMPORTS).split():
+    if module := os.environ.pop(_PRELOAD, ""):
         import_module(module)
     answer_requests(name, os.getppid(), int(input_pipe), int(output_pipe), int(position))
 

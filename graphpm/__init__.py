@@ -13,11 +13,11 @@ if TYPE_CHECKING:
     from graphpm import analyses as analyses
     from graphpm import ir as ir
     from graphpm import schedules as schedules
-    from graphpm.api.candidates import run_candidates as run_candidates
     from graphpm.api.pipeline import Pipeline as Pipeline
     from graphpm.api.reporting import write_report as write_report
     from graphpm.api.result import Module as Module
     from graphpm.api.result import Result as Result
+    from graphpm.candidates import run_candidates as run_candidates
     from graphpm.errors import Crash as Crash
     from graphpm.errors import Error as Error
     from graphpm.lto.linking import link as link
@@ -65,7 +65,7 @@ else:
         "per_function": "python_passes.control",
         "program_analysis": "python_passes.program",
         "repeat": "python_passes.control",
-        "run_candidates": "api.candidates",
+        "run_candidates": "candidates",
         "schedules": "schedules",
         "when": "python_passes.control",
         "write_report": "api.reporting",

@@ -94,7 +94,9 @@ def meaning(case: Case) -> str | None:
         link = case.peer if merge == "whole" else lambda _, *command: case.call(*command)
         records = link("the whole merge fails", "env", settings, *build.command(OURS)).splitlines()
         facts = build.examine(merge)
-        said.append([*sorted(records), *sorted(item for item in facts.items() if item[0][1] == "outputs")])
+        said.append(
+            [*sorted(records), *sorted(item for item in facts.items() if item[0][1] == "outputs")]
+        )
     if not (case.folder / "t.json").exists():
         raise Unfit("it is left to lld")
     same("the records and outputs", *said)

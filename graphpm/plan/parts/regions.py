@@ -80,7 +80,9 @@ def lay_out(
         region = describer.region(number, own, imported, foreign)
         held = [*(runtime or ()), *sorted(program.names[s] for s in targets)]
         for_python = runtime is not None
-        regions.append(replace(region, pinned=held, for_python=for_python, is_edited=program.is_edited))
+        regions.append(
+            replace(region, pinned=held, for_python=for_python, is_edited=program.is_edited)
+        )
     by_assembly = [*symbols.assembly.named]
     return Layout(
         parts, Roles(program.names, by_assembly, sorted(exported), units.in_spread_sections)

@@ -35,7 +35,10 @@ def of_inputs(program: Program, runtime: Sequence[str]) -> dict[int, tuple[Part,
     for place in sorted(defined.keys() - {-1}):
         own = defined[place]
         foreign = (symbols.named_by(own) | everywhere) - own
-        owned, visible = by_name(own - private), by_name(foreign | targets_of(symbols, foreign) - own)
+        owned, visible = (
+            by_name(own - private),
+            by_name(foreign | targets_of(symbols, foreign) - own),
+        )
         shown = Shown(
             f"{program.inputs[place].id:x}",
             tuple((statics[s], symbols.names[s]) for s in owned if statics[s]),

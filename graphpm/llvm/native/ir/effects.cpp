@@ -314,7 +314,8 @@ void mendCallsOfOpaqueAliases(Module &Region) {
     if (isPlaceholder(Each))
       findCallsTo(Each, Calls);
   for (CallBase *Call : Calls) {
-    Call->setAttributes(forAnyCallee(Call->getAttributes(), Call->arg_size(), *Call->getFunction()));
+    Call->setAttributes(
+        forAnyCallee(Call->getAttributes(), Call->arg_size(), *Call->getFunction()));
     Call->setMetadata(LLVMContext::MD_range, nullptr);
   }
 }

@@ -26,6 +26,7 @@ RETURNED: Mapping[str, Sequence[str] | None] = {
     "graphpm.passes.tree.Pass": ("name", "parameters", "text", "children", "scope"),
     "graphpm.python_passes.declare.PythonPass": ("name", "__call__", "initializer", "finalizer"),
     "graphpm.python_passes.declare.Analysis": ("name", "__call__"),
+    "graphpm.python_passes.program.ProgramAnalysis": ("variables", "reducer", "finalizer"),
     "graphpm.python_passes.declare.Configured": (),
     "graphpm.report.listing.Diff": (),
     "graphpm.serialization.trace.Span": None,
@@ -40,6 +41,7 @@ KEYWORDS = {
     "Options of a link": "graphpm.lto.linking.LinkArguments",
     "Settings of a pass": "graphpm.python_passes.declare._PassSettings",
     "Settings of an analysis": "graphpm.python_passes.declare._FunctionAnalysisSettings",
+    "Settings of a program analysis": "graphpm.python_passes.program._Settings",
 }
 _CONSTRUCTED = ("Pipeline", "Module", "Whole")  # Other classes' constructors are internal.
 # The source's own aliases, spelt out.

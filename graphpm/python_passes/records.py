@@ -62,21 +62,29 @@ def unpack(data: bytes) -> Any:
     return pickle.loads(data)
 
 
+class _StandIn:
+    """Takes the place of each plain class while a pickle is checked."""
+
+    def __init__(self, *_: object) -> None: ...
+
+    __setitem__ = append = extend = __init__
+
+    def __setstate__(*_: object) -> None:
+        """With that step, a pickle could set the attributes of the classes themselves."""
+        raise pickle.UnpicklingError("BUILD")
+
+
+class _Checker(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if name not in _PLAIN.get(module, ()):
+            raise pickle.UnpicklingError(name)
+        return _StandIn
+
+
 def is_plain(data: bytes) -> bool:
     """Whether it can be unpacked without running any code. Only such a record is cached."""
-    import pickletools  # It is slow to load, and few runs have both records and a cache.
-
-    class Plain(pickle.Unpickler):
-        def find_class(self, module: str, name: str) -> Any:
-            if name not in _PLAIN.get(module, ()):
-                raise pickle.UnpicklingError(name)
-            return super().find_class(module, name)
-
     try:
-        # With BUILD, a pickle could set the attributes of those classes themselves.
-        if any(opcode.name == "BUILD" for opcode, _, _ in pickletools.genops(data)):
-            return False
-        Plain(io.BytesIO(data)).load()
+        _Checker(io.BytesIO(data)).load()
     except Exception:
         return False
     return True

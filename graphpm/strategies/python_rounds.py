@@ -5,9 +5,8 @@ must inline the edited body. So Python runs only on a definition's owner, in a r
 
 - Before any of LLVM's passes, the owners are the link's inputs. Those that it edits are summarized
   again, and the link goes on as if they had been compiled so.
-- Later, the owners are the regions, which wait as bitcode between rounds. Each is then told which
-  of
-  its imports are out of date, and which attributes have become false.
+- Later, the owners are the regions, which wait as bitcode between rounds. Each is then told
+  which of its imports are out of date, and which attributes have become false.
 """
 
 from collections.abc import Mapping, Sequence

@@ -31,9 +31,8 @@ BY_NAME = {
     "stage": "_gp.schedules.Stage",
     "shard": "_gp.schedules.Shard",
     "records": "list[_typing.Any]",
+    "values": "_typing.Mapping[_gp.ir.Symbol, _typing.Any]",
 }
-# These pages have a variable whose type mypy cannot infer, such as an empty list.
-WITH_BARE_VARIABLES = {"graphs", "passes", "python"}
 
 
 def required(function):
@@ -70,11 +69,10 @@ def annotated(text):
 def complaints(folder):
     """What mypy says of each file, in a folder that is far from the checkout."""
     for page in PAGES:
-        lenient = "# mypy: disable-error-code=var-annotated\n" * (page.stem in WITH_BARE_VARIABLES)
         for number, block in enumerate(one for one in blocks(page) if one.language == "python"):
             assert "type: ignore" not in block.text
             assert "import cast" not in block.text
-            text = lenient + annotated(block.text)
+            text = annotated(block.text)
             (folder / f"manual_{page.stem.replace('-', '_')}_{number}.py").write_text(text)
             if block.file:  # A later block may import it.
                 (folder / block.file).write_text(text)

@@ -313,3 +313,25 @@ def test_tls(loops, tmp_path):
         remote = graphpm(*common, "--scheduler", cluster.address, env={**os.environ, **environment})
         assert remote.stdout == graphpm(*common).stdout
         assert "cannot reach" in refusal(*common, "--scheduler", cluster.address)
+
+
+def test_a_program_analysis_and_its_pass_run_by_regions(cluster, cc):
+    @gp.program_analysis
+    def sizes(fn):
+        return len(fn.instructions)
+
+    sizes.reducer(lambda values: {symbol: sum(values.values()) for symbol in values})
+
+    @gp.function_pass(requires=[sizes])
+    def mark(fn, totals):
+        fn.attributes.add("cold")
+        gp.emit((fn.name, totals[fn.symbol]))
+
+    files = [cc("a.c", "int f(int n) { return n * 3; }", "-flto")]
+    files += [cc("b.c", "int f(int); int main(int n) { return f(n); }", "-flto")]
+    for point in ("full_link_time_optimization_early", "vectorizer_start"):
+        link = {"passes": gp.Pipeline("lto<O2>").extended(**{point: mark}), "merge": "regions"}
+        here, there = (
+            gp.link(files, grain=1, scheduler=s, **link) for s in ("sync", cluster.client)
+        )
+        assert here.records["mark"] and (there.records, there.data) == (here.records, here.data)

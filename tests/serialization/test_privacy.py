@@ -3,6 +3,7 @@
 import os
 import pickle
 import stat
+from collections import Counter, defaultdict, deque
 from pathlib import Path
 
 import msgpack
@@ -105,7 +106,10 @@ def test_an_open_cache_is_left_alone_with_a_warning():
 
 def test_a_record_that_would_run_code_is_not_cached(caplog):
     assert is_plain(pickle.dumps({"a": [1.5, (b"", None)], "b": {Path("p")}}))
+    assert is_plain(pickle.dumps([Counter("ab"), deque([1]), gp.ir.Symbol("f"), defaultdict(list)]))
     assert not is_plain(pickle.dumps([Planted()]))
+    sets_an_attribute = b"ccollections\nCounter\n(N}Vplanted\nI1\nstb."
+    assert not is_plain(sets_an_attribute) and not hasattr(Counter, "planted")
     assert not Path("ran").exists()
     emitter = gp.function_pass(lambda fn: gp.emit(ValueError()), name="emitter", cache=True)
     for _ in range(2):

@@ -1,7 +1,23 @@
-# Set LLVM_CONFIG to use a particular LLVM 22, and PYTHON for a particular Python.
+# Set LLVM_CONFIG to use a particular LLVM, and PYTHON for a particular Python.
+#
+# With LLVM=23, any target uses LLVM 23 instead. Debian 12 has none, so it is fetched into build/,
+# and graphpm carries it as the wheel does, in an environment of its own.
 PYTHON ?= python3
-VENV ?= .venv
 export PYTHON
+LLVM ?= 22
+ifeq ($(LLVM),22)
+  VENV ?= .venv
+  BRIDGE := -Cbuild-dir=build/bridge
+else ifeq ($(LLVM),23)
+  VENV ?= build/venv-$(LLVM)
+  BRIDGE := -Cbuild-dir=build/bridge-$(LLVM) -Ccmake.define.GRAPHPM_BUNDLE=ON
+  FETCHED := build/llvm-$(LLVM)/fetched
+  TOOLS := $(CURDIR)/build/llvm-$(LLVM)/usr/lib/llvm-$(LLVM)/bin
+  export LLVM_CONFIG := $(TOOLS)/llvm-config
+  export PATH := $(TOOLS):$(PATH)
+else
+  $(error LLVM is 22 or 23, and not $(LLVM))
+endif
 
 BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed
@@ -118,11 +134,17 @@ wheel-test: wheel
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml graphpm/summary/flags.py $(wildcard graphpm/llvm/native/*.* graphpm/llvm/native/*/*.txt graphpm/llvm/native/compat/lld/*.txt) $(NATIVE)
+.DELETE_ON_ERROR:
+build/llvm-%/fetched:
+	tools/fetch-debian $(@D) sid llvm-$*-dev llvm-$* llvm-$*-tools clang-$* lld-$* liblld-$*-dev \
+	  libclang-rt-$*-dev libomp-$*-dev bolt-$* libbolt-$*-dev
+	ln -sf ld.lld $(TOOLS)/ld.lld-$*
+
+$(INSTALLED): $(FETCHED) pyproject.toml graphpm/summary/flags.py $(wildcard graphpm/llvm/native/*.* graphpm/llvm/native/*/*.txt graphpm/llvm/native/compat/lld/*.txt) $(NATIVE)
 	@tools/install-packages build
 	@echo "Installing graphpm and its Python dependencies in $(VENV); the bridge takes minutes to compile."
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q $(BUILD_TOOLS)
-	PATH="$(BIN):$$PATH" $(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build/bridge -e '.[dev]'
+	PATH="$(BIN):$$PATH" $(BIN)/pip install -q --no-build-isolation $(BRIDGE) -e '.[dev]'
 	$(BIN)/python -m compileall -q graphpm schedulers serialization
 	@touch $@

@@ -1,4 +1,4 @@
-"""Regenerates graphpm/passes/observed.json by watching LLVM run each of its passes.
+"""Writes graphpm/passes/observed-22.json, or its like, by watching LLVM run each of its passes.
 
     python tools/observe_passes.py [MORE-MODULES...]
 
@@ -49,7 +49,7 @@ def corpus(extra: list[str]) -> list[bytes]:
             [toolchain.find("clang"), *flags, *["-std=c++20"] * (path.suffix == ".cpp"), path]
         )
         for path in sources
-        if path.suffix in (".c", ".cpp")
+        if path.suffix in (".c", ".cpp") and path.parent.name != "plugins"
     ]
     raw += (Path(path).read_bytes() for path in extra)
     return [run(bitcode, state)[0].bitcode() for bitcode in raw for state in STATES]
@@ -147,7 +147,8 @@ def main() -> None:
     for title, table in tables.items():  # A row to a line, for readable diffs.
         rows = (f'  "{name}": {json.dumps(sorted(table[name]))}' for name in sorted(table))
         parts.append(f'"{title}": {{\n' + ",\n".join(rows) + "\n}")
-    (ROOT / "graphpm/passes/observed.json").write_text("{\n" + ",\n".join(parts) + "\n}\n")
+    path = ROOT / f"graphpm/passes/observed-{toolchain.MAJOR}.json"
+    path.write_text("{\n" + ",\n".join(parts) + "\n}\n")
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ _SHOWN_AS = {
     r"\bStrPath\b": "str | PathLike",
     r"\bPiece\b": "str | PythonPass | Configured",
     r"\bPlugin\b": "str | PathLike | ModuleType | PythonPass | Analysis",
-    r"\bGraph\b|\bDiGraph\[str\]": "networkx.DiGraph",
+    r"\bGraph\b|\bDiGraph\[\w+\]": "networkx.DiGraph",
     r"\b(Schedule|Order|Place|Progress|Hook)\b": "Callable",
     r"\b_UNLESS_LINKED\b": "...",
     r"\b_Shape\b": "CFG",
@@ -193,7 +193,9 @@ def _members(module: str, kind: ast.ClassDef) -> Iterator[Entry]:
         n for n in kind.body if "override" not in map(ast.unparse, getattr(n, "decorator_list", ()))
     ]
     for base in (node for node in _source(module).body if isinstance(node, ast.ClassDef)):
-        if base.name in ("Declared", "_Common") and base.name in map(ast.unparse, kind.bases):
+        if base.name in ("Declared", "CommonSettings") and base.name in map(
+            ast.unparse, kind.bases
+        ):
             yield from _members(module, base)
     for node in kind.body:
         if isinstance(node, ast.FunctionDef) and node.name == "__init__":
@@ -215,7 +217,9 @@ def describe(module: str, name: str) -> Entry:
     if not isinstance(node, ast.ClassDef):
         return _entry(body, name)
     members = list(_members(module, node))
-    bases = [base for base in map(ast.unparse, node.bases) if base not in ("Declared", "_Common")]
+    bases = [
+        base for base in map(ast.unparse, node.bases) if base not in ("Declared", "CommonSettings")
+    ]
     signature = f"class {name}" + (f"({bases[0]})" if bases and "[" not in bases[0] else "")
     if name in _CONSTRUCTED and module != "graphpm.ir":
         written = "__init__" in map(_name, node.body)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from types import ModuleType
-from typing import TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from graphpm.api.options import Options, RunArguments, check_choice
 from graphpm.api.result import Module, Result
@@ -28,6 +28,9 @@ from graphpm.python_passes.control import Piece
 from graphpm.python_passes.declare import Declared
 from graphpm.python_passes.plugins import Plugin, load
 from graphpm.tasks.job import graph_of
+
+if TYPE_CHECKING:
+    from networkx import DiGraph
 
 
 class CompileArguments(RunArguments, total=False):
@@ -84,7 +87,7 @@ class Pipeline:
     @classmethod
     def from_graph(
         cls,
-        graph: "Graph | StrPath",
+        graph: "DiGraph[Any] | StrPath",
         *,
         plugins: Iterable[Plugin] = (),
         builtin_bitcode: Iterable[StrPath] = (),

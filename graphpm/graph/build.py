@@ -19,7 +19,7 @@ from typing import Any
 
 from graphpm.graph.dag import Dag, Graph
 from graphpm.llvm.target import Target
-from graphpm.passes import facts, registry
+from graphpm.passes import facts, registry, usage
 from graphpm.passes.tree import Leaf, Pass, leaves
 from graphpm.pipeline.recipe import Recipe
 from graphpm.pipeline.text import PipelineText
@@ -116,7 +116,7 @@ class GraphBuilder:
 class _Planner(GraphBuilder):
     def __init__(self, graph: Dag, catalog: Catalog, **about: str) -> None:
         super().__init__(graph, catalog, **about)
-        self._table = facts.observed()
+        self._table = usage.observed()
         self._volatile = sorted({n for names in self._table.invalidates.values() for n in names})
 
     def add_entry(self, entry: Iterable[Leaf]) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
-from graphpm.llvm.toolchain import MAJOR
+from graphpm.llvm.toolchain import MAJOR, wheel_for
 
 StrPath = str | os.PathLike[str]
 MAX_BITCODE = 2**32 - 1  # Bytes: the longest string that msgpack, and so an envelope, has.
@@ -69,7 +69,7 @@ class Source:
             producer = _native.bitcode_producer(self.data)
             version = re.match(r"LLVM(\d+)\.", producer)
             if version and int(version[1]) > MAJOR:
-                raise self._newer(producer)
+                raise self._newer(producer, int(version[1]))
             yield
         except _native.LLVMError as problem:
             if str(problem) == "out of memory":
@@ -120,11 +120,15 @@ class Source:
         except _native.LLVMError as problem:
             clang = re.search(rb"clang version ((\d+)[\d.]*)", self.data)
             if clang and int(clang[2]) > MAJOR:
-                raise self._newer(f"clang {clang[1].decode()}", f": {problem}") from None
+                raise self._newer(
+                    f"clang {clang[1].decode()}", int(clang[2]), f": {problem}"
+                ) from None
             raise Error(f"{self.name}: not valid LLVM IR: {problem}") from None
 
-    def _newer(self, producer: str, detail: str = "") -> Error:
+    def _newer(self, producer: str, major: int, detail: str = "") -> Error:
+        wheel = wheel_for(major)
+        advice = f"; install {wheel}, which `make wheel LLVM={major}` builds" if wheel else ""
         return Error(
             f"{self.name}: written by {producer}, which is newer than "
-            f"graphpm's LLVM {_native.LLVM_VERSION}{detail}"
+            f"graphpm's LLVM {_native.LLVM_VERSION}{detail}{advice}"
         )

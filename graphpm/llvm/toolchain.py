@@ -35,6 +35,11 @@ def _beside_clang() -> str:
     return next((str(path.parent) for path in real if path.name.startswith("clang")), "")
 
 
+def wheel_for(major: int) -> str | None:
+    """The name of the wheel that reads this version of LLVM's bitcode, if there is one."""
+    return f"graphpm-*+llvm{major}-*.whl" if major in _build.SUPPORTED else None
+
+
 def quoted(word: str) -> str:
     """For a response file."""
     return '"' + re.sub(r'["\\]', r"\\\g<0>", word) + '"'

@@ -1,12 +1,10 @@
 """The one place for what graphpm knows about LLVM's passes.
 
 A pass that is not listed here needs the whole module, so a missing entry costs time and never
-correctness. Which analyses a pass uses is not written by hand: see `observed`.
+correctness. Which analyses a pass uses is not written by hand: see `usage.py`.
 """
 
-import json
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 
@@ -28,8 +26,10 @@ MODULE_PASSES = {
     "cg-profile": _SHARDWISE,
     "constmerge": _SHARDWISE,
     "coro-cleanup": ModulePass(unless=("llvm.coro.",)),
+    "drop-type-tests": ModulePass(unless=_TYPE_TESTS),
     "elim-avail-extern": _SHARDWISE,
     "globaldce": ModulePass(shardwise=True, unless=("Virtual Function Elim",)),
+    "lower-comment-string": ModulePass(),  # It is for AIX, whose modules are never split.
     "lowertypetests": ModulePass(unless=_TYPE_TESTS),
     "no-op-module": ModulePass(),
     "rel-lookup-table-converter": _SHARDWISE,
@@ -43,16 +43,18 @@ def _costs(table: dict[int, str]) -> dict[str, int]:
 
 # Function and loop passes that read no other function's body, print nothing, and add nothing to
 # the module but declarations and private constants. The number is a rough relative cost.
+# jump-table-to-switch does ask for its callees' sizes, but either answer gives correct code.
 FUNCTION_PASSES = _costs(
     {
         0: """annotation-remarks ee-instrument invalidate no-op-function no-op-loop no-op-loopnest
-              require transform-warning verify""",
+              optimize-for-size require transform-warning verify""",
         1: """adce add-discriminators aggressive-instcombine alignment-from-assumptions
               assume-builder assume-simplify bdce break-crit-edges callsite-splitting canon-freeze
               chr consthoist coro-elide dce dfa-jump-threading div-rem-pairs
-              drop-unnecessary-assumes early-cse extra-simple-loop-unswitch-passes
+              drop-unnecessary-assumes early-cse expand-memcmp extra-simple-loop-unswitch-passes
               extra-vector-passes fix-irreducible flatten-cfg float2int guard-widening gvn-hoist
-              gvn-sink infer-alignment inject-tli-mappings instnamer instsimplify irce lcssa
+              gvn-sink infer-alignment inject-tli-mappings instnamer instsimplify irce
+              jump-table-to-switch lcssa
               libcalls-shrinkwrap lnicm load-store-vectorizer loop-bound-split loop-data-prefetch
               loop-deletion loop-distribute loop-flatten loop-fusion loop-idiom
               loop-idiom-vectorize loop-instsimplify loop-interchange loop-load-elim
@@ -106,9 +108,8 @@ ONLY_EDIT_IR = frozenset(
 # without the options that add to them. ThinLTO runs such passes on modules like regions too, and
 # docs/regions.md has a table of those in lto<O3> that look beyond one function.
 FIT_REGIONS = (ONLY_EDIT_IR - {"internalize"}).union(
-    """annotation2metadata attributor attributor-cgscc canonicalize-aliases coro-early
+    """annotation2metadata assign-guid attributor attributor-cgscc canonicalize-aliases coro-early
        cross-dso-cfi expand-variadics forceattrs globalsplit hotcoldsplit iroutliner
-       jump-table-to-switch
        lower-matrix-intrinsics memprof-context-disambiguation memprof-remove-attributes
        module-inline name-anon-globals norecurse-lto-inference openmp-opt partial-inliner
        pgo-icall-prom recompute-globalsaa simplify-type-tests wholeprogramdevirt""".split()
@@ -122,7 +123,9 @@ CHANGE_NOTHING = frozenset(
 )
 
 # LLVM does not mark these as required, but no code can be generated while type tests are left.
-LOWER_TYPE_TESTS = frozenset({"lowertypetests", "wholeprogramdevirt", "cross-dso-cfi"})
+LOWER_TYPE_TESTS = frozenset(
+    {"lowertypetests", "drop-type-tests", "wholeprogramdevirt", "cross-dso-cfi"}
+)
 # Loop passes take this form for granted, so it is left out only where all later passes are.
 LOOP_FORM = frozenset({"loop-simplify", "lcssa"})
 # Instruction selection leaves markers that only this removes, and that cannot be assembled.
@@ -215,22 +218,3 @@ def of_pass(
     return PassFacts(
         name, runs_on, unless, cost, name in IDLE_CGSCC, name in REFINING, name in KEEP_GLOBALS_AA
     )
-
-
-class PassUsage(NamedTuple):
-    """What `tools/observe_passes.py` saw LLVM do. Each maps a name to analyses."""
-
-    requires: dict[str, list[str]]
-    invalidates: dict[str, list[str]]
-    analysis_requires: dict[str, list[str]]
-
-
-@cache
-def observed() -> PassUsage:
-    table = json.loads(Path(__file__).with_name("observed.json").read_bytes())
-    return PassUsage(table["requires"], table["invalidates"], table["analysis_requires"])
-
-
-def keeps_cfg(name: str) -> bool:
-    """No pass updates the dominance frontier, so that survives just when the CFG does."""
-    return "domfrontier" not in observed().invalidates.get(name, ["domfrontier"])

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from graphpm.errors import Error
-from graphpm.passes import facts, registry
+from graphpm.passes import facts, registry, usage
 from graphpm.passes.points import LINK_TIME
 from graphpm.passes.tree import Pass
 from graphpm.python_passes.declare import CFG, REPORT, Analysis, Declared, PythonPass
@@ -150,7 +150,7 @@ class Catalog:
             kept = analysis in self.preserves[declared]
             kept |= analysis.reads_cfg and CFG in declared.preserves
         else:
-            kept = analysis.reads_cfg and facts.keeps_cfg(item.name)
+            kept = analysis.reads_cfg and usage.keeps_cfg(item.name)
         return kept and all(self.survives(needed, item) for needed in self.requires[analysis])
 
     def __eq__(self, other: object) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 from graphpm.graph.dag import Graph
 from graphpm.graph.pictures import first_users, passes_of, stages_to_draw
-from graphpm.passes import facts
+from graphpm.passes import usage
 from graphpm.report.known_as import known_as
 
 
@@ -20,7 +20,7 @@ def describe(graph: Graph) -> dict[str, Any]:
     for node in passes:
         about = graph.nodes[node]
         # A run does not see a pass use a cached result, so the table has to say.
-        uses = facts.observed().requires.get(about["name"], []) if recorded else []
+        uses = usage.observed().requires.get(about["name"], []) if recorded else []
         nodes.append(_named(node, about) | {"stage": stage_of[about["index"]], "uses": uses})
     nodes += (_named(node, graph.nodes[node]) | {"at": first_user[node]} for node in analyses)
     place = {node: number for number, node in enumerate([*passes, *analyses])}

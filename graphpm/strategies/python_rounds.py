@@ -77,7 +77,7 @@ class PythonRounds:
                 break
             edited, visits = yield from self._run(rounds.pop(0), program.outline, parts, sizes)
             if edited:
-                _require_no_local(visits, program, bits.WAS_STATIC)
+                _check_declarations(visits, program, bits.WAS_STATIC)
                 link, program = (
                     _with_edits(link, program, [one.number for one in parts], edited, visits),
                     None,
@@ -105,14 +105,15 @@ class PythonRounds:
                     if own.follows_globaldce
                     else [[]] * len(how)
                 )
+                adopted = _adopted(program, layout, found)
                 parts = [
-                    RegionToVisit(n, one, how[n]._replace(dead=tuple(dead[n])))
+                    RegionToVisit(n, one, how[n]._replace(dead=(*dead[n],), adopted=(*adopted[n],)))
                     for n, one in enumerate(regions)
                 ]
                 yield from self._analyze(own.analyses, program.outline, parts, sizes)
             if own.is_python:
                 edited, visits = yield from self._run(own, program.outline, parts, sizes)
-                _require_no_local(visits, program, bits.LOCAL)
+                _check_declarations(visits, program, bits.LOCAL)
                 found = [visit.graph or graph for visit, graph in zip(visits, found, strict=True)]
                 for n, news in enumerate(_news(program, layout, found, visits)):
                     region = Resumed(edited[n]) if n in edited else regions[n]
@@ -241,13 +242,32 @@ class PythonRounds:
         return f"{self._count}."
 
 
-def _require_no_local(visits: Sequence[Visit], program: Program, local: int) -> None:
-    """In the merged module, a pass that declares a local's name gets that local."""
-    declared = {name for visit in visits for name in visit.edits.declared}
-    symbols = program.merged
-    if taken := declared and declared.intersection(symbols.names[s] for s in symbols.having(local)):
-        why = f"a pass has declared '{min(taken)}', which is a local, and is not among its symbols="
-        raise SplitFailed(Whole(why), shards_could=True)
+def _check_declarations(visits: Sequence[Visit], program: Program, local: int) -> None:
+    """A part cannot see all of the program's symbols. In the merged module, a pass that declares a
+    local's name gets that local, and one that gives a name another type gets an error."""
+    declared = {pair for visit in visits for pair in visit.edits.declared.items()}
+    symbols, kinds = program.merged, dict[str, int]()
+    locals_ = {symbols.names[s] for s in symbols.having(local)} if declared else set()
+    for name, kind in sorted(declared):
+        if name in locals_:
+            why = "is local to another part"
+        elif kinds.setdefault(name, program.kinds.get(name, kind)) != kind:
+            why = "another part has as another kind or type"
+        else:
+            continue
+        raise SplitFailed(Whole(f"a pass has declared '{name}', which {why}"), shards_could=True)
+
+
+def _adopted(program: Program, layout: Layout, found: Sequence[RegionGraph]) -> list[list[str]]:
+    """For each region, the `available_externally` functions that it shows to Python. They have no
+    owner, so each goes to the first region that still has its body."""
+    left = set(program.symbols.having(bits.IMPORT_ONLY, without=bits.VARIABLE))
+    adopted = []
+    for part, graph in zip(layout.parts, found, strict=True):
+        own = [s for s in part.imported if s in left and program.names[s] in graph.refs]
+        left.difference_update(own)
+        adopted.append([program.names[s] for s in own])
+    return adopted
 
 
 def _with_edits(
@@ -322,13 +342,14 @@ def _news(
     attributes = {name: text for visit in visits for name, text in visit.edits.attributes.items()}
     called = {name for visit in visits for name in visit.edits.other_arguments}
 
-    def for_region(part: Part) -> Edits:
+    def for_region(part: Part, visit: Visit) -> Edits:
         foreign = [program.names[s] for s in (*part.imported, *part.visible)]
+        stale = (name for name in foreign if name not in visit.edits.attributes)
         known = (*foreign, *(program.names[s] for s in part.owned))
         return Edits(
             {name: widest for name in foreign if name in affected},
-            {name: attributes[name] for name in foreign if name in attributes},
+            {name: attributes[name] for name in stale if name in attributes},
             [name for name in known if name in called],
         )
 
-    return list(map(for_region, layout.parts))
+    return list(map(for_region, layout.parts, visits))

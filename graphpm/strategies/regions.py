@@ -11,7 +11,7 @@ the excerpts that come with their summaries. Python's passes add rounds: see `py
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from graphpm.graph.stages import INFERRED_ATTRIBUTES, LIVENESS, READ_ONLY_VARIABLES, PipelineStage
+from graphpm.graph.stages import INFERRED_ATTRIBUTES, LIVENESS, READ_ONLY_VARIABLES
 from graphpm.plan import cut, memory, steps
 from graphpm.plan.goal import Order
 from graphpm.plan.parts.layout import Layout
@@ -56,7 +56,8 @@ def _compile(request: Request, inputs: LinkInputs) -> Strategy[_ToJoin | Whole]:
     link = yield from python.on_inputs(summaries.summarize(request, inputs), rounds)
     if isinstance(link, Whole):
         return link
-    program = yield from summaries.merged(request, link, _anticipated(stages))
+    anticipated = _anticipated(rounds)
+    program = yield from summaries.merged(request, link, anticipated)
     if isinstance(program, Whole):
         return program
 
@@ -80,9 +81,7 @@ def _compile(request: Request, inputs: LinkInputs) -> Strategy[_ToJoin | Whole]:
     ]
     before, sources = [*cutting, released], list[PartSource](assembled)
     audit = (
-        [_audit(request, inputs, link, program, assembled, _anticipated(stages))]
-        if goal.compares
-        else []
+        [_audit(request, inputs, link, program, assembled, anticipated)] if goal.compares else []
     )
     if has_rounds:
         sources = [
@@ -121,9 +120,10 @@ def _compile(request: Request, inputs: LinkInputs) -> Strategy[_ToJoin | Whole]:
     )
 
 
-def _anticipated(stages: Sequence[PipelineStage]) -> Anticipated:
-    """The program analyses that the graph's stages require, which are found on the summaries."""
-    required = {analysis for stage in stages for analysis in stage.stale}
+def _anticipated(rounds: Sequence[steps.Round]) -> Anticipated:
+    """The program analyses that the graph's stages require, which are found on the summaries. Those
+    do not hold for what follows a Python pass, so only the first round counts."""
+    required = {analysis for step in rounds[0].steps for analysis in step.stage.stale}
     return Anticipated(
         liveness=LIVENESS in required,
         read_only_variables=READ_ONLY_VARIABLES in required,

@@ -15,13 +15,13 @@ class Edits(NamedTuple):
     marks: Mapping[str, str] = {}  # What each may do that it could not: see native/ir/effects.h.
     attributes: Mapping[str, str] = {}  # Of each function that was edited in a region.
     other_arguments: Sequence[str] = ()  # These are now called with values that they were not.
-    declared: Sequence[str] = ()  # The symbols that the part did not know before.
+    declared: Mapping[str, int] = {}  # The symbols that are new to the part, with their kinds.
 
 
 class RegionGraph(NamedTuple):
-    """What a region's definitions call and name, as it is between two rounds."""
+    """What a region's definitions and imports call and name, as it is between two rounds."""
 
-    calls: Mapping[str, Sequence[str]]
+    calls: Mapping[str, Sequence[str]]  # Or may call: all that they name, other than variables.
     refs: Mapping[str, Sequence[str]]
     own: Sequence[str]  # Those that no other region can name, and whose names others may have too.
 
@@ -31,8 +31,7 @@ class RegionGraph(NamedTuple):
         leads_on = {
             s for s, refs in enumerate(symbols.refs) if refs or not flags[s] & bits.VARIABLE
         }
-        defined = [s for s in symbols.having(bits.DEFINED, bits.IMPORT_ONLY) if s in leads_on]
-        aliases = set(symbols.having(0, without=bits.FUNCTION | bits.VARIABLE))
+        defined = [s for s in symbols.having(bits.DEFINED) if s in leads_on]
         calls, refs = {}, {}
         for s in defined:
             refs[names[s]] = [
@@ -40,8 +39,9 @@ class RegionGraph(NamedTuple):
                 for one in symbols.refs[s]
                 if one in leads_on or not flags[one] & bits.LOCAL
             ]
-            direct = symbols.refs[s] if s in aliases else aliases.intersection(symbols.refs[s])
-            calls[names[s]] = [names[one] for one in sorted({*symbols.calls[s], *direct})]
+            calls[names[s]] = [
+                names[one] for one in symbols.refs[s] if not flags[one] & bits.VARIABLE
+            ]
         return cls(calls, refs, [names[s] for s in defined if flags[s] & bits.LOCAL])
 
 

@@ -5,7 +5,7 @@ skeletons, and `Program` is the result with each symbol's facts from the side ta
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, chain
 from typing import NamedTuple
@@ -95,6 +95,7 @@ class Program:
     static_names: Sequence[str]  # What it is called in that input, if it is local there.
     names: Sequence[str]  # What it is called in the regions.
     forbidden_calls: tuple[str, ...] = ()  # As in `ModuleSummary`.
+    kinds: Mapping[str, int] = field(default_factory=dict)  # For Python passes: see `kindOf`.
     is_edited: bool = False  # Python passes have given some functions new effects.
 
     @cached_property

@@ -30,7 +30,7 @@ from graphpm.schedulers.workspace import WorkerLost
 
 # As text, because a worker that is to be refused may have no graphpm to import this from.
 VERSIONS = """(lambda load: "graphpm %s, LLVM %s, Python %d.%d" % (
-    load("importlib.metadata").version("graphpm"),
+    load("importlib.metadata").version("graphpm").partition("+")[0],
     load("graphpm.llvm._native").LLVM_VERSION,
     *load("sys").version_info[:2],
 ))(__import__("importlib").import_module)"""

@@ -19,7 +19,7 @@ from graphpm.llvm.options import OF_OPT
 from graphpm.lto.linking import LinkArguments
 from graphpm.passes.points import POINTS
 from graphpm.passes.tree import Pass
-from graphpm.python_passes import declare, plugins
+from graphpm.python_passes import declare, plugins, program
 from graphpm.serialization import trace
 
 # Of these classes, which have no public name, only some members are public.
@@ -27,6 +27,7 @@ PARTLY_PUBLIC = {
     Pass: ("children", "name", "parameters", "scope", "text"),
     declare.PythonPass: ("finalizer", "initializer", "name"),
     declare.Analysis: ("name",),
+    program.ProgramAnalysis: ("finalizer", "reducer", "variables"),
 }
 
 

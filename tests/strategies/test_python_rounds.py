@@ -327,3 +327,104 @@ def test_a_call_through_another_parts_alias_has_its_callee_and_is_mended(cc, poi
         outcomes.append((result.records, run("./out", ok=False).returncode))
     assert outcomes[0] == outcomes[1]
     assert outcomes[1][0]["tick"][1] and (point != EARLY or outcomes[1][1] == 7)
+
+
+def both_ways(files, **options):
+    """The exit status and the output of the program, which must not depend on the merge."""
+    outcomes = []
+    for merge in ("whole", "regions"):
+        link(files, merge, **options)
+        done = run("./out", ok=False)
+        outcomes.append((done.returncode, done.out))
+    assert outcomes[0] == outcomes[1]
+    return outcomes[0]
+
+
+def test_a_late_edit_reaches_callers_several_regions_away(cc):
+    @gp.function_pass(symbols=["ticks"])
+    def tick(fn):
+        ticks = fn.module.declare_variable("ticks", "i32")
+        if fn.name == "leaf":
+            gp.ir.Builder.before(fn.entry.terminator).store(fn.arguments[0], ticks)
+        if fn.name == "main" and not any(inst.opcode == "store" for inst in fn.instructions):
+            call = next(inst for inst in fn.instructions if inst.callee)
+            gp.ir.Builder.before(call).store(fn.module.constant("i32", 9), ticks)
+            fn.entry.terminator.operands[0] = gp.ir.Builder.after(call).load("i32", ticks)
+
+    texts = [f"{APART} int leaf(int n) {{ return n * n; }}"]
+    for caller, callee in (("low", "leaf"), ("high", "low")):
+        texts.append(
+            f"int {callee}(int); {APART} int {caller}(int n) {{ return {callee}(n) ^ 5; }}"
+        )
+    texts.append('int high(int), ticks; int main(int n) { printf("%d", high(n)); }')
+    files = [cc(f"{n}.c", text, FULL) for n, text in enumerate(texts)]
+    assert both_ways(files, peephole=tick) == (1, "1")
+
+
+def test_no_variable_is_constant_before_the_pass_that_would_find_it_so(cc):
+    @gp.function_pass
+    def set_level(fn):
+        for load in [inst for inst in fn.instructions if inst.opcode == "load"]:
+            gp.ir.Builder.before(load).store(fn.module.constant("i32", 42), load.operands[0])
+
+    files = [cc("a.c", f"int level = 1; {APART} int get(void) {{ return level; }}", FULL)]
+    files += [cc("b.c", "int get(void); int main() { return get(); }", FULL)]
+    assert both_ways(files, **{EARLY: ["function(lower-switch)", set_level]}) == (42, "")
+
+
+@pytest.mark.parametrize("point", [EARLY, LAST])
+@pytest.mark.parametrize(
+    "declare",
+    [lambda m: m.declare_variable("mine", "i32"), lambda m: m.declare("other", "void ()")],
+)
+def test_a_declaration_must_agree_with_the_other_parts(cc, point, declare):
+    @gp.function_pass
+    def wrong(fn):
+        if fn.name == "third":
+            gp.ir.Builder.at_start(fn.entry).load("i8", declare(fn.module))
+
+    texts = ["__thread int mine; int other(int n) { return n + mine++; }", "int main() {}"]
+    files = [cc(f"{n}.c", text, FULL) for n, text in enumerate((*texts, "void third(void) {}"))]
+    for merge in ("whole", "regions"):
+        with pytest.raises(gp.Error, match=r"'mine'|'other'"):
+            link(files, merge, link_args=["-rdynamic"], **{point: wrong})
+
+
+def test_a_body_that_is_only_there_to_be_inlined_is_edited_too(cc):
+    @gp.function_pass
+    def trace(fn):
+        if "traced" not in fn.attributes:
+            fn.attributes.add('"traced"')
+            puts = fn.module.declare("puts", "i32 (ptr)")
+            gp.ir.Builder.at_start(fn.entry).call(puts, [fn.module.add_string(fn.name)])
+
+    text = f"{APART} int deep(int n) {{ return n * 7; }} inline int f(int n) {{ return deep(n); }}"
+    main = cc(
+        "a.c", text + "int main(int n) { return f(n); }", FULL, "-Xclang", "-disable-llvm-passes"
+    )
+    files = [main, cc("b.c", "int f(int n) { return n * 7; }")]
+    assert both_ways(files, peephole=trace) == (7, "main\nf\ndeep\n")
+
+
+def test_a_second_early_round_sees_what_the_first_has_made_false(cc):
+    @gp.function_pass(symbols=["ticks"])
+    def tick(fn):
+        if fn.name == "leaf":
+            ticks = fn.module.declare_variable("ticks", "i32")
+            gp.ir.Builder.at_start(fn.entry).store(fn.arguments[0], ticks)
+
+    writes = gp.program_analysis(name="writes")(
+        lambda fn: any(inst.may_write_memory for inst in fn.instructions)
+    )
+    show = gp.function_pass(name="show", requires=[writes])(lambda fn, w: gp.emit(w[fn.symbol]))
+    main = "__attribute__((const)) int leaf(int); int ticks; int main(int n) { return leaf(n); }"
+    files = [cc("a.c", "int leaf(int n) { return n; }", FULL), cc("b.c", main, FULL)]
+    assert link(files, "regions", **{EARLY: [tick, show]}).records == {"show": [True, True]}
+
+
+def test_statics_have_the_merges_numbers_beside_an_inline_variable(cc):
+    shared = 'extern "C" int rand(); inline int once = rand(); static volatile int own; int h();'
+    texts = "int h() { return own; }", "int main() { return own + h(); }"
+    files = [cc(f"{n}.cpp", shared + text, FULL) for n, text in enumerate(texts)]
+    whole, regions = (link(files, m, **{EARLY: describe}).records for m in ("whole", "regions"))
+    assert "_ZL3own." in str(whole) and regions == whole

@@ -246,7 +246,7 @@ def test_regions_have_a_program_analysis_only_if_a_pass_requires_it(analysis):
     def anticipated(graph):
         inputs = LinkInputs([Envelope("a.o", "", (), (), b"")], None)
         *_, merging = next(strategy_for(graph, Goal("m", "obj", Merge("regions")), inputs))
-        return merging.arguments[-1]
+        return merging.arguments[-2]
 
     assert all(found := anticipated(link_graph()))
     field = analysis.removeprefix("symbol-").replace("-", "_")

@@ -40,6 +40,8 @@ def clang(trials: Trials) -> Iterator[Finding]:
     get_it = install(f"clang-{MAJOR}", f"clang={MAJOR} clangxx={MAJOR}")
     if not (path := toolchain.look_for("clang")):
         text = f"clang-{MAJOR} is not on the PATH. graphpm-cc, `link` and `cargo` need it"
+        if other := next((n for n in _build.SUPPORTED if shutil.which(f"clang-{n}")), None):
+            text += f"\nclang-{other} is, and the wheel for that is {toolchain.wheel_for(other)}"
         yield Finding("FAULT", "clang", text, get_it)
         return
     text, remedy = path, get_it
@@ -84,8 +86,9 @@ def default_clang(trials: Trials) -> Iterator[Finding]:
     text = path
     try:
         text = f"plain `clang` is {(version := _clang_version(trials, path))}, at {path}"
-        if _is_newer(version):
-            raise Failed(f"graphpm's LLVM {_build.LLVM_VERSION} cannot read its bitcode")
+        if newer := _too_new(version):
+            yield Finding("FAULT", "clang", f"{text}\n{newer}", _other_wheel(version) or use_ours)
+            return
         trials.write("times.c", _TIMES)
         trials.run(path, "-O2", "-fPIC", "-flto", "-c", "times.c", "-o", "times.o")
         trials.run(command("graphpm-ld"), "-shared", "times.o", "-o", "times.so")
@@ -114,8 +117,11 @@ def rustc(trials: Trials, *, can_link: bool) -> Iterator[Finding]:
         said = re.findall(r"^([\w ]+): (.*)", trials.run(path, "-vV", here=True), re.M)
         release, llvm = (dict(said).get(key, "unknown") for key in ("release", "LLVM version"))
         text = f"{release} with LLVM {llvm}, at {path}"
-        if _is_newer(llvm):
-            raise Failed(f"graphpm's LLVM {_build.LLVM_VERSION} cannot read its bitcode")
+        if newer := _too_new(llvm):
+            yield Finding(
+                "FAULT", "rustc", f"{text}\n{newer}", _other_wheel(llvm) or _RUST_THAT_FITS
+            )
+            return
         chosen = Path(trials.run(path, "--print=sysroot", here=True).strip(), "bin/rustc")
         if not can_link:
             yield Finding("note", "rustc", f"{text}\nnot tried, as its link needs clang")
@@ -150,6 +156,13 @@ def _clang_version(trials: Trials, path: str) -> str:
     return trials.run(path, "-dumpversion").strip()
 
 
-def _is_newer(version: str) -> bool:
+def _too_new(version: str) -> str | None:
     major = version.partition(".")[0]
-    return major.isdigit() and int(major) > MAJOR
+    if major.isdigit() and int(major) > MAJOR:
+        return f"graphpm's LLVM {_build.LLVM_VERSION} cannot read its bitcode"
+    return None
+
+
+def _other_wheel(version: str) -> str | None:
+    wheel = toolchain.wheel_for(major := int(version.partition(".")[0]))
+    return wheel and f"pip install {wheel}    # `make wheel LLVM={major}` builds it, in dist/"

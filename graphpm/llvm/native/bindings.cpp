@@ -1,5 +1,6 @@
 // The bridge as Python sees it; `_native.pyi` documents it. The GIL is released for all real work.
 #include "parts/bindings.h"
+#include "compat/api.h"
 #include "compat/reads.h"
 #include "ir/visit.h"
 #include "join/dwarf/merge.h"
@@ -207,7 +208,7 @@ void bindModule(nb::module_ &Py) {
            NoGil())
       .def("forbidden_calls", method(forbiddenCalls), NoGil())
       .def("set_cpu", method(+[](Module &M, Text CPU, Text Features) {
-             llvm::codegen::setFunctionAttributes(CPU, Features, M);
+             compat::setProcessor(M, CPU, Features);
            }),
            NoGil())
       .def("allow_fusion", method(+[](Module &M) {

@@ -110,7 +110,8 @@ template <>
 inline constexpr auto Fields<ShownPlan> =
     std::make_tuple(std::pair("part", &ShownPlan::Part), std::pair("names", &ShownPlan::Names),
                     std::pair("aliases", &ShownPlan::Aliases),
-                    std::pair("private", &ShownPlan::Private), std::pair("dead", &ShownPlan::Dead));
+                    std::pair("private", &ShownPlan::Private), std::pair("dead", &ShownPlan::Dead),
+                    std::pair("adopted", &ShownPlan::Adopted));
 
 template <>
 inline constexpr auto Fields<PartEdits> =

@@ -19,6 +19,7 @@ class Shown(NamedTuple):
     aliases: tuple[tuple[str, str], ...]  # Other parts' aliases of functions, with their targets.
     private: tuple[str, ...] = ()  # An input's private variables that are alive.
     dead: tuple[str, ...] = ()  # A region's definitions that nothing in the program uses any more.
+    adopted: tuple[str, ...] = ()  # Imports that no region owns, and that Python sees in this one.
 
 
 def of_inputs(program: Program, runtime: Sequence[str]) -> dict[int, tuple[Part, Shown]]:

@@ -156,7 +156,9 @@ def merge_summaries(
             program = _program(module, inputs, anticipated, edited, thin=resolved.settings.thin)
             if job.recipe.python_passes:
                 program = replace(
-                    program, forbidden_calls=tuple(module.forbidden_calls(job.missing))
+                    program,
+                    forbidden_calls=tuple(module.forbidden_calls(job.missing)),
+                    kinds=_native.kinds_of_symbols(module),
                 )
     except Error as problem:
         return log.replying(refusal_for(problem, log), None)

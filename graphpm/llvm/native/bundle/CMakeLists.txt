@@ -30,7 +30,7 @@ symbols(for_plugins --defined-only ${exported})
 symbols(of_support --defined-only --no-weak ${support})
 symbols(for_lld --undefined-only ${lld_libraries})
 file(CONFIGURE OUTPUT llvm.map CONTENT
-     "GRAPHPM_LLVM_22 { global:\n${for_plugins}${for_lld}LLVMInitialize*Target;
+     "GRAPHPM_LLVM_${llvm_major} { global:\n${for_plugins}${for_lld}LLVMInitialize*Target;
       LLVMInitialize*TargetInfo; LLVMInitialize*TargetMC; LLVMInitialize*AsmP*; local: *; };")
 string(REGEX REPLACE "([^\n]+);" "--undefined=\\1" wanted "${of_support}${for_lld}")
 file(CONFIGURE OUTPUT wanted.txt CONTENT "${wanted}")
@@ -39,17 +39,18 @@ add_library(graphpm-llvm SHARED missing.cpp)
 target_compile_features(graphpm-llvm PRIVATE cxx_std_17)
 target_include_directories(graphpm-llvm SYSTEM PRIVATE "${llvm_includedir}")
 target_link_libraries(graphpm-llvm PRIVATE
-  -Wl,--whole-archive ${whole} -Wl,--no-whole-archive ${others} z libzstd.a)
+  -Wl,--whole-archive ${whole} -Wl,--no-whole-archive ${others} ${zlib} "${libraries}/libzstd.a")
 target_link_options(graphpm-llvm PRIVATE "-B${llvm_bindir}" -fuse-ld=lld
   "LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/llvm.map,--undefined-version"
   "LINKER:@${CMAKE_CURRENT_BINARY_DIR}/wanted.txt"
-  "LINKER:--gc-sections,-Bsymbolic-functions,-O2,-z,defs,-z,nodelete")
+  "LINKER:--gc-sections,-Bsymbolic-functions,-O2,-z,defs,-z,nodelete"
+  "LINKER:--emit-relocs") # BOLT needs those, and installing strips them.
 set_property(TARGET graphpm-llvm PROPERTY LINK_DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/llvm.map")
 install(TARGETS graphpm-llvm LIBRARY DESTINATION graphpm/llvm)
 
 # The bridge has its own copies of LLVM's inline functions and template statics. They need the
 # version too, and GCC must not make them unique in the process, as that goes by the name alone.
-file(CONFIGURE OUTPUT bridge.map CONTENT "GRAPHPM_LLVM_22 { global: *; };")
+file(CONFIGURE OUTPUT bridge.map CONTENT "GRAPHPM_LLVM_${llvm_major} { global: *; };")
 target_link_options(_native PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/bridge.map,-Bsymbolic-functions")
 foreach(target _native join)
@@ -62,8 +63,11 @@ install(PROGRAMS "${jemalloc_file}" DESTINATION graphpm/llvm RENAME libjemalloc.
 # Debian's packages have the notices of what the wheel carries.
 set(licenses "${SKBUILD_METADATA_DIR}/licenses")
 install(FILES /usr/share/common-licenses/Apache-2.0 DESTINATION "${licenses}")
-install(FILES /usr/share/doc/llvm-22-dev/copyright DESTINATION "${licenses}" RENAME LLVM-and-lld)
-install(FILES /usr/share/doc/libjemalloc2/copyright DESTINATION "${licenses}" RENAME jemalloc)
-install(FILES /usr/share/doc/libzstd-dev/copyright DESTINATION "${licenses}" RENAME zstd)
+install(FILES "${llvm_libdir}/../../../share/doc/llvm-${llvm_major}-dev/copyright"
+        DESTINATION "${licenses}" RENAME LLVM-and-lld)
+install(FILES "${GRAPHPM_DEBIAN}/usr/share/doc/libjemalloc2/copyright"
+        DESTINATION "${licenses}" RENAME jemalloc)
+install(FILES "${GRAPHPM_DEBIAN}/usr/share/doc/libzstd-dev/copyright"
+        DESTINATION "${licenses}" RENAME zstd)
 install(FILES "${nanobind_DIR}/../../nanobind-${nanobind_VERSION}.dist-info/licenses/LICENSE"
         DESTINATION "${licenses}" RENAME nanobind)

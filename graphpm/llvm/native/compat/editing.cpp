@@ -2,6 +2,7 @@
 
 #include "pass_models.h"
 #include "passes/control_flow.h"
+#include "size_levels.h"
 
 #include "llvm/Passes/PassBuilder.h"
 
@@ -169,7 +170,8 @@ ModulePassManager arrange(const Arrangement &Wanted, std::vector<ModulePassManag
       });
   // Inside an adaptor, as LLVM would build the first pass once more just to learn its scope.
   if (!Wanted.Text->empty())
-    check(Builder.parsePassPipeline(Result, "module(" + *Wanted.Text + ")"));
+    check(
+        Builder.parsePassPipeline(Result, compat::withKnownLevels("module(" + *Wanted.Text + ")")));
   Passes->Sources.clear();
 
   Points.clear(), Guards.clear();

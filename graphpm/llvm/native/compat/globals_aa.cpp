@@ -14,7 +14,7 @@ namespace graphpm {
 namespace {
 
 // GlobalsAAResult::FunctionInfo is in no header. This has its layout, and LLVM frees the map.
-static_assert(LLVM_VERSION_MAJOR == 22, "compare this with GlobalsModRef.cpp");
+static_assert(LLVM_VERSION_MAJOR <= 23, "compare this with GlobalsModRef.cpp");
 using ByVariable = SmallDenseMap<const GlobalValue *, ModRefInfo, 16>;
 using FunctionInfo = PointerIntPair<ByVariable *, 3, unsigned>;
 

@@ -1,5 +1,6 @@
 #include "numbering.h"
 
+#include "api.h"
 #include "link/thin.h"
 #include "summary/skeleton.h"
 
@@ -28,6 +29,7 @@ struct Listed {
   uint64_t Kind;
   bool IsAlias;
   SmallVector<unsigned, 0> Named;
+  SmallVector<unsigned, 0> Keys; // Of a list: for each of those, 1 + the index of its key, or 0.
   GlobalValue *Merged = nullptr; // If the merged module has this very definition.
   bool Taken = false, Seen = false, Copied = false;
 };
@@ -67,8 +69,10 @@ private:
   void follow(Listed &Root, std::vector<Listed> &Input) {
     for (meet(Root); !Bodies.empty();) {
       Listed &User = *Bodies.pop_back_val();
-      for (unsigned Index : User.Named)
-        if (Listed &Used = Input[Index]; User.IsAlias && !Used.Taken)
+      for (auto [Place, Index] : enumerate(User.Named))
+        if (unsigned Key = User.Kind == List ? User.Keys[Place] : 0; Key && !Input[Key - 1].Taken)
+          continue;
+        else if (Listed &Used = Input[Index]; User.IsAlias && !Used.Taken)
           copy(Used);
         else
           meet(Used);
@@ -113,6 +117,18 @@ private:
   unsigned Counter = 0;
 };
 
+/// The merge drops a constructor's entry if it does not take the variable that the entry has as its
+/// key. This gives that key for what only such an entry names.
+DenseMap<const Value *, const Value *> keysIn(const GlobalValue &List) {
+  DenseMap<const Value *, const Value *> Keys;
+  if (List.getName() == "llvm.global_ctors" || List.getName() == "llvm.global_dtors")
+    for (const Value *Each : cast<GlobalVariable>(List).getInitializer()->operands())
+      if (auto *Entry = dyn_cast<ConstantStruct>(Each))
+        if (auto *Key = dyn_cast<GlobalValue>(Entry->getOperand(2)))
+          Keys[Entry->getOperand(1)] = Key, Keys[Key] = Key;
+  return Keys;
+}
+
 } // namespace
 
 Bytes listNames(Module &Hollow, bool HasSummary) {
@@ -120,12 +136,22 @@ Bytes listNames(Module &Hollow, bool HasSummary) {
   Bytes Out;
   raw_string_ostream OS(Out.Data);
   encodeULEB128(HasSummary, OS);
+  std::vector<const Value *> Globals;
+  for (GlobalValue &Each : Hollow.global_values())
+    Globals.push_back(&Each);
   for (auto [Global, Named] : zip_equal(Hollow.global_values(), All.Refs)) {
     encodeULEB128(Global.getName().size(), OS), OS << Global.getName();
     encodeULEB128(kindOf(Global), OS);
     encodeULEB128(isa<GlobalAlias>(Global), OS), encodeULEB128(Named.size(), OS);
     for (unsigned Index : Named)
       encodeULEB128(Index, OS);
+    if (!Global.hasAppendingLinkage())
+      continue;
+    auto Keys = keysIn(Global);
+    for (unsigned Index : Named) {
+      const Value *Key = Keys.lookup(Globals[Index]);
+      encodeULEB128(Key ? find(Globals, Key) - Globals.begin() + 1 : 0, OS);
+    }
   }
   return Out;
 }
@@ -138,7 +164,7 @@ void numberStatics(Module &Merged, const std::vector<BytesView> &Lists) {
   Numbering Names;
   for (bool HasSummary : {false, true})
     for (auto [Given, Own] : zip(Lists, Taken)) {
-      DataExtractor In(Given.Data, /*IsLittleEndian=*/true, /*AddressSize=*/8);
+      DataExtractor In = compat::littleEndianReader(Given.Data);
       uint64_t At = 0;
       if (In.getULEB128(&At) != HasSummary)
         continue;
@@ -150,6 +176,8 @@ void numberStatics(Module &Merged, const std::vector<BytesView> &Lists) {
         Next.Merged = Own.lookup(Next.Name);
         for (uint64_t Left = In.getULEB128(&At); Left; --Left)
           Next.Named.push_back(In.getULEB128(&At));
+        while (Next.Kind == List && Next.Keys.size() < Next.Named.size())
+          Next.Keys.push_back(In.getULEB128(&At));
       }
       Names.add(Input, Merged);
     }

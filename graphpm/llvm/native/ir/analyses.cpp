@@ -1,4 +1,5 @@
 // LLVM's analyses, read out as data. `graphpm/python_passes/analyses.py` gives them their shape.
+#include "compat/api.h"
 #include "handles.h"
 #include "visit.h"
 
@@ -109,7 +110,7 @@ nb::object integerFacts(const FunctionRef &F, nb::handle Given, nb::handle Place
     auto Best = Signed ? ConstantRange::Signed : ConstantRange::Unsigned;
     const SCEV *Formula = Evolution.getSCEV(V);
     return Found.intersectWith(ConstantRange::fromKnownBits(Bits, Signed), Best)
-        .intersectWith(computeConstantRange(V, Signed, true, &Assumed, At, &Tree), Best)
+        .intersectWith(compat::rangeOf(V, Signed, Assumed, At, Tree), Best)
         .intersectWith(
             Signed ? Evolution.getSignedRange(Formula) : Evolution.getUnsignedRange(Formula), Best);
   };

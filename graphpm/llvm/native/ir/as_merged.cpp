@@ -2,7 +2,9 @@
 
 #include "handles.h"
 #include "parts/region.h"
+#include "summary/skeleton.h"
 
+#include "llvm/ADT/StableHashing.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Support/xxhash.h"
 #include "llvm/Transforms/IPO/FunctionImport.h"
@@ -30,7 +32,33 @@ bool haveOneSize(Type *A, Type *B, const DataLayout &Layout) {
   return A->isSized() && B->isSized() && Layout.getTypeAllocSize(A) == Layout.getTypeAllocSize(B);
 }
 
+/// By structure, as each part has other names for the same structs.
+uint64_t hashOf(Type *T) {
+  SmallVector<uint64_t> Words{T->getTypeID(), T->getPrimitiveSizeInBits().getKnownMinValue(),
+                              T->isFunctionTy() && T->isFunctionVarArg(),
+                              T->isArrayTy() ? T->getArrayNumElements() : 0};
+  append_range(Words, map_range(T->subtypes(), hashOf));
+  return stable_hash_combine(Words);
+}
+
+uint64_t kindOf(const GlobalValue &Global) {
+  auto *Variable = dyn_cast<GlobalVariable>(&Global);
+  Type *Real = Global.getValueType();
+  if (auto Own = Origin::of(Global); Own && Own->HasStub) // It is in the merged skeletons.
+    Real = Real->getStructElementType(0);
+  return stable_hash_combine({Global.getValueID(), hashOf(Real), Global.getAddressSpace(),
+                              Global.isThreadLocal(), Variable && Variable->isConstant()});
+}
+
 } // namespace
+
+std::map<std::string, uint64_t> kindsOfSymbols(Module &M) {
+  std::map<std::string, uint64_t> Kinds;
+  for (GlobalValue &Each : M.global_values())
+    if (!Each.hasPrivateLinkage())
+      Kinds[Each.getName().str()] = kindOf(Each);
+  return Kinds;
+}
 
 AsMerged::AsMerged(IRModule &Owner, Module &M, const ShownPlan &Plan, std::optional<BytesView> View)
     : M(M), Handles(Owner.Handles = std::make_shared<Session>(M)), IsInput(View) {
@@ -48,6 +76,8 @@ AsMerged::AsMerged(IRModule &Owner, Module &M, const ShownPlan &Plan, std::optio
   View ? showInput(Plan, *View) : showRegion(Plan);
   applyNames();
   showAliases(Plan);
+  if (View) // An earlier round may have given its callees new effects.
+    mendAllCallers(M, nullptr);
 }
 
 /// Another part's alias is opaque, and a call through it must still have its callee.
@@ -84,6 +114,8 @@ void AsMerged::showRegion(const ShownPlan &Plan) {
         Variable->setInitializer(mdconst::extract<Constant>(Pair->getOperand(1)));
         Handles->Part->Withheld.erase(Variable);
       }
+  for (const std::string &Name : Plan.Adopted)
+    Visited.insert(M.getNamedValue(Name));
   for (const std::string &Name : Plan.Dead)
     Visited.erase(M.getNamedValue(Name));
 }
@@ -231,13 +263,14 @@ PartEdits AsMerged::restore() {
     report(F, Edits);
   for (auto [Alias, Placeholder] : Placeholders)
     Alias->setAliasee(Placeholder);
+  auto Kinds = kindsOfSymbols(M);
   removeTwins();
 
   // A declaration that the pass has added keeps its name, and its locals take what names are left.
   std::vector<std::pair<GlobalValue *, std::string>> Added;
   for (GlobalValue &Each : M.global_values())
     if (!Before.contains(&Each) && !Each.hasLocalLinkage())
-      Edits.Declared.push_back(Each.getName().str());
+      Edits.Declared[Each.getName().str()] = Kinds[Each.getName().str()];
     else if (Each.getName() != Before.lookup(&Each).Name || !Before.contains(&Each)) {
       if (!Before.contains(&Each))
         Added.emplace_back(&Each, Each.getName());

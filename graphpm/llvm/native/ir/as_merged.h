@@ -16,13 +16,14 @@ namespace graphpm {
 struct ShownPlan {
   std::string Part;
   Renames Names, Aliases;
-  std::vector<std::string> Private, Dead;
+  std::vector<std::string> Private, Dead, Adopted;
 };
 
 /// `Edits` in graphpm/summary/edits.py explains each field.
 struct PartEdits {
   std::map<std::string, std::string> Marks, Attributes;
-  std::vector<std::string> OtherArguments, Declared;
+  std::vector<std::string> OtherArguments;
+  std::map<std::string, uint64_t> Declared;
 };
 
 class AsMerged {
@@ -66,6 +67,10 @@ private:
   llvm::DenseSet<const llvm::GlobalValue *> Visited;
   std::vector<std::pair<llvm::GlobalAlias *, llvm::Constant *>> Placeholders;
 };
+
+/// For each name, a hash of what a declaration must agree with: a function's or a variable's type,
+/// and whether it is constant or thread-local.
+std::map<std::string, uint64_t> kindsOfSymbols(llvm::Module &M);
 
 /// Passes on what Python passes have done in other regions. `Edits` has this region's names.
 void takeEdits(llvm::Module &Region, const PartEdits &Edits);

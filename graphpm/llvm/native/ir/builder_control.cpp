@@ -1,6 +1,8 @@
 // The builder's calls, terminators and pads for exceptions.
 #include "builder.h"
 
+#include "compat/api.h"
+
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/MDBuilder.h"
@@ -104,13 +106,13 @@ nb::object callBranch(Builder &B, Any Target, const Many &Given, Any Normal, con
 
 nb::object jump(Builder &B, Any Target) {
   BasicBlock *To = B.label(Target);
-  return B.end([&] { return BranchInst::Create(To); });
+  return B.end([&] { return compat::newJump(To); });
 }
 
 nb::object branch(Builder &B, Any Condition, Any Then, Any Else) {
   Value *C = B.value(Condition, Type::getInt1Ty(B.context()));
   BasicBlock *Yes = B.label(Then), *No = B.label(Else);
-  return B.end([&] { return BranchInst::Create(Yes, No, C); });
+  return B.end([&] { return compat::newBranch(C, Yes, No); });
 }
 
 nb::object multiway(Builder &B, Any Given, nb::dict Cases, Any Default) {

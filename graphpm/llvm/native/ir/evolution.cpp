@@ -3,6 +3,7 @@
 // Python gets copies of LLVM's expressions, so that one outlives the edits that end the analysis.
 #include "handles.h"
 
+#include "compat/api.h"
 #include "printing.h"
 #include "visit.h"
 
@@ -16,10 +17,7 @@ using namespace llvm;
 namespace graphpm {
 namespace {
 
-// In the order of SCEVTypes.
-constexpr const char *ExpressionKinds[] = {
-    "constant",   "vscale", "trunc", "zext", "sext", "add",      "mul",      "udiv",
-    "recurrence", "umax",   "smax",  "umin", "smin", "umin_seq", "ptrtoint", "value"};
+using compat::ExpressionKinds;
 
 class Expressions {
 public:
@@ -119,7 +117,7 @@ private:
     std::string Name = nb::str(nb::object(Given.attr("kind"))).c_str();
     auto Kind = named<SCEVTypes>(Name, ExpressionKinds, "a kind of expression");
     Type *Ty = toType(S, Given.attr("type"));
-    SmallVector<const SCEV *> Operands;
+    compat::SCEVOperands Operands;
     for (nb::handle Each : nb::tuple(Given.attr("operands")))
       Operands.push_back(rebuild(Each));
     auto Insist = [&](bool Holds) { require(Holds, "the operands do not fit '" + Name + "'"); };
@@ -128,10 +126,11 @@ private:
       return SE.getSCEV(usableIn(F, toValue(S, Given.attr("value"), Ty)));
     if (Kind == scVScale)
       return Insist(Ty->isIntegerTy()), SE.getVScale(Ty);
-    if (is_contained({scTruncate, scZeroExtend, scSignExtend, scPtrToInt}, Kind)) {
+    if (bool OfPointer = StringRef(Name).starts_with("ptrto");
+        OfPointer || is_contained({scTruncate, scZeroExtend, scSignExtend}, Kind)) {
       Insist(Operands.size() == 1 && Ty->isIntegerTy() &&
-             Operands[0]->getType()->isPointerTy() == (Kind == scPtrToInt));
-      return Kind == scPtrToInt     ? SE.getPtrToIntExpr(Operands[0], Ty)
+             Operands[0]->getType()->isPointerTy() == OfPointer);
+      return OfPointer              ? compat::pointerAsInteger(SE, Kind, Operands[0], Ty)
              : Kind == scSignExtend ? SE.getTruncateOrSignExtend(Operands[0], Ty)
                                     : SE.getTruncateOrZeroExtend(Operands[0], Ty);
     }
@@ -214,7 +213,7 @@ nb::object combineExpressions(const FunctionRef &F, Text Name, nb::handle Left, 
            "");
     for (nb::handle Each : {Left, Right})
       requireAsWritten(Each, First, Instruction::ICmp, 0, Kind == scSMaxExpr || Kind == scSMinExpr);
-    SmallVector<const SCEV *> Both{A, B};
+    compat::SCEVOperands Both{A, B};
     return All.copy(SE.getMinMaxExpr(Kind, Both));
   }
 }

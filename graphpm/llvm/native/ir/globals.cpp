@@ -1,6 +1,8 @@
 // The module and its symbols.
 #include "handles.h"
 
+#include "compat/api.h"
+
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InstIterator.h"
@@ -80,7 +82,7 @@ nb::object declare(const ModuleRef &M, Text Name, nb::handle Given, Text Attribu
   require(!Name.empty(), "a declaration needs a name");
   if (SmallVector<Type *> Overloads; StringRef(Name).starts_with("llvm.")) {
     Intrinsic::ID Id = Intrinsic::lookupIntrinsicID(Name);
-    require(Id && Intrinsic::getIntrinsicSignature(Id, Signature, Overloads),
+    require(Id && compat::fitsIntrinsic(Id, Signature, Overloads),
             "LLVM has no intrinsic '" + Name + "' of type " + text(*Signature));
     M.S->addToModule();
     return wrap(M.S, Intrinsic::getOrInsertDeclaration(&*M, Id, Overloads));

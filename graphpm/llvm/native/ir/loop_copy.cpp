@@ -1,6 +1,8 @@
 // Copies a loop, and lets a condition choose between the copy and the original.
 #include "utilities.h"
 
+#include "compat/api.h"
+
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
@@ -117,7 +119,7 @@ nb::dict cloneLoop(const BlockRef &Header, nb::handle Given) {
   copyBlocks(Blocks, Copies);
   copyLoopIdentities(L, Copies);
   joinExits(L, Copies);
-  auto *Branch = BranchInst::Create(cast<BasicBlock>(Copies[Preheader]), Preheader, Condition);
+  auto *Branch = compat::newBranch(Condition, cast<BasicBlock>(Copies[Preheader]), Preheader);
   ReplaceInstWithInst(Choice->getTerminator(), Branch);
 
   nb::dict All;

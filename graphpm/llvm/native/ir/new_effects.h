@@ -2,6 +2,7 @@
 // It is a part of effects.cpp.
 #pragma once
 
+#include "compat/api.h"
 #include "effects.h"
 
 #include "llvm/Analysis/ValueTracking.h"
@@ -139,7 +140,7 @@ struct NewEffects {
   void addInstruction(const Instruction &I) {
     breakIf(I.mayThrow(), Attribute::NoUnwind);
     breakIf(!I.willReturn(), Attribute::WillReturn);
-    breakIf(!isa<PHINode, BranchInst, SwitchInst, ReturnInst>(I) &&
+    breakIf(!isa<PHINode, SwitchInst, ReturnInst>(I) && !compat::isBranch(I) &&
                 !isSafeToSpeculativelyExecute(&I),
             Attribute::Speculatable);
     if (auto *Call = dyn_cast<CallBase>(&I))

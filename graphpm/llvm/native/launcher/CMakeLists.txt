@@ -1,7 +1,6 @@
 add_executable(graphpm-cc cc.cpp)
 target_compile_features(graphpm-cc PRIVATE cxx_std_20)
 target_compile_options(graphpm-cc PRIVATE -Wall -O1)
-string(REGEX MATCH "^[0-9]+" llvm_major "${llvm_version}")
 target_compile_definitions(graphpm-cc PRIVATE TOOLS="${installed_tools}"
                                               VERSIONED_CLANG="clang-${llvm_major}")
 install(TARGETS graphpm-cc RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}")

@@ -1,5 +1,6 @@
 #include "thin.h"
 
+#include "compat/api.h"
 #include "summary/symbols.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -96,7 +97,7 @@ void addFacts(const Module &M, ObjectFacts &Facts) {
     raw_string_ostream OS(Facts.Flags.back().Value);
     printFlag(Flag.Val, OS);
   }
-  Facts.ModuleAsm += M.getModuleInlineAsm();
+  Facts.ModuleAsm += compat::assemblyOf(M);
   for (const Function &F : M)
     for (const Instruction &I : instructions(F))
       if (auto *Call = dyn_cast<CallBase>(&I); Call && Call->isInlineAsm())
@@ -145,7 +146,7 @@ void addFacts(const Module &M, ObjectFacts &Facts) {
 void dropUnusedOldNames(ArrayRef<Module *> Modules) {
   const StringRef Directive = ".lto_set_conditional ";
   if (none_of(Modules,
-              [&](Module *M) { return StringRef(M->getModuleInlineAsm()).contains(Directive); }))
+              [&](Module *M) { return StringRef(compat::assemblyOf(*M)).contains(Directive); }))
     return;
   ObjectFacts Facts;
   for (Module *M : Modules)
@@ -162,14 +163,15 @@ void dropUnusedOldNames(ArrayRef<Module *> Modules) {
   for (StringRef Line : split(Facts.ModuleAsm, '\n'))
     if (!Line.starts_with(Directive))
       AddWords(Line);
-  for (Module *M : Modules) {
-    std::string Kept;
-    for (StringRef Line : split(M->getModuleInlineAsm(), '\n'))
-      if (StringRef Rest = Line;
-          !Rest.consume_front(Directive) || Words.contains(Rest.split(',').first))
-        (Kept += Line) += '\n';
-    M->setModuleInlineAsm(StringRef(Kept).rtrim('\n'));
-  }
+  for (Module *M : Modules)
+    compat::editAssembly(*M, [&](StringRef Text) {
+      std::string Kept;
+      for (StringRef Line : split(Text, '\n'))
+        if (StringRef Rest = Line;
+            !Rest.consume_front(Directive) || Words.contains(Rest.split(',').first))
+          (Kept += Line) += '\n';
+      return StringRef(Kept).rtrim('\n').str();
+    });
 }
 
 void resetAssemblerAround(Module &M) {
@@ -183,7 +185,7 @@ void resetAssemblerAround(Module &M) {
                                                      : ".att_syntax\n.code32\n";
   // Elsewhere instructions must be aligned, and the module before may have ended with data.
   std::string Align = TT.isX86() ? "" : ".balign 4, 0\n";
-  M.setModuleInlineAsm(Reset + Align + M.getModuleInlineAsm() + Reset);
+  compat::encloseAssembly(M, Reset + Align, Reset);
 }
 
 } // namespace

@@ -34,6 +34,7 @@ void bindPythonRounds(nb::module_ &Py) {
         Region.with([&](llvm::Module &M) { takeEdits(M, Edits); });
       },
       NoGil);
+  Py.def("kinds_of_symbols", [](IRModule &Merged) { return Merged.with(kindsOfSymbols); }, NoGil);
   Py.def("widest_mark", widestMark);
   Py.def(
       "write_like",

@@ -1,4 +1,5 @@
 // Cuts one shard from its parent. Function bodies move; everything else is copied or lent.
+#include "compat/api.h"
 #include "join/dwarf/merge.h"
 #include "module.h"
 #include "shard_metadata.h"
@@ -281,7 +282,10 @@ private:
 
   /// Passes may read any of it, but only one object file may emit it.
   void copyNamedMetadata() {
-    Shard.setModuleInlineAsm(Plan.Remainder ? Parent.M.getModuleInlineAsm() : Parent.Plan.Preamble);
+    if (Plan.Remainder)
+      compat::copyAssembly(Shard, Parent.M);
+    else
+      compat::setAssembly(Shard, Parent.Plan.Preamble);
     for (NamedMDNode &Named : Parent.M.named_metadata()) {
       bool Flags = &Named == Parent.M.getModuleFlagsMetadata();
       bool Units = Named.getName() == "llvm.dbg.cu";

@@ -1,5 +1,6 @@
 #include "import.h"
 
+#include "compat/api.h"
 #include "ir/effects.h"
 #include "shard.h"
 
@@ -13,9 +14,7 @@ using namespace llvm;
 namespace graphpm {
 namespace {
 
-uint64_t entryCount(const Function &F) {
-  return F.getEntryCount() ? F.getEntryCount()->getCount() : 0;
-}
+uint64_t entryCount(const Function &F) { return compat::entryCount(F).value_or(0); }
 
 } // namespace
 

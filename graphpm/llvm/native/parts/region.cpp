@@ -1,5 +1,6 @@
 #include "region.h"
 
+#include "compat/api.h"
 #include "ir/as_merged.h"
 #include "link/order.h"
 #include "parts/debug_nodes.h"
@@ -26,7 +27,7 @@ public:
 
   std::vector<uint64_t> run(ArrayRef<BytesView> Bitcode) {
     if (M.getModuleInlineAsm().empty())
-      M.setModuleInlineAsm(Plan.Preamble);
+      compat::setAssembly(M, Plan.Preamble);
     // The view's symbols stand aside, or the mover would apply the rules of a link to them again.
     std::vector<GlobalValue *> InView;
     for (const RegionSymbol &Each : Symbols)
@@ -89,7 +90,7 @@ private:
     for (NamedMDNode &Named : make_early_inc_range(Source->named_metadata()))
       if (Named.getName() != "llvm.dbg.cu")
         Named.eraseFromParent();
-    Source->setModuleInlineAsm("");
+    compat::setAssembly(*Source, "");
     Source->setTargetTriple(M.getTargetTriple());
     Source->setDataLayout(M.getDataLayout());
     check(Mover.move(std::move(Source), Taken, nullptr, /*IsPerformingImport=*/false));

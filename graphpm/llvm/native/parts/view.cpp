@@ -1,5 +1,6 @@
 #include "view.h"
 
+#include "compat/api.h"
 #include "module.h"
 #include "parts/transfer.h"
 #include "summary/inference.h"
@@ -46,7 +47,8 @@ public:
     View.setSourceFileName(Merged.getSourceFileName());
     View.setTargetTriple(Merged.getTargetTriple());
     View.setDataLayout(Merged.getDataLayout());
-    View.setModuleInlineAsm(Plan.Remainder ? Merged.getModuleInlineAsm() : "");
+    if (Plan.Remainder)
+      compat::copyAssembly(View, Merged);
     for (unsigned Index : concat<const unsigned>(Plan.Owned, Plan.Imported, Plan.Visible))
       Mapper.mapValue(*All.Globals.at(Index));
     for (NamedMDNode &Named : Merged.named_metadata())
@@ -190,7 +192,7 @@ Bytes Views::extract(const PartPlan &Region) { return ViewWriter(*this, Region).
 
 std::vector<RegionSymbol> symbolsOfRegion(const Module &Region) {
   MDNode *List = Region.getNamedMetadata(RegionSymbols)->getOperand(0);
-  DataExtractor In(cast<MDString>(List->getOperand(0))->getString(), true, 8);
+  auto In = compat::littleEndianReader(cast<MDString>(List->getOperand(0))->getString());
   std::vector<RegionSymbol> Symbols;
   for (uint64_t At = 0; In.isValidOffset(At);) {
     RegionSymbol &Next = Symbols.emplace_back();

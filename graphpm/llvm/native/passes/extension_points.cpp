@@ -1,5 +1,7 @@
 #include "extension_points.h"
 
+#include "compat/size_levels.h"
+
 #include "llvm/Passes/PassBuilder.h"
 
 using namespace llvm;
@@ -9,7 +11,7 @@ namespace graphpm {
 template <typename Manager>
 void ExtensionPoints::add(const std::string &Point, const std::string &Text, Manager &To) {
   std::vector<const void *> Before = passesOf(To);
-  cantFail(Builder.parsePassPipeline(To, Text));
+  cantFail(Builder.parsePassPipeline(To, compat::withKnownLevels(Text)));
   for (const void *Pass : passesOf(To))
     if (!is_contained(Before, Pass))
       Added[Pass] = Point;
@@ -22,7 +24,7 @@ ExtensionPoints::ExtensionPoints(PassBuilder &Builder, const Extensions &Given) 
       using Manager = decltype(Kind);
       Trials.push_back([this, Point, Text] {
         Manager Trial;
-        if (Error Problem = this->Builder.parsePassPipeline(Trial, Text))
+        if (Error Problem = this->Builder.parsePassPipeline(Trial, compat::withKnownLevels(Text)))
           throw Failure("at " + Point + ": " + toString(std::move(Problem)));
       });
       return [this, Point, Text](Manager &To, auto...) { add(Point, Text, To); };

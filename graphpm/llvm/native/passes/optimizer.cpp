@@ -1,5 +1,6 @@
 #include "optimizer.h"
 
+#include "compat/size_levels.h"
 #include "control_flow.h"
 #include "inlining.h"
 #include "opt_options.h"
@@ -47,14 +48,7 @@ std::optional<PGOOptions> profile(const PipelineSpec &Pipeline) {
 /// LLVM's parser would set the vectorizers by the level. Returns whether `Text` was a default.
 bool addTuned(PassBuilder &Builder, ModulePassManager &Passes, StringRef Text) {
   auto [Name, Rest] = Text.split('<');
-  auto Level = StringSwitch<std::optional<OptimizationLevel>>(Rest)
-                   .Case("O0>", OptimizationLevel::O0)
-                   .Case("O1>", OptimizationLevel::O1)
-                   .Case("O2>", OptimizationLevel::O2)
-                   .Case("O3>", OptimizationLevel::O3)
-                   .Case("Os>", OptimizationLevel::Os)
-                   .Case("Oz>", OptimizationLevel::Oz)
-                   .Default(std::nullopt);
+  auto Level = Rest.consume_back(">") ? compat::levelNamed(Rest) : std::nullopt;
   if (Level && Name == "default")
     Passes.addPass(Builder.buildPerModuleDefaultPipeline(*Level));
   else if (Level && Name == "lto-pre-link")
@@ -101,6 +95,7 @@ Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine
         S->Python.mendAttributes(const_cast<Module &>(**Whole));
     });
   registerControlFlow(S->Builder, S->Guards);
+  compat::registerOptimizeForSize(S->Builder);
   LinkTimePoints LinkTime(S->Builder);
   S->Points.emplace(S->Builder, Pipeline.Extended);
   for (const std::string &Path : Pipeline.Plugins)
@@ -129,7 +124,7 @@ Optimizer::Optimizer(const PipelineSpec &Pipeline, std::shared_ptr<TargetMachine
     LinkTime.Early(Passes);
   auto Add = [&](ModulePassManager &To, const std::string &Text) {
     if (!Pipeline.Tuning || !addTuned(S->Builder, To, Text))
-      check(S->Builder.parsePassPipeline(To, Text));
+      check(S->Builder.parsePassPipeline(To, compat::withKnownLevels(Text)));
   };
   for (const std::string &Text : Pipeline.Texts)
     Add(Passes, Text);
@@ -179,7 +174,7 @@ std::vector<PassRecord> Optimizer::run(Module &M, const std::vector<Slice> &Slic
 
 void Optimizer::runText(Module &M, const std::string &Text) {
   ModulePassManager Passes;
-  check(S->Builder.parsePassPipeline(Passes, Text));
+  check(S->Builder.parsePassPipeline(Passes, compat::withKnownLevels(Text)));
   Passes.run(M, S->MAM);
 }
 

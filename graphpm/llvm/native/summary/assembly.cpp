@@ -1,5 +1,6 @@
 #include "assembly.h"
 
+#include "compat/api.h"
 #include "passes/codegen.h"
 
 #include "llvm/IR/Module.h"
@@ -23,7 +24,7 @@ using namespace llvm;
 namespace graphpm {
 
 std::string expandedAssembly(const Module &M) {
-  std::string Text = M.getModuleInlineAsm(), Expanded, Problem;
+  std::string Text = compat::assemblyOf(M), Expanded, Problem;
   Triple TT = M.getTargetTriple().empty() ? Triple(hostTriple()) : M.getTargetTriple();
   const Target *T = TargetRegistry::lookupTarget(TT, Problem);
   auto Has = [Lower = StringRef(Text).lower()](StringRef Directive) {
@@ -34,12 +35,14 @@ std::string expandedAssembly(const Module &M) {
     return Text;
 
   std::unique_ptr<TargetMachine> TM(T->createTargetMachine(TT, "", "", {}, std::nullopt));
-  const MCAsmInfo &Syntax = *TM->getMCAsmInfo();
+  compat::AssemblerTables Tables(*TM);
+  const MCAsmInfo &Syntax = Tables.Syntax;
   SourceMgr Sources;
   Sources.setVirtualFileSystem(vfs::getRealFileSystem());
   Sources.AddNewSourceBuffer(MemoryBuffer::getMemBufferCopy(Text), SMLoc());
   Sources.setDiagHandler([](const SMDiagnostic &, void *) {});
-  MCContext Context(TT, &Syntax, TM->getMCRegisterInfo(), TM->getMCSubtargetInfo(), &Sources);
+  std::unique_ptr<MCContext> Owned = Tables.newContext(TT, Sources);
+  MCContext &Context = *Owned;
   Context.setDiagnosticHandler([](auto &&...) {});
   Context.setUseNamesOnTempLabels(true);
   std::unique_ptr<MCObjectFileInfo> Sections(T->createMCObjectFileInfo(Context, /*PIC=*/false));
@@ -47,13 +50,12 @@ std::string expandedAssembly(const Module &M) {
   {
     raw_string_ostream OS(Expanded);
     std::unique_ptr<MCInstPrinter> Printer(
-        T->createMCInstPrinter(TT, 0, Syntax, *TM->getMCInstrInfo(), *TM->getMCRegisterInfo()));
+        T->createMCInstPrinter(TT, 0, Syntax, *TM->getMCInstrInfo(), Tables.Registers));
     std::unique_ptr<MCStreamer> Out(
         T->createAsmStreamer(Context, std::make_unique<formatted_raw_ostream>(OS),
                              std::move(Printer), nullptr, nullptr));
     std::unique_ptr<MCAsmParser> Parser(createMCAsmParser(Sources, Context, *Out, Syntax));
-    std::unique_ptr<MCTargetAsmParser> OfTarget(T->createMCAsmParser(
-        *TM->getMCSubtargetInfo(), *Parser, *TM->getMCInstrInfo(), TM->Options.MCOptions));
+    std::unique_ptr<MCTargetAsmParser> OfTarget(compat::newTargetParser(*TM, *Parser));
     Parser->setTargetParser(*OfTarget);
     Parser->Run(/*NoInitialTextSection=*/false, /*NoFinalize=*/true);
   }

@@ -2,6 +2,7 @@
 
 #include "skeleton.h"
 
+#include "compat/api.h"
 #include "link/bad_debug_info.h"
 #include "module.h"
 #include "parts/debug_nodes.h"
@@ -41,7 +42,7 @@ Bytes makeExcerpt(BytesView Bitcode, const StringSet<> &Small) {
         Global.eraseFromParent();
   };
   EraseUnused(M.functions()), EraseUnused(M.globals());
-  M.setModuleInlineAsm("");
+  compat::setAssembly(M, "");
   Bytes Out = writeShard(M, /*UseListOrder=*/false);
   delete Context;
   return Out;

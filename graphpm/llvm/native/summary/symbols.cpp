@@ -1,6 +1,7 @@
 #include "summary/symbols.h"
 
 #include "assembly.h"
+#include "compat/api.h"
 #include "passes/codegen.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -97,8 +98,8 @@ private:
   }
 
   void scanBody(Function &F) {
-    if (auto Count = F.getEntryCount())
-      Out.EntryCounts[Self] = Count->getCount();
+    if (auto Count = compat::entryCount(F))
+      Out.EntryCounts[Self] = *Count;
     SmallPtrSet<Function *, 16> Called;
     for (BasicBlock &Block : F) {
       if (Block.hasAddressTaken())

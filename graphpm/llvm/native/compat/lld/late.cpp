@@ -57,7 +57,11 @@ StringRef compile(MemoryBufferRef Bitcode) {
   auto Stream = [&](unsigned, const Twine &) {
     return std::make_unique<CachedFileStream>(std::make_unique<raw_svector_ostream>(Object));
   };
+#if LLVM_VERSION_MAJOR >= 23
+  lld::checkError(lto::backend(Alone, Stream, 1, *Parsed, Index, /*BitcodeLibFuncs=*/{}));
+#else
   lld::checkError(lto::backend(Alone, Stream, 1, *Parsed, Index));
+#endif
   return Object;
 }
 

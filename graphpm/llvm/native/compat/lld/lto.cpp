@@ -11,6 +11,7 @@
 #include "llvm/LTO/LTO.h"
 #include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Support/CrashRecoveryContext.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace llvm;
 
@@ -149,8 +150,10 @@ Error explained(MemoryBufferRef Bitcode, Error Problem) {
       Major <= LLVM_VERSION_MAJOR)
     return Problem;
   consumeError(std::move(Problem));
-  return createStringError("written by " + Producer +
-                           ", which is newer than graphpm's LLVM " LLVM_VERSION_STRING);
+  std::string Text = "written by " + Producer + ", which is newer than graphpm's LLVM " LLVM_VERSION_STRING;
+  if (is_contained({SUPPORTED_LLVMS}, int(Major)))
+    Text += formatv("; install graphpm-*+llvm{0}-*.whl, which `make wheel LLVM={0}` builds", Major);
+  return createStringError(Text);
 }
 
 } // namespace
@@ -188,18 +191,7 @@ WRAP(LTO_ADD, Error, add, LTO *, Input File, ArrayRef<lto::SymbolResolution> Res
   return Error::success();
 }
 
-/// lld wants the number of objects before it asks for them, so the work is done here.
-WRAP(LTO_COUNT, unsigned, count, LTO *Self) {
-  if (engine::isRunning() && (Answer = askEngine()))
-    return std::max<unsigned>(1, (*Answer)["objects"].getArray().size());
-  for (auto &[File, Resolutions] : Inputs)
-    lld::checkError(real_add(Self, std::move(File), Resolutions));
-  return real_count(Self);
-}
-
-WRAP(LTO_RUN, Error, run, LTO *Self, AddStreamFn AddStream, FileCache Cache) {
-  if (!Answer)
-    return real_run(Self, std::move(AddStream), std::move(Cache));
+static Error giveObjects(const AddStreamFn &AddStream) {
   ThisLink.Compiled = true;
   for (auto [Task, Object] : enumerate((*Answer)["objects"].getArray())) {
     auto Stream = AddStream(Task, Object.getArray()[0].getString());
@@ -210,6 +202,39 @@ WRAP(LTO_RUN, Error, run, LTO *Self, AddStreamFn AddStream, FileCache Cache) {
       return Problem;
   }
   return Error::success();
+}
+
+#if LLVM_VERSION_MAJOR >= 23
+/// `LTO::run` is virtual, so --wrap cannot catch it. For that one call, lld's object has the vtable
+/// of this class.
+struct Answered : LTO {
+  Answered() : LTO(lto::Config()) {}
+  static void swapVtables(LTO *Theirs) {
+    static auto *Ours = new Answered;
+    std::swap(*reinterpret_cast<void **>(Theirs), *reinterpret_cast<void **>(Ours));
+  }
+  Error run(AddStreamFn AddStream, FileCache) override {
+    swapVtables(this);
+    return giveObjects(AddStream);
+  }
+};
+static void interceptRun(LTO *Self) { Answered::swapVtables(Self); }
+#else
+static void interceptRun(LTO *) {}
+WRAP(LTO_RUN, Error, run, LTO *Self, AddStreamFn AddStream, FileCache Cache) {
+  return Answer ? giveObjects(AddStream) : real_run(Self, std::move(AddStream), std::move(Cache));
+}
+#endif
+
+/// lld wants the number of objects before it asks for them, so the work is done here.
+WRAP(LTO_COUNT, unsigned, count, LTO *Self) {
+  if (engine::isRunning() && (Answer = askEngine())) {
+    interceptRun(Self);
+    return std::max<unsigned>(1, (*Answer)["objects"].getArray().size());
+  }
+  for (auto &[File, Resolutions] : Inputs)
+    lld::checkError(real_add(Self, std::move(File), Resolutions));
+  return real_count(Self);
 }
 
 } // namespace graphpm

@@ -134,7 +134,7 @@ void retry::answered(bool IsProvisional) {
 }
 
 /// Every end of lld comes here, even that after too many errors.
-WRAP(EXIT, void, leave, int Status, bool NoCleanup) {
+WRAP(EXIT_PROCESS, void, leave, int Status, bool NoCleanup) {
   StringRef Printed = Provisional ? Provisional->end() : "";
   if (Status && Provisional && !HeldErrors.Held.empty()) {
     std::string Listed;

@@ -1,5 +1,7 @@
 #include "join/dwarf/places.h"
 
+#include "compat/api.h"
+
 #include "llvm/DebugInfo/DWARF/LowLevel/DWARFExpression.h"
 
 namespace graphpm::dwarf {
@@ -36,7 +38,7 @@ void Places::copyExpression(Rewrite &Out, const Section &From, uint64_t Begin, u
   constexpr char Leaning[] = {char(DW_OP_addrx), char(DW_OP_constx), char(DW_OP_convert), 0};
   bool Branches = false;
   if (Code.find_first_of(Leaning) != Code.npos)
-    for (auto &Step : DWARFExpression(DataExtractor(Code, true, Size), Size, DWARF32)) {
+    for (auto &Step : DWARFExpression(compat::littleEndianReader(Code, Size), Size, DWARF32)) {
       if (Step.isError())
         unknown("an expression that LLVM cannot read");
       uint64_t Operand = std::exchange(Next, Begin + Step.getEndOffset()) + 1;

@@ -1,5 +1,6 @@
 #include "join/dwarf/variables.h"
 
+#include "compat/api.h"
 #include "join/dwarf/entries.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -138,7 +139,7 @@ private:
     SmallVector<Piece, 2> Pieces;
     Piece Next{0, Piece::Whole, Location.Begin, Location.Begin};
     bool InBytes = true, AnyDead = false;
-    for (auto &Step : DWARFExpression(DataExtractor(Code, true, Size), Size, DWARF32)) {
+    for (auto &Step : DWARFExpression(compat::littleEndianReader(Code, Size), Size, DWARF32)) {
       if (Step.isError())
         return AsOne(AnyDead);
       uint64_t End = Location.Begin + Step.getEndOffset();

@@ -110,27 +110,41 @@ reference: $(INSTALLED)
 	$(BIN)/python tools/write_reference.py
 	$(BIN)/python tools/write_limits.py
 
-# The wheel has a build of its own. auditwheel checks what it asks of the system, and gives the tag.
-# It cannot see where pip will put graphpm-ld, so it is told not to look for that program's library.
-wheel:
-	@tools/install-packages build
+# The wheel has a build of its own, and BOLT=no leaves its LLVM as Debian compiled it. auditwheel checks
+# what it asks of the system, and gives the tag. It cannot see where pip will put graphpm-ld, so it is
+# told not to look for that program's library.
+BOLT ?= yes
+WHEEL := build/wheel/llvm-$(LLVM)
+DEBIAN := build/wheel/debian
+wheel: export LLVM_CONFIG ?= llvm-config-$(LLVM)
+wheel: $(FETCHED)
+	@[ $(BOLT) = yes ] || [ $(BOLT) = no ] || { echo "BOLT is yes or no, and not $(BOLT)"; exit 1; }
+ifndef FETCHED
+	@LLVM_CONFIG= tools/install-packages build
+	@[ $(BOLT) = no ] || tools/install-packages bolt
+endif
+	tools/fetch-debian $(DEBIAN) bookworm rustc-web libstb-dev nlohmann-json3-dev doctest-dev libfmt-dev \
+	  libzstd-dev zlib1g-dev libjemalloc2
 	$(PYTHON) -m venv build/wheel/tools
-	build/wheel/tools/bin/pip install -q $(BUILD_TOOLS) auditwheel patchelf
-	rm -f build/wheel/*.whl dist/*.whl
-	PATH="$(CURDIR)/build/wheel/tools/bin:$$PATH" && \
-	  pip wheel -q . --no-deps --no-build-isolation -w build/wheel \
-	    -Cbuild-dir='build/wheel/{cache_tag}' -Ccmake.define.GRAPHPM_BUNDLE=ON && \
-	  auditwheel repair --exclude libgraphpm-lld.so -z 9 -w dist build/wheel/*.whl
-	@du -h dist/*.whl
+	build/wheel/tools/bin/pip install -q $(BUILD_TOOLS) auditwheel patchelf wheel
+	rm -f $(WHEEL)/*.whl dist/*+llvm$(LLVM)-*.whl
+	export PATH="$(CURDIR)/build/wheel/tools/bin:$$PATH" GRAPHPM_WHEEL_LLVM=$(LLVM) && \
+	  built=$(WHEEL)/$$(python -c 'import sys; print(sys.implementation.cache_tag)') && \
+	  pip wheel -q . --no-deps --no-build-isolation -w $(WHEEL) -Cbuild-dir=$$built \
+	    -Ccmake.define.GRAPHPM_BUNDLE=ON -Ccmake.define.GRAPHPM_DEBIAN="$(CURDIR)/$(DEBIAN)" && \
+	  { [ $(BOLT) = no ] || python tools/wheel/optimize.py $(WHEEL)/*.whl \
+	      $$built/bundle/libgraphpm-llvm.so $(DEBIAN) $(WHEEL)/bolt; } && \
+	  auditwheel repair --exclude libgraphpm-lld.so -z 9 -w dist $(WHEEL)/*.whl
+	@du -h dist/*+llvm$(LLVM)-*.whl
 
 # The suite runs on the wheel too, in an environment that has nothing of the checkout.
 wheel-test: wheel
 	@tools/install-packages test
 	@tools/install-packages wheel
-	$(PYTHON) -m venv --clear build/wheel/tested
-	build/wheel/tested/bin/pip install -q "$$(echo dist/*.whl)[dev]"
-	build/wheel/tested/bin/pytest -q tests/installed
-	build/wheel/tested/bin/pytest -q -n auto --dist worksteal -m 'not long'
+	$(PYTHON) -m venv --clear $(WHEEL)/tested
+	$(WHEEL)/tested/bin/pip install -q "$$(echo dist/*+llvm$(LLVM)-*.whl)[dev]"
+	$(WHEEL)/tested/bin/pytest -q tests/installed
+	$(WHEEL)/tested/bin/pytest -q -n auto --dist worksteal -m 'not long'
 
 install: $(INSTALLED)
 

@@ -1,5 +1,6 @@
 """What the tests share: LLVM's own tools as judges, and ways to run graphpm and its output."""
 
+import re
 import subprocess
 import sys
 import threading
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from graphpm.llvm.compat import HAS_SIZE_PIPELINES
 from graphpm.llvm.toolchain import find
 from graphpm.schedulers.scheduler import Batch
 from graphpm.strategies.protocol import task
@@ -19,6 +21,9 @@ GOOGLETEST = Path("/usr/src/googletest/googletest")
 UNOPTIMIZED = ("-O2", "-Xclang", "-disable-llvm-passes")
 GRAPHPM = (sys.executable, "-P", "-m", "graphpm")
 BIN = Path(sys.executable).parent
+# The levels that `opt` has, and the one of them whose inliner is the least like that of -O2.
+LEVELS = ("O0", "O1", "O2", "O3", *("Os", "Oz") * HAS_SIZE_PIPELINES)
+UNLIKE_O2 = LEVELS[-1]
 
 
 def run(*command, ok=True, stdin=None, **settings):
@@ -158,3 +163,9 @@ def body(text):
     """IR without its first line, which names the file that it was read from."""
     text = text.decode() if isinstance(text, bytes) else text
     return text.partition("\n")[2]
+
+
+def without_alignment(bitcode):
+    """A load's alignment can depend on whether another function's passes have yet raised that of
+    its variable. A Python pass changes that order."""
+    return re.sub(r"(load .*), align \d+", r"\1", tool("llvm-dis", stdin=bitcode).out)

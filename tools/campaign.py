@@ -19,6 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from graphpm.llvm.compat import HAS_SIZE_PIPELINES
 from graphpm.llvm.toolchain import find
 
 GRAPHPM = (sys.executable, "-P", "-m", "graphpm")
@@ -96,8 +97,9 @@ class Case:
         self.call(*GRAPHPM, command, f"-{self.level}", *self.schedule, *arguments)
 
     def match_opt(self, module: str) -> None:
-        theirs = self.peer("opt fails on it", find("opt"), f"-{self.level}", module, "-o", "-")
-        if self.call(*GRAPHPM, "opt", f"-{self.level}", "--schedule=serial", module) != theirs:
+        level = self.level if HAS_SIZE_PIPELINES or self.level[1].isdigit() else "O2"
+        theirs = self.peer("opt fails on it", find("opt"), f"-{level}", module, "-o", "-")
+        if self.call(*GRAPHPM, "opt", f"-{level}", "--schedule=serial", module) != theirs:
             raise Failed("the serial schedule's IR is not opt's")
 
 

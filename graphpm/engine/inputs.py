@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from graphpm.errors import Error
 from graphpm.llvm import _native
+from graphpm.llvm.compat import VERIFIER_CHANGES_BITCODE
 from graphpm.llvm.source import Source
 from graphpm.plan import memory
 from graphpm.plan.goal import Merge
@@ -71,7 +72,8 @@ class _Verified(Source):
 def verified_once(source: Source, parsed: _native.IRModule) -> Source:
     """For an input that is read many times: the same, but read without the verifier, unless that
     has had to mend the module as it was `parsed`."""
-    return source if parsed.take_warnings() else _Verified(source.name, source.data)
+    must_verify = parsed.take_warnings() or VERIFIER_CHANGES_BITCODE
+    return source if must_verify else _Verified(source.name, source.data)
 
 
 def _is_thin(envelope: Envelope) -> bool:

@@ -4,6 +4,7 @@ import difflib
 from dataclasses import dataclass
 
 from graphpm.llvm import _native
+from graphpm.llvm.compat import UNPRINTED_PASSES
 from graphpm.observe.debug import Debug
 from graphpm.observe.gate import is_structural
 from graphpm.observe.observation import Observed
@@ -61,7 +62,7 @@ class Printer:
     def before(self, event: _native.Event, run: Running) -> None:
         if self.logs:
             self._log(event, run)
-        if not self._dumps or is_structural(run.title):
+        if not self._dumps or _is_unprinted(run.title):
             return
         run.shown = event.has_any(self.functions)
         self._seen.names.update(f for f in self.functions - self._seen.names if event.has_any({f}))
@@ -96,7 +97,7 @@ class Printer:
         where = f"{run.title} on {event.unit}"
         if not event.scope:
             aside = f"IR Pass {run.title} invalidated"
-        elif is_structural(run.title):
+        elif _is_unprinted(run.title):
             aside = f"IR Pass {where} ignored"
         elif run.text is None:
             aside = f"IR Dump After {where} filtered out"
@@ -131,3 +132,7 @@ class Printer:
 
     def _module_text(self, event: _native.Event) -> str:
         return event.print_module(set() if "print-module-scope" in self._debug else self.functions)
+
+
+def _is_unprinted(title: str) -> bool:
+    return is_structural(title) or title.startswith(UNPRINTED_PASSES)

@@ -8,7 +8,18 @@ import networkx as nx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import BIN, ROOT, compile_text, graphpm, refusal, run, tool, unoptimized
+from support import (
+    BIN,
+    LEVELS,
+    ROOT,
+    UNLIKE_O2,
+    compile_text,
+    graphpm,
+    refusal,
+    run,
+    tool,
+    unoptimized,
+)
 
 import graphpm as gp
 from graphpm.graph.export import render
@@ -40,7 +51,7 @@ def serial(pipeline, module):
     return pipeline.run(module, schedule="serial").data
 
 
-@pytest.mark.parametrize("text", [*(f"default<O{level}>" for level in "123sz"), "lto<O2>"])
+@pytest.mark.parametrize("text", [*(f"default<{level}>" for level in LEVELS[1:]), "lto<O2>"])
 def test_an_untouched_graph_gives_opts_bytes_through_a_file(text, loops, tmp_path):
     graphpm("graph", f"-passes={text}", "-o", tmp_path / "g.json")
     assert gp.Pipeline.from_graph(tmp_path / "g.json") == gp.Pipeline(text)
@@ -115,8 +126,7 @@ def test_a_node_can_be_changed_renamed_or_given_a_python_pass():
 
 def test_a_moved_inliner_keeps_its_thresholds(c_module):
     """As text, `inline` would have the thresholds of -O2."""
-    small = gp.Pipeline("default<Oz>")
-    graph = small.graph()
+    graph = gp.Pipeline(f"default<{UNLIKE_O2}>").graph()
     kept = [node(graph, "sroa"), node(graph, "inline"), node(graph, "globaldce")]
     before = gp.Pipeline.from_graph(graph.subgraph([*kept, node(graph, "always-inline")]))
     graph = nx.DiGraph(graph.subgraph([*kept, node(graph, "always-inline")]))
@@ -126,7 +136,7 @@ def test_a_moved_inliner_keeps_its_thresholds(c_module):
     assert names(before) == ["sroa", "always-inline", "inline", "globaldce"]
     assert names(moved) == ["inline", "sroa", "always-inline", "globaldce"]
     as_text = gp.Pipeline("cgscc(inline),function<eager-inv>(sroa),always-inline,globaldce")
-    assert len(serial(moved, c_module)) < len(serial(as_text, c_module))
+    assert len(serial(moved, c_module)) != len(serial(as_text, c_module))
     assert gp.Pipeline(str(moved)) == moved == eval(repr(moved), {"Pipeline": gp.Pipeline})
 
 

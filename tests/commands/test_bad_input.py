@@ -1,11 +1,14 @@
 """Bad input gets one message that names the file and the cause, and costs no earlier output."""
 
 import codecs
+from itertools import product
 
 import pytest
 from support import BIN, graphpm, refusal, run, tool
 
 import graphpm as gp
+from graphpm.llvm import _build, _native
+from graphpm.llvm.toolchain import MAJOR
 
 pytestmark = pytest.mark.sampled(2)
 
@@ -23,19 +26,18 @@ UNDOMINATED = (
 )
 
 
-NEWER_TEXT = b'declare void @f() novelty\n!0 = !{!"clang version 23.1.3"}'
+NEXT = MAJOR + 1
+NEWER_TEXT = b'declare void @f() novelty\n!0 = !{!"clang version %d.1.3"}' % NEXT
 
 
 def from_the_future(bitcode):
-    """The producer's name is in six-bit characters, so the version is found by trying each bit."""
-    from graphpm.llvm import _native
-
-    for bit in range(64, 256):
-        changed = bytearray(bitcode)
-        changed[bit // 8] ^= 1 << bit % 8
+    """The producer's name is in six-bit characters, so its last digit is found by trying."""
+    for bit, flipped in product(range(64, 256), range(1, 64)):
+        changed = (int.from_bytes(bitcode[:64], "little") ^ flipped << bit).to_bytes(64, "little")
+        changed += bitcode[64:]
         try:
-            if _native.bitcode_producer(bytes(changed)).startswith("LLVM23."):
-                return bytes(changed)
+            if _native.bitcode_producer(changed) == f"LLVM{NEXT}{_build.LLVM_VERSION[2:]}":
+                return changed
         except _native.LLVMError:
             continue
     raise AssertionError("no version in the bitcode")
@@ -53,8 +55,11 @@ CASES = {
         lambda _: tool("llvm-as", "-disable-verify", stdin=UNDOMINATED.encode()).stdout,
         "in function 'main': Instruction does not",
     ),
-    "newer": (from_the_future, "LLVM23.1"),
-    "newer-text": (lambda _: NEWER_TEXT, "clang 23.1.3, which is newer than graphpm's LLVM 22."),
+    "newer": (from_the_future, f"LLVM{NEXT}.1"),
+    "newer-text": (
+        lambda _: NEWER_TEXT,
+        f"clang {NEXT}.1.3, which is newer than graphpm's LLVM {MAJOR}.",
+    ),
 }
 
 
@@ -80,8 +85,9 @@ def test_graphpm_ld_names_both_versions(loops, tmp_path, opens):
     (tmp_path / "new.o").write_bytes(newer if opens else newer[: len(newer) // 8 * 4])
     done = run(BIN / "graphpm-ld", "-shared", "new.o", ok=False, cwd=tmp_path)
     assert done.returncode == 1
-    assert "new.o: written by LLVM23.1" in done.err
-    assert "newer than graphpm's LLVM 22.1" in done.err
+    assert f"new.o: written by LLVM{NEXT}.1" in done.err
+    assert f"newer than graphpm's LLVM {MAJOR}.1" in done.err
+    assert (f"install graphpm-*+llvm{NEXT}-*.whl" in done.err) == (NEXT in _build.SUPPORTED)
 
 
 def test_one_bad_module_among_several_leaves_no_output(loops, tmp_path):

@@ -50,8 +50,8 @@ def test_a_sound_machine(tmp_path, rustc):
 
 
 def test_faults_are_counted_and_end_in_failure(fake, tmp_path):
-    fake("rustc", "echo 'release: 1.99.0'; echo 'LLVM version: 23.1.0'")
-    fake("clang", "echo 23.1.3")
+    fake("rustc", "echo 'release: 1.99.0'; echo 'LLVM version: 99.1.0'")
+    fake("clang", "echo 99.1.3")
     fake("graphpm-cc", "")
     done = graphpm("doctor", ok=False, env=os.environ | {"GRAPHPM_FLAGS": "--grain=fine"})
     assert (done.returncode, done.err) == (1, "graphpm: error: found 4 faults\n")
@@ -62,7 +62,7 @@ def test_faults_are_counted_and_end_in_failure(fake, tmp_path):
         ("rustc", "rustup"),
         ("options", "unset"),
     ]
-    assert "1.99.0 with LLVM 23.1.0" in done.out
+    assert "1.99.0 with LLVM 99.1.0" in done.out
     assert f"graphpm's LLVM {_build.LLVM_VERSION} cannot read its bitcode" in done.out
 
 
@@ -70,9 +70,19 @@ def test_an_older_clang_fits_and_the_remedy_for_a_newer_one_works(fake, tmp_path
     fake("clang", 'exec clang-14 "$@"')
     (found,) = compilers.default_clang(Trials(tmp_path))
     assert (found.state, "is 14." in found.text) == ("ok", True)
-    fake("clang", "echo 23.1.3")
+    fake("clang", "echo 99.1.3")
     (found,) = compilers.default_clang(Trials(tmp_path))
     assert run("sh", "-c", f"{found.remedy}; clang -dumpversion").out == f"{_build.LLVM_VERSION}\n"
+
+
+def test_it_names_the_wheel_for_a_newer_compiler(fake, tmp_path, monkeypatch):
+    monkeypatch.setattr(_build, "SUPPORTED", [toolchain.MAJOR, 99])
+    fake("clang", "echo 99.1.3")
+    fake("rustc", "echo 'release: 3.0.0'; echo 'LLVM version: 99.1.0'")
+    trials = Trials(tmp_path)
+    for (found,) in compilers.default_clang(trials), compilers.rustc(trials, can_link=True):
+        assert found.state == "FAULT"
+        assert found.remedy.startswith("pip install graphpm-*+llvm99-*.whl")
 
 
 def test_a_clang_that_cannot_compile(tmp_path, monkeypatch):
@@ -94,20 +104,20 @@ def test_a_bridge_that_does_not_load(tmp_path):
     assert "Traceback" not in done.out + done.err
 
 
-def test_the_wheel_finds_its_tools_beside_clang_22(fake, tmp_path, monkeypatch):
+def test_the_wheel_finds_its_tools_beside_clang(fake, tmp_path, monkeypatch):
     real = toolchain.find("clang")
     fake("ccache", "")
-    (tmp_path / "bin/clang-22").symlink_to("ccache")
+    (tmp_path / f"bin/clang-{toolchain.MAJOR}").symlink_to("ccache")
     fake("clang", "echo 14")
     (tmp_path / "other").mkdir()
-    (tmp_path / "other/clang-22").symlink_to(real)
+    (tmp_path / f"other/clang-{toolchain.MAJOR}").symlink_to(real)
     monkeypatch.setattr(_build, "BINDIR", "")
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{tmp_path}/other")
     assert os.path.realpath(toolchain.find("clang")) == os.path.realpath(real)
     assert next(compilers.tools()).state == "ok"
     monkeypatch.setenv("PATH", str(tmp_path))
     (found,) = compilers.clang(Trials(tmp_path))
-    assert (found.state, "clang=22" in found.remedy) == ("FAULT", True)
+    assert (found.state, f"clang={toolchain.MAJOR}" in found.remedy) == ("FAULT", True)
 
 
 def test_an_allocator_of_the_users_own(monkeypatch):

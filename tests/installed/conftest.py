@@ -5,10 +5,12 @@ import sys
 import pytest
 from support import ROOT, run
 
+from graphpm.llvm.toolchain import MAJOR, wheel_for
+
 
 @pytest.fixture(scope="session")
 def wheel():
-    (found,) = ROOT.glob("dist/*.whl")
+    (found,) = ROOT.glob(f"dist/{wheel_for(MAJOR)}")
     return found
 
 

@@ -4,14 +4,23 @@ import os
 import shutil
 
 import pytest
-from support import body, compile_file, graphpm, run, shard_count, sources, tool
+from support import (
+    LEVELS,
+    body,
+    compile_file,
+    graphpm,
+    run,
+    shard_count,
+    sources,
+    tool,
+)
 
 import graphpm as gp
 
 pytestmark = pytest.mark.sampled(3)
 
 
-@pytest.mark.parametrize("level", ["O0", "O1", "O2", "O3", "Os", "Oz"])
+@pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("module", ["c_module", "cxx_module"])
 def test_default_pipelines(request, module, level):
     path = request.getfixturevalue(module)
@@ -22,7 +31,7 @@ def test_default_pipelines(request, module, level):
 @pytest.mark.parametrize(
     "passes",
     [
-        "lto-pre-link<Os>",
+        f"lto-pre-link<{LEVELS[-2]}>",
         "lto<O3>",
         "thinlto-pre-link<O2>",
         "sroa,instcombine<no-verify-fixpoint>,simplifycfg<bonus-inst-threshold=3>",
@@ -118,3 +127,14 @@ def test_small_modules_stay_whole_whatever_the_workers(loops):
     result = gp.Pipeline("default<O2>").run(loops, jobs=8)
     assert shard_count(result.trace) == 0
     assert result.data == tool("opt", "-O2", loops, "-o", "-").stdout
+
+
+@pytest.mark.parametrize("level", ["Os", "Oz"])
+def test_a_size_level_gives_what_clang_gives_at_that_level(tmp_path, c_module, level):
+    """From LLVM 23 that is -O2 with attributes, which graphpm adds where clang has not."""
+    flags = ("-xc", f"-{level}", "-Xclang", "-disable-llvm-passes", "-emit-llvm")
+    sized = compile_file("/usr/include/stb/stb_vorbis.h", tmp_path / "sized.bc", *flags)
+    ours = graphpm("opt", f"-{level}", "--schedule=serial", sized).stdout
+    assert ours == tool("opt", f"-{level if level in LEVELS else 'O2'}", sized, "-o", "-").stdout
+    small, fast = (gp.Pipeline(f"default<{n}>").run(c_module, emit="obj") for n in (level, "O2"))
+    assert small.code_size < 0.9 * fast.code_size

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import tool
+from support import LEVELS, tool
 
 import graphpm as gp
 from graphpm.passes.tree import Pass, leaves, parse, unparse
@@ -29,7 +29,7 @@ def test_the_tree_is_an_immutable_value():
 
 
 @pytest.mark.parametrize("family", ["default", "lto-pre-link", "lto"])
-@pytest.mark.parametrize("level", ["O0", "O1", "O2", "O3", "Os", "Oz"])
+@pytest.mark.parametrize("level", LEVELS)
 def test_expansion_has_the_passes_that_opt_prints(family, level):
     text, triple = f"{family}<{level}>", "x86_64-pc-linux-gnu"
     printed = tool("opt", f"-passes={text}", f"-mtriple={triple}", "-print-pipeline-passes",

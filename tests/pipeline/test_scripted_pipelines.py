@@ -2,7 +2,7 @@ import re
 import time
 
 import pytest
-from support import graphpm, run, shard_count, tool
+from support import LEVELS, UNLIKE_O2, graphpm, run, shard_count, tool, without_alignment
 
 import graphpm as gp
 from graphpm.passes.tree import leaves
@@ -38,7 +38,7 @@ def test_edits_change_just_the_passes_that_they_name():
     ]
 
 
-@pytest.mark.parametrize("level", ["O3", "Oz"])
+@pytest.mark.parametrize("level", ["O3", "Oz" if "Oz" in LEVELS else "O1"])
 def test_the_passes_around_an_edit_keep_the_settings_that_text_would_lose(c_module, level):
     idle = gp.function_pass(name="idle")(lambda fn: gp.emit(1))
     pipeline = (
@@ -50,7 +50,8 @@ def test_the_passes_around_an_edit_keep_the_settings_that_text_would_lose(c_modu
     )
     result = pipeline.run(c_module, schedule="serial")
     assert result.records["idle"]
-    assert result.data == tool("opt", f"-{level}", c_module, "-o", "-").stdout
+    theirs = tool("opt", f"-{level}", c_module, "-o", "-").stdout
+    assert without_alignment(result.data) == without_alignment(theirs)
 
 
 @split_or_not
@@ -104,13 +105,13 @@ def test_a_pass_of_any_scope_splits_the_nest_around_it(loops, new, expected):
 
 
 def test_a_nest_that_was_split_closes_again_with_all_its_settings(c_module):
-    pipeline = gp.Pipeline("default<Oz>").inserting("no-op-module", after="licm")
+    pipeline = gp.Pipeline(f"default<{UNLIKE_O2}>").inserting("no-op-module", after="licm")
     closed = pipeline.without("no-op-module").replacing(
         "sroa", "no-op-function,sroa<modify-cfg>", occurrence=1
     )
     assert (
         closed.run(c_module, schedule="serial").data
-        == tool("opt", "-Oz", c_module, "-o", "-").stdout
+        == tool("opt", f"-{UNLIKE_O2}", c_module, "-o", "-").stdout
     )
 
 

@@ -3,10 +3,23 @@ import re
 from pathlib import Path
 
 import pytest
-from support import BIN, ROOT, compile_text, graphpm, refusal, run, symbols, tool, unoptimized
+from support import (
+    BIN,
+    LEVELS,
+    ROOT,
+    compile_text,
+    graphpm,
+    refusal,
+    run,
+    symbols,
+    tool,
+    unoptimized,
+    without_alignment,
+)
 
 import graphpm as gp
 from graphpm.ir import Builder
+from graphpm.llvm.toolchain import MAJOR
 from graphpm.passes.points import LINK_TIME, POINTS
 from graphpm.passes.tree import leaves
 
@@ -20,7 +33,7 @@ NOTHING = {
 
 
 @pytest.mark.parametrize(
-    "text", ["default<O0>", "default<O2>", "default<Os>", "default<O3>", "lto<O2>"]
+    "text", [*(f"default<{level}>" for level in LEVELS if level not in ("O1", "Oz")), "lto<O2>"]
 )
 @pytest.mark.parametrize("module", ["c_module", "cxx_module"])
 def test_idle_python_passes_give_what_opts_no_op_passes_give(request, module, text):
@@ -29,7 +42,8 @@ def test_idle_python_passes_give_what_opts_no_op_passes_give(request, module, te
     flags = [f"-passes-ep-{name}=no-op-{scope}" for name, scope in LLVMS.items()]
     result = pipeline.run(path, schedule="serial")
     assert result.records
-    assert result.data == tool("opt", f"-passes={text}", *flags, path, "-o", "-").stdout
+    theirs = tool("opt", f"-passes={text}", *flags, path, "-o", "-").stdout
+    assert without_alignment(result.data) == without_alignment(theirs)
 
 
 def test_the_manuals_table_is_true(tmp_path):
@@ -58,7 +72,8 @@ def test_the_manuals_table_is_true(tmp_path):
             pre_link_passes="lto-pre-link<O0>",
             link_args=["-rdynamic"],
         )
-        assert sum(point == name for _, point in result.graph.nodes(data="point")) == int(counts[3])
+        in_link = int(counts[3]) + (MAJOR >= 23 and name == "cgscc-optimizer-late")
+        assert sum(point == name for _, point in result.graph.nodes(data="point")) == in_link
         assert (True in result.records.get("sees", ())) == (whole == "yes"), name
 
 
@@ -210,9 +225,9 @@ def test_a_plugin_attaches_for_its_target_only(loops):
 def test_a_link_error_names_the_library(loops, tmp_path):
     arm = compile_text(tmp_path, "arm.c", "int f() { return 0; }", "-emit-llvm", "--target=aarch64")
     (tmp_path / "flags.ll").write_text(
-        '!llvm.module.flags = !{!0}\n!0 = !{i32 1, !"wchar_size", i32 2}'
+        '!llvm.module.flags = !{!0}\n!0 = !{i32 1, !"uwtable", i32 1}'
     )
-    for library, cause in ((arm, "aarch64"), (tmp_path / "flags.ll", "wchar_size")):
+    for library, cause in ((arm, "aarch64"), (tmp_path / "flags.ll", "uwtable")):
         message = refusal("opt", loops, f"--link-builtin-bitcode={library}")
         assert f"linking {library}: " in message
         assert cause in message

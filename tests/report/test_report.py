@@ -195,7 +195,7 @@ def test_costs_are_ranked_and_demangled(visit, cxx_module):
 
     (grown,) = (node["growth"] for node in result.graph.nodes.values() if node["name"] == "inline")
     step = region(page, "IR growth by pass").locator("[data-name=inline]")
-    expect(step).to_have_text(f"inline +{grown:,}")
+    expect(step).to_have_accessible_name(f"inline, +{grown:,} instructions")
     step.click()
     expect(page.locator(".graph .panel h2")).to_have_text("inline")
 

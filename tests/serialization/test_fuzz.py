@@ -2,8 +2,10 @@
 
 import contextlib
 import random
+import resource
 
 import msgpack
+import psutil
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -111,13 +113,17 @@ def bitcode():
 
 @pytest.fixture(scope="module")
 def errors(bitcode):
-    """By seed, for each damaged file that is refused."""
-    found = {}
+    """By seed, for each damaged file that is refused. A damaged count can make LLVM's reader fill
+    all of the machine's memory, so it is given a gigabyte."""
+    found, limits = {}, resource.getrlimit(resource.RLIMIT_AS)
+    room = psutil.Process().memory_info().vms + (1 << 30)
+    resource.setrlimit(resource.RLIMIT_AS, (room, limits[1]))
     for seed in range(600):
         try:
             gp.Module(corrupted(bitcode, seed), "a.bc")._source.parse()
         except gp.Error as problem:
             found[seed] = str(problem)
+    resource.setrlimit(resource.RLIMIT_AS, limits)
     return found
 
 

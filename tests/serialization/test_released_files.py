@@ -65,7 +65,7 @@ def test_a_reproducer_names_no_internal_module(tmp_path):
 def test_a_damaged_envelope_in_a_reproducer_is_refused(tmp_path):
     envelope = stored("envelope")
     (tmp_path / "r").write_bytes(stored("link.repro").replace(envelope, envelope[:-1] + b"?"))
-    assert "does not match its digest" in refusal("replay", "--trust", tmp_path / "r")
+    assert "does not match its digest" in graphpm("replay", "--trust", tmp_path / "r", ok=False).err
 
 
 def test_an_envelope():

@@ -9,6 +9,7 @@ from support import BIN, run, symbols, tool
 
 import graphpm as gp
 from graphpm.llvm import _native
+from graphpm.llvm.toolchain import MAJOR
 from graphpm.strategies import regions
 from graphpm.summary import flags as bits
 from graphpm.summary.asm_piece import Piece
@@ -179,7 +180,8 @@ def test_only_a_variables_definition_says_whether_it_has_a_memory_tag(cc, monkey
         int copy(int n) { return changing[n] = fixed[n]; }"""
     target = ("--target=aarch64-linux-android34", "-march=armv8.5-a+memtag")
     file = cc("a.c", text, FULL, *target, "-fsanitize=memtag-globals")
-    run(BIN / "graphpm-ld", "-shared", "--android-memtag-mode=sync", file, "-o", "out")
+    mode = "-zmemtag-mode=sync" if MAJOR >= 23 else "--android-memtag-mode=sync"
+    run(BIN / "graphpm-ld", "-shared", mode, file, "-o", "out")
     assert re.findall(r"^ +0x\w+: (0x\w+)", tool("llvm-readelf", "--memtag", "out").out, re.M) == [
         "0x10"
     ]

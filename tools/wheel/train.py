@@ -10,7 +10,9 @@ writes its profile.
 
 import subprocess
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 from pathlib import Path
 
 import graphpm as gp
@@ -45,7 +47,7 @@ def compile_all(debian: Path, folder: Path) -> None:
         (*clang, "-flto", HERE / "json.cpp", "-o", "json.cxx.o"),
         (*clang, "-flto", "-g", HERE / "checks.cpp", "-o", "checks.cxx.o"),
         (*clang, *UNOPTIMIZED, HERE / "format.cpp", "-o", "format.bc"),
-        (*rustc, "-Cno-prepopulate-passes", "-o", "rust.bc"),
+        (*rustc, "-Cno-prepopulate-passes", "-o", "rust.unoptimized"),
         (*rustc, "-g", "-Clinker-plugin-lto", "-o", "rust.thin"),
     ]
     for name, macro in STB.items():
@@ -59,17 +61,23 @@ def compile_all(debian: Path, folder: Path) -> None:
 
 
 def run(folder: Path) -> None:
+    """Prints a digest of each output."""
+    for result in results(folder):
+        print(sha256(result.data).hexdigest())
+
+
+def results(folder: Path) -> Iterator[gp.Result]:
     for pattern, merge in (
         ("*.c.o", "regions"),
         ("json.cxx.o", "whole"),
         ("checks.cxx.o", "regions"),
     ):
         inputs = sorted(folder.glob(pattern))
-        gp.link(inputs, merge=merge, link_args=["-shared"], scheduler="sync")
-    for module in sorted(folder.glob("*.bc")):
-        level = "O3" if module.stem == "rust" else "O2"
-        gp.Pipeline(f"default<{level}>").run(module, emit="obj", scheduler="sync")
-    gp.Pipeline("lto<O3>").run(folder / "rust.thin", emit="obj", scheduler="sync")
+        yield gp.link(inputs, merge=merge, link_args=["-shared"], scheduler="sync")
+    modules = [(one, "default<O2>") for one in sorted(folder.glob("*.bc"))]
+    modules += (folder / "rust.unoptimized", "default<O3>"), (folder / "rust.thin", "lto<O3>")
+    for module, passes in modules:
+        yield gp.Pipeline(passes).run(module, emit="obj", scheduler="sync")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from graphpm.commands.standins import surviving
 from graphpm.commands.standins.words import for_clang
 from graphpm.llvm import toolchain
+from graphpm.llvm.compat import HAS_SIZE_PIPELINES
 
 if TYPE_CHECKING:
     from graphpm.commands.bisection.limits import Limit
@@ -21,7 +22,7 @@ _ACTIONS = ("-emit-obj", "-S", "-emit-llvm-bc", "-emit-llvm")
 _BUILTINS = "-mlink-builtin-bitcode"
 _FRONT_END_ONLY = (_BUILTINS, "-mlink-bitcode-file", "-serialize-diagnostic-file")
 _BESIDE_OUTPUT = ("-split-dwarf-output", "-stack-usage-file")
-_LEVELS = {"": "1", "g": "1", "fast": "3"}
+_LEVELS = {"": "1", "g": "1", "fast": "3"} | ({} if HAS_SIZE_PIPELINES else {"s": "2", "z": "2"})
 
 
 SMALL = 500_000

@@ -101,7 +101,8 @@ _AS_IT_IS = re.compile(
         -mindirect-branch-cs-prefix -mprefer-vector-width=.* -mno-tls-direct-seg-refs
         -msign-return-address.* -mbranch-(target-enforce|protection-pauth-lr) -m(no-)?outline.*
         -mguarded-control-stack -m(no-)?global-merge -mno-fmv -mvscale-.* -mlong-double-\d+
-        -malign-double -mms-bitfields -fms-layout-compatibility=.* -fno-rtlib-add-rpath
+        -mabi=ieeelongdouble -malign-double -mms-bitfields -fms-layout-compatibility=.*
+        -fno-rtlib-add-rpath
 
         -debug-info-(kind=.*|macro) -dwarf-(version=.*|explicit-import|ext-refs) -debugger-tuning=.*
         -g(no-)?[\w=-]+ -f(no-)?(eliminate-unused-debug-types|use-ctor-homing|dwarf-directory-asm)

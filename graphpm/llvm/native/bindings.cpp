@@ -17,6 +17,7 @@
 #include "summary/fingerprint.h"
 #include "summary/symbols.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/CodeGen/CommandFlags.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/InstIterator.h"
@@ -221,8 +222,9 @@ void bindModule(nb::module_ &Py) {
       .def("discard_value_names", method(+[](Module &M) {
              for (llvm::Function &F : M)
                if (auto *Names = F.getValueSymbolTable())
-                 for (auto &Entry : llvm::make_early_inc_range(*Names))
-                   Entry.getValue()->setName("");
+                 for (llvm::Value *Each :
+                      llvm::map_to_vector(*Names, [](auto &Entry) { return Entry.getValue(); }))
+                   Each->setName("");
            }),
            NoGil())
       .def("record_passes", method(recordPasses), NoGil())

@@ -5,7 +5,7 @@ target triple = "x86_64-unknown-linux-gnu"
 
 ; CHECK-DAG: @factor = available_externally hidden constant i32 3
 ; CHECK-DAG: define available_externally hidden i32 @small(
-; CHECK-DAG: declare hidden void @kept_apart(
+; CHECK-DAG: declare {{.*}}hidden void @kept_apart(
 @factor = global i32 3
 @sink = global i32 0
 

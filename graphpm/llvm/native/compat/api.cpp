@@ -7,6 +7,9 @@
 #include "llvm/MC/MCContext.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Target/TargetMachine.h"
+#if LLVM_VERSION_MAJOR >= 23
+#include "llvm/Transforms/Utils/AssignGUID.h"
+#endif
 
 using namespace llvm;
 
@@ -61,6 +64,13 @@ const SCEV *pointerAsInteger(ScalarEvolution &SE, SCEVTypes Kind, const SCEV *Po
   return Kind == scPtrToInt    ? SE.getPtrToIntExpr(Pointer, To)
          : Kind == scPtrToAddr ? SE.getPtrToAddrExpr(Pointer)
                                : nullptr;
+}
+
+void assignGUIDs(Module &M) { AssignGUIDPass::runOnModule(M); }
+
+void forgetGUIDsOfVariables(Module &M) {
+  for (GlobalVariable &Each : M.globals())
+    Each.eraseMetadata(LLVMContext::MD_unique_id);
 }
 
 std::optional<uint64_t> entryCount(const Function &F) { return F.getEntryCount(); }
@@ -119,6 +129,10 @@ bool isBranch(const Instruction &I) { return isa<BranchInst>(I); }
 const SCEV *pointerAsInteger(ScalarEvolution &SE, SCEVTypes Kind, const SCEV *Pointer, Type *To) {
   return Kind == scPtrToInt ? SE.getPtrToIntExpr(Pointer, To) : nullptr;
 }
+
+void assignGUIDs(Module &) {}
+
+void forgetGUIDsOfVariables(Module &) {}
 
 std::optional<uint64_t> entryCount(const Function &F) {
   return F.getEntryCount() ? std::optional(F.getEntryCount()->getCount()) : std::nullopt;

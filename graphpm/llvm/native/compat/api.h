@@ -49,6 +49,23 @@ llvm::Instruction *newBranch(llvm::Value *Condition, llvm::BasicBlock *Then,
                              llvm::BasicBlock *Else);
 bool isBranch(const llvm::Instruction &I);
 
+/// Null if the block has none yet. From LLVM 23, `getTerminator` takes it for granted.
+inline llvm::Instruction *terminatorOf(const llvm::BasicBlock &Block) {
+  return Block.empty() || !Block.back().isTerminator()
+             ? nullptr
+             : const_cast<llvm::Instruction *>(&Block.back());
+}
+
+/// From an operand's number in Python to LLVM's, or back. Python has LLVM 22's order on every
+/// version, in which a conditional branch has its second target before its first.
+inline unsigned operandPlace(const llvm::User &Of, unsigned Index) {
+#if LLVM_VERSION_MAJOR >= 23
+  if (Index && llvm::isa<llvm::CondBrInst>(Of))
+    return 3 - Index;
+#endif
+  return Index;
+}
+
 // Scalar evolution.
 
 #if LLVM_VERSION_MAJOR >= 23
@@ -70,6 +87,19 @@ const llvm::SCEV *pointerAsInteger(llvm::ScalarEvolution &SE, llvm::SCEVTypes Ki
 
 // The rest.
 
+/// The kinds of metadata by which a call names functions that it does not use.
+inline constexpr unsigned FunctionLists[] = {
+    llvm::LLVMContext::MD_callees,
+#if LLVM_VERSION_MAJOR >= 23
+    llvm::LLVMContext::MD_inline_history,
+#endif
+};
+
+/// From LLVM 23, a summary needs each definition to have its GUID as metadata.
+void assignGUIDs(llvm::Module &M);
+/// For a part that is to become code. A string's GUID is a hash of a name such as `.str.12`, so it
+/// would make the part's key depend on every string before it.
+void forgetGUIDsOfVariables(llvm::Module &M);
 std::optional<uint64_t> entryCount(const llvm::Function &F);
 bool fitsIntrinsic(llvm::Intrinsic::ID Id, llvm::FunctionType *Signature,
                    llvm::SmallVectorImpl<llvm::Type *> &Overloads);

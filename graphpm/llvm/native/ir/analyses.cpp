@@ -1,5 +1,4 @@
 // LLVM's analyses, read out as data. `graphpm/python_passes/analyses.py` gives them their shape.
-#include "compat/api.h"
 #include "handles.h"
 #include "visit.h"
 

@@ -38,7 +38,7 @@ Type *Builder::sized(Any Given) {
 nb::object Builder::add(Make New) {
   auto *Before = dyn_cast<Instruction>(&*Place);
   BasicBlock *Block = Before ? Before->getParent() : cast<BasicBlock>(&*Place);
-  require(Before || !Block->getTerminator(), "the block already has its terminator");
+  require(Before || !compat::terminatorOf(*Block), "the block already has its terminator");
   S->edit(function());
   Instruction *I = New();
   auto At = Before ? Before->getIterator() : Block->end();
@@ -317,7 +317,7 @@ void bindBuilder(nb::module_ &Py) {
       .def_static(
           "at_end",
           [](const BlockRef &B) {
-            return B->getTerminator() ? Builder(B.S, B->getTerminator()) : Builder(B.S, &*B);
+            return compat::terminatorOf(*B) ? Builder(B.S, B->getTerminator()) : Builder(B.S, &*B);
           },
           "block"_a)
       .def("unary", build::unary, "opcode"_a, "value"_a)

@@ -150,7 +150,7 @@ nb::object leave(Builder &B, Any Given) {
 Builder ifThen(Builder &B, Any Condition, bool Unlikely) {
   Value *C = B.value(Condition, Type::getInt1Ty(B.context()));
   auto *At = dyn_cast<Instruction>(&*B.Place);
-  require(At && At->getParent()->getTerminator(),
+  require(At && compat::terminatorOf(*At->getParent()),
           "a block needs its terminator before it is split");
   require(!isa<PHINode>(At) && !At->isEHPad(), "a block cannot be split at a phi or a landing pad");
   B.S->editControlFlow(B.function());

@@ -21,7 +21,15 @@ struct Operands {
     Py_ssize_t Count = Owner->getNumOperands();
     if (Index < -Count || Index >= Count)
       throw nb::index_error("no such operand");
-    return Owner->getOperandUse(Index < 0 ? Index + Count : Index);
+    return Owner->getOperandUse(compat::operandPlace(*Owner, Index < 0 ? Index + Count : Index));
+  }
+
+  nb::list list() const {
+    Instruction &I = *Owner;
+    nb::list All;
+    for (unsigned Index = 0; Index != I.getNumOperands(); ++Index)
+      All.append(wrap(Owner.S, I.getOperand(compat::operandPlace(I, Index))));
+    return All;
   }
 
   void set(Py_ssize_t Index, nb::handle Given) const {
@@ -79,12 +87,10 @@ void bindInstruction(nb::module_ &Py) {
              if (Py_ssize_t At; nb::try_cast(Index, At))
                return wrap(All.Owner.S, All.at(At).get());
              require(nb::isinstance<nb::slice>(Index), "operands are looked up by position");
-             return wrapAll(All.Owner.S, All.Owner->operand_values()).attr("__getitem__")(Index);
+             return All.list().attr("__getitem__")(Index);
            })
       .def("__setitem__", &Operands::set, "index"_a, "value"_a.none())
-      .def(
-          "__iter__",
-          [](Operands &All) { return nb::iter(wrapAll(All.Owner.S, All.Owner->operand_values())); })
+      .def("__iter__", [](Operands &All) { return nb::iter(All.list()); })
       .def("__repr__", [](nb::handle All) { return nb::repr(nb::list(All)); });
 
   nb::class_<InstructionRef, ValueRef>(Py, "Instruction")
@@ -189,7 +195,7 @@ void eraseBlock(const BlockRef &Block) {
 
 nb::object split(const BlockRef &Block, Self At, Text Name) {
   require(At->getParent() == &*Block, "the instruction is in another block");
-  require(Block->getTerminator(), "a block needs its terminator before it is split");
+  require(compat::terminatorOf(*Block), "a block needs its terminator before it is split");
   require(!isa<PHINode>(*At) && !At->isEHPad(),
           "a block cannot be split at a phi or a landing pad");
   Block.S->editControlFlow(*Block->getParent());
@@ -212,10 +218,11 @@ void bindCode(nb::module_ &Py) {
   nb::class_<BlockRef, ValueRef>(Py, "Block")
       .def_prop_ro("function", [](Block B) { return wrap(B.S, B->getParent()); })
       .def_prop_ro("instructions", [](Block B) { return wrapAll(B.S, *B); })
-      .def_prop_ro("terminator", [](Block B) { return wrap(B.S, B->getTerminator()); })
-      .def_prop_ro(
-          "successors",
-          [](Block B) { return B->getTerminator() ? wrapAll(B.S, successors(&*B)) : nb::list(); })
+      .def_prop_ro("terminator", [](Block B) { return wrap(B.S, compat::terminatorOf(*B)); })
+      .def_prop_ro("successors",
+                   [](Block B) {
+                     return compat::terminatorOf(*B) ? wrapAll(B.S, successors(&*B)) : nb::list();
+                   })
       .def_prop_ro("predecessors", [](Block B) { return wrapAll(B.S, predecessors(&*B)); })
       .def("split", split, "at"_a, "name"_a = "")
       .def("erase", eraseBlock);

@@ -245,6 +245,8 @@ void bindConstants(nb::module_ &Py) {
       .def_prop_ro("parts", [](Fixed C) {
         if (isa<GlobalValue>(*C))
           return nb::list();
+        if (auto *Address = dyn_cast<BlockAddress>(&*C)) // From LLVM 23 that is no operand.
+          return wrapAll(C.S, std::array{Address->getBasicBlock()});
         // LLVM packs plain data, and gives it no operands.
         bool Packed = isa<ConstantData>(*C) &&
                       (C->getType()->isAggregateType() || isa<FixedVectorType>(C->getType()));

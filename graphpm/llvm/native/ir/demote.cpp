@@ -29,8 +29,8 @@ const char *obstacleToSlot(Instruction &I, bool AsPhi) {
     return "nothing may come between a musttail call and its ret";
   if (isa<CallBrInst>(I))
     return "it is the result of a callbr";
-  if (!I.getParent()->getTerminator() ||
-      (isa<InvokeInst>(I) && !cast<InvokeInst>(I).getNormalDest()->getTerminator()))
+  if (!compat::terminatorOf(*I.getParent()) ||
+      (isa<InvokeInst>(I) && !compat::terminatorOf(*cast<InvokeInst>(I).getNormalDest())))
     return "a block has no terminator yet";
   if (isa<CatchSwitchInst>(I.getParent()->getTerminator()))
     return "nothing can be put before a catchswitch";

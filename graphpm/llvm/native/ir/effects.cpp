@@ -18,14 +18,14 @@ namespace {
 unsigned countCycles(const Function &F) {
   SmallVector<std::pair<const BasicBlock *, const BasicBlock *>> Backedges;
   // The pass may be in the middle of building the function.
-  if (all_of(F, [](const BasicBlock &Block) { return Block.getTerminator(); }))
+  if (all_of(F, [](const BasicBlock &Block) { return compat::terminatorOf(Block); }))
     FindFunctionBackedges(F, Backedges);
   return Backedges.size();
 }
 
 bool hasReturn(const Function &F) {
-  return any_of(F,
-                [](const BasicBlock &B) { return isa_and_nonnull<ReturnInst>(B.getTerminator()); });
+  return any_of(
+      F, [](const BasicBlock &B) { return isa_and_nonnull<ReturnInst>(compat::terminatorOf(B)); });
 }
 
 void findCallsTo(GlobalValue &Callee, SmallVectorImpl<CallBase *> &Calls) {

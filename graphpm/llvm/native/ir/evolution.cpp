@@ -3,7 +3,6 @@
 // Python gets copies of LLVM's expressions, so that one outlives the edits that end the analysis.
 #include "handles.h"
 
-#include "compat/api.h"
 #include "printing.h"
 #include "visit.h"
 

@@ -1,8 +1,6 @@
 // The module and its symbols.
 #include "handles.h"
 
-#include "compat/api.h"
-
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InstIterator.h"

@@ -182,7 +182,7 @@ Session::ControlFlow Session::controlFlow(const Function &F) {
   ControlFlow Flow;
   for (const BasicBlock &Block : F) {
     Flow.insert(Flow.end(), {nullptr, &Block});
-    if (Block.getTerminator())
+    if (compat::terminatorOf(Block))
       append_range(Flow, successors(&Block));
   }
   return Flow;

@@ -5,6 +5,7 @@
 // than another would. All of this is guarded by the GIL.
 #pragma once
 
+#include "compat/api.h"
 #include "effects.h"
 #include "support.h"
 

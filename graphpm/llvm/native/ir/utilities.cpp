@@ -18,7 +18,8 @@ namespace graphpm {
 BasicBlock *splitEdges(Session &S, BasicBlock &Block, ArrayRef<BasicBlock *> Sources) {
   Function &F = *Block.getParent();
   require(!Sources.empty(), "there are no predecessors to split off");
-  require(Block.getTerminator(), "a block needs its terminator before an edge to it is split");
+  require(compat::terminatorOf(Block),
+          "a block needs its terminator before an edge to it is split");
   require(Block.canSplitPredecessors(), "an edge to a funclet's pad cannot be split");
   bool HasHints = false;
   for (BasicBlock *Source : Sources) {

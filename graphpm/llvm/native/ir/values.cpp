@@ -116,7 +116,9 @@ void bindValues(nb::module_ &Py) {
                    [](Self V) {
                      nb::list All;
                      for (Use &U : withUses(V).uses())
-                       All.append(nb::make_tuple(wrap(V.S, U.getUser()), U.getOperandNo()));
+                       All.append(
+                           nb::make_tuple(wrap(V.S, U.getUser()),
+                                          compat::operandPlace(*U.getUser(), U.getOperandNo())));
                      return All;
                    })
       .def("replace_all_uses_with", replaceUses, "replacement"_a.none())

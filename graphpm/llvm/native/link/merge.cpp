@@ -1,5 +1,6 @@
 #include "merge.h"
 
+#include "compat/api.h"
 #include "link/order.h"
 #include "link/thin.h"
 #include "position.h"
@@ -122,6 +123,7 @@ Bytes writeForMerge(ArrayRef<Module *> Modules) {
         M->setModuleFlag(Module::Error, "UnifiedLTO", uint32_t(0));
       ModuleAnalysisManager Unused;
       NameAnonGlobalPass().run(*M, Unused); // A summary needs names.
+      compat::assignGUIDs(*M);
       ProfileSummaryInfo Profile(*M);
       ModuleSummaryIndex Index = buildModuleSummaryIndex(*M, nullptr, &Profile);
       Writer.writeModule(*M, /*ShouldPreserveUseListOrder=*/false, &Index);

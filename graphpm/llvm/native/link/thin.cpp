@@ -285,6 +285,7 @@ Bytes markAsThin(BytesView Bitcode) {
   LLVMContext Context;
   auto M = check(parseBitcodeFile({Bitcode.Data, "input"}, Context));
   M->setModuleFlag(Module::Error, "ThinLTO", uint32_t(1));
+  compat::assignGUIDs(*M);
   ProfileSummaryInfo Profile(*M);
   ModuleSummaryIndex Index = buildModuleSummaryIndex(*M, nullptr, &Profile);
   Bytes Out;

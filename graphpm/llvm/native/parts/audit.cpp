@@ -1,5 +1,6 @@
 #include "audit.h"
 
+#include "compat/api.h"
 #include "link/merge.h"
 #include "link/order.h"
 #include "parts/region.h"
@@ -94,6 +95,7 @@ CutAudit::CutAudit(Module &Merged, const std::vector<std::string> &RealNames,
   StripDebugInfo(Merged);
   holdConstructors(Merged);
   dropCalleeLists(Merged);
+  compat::forgetGUIDsOfVariables(Merged);
   if (ModuleAnalysisManager Unused; Pipeline.DropsDeadCode)
     GlobalDCEPass().run(Merged, Unused);
   TargetLibraryInfoImpl Library(Merged.getTargetTriple());

@@ -58,6 +58,8 @@ public:
       freezeContext(), copyUsedLists(), listDebugNodes(), writeMembers(Shard, Members);
     else
       writeLedger();
+    if (Parent.Plan.ForCode)
+      compat::forgetGUIDsOfVariables(Shard);
     // The order of uses breaks ties in some passes. Splicing would lose it anyway.
     return writeShard(Shard, /*UseListOrder=*/Parent.Plan.ForCode);
   }

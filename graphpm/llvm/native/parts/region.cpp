@@ -40,6 +40,7 @@ public:
     for (auto [Each, Viewed] : zip(Symbols, InView))
       Known.insert(unite(Each, *Viewed, M.getNamedValue(Each.Name)));
     dropCalleeLists(M);
+    compat::forgetGUIDsOfVariables(M);
     pinLibraryNames();
     tidy();
     for (const std::string &Name : Plan.InOrder)
@@ -223,7 +224,8 @@ void dropCalleeLists(Module &M) {
   for (Function &F : M)
     for (Instruction &I : instructions(F))
       if (isa<CallBase>(I))
-        I.setMetadata(LLVMContext::MD_callees, nullptr);
+        for (unsigned Kind : compat::FunctionLists)
+          I.setMetadata(Kind, nullptr);
 }
 
 void dropImportedFunctions(Module &M, function_ref<bool(Function &)> Chosen) {

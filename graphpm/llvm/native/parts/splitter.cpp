@@ -50,10 +50,11 @@ Splitter::Splitter(Module &M, RolesPlan Roles, SplitPlan Given, GlobalsFacts Fou
 }
 
 void describeCallee(Function &Context, StringRef Name, StringRef Symbol) {
+  LLVMContext &C = Context.getContext();
+  auto *Unknown = DISubroutineType::get(C, DINode::FlagZero, 0, MDTuple::get(C, {}));
   Context.setMetadata(CalleeDescription,
-                      DISubprogram::get(Context.getContext(), nullptr, Name, Symbol, nullptr, 0,
-                                        nullptr, 0, nullptr, 0, 0, DINode::FlagZero,
-                                        DISubprogram::SPFlagZero, nullptr));
+                      DISubprogram::get(C, nullptr, Name, Symbol, nullptr, 0, Unknown, 0, nullptr,
+                                        0, 0, DINode::FlagZero, DISubprogram::SPFlagZero, nullptr));
 }
 
 std::vector<std::pair<StructType *, std::string>> unnameStructTypes(Module &M) {

@@ -62,6 +62,7 @@ public:
     LLVMContext &Context = View.getContext();
     View.getOrInsertNamedMetadata(RegionSymbols)
         ->addOperand(MDTuple::get(Context, MDString::get(Context, Listed)));
+    compat::forgetGUIDsOfVariables(View);
     return writeShard(View, /*UseListOrder=*/false);
   }
 

@@ -1,5 +1,7 @@
 #include "opt_options.h"
 
+#include "compat/api.h"
+
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
@@ -107,6 +109,8 @@ Bytes writeForLTO(Module &M, const OptionList &Options) {
   Builder.crossRegisterProxies(LAM, FAM, CGAM, MAM);
   Bytes Out;
   raw_string_ostream OS(Out.Data);
+  if (Has("thinlto-bc") || Has("module-summary"))
+    compat::assignGUIDs(M);
   if (Has("thinlto-bc"))
     ThinLTOBitcodeWriterPass(OS, nullptr, /*ShouldPreserveUseListOrder=*/true).run(M, MAM);
   else

@@ -1,5 +1,6 @@
 #include "skeleton.h"
 
+#include "compat/api.h"
 #include "compat/numbering.h"
 #include "ir/effects.h"
 #include "link/bad_debug_info.h"
@@ -43,10 +44,11 @@ public:
           scan(Operand, isOnlyLoaded(Operand));
       if (Call && Call->isInlineAsm())
         scanAsm(*Call);
-      if (MDNode *Callees = Call ? Call->getMetadata(LLVMContext::MD_callees) : nullptr)
-        for (const MDOperand &Each : Callees->operands())
-          if (auto *Callee = mdconst::dyn_extract_or_null<GlobalValue>(Each))
-            Named.try_emplace(Callee);
+      for (unsigned Kind : compat::FunctionLists)
+        if (MDNode *Callees = Call ? Call->getMetadata(Kind) : nullptr)
+          for (const MDOperand &Each : Callees->operands())
+            if (auto *Callee = mdconst::dyn_extract_or_null<GlobalValue>(Each))
+              Named.try_emplace(Callee);
       Effects |= effectsOf(I);
     }
   }

@@ -150,7 +150,8 @@ Error explained(MemoryBufferRef Bitcode, Error Problem) {
       Major <= LLVM_VERSION_MAJOR)
     return Problem;
   consumeError(std::move(Problem));
-  std::string Text = "written by " + Producer + ", which is newer than graphpm's LLVM " LLVM_VERSION_STRING;
+  std::string Text =
+      "written by " + Producer + ", which is newer than graphpm's LLVM " LLVM_VERSION_STRING;
   if (is_contained({SUPPORTED_LLVMS}, int(Major)))
     Text += formatv("; install graphpm-*+llvm{0}-*.whl, which `make wheel LLVM={0}` builds", Major);
   return createStringError(Text);

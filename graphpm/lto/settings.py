@@ -119,6 +119,7 @@ class Settings:
 
     def _implied(self) -> Iterator[str]:
         config = self.config
+        yield from (f"-disable-builtin={name}" for name in config["unavailable_functions"])
         if config["block_sections"]:
             yield f"-basic-block-sections={config['block_sections']}"
         if config["block_address_map"]:

@@ -3,6 +3,7 @@
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/CodeGen/CommandFlags.h"
+#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/MC/MCContext.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -66,7 +67,50 @@ const SCEV *pointerAsInteger(ScalarEvolution &SE, SCEVTypes Kind, const SCEV *Po
                                : nullptr;
 }
 
+Function *describingFunction(GlobalVariable &Variable, const DIGlobalVariable &Description) {
+  auto *Scope = dyn_cast_or_null<DILocalScope>(Description.getScope());
+  Function *Found = nullptr;
+  for (SmallVector<User *> Pending(Variable.users()); Scope && !Pending.empty();) {
+    User *Next = Pending.pop_back_val();
+    if (isa<ConstantExpr>(Next))
+      append_range(Pending, Next->users());
+    auto *I = dyn_cast<Instruction>(Next);
+    Function *F = I ? I->getFunction() : nullptr;
+    if (!F || F->isDeclarationForLinker())
+      continue;
+    if (F->getSubprogram() == Scope->getSubprogram())
+      return F;
+    // Otherwise, of those that have inlined it, the same one whatever the order of the uses.
+    if (I->getDebugLoc() &&
+        I->getDebugLoc()->getScope()->getSubprogram() == Scope->getSubprogram() &&
+        (!Found || F->getName() < Found->getName()))
+      Found = F;
+  }
+  return Found;
+}
+
+SmallVector<DIGlobalVariable *> describedStatics(Module &M) {
+  SmallSetVector<DIGlobalVariable *, 8> Found;
+  for (GlobalVariable &Variable : M.globals()) {
+    SmallVector<DIGlobalVariableExpression *> Descriptions;
+    Variable.getDebugInfo(Descriptions);
+    for (auto *Each : Descriptions)
+      if (isa_and_nonnull<DILocalScope>(Each->getVariable()->getScope()))
+        Found.insert(Each->getVariable());
+  }
+  return to_vector(Found);
+}
+
 void assignGUIDs(Module &M) { AssignGUIDPass::runOnModule(M); }
+
+void forgetGUID(GlobalValue &Global) {
+  if (auto *Object = dyn_cast<GlobalObject>(&Global))
+    Object->eraseMetadata(LLVMContext::MD_unique_id);
+}
+
+bool mayBeReplaced(const GlobalValue &Global) {
+  return Global.isInterposable(/*CheckNoIPA=*/false);
+}
 
 void forgetGUIDsOfVariables(Module &M) {
   for (GlobalVariable &Each : M.globals())
@@ -130,7 +174,22 @@ const SCEV *pointerAsInteger(ScalarEvolution &SE, SCEVTypes Kind, const SCEV *Po
   return Kind == scPtrToInt ? SE.getPtrToIntExpr(Pointer, To) : nullptr;
 }
 
+Function *describingFunction(GlobalVariable &, const DIGlobalVariable &) { return nullptr; }
+
+SmallVector<DIGlobalVariable *> describedStatics(Module &M) {
+  SmallVector<DIGlobalVariable *> Found;
+  for (DICompileUnit *Unit : M.debug_compile_units())
+    for (DIGlobalVariableExpression *Each : Unit->getGlobalVariables())
+      if (isa_and_nonnull<DILocalScope>(Each->getVariable()->getScope()))
+        Found.push_back(Each->getVariable());
+  return Found;
+}
+
 void assignGUIDs(Module &) {}
+
+void forgetGUID(GlobalValue &) {}
+
+bool mayBeReplaced(const GlobalValue &Global) { return Global.isInterposable(); }
 
 void forgetGUIDsOfVariables(Module &) {}
 

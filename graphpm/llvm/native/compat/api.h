@@ -8,6 +8,7 @@
 #include "llvm/Support/DataExtractor.h"
 
 namespace llvm {
+class DIGlobalVariable;
 class MCAsmInfo;
 class MCAsmParser;
 class MCContext;
@@ -85,6 +86,16 @@ inline constexpr const char *ExpressionKinds[] = {
 const llvm::SCEV *pointerAsInteger(llvm::ScalarEvolution &SE, llvm::SCEVTypes Kind,
                                    const llvm::SCEV *Pointer, llvm::Type *To);
 
+// Debug info. From LLVM 23 a function's static variables are among its retained nodes, and no
+// longer in its unit's list. So they are described only in an object file that has some of its
+// code.
+
+/// A function that must be in the same object file for this variable to be described, if any.
+llvm::Function *describingFunction(llvm::GlobalVariable &Variable,
+                                   const llvm::DIGlobalVariable &Description);
+/// The static variables of functions that this module describes.
+llvm::SmallVector<llvm::DIGlobalVariable *> describedStatics(llvm::Module &M);
+
 // The rest.
 
 /// The kinds of metadata by which a call names functions that it does not use.
@@ -97,9 +108,14 @@ inline constexpr unsigned FunctionLists[] = {
 
 /// From LLVM 23, a summary needs each definition to have its GUID as metadata.
 void assignGUIDs(llvm::Module &M);
+/// Lets go of a GUID that was made from another name.
+void forgetGUID(llvm::GlobalValue &Global);
 /// For a part that is to become code. A string's GUID is a hash of a name such as `.str.12`, so it
 /// would make the part's key depend on every string before it.
 void forgetGUIDsOfVariables(llvm::Module &M);
+/// Whether the linker may put another body in its place. From LLVM 23, `isInterposable` also counts
+/// `noipa`.
+bool mayBeReplaced(const llvm::GlobalValue &Global);
 std::optional<uint64_t> entryCount(const llvm::Function &F);
 bool fitsIntrinsic(llvm::Intrinsic::ID Id, llvm::FunctionType *Signature,
                    llvm::SmallVectorImpl<llvm::Type *> &Overloads);

@@ -15,7 +15,7 @@ namespace {
 /// Where the value of an operand is needed. For a phi's, that is the end of the incoming block.
 Instruction *placeOfUse(const Use &Operand) {
   auto *Phi = dyn_cast<PHINode>(Operand.getUser());
-  return Phi ? Phi->getIncomingBlock(Operand)->getTerminator()
+  return Phi ? compat::terminatorOf(*Phi->getIncomingBlock(Operand))
              : cast<Instruction>(Operand.getUser());
 }
 

@@ -102,6 +102,8 @@ void bindSymbols() {
             GlobalValue &Own = *G;
             auto Linkage = toLinkage(Name);
             G.S->editModule("change a linkage");
+            if (Own.hasLocalLinkage() != GlobalValue::isLocalLinkage(Linkage))
+              compat::forgetGUID(Own);
             Own.setLinkage(Linkage);
           })
       .def_prop_rw(

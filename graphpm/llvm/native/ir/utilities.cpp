@@ -23,7 +23,7 @@ BasicBlock *splitEdges(Session &S, BasicBlock &Block, ArrayRef<BasicBlock *> Sou
   require(Block.canSplitPredecessors(), "an edge to a funclet's pad cannot be split");
   bool HasHints = false;
   for (BasicBlock *Source : Sources) {
-    Instruction *Exit = Source->getTerminator();
+    Instruction *Exit = compat::terminatorOf(*Source);
     if (!Exit || !is_contained(successors(Exit), &Block))
       throw Misuse("there is no edge from " + brief(*Source) + " to " + brief(Block));
     require(!isa<IndirectBrInst>(Exit), "an edge from an indirectbr cannot be split");
@@ -262,6 +262,7 @@ nb::object cloneFunction(const FunctionRef &Self, Text Name, std::optional<Build
   S->mendAttributes(Old);
   CloneFunctionInto(New, &Old, Copies, CloneFunctionChangeType::LocalChangesOnly, Returns);
   New->setLinkage(GlobalValue::InternalLinkage);
+  compat::forgetGUID(*New);
   if (Given || Fixed)
     New->removeFnAttr(Attribute::AllocSize); // It names parameters by position.
   if (Result != Old.getReturnType())

@@ -44,6 +44,7 @@ void rename(const ValueRef &Self, Text Name) {
     GlobalValue *Holder = Self.S->M.getNamedValue(Name);
     require(!Holder || Holder == &V, "the module already has a '" + Name + "'");
     Self.S->editModule("rename a symbol");
+    compat::forgetGUID(cast<GlobalValue>(V));
   }
   V.setName(Name);
 }

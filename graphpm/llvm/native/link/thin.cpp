@@ -1,6 +1,7 @@
 #include "thin.h"
 
 #include "compat/api.h"
+#include "compat/kept_symbols.h"
 #include "summary/symbols.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -308,10 +309,11 @@ std::set<std::string> deadSymbols(const std::vector<MergeInput> &Inputs) {
       else
         Summarized = false;
     auto File = check(lto::InputFile::create(Buffer));
+    auto IsKept = compat::keptByLTO(*File);
     for (auto [Symbol, Given] : zip(File->symbols(), Input.Resolutions)) {
       auto &[Name, Letters] = Given;
       // As in LLVM's LTO, a symbol that IR knows by another name, or not at all, is a root.
-      bool IsRoot = !Summarized || Symbol.isUsed() || Symbol.getIRName() != Name ||
+      bool IsRoot = !Summarized || IsKept(Symbol) || Symbol.getIRName() != Name ||
                     Letters.find_first_of("xrd") != std::string::npos;
       auto Id = GlobalValue::getGUIDAssumingExternalLinkage(Name);
       if (IsRoot)

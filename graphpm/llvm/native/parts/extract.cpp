@@ -141,8 +141,8 @@ private:
     }
     // extern_weak is the one kind of declaration that passes take to be interposable.
     if (Twin.empty())
-      Twin.setLinkage(Original.isInterposable() ? GlobalValue::ExternalWeakLinkage
-                                                : GlobalValue::ExternalLinkage);
+      Twin.setLinkage(compat::mayBeReplaced(Original) ? GlobalValue::ExternalWeakLinkage
+                                                      : GlobalValue::ExternalLinkage);
   }
 
   /// The join finds the callee's own entry by this name. Without it, a debugger goes by the symbol.

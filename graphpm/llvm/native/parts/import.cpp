@@ -46,7 +46,7 @@ void Importer::take(unsigned Number, BytesView Bitcode, const std::vector<uint64
   From->learnNodes();
   for (uint64_t Id : Wanted) {
     auto &F = cast<Function>(*From->Theirs.Symbols[Id].Global);
-    bool Inlinable = !F.isInterposable() && !F.hasFnAttribute(Attribute::NoInline);
+    bool Inlinable = !compat::mayBeReplaced(F) && !F.hasFnAttribute(Attribute::NoInline);
     if (!Own && !Inlinable)
       continue;
     From->moveBody(F, *cast<Function>(From->map(F)));
@@ -108,7 +108,7 @@ std::pair<Importer::Counts, Importer::Counts> Importer::end(unsigned Number) {
     if (auto *F = dyn_cast<Function>(Entry.Global); F && (Entry.Roles & Owned)) {
       Sizes[Id] = F->getInstructionCount();
     } else if (F && !F->empty()) {
-      bool Interposable = F->isInterposable();
+      bool Interposable = compat::mayBeReplaced(*F);
       F->deleteBody();
       if (Interposable)
         F->setLinkage(GlobalValue::ExternalWeakLinkage);

@@ -1,5 +1,7 @@
 #include "transfer.h"
 
+#include "compat/api.h"
+
 #include "support.h"
 
 #include "llvm/IR/Constants.h"
@@ -126,8 +128,8 @@ GlobalValue *Transfer::map(GlobalValue &Global) {
     F->setAttributes(remapTypes(F->getAttributes()));
     F->dropAllReferences(); // Its personality, which is the source's.
     if (!F->hasExternalWeakLinkage())
-      F->setLinkage(Global.isInterposable() ? GlobalValue::ExternalWeakLinkage
-                                            : GlobalValue::ExternalLinkage);
+      F->setLinkage(compat::mayBeReplaced(Global) ? GlobalValue::ExternalWeakLinkage
+                                                  : GlobalValue::ExternalLinkage);
     // An intrinsic's name may spell out a struct type, here that of the copy.
     if (auto Remangled = Intrinsic::remangleIntrinsicFunction(F)) {
       F->eraseFromParent();

@@ -144,8 +144,12 @@ private:
       Out.Digests[Self] = xxh3_64bits(Data->getRawDataValues());
     SmallVector<DIGlobalVariableExpression *> Described;
     Variable.getDebugInfo(Described);
-    for (auto *Description : Described)
-      Fragments[Description->getVariable()].push_back(Self);
+    for (auto *Description : Described) {
+      std::vector<unsigned> &Together = Fragments[Description->getVariable()];
+      Together.push_back(Self);
+      if (Function *F = compat::describingFunction(Variable, *Description->getVariable()))
+        Together.push_back(Index[F]);
+    }
     // The code generator drops a constructor whose key is not defined beside it.
     if (Variable.getName() == "llvm.global_ctors" || Variable.getName() == "llvm.global_dtors")
       for (Value *Entry : Initializer->operands())

@@ -24,6 +24,8 @@ using Input = std::unique_ptr<lto::InputFile>;
 Message Settings("run");
 DenseSet<const lto::InputFile *> ThinModules;
 std::vector<std::pair<Input, std::vector<lto::SymbolResolution>>> Inputs;
+std::vector<std::string>
+    Unavailable;                 // Library functions in bitcode that lld has left in its archives.
 std::unique_ptr<Message> Answer; // Null if LLVM's own LTO is to do the work.
 
 /// Every field that lld sets from an option of its own. The rest of `Options` follows from LLVM's
@@ -121,6 +123,8 @@ std::unique_ptr<Message> askEngine() {
     send(*File, Resolutions);
   sort(ThisLink.WithoutIR);
   Settings["without_ir"] = Settings.list(ThisLink.WithoutIR);
+  sort(Unavailable);
+  Settings["config"].getMap()["unavailable_functions"] = Settings.list(Unavailable);
   Settings["missing"] = Settings.list(missingFunctions());
   msgpack::ArrayDocNode Scripts = Settings.Fields.getArrayNode();
   for (StringRef Text : ThisLink.Scripts)
@@ -220,6 +224,11 @@ struct Answered : LTO {
   }
 };
 static void interceptRun(LTO *Self) { Answered::swapVtables(Self); }
+
+WRAP(LTO_LIBRARY, void, setLibraryFunctions, LTO *Self, ArrayRef<StringRef> Names) {
+  Unavailable.assign(Names.begin(), Names.end());
+  real_setLibraryFunctions(Self, Names);
+}
 #else
 static void interceptRun(LTO *) {}
 WRAP(LTO_RUN, Error, run, LTO *Self, AddStreamFn AddStream, FileCache Cache) {

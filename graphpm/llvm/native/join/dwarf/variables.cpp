@@ -270,10 +270,8 @@ void markVariables(Module &Shard) {
   for (GlobalVariable &Each : Shard.globals())
     if (Each.hasLocalLinkage() && Each.hasMetadata())
       markValue(Each);
-  for (DICompileUnit *Unit : Shard.debug_compile_units())
-    for (DIGlobalVariableExpression *Each : Unit->getGlobalVariables())
-      if (isa_and_nonnull<DILocalScope>(Each->getVariable()->getScope()))
-        annotate(*Each->getVariable(), "");
+  for (DIGlobalVariable *Each : compat::describedStatics(Shard))
+    annotate(*Each, "");
 }
 
 void replaceDeadLocations(DebugInfo &All) {

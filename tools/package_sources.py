@@ -12,8 +12,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from graphpm.llvm.toolchain import MAJOR
+
 _BENCH = Path(os.environ.get("GRAPHPM_BENCH_DIR") or Path.home() / ".cache/graphpm-bench")
-HOME = _BENCH.resolve() / "packages"
+HOME = _BENCH.resolve() / f"packages-{MAJOR}"
 
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 

@@ -1,9 +1,9 @@
 """Differential testing: real packages' own test suites, linked by ld.lld and by tiny regions.
 
 Each package is fetched from Debian and compiled to bitcode once, outside the checkout: in
-$GRAPHPM_BENCH_DIR/packages, or else ~/.cache/graphpm-bench/packages. The results with ld.lld are
-kept there too, so a later run redoes only graphpm's links and tests. Delete a package's folder to
-build it again, or its lld.json to run lld's tests again.
+$GRAPHPM_BENCH_DIR/packages-22 for LLVM 22, or else under ~/.cache/graphpm-bench. The results with
+ld.lld are kept there too, so a later run redoes only graphpm's links and tests. Delete a package's
+folder to build it again, or its lld.json to run lld's tests again.
 
 The exit status is 1 if a test's outcome differs, a link fails, or a package's main link does not go
 by regions. It is 2 if a package could not be built or tested with ld.lld.

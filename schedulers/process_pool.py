@@ -59,6 +59,7 @@ class ProcessPool(Generic[AnyChild]):
             self._require_open()
             self._busy.add(child)
         try:
+            child.revive()  # Or children that were killed together would each cost an attempt.
             yield child
         finally:
             with self._changed:
@@ -91,7 +92,6 @@ class ProcessPool(Generic[AnyChild]):
                 child = self._spares.popitem()[0]
             except KeyError:
                 child = new()
-            child.revive()
             self._groups[child] = group
         return child
 

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from graphpm.plan.scheduling.units import Units
 from graphpm.summary.flags import DEFINED, FUNCTION
 from graphpm.summary.module import ModuleSummary
 from graphpm.summary.symbols import Symbols, key_of
+
+if TYPE_CHECKING:
+    from graphpm.plan.scheduling.units import Units
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class Summary:
     """
 
     def __init__(
-        self, module: ModuleSummary, grain: int | None, units: Callable[[Symbols], Units]
+        self, module: ModuleSummary, grain: int | None, units: Callable[[Symbols], "Units"]
     ) -> None:
         self.triple: str = module.outline.triple
         """The module's target triple."""
@@ -98,7 +101,7 @@ class Summary:
         return self._module.instructions
 
     @cached_property
-    def _units(self) -> Units:
+    def _units(self) -> "Units":
         return self._find_units(self._module.symbols)
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from graphpm.errors import Error
 from graphpm.llvm import _native
@@ -16,7 +16,9 @@ from graphpm.summary.module import ModuleSummary
 from graphpm.tasks import whole
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.job import Job
-from graphpm.tasks.load import sharing
+
+if TYPE_CHECKING:
+    from graphpm.tasks.load.sharing import Needs
 
 NAME = "the merged module"
 
@@ -66,7 +68,7 @@ def envelope_of(name: str, bitcode: bytes, info: _native.BitcodeInfo) -> Envelop
 
 class Converted(NamedTuple):
     envelope: Envelope
-    needs: sharing.Needs
+    needs: "Needs"
 
 
 def convert(_: TaskContext, thin: Envelope) -> TaskResult[Converted, None]:
@@ -77,6 +79,8 @@ def convert(_: TaskContext, thin: Envelope) -> TaskResult[Converted, None]:
 
 
 def mergeable(thin: Envelope) -> Converted:
+    from graphpm.tasks.load import sharing
+
     with Source(thin.name, thin.bitcode).as_bitcode():
         bitcode, facts = _native.convert_thin_bitcode(thin.bitcode)
     return Converted(replace(thin, bitcode=bitcode), sharing.needs_of(facts))
@@ -90,6 +94,8 @@ def merge(
     why: str,
 ) -> TaskResult[None, ModuleSummary]:
     """`why` is the reason that the link is not made of regions."""
+    from graphpm.tasks.load import sharing  # `graphpm opt` starts sooner without it.
+
     envelopes = [one.envelope if isinstance(one, Converted) else one for one in inputs]
     needs = [one.needs if isinstance(one, Converted) else None for one in inputs]
     sharing.require_one_object(envelopes, needs, resolved.linked_as)

@@ -125,10 +125,11 @@ def text_size(path: Path) -> int:
     return sum(map(int, sizes))
 
 
-def executed(*command: object) -> tuple[int, bytes]:
+def executed(*command: object, **variables: str) -> tuple[int, bytes]:
     """The instructions that a program executes, and what it prints."""
     counter = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null"]
-    done = subprocess.run([*counter, *map(str, command)], capture_output=True, check=True)
+    words = [*counter, *map(str, command)]
+    done = subprocess.run(words, capture_output=True, check=True, env=os.environ | variables)
     *_, count = re.findall(rb"I\s+refs:\s+([\d,]+)", done.stderr)  # After any children's.
     return int(count.replace(b",", b"")), done.stdout
 

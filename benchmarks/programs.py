@@ -65,6 +65,11 @@ def once(build: Callable[..., None]) -> Callable[..., Path]:
     return built
 
 
+def unpack(package: str, folder: Path) -> None:
+    """The upstream source of one of Debian's source packages."""
+    call(sys.executable, Path(__file__).parents[1] / "tools/package_sources.py", package, folder)
+
+
 def compile_all(pairs: Sequence[tuple[Path, Path]], *flags: object) -> None:
     with ThreadPoolExecutor(CPUS) as pool:
         list(pool.map(lambda p: call(find("clang"), *flags, "-w", "-c", p[0], "-o", p[1]), pairs))

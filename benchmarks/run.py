@@ -32,8 +32,9 @@ from measure import (
 )
 from own_passes import own_pass, own_pass_edits
 from planning import planning
+from profiled import profiled_cpython, profiled_objdump, profiled_zstd
 from report import report_
-from rust import cargo
+from rust import cargo, cargo_bat, cargo_ripgrep
 from scale import budget, debug_shards, growth, memory, overhead, startup
 from wheels import wheel
 
@@ -194,7 +195,9 @@ _JOBS = (
     *(own_pass, own_pass_edits),
     *(relink, native, idle_compile),
     *(edits, edits_with_debug_info, candidates, few_candidates),
-    *(all_targets, small_workers, gold, linux, cargo, planning),
+    *(all_targets, small_workers, gold, linux, planning),
+    *(cargo, cargo_ripgrep, cargo_bat),
+    *(profiled_cpython, profiled_zstd, profiled_objdump),
     *(boot, same_code, same_kernel, debug_size),
     *(report_, growth, memory, budget, overhead, debug_shards, startup, wheel),
 )

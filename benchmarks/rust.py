@@ -1,14 +1,28 @@
 """The last step of a Rust program's build, in which LTO happens, beside rustc's own."""
 
+import re
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
-from measure import GRAPHPM, Race, executed, report_count, report_parallelism, text_size
-from programs import call, once
+from measure import GRAPHPM, Race, executed, report, report_count, report_parallelism, text_size
+from programs import call, once, unpack
 
 import graphpm as gp
 
-_FAT, _THIN = 'rustc, lto = "fat"', 'rustc, lto = "thin"'
-_FILES = {
+_OURS, _FAT, _THIN = "graphpm", 'rustc, lto = "fat"', 'rustc, lto = "thin"'
+_WAYS = {_OURS: "ours", _FAT: "fat", _THIN: "thin"}
+_REGISTRY = Path("/usr/share/cargo/registry")
+_CONFIG = f"""[source.crates-io]
+replace-with = "debian"
+[source.debian]
+directory = "{_REGISTRY}"
+[profile.release]
+debug = false
+"""
+_OUTLINE = {
     "Cargo.toml": """[package]
 name = "outline"
 version = "0.1.0"
@@ -16,13 +30,6 @@ edition = "2021"
 [dependencies]
 regex = "*"
 syn = { version = "1", features = ["full", "extra-traits"] }
-[profile.release]
-lto = "fat"
-""",
-    ".cargo/config.toml": """[source.crates-io]
-replace-with = "debian"
-[source.debian]
-directory = "/usr/share/cargo/registry"
 """,
     "src/main.rs": """fn main() {
     let text = std::fs::read_to_string(std::env::args().nth(1).unwrap()).unwrap();
@@ -34,42 +41,121 @@ directory = "/usr/share/cargo/registry"
 }
 
 
-def cargo_command(folder: Path, way: str, flags: str = "") -> list[object]:
-    """Builds the program again, and none of its dependencies. `way` is "fat" or "thin" for rustc's
-    own LTO, and otherwise graphpm's `--merge`."""
-    cargo = ("cargo",) if way in ("fat", "thin") else (GRAPHPM, "cargo")
-    setting = f"GRAPHPM_FLAGS=--merge={way} {flags}"
-    setting = f"CARGO_PROFILE_RELEASE_LTO={way}" if cargo == ("cargo",) else setting
-    build = ("build", "--release", "--quiet", "--offline", f"--target-dir={way}")
-    again = ("sh", "-c", 'touch src/main.rs && exec "$@"', "-")
-    return ["env", "-C", folder, setting, *again, *cargo, *build]
+def _configure(folder: Path, profile: str = "") -> None:
+    """Takes the crates from Debian, whose versions are not those of the lock file."""
+    (folder / ".cargo").mkdir(exist_ok=True)
+    (folder / ".cargo/config.toml").write_text(_CONFIG + profile)
+    (folder / "Cargo.lock").unlink(missing_ok=True)
+
+
+def _without_tables(manifest: Path, start: str) -> None:
+    manifest.write_text(re.sub(rf"(?ms)^\[({start}).*?(?=^\[|\Z)", "", manifest.read_text()))
 
 
 @once
 def outline(folder: Path) -> None:
-    for name, text in _FILES.items():
+    for name, text in _OUTLINE.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
-    call(*cargo_command(folder, "fat"))
+    _configure(folder)
+
+
+@once
+def ripgrep(folder: Path) -> None:
+    """With the profile of its releases."""
+    folder.rmdir()
+    unpack("rust-ripgrep", folder)
+    _without_tables(folder / "Cargo.toml", "target|dev-dependencies|features")
+    _configure(folder, 'codegen-units = 1\npanic = "abort"\n')
+
+
+@once
+def bat(folder: Path) -> None:
+    """Its own manifest has `codegen-units = 1`."""
+    (source,) = _REGISTRY.glob("bat-[0-9]*")
+    shutil.copytree(source, folder, dirs_exist_ok=True)
+    _without_tables(folder / "Cargo.toml", "dev-dependencies|target.*dev-dependencies")
+    _configure(folder, "strip = false\n")
+
+
+@dataclass(frozen=True)
+class Crate:
+    folder: Callable[[], Path]
+    program: str
+    main: str
+    arguments: tuple[str, ...]  # Before the name of a large file of Rust.
+
+    def build(self, way: str, flags: str = "") -> list[object]:
+        """Builds the program again, and none of its dependencies."""
+        cargo = (GRAPHPM, "cargo") if way == "ours" else ("cargo",)
+        settings = f"GRAPHPM_FLAGS={flags}", f"CARGO_PROFILE_RELEASE_LTO={way.replace('ours', 'fat')}"
+        build = ("build", "--release", "--quiet", "--offline", f"--target-dir={way}")
+        again = ("sh", "-c", f'touch {self.main} && exec "$@"', "-")
+        return ["env", "-C", self.folder(), *settings, *again, *cargo, *build]
+
+    def built(self, way: str) -> Path:
+        return self.folder() / way / "release" / self.program
+
+    def forget(self) -> None:
+        shutil.rmtree(self.folder() / "ours/release/graphpm-cache", ignore_errors=True)
+
+
+def _last_step(crate: Crate, out: Path, rounds: int) -> None:
+    commands = {name: crate.build(way) for name, way in _WAYS.items()}
+    for name, way in _WAYS.items():
+        if not crate.built(way).exists():
+            call(*commands[name])
+    race, job = Race(commands, rounds, crate.forget), f"{crate.program}'s last step"
+    race.report_speed(job, _OURS, _FAT, 1.35)
+    race.report_speed(job, _OURS, _THIN)
+
+    (source,) = _REGISTRY.glob("syn-1*/src/expr.rs")
+    sizes = {name: text_size(crate.built(way)) for name, way in _WAYS.items()}
+    runs = {
+        name: executed(shutil.copy(crate.built(way), out), *crate.arguments, source)
+        for name, way in _WAYS.items()
+    }
+    for name, whose in ((_OURS, "its"), (_THIN, "thin LTO's")):
+        report_count(f"{whose} .text", _FAT, sizes[name], sizes[_FAT], 0.005)
+        report_count(f"{whose} instructions executed", _FAT, runs[name][0], runs[_FAT][0], 0.005)
+    same = runs[_OURS][1] == runs[_FAT][1]
+    report("its output", _FAT, "the same" if same else "different", "the same", same)
+
+    crate.forget()
+    call(*crate.build("ours", f"--trace {out / 'trace.json'}"))
+    scaling = gp.Trace.read(out / "trace.json").scaling()
+    report_parallelism(scaling.work, scaling.critical_path, 12)
+    _rebuild(crate, rounds)
+
+
+def _rebuild(crate: Crate, rounds: int) -> None:
+    """Each round gives `main` another first statement."""
+    main, numbers = crate.folder() / crate.main, count(1000)
+    text = main.read_text()
+
+    def edit() -> None:
+        line = f"fn main() {{\n    std::hint::black_box({next(numbers)});"
+        main.write_text(text.replace("fn main() {", line))
+
+    try:
+        race = Race({name: crate.build(_WAYS[name]) for name in (_OURS, _FAT)}, rounds, edit)
+    finally:
+        main.write_text(text)
+    race.report_speed("its rebuild after a one-line edit", _OURS, _FAT, 4)
+
+
+OUTLINE = Crate(outline, "outline", "src/main.rs", ())
+RIPGREP = Crate(ripgrep, "rg", "crates/core/main.rs", ("-j1", "-n", "-C1", r"(?i)\w+_\w{4,}\("))
+BAT = Crate(bat, "bat", "src/bin/bat/main.rs", ("--color=always", "--line-range=:400"))
 
 
 def cargo(out: Path, rounds: int) -> None:
-    folder, ways = outline(), {"auto": "auto", "regions": "regions", _FAT: "fat", _THIN: "thin"}
-    commands = {name: cargo_command(folder, way) for name, way in ways.items()}
-    for way in ways.values():
-        if not (folder / way).exists():
-            call(*cargo_command(folder, way))
-    race = Race(commands, rounds)
-    (source,) = Path("/usr/share/cargo/registry").glob("syn-1*/src/expr.rs")
-    peers, expected = executed(theirs := folder / "fat/release/outline", source)
-    for way, job in (("auto", "a Rust program's last step"), ("regions", "with --merge regions")):
-        race.report_speed(job, way, _FAT)
-        race.report_speed(job, way, _THIN)
-        mine, printed = executed(ours := folder / way / "release/outline", source)
-        if printed != expected:
-            raise SystemExit(f"{ours} prints {printed!r}, and not {expected!r}")
-        report_count("its .text", _FAT, text_size(ours), text_size(theirs), 0.005)
-        report_count("instructions that it executes", _FAT, mine, peers, 0.005)
-        call(*cargo_command(folder, way, f"--trace {out / 'trace.json'}"))
-        scaling = gp.Trace.read(out / "trace.json").scaling()
-        report_parallelism(scaling.work, scaling.critical_path, 10)
+    _last_step(OUTLINE, out, rounds)
+
+
+def cargo_ripgrep(out: Path, rounds: int) -> None:
+    _last_step(RIPGREP, out, rounds)
+
+
+def cargo_bat(out: Path, rounds: int) -> None:
+    _last_step(BAT, out, rounds)

@@ -8,6 +8,7 @@ import fcntl
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -89,3 +90,7 @@ def _call(*command: str, cwd: Path) -> str:
     if done.returncode:
         raise PackageError(f"{' '.join(command)} failed:\n{done.stderr[-3000:]}")
     return done.stdout
+
+
+if __name__ == "__main__":  # PACKAGE FOLDER
+    unpack(sys.argv[1], Path(sys.argv[2]))

@@ -141,7 +141,9 @@ class Settings:
         if sample := self.config["sample_profile"]:
             return "sample", sample
         path = self.config["cs_profile"]
-        return "cs-generate" if self.config["cs_profile_generate"] else path and "cs-use", path
+        if self.config["cs_profile_generate"]:
+            return "cs-generate", path
+        return path and ("use" if _native.is_plain_profile(path) else "cs-use"), path
 
     def options(self, own: Options) -> Options:
         """Those of graphpm's own that are given come first."""

@@ -144,10 +144,14 @@ EDIT_CALLERS = frozenset({"argpromotion"})  # And so reach beyond the SCC that t
 LIVENESS = "symbol-liveness"
 READ_ONLY_VARIABLES = "read-only-variables"
 INFERRED_ATTRIBUTES = "inferred-attributes"
+PARAMETER_RANGES = "parameter-ranges"
+PROMOTED_ARGUMENTS = "promoted-arguments"
 PROGRAM_ANALYSES = {
     "globaldce": LIVENESS,
     "globalopt": READ_ONLY_VARIABLES,
     "function-attrs": INFERRED_ATTRIBUTES,
+    "ipsccp": PARAMETER_RANGES,
+    "argpromotion": PROMOTED_ARGUMENTS,
 }
 
 # After the last of these, no pass has a use for a copy of another module's function.

@@ -42,7 +42,7 @@ class Goal(NamedTuple):
     repeatable: bool = True  # No pass has side effects, so all could be run again.
     inlining_policy: str = ""  # Its name, if there is one in Python.
     codegen_hooks: bool = False  # A C++ plugin has a callback before code generation.
-    has_profile: bool = False
+    profile: str = ""  # The kind that the link is given, as in native/passes/optimizer.h.
     split_dwarf: bool = False
 
     # About --audit.

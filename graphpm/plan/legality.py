@@ -203,11 +203,18 @@ RULES = (
         "the pass 'when' needs the whole program",
     ),
     Rule(
-        "a profile",
+        "a sample profile",
         Way.REGIONS,
-        "It makes the inliner take large functions, which no region would import.",
-        lambda c: c.goal.has_profile,
-        "the link has a profile",
+        "Its loader inlines from callers down to callees, across the whole program.",
+        lambda c: c.goal.profile == "sample" or _having("a sample profile")(c),
+        "the link has a sample profile",
+    ),
+    Rule(
+        "a context-sensitive profile, or `-fcs-profile-generate`",
+        Way.REGIONS,
+        "Its counts fit only the very functions that the whole merge's inliner leaves.",
+        lambda c: c.goal.profile.startswith("cs-") or _having("CSProfileSummary")(c),
+        "the link has a context-sensitive profile",
     ),
     Rule(
         "a check such as `-debugify-each`, or a `-print-` option that LLVM itself handles",
@@ -397,10 +404,10 @@ RULES = (
         reads_module=True,
     ),
     Rule(
-        "`llvm.localescape` or `llvm.icall.branch.funnel`",
+        "`llvm.localescape`",
         Way.CUT | Way.REGIONS,
-        "These intrinsics tie functions to one another.",
-        _having("llvm.localescape", "llvm.localrecover", "llvm.icall.branch.funnel"),
+        "It ties functions to one another.",
+        _having("llvm.localescape", "llvm.localrecover"),
         reads_module=True,
     ),
     Rule(
@@ -425,15 +432,16 @@ RULES = (
         "Their passes look at the whole program.",
         _having(
             *("llvm.type.", "llvm.public.type.test", "Virtual Function Elim", "Cross-DSO CFI"),
+            "llvm.icall.branch.funnel",
             *("cfi.functions", "openmp", "llvm.alloc.token", "sanitize_alloc_token"),
         ),
         reads_module=True,
     ),
     Rule(
-        "inputs that were compiled with a profile",
+        "an input that has a call-graph profile already, as `clang -O2 -emit-llvm` may give it",
         Way.REGIONS,
-        "It makes the inliner take large functions, which no region would import.",
-        _having("ProfileSummary", "CSProfileSummary"),
+        "It is one list for all of the input's functions.",
+        _having("CG Profile"),
         reads_module=True,
     ),
     Rule(

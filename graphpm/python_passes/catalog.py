@@ -52,7 +52,7 @@ class Catalog:
             registry.passes() | registry.ADAPTORS if is_pass else registry.analyses()
         ):
             raise Error(f"LLVM has its own {kind} '{member.name}'; give yours another name=")
-        if not is_pass and member.name in facts.PROGRAM_ANALYSES:
+        if not is_pass and member.name in facts.PROGRAM_ANALYSES.values():
             raise Error(f"graphpm has its own analysis '{member.name}'; give yours another name=")
         if table.get(member.name, member) is not member:
             raise Error(f"there is more than one Python {kind} called '{member.name}'")

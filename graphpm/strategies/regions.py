@@ -11,7 +11,7 @@ the excerpts that come with their summaries. Python's passes add rounds: see `py
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from graphpm.graph.stages import INFERRED_ATTRIBUTES, LIVENESS, READ_ONLY_VARIABLES
+from graphpm.graph.stages import (INFERRED_ATTRIBUTES, LIVENESS, PARAMETER_RANGES, PROMOTED_ARGUMENTS, READ_ONLY_VARIABLES)
 from graphpm.plan import cut, memory, steps
 from graphpm.plan.goal import Order
 from graphpm.plan.parts.layout import Layout
@@ -122,12 +122,15 @@ def _compile(request: Request, inputs: LinkInputs) -> Strategy[_ToJoin | Whole]:
 
 def _anticipated(rounds: Sequence[steps.Round]) -> Anticipated:
     """The program analyses that the graph's stages require, which are found on the summaries. Those
-    do not hold for what follows a Python pass, so only the first round counts."""
+    do not hold for what follows a Python pass, so only the first round counts. The last two would
+    outlast that round, and a Python pass may add calls of its own."""
     required = {analysis for step in rounds[0].steps for analysis in step.stage.stale}
     return Anticipated(
         liveness=LIVENESS in required,
         read_only_variables=READ_ONLY_VARIABLES in required,
         inferred_attributes=INFERRED_ATTRIBUTES in required,
+        parameter_ranges=PARAMETER_RANGES in required and len(rounds) == 1,
+        promoted_arguments=PROMOTED_ARGUMENTS in required and len(rounds) == 1,
     )
 
 
@@ -183,6 +186,7 @@ def _audit(
         program.names,
         [*program.aliases],
         statics,
+        [(names[function], own) for function, own in program.ranges.items()],
         anticipated,
         link.edited.edits if link.edited else Edits(),
     )

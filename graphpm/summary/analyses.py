@@ -5,6 +5,8 @@
 | symbol-liveness | globaldce | that pass, on the merged skeletons; for shards, `liveness.py` |
 | read-only-variables | globalopt | the flag ONLY_LOADED, from the loads and stores in the stubs |
 | inferred-attributes | function-attrs | `findings` here, and native/summary/inference.h |
+| parameter-ranges | ipsccp | native/summary/arguments.h |
+| promoted-arguments | argpromotion | each region for itself: native/parts/promotion.h |
 """
 
 from collections import defaultdict
@@ -22,6 +24,8 @@ class Anticipated(NamedTuple):
     liveness: bool
     read_only_variables: bool
     inferred_attributes: bool
+    parameter_ranges: bool = False
+    promoted_arguments: bool = False
 
 
 def findings(symbols: Symbols) -> dict[int, int]:

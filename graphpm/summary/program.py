@@ -8,15 +8,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from graphpm.summary import flags as bits
 from graphpm.summary.module import Outline
+from graphpm.summary.profile import FunctionProfile, Profile
 from graphpm.summary.symbols import Symbols
+
+Fact = TypeVar("Fact")
+Ranges = Sequence[tuple[int, int, int]]
+"""Of one function's parameters: see `ParameterRange` in native/summary/arguments.h."""
 
 # The flags that only an input's real bodies, or the input by itself, can show.
 _FROM_SIDE_TABLE = bits.BLOCK_ADDRESS | bits.WAS_STATIC | bits.UNKNOWN_TO_OWN_ASM
-_FROM_SIDE_TABLE |= bits.THROWS | bits.READS | bits.WRITES
+_FROM_SIDE_TABLE |= bits.THROWS | bits.READS | bits.WRITES | bits.CALLS_ARGUMENT
 
 
 class SideTable(NamedTuple):
@@ -29,7 +34,8 @@ class SideTable(NamedTuple):
     sizes: Sequence[int] = ()  # In instructions, or in elements of the initializer.
     digests: Sequence[int] = ()  # Of a variable that holds plain data.
     fragments: Sequence[Sequence[int]] = ()  # The rows of the pieces of each split variable.
-    entry_counts: Mapping[int, int] = {}  # By row, from a profile.
+    entry_counts: Mapping[int, int] = {}  # This and the next are by row, from a profile.
+    profiles: Mapping[int, FunctionProfile] = {}
 
 
 class SideTables:
@@ -58,10 +64,17 @@ class SideTables:
     def digests(self) -> list[int]:
         return self._column([table.digests for table in self._tables])
 
-    def entry_counts(self) -> dict[int, int]:
-        tables = zip(self._starts, self._tables, strict=False)
-        known = {start + row: n for start, table in tables for row, n in table.entry_counts.items()}
+    def _sparse(self, by_input: Sequence[Mapping[int, Fact]]) -> dict[int, Fact]:
+        columns = zip(self._starts, by_input, strict=False)
+        known = {start + row: fact for start, column in columns for row, fact in column.items()}
         return {s: known[p] for s, p in enumerate(self._places if known else ()) if p in known}
+
+    def entry_counts(self) -> dict[int, int]:
+        return self._sparse([table.entry_counts for table in self._tables])
+
+    def profiles(self) -> dict[int, FunctionProfile]:
+        found = self._sparse([table.profiles for table in self._tables])
+        return {function: FunctionProfile(*plain) for function, plain in found.items()}
 
     def fragments(self) -> list[list[int]]:
         """The pieces of each source variable that the merge has kept."""
@@ -97,6 +110,9 @@ class Program:
     forbidden_calls: tuple[str, ...] = ()  # As in `ModuleSummary`.
     kinds: Mapping[str, int] = field(default_factory=dict)  # For Python passes: see `kindOf`.
     is_edited: bool = False  # Python passes have given some functions new effects.
+    profile: Profile | None = None
+    ranges: Mapping[int, Ranges] = field(default_factory=dict)  # By function.
+    promotes_arguments: bool = False  # See native/parts/promotion.h.
 
     @cached_property
     def aliases(self) -> dict[int, int]:

@@ -85,7 +85,7 @@ class Job:
             repeatable=self.repeatable,
             inlining_policy=next((one.name for one in python if one.is_policy), ""),
             codegen_hooks=bool(recipe.codegen_hooks),
-            has_profile=bool(recipe.profile[0]),
+            profile=recipe.profile[0],
             split_dwarf=bool(self.target.dwo),
             checked_after=self._checked_after,
             compares=self.audit and recipe.role == "link",

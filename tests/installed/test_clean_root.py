@@ -6,6 +6,8 @@ import shutil
 import pytest
 from support import ROOT, UNOPTIMIZED, compile_text, run, tool
 
+from graphpm.llvm.toolchain import MAJOR
+
 ENTER = """mount --rbind /dev "$0/dev" && mount -t proc proc "$0/proc" &&
   exec chroot "$0" env -i -C /home PATH=/venv/bin:/usr/bin sh -ec "$1" """
 PASS = """import graphpm as gp
@@ -103,9 +105,9 @@ def test_what_needs_clang_says_how_to_get_it(root):
     for command in ("graphpm link loops.bc", "graphpm-cc -c a.c"):
         done = root.sh(command, ok=False)
         assert done.returncode == 1
-        assert "apt-get install clang-22" in done.err
+        assert f"apt-get install clang-{MAJOR}" in done.err
         assert "Traceback" not in done.err
     done = root.sh("graphpm doctor", ok=False)
     assert (done.returncode, done.err) == (1, "graphpm: error: found 1 fault\n")
     assert "ok     LLVM" in done.out
-    assert "$ apt-get install clang-22" in done.out
+    assert f"$ apt-get install clang-{MAJOR}" in done.out

@@ -7,6 +7,8 @@ import pytest
 from links import FULL, LD, LLD, NATIVE, THIN, code, dynamic, link, same_as_lld
 from support import BIN, graphpm, refusal, run, tool
 
+from graphpm.llvm.toolchain import MAJOR
+
 pytestmark = pytest.mark.sampled(6)
 
 APART = "__attribute__((noinline))"
@@ -293,7 +295,9 @@ def test_a_late_member_of_two_modules(cc):
     tool("llvm-ar", "rc", "libc.a", *members)
     main = cc("start.c", "extern int status;" + start, FULL, *unoptimized)
     run(BIN / "graphpm-ld", "-static", main, "libc.a", "-o", "out")
-    run("./out")
+    tool("ld.lld", "-static", main, "libc.a", "-o", "theirs")
+    status = int(MAJOR >= 23)  # It adds no call to a library function that is bitcode.
+    assert [run(name, ok=False).returncode for name in ("./out", "./theirs")] == [status] * 2
 
 
 def test_a_files_initializers_run_in_order_beside_anothers(cc, merge):

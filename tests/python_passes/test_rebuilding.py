@@ -1,6 +1,8 @@
 """Nothing is missing from `graphpm.ir`: what compilers emit can be read, and built again."""
 
+import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -138,3 +140,14 @@ def test_real_modules_are_rebuilt_to_the_same_ir(modules):
     )
     assert {name.lower() for name in listed} - seen == {"atomiccmpxchg"}
     assert "cmpxchg" in seen
+
+
+def test_a_handle_of_token_none_may_outlive_its_module():
+    text = """declare token @llvm.coro.save(ptr) declare i8 @llvm.coro.suspend(token, i1)
+      define void @f() { call i8 @llvm.coro.suspend(token none, i1 false) ret void }"""
+    code = f"""import graphpm as gp
+with gp.Module({text!r}).open() as module:
+    kept = {{module.functions[-1].instructions[0].operands[0]}}
+print(len(kept))"""
+    freed_is_garbage = os.environ | {"MALLOC_PERTURB_": "165"}
+    assert run(sys.executable, "-c", code, env=freed_is_garbage).out == "1\n"

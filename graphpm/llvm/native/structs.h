@@ -66,7 +66,8 @@ inline constexpr auto Fields<SideTable> =
     std::make_tuple(std::pair("flags", &SideTable::Flags), std::pair("sizes", &SideTable::Sizes),
                     std::pair("digests", &SideTable::Digests),
                     std::pair("fragments", &SideTable::Fragments),
-                    std::pair("entry_counts", &SideTable::EntryCounts));
+                    std::pair("entry_counts", &SideTable::EntryCounts),
+                    std::pair("profiles", &SideTable::Profiles));
 
 template <>
 inline constexpr auto Fields<Anticipated> =
@@ -77,7 +78,8 @@ inline constexpr auto Fields<Anticipated> =
 template <>
 inline constexpr auto Fields<PartPlan> = std::make_tuple(
     std::pair("owned", &PartPlan::Owned), std::pair("imported", &PartPlan::Imported),
-    std::pair("visible", &PartPlan::Visible), std::pair("is_remainder", &PartPlan::Remainder));
+    std::pair("visible", &PartPlan::Visible), std::pair("call_targets", &PartPlan::CallTargets),
+    std::pair("is_remainder", &PartPlan::Remainder));
 
 template <>
 inline constexpr auto Fields<RolesPlan> =
@@ -104,7 +106,8 @@ inline constexpr auto Fields<RegionPlan> = std::make_tuple(
     std::pair("preamble", &RegionPlan::Preamble), std::pair("inputs", &RegionPlan::Inputs),
     std::pair("aliases", &RegionPlan::Aliases), std::pair("in_order", &RegionPlan::InOrder),
     std::pair("pinned", &RegionPlan::Pinned), std::pair("for_python", &RegionPlan::ForPython),
-    std::pair("is_edited", &RegionPlan::IsEdited));
+    std::pair("is_edited", &RegionPlan::IsEdited), std::pair("copied", &RegionPlan::Copied),
+    std::pair("ranges", &RegionPlan::Ranges), std::pair("to_promote", &RegionPlan::ToPromote));
 
 template <>
 inline constexpr auto Fields<ShownPlan> =

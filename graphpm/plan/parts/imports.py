@@ -4,32 +4,46 @@ so that passes can inline them, or fold loads from them. An import is never emit
 The same limits decide, as an input is summarized, what goes into its excerpt.
 """
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Set
+from itertools import count
 
 from graphpm.summary import flags as bits
+from graphpm.summary.profile import Profile
 from graphpm.summary.program import SideTable
 from graphpm.summary.symbols import Symbols
 
 # The largest callees to import, in instructions: a region's own, then theirs, and so on.
 _SIZES = (100, 100, 70, 50)
+_CALLING_ARGUMENT = 2  # One that calls its argument may be this many times as large.
 _CONSTANT_SIZE = 65  # In elements, or about a kilobyte.
 _CONSTANT_DEPTH = 3
-_NOT_INLINABLE = (
+NOT_INLINABLE = (
     bits.INTERPOSABLE | bits.NAKED | bits.COROUTINE | bits.NO_INLINE | bits.BLOCK_ADDRESS
 )
 # Of a variable and of a function. A named section's strings must stay known to the plan.
 _IMPORTED_ANYWAY = bits.IMPORT_ONLY | bits.NAMED_SECTION, bits.IMPORT_ONLY | bits.ALWAYS_INLINE
 
+# With a profile, the inliner takes a callee at a cold call only if that makes the code no larger.
+# At a hot call it weighs the cycles saved against the callee's instructions that ever run, so the
+# limit grows with the count. These are what it usually allows at the least hot count, and at most.
+import os
+_COLD_SIZE = int(os.environ.get("X_COLD","25"))
+_USUAL_HOT_SIZE, _GREATEST_HOT_SIZE = eval(os.environ.get("X_K","100, 300"))
+
 
 def is_small(flags: int, size: int) -> bool:
     """Whether a definition is small enough for its input's excerpt: see
     native/summary/excerpt.h."""
-    return size <= (_SIZES[0] if flags & bits.FUNCTION else _CONSTANT_SIZE)
+    return size <= (_SIZES[0] * _allowance(flags) if flags & bits.FUNCTION else _CONSTANT_SIZE)
+
+
+def _allowance(flags: int) -> int:
+    return _CALLING_ARGUMENT if flags & bits.CALLS_ARGUMENT else 1
 
 
 def of_input(table: SideTable) -> tuple[list[int], list[int]]:
     """The rows of an input's definitions that no region will import, and those for its excerpt.
-    Some are in neither list, as they are imported whatever their size."""
+    Some are in neither list, as they may be imported whatever their size."""
     never, excerpt = [], []
     for row, (flags, size) in enumerate(zip(table.flags, table.sizes, strict=True)):
         if not flags & (bits.FUNCTION | bits.VARIABLE):
@@ -37,14 +51,14 @@ def of_input(table: SideTable) -> tuple[list[int], list[int]]:
         if is_small(flags, size):
             if not flags & (bits.BLOCK_ADDRESS | bits.NO_INLINE):
                 excerpt.append(row)
-        elif not flags & _IMPORTED_ANYWAY[bool(flags & bits.FUNCTION)]:
+        elif not (flags & _IMPORTED_ANYWAY[bool(flags & bits.FUNCTION)] or row in table.profiles):
             never.append(row)
     return never, excerpt
 
 
 class ImportChooser:
-    def __init__(self, symbols: Symbols) -> None:
-        self._symbols = symbols
+    def __init__(self, symbols: Symbols, profile: Profile | None = None) -> None:
+        self._symbols, self._profile = symbols, profile
         assembly = symbols.assembly
         # These are never imported, as their assembly works only in their own object file.
         self._fixed = {*assembly.users, *(symbol for tie in assembly.ties for symbol in tie)}
@@ -52,29 +66,70 @@ class ImportChooser:
         self._fixed |= assembly.unrepeatable
         # The inliner takes in a function's only call first, and then finds its caller too large.
         self._weights = weights = list(symbols.sizes)
-        absorbed = set(symbols.having(bits.CALLED_ONCE, without=_NOT_INLINABLE))
+        self._warm_weights = dict(profile.warm_sizes) if profile else {}
+        absorbed = set(symbols.having(bits.CALLED_ONCE, without=NOT_INLINABLE))
         for caller in symbols.callees_first:
+            if profile and caller in symbols.entry_counts:
+                self._weigh_by_profile(profile, caller, absorbed)
+                continue
             for callee in absorbed.intersection(symbols.calls[caller]) - {caller}:
                 weights[caller] += weights[callee]
         plain = symbols.having(bits.READABLE, without=bits.BLOCK_ADDRESS)
         self._constants = {s for s in plain if symbols.sizes[s] <= _CONSTANT_SIZE} - self._fixed
+        self._calling_arguments = set(symbols.having(bits.CALLS_ARGUMENT))
+        self._defined = set(symbols.having(bits.FUNCTION | bits.DEFINED))
+
+    def _weigh_by_profile(self, profile: Profile, caller: int, absorbed: Set[int]) -> None:
+        for callee, calls in profile.likely_calls(caller):
+            is_last = callee in absorbed and calls > profile.cold
+            if callee != caller and (is_last or self._pays(profile, callee, calls, _USUAL_HOT_SIZE)):
+                self._weights[caller] += self._weights[callee]
+                self._warm_weights[caller] += self._warm_weights.get(callee, 0)
+
+    def _pays(self, profile: Profile, callee: int, calls: int, at_least_hot: int) -> bool:
+        """Whether a call is hot enough for the size of its callee."""
+        if calls < profile.hot or callee not in self._warm_weights or not self._can_import(callee):
+            return False
+        return self._warm_weights[callee] * profile.hot <= at_least_hot * calls
 
     def of(self, owned: Set[int]) -> set[int]:
         """The imports of a region that owns these symbols."""
-        symbols, found = self._symbols, set[int]()
-        callers: Iterable[int] = owned
-        for depth in range(len(symbols.names)):
+        found = set[int]()
+        callers: Set[int] = owned
+        for depth in count():
             limit = _SIZES[depth] if depth < len(_SIZES) else 0
-            called = {f for caller in callers for f in symbols.calls[caller]} - owned - found
-            if not (callers := [f for f in called if self._is_worth_inlining(f, limit)]):
+            if not (callers := set(self._worth_inlining(callers, limit)) - owned - found):
                 break
-            found.update(callers)
-        users: Iterable[int] = (*owned, *found)
+            found |= callers
+        return found | self._constants_of({*owned, *found}, owned)
+
+    def _constants_of(self, users: Iterable[int], owned: Set[int] = frozenset()) -> set[int]:
+        found = set[int]()
         for _ in range(_CONSTANT_DEPTH):
-            found.update(users := (symbols.named_by(users) & self._constants) - owned - found)
+            found.update(users := (self._symbols.named_by(users) & self._constants) - owned - found)
         return found
 
-    def _is_worth_inlining(self, function: int, limit: int) -> bool:
-        flags = self._symbols.flags[function]
-        wanted = flags & (bits.ALWAYS_INLINE | bits.IMPORT_ONLY) or self._weights[function] <= limit
-        return bool(wanted) and not flags & _NOT_INLINABLE and function not in self._fixed
+    def _worth_inlining(self, callers: Set[int], limit: int) -> Iterator[int]:
+        symbols, profile = self._symbols, self._profile
+        counted = callers & symbols.entry_counts.keys() if profile else set()
+        called = {f for caller in callers - counted for f in symbols.calls[caller]}
+        cold = {f for caller in counted for f in symbols.calls[caller]}
+        for caller in counted if profile else ():
+            assert profile
+            for callee, calls in profile.likely_calls(caller):
+                if self._pays(profile, callee, calls, _GREATEST_HOT_SIZE):
+                    yield callee
+                elif calls > profile.cold:
+                    called.add(callee)
+        # What is handed to a function that calls it, by itself or in a vtable, may be inlined too.
+        handing = [f for f in callers if not self._calling_arguments.isdisjoint(symbols.calls[f])]
+        called |= symbols.named_by((*handing, *self._constants_of(handing))) & self._defined
+        yield from (f for f in called if self._fits(f, limit * _allowance(symbols.flags[f])))
+        yield from (f for f in cold - called if self._fits(f, min(limit, _COLD_SIZE)))
+
+    def _fits(self, function: int, limit: int) -> bool:
+        anyway = self._symbols.flags[function] & (bits.ALWAYS_INLINE | bits.IMPORT_ONLY)
+        return bool(anyway or self._weights[function] <= limit) and self._can_import(function)
+
+    def _can_import(self, function: int) -> bool:
+        return not self._symbols.flags[function] & NOT_INLINABLE and function not in self._fixed

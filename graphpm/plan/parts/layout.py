@@ -36,6 +36,8 @@ class Part:
     size: int  # Of what it owns, in instructions.
     is_remainder: bool = False  # It has what must be emitted once, such as the module's assembly.
     walk: Walk | None = None
+    call_targets: Sequence[int] = ()
+    """Other regions' functions to which a profile says that its indirect calls lead."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from itertools import chain
 
 from graphpm.plan.parts.imports import is_small
 from graphpm.summary import flags as bits
-from graphpm.summary.program import Program
+from graphpm.summary.program import Program, Ranges
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,10 @@ class Region:
     pinned: Sequence[str] = ()  # What Python passes may add calls to, though nothing names it yet.
     for_python: bool = False  # Python passes will see it, so it keeps its types' names.
     is_edited: bool = False  # They have edited the inputs, so its calls may have false attributes.
+    copied: Sequence[str] = ()  # Imports that become locals of its own.
+    # The last two are of the locals that it has bodies of, and whose calls are not all its own.
+    ranges: Sequence[tuple[str, Ranges]] = ()
+    to_promote: Sequence[str] = ()  # See native/parts/promotion.h.
 
 
 class Describer:

@@ -10,11 +10,12 @@ drops arguments and propagates constants. So the cut keeps locals with their use
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
-from graphpm.plan.parts.imports import ImportChooser
+from graphpm.plan.parts.imports import NOT_INLINABLE, ImportChooser
 from graphpm.plan.parts.layout import Layout, Part, Roles
 from graphpm.plan.parts.region_inputs import Describer, Region
 from graphpm.plan.parts.shown import named, targets_of
@@ -27,6 +28,8 @@ from graphpm.summary.symbols import Symbols, key_of
 DEFAULT_GRAIN = 4000  # Instructions. What belongs together may come to three times as much.
 _FEW_USERS = 6
 _SMALL_DATA = 16
+import os
+_HOT = int(os.environ.get('X_HOT','2'))
 
 
 class _Clusters:
@@ -60,7 +63,7 @@ def lay_out(
     If Python passes are to run on them, `runtime` has the symbols that those may add calls to."""
     symbols, owned = program.symbols, list(map(set, groups))
     pinned = named(program, runtime or ())
-    chooser = ImportChooser(symbols)
+    chooser = ImportChooser(symbols, program.profile)
     describer = Describer(program, owned, units.in_spread_sections)
     by_name = partial(sorted, key=program.names.__getitem__)  # No edit elsewhere changes that.
     # A pass that adds a call to `puts` must find the program's own `puts`.
@@ -70,23 +73,51 @@ def lay_out(
     parts, regions = [], []
     for number, own in enumerate(owned):
         imported = chooser.of(own)
-        foreign = (symbols.named_by(own | imported) | imported) - own
+        reached = program.profile.reached_from(own | imported) - own if program.profile else set()
+        foreign = (symbols.named_by(own | imported) | imported | reached) - own
         targets = set() if runtime is None else targets_of(symbols, foreign)
         foreign |= targets - own
-        exported |= foreign | targets
+        copied = _private_copies(symbols, imported) - reached if runtime is None else set()
+        exported |= (foreign | targets) - copied
         visible = (everywhere | foreign) - own - imported
         lists = by_name(own), by_name(imported), by_name(visible)
-        parts.append(Part(*lists, symbols.size(own), is_remainder=number == len(owned) - 1))
+        is_last = number == len(owned) - 1
+        parts.append(Part(*lists, symbols.size(own), is_last, call_targets=by_name(reached)))
         region = describer.region(number, own, imported, foreign)
         held = [*(runtime or ()), *sorted(program.names[s] for s in targets)]
         for_python = runtime is not None
+        region = replace(region, copied=[program.names[f] for f in by_name(copied)])
         regions.append(
             replace(region, pinned=held, for_python=for_python, is_edited=program.is_edited)
         )
+    shared = exported.intersection(symbols.having(bits.FUNCTION | bits.LOCAL))
+    regions = [
+        _knowing_calls(program, one, by_name(shared.intersection((*part.owned, *part.imported))))
+        for one, part in zip(regions, parts, strict=True)
+    ]
     by_assembly = [*symbols.assembly.named]
     return Layout(
         parts, Roles(program.names, by_assembly, sorted(exported), units.in_spread_sections)
     ), regions
+
+
+def _private_copies(symbols: Symbols, imported: Set[int]) -> set[int]:
+    """The imports whose one call in the program is in another import. The inliner takes the only
+    call of a local whatever it costs, so they are to be local here, and stay so for their owner."""
+    called = {f for caller in imported for f in symbols.calls[caller] if f != caller} & imported
+    kinds = bits.CALLED_ONCE | bits.LIBRARY_NAME | bits.RUNTIME_NAME | bits.NAMED_SECTION
+    return {f for f in called if symbols.flags[f] & kinds == bits.CALLED_ONCE}
+
+
+def _knowing_calls(program: Program, region: Region, shared: Sequence[int]) -> Region:
+    """Passes cannot tell that the `shared` functions are local, so the summaries do their work."""
+    names, flags = program.names, program.symbols.flags
+    promoted = [f for f in shared if program.promotes_arguments and names[f] not in region.copied]
+    return replace(
+        region,
+        ranges=[(names[f], program.ranges[f]) for f in shared if f in program.ranges],
+        to_promote=[names[f] for f in promoted if flags[f] & bits.CALLS_ARGUMENT],
+    )
 
 
 def cut(program: Program, units: Units, grain: int) -> list[list[int]]:
@@ -104,6 +135,9 @@ def cut(program: Program, units: Units, grain: int) -> list[list[int]]:
             # A caller that is over the limit by itself may still grow by a quarter.
             grown = 5 * symbols.sizes[own[0]] // 4 if grain > 1 else 0
             clusters.join(function, own, max(3 * grain, grown))
+    for caller, callee in _hot_calls(program):
+        if caller in clusters.of_symbol:
+            clusters.join(callee, [caller], _HOT * grain)
     shared = ((len(own), s) for s, own in users.items() if not flags[s] & bits.READABLE)
     for _, symbol in sorted(pair for pair in shared if pair[0] <= _FEW_USERS):
         clusters.join(symbol, users[symbol], 2 * grain)
@@ -118,3 +152,18 @@ def cut(program: Program, units: Units, grain: int) -> list[list[int]]:
     weighed = ((joined[n], clusters.sizes[n], key_of(program.names[firsts[n]])) for n in in_order)
     groups = by_content(weighed, max(1, grain // 2), least=grain // 2, most=3 * grain // 2)
     return [*map(sorted, groups), units.remainder]
+
+
+def _hot_calls(program: Program) -> list[tuple[int, int]]:
+    """The callers and callees that a profile says are hot, the hottest first."""
+    if not (profile := program.profile):
+        return []
+    flags = program.symbols.flags
+    names, both = program.names, chain(profile.calls.items(), profile.targets.items())
+    hot = (
+        (-count, names[caller], names[callee], caller, callee)
+        for caller, calls in both
+        for callee, count in calls
+        if count >= profile.hot and not flags[callee] & NOT_INLINABLE
+    )
+    return [call[-2:] for call in sorted(hot)]

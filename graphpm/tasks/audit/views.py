@@ -19,6 +19,7 @@ from graphpm.observe.log import Log, TaskResult
 from graphpm.serialization.envelope import Envelope
 from graphpm.summary.analyses import Anticipated
 from graphpm.summary.edits import Edits
+from graphpm.summary.program import Ranges
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.job import Job
 from graphpm.tasks.load import merge
@@ -78,6 +79,7 @@ class Claims:
     names: Sequence[str]  # In the regions.
     aliases: Sequence[int]  # Those that regions replace by their targets.
     statics: dict[tuple[int, str], str]  # Each one's real name, by its input and its name there.
+    ranges: Sequence[tuple[str, Ranges]]  # By the functions' real names.
     anticipated: Anticipated
     edits: Edits  # Of the inputs, by Python passes.
 
@@ -103,13 +105,16 @@ def audit_cut(
         module = merge.linked(job.recipe, tagged, resolved, Log(""))
         _native.renumber_statics(module, claims.statics)
         _native.take_edits(module, claims.edits)
+        for name in _native.false_ranges(module, claims.ranges, claims.anticipated.liveness):
+            faults.append(f"'{name}' is called with values outside its parameters' ranges")
         merged = _native.CutAudit(
             module, claims.real_names, claims.names, claims.aliases, claims.anticipated
         )
         truths = PrintedModule(merged.definitions), PrintedModule(merged.declarations)
         for number, source in enumerate(planned):
+            plain = replace(source.region, copied=(), ranges=(), to_promote=())
             try:
-                assembled, _ = source.assemble(job.recipe.library_options)
+                assembled, _ = source._replace(region=plain).assemble(job.recipe.library_options)
             except Error:  # The region's own task reports that, and the link falls back.
                 continue
             text, defined, declared, found = merged.print(assembled.shard_bitcode())

@@ -13,6 +13,7 @@ from graphpm.pipeline.identity import digest
 from graphpm.plan.parts import imports
 from graphpm.plan.scheduling.interface import Whole
 from graphpm.serialization.envelope import Envelope
+from graphpm.summary import flags, profile
 from graphpm.summary.analyses import Anticipated
 from graphpm.summary.edits import Edits
 from graphpm.summary.program import Program, ProgramInput, SideTable, SideTables, keeping_names
@@ -124,6 +125,7 @@ def summary_of(bitcode: bytes, place: int) -> InputSummary:
         excerpt=excerpt,
         source=made.source,
         features=outline.features
+        + ("a sample profile",) * made.is_sampled
         + ("a loadable partition",) * made.has_partitions
         + ("a call through a pointer that is const or pure",) * made.trusts_pointers,
         attributes=outline.attributes,
@@ -210,6 +212,43 @@ def _program(
         for own, one in zip(ids, inputs, strict=True)
     ]
     is_edited = bool(edited and edited.edits.marks)
-    return Program(
-        outline, symbols, listed, origins, described.static_names, names, is_edited=is_edited
+    program = Program(
+        outline,
+        symbols,
+        listed,
+        origins,
+        described.static_names,
+        names,
+        is_edited=is_edited,
+        promotes_arguments=anticipated.promoted_arguments,
+    )
+    if outline.having(("ProfileSummary",)):
+        program = replace(program, profile=_profile(module, program, side.profiles()))
+    if anticipated.parameter_ranges:
+        program = replace(program, ranges=_native.parameter_ranges(module, _open_to_calls(program)))
+    return program
+
+
+def _open_to_calls(program: Program) -> list[int]:
+    """The functions that assembly, a pass or the code generator may call, unknown to the stubs."""
+    symbols, counts = program.merged, program.profile
+    by_name = (*symbols.having(flags.LIBRARY_NAME), *symbols.having(flags.RUNTIME_NAME))
+    return [*symbols.assembly.named, *by_name, *(counts.reached_from(counts.targets) if counts else ())]
+
+
+def _profile(
+    module: _native.IRModule, program: Program, functions: dict[int, profile.FunctionProfile]
+) -> profile.Profile:
+    merged, origins, statics = program.merged, program.origins, program.static_names
+    aliases = {alias: chain[-1] for alias, chain in merged.function_aliases.items()}
+    named = {
+        (origins[s], statics[s]) if statics[s] else merged.names[s]: aliases.get(s, s)
+        for s in (*merged.having(flags.FUNCTION | flags.DEFINED), *program.aliases.keys() & aliases)
+    }
+    hashes = sorted({key for own in functions.values() for key, _ in own.targets})
+    return profile.resolve(
+        functions,
+        _native.count_thresholds(module),
+        lambda caller, name: named.get((origins[caller], name), named.get(name)),
+        _native.functions_by_hash(module, hashes),
     )

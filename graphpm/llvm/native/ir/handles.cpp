@@ -99,7 +99,7 @@ template <typename Kind> nb::object handleOn(const SessionPtr &S, Value *V) {
 } // namespace
 
 ValueRef::ValueRef(ValueRef &&Other)
-    : WeakValue(Other.Address), S(std::move(Other.S)), Hash(Other.Hash) {
+    : WeakValue(Other.Address, Other.Lasts), S(std::move(Other.S)), Hash(Other.Hash) {
   if (Other.Slot) {
     Slot = std::move(Other.Slot);
   } else {

@@ -22,7 +22,8 @@ using SessionPtr = std::shared_ptr<Session>;
 using Text = const std::string &;
 
 struct ValueRef : WeakValue {
-  ValueRef(SessionPtr Owner, llvm::Value *V) : WeakValue(V), S(std::move(Owner)) {
+  ValueRef(SessionPtr Owner, llvm::Value *V)
+      : WeakValue(V, lastsWithContext(*V)), S(std::move(Owner)) {
     S->adopt(*this);
   }
   ValueRef(ValueRef &&Other);

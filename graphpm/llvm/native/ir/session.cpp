@@ -62,6 +62,8 @@ void Session::open(Visit Given) {
 }
 
 void Session::adopt(WeakValue &Handle) {
+  if (Handle.Lasts)
+    return;
   // LLVM drops constants and metadata of its own accord.
   if (MayDelete || !isa<Instruction, BasicBlock, Argument, GlobalValue>(Handle.Address))
     Handle.watch();
@@ -70,6 +72,8 @@ void Session::adopt(WeakValue &Handle) {
 }
 
 void Session::release(WeakValue &Handle) {
+  if (Handle.Lasts)
+    return;
   if (!Handle.Slot)
     Unwatched.remove(Handle);
   else if (!isOpenHere())

@@ -11,6 +11,7 @@
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassManager.h"
 #include "llvm/IR/ValueMap.h"
@@ -60,14 +61,18 @@ struct Visit {
   llvm::LoopStandardAnalysisResults *LoopResults = nullptr;
 };
 
+/// Such a value must not be watched. The context frees `token none` after its table of watchers.
+inline bool lastsWithContext(const llvm::Value &V) { return llvm::isa<llvm::ConstantTokenNone>(V); }
+
 /// Points to a value until LLVM deletes it. Having LLVM watch a value costs more than all else in
 /// a handle, so that waits until something can be deleted: at the first edit, or the visit's end.
 struct WeakValue : llvm::ilist_node<WeakValue> {
-  explicit WeakValue(llvm::Value *V) : Address(V) {}
+  WeakValue(llvm::Value *V, bool Lasts) : Address(V), Lasts(Lasts) {}
   void watch() { Slot = std::make_unique<llvm::WeakVH>(Address); }
   llvm::Value *unlessErased() const { return Slot ? static_cast<llvm::Value *>(*Slot) : Address; }
 
   llvm::Value *Address;
+  bool Lasts;
   std::unique_ptr<llvm::WeakVH> Slot;
 };
 
@@ -139,7 +144,9 @@ public:
   std::vector<llvm::Function *> finish(bool KeepsControlFlow);
 
   /// A number for each value, in the order of asking, so that sets never depend on addresses.
-  size_t number(llvm::Value &V) { return Numbers.insert({&V, ++Numbered}).first->second; }
+  size_t number(llvm::Value &V) {
+    return lastsWithContext(V) ? SIZE_MAX / 4 : Numbers.insert({&V, ++Numbered}).first->second;
+  }
 
   /// A shard turns other shards' symbols into declarations. These say what they really are.
   llvm::GlobalValue::LinkageTypes linkage(const llvm::GlobalValue &Global) const;

@@ -249,7 +249,10 @@ private:
     // Where the linker may shorten code, only the start of a section stays aligned.
     bool Code = Header.sh_flags & SHF_EXECINSTR;
     bool Shrinks = Code && Header.sh_size && Out.Header.e_machine == EM_RISCV;
-    bool Shares = OnlyOneOfItsName && !Shrinks && !(Header.sh_flags & SHF_LINK_ORDER);
+    // lld's --icf takes two places in one section of literals to differ, whatever they hold.
+    bool Literals = (Header.sh_flags & SHF_MERGE) && (StringRef(Name).starts_with(".rodata.str") ||
+                                                      StringRef(Name).starts_with(".rodata.cst"));
+    bool Shares = OnlyOneOfItsName && !Shrinks && !Literals && !(Header.sh_flags & SHF_LINK_ORDER);
     Section *&Into =
         Shares ? Shared[{Name, Group.In, Header.sh_type, Header.sh_flags, Header.sh_entsize}]
                : Alone;

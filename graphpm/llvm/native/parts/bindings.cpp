@@ -3,9 +3,12 @@
 
 #include "compat/numbering.h"
 #include "parts/audit.h"
+#include "parts/promotion.h"
 #include "parts/region.h"
 #include "position.h"
 #include "structs.h"
+
+#include "llvm/Transforms/IPO/GlobalDCE.h"
 
 namespace nb = nanobind;
 
@@ -70,6 +73,7 @@ void bindRegions(nb::module_ &Py) {
       .def_ro("outline", &Skeleton::Facts)
       .def_ro("source", &Skeleton::Source)
       .def_ro("has_macros", &Skeleton::HasMacros)
+      .def_ro("is_sampled", &Skeleton::IsSampled)
       .def_ro("trusts_pointers", &Skeleton::TrustsPointers)
       .def_ro("has_partitions", &Skeleton::HasPartitions);
   nb::class_<Program>(Py, "Program")
@@ -118,6 +122,30 @@ void bindRegions(nb::module_ &Py) {
       },
       NoGil);
   Py.def(
+      "functions_by_hash",
+      [](IRModule &Merged, const std::vector<uint64_t> &Hashes) {
+        return Merged.with([&](llvm::Module &M) { return functionsByHash(M, Hashes); });
+      },
+      NoGil);
+  Py.def("count_thresholds", [](IRModule &Merged) { return Merged.with(countThresholds); }, NoGil);
+  Py.def(
+      "parameter_ranges",
+      [](IRModule &Merged, const Indices &Open) {
+        return Merged.with([&](llvm::Module &M) { return parameterRanges(M, Open); });
+      },
+      NoGil);
+  Py.def(
+      "false_ranges",
+      [](IRModule &Merged, const RangesByName &Claims, bool DropsDeadCode) {
+        return Merged.with([&](llvm::Module &M) {
+          if (llvm::ModuleAnalysisManager Unused; DropsDeadCode)
+            llvm::GlobalDCEPass().run(M, Unused);
+          return falseRanges(M, Claims);
+        });
+      },
+      NoGil);
+  Py.def("is_plain_profile", isPlainProfile, NoGil);
+  Py.def(
       "restore_static_names",
       [](IRModule &Merged, const std::map<std::pair<unsigned, std::string>, std::string> &Given) {
         Merged.with([&](llvm::Module &M) { restoreStaticNames(M, Given); });
@@ -165,6 +193,7 @@ void bindRegions(nb::module_ &Py) {
         Region.with([&](llvm::Module &M) {
           if (Region.Passes)
             Region.Passes->forgetBodies(M);
+          dropPromotedCopies(M);
           dropImportedFunctions(M, [](llvm::Function &) { return true; });
         });
       },

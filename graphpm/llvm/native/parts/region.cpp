@@ -4,6 +4,7 @@
 #include "ir/as_merged.h"
 #include "link/order.h"
 #include "parts/debug_nodes.h"
+#include "parts/promotion.h"
 #include "position.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -41,7 +42,9 @@ public:
       Known.insert(unite(Each, *Viewed, M.getNamedValue(Each.Name)));
     dropCalleeLists(M);
     compat::forgetGUIDsOfVariables(M);
-    pinLibraryNames();
+    std::vector<GlobalValue *> Pins = lookedUpByPasses();
+    anticipateCalls(Pins);
+    pin(M, Pins);
     tidy();
     for (const std::string &Name : Plan.InOrder)
       moveToEnd(*M.getNamedValue(Name));
@@ -166,14 +169,33 @@ private:
   }
 
   /// A pass that is about to add a call to `bcmp` must find the program's own, used here or not.
-  void pinLibraryNames() {
+  /// So must one that looks for the target of an indirect call.
+  std::vector<GlobalValue *> lookedUpByPasses() {
     TargetLibraryInfoImpl Library(M.getTargetTriple());
     std::vector<GlobalValue *> Pins;
     for (GlobalValue &Global : M.global_values())
-      if ((takesLibraryName(Global, Library) || is_contained(Plan.Pinned, Global.getName())) &&
-          !(Roles.lookup(Global.getName()) & Owned))
+      if (RoleSet Own = Roles.lookup(Global.getName());
+          !(Own & Owned) && ((Own & CallTarget) || takesLibraryName(Global, Library) ||
+                             is_contained(Plan.Pinned, Global.getName())))
         Pins.push_back(&Global), Known.insert(&Global);
-    pin(M, Pins);
+    return Pins;
+  }
+
+  /// Makes up for what ipsccp, argpromotion and the inliner do only to locals.
+  void anticipateCalls(std::vector<GlobalValue *> &Pins) {
+    for (auto &[Name, Ranges] : Plan.Ranges)
+      addRanges(*M.getFunction(Name), Ranges);
+    size_t Functions = M.size();
+    for (const std::string &Name : Plan.ToPromote)
+      if (Function *F = M.getFunction(Name); callPromotedCopy(*F) && !(Roles[Name] & Owned))
+        Pins.push_back(F);
+    for (Function &Copy : drop_begin(M, Functions))
+      Known.insert(&Copy);
+    // Passes may change its signature, so no other region must take it for the original.
+    for (const std::string &Name : Plan.Copied) {
+      Function *F = M.getFunction(Name);
+      F->setLinkage(GlobalValue::InternalLinkage), F->setName(Name + ".copy");
+    }
   }
 
   /// Leaves nothing that depends on what else the inputs hold, as that would be in the cache's key.
@@ -232,15 +254,24 @@ void dropImportedFunctions(Module &M, function_ref<bool(Function &)> Chosen) {
   StringMap<RoleSet> Roles;
   for (const RegionSymbol &Each : symbolsOfRegion(M))
     Roles[Each.Name] = Each.Roles;
-  for (Function &F : M)
-    if (F.hasAvailableExternallyLinkage() && !isStandIn(F) && Chosen(F)) {
-      F.deleteBody();
-      if (RoleSet Own = Roles.lookup(F.getName()); (Own & Foreign) && needsStandIn(F, Own))
-        F.setLinkage(GlobalValue::AvailableExternallyLinkage), giveStandIn(F);
-    }
+  for (Function &F : M) {
+    RoleSet Own = F.hasAvailableExternallyLinkage() ? Roles.lookup(F.getName()) : 0;
+    if (!F.hasAvailableExternallyLinkage() || (isStandIn(F) && !(Own & CallTarget)) || !Chosen(F))
+      continue;
+    SmallVector<std::pair<unsigned, MDNode *>> Attachments;
+    if (Own & CallTarget) // Among them is the name by which cg-profile finds a static.
+      F.getAllMetadata(Attachments);
+    F.deleteBody();
+    for (auto [Kind, Node] : Attachments)
+      if (!is_contained(AttachmentsLeftOut, Kind) && Kind != LLVMContext::MD_associated)
+        F.addMetadata(Kind, *Node);
+    if ((Own & Foreign) && needsStandIn(F, Own))
+      F.setLinkage(GlobalValue::AvailableExternallyLinkage), giveStandIn(F);
+  }
 }
 
 std::vector<std::string> sealRegion(Module &M, bool PositionIndependent) {
+  dropPromotedCopies(M);
   unpinShard(M);
   std::vector<Member> Members;
   for (const auto &[Name, Roles, Linkage] : symbolsOfRegion(M)) {

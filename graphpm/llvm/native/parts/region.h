@@ -7,6 +7,7 @@
 
 #include "module.h"
 #include "parts/view.h"
+#include "summary/arguments.h"
 
 namespace graphpm {
 
@@ -24,6 +25,8 @@ struct RegionPlan {
   Renames Aliases;
   std::vector<std::string> InOrder, Pinned;
   bool ForPython, IsEdited;
+  RangesByName Ranges;
+  std::vector<std::string> ToPromote, Copied;
 };
 
 struct Region {

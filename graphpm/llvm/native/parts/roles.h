@@ -11,7 +11,7 @@ namespace graphpm {
 
 /// `Part` in graphpm/plan/parts/layout.py explains each field.
 struct PartPlan {
-  std::vector<unsigned> Owned, Imported, Visible;
+  std::vector<unsigned> Owned, Imported, Visible, CallTargets;
   bool Remainder = false;
 };
 

@@ -185,6 +185,8 @@ std::vector<std::string> sealShard(Module &Shard, bool PositionIndependent) {
     if (Roles & Foreign) {
       Global = undefine(*Global, Roles & Readable);
       Context.push_back(Global);
+      if (Roles & CallTarget) // Perhaps only the call-graph profile names it.
+        Held.push_back(Global);
       if (Roles & WasLocal)
         makeDirect(*Global, Global->getName());
       else if (SharedLibrary && (Roles & HasLocalAlias))
@@ -200,8 +202,8 @@ std::vector<std::string> sealShard(Module &Shard, bool PositionIndependent) {
     }
   }
   append_range(Context, useLocalAliases(Shard, Aliased));
-  eraseUnused(std::move(Context));
   hold(Shard, Held);
+  eraseUnused(std::move(Context));
   return Exports;
 }
 

@@ -40,6 +40,8 @@ public:
       Roles[All.Globals.at(Index)] = Owned;
     for (unsigned Index : Plan.Imported)
       Roles[All.Globals.at(Index)] = Readable;
+    for (unsigned Index : Plan.CallTargets)
+      Targets.insert(All.Globals.at(Index));
   }
 
   Bytes run() {
@@ -72,7 +74,7 @@ private:
     if (!Original || Original->getParent() == &View)
       return nullptr;
     const Views::Symbol &Symbol = All.Symbols.find(Original)->second;
-    RoleSet Own = Roles.lookup(Original) | Symbol.Roles;
+    RoleSet Own = Roles.lookup(Original) | Symbol.Roles | Targets.contains(Original) * CallTarget;
     if (!(Own & Owned))
       Own = (Own & ~Exported) | (Original->isDeclarationForLinker() ? 0 : Foreign);
     const std::string &Name = All.Names[Symbol.Index];
@@ -106,7 +108,8 @@ private:
     Objects.emplace_back(cast<GlobalObject>(&Original), Twin);
     auto *F = dyn_cast<Function>(Twin);
     auto *Variable = dyn_cast<GlobalVariable>(Twin);
-    bool Defined = Own & (Owned | Readable) ||
+    // No indirect call is promoted to a function that is only declared.
+    bool Defined = Own & (Owned | Readable | CallTarget) ||
                    ((Own & Foreign) && (!F || needsStandIn(cast<Function>(Original), Own)));
     if (!Defined) {
       if (!Original.isDeclaration())
@@ -162,6 +165,7 @@ private:
   const PartPlan &Plan;
   Module View;
   DenseMap<const GlobalValue *, RoleSet> Roles;
+  DenseSet<const GlobalValue *> Targets;
   std::vector<std::pair<GlobalObject *, GlobalObject *>> Objects; // Each with its twin.
   std::vector<GlobalValue *> Used, CompilerUsed;
   std::string Listed; // For `symbolsOfRegion`.

@@ -38,6 +38,8 @@ std::optional<PGOOptions> profile(const PipelineSpec &Pipeline) {
   if (Kind == "sample")
     return PGOOptions(File, "", "", "", PGOOptions::SampleUse, PGOOptions::NoCSAction,
                       PGOOptions::ColdFuncOpt::Default, /*DebugInfoForProfiling=*/true);
+  if (Kind == "use")
+    return PGOOptions(File, "", "", "", PGOOptions::IRUse);
   if (Kind == "cs-generate")
     return PGOOptions("", File, "", "", PGOOptions::IRUse, PGOOptions::CSIRInstr);
   if (Kind == "cs-use")

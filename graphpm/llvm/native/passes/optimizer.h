@@ -24,7 +24,7 @@ struct PipelineSpec {
   Arrangement Edited;
   /// The optional passes that are on, if they are not to follow from the level as in `opt`.
   std::optional<std::vector<std::string>> Tuning;
-  /// "sample", "cs-generate", "cs-use" or nothing, and the file.
+  /// "sample", "use", "cs-generate", "cs-use" or nothing, and the file.
   std::pair<std::string, std::string> Profile;
   /// Options that `opt` has and libLLVM has not, such as -aa-pipeline. See opt_options.h.
   OptionList OptOptions;

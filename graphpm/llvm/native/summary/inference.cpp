@@ -22,27 +22,6 @@ constexpr Attribute::AttrKind Inferred[] = {
     Attribute::ReadOnly, Attribute::ReadNone,       Attribute::WriteOnly,  Attribute::Returned,
     Attribute::Writable, Attribute::Dereferenceable};
 
-uint64_t shapeOf(FunctionType &Signature) {
-  uint64_t Shape = Signature.isVarArg();
-  for (Type *Each : Signature.subtypes())
-    Shape = Shape * 1000003 + Each->getTypeID() + 64 * Each->getScalarSizeInBits();
-  return Shape;
-}
-
-std::string spelled(ArrayRef<uint64_t> Attributes) {
-  std::string Text;
-  for (uint64_t Each : Attributes)
-    Text += std::to_string(Each) + " ";
-  return Text;
-}
-
-std::vector<uint64_t> parsed(StringRef Text) {
-  std::vector<uint64_t> Attributes;
-  for (uint64_t Each; !Text.consumeInteger(10, Each); Text = Text.drop_front())
-    Attributes.push_back(Each);
-  return Attributes;
-}
-
 /// Whether one attribute of a function makes another true. Each is its place, kind and value.
 bool impliesOne(ArrayRef<uint64_t> Known, ArrayRef<uint64_t> Claimed) {
   Attribute::AttrKind Has = Inferred[Known[1]], Wanted = Inferred[Claimed[1]];
@@ -56,6 +35,27 @@ bool impliesOne(ArrayRef<uint64_t> Known, ArrayRef<uint64_t> Claimed) {
 }
 
 } // namespace
+
+uint64_t shapeOf(FunctionType &Signature) {
+  uint64_t Shape = Signature.isVarArg();
+  for (Type *Each : Signature.subtypes())
+    Shape = Shape * 1000003 + Each->getTypeID() + 64 * Each->getScalarSizeInBits();
+  return Shape;
+}
+
+std::string spelled(ArrayRef<uint64_t> Numbers) {
+  std::string Text;
+  for (uint64_t Each : Numbers)
+    Text += std::to_string(Each) + " ";
+  return Text;
+}
+
+std::vector<uint64_t> parsed(StringRef Text) {
+  std::vector<uint64_t> Numbers;
+  for (uint64_t Each; !Text.consumeInteger(10, Each); Text = Text.drop_front())
+    Numbers.push_back(Each);
+  return Numbers;
+}
 
 void runFunctionAttrs(Module &M) {
   LoopAnalysisManager LAM;

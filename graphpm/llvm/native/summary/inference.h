@@ -12,6 +12,12 @@
 
 namespace graphpm {
 
+/// A hash of a function's type, to tell a call that does not fit its callee.
+uint64_t shapeOf(llvm::FunctionType &Signature);
+/// Numbers as the value of a string attribute, and back.
+std::string spelled(llvm::ArrayRef<uint64_t> Numbers);
+std::vector<uint64_t> parsed(llvm::StringRef Text);
+
 /// Those that passes infer, as plain data.
 std::vector<uint64_t> attributesOf(llvm::Function &F);
 /// Whether a function with the attributes `Known` has all that `Claimed` says of it.

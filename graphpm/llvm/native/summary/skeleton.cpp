@@ -7,6 +7,7 @@
 #include "link/merge.h"
 #include "link/thin.h"
 #include "module.h"
+#include "summary/arguments.h"
 #include "summary/excerpt.h"
 #include "summary/inference.h"
 
@@ -39,7 +40,7 @@ public:
       for (Use &Operand : I.operands())
         if (auto *Callee = dyn_cast<GlobalValue>(Operand);
             Callee && Call && Call->isCallee(&Operand))
-          ++Named[Callee].Calls;
+          ++Named[Callee].Calls, Arguments[Callee].add(*Call);
         else
           scan(Operand, isOnlyLoaded(Operand));
       if (Call && Call->isInlineAsm())
@@ -49,7 +50,7 @@ public:
           for (const MDOperand &Each : Callees->operands())
             if (auto *Callee = mdconst::dyn_extract_or_null<GlobalValue>(Each))
               Named.try_emplace(Callee);
-      Effects |= effectsOf(I);
+      Flags |= effectsOf(I) | (Call && callsArgument(*Call) ? flag::CALLS_ARGUMENT : 0);
     }
   }
 
@@ -74,8 +75,10 @@ public:
     for (auto [Global, How] : Named) {
       if (auto *Callee = dyn_cast<Function>(Global); Callee && Callee->isIntrinsic())
         continue;
-      for (unsigned I = 0; I != std::min(How.Calls, 2u); ++I)
-        countOnCallee(*Out.CreateCall(FunctionType::get(Out.getVoidTy(), false), Global));
+      for (unsigned I = 0; I != std::min(How.Calls, 2u); ++I) {
+        CallInst *Call = Out.CreateCall(FunctionType::get(Out.getVoidTy(), false), Global);
+        countOnCallee(*Call), Arguments[Global].noteOn(*Call);
+      }
       if (How.Escapes)
         Out.CreateStore(Global, PoisonValue::get(Out.getPtrTy()));
       else if (How.Loaded)
@@ -99,7 +102,7 @@ public:
     Variable.replaceInitializer(ConstantStruct::getAnon(Variable.getContext(), Fields));
   }
 
-  unsigned Effects = 0;
+  unsigned Flags = 0;
 
 private:
   struct Uses {
@@ -115,6 +118,15 @@ private:
       return !Copy->isVolatile() && &Pointer == &Copy->getRawSourceUse();
     return isa<GetElementPtrInst>(By) && !Pointer.getOperandNo() && Depth < 4 &&
            all_of(By->uses(), [&](Use &Next) { return isOnlyLoaded(Next, Depth + 1); });
+  }
+
+  static bool callsArgument(CallBase &Call) {
+    Value *Callee = Call.getCalledOperand();
+    if (auto *Load = dyn_cast<LoadInst>(Callee))
+      if (auto *Table =
+              dyn_cast<Argument>(Load->getPointerOperand()->stripInBoundsConstantOffsets()))
+        return Table->onlyReadsMemory() && Table->hasNoAliasAttr();
+    return isa<Argument>(Callee);
   }
 
   /// What a direct call does is its callee's to say. An exception is resumed only if one was
@@ -146,6 +158,7 @@ private:
   }
 
   MapVector<GlobalValue *, Uses> Named;
+  DenseMap<GlobalValue *, PassedArguments> Arguments;        // By callee.
   MapVector<StringRef, SmallSetVector<Value *, 2>> Assembly; // With the symbols among its operands.
   DenseSet<std::pair<Constant *, unsigned>> Seen;
 };
@@ -266,7 +279,7 @@ Skeleton::Skeleton(BytesView Bitcode, unsigned Input) {
   Facts = outline(*M), Source = M->getSourceFileName();
   for (DICompileUnit *Unit : M->debug_compile_units())
     HasMacros |= !Unit->getMacros().empty();
-  TrustsPointers = hasTrustingIndirectCall(*M);
+  TrustsPointers = hasTrustingIndirectCall(*M), IsSampled = hasSampleProfile(*M);
   presumeExact(*M);
   hollow(Input);
   for (StringRef Name : {"llvm.dbg.cu", "llvm.gcov"}) // The lists of compile units.
@@ -287,6 +300,10 @@ void Skeleton::hollow(unsigned Input) {
            Real.Digests,
            Real.Ties["debug-fragment"],
            {Real.EntryCounts.begin(), Real.EntryCounts.end()}};
+  if (M->getProfileSummary(/*IsCS=*/false))
+    for (auto [Row, F] : enumerate(*M)) // Functions have the first rows.
+      if (auto Profile = profileOf(F))
+        Table.Profiles[Row] = std::move(*Profile);
 
   // All are read before any is emptied, as the address of a block does not outlive the block.
   std::vector<Stub> Stubs(Real.Names.size());
@@ -314,7 +331,7 @@ void Skeleton::hollow(unsigned Input) {
     if (Global.isDeclaration() || Global.hasAppendingLinkage()) {
       Flags = 0;
     } else {
-      Flags |= Own.Effects | (Global.hasLocalLinkage() ? flag::WAS_STATIC : 0u);
+      Flags |= Own.Flags | (Global.hasLocalLinkage() ? flag::WAS_STATIC : 0u);
       if (StringRef Name = Global.getName();
           Global.hasInternalLinkage() && all_of(Name, isInWord) && !Words.contains(Name))
         Flags |= flag::UNKNOWN_TO_OWN_ASM;

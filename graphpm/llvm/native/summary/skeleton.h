@@ -9,6 +9,7 @@
 // has an `Origin`, which outlasts the merge, and leads to its row in that table.
 #pragma once
 
+#include "summary/profile.h"
 #include "summary/symbols.h"
 #include "support.h"
 
@@ -35,6 +36,7 @@ struct SideTable {
   std::vector<uint64_t> Digests;
   std::vector<std::vector<unsigned>> Fragments;
   std::map<unsigned, uint64_t> EntryCounts;
+  std::map<unsigned, FunctionProfile> Profiles;
 };
 
 /// It is made in two steps, because what may be imported from it is for Python to say.
@@ -55,6 +57,7 @@ public:
   std::string Source;          // The name of its source file.
   bool HasMacros = false;      // In its debug info.
   bool HasPartitions = false;  // Loadable ones, for which the `Origin`s leave no room.
+  bool IsSampled = false;      // It was compiled with a sample profile.
   bool TrustsPointers = false; // A call through a pointer says what memory its callee touches.
 
 private:

@@ -26,6 +26,12 @@ namespace {
 
 constexpr unsigned BytesPerElement = 16; // Plain data is cheap to copy and to emit.
 
+Value *withoutOffset(Value *Address) {
+  while (auto *Expression = dyn_cast<ConstantExpr>(Address))
+    Address = Expression->getOperand(0);
+  return Address;
+}
+
 class Summarizer {
 public:
   explicit Summarizer(Module &M) : M(M), Library(M.getTargetTriple()) {
@@ -112,6 +118,10 @@ private:
           Out.Calls.back().push_back(Index[Callee]);
         if (Call && Call->isInlineAsm())
           scanAsm(*Call);
+        // The code generator must see that all of a branch funnel's vtables are parts of one.
+        if (Call && Call->getIntrinsicID() == Intrinsic::icall_branch_funnel)
+          for (unsigned Place = 1; Place < Call->arg_size(); Place += 2)
+            tie("funnel", dyn_cast<Constant>(withoutOffset(Call->getArgOperand(Place))));
         for (Value *Operand : I.operands())
           scan(Operand);
       }
@@ -127,12 +137,9 @@ private:
       Out.AsmTexts.push_back(Text.str());
     if (std::vector<unsigned> &Own = Out.InlineAsm[Self]; !is_contained(Own, Piece->second))
       Own.push_back(Piece->second);
-    for (Value *Operand : Call.args()) {
-      while (auto *Expression = dyn_cast<ConstantExpr>(Operand))
-        Operand = Expression->getOperand(0);
-      if (auto *Global = dyn_cast<GlobalValue>(Operand))
+    for (Value *Operand : Call.args())
+      if (auto *Global = dyn_cast<GlobalValue>(withoutOffset(Operand)))
         Out.AsmOperands[Piece->second].push_back(Index[Global]);
-    }
   }
 
   void scanVariable(GlobalVariable &Variable) {

@@ -260,12 +260,26 @@ private:
   }
 
   /// LLVM leaves them with the function's own code, where its inlined copies do not find them.
-  static void moveStatics(Entry &Concrete, Entry *Abstract) {
+  void moveStatics(Entry &Concrete, Entry *Abstract) {
     if (!Abstract || Abstract->In != Concrete.In)
       return;
     auto IsStatic = [](Entry *Each) { return Each->IsStatic; };
-    copy_if(Concrete.Kept, std::back_inserter(Abstract->Kept), IsStatic);
+    for (Entry *Each : make_filter_range(Concrete.Kept, IsStatic))
+      if (!complete(*Abstract, *Each))
+        Abstract->Kept.push_back(Each);
     erase_if(Concrete.Kept, IsStatic);
+  }
+
+  /// From LLVM 23 a function lists its statics even in a shard that does not define them. Gives
+  /// such an entry the location of `Static`, and returns whether there is one.
+  bool complete(Entry &Function, Entry &Static) {
+    for (Entry *Each : Function.Kept)
+      if (Each->Tag == DW_TAG_variable && !definesVariable(*Each) &&
+          identity(*Each) == identity(Static)) {
+        Each->Attributes = Static.Attributes, Each->From = Static.From;
+        return true;
+      }
+    return false;
   }
 
   /// A function has an abstract entry in the shards that inline it or define its static variables.
@@ -278,7 +292,8 @@ private:
     };
     auto Give = [&](ArrayRef<Entry *> Variables, Entry &To) {
       for (Entry *Each : Variables)
-        To.Kept.push_back(&All.Copies.emplace_back(*Each));
+        if (!complete(To, *Each))
+          To.Kept.push_back(&All.Copies.emplace_back(*Each));
     };
     auto OfConcrete = Statics(Concrete);
     Give(Statics(Abstract), Concrete);

@@ -14,10 +14,10 @@ import graphpm as gp
 from graphpm.llvm.toolchain import find
 
 # A build's own links only have to work, as a profile's counts do not depend on them. This notes the
-# arguments of each, and spends little time on it.
+# folder and arguments of each, and spends little time on it.
 _QUICK_LINKER = """#!/bin/sh
 for word; do [ "$before" != -o ] || output=$word; before=$word; done
-printf '%s\\0' "$@" > "$output.args"
+printf '%s\\0' "$PWD" "$@" > "$output.args"
 exec {lld} "$@" --lto-O0 --lto-CGO1
 """
 _PYTHON_WORK = """import ast, decimal, difflib, json, re
@@ -29,15 +29,17 @@ print(difflib.SequenceMatcher(None, words[:3000], words[1000:]).ratio())
 
 
 def _quick_linker(folder: Path) -> str:
-    (script := folder / "quick-ld").write_text(_QUICK_LINKER.format(lld=shlex.quote(find("ld.lld"))))
+    (script := folder / "quick-ld").write_text(
+        _QUICK_LINKER.format(lld=shlex.quote(find("ld.lld")))
+    )
     script.chmod(0o755)
     return f"-fuse-ld=lld --ld-path={script}"
 
 
 def _recorded(output: Path) -> Link:
-    words = Path(f"{output}.args").read_text().split("\0")[:-1]
+    folder, *words = Path(f"{output}.args").read_text().split("\0")[:-1]
     del words[words.index("-o") : words.index("-o") + 2]
-    return Link(output.parent, words)
+    return Link(Path(folder), words)
 
 
 def _merged(folder: Path) -> str:
@@ -66,7 +68,7 @@ def zstd(folder: Path) -> None:
     def build(profile: str) -> None:
         call(
             *("make", f"-j{CPUS}", "-C", "programs", "zstd", f"CC={find('clang')}"),
-            *("HAVE_ZLIB=0", "HAVE_LZMA=0", "HAVE_LZ4=0", "BUILD_DIR=."),
+            *("HAVE_ZLIB=0", "HAVE_LZMA=0", "HAVE_LZ4=0", "BUILD_DIR=obj"),
             f"MOREFLAGS=-g -flto {profile} {_quick_linker(folder)} -Qunused-arguments",
             cwd=source,
         )
@@ -74,7 +76,7 @@ def zstd(folder: Path) -> None:
     build(f"-fprofile-generate={folder}")
     call("sh", "-c", "cat lib/*/*.c programs/zstd > sample", cwd=source)
     call("programs/zstd", "-b1", "-e16", "-i0", "sample", cwd=source)
-    call("make", "-C", "programs", "clean", cwd=source)
+    shutil.rmtree(source / "programs/obj")
     build(_merged(folder))
 
 
@@ -102,8 +104,9 @@ def _compare(name: str, output: Path, out: Path, rounds: int, parallelism: int, 
     Race(commands, rounds).report_speed(f"link {name} with a profile", "graphpm", FULL, 1.9)
     report_count("its .text", FULL, text_size(out / "ours"), text_size(out / "full"), 0.005)
     results = []
-    for side in ("ours", "full"):  # CPython looks for its library beside itself.
-        shutil.copy(out / side, program := output.with_name("measured"))
+    program = output.with_name("measured")  # CPython looks for its library beside itself.
+    for side in ("ours", "full"):
+        call(find("llvm-strip"), out / side, "-o", program)  # Valgrind cannot read its DWARF.
         results.append(executed(program, *work, PYTHONHASHSEED="0"))
     report_count("instructions that it executes", FULL, results[0][0], results[1][0], 0.005)
     same = results[0][1] == results[1][1]
@@ -119,7 +122,7 @@ def profiled_cpython(out: Path, rounds: int) -> None:
 
 def profiled_zstd(out: Path, rounds: int) -> None:
     work = ("--single-thread", "-9", "-c", "/usr/bin/make", "/usr/bin/tar")
-    _compare("zstd", zstd() / "source/programs/zstd", out, rounds, 0, *work)
+    _compare("zstd", zstd() / "source/programs/obj/zstd", out, rounds, 0, *work)
 
 
 def profiled_objdump(out: Path, rounds: int) -> None:

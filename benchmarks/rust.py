@@ -88,7 +88,10 @@ class Crate:
     def build(self, way: str, flags: str = "") -> list[object]:
         """Builds the program again, and none of its dependencies."""
         cargo = (GRAPHPM, "cargo") if way == "ours" else ("cargo",)
-        settings = f"GRAPHPM_FLAGS={flags}", f"CARGO_PROFILE_RELEASE_LTO={way.replace('ours', 'fat')}"
+        settings = (
+            f"GRAPHPM_FLAGS={flags}",
+            f"CARGO_PROFILE_RELEASE_LTO={way.replace('ours', 'fat')}",
+        )
         build = ("build", "--release", "--quiet", "--offline", f"--target-dir={way}")
         again = ("sh", "-c", f'touch {self.main} && exec "$@"', "-")
         return ["env", "-C", self.folder(), *settings, *again, *cargo, *build]

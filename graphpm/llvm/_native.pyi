@@ -105,6 +105,7 @@ class SymbolTable:
     sections: dict[str, list[int]]
     arch: str
     units: list[list[int]]
+    function_statics: list[int]
     asm_texts: list[str]
     inline_asm: dict[int, list[int]]
     asm_operands: dict[int, list[int]]

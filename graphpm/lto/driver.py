@@ -17,7 +17,7 @@ from graphpm.engine.run import Run
 from graphpm.errors import Error
 from graphpm.llvm.options import refuse_for_link
 from graphpm.llvm.source import blame
-from graphpm.lto import receipts, temps, thin
+from graphpm.lto import one_core, receipts, temps, thin
 from graphpm.lto.dropped import report_dropped
 from graphpm.lto.lld import Arguments, Ended, Lld
 from graphpm.lto.settings import Settings
@@ -140,6 +140,8 @@ class Link:
         elif self._modules and built.job.emit == "bc":
             write_files({Path(self.settings.output): objects[0]})
             objects = []
+        elif self._modules:
+            note = one_core.note(built.run.trace)
         ours = self._modules and not built.left_to_lld
         self._lld.answer(
             objects if ours else None,
@@ -312,7 +314,6 @@ class Link:
         asked = Merge(
             self._choice,
             size=sum(len(one.source.data) for one in modules),
-            for_rustc=self._for_rustc,
             rejected=failed and f"it is done over unsplit, as lld has said: {failed}",
         )
 
@@ -351,6 +352,11 @@ class Link:
             with blame(folder):
                 folder.mkdir(parents=True, exist_ok=True)
         write_files(files | temps.of_code(self.settings, built.outputs))
+        if self._modules and (dwo := built.job.target.dwo):  # An earlier link may have had more.
+            with blame(folder := Path(dwo).parent):
+                for path in set(folder.glob("*.dwo")) - files.keys():
+                    if re.fullmatch(r"(\d+-)?\d+", path.stem):
+                        path.unlink()
 
 
 def is_standard(recipe: Recipe) -> bool:

@@ -16,7 +16,6 @@ class Merge(NamedTuple):
     choice: str = "whole"  # Or "regions", or "auto".
     why: str = ""  # For the trace.
     size: int = 0  # Of the inputs' bitcode, in bytes.
-    for_rustc: bool = False
     rejected: str = ""  # If lld has failed to link the code that a split has made, why.
 
 

@@ -33,6 +33,7 @@ class Way(Flag):
     ON_TO_CODE = auto()  # Take them through a later stage on their way to code generation.
     CODE = auto()  # Generate code for each shard by itself.
     COMPILE_UNITS = auto()  # Spread one compile unit of the debug info over several shards.
+    ONE_DEBUG_INFO = auto()  # Have the join merge the shards' debug info.
     RENAMING = auto()  # Give locals other names while they are in a shard.
     REGIONS = auto()  # Link by regions.
     DEFAULT_REGIONS = auto()  # Link by regions without being asked to.
@@ -138,9 +139,17 @@ def _is_unfit_cgscc(case: Case) -> bool:
 
 
 def _has_unusual_dwarf(case: Case) -> bool:
-    outline, goal = case.module.outline, case.goal
-    unusual = goal.split_dwarf or _option(_UNUSUAL_DWARF)(case) or not outline.plain_dwarf
-    return outline.debug_info and bool(unusual)
+    """With split DWARF, LLVM makes one compile unit of a module, so there are none to keep."""
+    outline = case.module.outline
+    unusual = _option(_UNUSUAL_DWARF)(case) or not outline.plain_dwarf
+    return outline.debug_info and bool(unusual) and not case.goal.split_dwarf
+
+
+def _is_cheap(case: Case) -> bool:
+    if case.module is UNKNOWN:
+        return case.goal.merge.size < _WORTH_SUMMARIES
+    weight = _DEBUG_INFO_COSTS if case.module.outline.debug_info else 1
+    return case.module.instructions * weight < _WORTH_REGIONS
 
 
 def _named(case: Case, wanted: int, without: int = 0) -> list[str]:
@@ -157,9 +166,11 @@ _UNUSUAL_DWARF = """accel-tables dwarf64 dwarf-inlined-strings dwarf-sections-as
 _NEED_NAMES = (
     "basic-block-sections fs-profile-file split-machine-functions enable-split-machine-functions"
 )
-# Below these, the whole merge is about as quick as regions, and gives lld's very code.
-_WORTH_SUMMARIES = 1 << 20  # Bytes of bitcode.
-_WORTH_REGIONS = 100_000  # Instructions.
+# A link takes about a CPU second for each 10,000 instructions. Below four of those, the whole merge
+# is about as quick as regions. Less bitcode than this never holds so many instructions.
+_WORTH_REGIONS = 40_000
+_WORTH_SUMMARIES = 384 << 10
+_DEBUG_INFO_COSTS = 1.5  # Times as much.
 
 _ONWARD = Way.ON_TO_SPLICE | Way.ON_TO_CODE
 _ON_SHARDS = Way.CUT | _ONWARD
@@ -396,8 +407,16 @@ RULES = (
     ),
     # What the module has. The rules that need its symbols come last, as those take time to list.
     Rule(
-        "debug info that [the join does not merge](shards.md#debug-info), such as split DWARF",
-        Way.COMPILE_UNITS | Way.REGIONS,
+        "split DWARF",
+        Way.ONE_DEBUG_INFO | Way.REGIONS,
+        "Each object file has a .dwo file of its own, which must describe its types in full.",
+        lambda c: c.goal.split_dwarf and c.module.outline.debug_info,
+        "its debug info is split into .dwo files",
+        reads_module=True,
+    ),
+    Rule(
+        "other debug info that [the join does not merge](shards.md#debug-info), such as type units",
+        Way.COMPILE_UNITS | Way.ONE_DEBUG_INFO | Way.REGIONS,
         "Each compile unit must stay in one object file.",
         _has_unusual_dwarf,
         "its debug info is of a kind whose compile units cannot be joined",
@@ -589,20 +608,11 @@ RULES = (
         "the schedule is a script",
     ),
     Rule(
-        "`graphpm cargo`",
+        f"under {_WORTH_SUMMARIES >> 10} KiB of bitcode, or under {_WORTH_REGIONS:,} instructions. "
+        f"With debug info, each counts {_DEBUG_INFO_COSTS} times",
         Way.DEFAULT_REGIONS,
-        "Rust's code runs [measurably slower](performance.md) from regions.",
-        lambda c: c.goal.merge.for_rustc,
-        "Rust's code runs slower from regions",
-    ),
-    Rule(
-        f"under {_WORTH_SUMMARIES >> 20} MiB of bitcode, or under {_WORTH_REGIONS:,} instructions",
-        Way.DEFAULT_REGIONS,
-        "The whole merge is about as quick, and gives lld's very code.",
-        lambda c: (
-            c.goal.merge.size < _WORTH_SUMMARIES
-            or (c.module is not UNKNOWN and c.module.instructions < _WORTH_REGIONS)
-        ),
+        "The whole merge then takes a few seconds at most, and gives lld's very code.",
+        _is_cheap,
         "the program is small",
     ),
 )

@@ -30,7 +30,7 @@ class Split:
     self_contained: bool
     """The shards exchange nothing, and no pass looks at names. So a shard's bitcode can be the same
     whatever is edited elsewhere: it numbers its symbols from zero, and its types have no names."""
-    whole_units: bool  # No compile unit of the debug info is divided.
+    final_debug_info: bool  # The join will leave each shard's as it is.
     preamble: str  # Assembly that every shard's object file needs.
     left_behind: str  # Why some functions go through the stages in the module, if any do.
 
@@ -62,10 +62,11 @@ def _reach(way: Way, stages: Sequence[PipelineStage], case: Case) -> int:
 
 def _scheduled(stages: tuple[PipelineStage, ...], case: Case) -> Split | Whole:
     goal, module, stage = case.goal, case.module, _as_scheduled(stages)
-    whole_units = bool(refusal(Way.COMPILE_UNITS, case))
+    final_debug_info = bool(refusal(Way.ONE_DEBUG_INFO, case))
     find = units.of_calls if stage.scope == "cgscc" else units.of_functions
     if stage.makes_code:
-        find = partial(units.of_objects, whole_units=whole_units)
+        whole_units = bool(refusal(Way.COMPILE_UNITS, case))
+        find = partial(units.of_objects, whole_units=whole_units, with_statics=final_debug_info)
     summary = Summary(module, goal.grain, find)
     groups = ask_schedule(goal, stage, summary, module)
     if isinstance(groups, Whole):
@@ -84,7 +85,7 @@ def _scheduled(stages: tuple[PipelineStage, ...], case: Case) -> Split | Whole:
         makes_code=stage.makes_code,
         has_python=stage.has_python,
         self_contained=self_contained,
-        whole_units=whole_units,
+        final_debug_info=final_debug_info,
         preamble=symbols.assembly.preamble if stage.makes_code else "",
         left_behind=left_behind.reason if left_behind else "",
     )

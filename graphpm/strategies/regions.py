@@ -11,7 +11,13 @@ the excerpts that come with their summaries. Python's passes add rounds: see `py
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from graphpm.graph.stages import (INFERRED_ATTRIBUTES, LIVENESS, PARAMETER_RANGES, PROMOTED_ARGUMENTS, READ_ONLY_VARIABLES)
+from graphpm.graph.stages import (
+    INFERRED_ATTRIBUTES,
+    LIVENESS,
+    PARAMETER_RANGES,
+    PROMOTED_ARGUMENTS,
+    READ_ONLY_VARIABLES,
+)
 from graphpm.plan import cut, memory, steps
 from graphpm.plan.goal import Order
 from graphpm.plan.parts.layout import Layout

@@ -37,4 +37,6 @@ WRITES = 1 << 25
 NEVER_THROWS = 1 << 26
 NEVER_READS = 1 << 27
 NEVER_WRITES = 1 << 28
-CALLS_ARGUMENT = 1 << 30  # It calls a function that it is given, or one in a vtable that it is given.
+CALLS_ARGUMENT = (
+    1 << 30
+)  # It calls a function that it is given, or one in a vtable that it is given.

@@ -37,6 +37,7 @@ class Symbols:
     calls: list[list[int]] = field(default_factory=list)
     entry_counts: dict[int, int] = field(default_factory=dict)
     compile_units: list[list[int]] = field(default_factory=list)
+    function_statics: list[int] = field(default_factory=list)
 
     def having(self, wanted: int, without: int = 0) -> list[int]:
         """The symbols with all of the `wanted` flags, and none of the others."""

@@ -25,7 +25,8 @@ def symbols_from(s: _native.SymbolTable, side: "SideTables | None" = None) -> Sy
         ties |= {"debug-fragment": fragments} if (fragments := side.fragments()) else {}
     texts = s.module_asm, s.asm_texts, s.inline_asm, s.asm_operands
     asm = Assembly(names, flags, refs, *texts, s.sections, s.arch)
-    return Symbols(names, flags, sizes, digests, refs, ties, asm, s.calls, counts, s.units)
+    described = s.units, s.function_statics
+    return Symbols(names, flags, sizes, digests, refs, ties, asm, s.calls, counts, *described)
 
 
 def outline_of(own: _native.Outline) -> Outline:

@@ -162,6 +162,7 @@ void bindData(nb::module_ &Py) {
       .def_ro("ties", &SymbolTable::Ties)
       .def_ro("sections", &SymbolTable::Sections)
       .def_ro("arch", &SymbolTable::Arch)
+      .def_ro("function_statics", &SymbolTable::FunctionStatics)
       .def_ro("units", &SymbolTable::Units)
       .def_ro("asm_texts", &SymbolTable::AsmTexts)
       .def_ro("asm_operands", &SymbolTable::AsmOperands)

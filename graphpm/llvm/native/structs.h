@@ -92,7 +92,7 @@ template <>
 inline constexpr auto Fields<SplitPlan> =
     std::make_tuple(std::pair("makes_code", &SplitPlan::ForCode),
                     std::pair("self_contained", &SplitPlan::SelfContained),
-                    std::pair("whole_units", &SplitPlan::WholeUnits),
+                    std::pair("final_debug_info", &SplitPlan::FinalDebugInfo),
                     std::pair("has_python", &SplitPlan::ForPython),
                     std::pair("preamble", &SplitPlan::Preamble));
 

@@ -15,6 +15,9 @@ from graphpm.summary.symbols import Symbols
 # The largest callees to import, in instructions: a region's own, then theirs, and so on.
 _SIZES = (100, 100, 70, 50)
 _CALLING_ARGUMENT = 2  # One that calls its argument may be this many times as large.
+_SURE_AS_LAST_CALL = (
+    600  # Up to this size, LLVM's bonus for a local's last call outweighs any cost.
+)
 _CONSTANT_SIZE = 65  # In elements, or about a kilobyte.
 _CONSTANT_DEPTH = 3
 NOT_INLINABLE = (
@@ -27,8 +30,9 @@ _IMPORTED_ANYWAY = bits.IMPORT_ONLY | bits.NAMED_SECTION, bits.IMPORT_ONLY | bit
 # At a hot call it weighs the cycles saved against the callee's instructions that ever run, so the
 # limit grows with the count. These are what it usually allows at the least hot count, and at most.
 import os
-_COLD_SIZE = int(os.environ.get("X_COLD","25"))
-_USUAL_HOT_SIZE, _GREATEST_HOT_SIZE = eval(os.environ.get("X_K","100, 300"))
+
+_COLD_SIZE = int(os.environ.get("X_COLD", "25"))
+_USUAL_HOT_SIZE, _GREATEST_HOT_SIZE = eval(os.environ.get("X_K", "100, 300"))
 
 
 def is_small(flags: int, size: int) -> bool:
@@ -82,7 +86,9 @@ class ImportChooser:
     def _weigh_by_profile(self, profile: Profile, caller: int, absorbed: Set[int]) -> None:
         for callee, calls in profile.likely_calls(caller):
             is_last = callee in absorbed and calls > profile.cold
-            if callee != caller and (is_last or self._pays(profile, callee, calls, _USUAL_HOT_SIZE)):
+            if callee != caller and (
+                is_last or self._pays(profile, callee, calls, _USUAL_HOT_SIZE)
+            ):
                 self._weights[caller] += self._weights[callee]
                 self._warm_weights[caller] += self._warm_weights.get(callee, 0)
 
@@ -102,6 +108,21 @@ class ImportChooser:
                 break
             found |= callers
         return found | self._constants_of({*owned, *found}, owned)
+
+    def private_copies(self, imported: Set[int]) -> set[int]:
+        """The imports whose one call in the program is in another import. The inliner takes the
+        only call of a local, so they are to be local here too, and stay so for their owner."""
+        symbols, weights = self._symbols, self._weights
+        called = {f for caller in imported for f in self._not_cold(caller) if f != caller}
+        kinds = bits.CALLED_ONCE | bits.LIBRARY_NAME | bits.RUNTIME_NAME | bits.NAMED_SECTION
+        once = (f for f in called & imported if symbols.flags[f] & kinds == bits.CALLED_ONCE)
+        return {f for f in once if weights[f] <= _SURE_AS_LAST_CALL}
+
+    def _not_cold(self, caller: int) -> Iterable[int]:
+        """What it calls directly, other than at calls that a profile says are cold."""
+        if not (profile := self._profile) or caller not in self._symbols.entry_counts:
+            return self._symbols.calls[caller]
+        return (callee for callee, calls in profile.calls.get(caller, ()) if calls > profile.cold)
 
     def _constants_of(self, users: Iterable[int], owned: Set[int] = frozenset()) -> set[int]:
         found = set[int]()

@@ -10,7 +10,7 @@ drops arguments and propagates constants. So the cut keeps locals with their use
 """
 
 from collections import defaultdict
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -29,7 +29,8 @@ DEFAULT_GRAIN = 4000  # Instructions. What belongs together may come to three ti
 _FEW_USERS = 6
 _SMALL_DATA = 16
 import os
-_HOT = int(os.environ.get('X_HOT','2'))
+
+_HOT = int(os.environ.get("X_HOT", "2"))
 
 
 class _Clusters:
@@ -77,7 +78,7 @@ def lay_out(
         foreign = (symbols.named_by(own | imported) | imported | reached) - own
         targets = set() if runtime is None else targets_of(symbols, foreign)
         foreign |= targets - own
-        copied = _private_copies(symbols, imported) - reached if runtime is None else set()
+        copied = chooser.private_copies(imported) - reached if runtime is None else set()
         exported |= (foreign | targets) - copied
         visible = (everywhere | foreign) - own - imported
         lists = by_name(own), by_name(imported), by_name(visible)
@@ -99,14 +100,6 @@ def lay_out(
     return Layout(
         parts, Roles(program.names, by_assembly, sorted(exported), units.in_spread_sections)
     ), regions
-
-
-def _private_copies(symbols: Symbols, imported: Set[int]) -> set[int]:
-    """The imports whose one call in the program is in another import. The inliner takes the only
-    call of a local whatever it costs, so they are to be local here, and stay so for their owner."""
-    called = {f for caller in imported for f in symbols.calls[caller] if f != caller} & imported
-    kinds = bits.CALLED_ONCE | bits.LIBRARY_NAME | bits.RUNTIME_NAME | bits.NAMED_SECTION
-    return {f for f in called if symbols.flags[f] & kinds == bits.CALLED_ONCE}
 
 
 def _knowing_calls(program: Program, region: Region, shared: Sequence[int]) -> Region:

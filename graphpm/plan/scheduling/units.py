@@ -88,14 +88,19 @@ def _named_functions(symbols: Symbols, function: int, offered: set[int]) -> list
     return [symbol for symbol in named if symbol in offered]
 
 
-def of_objects(symbols: Symbols, *, whole_units: bool = False) -> Units:
+def of_objects(symbols: Symbols, *, whole_units: bool = False, with_statics: bool = False) -> Units:
     """Every definition is in exactly one, as each shard becomes an object file. With
-    `whole_units`, so is each compile unit of the debug info."""
+    `whole_units`, so is each compile unit of the debug info. `with_statics` keeps a
+    function's static variable with all that use it, as a debugger looks for it in their unit."""
     owned = [s for s in symbols.having(DEFINED) if symbols.names[s] not in _USED_LISTS]
     once = [MODULE, *(s for s in owned if symbols.names[s].startswith("llvm."))]
     spread = [tie for tie in symbols.ties.get("section", ()) if _can_spread(symbols, tie)]
     ties = [tie for kind in symbols.ties.values() for tie in kind if tie not in spread]
     ties += (once, *symbols.assembly.ties, *(symbols.compile_units if whole_units else ()))
+    if statics := with_statics and set(symbols.function_statics):
+        ties += (
+            [user, s] for user in owned for s in sorted(statics.intersection(symbols.refs[user]))
+        )
     groups = _tied(symbols, owned, ties)
     remainder = groups.pop(MODULE, [])
     code = [group for group in groups.values() if symbols.flags[group[0]] & FUNCTION]

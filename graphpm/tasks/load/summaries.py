@@ -233,7 +233,11 @@ def _open_to_calls(program: Program) -> list[int]:
     """The functions that assembly, a pass or the code generator may call, unknown to the stubs."""
     symbols, counts = program.merged, program.profile
     by_name = (*symbols.having(flags.LIBRARY_NAME), *symbols.having(flags.RUNTIME_NAME))
-    return [*symbols.assembly.named, *by_name, *(counts.reached_from(counts.targets) if counts else ())]
+    return [
+        *symbols.assembly.named,
+        *by_name,
+        *(counts.reached_from(counts.targets) if counts else ()),
+    ]
 
 
 def _profile(

@@ -147,7 +147,7 @@ private:
 
   /// The join finds the callee's own entry by this name. Without it, a debugger goes by the symbol.
   void describeCallee(DISubprogram &Own, Function &Original, Function &Twin) {
-    bool Final = Parent.Plan.WholeUnits;
+    bool Final = Parent.Plan.FinalDebugInfo;
     std::string Name = Final ? Own.getName().str() : directName(Twin.getName());
     StringRef Symbol = Final && Original.getName() != Name ? Original.getName() : "";
     graphpm::describeCallee(Twin, Name, Symbol);
@@ -183,7 +183,7 @@ private:
       auto *Type = dyn_cast<DICompositeType>(Node);
       bool Marked =
           Type ? Type->getTag() != llvm::dwarf::DW_TAG_array_type : isa<DICompileUnit>(Node);
-      if (!Marked || Parent.Plan.WholeUnits)
+      if (!Marked || Parent.Plan.FinalDebugInfo)
         continue;
       Shard.getOrInsertNamedMetadata(dwarf::Mark)->addOperand(Node);
       auto Number = Parent.Numbers.try_emplace(Node, Parent.Numbers.size()).first;

@@ -47,7 +47,7 @@ inline constexpr llvm::StringLiteral HeldList = "graphpm.held";
 
 /// `Split` in graphpm/plan/split.py explains each field.
 struct SplitPlan {
-  bool ForCode = false, SelfContained = false, WholeUnits = false, ForPython = false;
+  bool ForCode = false, SelfContained = false, FinalDebugInfo = false, ForPython = false;
   std::string Preamble;
 };
 
@@ -71,7 +71,7 @@ public:
   llvm::DenseMap<const llvm::Function *, llvm::AttributeList> Refined;
   /// Debug descriptions that go wherever their variable goes, with the units that list them.
   llvm::DenseMap<const llvm::Metadata *, llvm::DICompileUnit *> AttachedDescriptions;
-  /// With `WholeUnits`, a symbol of each compile unit that has any.
+  /// With `FinalDebugInfo`, a symbol of each compile unit that has any.
   llvm::DenseMap<const llvm::DICompileUnit *, const llvm::GlobalValue *> Anchors;
   Ledger Known;
   llvm::DenseMap<const void *, uint64_t> Numbers; // Of the types and nodes in `Known`.

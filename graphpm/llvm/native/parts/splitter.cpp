@@ -24,7 +24,7 @@ Splitter::Splitter(Module &M, RolesPlan Roles, SplitPlan Given, GlobalsFacts Fou
     symbolOf(Global).Roles |= NonEscaping;
   for (const GlobalValue *Global : Facts.Indirect)
     symbolOf(Global).Roles |= IndirectGlobal;
-  if (Plan.WholeUnits)
+  if (Plan.FinalDebugInfo)
     for (auto &[Unit, Members] : membersOfUnits(M))
       Anchors[Unit] = Members.front();
   if (Plan.ForCode) // The join writes the units in the order of their numbers.

@@ -154,6 +154,8 @@ private:
     for (auto *Description : Described) {
       std::vector<unsigned> &Together = Fragments[Description->getVariable()];
       Together.push_back(Self);
+      if (isa_and_nonnull<DILocalScope>(Description->getVariable()->getScope()))
+        Out.FunctionStatics.push_back(Self);
       if (Function *F = compat::describingFunction(Variable, *Description->getVariable()))
         Together.push_back(Index[F]);
     }

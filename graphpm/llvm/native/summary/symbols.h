@@ -34,6 +34,7 @@ struct SymbolTable {
   std::map<std::string, std::vector<std::vector<unsigned>>> Ties;
   std::map<std::string, std::vector<unsigned>> Sections; // The definitions that ask for each.
   std::vector<std::vector<unsigned>> Units; // The symbols that each compile unit describes.
+  std::vector<unsigned> FunctionStatics;    // The variables that it describes inside a function.
   std::vector<std::string> AsmTexts;        // Each distinct piece of inline assembly.
   std::map<unsigned, std::vector<unsigned>> InlineAsm;   // By function, its places in that list.
   std::map<unsigned, std::vector<unsigned>> AsmOperands; // By piece, the symbols given to it.

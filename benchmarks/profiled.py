@@ -59,6 +59,7 @@ def cpython(folder: Path) -> None:
         cwd=source,
     )
     call("make", f"-j{CPUS}", cwd=source)
+    call(find("llvm-strip"), *source.glob("build/lib.*/*.so"))  # Valgrind cannot read their DWARF.
 
 
 @once
@@ -106,7 +107,7 @@ def _compare(name: str, output: Path, out: Path, rounds: int, parallelism: int, 
     results = []
     program = output.with_name("measured")  # CPython looks for its library beside itself.
     for side in ("ours", "full"):
-        call(find("llvm-strip"), out / side, "-o", program)  # Valgrind cannot read its DWARF.
+        call(find("llvm-strip"), out / side, "-o", program)
         results.append(executed(program, *work, PYTHONHASHSEED="0"))
     report_count("instructions that it executes", FULL, results[0][0], results[1][0], 0.005)
     same = results[0][1] == results[1][1]

@@ -204,7 +204,7 @@ def attempt(
     seed: int, home: Path, kinds: Sequence[Kind] = KINDS, *, regions: bool = False
 ) -> tuple[str, str]:
     """The kind of case, and "passed", "FAILED" or why it was skipped."""
-    kind, folder = kinds[seed % len(kinds)], home / str(seed)
+    kind, folder = kinds[seed % len(kinds)], home.absolute() / str(seed)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     try:

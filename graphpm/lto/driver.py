@@ -105,6 +105,8 @@ class Link:
         recipe = self._own if left_to_lld else settings.recipe(self._own)
         if self._for_rustc and is_standard(recipe) and settings.config["level"] >= 2:
             recipe = replace(recipe, edits=(_MERGE_FUNCTIONS,))
+        if not left_to_lld and any(one.thin and one.has_type_tests for one in self._modules):
+            recipe = recipe.fresh(llvm_options=(*recipe.llvm_options, *_no_funnels(recipe)))
         job = options.job(recipe, self._form(emit), settings.target)
         keep_ir = not settings.temps.isdisjoint(temps.OF_CODE)
         job = replace(job, keep_ir=keep_ir, missing=settings.missing if emit == "exe" else ())
@@ -226,6 +228,10 @@ class Link:
         if pattern := thin.singled_out(modules, self.request.scripts, settings.output):
             built.left_to_lld = f"a linker script with the pattern {pattern}"
         elif len(modules) > 1 and not self._left_out_by_lld(built.job, emit):
+            # With split DWARF an object has one compile unit, where a debugger would mix them up.
+            if settings.target.dwo and not self._for_rustc and (name := thin.namesake(modules)):
+                built.left_to_lld = f"split DWARF, and ThinLTO modules that each have a '{name}'"
+                return
             # For one, --gc-sections could drop one module's part of a section, and its references.
             built.lld_could = not self._failed_with
             if self._failed_with:
@@ -352,8 +358,10 @@ class Link:
             with blame(folder):
                 folder.mkdir(parents=True, exist_ok=True)
         write_files(files | temps.of_code(self.settings, built.outputs))
-        if self._modules and (dwo := built.job.target.dwo):  # An earlier link may have had more.
-            with blame(folder := Path(dwo).parent):
+        # An earlier link may have had more. clang and Cargo give each output a folder of this kind.
+        folder = Path(built.job.target.dwo).parent
+        if self._modules and folder.name.endswith(("-dwo", "_dwo")):
+            with blame(folder):
                 for path in set(folder.glob("*.dwo")) - files.keys():
                     if re.fullmatch(r"(\d+-)?\d+", path.stem):
                         path.unlink()
@@ -362,6 +370,12 @@ class Link:
 def is_standard(recipe: Recipe) -> bool:
     """Whether its text is that of lld's own pipeline."""
     return bool(re.fullmatch("lto<O.>", recipe.text)) and not recipe.edits
+
+
+def _no_funnels(recipe: Recipe) -> list[tuple[str, str]]:
+    """Full LTO takes a branch funnel never to throw, and deletes the handlers that ThinLTO keeps."""
+    option = "wholeprogramdevirt-branch-funnel-threshold"
+    return [] if option in dict(recipe.llvm_options) else [(option, "0")]
 
 
 def _headline(said: str) -> str:

@@ -52,6 +52,13 @@ def chosen(modules: Sequence[Input]) -> list[Chosen]:
     return sorted(found, key=lambda module: module.thin)
 
 
+def namesake(modules: Sequence[Chosen]) -> str:
+    """A name in the source that several modules give to a static of their own, if there is one."""
+    statics = Counter(name for module in modules for name in module.info.local)
+    shared = (name for name, count in statics.items() if count > 1)
+    return min((n for n in shared if "." not in n and not n.startswith("__")), default="")
+
+
 def singled_out(modules: Sequence[Chosen], scripts: Sequence[bytes], output: str) -> str:
     """Returns a pattern of a linker script that would match something else in a merged link than
     under lld's ThinLTO, if there is one."""

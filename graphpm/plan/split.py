@@ -66,7 +66,7 @@ def _scheduled(stages: tuple[PipelineStage, ...], case: Case) -> Split | Whole:
     find = units.of_calls if stage.scope == "cgscc" else units.of_functions
     if stage.makes_code:
         whole_units = bool(refusal(Way.COMPILE_UNITS, case))
-        find = partial(units.of_objects, whole_units=whole_units, with_statics=final_debug_info)
+        find = partial(units.of_objects, whole_units=whole_units, final_debug_info=final_debug_info)
     summary = Summary(module, goal.grain, find)
     groups = ask_schedule(goal, stage, summary, module)
     if isinstance(groups, Whole):

@@ -19,7 +19,7 @@ LIBRARY_NAME = 1 << 12  # Passes may add calls to that name, and it is not just 
 RUNTIME_NAME = 1 << 13  # The code generator may add calls to that name.
 COROUTINE = 1 << 14  # One that has not yet been split.
 NAKED = 1 << 15
-NO_INLINE = 1 << 16
+NO_INLINE = 1 << 16  # In a link by regions, also one whose body rules that out.
 ALWAYS_INLINE = 1 << 17
 IFUNC = 1 << 29
 
@@ -37,6 +37,5 @@ WRITES = 1 << 25
 NEVER_THROWS = 1 << 26
 NEVER_READS = 1 << 27
 NEVER_WRITES = 1 << 28
-CALLS_ARGUMENT = (
-    1 << 30
-)  # It calls a function that it is given, or one in a vtable that it is given.
+CALLS_ARGUMENT = 1 << 30  # It calls a function that it is given, perhaps in a vtable.
+ONLY_CALLED = 1 << 31  # A function whose address the program does not take.

@@ -21,7 +21,7 @@ Ranges = Sequence[tuple[int, int, int]]
 
 # The flags that only an input's real bodies, or the input by itself, can show.
 _FROM_SIDE_TABLE = bits.BLOCK_ADDRESS | bits.WAS_STATIC | bits.UNKNOWN_TO_OWN_ASM
-_FROM_SIDE_TABLE |= bits.THROWS | bits.READS | bits.WRITES | bits.CALLS_ARGUMENT
+_FROM_SIDE_TABLE |= bits.THROWS | bits.READS | bits.WRITES | bits.CALLS_ARGUMENT | bits.NO_INLINE
 
 
 class SideTable(NamedTuple):

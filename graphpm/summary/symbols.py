@@ -56,6 +56,10 @@ class Symbols:
     def named_by(self, users: Iterable[int]) -> set[int]:
         return set(chain.from_iterable(map(self.refs.__getitem__, users)))
 
+    def stem(self, symbol: int) -> str:
+        """Its name, without the number by which LLVM tells locals of one name apart."""
+        return _COUNTER.sub("", self.names[symbol])
+
     def size(self, members: Iterable[int]) -> int:
         """In instructions, or what is as much work."""
         return sum(map(self._elements.__getitem__, members)) // _ELEMENTS_PER_INSTRUCTION or 1
@@ -101,7 +105,7 @@ class Symbols:
         counts: dict[str, int] = defaultdict(int)
         for symbol in self.having(LOCAL):
             name = names[symbol]
-            stem = _COUNTER.sub("", name)
+            stem = self.stem(symbol)
             # An assembler never puts a name that starts with .L in an object's symbol table.
             hidden = stem.startswith((".L", "\x01"))
             plain = stem == name and not (hidden or self.flags[symbol] & PRIVATE)

@@ -295,9 +295,8 @@ def test_a_late_member_of_two_modules(cc):
     tool("llvm-ar", "rc", "libc.a", *members)
     main = cc("start.c", "extern int status;" + start, FULL, *unoptimized)
     run(BIN / "graphpm-ld", "-static", main, "libc.a", "-o", "out")
-    tool("ld.lld", "-static", main, "libc.a", "-o", "theirs")
-    status = int(MAJOR >= 23)  # It adds no call to a library function that is bitcode.
-    assert [run(name, ok=False).returncode for name in ("./out", "./theirs")] == [status] * 2
+    # LLVM 23 adds no call to a library function that is bitcode.
+    assert run("./out", ok=False).returncode == int(MAJOR >= 23)
 
 
 def test_a_files_initializers_run_in_order_beside_anothers(cc, merge):

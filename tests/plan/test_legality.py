@@ -37,7 +37,7 @@ def test_the_outliner_is_blamed_only_on_targets_that_have_it():
 @pytest.mark.parametrize(
     ("goal", "why"),
     [
-        ({"has_profile": True}, "the link has a profile"),
+        ({"profile": "sample"}, "the link has a sample profile"),
         ({"options": {"enable-ipra": ""}}, "registers are allocated across functions"),
         ({"native_plugins": ("count",)}, "the pass 'count' needs the whole program"),
     ],

@@ -194,8 +194,8 @@ def test_constructors_and_sections_keep_the_order_of_the_inputs(cc):
 @pytest.mark.parametrize("how", ['__attribute__((error("no")))', ""])
 def test_a_check_that_only_the_whole_program_proves_is_done_over(cc, how):
     text = f"""void gone(void) {how}; volatile int sink;
-        {APART} int check(int n) {{ if (n != 3) gone(); return sink; }}"""
-    main = f"int check(int); {APART} int f() {{ return check(3) + 1; }} "
+        {APART} int check(double n) {{ if (n != 3) gone(); return sink; }}"""
+    main = f"int check(double); {APART} int f() {{ return check(3) + 1; }} "
     main += "int main() { return f() + check(3) - 1; }"
     files = cc("a.c", text, FULL), cc("main.c", main, FULL)
     result = gp.link(files, "out", **TINY)

@@ -155,8 +155,8 @@ def test_what_only_a_linked_section_names_is_kept(cc, by_regions):
 
 def needs_the_whole_program(cc, declaration):
     """Only the whole merge learns that `absent` is never used."""
-    text = f"{declaration}; {APART} int pick(int n) {{ return n ? absent : 6; }}"
-    main = 'int pick(int); int main() { printf("%d", pick(0)); }'
+    text = f"{declaration}; {APART} int pick(double n) {{ return n ? absent : 6; }}"
+    main = 'int pick(double); int main() { printf("%d", pick(0)); }'
     return cc("a.c", text, FULL, "-fvisibility=hidden"), cc("main.c", main, FULL)
 
 

@@ -70,6 +70,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${flags_file}")
 file(READ "${flags_file}" flags)
 string(REGEX MATCHALL "\n[A-Z_]+ = 1 << [0-9]+" flags "${flags}")
 list(JOIN flags "," flags)
+string(REPLACE "1 <<" "1u <<" flags "${flags}")
 file(CONFIGURE OUTPUT generated/flags.h
      CONTENT "#pragma once\nnamespace graphpm::flag { enum : unsigned {${flags}\n}; }\n")
 include_directories("${CMAKE_CURRENT_BINARY_DIR}/generated")

@@ -29,16 +29,16 @@ _IMPORTED_ANYWAY = bits.IMPORT_ONLY | bits.NAMED_SECTION, bits.IMPORT_ONLY | bit
 # With a profile, the inliner takes a callee at a cold call only if that makes the code no larger.
 # At a hot call it weighs the cycles saved against the callee's instructions that ever run, so the
 # limit grows with the count. These are what it usually allows at the least hot count, and at most.
-import os
+_COLD_SIZE = 25
+_USUAL_HOT_SIZE, _GREATEST_HOT_SIZE = 50, 400
+_OFTEN = 10_000  # A function that was called this often is in its input's excerpt, whatever its size.
 
-_COLD_SIZE = int(os.environ.get("X_COLD", "25"))
-_USUAL_HOT_SIZE, _GREATEST_HOT_SIZE = eval(os.environ.get("X_K", "100, 300"))
 
-
-def is_small(flags: int, size: int) -> bool:
-    """Whether a definition is small enough for its input's excerpt: see
-    native/summary/excerpt.h."""
-    return size <= (_SIZES[0] * _allowance(flags) if flags & bits.FUNCTION else _CONSTANT_SIZE)
+def fits_excerpt(flags: int, size: int, entry_count: int) -> bool:
+    """Whether a definition is one for its input's excerpt: see native/summary/excerpt.h."""
+    if flags & bits.FUNCTION:
+        return size <= _SIZES[0] * _allowance(flags) or entry_count >= _OFTEN
+    return size <= _CONSTANT_SIZE
 
 
 def _allowance(flags: int) -> int:
@@ -52,7 +52,7 @@ def of_input(table: SideTable) -> tuple[list[int], list[int]]:
     for row, (flags, size) in enumerate(zip(table.flags, table.sizes, strict=True)):
         if not flags & (bits.FUNCTION | bits.VARIABLE):
             continue
-        if is_small(flags, size):
+        if fits_excerpt(flags, size, table.entry_counts.get(row, 0)):
             if not flags & (bits.BLOCK_ADDRESS | bits.NO_INLINE):
                 excerpt.append(row)
         elif not (flags & _IMPORTED_ANYWAY[bool(flags & bits.FUNCTION)] or row in table.profiles):
@@ -81,7 +81,7 @@ class ImportChooser:
         plain = symbols.having(bits.READABLE, without=bits.BLOCK_ADDRESS)
         self._constants = {s for s in plain if symbols.sizes[s] <= _CONSTANT_SIZE} - self._fixed
         self._calling_arguments = set(symbols.having(bits.CALLS_ARGUMENT))
-        self._defined = set(symbols.having(bits.FUNCTION | bits.DEFINED))
+        self._pointed_to = set(symbols.having(bits.FUNCTION | bits.DEFINED, bits.ONLY_CALLED))
 
     def _weigh_by_profile(self, profile: Profile, caller: int, absorbed: Set[int]) -> None:
         for callee, calls in profile.likely_calls(caller):
@@ -108,6 +108,13 @@ class ImportChooser:
                 break
             found |= callers
         return found | self._constants_of({*owned, *found}, owned)
+
+    def handed_on_by(self, callers: Iterable[int]) -> set[int]:
+        """The functions that these may pass, by themselves or in a vtable, to one that calls its
+        argument. The inliner looks at them too, and would take a declaration to cost nothing."""
+        calls = self._symbols.calls
+        handing = [f for f in callers if not self._calling_arguments.isdisjoint(calls[f])]
+        return self._symbols.named_by((*handing, *self._constants_of(handing))) & self._pointed_to
 
     def private_copies(self, imported: Set[int]) -> set[int]:
         """The imports whose one call in the program is in another import. The inliner takes the
@@ -142,9 +149,7 @@ class ImportChooser:
                     yield callee
                 elif calls > profile.cold:
                     called.add(callee)
-        # What is handed to a function that calls it, by itself or in a vtable, may be inlined too.
-        handing = [f for f in callers if not self._calling_arguments.isdisjoint(symbols.calls[f])]
-        called |= symbols.named_by((*handing, *self._constants_of(handing))) & self._defined
+        called |= self.handed_on_by(callers)
         yield from (f for f in called if self._fits(f, limit * _allowance(symbols.flags[f])))
         yield from (f for f in cold - called if self._fits(f, min(limit, _COLD_SIZE)))
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from itertools import chain
 
-from graphpm.plan.parts.imports import is_small
+from graphpm.plan.parts.imports import fits_excerpt
 from graphpm.summary import flags as bits
 from graphpm.summary.program import Program, Ranges
 
@@ -66,7 +66,8 @@ class Describer:
         program, symbols = self._program, self._program.symbols
         names, origins, flags = program.names, program.origins, symbols.flags
         defined, unit_lists = sorted(owned | imported), self._unit_lists[number]
-        large = (s for s in imported if not is_small(flags[s], symbols.sizes[s]))
+        sizes, counts = symbols.sizes, symbols.entry_counts
+        large = (s for s in imported if not fits_excerpt(flags[s], sizes[s], counts.get(s, 0)))
         in_full = {*unit_lists, *(origins[s] for s in chain(owned, large))}
         inputs = {}
         for place in sorted({*unit_lists, *(origins[s] for s in defined)} - {-1}):

@@ -28,9 +28,6 @@ from graphpm.summary.symbols import Symbols, key_of
 DEFAULT_GRAIN = 4000  # Instructions. What belongs together may come to three times as much.
 _FEW_USERS = 6
 _SMALL_DATA = 16
-import os
-
-_HOT = int(os.environ.get("X_HOT", "2"))
 
 
 class _Clusters:
@@ -78,6 +75,7 @@ def lay_out(
         foreign = (symbols.named_by(own | imported) | imported | reached) - own
         targets = set() if runtime is None else targets_of(symbols, foreign)
         foreign |= targets - own
+        reached |= (chooser.handed_on_by(own | imported) & foreign) - imported
         copied = chooser.private_copies(imported) - reached if runtime is None else set()
         exported |= (foreign | targets) - copied
         visible = (everywhere | foreign) - own - imported
@@ -130,7 +128,7 @@ def cut(program: Program, units: Units, grain: int) -> list[list[int]]:
             clusters.join(function, own, max(3 * grain, grown))
     for caller, callee in _hot_calls(program):
         if caller in clusters.of_symbol:
-            clusters.join(callee, [caller], _HOT * grain)
+            clusters.join(callee, [caller], 2 * grain)
     shared = ((len(own), s) for s, own in users.items() if not flags[s] & bits.READABLE)
     for _, symbol in sorted(pair for pair in shared if pair[0] <= _FEW_USERS):
         clusters.join(symbol, users[symbol], 2 * grain)

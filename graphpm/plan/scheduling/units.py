@@ -1,6 +1,7 @@
 """The sets of symbols that no boundary may divide, for each kind of split."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -11,6 +12,7 @@ from graphpm.summary.flags import (
     DEFINED,
     FUNCTION,
     LOCAL,
+    PRIVATE,
     READABLE,
     VARIABLE,
 )
@@ -20,6 +22,7 @@ from graphpm.summary.symbols import Symbols
 _USED_LISTS = ("llvm.used", "llvm.compiler.used")  # Each shard gets its own share of these.
 # In instructions. A smaller section stays in one shard, and keeps its short jumps.
 _LARGE_SECTION = 2000
+_LARGE_FILE = 8000  # Instructions.
 _TABLE_SIZE = 256  # Passes see through constants, but seldom pick from a larger one.
 
 
@@ -88,19 +91,15 @@ def _named_functions(symbols: Symbols, function: int, offered: set[int]) -> list
     return [symbol for symbol in named if symbol in offered]
 
 
-def of_objects(symbols: Symbols, *, whole_units: bool = False, with_statics: bool = False) -> Units:
+def of_objects(symbols: Symbols, *, whole_units: bool = False, final_debug_info: bool = False) -> Units:
     """Every definition is in exactly one, as each shard becomes an object file. With
-    `whole_units`, so is each compile unit of the debug info. `with_statics` keeps a
-    function's static variable with all that use it, as a debugger looks for it in their unit."""
+    `whole_units`, so is each compile unit of the debug info. `final_debug_info` is as in `Split`."""
     owned = [s for s in symbols.having(DEFINED) if symbols.names[s] not in _USED_LISTS]
     once = [MODULE, *(s for s in owned if symbols.names[s].startswith("llvm."))]
     spread = [tie for tie in symbols.ties.get("section", ()) if _can_spread(symbols, tie)]
     ties = [tie for kind in symbols.ties.values() for tie in kind if tie not in spread]
     ties += (once, *symbols.assembly.ties, *(symbols.compile_units if whole_units else ()))
-    if statics := with_statics and set(symbols.function_statics):
-        ties += (
-            [user, s] for user in owned for s in sorted(statics.intersection(symbols.refs[user]))
-        )
+    ties += _for_debuggers(symbols, owned) if final_debug_info else ()
     groups = _tied(symbols, owned, ties)
     remainder = groups.pop(MODULE, [])
     code = [group for group in groups.values() if symbols.flags[group[0]] & FUNCTION]
@@ -114,6 +113,20 @@ def of_objects(symbols: Symbols, *, whole_units: bool = False, with_statics: boo
         remainder=remainder,
         in_spread_sections=functions,
     )
+
+
+def _for_debuggers(symbols: Symbols, owned: list[int]) -> Iterator[list[int]]:
+    """A debugger looks for a static in the object's own debug info, and then takes any of that
+    name. So a function's statics stay with their users, and a file stays whole if one of its
+    statics has a namesake, unless it is large."""
+    statics = set(symbols.function_statics)
+    yield from ([user, s] for user in owned for s in symbols.refs[user] if s in statics)
+    visible = set(symbols.having(LOCAL, without=PRIVATE)) - statics
+    stems = [{symbols.stem(s) for s in visible.intersection(unit)} for unit in symbols.compile_units]
+    files = Counter(chain.from_iterable(stems))
+    for unit, own in zip(symbols.compile_units, stems, strict=True):
+        if any(files[stem] > 1 for stem in own) and symbols.size(unit) <= _LARGE_FILE:
+            yield unit
 
 
 def _can_spread(symbols: Symbols, section: list[int]) -> bool:

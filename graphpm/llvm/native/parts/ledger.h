@@ -31,7 +31,7 @@ enum Role : RoleSet {
       1 << 11,           // Its named section is spread over shards, and the join puts it together.
   LibraryName = 1 << 12, // See `takesLibraryName`. Only regions have this and the rest.
   StaticInInput = 1 << 13, // Local from the start, and not only after internalizing.
-  CallTarget = 1 << 14,    // A profile says that one of the region's indirect calls has led to it.
+  CallTarget = 1 << 14,    // One of the region's indirect calls is known to lead to it.
 };
 
 struct Member {

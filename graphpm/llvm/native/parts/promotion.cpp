@@ -143,7 +143,7 @@ void dropPromotedCopies(Module &M) {
       continue;
     Function *F = M.getFunction(Copy.getFnAttribute(CopyOf).getValueAsString());
     Copy.removeFnAttr(CopyOf);
-    if (!Copy.hasAvailableExternallyLinkage()) // A pass has specialized the copy.
+    if (Copy.hasLocalLinkage()) // A pass has specialized the copy.
       continue;
     for (Use &Each : make_early_inc_range(Copy.uses()))
       if (auto *Call = dyn_cast<CallBase>(Each.getUser()); F && isPlainCall(Each, Copy))
@@ -151,7 +151,7 @@ void dropPromotedCopies(Module &M) {
                  SmallVector<Value *>(Call->arg_begin(), Call->arg_begin() + F->arg_size()));
     if (Copy.use_empty())
       Copy.eraseFromParent();
-    else
+    else if (!Copy.isDeclaration())
       Copy.setLinkage(GlobalValue::InternalLinkage);
   }
 }

@@ -108,7 +108,7 @@ private:
     Objects.emplace_back(cast<GlobalObject>(&Original), Twin);
     auto *F = dyn_cast<Function>(Twin);
     auto *Variable = dyn_cast<GlobalVariable>(Twin);
-    // No indirect call is promoted to a function that is only declared.
+    // No indirect call is promoted to a declaration, and the inliner takes one to cost nothing.
     bool Defined = Own & (Owned | Readable | CallTarget) ||
                    ((Own & Foreign) && (!F || needsStandIn(cast<Function>(Original), Own)));
     if (!Defined) {

@@ -33,6 +33,7 @@ unsigned flagsOf(GlobalValue &Global, Anticipated Pipeline) {
   }
   bool Opaque = F->hasFnAttribute(Attribute::Naked) || F->isPresplitCoroutine();
   return If(Local && F->hasOneUse() && isCall(*F->use_begin()), flag::CALLED_ONCE) |
+         If(all_of(F->uses(), isCall), flag::ONLY_CALLED) |
          If(!Pipeline.InfersAttributes || !F->hasExactDefinition() || Opaque || F->hasOptNone(),
             flag::THROWS | flag::READS | flag::WRITES) |
          If(F->doesNotThrow(), flag::NEVER_THROWS) |

@@ -16,6 +16,7 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Analysis/InlineCost.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/DebugInfoMetadata.h"
@@ -35,6 +36,7 @@ public:
   void scan(Function &F) {
     for (Value *Operand : F.operands())
       scan(Operand);
+    Flags = isInlineViable(F).isSuccess() ? 0u : flag::NO_INLINE;
     for (Instruction &I : instructions(F)) {
       auto *Call = dyn_cast<CallBase>(&I);
       for (Use &Operand : I.operands())

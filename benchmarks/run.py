@@ -18,6 +18,7 @@ from busy_passes import churn, print_all, visit_all
 from candidates import candidates, few_candidates
 from edits import edits, edits_with_debug_info
 from fidelity import debug_size, same_code, same_kernel
+from hard_links import devirtualized, whole_code
 from kernel import boot
 from large import all_targets, gold, linux, small_workers
 from measure import (
@@ -197,7 +198,7 @@ _JOBS = (
     *(edits, edits_with_debug_info, candidates, few_candidates),
     *(all_targets, small_workers, gold, linux, planning),
     *(cargo, cargo_ripgrep, cargo_bat),
-    *(profiled_cpython, profiled_zstd, profiled_objdump),
+    *(profiled_cpython, profiled_zstd, profiled_objdump, devirtualized, whole_code),
     *(boot, same_code, same_kernel, debug_size),
     *(report_, growth, memory, budget, overhead, debug_shards, startup, wheel),
 )

@@ -17,7 +17,7 @@ from pathlib import Path
 import random_libraries as libraries
 import random_sections as sections
 import random_symbols as symbols
-from campaign import Case
+from campaign import Case, Unfit
 from random_program import HARNESS, Program
 
 from graphpm.llvm.toolchain import find
@@ -119,6 +119,8 @@ class Build:
         self._options = ["--threads=1", *["--export-dynamic"] * program.export_dynamic]
         self._options += ["--gc-sections"] * (program.output != "-r" and dice.random() < 0.3)
         self._options += ["-T", "gather.lds"] * (program.output == "-r" and dice.random() < 0.5)
+        self._compiles: list[list[str]] = []
+        self._instrumented = False
         self.objects = self._compile()
         script = f"SECTIONS {{ {' '.join(program.script)} }} INSERT AFTER .text;"
         (case.folder / "sections.lds").write_text(script)
@@ -141,13 +143,30 @@ class Build:
             # This makes a ThinLTO file a plain one, whose flags would reach the others in lld too.
             if not program.sanitizer and dice.random() < 0.1 and not file.flags:
                 flags += ["-Xclang", "-disable-llvm-passes"]
-            self.case.call(find("clang"), "-w", *common, *flags, *file.flags, "-c", file.name)
+            self._compiles.append(
+                [find("clang"), "-w", *common, *flags, *file.flags, "-c", file.name]
+            )
+            self.case.call(*self._compiles[-1])
             objects.append(file.object)
         return objects
+
+    def use_profile(self) -> None:
+        """Compiles the objects again, with a profile of the program's own run."""
+        case = self.case
+        for command in self._compiles:
+            case.call(*command, "-fprofile-generate=counts")
+        self._instrumented = True
+        self.link_with_lld("instrumented")
+        self._instrumented = False
+        if case.outcome(find("llvm-profdata"), "merge", "counts", "-o", "all.profdata").returncode:
+            raise Unfit("the instrumented program writes no profile")
+        for command in self._compiles:
+            case.call(*command, "-fprofile-use=all.profdata")
 
     def _final_arguments(self, output: str) -> list[str]:
         """Returns clang's arguments for the link of a program or a shared library."""
         arguments = [output, "-Wl,harness.o", *sorted(self.program.libraries)]
+        arguments += ["-fprofile-generate"] * self._instrumented
         arguments += ["-Wl,-T,sections.lds"] * bool(self.program.script)
         if self.program.sanitizer in ("address", "undefined"):  # The archives are slow to link.
             arguments += [*_SANITIZE[self.program.sanitizer], "-shared-libsan"]

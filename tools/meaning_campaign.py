@@ -29,6 +29,7 @@ class Campaign:
 
     linker: Path | None = None  # Without one, most links are made by `graphpm.link`.
     audit: float = 0.25  # The share of seeds that are linked with --audit.
+    profile: float = 0.15  # The share of seeds that are compiled with a profile.
     only: Sequence[str] = ()  # If there are any, other families are left out.
     merges: list[tuple[str, int]] = field(default_factory=list)  # How a seed was really linked.
     findings: list[tuple[str, int]] = field(default_factory=list)  # What differs, and the seed.
@@ -42,6 +43,8 @@ class Campaign:
         audit = dice.random() < self.audit
         linker = self.linker or (OURS if dice.random() < 0.05 else None)
         build = Build(case, self.only)
+        if dice.random() < self.profile:
+            build.use_profile()
         theirs = build.link_with_lld("theirs")
         if theirs[_WHOLE_PROGRAM] != ["status 0"]:
             raise Unfit("lld's program fails")
@@ -154,9 +157,13 @@ def main() -> None:
         "--only", action="append", default=[], choices=[one.__name__ for one in FAMILIES],
         metavar="FAMILY", help="leave the other families out of each program",
     )  # fmt: skip
+    parser.add_argument(
+        "--profile", type=float, nargs="?", const=1, default=Campaign.profile, metavar="SHARE",
+        help="likewise, the share that is compiled with a profile: by default 0.15",
+    )  # fmt: skip
     arguments = parser.parse_args()
     linker = arguments.linker and arguments.linker.absolute()
-    this = Campaign(linker, arguments.audit, arguments.only)
+    this = Campaign(linker, arguments.audit, arguments.profile, arguments.only)
     has_failed = campaign.run([this.meaning], arguments)
     this.report()
     sys.exit(has_failed)

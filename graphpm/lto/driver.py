@@ -15,6 +15,7 @@ from graphpm.api.options import Options
 from graphpm.engine.inputs import ModuleInput
 from graphpm.engine.run import Run
 from graphpm.errors import Error
+from graphpm.llvm import _native
 from graphpm.llvm.options import refuse_for_link
 from graphpm.llvm.source import blame
 from graphpm.lto import one_core, receipts, temps, thin
@@ -33,6 +34,7 @@ from graphpm.python_passes.plugins import native_plugin
 from graphpm.serialization.files import check_writable, write_files
 from graphpm.serialization.trace import Span, length
 from graphpm.strategies.request import LinkInputs
+from graphpm.summary.module import Outline
 from graphpm.tasks.job import Job
 from graphpm.tasks.load import merge
 from graphpm.tasks.load.merge import NAME, MergeSettings, Resolutions, Resolved, Unmergeable
@@ -325,7 +327,7 @@ class Link:
 
         def compute() -> tuple[Output, Log]:
             stages = partial(job.stages, modules[0].info.triple)
-            how = legality.merge_for(job.goal(NAME, asked), stages)
+            how = legality.merge_for(job.goal(NAME, asked), stages, _glimpse(modules))
             if apart:
                 how = how._replace(why=f"{how.why}; this is one of several groups: {apart}")
             thin_ones = [n for n, one in enumerate(modules) if one.thin]
@@ -370,6 +372,13 @@ class Link:
 def is_standard(recipe: Recipe) -> bool:
     """Whether its text is that of lld's own pipeline."""
     return bool(re.fullmatch("lto<O.>", recipe.text)) and not recipe.edits
+
+
+def _glimpse(modules: Sequence[thin.Chosen]) -> Outline:
+    """What the modules' symbol tables tell of the program."""
+    target = _native.parse_triple(triple := modules[0].info.triple or _native.host_triple())
+    intrinsics = sorted({name for one in modules for name in one.info.intrinsics})
+    return Outline(triple, target.normalized, target.arch, target.format, features=(*intrinsics,))
 
 
 def _no_funnels(recipe: Recipe) -> list[tuple[str, str]]:

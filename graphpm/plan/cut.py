@@ -29,7 +29,7 @@ def choose(
             filter(None, ([s for s in group if symbols.flags[s] & FUNCTION] for group in groups))
         )
 
-    summary = Summary(module, goal.grain, lambda _: units)
+    summary = Summary(module, goal.grain, lambda _: units, goal.merge.size)
     summary._default_cut = lambda: [
         [symbols.labels[s] for s in one] for one in functions(by_default()[:-1])
     ]

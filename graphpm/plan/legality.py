@@ -9,6 +9,7 @@ What goes wrong only in the attempt, such as a failed join, is for `strategies/f
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from enum import Flag, auto
 from functools import cache
 from re import fullmatch
@@ -20,7 +21,7 @@ from graphpm.plan.goal import Goal, Merge
 from graphpm.plan.scheduling.built_in import parallel, serial
 from graphpm.plan.scheduling.interface import Whole
 from graphpm.summary import flags as bits
-from graphpm.summary.module import ModuleSummary, Outline
+from graphpm.summary.module import ModuleSummary, Outline, SymbolsNeeded
 
 
 class Way(Flag):
@@ -86,10 +87,17 @@ def require_whole_merge_allowed(goal: Goal, refused: Whole) -> None:
         raise Error(f"--merge regions cannot work, because {refused.reason}")
 
 
-def merge_for(goal: Goal, stages: Callable[[], Sequence[PipelineStage]]) -> Merge:
-    """How a link begins, with the reason. Its summaries may yet turn it to the whole merge."""
+def merge_for(
+    goal: Goal, stages: Callable[[], Sequence[PipelineStage]], glimpse: Outline | None = None
+) -> Merge:
+    """How a link begins, with the reason. Its summaries may yet turn it to the whole merge.
+    `glimpse` has the target and the intrinsics, which may save making them in vain."""
     merge = goal.merge
-    if merge.choice != "whole" and (refused := against_regions(goal, stages())):
+    refused = against_regions(goal, stages()) if merge.choice != "whole" else None
+    if glimpse and merge.choice == "auto" and not refused:
+        with suppress(SymbolsNeeded):
+            refused = against_regions(goal, (), ModuleSummary(glimpse))
+    if refused:
         return merge._replace(choice="whole", why=refused.reason)
     why = "the program is large" if merge.choice == "auto" else "it was asked for"
     return merge._replace(why=merge.rejected or why)

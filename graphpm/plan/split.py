@@ -67,7 +67,7 @@ def _scheduled(stages: tuple[PipelineStage, ...], case: Case) -> Split | Whole:
     if stage.makes_code:
         whole_units = bool(refusal(Way.COMPILE_UNITS, case))
         find = partial(units.of_objects, whole_units=whole_units, final_debug_info=final_debug_info)
-    summary = Summary(module, goal.grain, find)
+    summary = Summary(module, goal.grain, find, goal.merge.size)
     groups = ask_schedule(goal, stage, summary, module)
     if isinstance(groups, Whole):
         return groups

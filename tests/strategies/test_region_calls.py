@@ -99,7 +99,9 @@ def test_the_inliner_sees_the_method_of_a_constant_vtable(cc, monkeypatch):
     assert callers() == theirs == ["second", "third"]
     assert not [name for name in symbols("out") if "promoted" in name]
     monkeypatch.setenv("GRAPHPM_FLAGS", "--merge=regions --grain=1 -time-passes")
-    assert "Merge: regions" in link(*inputs, "-Xlinker", "--lto-newpm-passes=default<O2>,lto<O2>").err
+    assert (
+        "Merge: regions" in link(*inputs, "-Xlinker", "--lto-newpm-passes=default<O2>,lto<O2>").err
+    )
 
 
 def test_the_only_call_of_a_local_is_inlined_in_an_import_too(cc):

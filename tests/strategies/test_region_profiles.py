@@ -31,7 +31,9 @@ def trained(cc, monkeypatch):
     """Builds FILES with a profile of their own run, and gives the words for their link."""
 
     def train(*flags, generate="-fprofile-generate"):
-        link(*(cc(name, text, FULL, generate) for name, text in FILES.items()), generate, linker=LLD)
+        link(
+            *(cc(name, text, FULL, generate) for name, text in FILES.items()), generate, linker=LLD
+        )
         monkeypatch.setenv("LLVM_PROFILE_FILE", "run.profraw")
         run("./out")
         tool("llvm-profdata", "merge", "run.profraw", "-o", "run.profdata")
@@ -52,7 +54,9 @@ def placed():
     table = tool("llvm-objdump", "-t", "out").out
     homes = re.findall(r"F (\.text\S*)\s+\w+\s+(?:\.hidden )?([a-z]+)$", table, re.M)
     listed = tool("llvm-readobj", "--cg-profile", "lto.o").out
-    return sorted(homes), sorted(re.findall(r"From: (\S+).*\n.*To: (\S+).*\n.*Weight: (\d+)", listed))
+    return sorted(homes), sorted(
+        re.findall(r"From: (\S+).*\n.*To: (\S+).*\n.*Weight: (\d+)", listed)
+    )
 
 
 @pytest.mark.parametrize("flags", [[FULL], [FULL, "-g"]])
@@ -98,7 +102,9 @@ def test_other_kinds_of_profile_keep_the_whole_merge_and_say_why(cc, trained):
     *objects, use = trained()
     assert "context-sensitive" in refusal(*objects, use, "-fcs-profile-generate")
     again = use, "-fcs-profile-generate"
-    link(*(cc(f"cs-{name}", text, FULL, *again) for name, text in FILES.items()), *again, linker=LLD)
+    link(
+        *(cc(f"cs-{name}", text, FULL, *again) for name, text in FILES.items()), *again, linker=LLD
+    )
     run("./out")
     tool("llvm-profdata", "merge", "run.profraw", "run.profdata", "-o", "both.profdata")
     assert "context-sensitive" in refusal(*objects, "-fprofile-use=both.profdata")

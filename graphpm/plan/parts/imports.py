@@ -31,7 +31,9 @@ _IMPORTED_ANYWAY = bits.IMPORT_ONLY | bits.NAMED_SECTION, bits.IMPORT_ONLY | bit
 # limit grows with the count. These are what it usually allows at the least hot count, and at most.
 _COLD_SIZE = 25
 _USUAL_HOT_SIZE, _GREATEST_HOT_SIZE = 50, 400
-_OFTEN = 10_000  # A function that was called this often is in its input's excerpt, whatever its size.
+_OFTEN = (
+    10_000  # A function that was called this often is in its input's excerpt, whatever its size.
+)
 
 
 def fits_excerpt(flags: int, size: int, entry_count: int) -> bool:

@@ -28,6 +28,7 @@ CHEAP = 20
 # A function that is more than one such part of its module takes as long to go through a shard and
 # back as the whole module takes to go through the passes.
 _ROUND_TRIP = 6
+_HEAVY = 70  # Bytes for each instruction. With debug info, C has about 30, and C++ 100.
 
 SERIAL, SMALL = Whole("the schedule is serial"), Whole("the module is small")
 
@@ -49,6 +50,8 @@ def parallel(stage: Stage, module: Summary) -> Answer:
         if module.instructions < _small(stage):
             return SMALL
         if stage.scope == "function" and not (stage.makes_code or stage.has_python):
+            if module.debug_info and module.input_bytes > _HEAVY * module.instructions:
+                return Whole("its debug info's trip through shards would take as long")
             largest = max((unit.size for unit in module.units), default=0)
             if largest * _ROUND_TRIP > module.instructions:
                 return Whole("one function's trip through a shard would take as long")

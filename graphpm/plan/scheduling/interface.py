@@ -83,12 +83,18 @@ class Summary:
     """
 
     def __init__(
-        self, module: ModuleSummary, grain: int | None, units: Callable[[Symbols], "Units"]
+        self,
+        module: ModuleSummary,
+        grain: int | None,
+        units: Callable[[Symbols], "Units"],
+        input_bytes: int = 0,
     ) -> None:
         self.triple: str = module.outline.triple
         """The module's target triple."""
         self.debug_info: bool = module.outline.debug_info
         """Whether the module has debug info."""
+        self.input_bytes: int = input_bytes
+        """In a link, the size of all the bitcode that has gone into the module. Otherwise zero."""
         self.grain: int | None = grain
         """The size of a shard that the user has asked for, in instructions, or `None`."""
         self._module, self._find_units = module, units

@@ -91,7 +91,9 @@ def _named_functions(symbols: Symbols, function: int, offered: set[int]) -> list
     return [symbol for symbol in named if symbol in offered]
 
 
-def of_objects(symbols: Symbols, *, whole_units: bool = False, final_debug_info: bool = False) -> Units:
+def of_objects(
+    symbols: Symbols, *, whole_units: bool = False, final_debug_info: bool = False
+) -> Units:
     """Every definition is in exactly one, as each shard becomes an object file. With
     `whole_units`, so is each compile unit of the debug info. `final_debug_info` is as in `Split`."""
     owned = [s for s in symbols.having(DEFINED) if symbols.names[s] not in _USED_LISTS]
@@ -122,7 +124,9 @@ def _for_debuggers(symbols: Symbols, owned: list[int]) -> Iterator[list[int]]:
     statics = set(symbols.function_statics)
     yield from ([user, s] for user in owned for s in symbols.refs[user] if s in statics)
     visible = set(symbols.having(LOCAL, without=PRIVATE)) - statics
-    stems = [{symbols.stem(s) for s in visible.intersection(unit)} for unit in symbols.compile_units]
+    stems = [
+        {symbols.stem(s) for s in visible.intersection(unit)} for unit in symbols.compile_units
+    ]
     files = Counter(chain.from_iterable(stems))
     for unit, own in zip(symbols.compile_units, stems, strict=True):
         if any(files[stem] > 1 for stem in own) and symbols.size(unit) <= _LARGE_FILE:

@@ -382,7 +382,7 @@ def _glimpse(modules: Sequence[thin.Chosen]) -> Outline:
 
 
 def _no_funnels(recipe: Recipe) -> list[tuple[str, str]]:
-    """Full LTO takes a branch funnel never to throw, and deletes the handlers that ThinLTO keeps."""
+    """Full LTO takes a branch funnel never to throw, and deletes handlers that ThinLTO keeps."""
     option = "wholeprogramdevirt-branch-funnel-threshold"
     return [] if option in dict(recipe.llvm_options) else [(option, "0")]
 

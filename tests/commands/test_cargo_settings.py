@@ -1,4 +1,4 @@
-"""`graphpm cargo` honours what Cargo and rustc were told, or leaves the LTO to rustc with a note."""
+"""`graphpm cargo` honours what Cargo and rustc were told, or leaves the LTO to rustc."""
 
 import os
 import re
@@ -133,3 +133,9 @@ def test_a_rebuild_compiles_only_what_the_edit_reaches_and_a_profile_works():
     said = build(rustflags=f"-Cprofile-use={Path.cwd()}/all.profdata", GRAPHPM_FLAGS="-time-passes")
     assert "Merge: regions" in said
     assert run(PROGRAM).out == f"{sum(range(2000))}\n"
+
+
+def test_a_tool_that_takes_cargo_from_the_environment():
+    settings = {"CARGO": str(BIN / "graphpm-cargo"), "GRAPHPM_FLAGS": "-time-passes"}
+    environment = os.environ | settings | {"RUSTFLAGS": "-Clink-arg=-nostartfiles"}
+    assert "Merge:" in run(settings["CARGO"], "build", "--release", env=environment).err

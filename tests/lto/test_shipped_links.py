@@ -40,8 +40,10 @@ def test_a_branch_funnel_stays_with_its_vtables(cc, monkeypatch, flags):
 
 def test_split_dwarf_divides_one_file_and_leaves_nothing_stale(cc, monkeypatch):
     text = f"""volatile int calls = 1, sink; {APART} void stop(void) {{ sink = calls; }}
-        static inline int shared(int n) {{ static int calls = 40; calls += n; stop(); return calls; }}
-        {APART} int f(int n) {{ return shared(n); }} {APART} int g(int n) {{ return shared(2 * n); }}
+        static inline int shared(int n) {{ static int calls = 40;
+          calls += n; stop(); return calls; }}
+        {APART} int f(int n) {{ return shared(n); }}
+        {APART} int g(int n) {{ return shared(2 * n); }}
         int main(int n) {{ return f(n) + g(n) - 84; }}"""
     flags = "-g", "-gsplit-dwarf"
     tasks = code_tasks(monkeypatch, cc("a.c", text, FULL, *flags), *flags)

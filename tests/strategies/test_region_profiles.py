@@ -12,12 +12,14 @@ STEPS = "".join(f"x = x * {n} + (x >> {n % 7 + 1});" for n in range(3, 123, 2))
 FILES = {
     "callees.c": f"""volatile unsigned sink;
         unsigned large(unsigned x) {{ if (sink == 1) {{ {STEPS} }} return x * 3; }}
-        unsigned seldom(unsigned x) {{ for (int n = 0; n < 12; ++n) sink = sink * x + n; return x; }}
+        unsigned seldom(unsigned x) {{
+          for (int n = 0; n < 12; ++n) sink = sink * x + n; return x; }}
         static unsigned small(unsigned x) {{ return x ^ 0x5a5a; }}
         {APART} static unsigned kept(unsigned x) {{ return sink += x; }}
         {APART} static unsigned rare(unsigned x) {{ return sink -= x; }}
         unsigned (*volatile hooks[])(unsigned) = {{small, kept, rare, large, seldom}};""",
-    "main.c": f"""unsigned large(unsigned), seldom(unsigned); extern unsigned (*volatile hooks[])(unsigned);
+    "main.c": f"""unsigned large(unsigned), seldom(unsigned);
+        extern unsigned (*volatile hooks[])(unsigned);
         {APART} unsigned work(unsigned x) {{
           for (int n = 0; n < 100000; ++n) x = hooks[n % 50 ? 1 : 2](hooks[0](large(x)));
           return x; }}

@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from graphpm.commands.standins import cargo_config, identity
@@ -31,7 +32,8 @@ _DIGEST = "_GRAPHPM_ID"
 
 
 def cargo(words: list[str]) -> NoReturn:
-    if not (program := shutil.which(os.environ.get("CARGO", "cargo"))):
+    named = os.environ.get("CARGO", "cargo")
+    if not (program := shutil.which("cargo" if Path(named).name == "graphpm-cargo" else named)):
         raise Error("cargo is not on the PATH")
     flags, wrapper = own_flags(), beside("graphpm-rustc")
     if (users := cargo_config.workspace_wrapper(words)) != wrapper:
@@ -64,6 +66,11 @@ def _require_members(cargo: str, words: Sequence[str]) -> None:
         own = os.fsdecode(ask("pkgid", name)).strip()
         if about and own and own not in about["workspace_members"]:
             raise Error(f"{name}: graphpm's passes cannot run on a package outside the workspace")
+
+
+def cargo_main() -> NoReturn:
+    """`graphpm-cargo`, for tools such as maturin, which take one word from the variable CARGO."""
+    start(cargo)
 
 
 def main() -> NoReturn:

@@ -37,7 +37,7 @@ class Part:
     is_remainder: bool = False  # It has what must be emitted once, such as the module's assembly.
     walk: Walk | None = None
     call_targets: Sequence[int] = ()
-    """Other regions' functions to which a profile or a constant says that its indirect calls lead."""
+    """Other regions' functions that its indirect calls lead to, by a profile or a constant."""
 
 
 @dataclass(frozen=True)

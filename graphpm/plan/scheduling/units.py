@@ -95,7 +95,8 @@ def of_objects(
     symbols: Symbols, *, whole_units: bool = False, final_debug_info: bool = False
 ) -> Units:
     """Every definition is in exactly one, as each shard becomes an object file. With
-    `whole_units`, so is each compile unit of the debug info. `final_debug_info` is as in `Split`."""
+    `whole_units`, so is each compile unit of the debug info. For `final_debug_info`, see
+    `Split`."""
     owned = [s for s in symbols.having(DEFINED) if symbols.names[s] not in _USED_LISTS]
     once = [MODULE, *(s for s in owned if symbols.names[s].startswith("llvm."))]
     spread = [tie for tie in symbols.ties.get("section", ()) if _can_spread(symbols, tie)]

@@ -105,9 +105,8 @@ class Crate:
 
 def _last_step(crate: Crate, out: Path, rounds: int) -> None:
     commands = {name: crate.build(way) for name, way in _WAYS.items()}
-    for name, way in _WAYS.items():
-        if not crate.built(way).exists():
-            call(*commands[name])
+    for command in commands.values():  # The first time, this builds the dependencies.
+        call(*command)
     race, job = Race(commands, rounds, crate.forget), f"{crate.program}'s last step"
     race.report_speed(job, _OURS, _FAT, 1.35)
     race.report_speed(job, _OURS, _THIN)

@@ -53,7 +53,7 @@ def devirtualized(out: Path, rounds: int) -> None:
     _race(link, out, rounds).report_speed(job, "graphpm", FULL, 1.5)
     report_count("its .text", FULL, text_size(out / "ours"), text_size(out / "full"), 0.005)
     passed = call(out / "ours", "--gtest_filter=Table*:Cache*:Log*").splitlines()[-1]
-    report("some of its tests", "", passed.strip("[] "))
+    report("some of its tests", "", passed.replace("[  PASSED  ]", "passed:"))
 
 
 def whole_code(out: Path, rounds: int) -> None:

@@ -19,6 +19,8 @@ _CONFIG = f"""[source.crates-io]
 replace-with = "debian"
 [source.debian]
 directory = "{_REGISTRY}"
+[build]
+rustflags = ["-Awarnings"]
 [profile.release]
 debug = false
 """
@@ -117,9 +119,10 @@ def _last_step(crate: Crate, out: Path, rounds: int) -> None:
         name: executed(shutil.copy(crate.built(way), out), *crate.arguments, source)
         for name, way in _WAYS.items()
     }
-    for name, whose in ((_OURS, "its"), (_THIN, "thin LTO's")):
-        report_count(f"{whose} .text", _FAT, sizes[name], sizes[_FAT], 0.005)
-        report_count(f"{whose} instructions executed", _FAT, runs[name][0], runs[_FAT][0], 0.005)
+    report_count("its .text", _FAT, sizes[_OURS], sizes[_FAT], 0.005)
+    report_count("instructions that it executes", _FAT, runs[_OURS][0], runs[_FAT][0], 0.005)
+    larger, slower = sizes[_THIN] / sizes[_FAT] - 1, runs[_THIN][0] / runs[_FAT][0] - 1
+    report("thin LTO's code", _FAT, f"{larger:+.2%} of .text, and {slower:+.2%} executed")
     same = runs[_OURS][1] == runs[_FAT][1]
     report("its output", _FAT, "the same" if same else "different", "the same", same)
 

@@ -57,10 +57,10 @@ SQLITE = Recipe(
     name="sqlite3",
     package="sqlite3",
     configure="./configure --disable-shared --disable-readline",
-    # This goes round libtool, which would drop the choice of linker.
+    # This goes round libtool, which would drop the choice of linker. Its tools need no LTO.
     build="""
-        make sqlite3.c
-        make testfixture LTLINK='$(TCC) '"$LDFLAGS"
+        make sqlite3.c BCC="$CC"
+        make testfixture BCC="$CC" LTLINK='$(TCC) '"$LDFLAGS"
     """,
     links=("testfixture",),
     suite=package_suites.sqlite,

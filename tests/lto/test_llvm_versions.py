@@ -8,7 +8,8 @@ from links import FULL, LD, THIN, link, same_as_lld
 from support import UNOPTIMIZED, graphpm, refusal, run, tool
 
 import graphpm as gp
-from graphpm.llvm import _build
+from graphpm.cache import keys
+from graphpm.llvm import _build, _native
 from graphpm.llvm.toolchain import MAJOR
 from graphpm.passes import registry, usage
 
@@ -116,3 +117,17 @@ def test_a_branchs_operands_have_one_order():
         branch, yes = (fn := module.function("f")).entry.terminator, fn.blocks[1]
         assert [one.name for one in branch.operands] == ["c", "b", "a"]
         assert (branch.operands[2], list(yes.uses)) == (yes, [(branch, 2)])
+
+
+def test_a_cache_serves_nothing_to_another_llvm(cc, monkeypatch):
+    def hits():
+        keys.this_build.cache_clear()
+        trace = gp.link([main], "out", cache_dir="cache", merge="regions").trace
+        return sum(span.details.get("cache") == "hit" for span in trace.spans)
+
+    main = cc("main.c", "int main(void) {}", FULL)
+    assert [hits(), hits()] == [0, 1]
+    with monkeypatch.context() as patch:
+        patch.setattr(_native, "LLVM_VERSION", f"{MAJOR + 1}.1.0")
+        assert hits() == 0
+    assert hits() == 1

@@ -39,7 +39,7 @@ def test_a_parameter_has_the_range_of_what_all_regions_pass(cc, monkeypatch):
         "int other(int n) { return on(n + 9) + 0 * on(1); }",
         'int other(int n) { __asm__ volatile("mov $10, %%edi; call pick" : "=a"(n) :: "rdi", "rsi",'
         '"rdx", "rcx", "memory"); return n; }'
-        ' int pick(int); __attribute__((used)) void *kept = pick;',
+        " int pick(int); __attribute__((used)) void *kept = pick;",
     ],
 )
 def test_one_call_with_another_value_leaves_the_parameter_open(cc, other):

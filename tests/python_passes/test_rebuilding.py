@@ -142,7 +142,7 @@ def test_real_modules_are_rebuilt_to_the_same_ir(modules):
     assert "cmpxchg" in seen
 
 
-def test_a_handle_of_token_none_may_outlive_its_module():
+def test_a_handle_of_token_none_may_outlive_its_module(tmp_path):
     text = """declare token @llvm.coro.save(ptr) declare i8 @llvm.coro.suspend(token, i1)
       define void @f() { call i8 @llvm.coro.suspend(token none, i1 false) ret void }"""
     code = f"""import graphpm as gp
@@ -150,4 +150,4 @@ with gp.Module({text!r}).open() as module:
     kept = {{module.functions[-1].instructions[0].operands[0]}}
 print(len(kept))"""
     freed_is_garbage = os.environ | {"MALLOC_PERTURB_": "165"}
-    assert run(sys.executable, "-c", code, env=freed_is_garbage).out == "1\n"
+    assert run(sys.executable, "-c", code, env=freed_is_garbage, cwd=tmp_path).out == "1\n"

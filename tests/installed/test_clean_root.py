@@ -46,7 +46,8 @@ def root(wheelhouse, loops, tmp_path_factory):
 def test_it_has_no_other_llvm_and_no_compiler(root):
     names = ("*llvm*", "*clang*", "cc", "gcc", "as", "ld", "ld.lld", "dot", "*jemalloc*")
     tests = " -o ".join(f"-iname '{name}'" for name in names)
-    assert root.sh(rf"find / -xdev -path /venv -prune -o ! -type d \( {tests} \) -print").out == ""
+    ours = "-path /venv -prune -o -path /wheels -prune"
+    assert root.sh(rf"find / -xdev {ours} -o ! -type d \( {tests} \) -print").out == ""
 
 
 def test_opt_writes_what_llvms_own_does(root):

@@ -2,10 +2,13 @@
 
 import os
 import sys
+from ctypes.util import find_library
 from zipfile import ZipFile
 
 import pytest
 from support import ROOT, compile_text, run, tool
+
+from graphpm.llvm.toolchain import MAJOR
 
 OURS = """
 import graphpm as gp
@@ -63,6 +66,7 @@ def test_beside_another_llvm(commands, other, ours_first, tmp_path):
     assert (done.out.splitlines(), done.err) == ([said for _, said in steps], "")
 
 
+@pytest.mark.skipif(not find_library(f"LLVM-{MAJOR}"), reason="the system has no such LLVM")
 def test_a_plugin_that_is_linked_to_the_systems_llvm_is_refused(commands, loops, tmp_path):
     flags = tool("llvm-config", "--cxxflags", "--ldflags", "--libs").out.split()
     tool("clang++", ROOT / "tests/plugins/greet.cpp", *flags, "-shared", "-fPIC", "-o", "greet.so",

@@ -28,7 +28,7 @@ print(difflib.SequenceMatcher(None, words[:3000], words[1000:]).ratio())
 """
 
 
-def _quick_linker(folder: Path) -> str:
+def quick_linker(folder: Path) -> str:
     (script := folder / "quick-ld").write_text(
         _QUICK_LINKER.format(lld=shlex.quote(find("ld.lld")))
     )
@@ -36,7 +36,7 @@ def _quick_linker(folder: Path) -> str:
     return f"-fuse-ld=lld --ld-path={script}"
 
 
-def _recorded(output: Path) -> Link:
+def recorded_link(output: Path) -> Link:
     folder, *words = Path(f"{output}.args").read_text().split("\0")[:-1]
     del words[words.index("-o") : words.index("-o") + 2]
     return Link(Path(folder), words)
@@ -55,7 +55,7 @@ def cpython(folder: Path) -> None:
     call(
         *("./configure", "--enable-optimizations", "--with-lto=full", "--without-ensurepip"),
         *(f"{variable}={find(tool)}" for variable, tool in tools.items()),
-        f"LDFLAGS={_quick_linker(folder)} -Qunused-arguments",
+        f"LDFLAGS={quick_linker(folder)} -Qunused-arguments",
         cwd=source,
     )
     call("make", f"-j{CPUS}", cwd=source)
@@ -70,7 +70,7 @@ def zstd(folder: Path) -> None:
         call(
             *("make", f"-j{CPUS}", "-C", "programs", "zstd", f"CC={find('clang')}"),
             *("HAVE_ZLIB=0", "HAVE_LZMA=0", "HAVE_LZ4=0", "BUILD_DIR=obj"),
-            f"MOREFLAGS=-g -flto {profile} {_quick_linker(folder)} -Qunused-arguments",
+            f"MOREFLAGS=-g -flto {profile} {quick_linker(folder)} -Qunused-arguments",
             cwd=source,
         )
 
@@ -85,7 +85,7 @@ def zstd(folder: Path) -> None:
 def objdump_with_profile(folder: Path) -> None:
     modules = sorted(programs.objdump_modules().glob("*.bc"))
     pairs = [(path, folder / f"{path.stem}.o") for path in modules]
-    link = (find("clang"), "-O2", "-flto", *_quick_linker(folder).split(), *(o for _, o in pairs))
+    link = (find("clang"), "-O2", "-flto", *quick_linker(folder).split(), *(o for _, o in pairs))
 
     def build(profile: str) -> None:
         programs.compile_all(pairs, "-O2", "-flto", profile)
@@ -97,7 +97,7 @@ def objdump_with_profile(folder: Path) -> None:
 
 
 def _compare(name: str, output: Path, out: Path, rounds: int, parallelism: int, *work: str) -> None:
-    link, linker, trace = _recorded(output), GRAPHPM.with_name("graphpm-ld"), out / "trace.json"
+    link, linker, trace = recorded_link(output), GRAPHPM.with_name("graphpm-ld"), out / "trace.json"
     commands = {
         "graphpm": link.by(linker, out / "ours"),
         FULL: link.by(find("ld.lld"), out / "full"),

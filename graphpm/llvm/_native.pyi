@@ -9,7 +9,7 @@ from graphpm.llvm.target import PipelineSpec, Target
 if TYPE_CHECKING:  # This has mypy read them last, as they import this file in turn.
     # These cross the bridge by the names of their fields: see native/structs.h.
     from graphpm.plan.parts.layout import Part, Roles
-    from graphpm.plan.parts.region_inputs import Region
+    from graphpm.plan.parts.region_inputs import Region, RegionInput
     from graphpm.plan.parts.shown import Shown
     from graphpm.plan.split import Split
     from graphpm.summary.analyses import Anticipated
@@ -388,6 +388,7 @@ def region_names(
 ) -> list[str]: ...
 def tag_statics(bitcode: bytes, input: int, /) -> bytes: ...
 def renumber_statics(merged: IRModule, names: dict[tuple[int, str], str], /) -> None: ...
+def slice_input(bitcode: bytes, wanted: Sequence[RegionInput], /) -> list[bytes]: ...
 def assemble_region(
     plan: Region, view: bytes, inputs: Sequence[bytes], options: _Options, /
 ) -> tuple[IRModule, list[int]]: ...

@@ -5,10 +5,11 @@
     summarize-input 2 -/                                  \\-> region 2 -/
 
 A region learns what each symbol is from its view. It reads bodies straight from the inputs, or from
-the excerpts that come with their summaries. Python's passes add rounds: see `python_rounds.py`.
+the excerpts that come with their summaries. An input that many regions read is first cut into a
+slice for each. Python's passes add rounds: see `python_rounds.py`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from graphpm.graph.stages import (
@@ -20,12 +21,14 @@ from graphpm.graph.stages import (
 )
 from graphpm.plan import cut, memory, steps
 from graphpm.plan.goal import Order
+from graphpm.plan.parts import slices
 from graphpm.plan.parts.layout import Layout
 from graphpm.plan.parts.region_inputs import Region
 from graphpm.plan.parts.regions import DEFAULT_GRAIN, lay_out
 from graphpm.plan.scheduling.interface import Whole
 from graphpm.plan.scheduling.units import of_objects
-from graphpm.plan.task import Task
+from graphpm.plan.task import AnyTask, Task
+from graphpm.serialization.envelope import Envelope
 from graphpm.strategies import parts, summaries
 from graphpm.strategies.protocol import Finished, Placement, Strategy, keys, task
 from graphpm.strategies.python_rounds import PythonRounds
@@ -35,10 +38,12 @@ from graphpm.summary.analyses import Anticipated, findings
 from graphpm.summary.edits import Edits
 from graphpm.summary.flags import LOCAL
 from graphpm.summary.program import Program
+from graphpm.tasks.load.summaries import SummarizedInput
 from graphpm.tasks.parts.compile import Compiled, PartSource, compile_
 from graphpm.tasks.parts.extract import begin_views, prepare_regions, release
 from graphpm.tasks.parts.join import Code, JoinPlan
 from graphpm.tasks.parts.region import RegionSource
+from graphpm.tasks.parts.slices import Slice, slice_input
 from graphpm.tasks.parts.work import PartWork
 
 
@@ -74,18 +79,9 @@ def _compile(request: Request, inputs: LinkInputs) -> Strategy[_ToJoin | Whole]:
     begin = task(begin_views)(layout.roles, findings(program.symbols), has_rounds)
     cutting, views = summaries.cut_views(begin, {n: layout.parts[n] for n in placements})
     released = task(release, kind="release-summaries", after=keys(*cutting), keep=True)()
-    assembled = [
-        RegionSource(
-            region,
-            views[n],
-            [
-                (link.summaries if one.from_excerpt else link.envelopes)[one.place]
-                for one in region.inputs
-            ],
-        )
-        for n, region in enumerate(regions)
-    ]
-    before, sources = [*cutting, released], list[PartSource](assembled)
+    slicing, read = _inputs_of(request, link, program, {n: regions[n] for n in placements})
+    assembled = [RegionSource(region, views[n], read[n]) for n, region in enumerate(regions)]
+    before, sources = [*cutting, released, *slicing], list[PartSource](assembled)
     audit = (
         [_audit(request, inputs, link, program, assembled, anticipated)] if goal.compares else []
     )
@@ -124,6 +120,27 @@ def _compile(request: Request, inputs: LinkInputs) -> Strategy[_ToJoin | Whole]:
         [replies.of(one) for one in compiles],
         dead,
     )
+
+
+def _inputs_of(
+    request: Request, link: Summarized, program: Program, regions: Mapping[int, Region]
+) -> tuple[list[AnyTask], dict[int, list[Envelope | SummarizedInput | Slice]]]:
+    """The tasks that slice large inputs, and what each region reads for each of its inputs."""
+    tasks, cut_for = list[AnyTask](), dict[tuple[int, int], Slice]()
+    for one in slices.plan(program.inputs, regions.items()):
+        source = (link.summaries if one.from_excerpt else link.envelopes)[one.place]
+        needed = memory.of_module(one.size).likely // 2
+        cutting = task(slice_input, len(tasks), site="anywhere", memory=needed)
+        tasks.append(made := cutting(request.job, source, tuple(one.wanted.values())))
+        cut_for |= {(number, one.place): made.value[n] for n, number in enumerate(one.wanted)}
+    return tasks, {
+        number: [
+            cut_for.get((number, one.place))
+            or (link.summaries if one.from_excerpt else link.envelopes)[one.place]
+            for one in region.inputs
+        ]
+        for number, region in regions.items()
+    }
 
 
 def _anticipated(rounds: Sequence[steps.Round]) -> Anticipated:

@@ -95,6 +95,7 @@ class ProgramInput(NamedTuple):
     digest: str = ""  # Of its bitcode, if there is a cache.
     excerpt_digest: str = ""
     source: str = ""  # The name of its source file.
+    excerpt_size: int = 0
 
 
 @dataclass(frozen=True)

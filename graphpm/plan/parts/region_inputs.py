@@ -17,7 +17,8 @@ class RegionInput:
     place: int = field(metadata={"in_key": False})  # In the link.
     id: int  # No edit changes it.
     from_excerpt: bool  # It imports only what the input's excerpt has, and reads that instead.
-    digest: str  # Of whichever of the two it reads, if there is a cache.
+    digest: str = field(metadata={"in_key": False})
+    """Of whichever of the two it reads, if there is a cache. A key may have a slice's instead."""
     has_unit_lists: bool  # It describes what is in a compile unit and in no symbol, such as enums.
     statics: list[tuple[str, str]]  # Those that it mentions: their names there, and in the regions.
     taken: list[str]  # The definitions to read, by their names in the regions.

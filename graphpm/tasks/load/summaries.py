@@ -208,6 +208,7 @@ def _program(
             one.digest,
             one.excerpt_digest,
             one.summary.source,
+            len(one.summary.excerpt),
         )
         for own, one in zip(ids, inputs, strict=True)
     ]

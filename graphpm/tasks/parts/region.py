@@ -22,22 +22,28 @@ from graphpm.serialization.envelope import Envelope
 from graphpm.tasks.load import merge
 from graphpm.tasks.load.summaries import SummarizedInput
 from graphpm.tasks.parts.extract import View
+from graphpm.tasks.parts.slices import Slice, bitcode_of
 from graphpm.tasks.parts.work import PartWork
 
 
 class RegionSource(NamedTuple):
     region: Region
     view: View
-    inputs: list[Envelope | SummarizedInput]  # Each input, or its summary if the excerpt will do.
+    inputs: list[Envelope | SummarizedInput | Slice]
+    """Each input, or its summary if the excerpt will do, or the region's slice of either."""
 
     def opener(self, work: PartWork, number: int, name: str) -> "RegionOpener":
         return RegionOpener(work, number, self, Log(name))
 
+    def digests(self) -> list[str]:
+        pairs = zip(self.inputs, self.region.inputs, strict=True)
+        return [(read if isinstance(read, Slice) else planned).digest for read, planned in pairs]
+
     def assemble(self, options: Sequence[tuple[str, str]]) -> tuple[_native.IRModule, list[int]]:
         """The region, and the hashes of its debug nodes: see native/parts/debug_nodes.h."""
-        bitcode = [
-            one.bitcode if isinstance(one, Envelope) else one.summary.excerpt for one in self.inputs
-        ]
+        if failed := [one for one in self.inputs if isinstance(one, Slice) and one.failure]:
+            raise Error(failed[0].failure)
+        bitcode = list(map(bitcode_of, self.inputs))
         try:
             return _native.assemble_region(self.region, self.view.bitcode, bitcode, options)
         except _native.LLVMError as problem:  # The whole merge can tell which input is at fault.
@@ -68,7 +74,7 @@ class RegionOpener:
         cache, number = self._work.cache, self._number
         assert cache
         with self._log.span("look up", "cache", shard=number):
-            planned = derive(self._source.region, self._source.view)
+            planned = derive(self._source.region, self._source.view, self._source.digests())
             known = None if cache.audit else cache.read_note(planned)
         if not known:
             module = self._assembled

@@ -5,6 +5,7 @@
 #include "parts/audit.h"
 #include "parts/promotion.h"
 #include "parts/region.h"
+#include "parts/slice.h"
 #include "position.h"
 #include "structs.h"
 
@@ -177,6 +178,14 @@ void bindRegions(nb::module_ &Py) {
       "renumber_statics",
       [](IRModule &Merged, const std::map<std::pair<unsigned, std::string>, std::string> &Given) {
         Merged.with([&](llvm::Module &M) { renumberStatics(M, Given); });
+      },
+      NoGil);
+  Py.def(
+      "slice_input",
+      [](BytesView Bitcode, const std::vector<RegionInput> &Wanted) {
+        std::vector<Bytes> Slices;
+        survive([&] { Slices = sliceInput(Bitcode, Wanted); });
+        return Slices;
       },
       NoGil);
   Py.def(

@@ -172,6 +172,11 @@ bool hidesNamesakes(const GlobalVariable &Variable, const DIGlobalVariable &Desc
          !isa_and_nonnull<DILocalScope>(Description.getScope());
 }
 
+void dropListsButVariables(DICompileUnit &Unit) {
+  Unit.replaceEnumTypes(nullptr), Unit.replaceRetainedTypes(nullptr);
+  Unit.replaceImportedEntities(nullptr), Unit.replaceMacros(nullptr);
+}
+
 } // namespace
 
 void retainSharedTypes(Module &Input) {
@@ -234,11 +239,15 @@ void pruneDebugInfo(Module &Input, const DenseSet<GlobalVariable *> &Defined, bo
       if (Attached.lookup_or(Each->getVariable(), HasUnitLists))
         Kept.push_back(Each);
     Unit->replaceGlobalVariables(Kept.empty() ? nullptr : MDTuple::get(Input.getContext(), Kept));
-    if (!HasUnitLists) {
-      Unit->replaceEnumTypes(nullptr), Unit->replaceRetainedTypes(nullptr);
-      Unit->replaceImportedEntities(nullptr), Unit->replaceMacros(nullptr);
-    }
+    if (!HasUnitLists)
+      dropListsButVariables(*Unit);
   }
+}
+
+void emptyUnitLists(Module &Input) {
+  requireCurrentVersion(Input);
+  for (DICompileUnit *Unit : Input.debug_compile_units())
+    Unit->replaceGlobalVariables(nullptr), dropListsButVariables(*Unit);
 }
 
 void DebugNodes::attribute(Module &Region, ArrayRef<std::string> Taken, uint64_t Input) {

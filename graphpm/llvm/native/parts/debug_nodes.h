@@ -14,6 +14,9 @@ namespace graphpm {
 void pruneDebugInfo(llvm::Module &Input, const llvm::DenseSet<llvm::GlobalVariable *> &Defined,
                     bool HasUnitLists);
 
+/// Leaves its compile units listing nothing, not even variables.
+void emptyUnitLists(llvm::Module &Input);
+
 /// For an input's home: has it describe in full each type that another region may have emptied.
 void retainSharedTypes(llvm::Module &Input);
 

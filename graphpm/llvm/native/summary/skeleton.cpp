@@ -253,7 +253,8 @@ bool isPlainString(const GlobalValue &Global) {
   auto *Variable = dyn_cast<GlobalVariable>(&Global);
   return Variable && Variable->hasPrivateLinkage() && Variable->hasGlobalUnnamedAddr() &&
          Variable->isConstant() && !Variable->hasSection() && !Variable->hasComdat() &&
-         Variable->getName().starts_with(".str") && isa<ConstantData>(Variable->getInitializer());
+         Variable->getName().starts_with(".str") && Variable->hasInitializer() &&
+         isa<ConstantData>(Variable->getInitializer());
 }
 
 void nameUnnamed(Module &M) {

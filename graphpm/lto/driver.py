@@ -15,7 +15,6 @@ from graphpm.api.options import Options
 from graphpm.engine.inputs import ModuleInput
 from graphpm.engine.run import Run
 from graphpm.errors import Error
-from graphpm.llvm import _native
 from graphpm.llvm.options import refuse_for_link
 from graphpm.llvm.source import blame
 from graphpm.lto import one_core, receipts, temps, thin
@@ -34,7 +33,6 @@ from graphpm.python_passes.plugins import native_plugin
 from graphpm.serialization.files import check_writable, write_files
 from graphpm.serialization.trace import Span, length
 from graphpm.strategies.request import LinkInputs
-from graphpm.summary.module import Outline
 from graphpm.tasks.job import Job
 from graphpm.tasks.load import merge
 from graphpm.tasks.load.merge import NAME, MergeSettings, Resolutions, Resolved, Unmergeable
@@ -107,8 +105,7 @@ class Link:
         recipe = self._own if left_to_lld else settings.recipe(self._own)
         if self._for_rustc and is_standard(recipe) and settings.config["level"] >= 2:
             recipe = replace(recipe, edits=(_MERGE_FUNCTIONS,))
-        if not left_to_lld and any(one.thin and one.has_type_tests for one in self._modules):
-            recipe = recipe.fresh(llvm_options=(*recipe.llvm_options, *_no_funnels(recipe)))
+        recipe = recipe if left_to_lld else thin.without_funnels(recipe, self._modules)
         job = options.job(recipe, self._form(emit), settings.target)
         keep_ir = not settings.temps.isdisjoint(temps.OF_CODE)
         job = replace(job, keep_ir=keep_ir, missing=settings.missing if emit == "exe" else ())
@@ -327,7 +324,9 @@ class Link:
 
         def compute() -> tuple[Output, Log]:
             stages = partial(job.stages, modules[0].info.triple)
-            how = legality.merge_for(job.goal(NAME, asked), stages, _glimpse(modules))
+            how = asked._replace(code=sum(one.bytes_of_code for one in modules))
+            glimpse = thin.glimpse(modules) if how.choice == "auto" else None
+            how = legality.merge_for(job.goal(NAME, how), stages, glimpse)
             if apart:
                 how = how._replace(why=f"{how.why}; this is one of several groups: {apart}")
             thin_ones = [n for n, one in enumerate(modules) if one.thin]
@@ -372,19 +371,6 @@ class Link:
 def is_standard(recipe: Recipe) -> bool:
     """Whether its text is that of lld's own pipeline."""
     return bool(re.fullmatch("lto<O.>", recipe.text)) and not recipe.edits
-
-
-def _glimpse(modules: Sequence[thin.Chosen]) -> Outline:
-    """What the modules' symbol tables tell of the program."""
-    target = _native.parse_triple(triple := modules[0].info.triple or _native.host_triple())
-    intrinsics = sorted({name for one in modules for name in one.info.intrinsics})
-    return Outline(triple, target.normalized, target.arch, target.format, features=(*intrinsics,))
-
-
-def _no_funnels(recipe: Recipe) -> list[tuple[str, str]]:
-    """Full LTO takes a branch funnel never to throw, and deletes handlers that ThinLTO keeps."""
-    option = "wholeprogramdevirt-branch-funnel-threshold"
-    return [] if option in dict(recipe.llvm_options) else [(option, "0")]
 
 
 def _headline(said: str) -> str:

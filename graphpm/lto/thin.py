@@ -8,7 +8,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
@@ -17,7 +17,10 @@ from pathlib import PurePath
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, blame
 from graphpm.lto.lld import Input
+from graphpm.pipeline.recipe import Recipe
 from graphpm.serialization.envelope import Envelope
+from graphpm.summary.module import Outline
+from graphpm.tasks.describe import outline_for
 from graphpm.tasks.load.merge import NAME, MergeInput, Resolutions, envelope_of
 
 _TYPE_TESTS = ("llvm.type.test", "llvm.public.type.test", "llvm.type.checked.load")
@@ -37,6 +40,11 @@ class Chosen:
             return _native.inspect_bitcode(self.source.data)
 
     @property
+    def bytes_of_code(self) -> int:
+        with self.source.as_bitcode():
+            return _native.bytes_of_code(self.source.data)
+
+    @property
     def envelope(self) -> Envelope:
         return envelope_of(self.source.name, self.source.data, self.info)
 
@@ -50,6 +58,20 @@ def chosen(modules: Sequence[Input]) -> list[Chosen]:
     """ThinLTO's go last. That is where lld puts their code, and so their constructors."""
     found = (Chosen(Source(one.name, one.bitcode), one.symbols, one.thin) for one in modules)
     return sorted(found, key=lambda module: module.thin)
+
+
+def glimpse(modules: Sequence[Chosen]) -> Outline:
+    """What the modules' symbol tables tell of the program."""
+    intrinsics = sorted({name for one in modules for name in one.info.intrinsics})
+    return replace(outline_for(modules[0].info.triple), features=tuple(intrinsics))
+
+
+def without_funnels(recipe: Recipe, modules: Sequence[Chosen]) -> Recipe:
+    """Full LTO takes a branch funnel never to throw, and deletes handlers that ThinLTO keeps."""
+    option = "wholeprogramdevirt-branch-funnel-threshold"
+    if option in dict(recipe.llvm_options) or not any(m.thin and m.has_type_tests for m in modules):
+        return recipe
+    return recipe.fresh(llvm_options=(*recipe.llvm_options, (option, "0")))
 
 
 def namesake(modules: Sequence[Chosen]) -> str:

@@ -155,7 +155,7 @@ def _has_unusual_dwarf(case: Case) -> bool:
 
 def _is_cheap(case: Case) -> bool:
     if case.module is UNKNOWN:
-        return case.goal.merge.size < _WORTH_SUMMARIES
+        return case.goal.merge.code < _WORTH_SUMMARIES
     weight = _DEBUG_INFO_COSTS if case.module.outline.debug_info else 1
     return case.module.instructions * weight < _WORTH_REGIONS
 
@@ -175,9 +175,9 @@ _NEED_NAMES = (
     "basic-block-sections fs-profile-file split-machine-functions enable-split-machine-functions"
 )
 # A link takes about a CPU second for each 10,000 instructions. Below four of those, the whole merge
-# is about as quick as regions. Less bitcode than this never holds so many instructions.
+# is about as quick as regions. An instruction takes at least five bytes of bitcode, on average.
 _WORTH_REGIONS = 40_000
-_WORTH_SUMMARIES = 384 << 10
+_WORTH_SUMMARIES = 5 * _WORTH_REGIONS
 _DEBUG_INFO_COSTS = 1.5  # Times as much.
 
 _ONWARD = Way.ON_TO_SPLICE | Way.ON_TO_CODE
@@ -616,8 +616,8 @@ RULES = (
         "the schedule is a script",
     ),
     Rule(
-        f"under {_WORTH_SUMMARIES >> 10} KiB of bitcode, or under {_WORTH_REGIONS:,} instructions. "
-        f"With debug info, each counts {_DEBUG_INFO_COSTS} times",
+        f"under {_WORTH_REGIONS:,} instructions, or functions of under {_WORTH_SUMMARIES // 1000} "
+        f"kB of bitcode. With debug info, an instruction counts {_DEBUG_INFO_COSTS} times",
         Way.DEFAULT_REGIONS,
         "The whole merge then takes a few seconds at most, and gives lld's very code.",
         _is_cheap,

@@ -1,5 +1,6 @@
 """Reads a module's outline and symbols out of the bridge, as plain data for plans."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from graphpm.llvm import _native
@@ -29,17 +30,24 @@ def symbols_from(s: _native.SymbolTable, side: "SideTables | None" = None) -> Sy
     return Symbols(names, flags, sizes, digests, refs, ties, asm, s.calls, counts, *described)
 
 
+def outline_for(triple: str) -> Outline:
+    """With only the target filled in."""
+    target = _native.parse_triple(triple or _native.host_triple())
+    return Outline(triple, target.normalized, target.arch, target.format)
+
+
 def outline_of(own: _native.Outline) -> Outline:
-    target = _native.parse_triple(own.triple or _native.host_triple())
-    return Outline(
-        own.triple,
-        target.normalized,
-        target.arch,
-        target.format,
-        own.functions,
-        own.position_independent,
-        own.debug_info,
-        own.plain_dwarf,
-        tuple(own.function_attributes),
-        (*own.intrinsics, *own.function_attributes, *own.module_flags, *own.named_metadata),
+    return replace(
+        outline_for(own.triple),
+        functions=own.functions,
+        position_independent=own.position_independent,
+        debug_info=own.debug_info,
+        plain_dwarf=own.plain_dwarf,
+        attributes=tuple(own.function_attributes),
+        features=(
+            *own.intrinsics,
+            *own.function_attributes,
+            *own.module_flags,
+            *own.named_metadata,
+        ),
     )

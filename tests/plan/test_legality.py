@@ -13,7 +13,7 @@ from graphpm.summary.module import ModuleSummary, Outline
 from graphpm.summary.symbols import Symbols
 
 X86 = Outline(target="x86_64-linux", arch="x86_64", format="elf", functions=2)
-LARGE = Goal("m", "obj", Merge("auto", size=1 << 30), pipeline="lto<O2>")
+LARGE = Goal("m", "obj", Merge("auto", code=1 << 30), pipeline="lto<O2>")
 
 
 def against_code(outline=X86, **goal):

@@ -46,7 +46,7 @@ def test_what_regions_read_grows_as_the_input_does(cc):
         cut = [one.details["bytes"] for one in trace.tasks if one.name.startswith("slice-input")]
         return sum(opened) + sum(cut)
 
-    assert bytes_read(300) < 4.5 * bytes_read(75)
+    assert bytes_read(200) < 2.2 * bytes_read(100)
     assert run("./out").out == "24"
 
 

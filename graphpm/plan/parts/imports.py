@@ -15,9 +15,8 @@ from graphpm.summary.symbols import Symbols
 # The largest callees to import, in instructions: a region's own, then theirs, and so on.
 _SIZES = (100, 100, 70, 50)
 _CALLING_ARGUMENT = 2  # One that calls its argument may be this many times as large.
-_SURE_AS_LAST_CALL = (
-    600  # Up to this size, LLVM's bonus for a local's last call outweighs any cost.
-)
+# Up to this size, LLVM's bonus for a local's last call outweighs any cost.
+_SURE_AS_LAST_CALL = 600
 _CONSTANT_SIZE = 65  # In elements, or about a kilobyte.
 _CONSTANT_DEPTH = 3
 NOT_INLINABLE = (
@@ -31,9 +30,8 @@ _IMPORTED_ANYWAY = bits.IMPORT_ONLY | bits.NAMED_SECTION, bits.IMPORT_ONLY | bit
 # limit grows with the count. These are what it usually allows at the least hot count, and at most.
 _COLD_SIZE = 25
 _USUAL_HOT_SIZE, _GREATEST_HOT_SIZE = 50, 400
-_OFTEN = (
-    10_000  # A function that was called this often is in its input's excerpt, whatever its size.
-)
+# A function that was called this often is in its input's excerpt, whatever its size.
+_OFTEN = 10_000
 
 
 def fits_excerpt(flags: int, size: int, entry_count: int) -> bool:

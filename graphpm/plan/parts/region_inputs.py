@@ -47,8 +47,15 @@ class Describer:
     """Makes a `Region` of a set of symbols."""
 
     def __init__(
-        self, program: Program, owned: Sequence[Set[int]], in_spread_sections: Sequence[int]
+        self,
+        program: Program,
+        owned: Sequence[Set[int]],
+        in_spread_sections: Sequence[int],
+        shared: Set[int],
+        for_python: bool,
     ) -> None:
+        """`shared` are the local functions that several regions name."""
+        self._shared, self._for_python = shared, for_python
         self._program, symbols, origins = program, program.symbols, program.origins
         in_sections = chain(*symbols.ties.get("section", ()), *symbols.assembly.section_ties)
         self._ordered = set(in_sections).difference(in_spread_sections)
@@ -62,7 +69,15 @@ class Describer:
         for place, region in first.items() if program.outline.debug_info else ():
             self._unit_lists[region].add(place)
 
-    def region(self, number: int, owned: Set[int], imported: Set[int], foreign: Set[int]) -> Region:
+    def region(
+        self,
+        number: int,
+        owned: Set[int],
+        imported: Set[int],
+        foreign: Set[int],
+        pinned: Sequence[str],
+        copied: Sequence[int],
+    ) -> Region:
         """`foreign` are the imports, and all else that it names and does not own."""
         program, symbols = self._program, self._program.symbols
         names, origins, flags = program.names, program.origins, symbols.flags
@@ -86,10 +101,19 @@ class Describer:
         for symbol in (*sorted(owned | foreign, key=names.__getitem__), *sorted(aliases)):
             if flags[symbol] & bits.WAS_STATIC and (own := inputs.get(origins[symbol])):
                 own.statics.append((program.static_names[symbol], names[symbol]))
+        # Passes cannot tell that these are local, so the summaries do their work.
+        shared = sorted(self._shared & {*defined}, key=names.__getitem__)
+        promoted = [f for f in shared if program.promotes_arguments and f not in copied]
         return Region(
             symbols.assembly.preamble,
             list(inputs.values()),
             sorted(names[s] for s in owned),
             sorted((names[alias], names[program.aliases[alias]]) for alias in aliases),
             [names[s] for s in sorted(self._ordered & owned)],
+            pinned,
+            self._for_python,
+            program.is_edited,
+            copied=[names[f] for f in copied],
+            ranges=[(names[f], program.ranges[f]) for f in shared if f in program.ranges],
+            to_promote=[names[f] for f in promoted if flags[f] & bits.CALLS_ARGUMENT],
         )

@@ -4,14 +4,14 @@ LLVM does the most for a local whose every use it sees: it inlines the last call
 drops arguments and propagates constants. So the cut keeps locals with their users where it can.
 
 1. A function with one caller joins it.
-2. A local with a few users draws those together, while that stays small.
-3. What results is taken in the order of the sources, and a region ends where a name hashes low
+2. With a profile, hot calls draw their functions together, the hottest first.
+3. A local with a few users draws those together, while that stays small.
+4. What results is taken in the order of the sources, and a region ends where a name hashes low
    enough. So an edit moves no boundary far from it, and the cache keeps the other regions.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -62,13 +62,12 @@ def lay_out(
     symbols, owned = program.symbols, list(map(set, groups))
     pinned = named(program, runtime or ())
     chooser = ImportChooser(symbols, program.profile)
-    describer = Describer(program, owned, units.in_spread_sections)
     by_name = partial(sorted, key=program.names.__getitem__)  # No edit elsewhere changes that.
     # A pass that adds a call to `puts` must find the program's own `puts`.
     everywhere = {*symbols.having(bits.LIBRARY_NAME), *pinned}
     # Passes and the code generator add calls to the former by name, and assembly names the latter.
     exported = {*symbols.having(bits.LIBRARY_NAME, bits.WAS_STATIC), *symbols.assembly.named}
-    parts, regions = [], []
+    parts, to_describe = [], []
     for number, own in enumerate(owned):
         imported = chooser.of(own)
         reached = program.profile.reached_from(own | imported) - own if program.profile else set()
@@ -82,33 +81,14 @@ def lay_out(
         lists = by_name(own), by_name(imported), by_name(visible)
         is_last = number == len(owned) - 1
         parts.append(Part(*lists, symbols.size(own), is_last, call_targets=by_name(reached)))
-        region = describer.region(number, own, imported, foreign)
         held = [*(runtime or ()), *sorted(program.names[s] for s in targets)]
-        for_python = runtime is not None
-        region = replace(region, copied=[program.names[f] for f in by_name(copied)])
-        regions.append(
-            replace(region, pinned=held, for_python=for_python, is_edited=program.is_edited)
-        )
+        to_describe.append((own, imported, foreign, held, by_name(copied)))
     shared = exported.intersection(symbols.having(bits.FUNCTION | bits.LOCAL))
-    regions = [
-        _knowing_calls(program, one, by_name(shared.intersection((*part.owned, *part.imported))))
-        for one, part in zip(regions, parts, strict=True)
-    ]
+    describer = Describer(program, owned, units.in_spread_sections, shared, runtime is not None)
+    regions = [describer.region(number, *one) for number, one in enumerate(to_describe)]
     by_assembly = [*symbols.assembly.named]
-    return Layout(
-        parts, Roles(program.names, by_assembly, sorted(exported), units.in_spread_sections)
-    ), regions
-
-
-def _knowing_calls(program: Program, region: Region, shared: Sequence[int]) -> Region:
-    """Passes cannot tell that the `shared` functions are local, so the summaries do their work."""
-    names, flags = program.names, program.symbols.flags
-    promoted = [f for f in shared if program.promotes_arguments and names[f] not in region.copied]
-    return replace(
-        region,
-        ranges=[(names[f], program.ranges[f]) for f in shared if f in program.ranges],
-        to_promote=[names[f] for f in promoted if flags[f] & bits.CALLS_ARGUMENT],
-    )
+    roles = Roles(program.names, by_assembly, sorted(exported), units.in_spread_sections)
+    return Layout(parts, roles), regions
 
 
 def cut(program: Program, units: Units, grain: int) -> list[list[int]]:

@@ -2,6 +2,8 @@
 
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Bitcode/LLVMBitCodes.h"
+#include "llvm/Bitstream/BitstreamReader.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Object/Archive.h"
 #include "llvm/Object/ArchiveWriter.h"
@@ -38,6 +40,34 @@ std::string bitcodeTriple(BytesView Bitcode) {
   if (Modules.size() == 1)
     return check(getBitcodeTargetTriple({Bitcode.Data, "input"}));
   return check(Modules[0].getLazyModule(Context, true, false))->getTargetTriple().str();
+}
+
+static uint64_t bitsOfFunctions(BitstreamCursor &In) {
+  uint64_t Bits = 0;
+  while (!In.AtEndOfStream()) {
+    BitstreamEntry Next = check(In.advance());
+    uint64_t Start = In.GetCurrentBitNo();
+    if (Next.Kind == BitstreamEntry::Record) {
+      check(In.skipRecord(Next.ID));
+    } else if (Next.Kind != BitstreamEntry::SubBlock) {
+      break;
+    } else if (Next.ID == bitc::MODULE_BLOCK_ID) {
+      check(In.EnterSubBlock(Next.ID));
+    } else {
+      check(In.SkipBlock());
+      Bits += Next.ID == bitc::FUNCTION_BLOCK_ID ? In.GetCurrentBitNo() - Start : 0;
+    }
+  }
+  return Bits;
+}
+
+uint64_t bytesOfCode(BytesView Bitcode) {
+  uint64_t Bits = 0;
+  for (BitcodeModule &Each : check(getBitcodeModuleList({Bitcode.Data, "input"}))) {
+    BitstreamCursor In(Each.getBuffer());
+    Bits += bitsOfFunctions(In);
+  }
+  return Bits / 8;
 }
 
 std::vector<ArchiveMember> readArchive(const std::string &Path) {

@@ -13,6 +13,8 @@ std::string identify(BytesView Data);
 /// The compiler that wrote this bitcode, such as "LLVM22.1.8".
 std::string bitcodeProducer(BytesView Bitcode);
 std::string bitcodeTriple(BytesView Bitcode);
+/// How many of its bytes are the bodies of functions. No body or initializer is read for this.
+uint64_t bytesOfCode(BytesView Bitcode);
 
 struct ArchiveMember {
   std::string Name;

@@ -34,7 +34,7 @@ void dropContents(GlobalValue &Global) {
     Global.setOperand(0, PoisonValue::get(Global.getType()));
   Global.setLinkage(Linkage);
   for (auto [Kind, Node] : Attachments)
-    if (Kind != LLVMContext::MD_associated && !is_contained(AttachmentsLeftOut, Kind))
+    if (isInViews(Kind))
       Object->addMetadata(Kind, *Node);
 }
 

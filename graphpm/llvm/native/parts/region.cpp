@@ -263,7 +263,7 @@ void dropImportedFunctions(Module &M, function_ref<bool(Function &)> Chosen) {
       F.getAllMetadata(Attachments);
     F.deleteBody();
     for (auto [Kind, Node] : Attachments)
-      if (!is_contained(AttachmentsLeftOut, Kind) && Kind != LLVMContext::MD_associated)
+      if (isInViews(Kind))
         F.addMetadata(Kind, *Node);
     if ((Own & Foreign) && needsStandIn(F, Own))
       F.setLinkage(GlobalValue::AvailableExternallyLinkage), giveStandIn(F);

@@ -151,12 +151,9 @@ private:
 
   void scanAsm(CallBase &Call) {
     auto &Operands = Assembly[cast<InlineAsm>(Call.getCalledOperand())->getAsmString()];
-    for (Value *Operand : Call.args()) {
-      while (auto *Expression = dyn_cast<ConstantExpr>(Operand))
-        Operand = Expression->getOperand(0);
+    for (Value *Operand : map_range(Call.args(), withoutOffset))
       if (isa<GlobalValue>(Operand))
         Operands.insert(Operand);
-    }
   }
 
   MapVector<GlobalValue *, Uses> Named;
@@ -232,6 +229,14 @@ std::optional<Origin> Origin::of(const GlobalValue &Global) {
   Own.HasStub = Text.front() == '+', Own.Static = Text.drop_front();
   return Own;
 }
+
+bool isInSkeletons(unsigned Kind) {
+  return !is_contained<unsigned>({LLVMContext::MD_dbg, LLVMContext::MD_prof, LLVMContext::MD_type,
+                                  LLVMContext::MD_vcall_visibility},
+                                 Kind);
+}
+
+bool isInViews(unsigned Kind) { return isInSkeletons(Kind) && Kind != LLVMContext::MD_associated; }
 
 void removeScaffolding(GlobalValue &Global) {
   auto From = Origin::of(Global);
@@ -348,7 +353,7 @@ void Skeleton::hollow(unsigned Input) {
         Own.write(cast<GlobalVariable>(Global));
     }
     for (auto [Kind, Node] : Attachments)
-      if (!is_contained(AttachmentsLeftOut, Kind))
+      if (isInSkeletons(Kind))
         Object->addMetadata(Kind, *Node);
   }
   for (Function &F : make_early_inc_range(*M))

@@ -71,10 +71,11 @@ private:
   std::vector<llvm::GlobalVariable *> Strings; // Those that no assembly could name.
 };
 
-/// A skeleton has no debug info, and none of what only a profile, CFI or devirtualization reads.
-inline constexpr unsigned AttachmentsLeftOut[] = {
-    llvm::LLVMContext::MD_dbg, llvm::LLVMContext::MD_prof, llvm::LLVMContext::MD_type,
-    llvm::LLVMContext::MD_vcall_visibility};
+/// Whether metadata of this kind is attached to a symbol in its skeleton. Debug info is not,
+/// nor what only a profile, CFI or devirtualization reads.
+bool isInSkeletons(unsigned Kind);
+/// Whether a region has it for a symbol that another defines.
+bool isInViews(unsigned Kind);
 
 /// Takes from a merged symbol what only its skeleton has, and gives a variable its real type back.
 void removeScaffolding(llvm::GlobalValue &Global);

@@ -26,12 +26,6 @@ namespace {
 
 constexpr unsigned BytesPerElement = 16; // Plain data is cheap to copy and to emit.
 
-Value *withoutOffset(Value *Address) {
-  while (auto *Expression = dyn_cast<ConstantExpr>(Address))
-    Address = Expression->getOperand(0);
-  return Address;
-}
-
 class Summarizer {
 public:
   explicit Summarizer(Module &M) : M(M), Library(M.getTargetTriple()) {
@@ -231,6 +225,12 @@ private:
 } // namespace
 
 SymbolTable summarize(Module &M) { return Summarizer(M).run(); }
+
+Value *withoutOffset(Value *Address) {
+  while (auto *Expression = dyn_cast<ConstantExpr>(Address))
+    Address = Expression->getOperand(0);
+  return Address;
+}
 
 bool takesLibraryName(const GlobalValue &Global, const TargetLibraryInfoImpl &Library) {
   LibFunc Known;

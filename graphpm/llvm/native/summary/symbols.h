@@ -17,6 +17,7 @@ class GlobalObject;
 class GlobalValue;
 class Module;
 class TargetLibraryInfoImpl;
+class Value;
 } // namespace llvm
 
 namespace graphpm {
@@ -43,6 +44,9 @@ struct SymbolTable {
 };
 
 SymbolTable summarize(llvm::Module &M);
+
+/// The symbol that a constant address is based on, or else the value itself.
+llvm::Value *withoutOffset(llvm::Value *Address);
 
 /// Whether it has the name of a library function that passes know and may add calls to, and is
 /// anything but a fitting declaration of that function.

@@ -91,7 +91,8 @@ IDLE_CGSCC = frozenset({"no-op-cgscc", "openmp-opt-cgscc"})
 # These never let a variable's address escape, and LLVM's own pipelines keep GlobalsAA across them.
 # So what it finds before them is true after them. Of reg2mem, for one, that cannot be said.
 KEEP_GLOBALS_AA = frozenset(
-    """constraint-elimination function-attrs instcombine jump-threading sroa tailcallelim""".split()
+    """constraint-elimination function-attrs instcombine jump-threading mem2reg simplifycfg sroa
+       tailcallelim""".split()
 )
 
 # What neither prints nor touches a file, so that the cache may stand in for it.
@@ -209,6 +210,7 @@ class PassFacts(NamedTuple):
     idle: bool  # Where it fits a shard, it does nothing at all.
     refines: bool  # It is one of REFINING.
     keeps_carried: bool  # It is one of KEEP_GLOBALS_AA.
+    only_always_inline: bool = False  # It touches only `alwaysinline` functions, and their callers.
 
 
 @cache
@@ -217,7 +219,16 @@ def of_pass(
 ) -> PassFacts:
     if in_module_stage:
         idle = name in MODULE_PASSES and not MODULE_PASSES[name].shardwise
-        return PassFacts(name, runs_on, unless, None, idle, refines=False, keeps_carried=False)
+        return PassFacts(
+            name,
+            runs_on,
+            unless,
+            None,
+            idle,
+            refines=False,
+            keeps_carried=False,
+            only_always_inline=name == "always-inline",
+        )
     cost = FUNCTION_PASSES.get(name, CGSCC_PASSES.get(name))
     return PassFacts(
         name, runs_on, unless, cost, name in IDLE_CGSCC, name in REFINING, name in KEEP_GLOBALS_AA

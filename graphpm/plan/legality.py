@@ -32,6 +32,7 @@ class Way(Flag):
     EVERY_FUNCTION = auto()  # Send every function along. Otherwise some stay in the module.
     ON_TO_SPLICE = auto()  # Take the same shards through a later stage, and then splice them.
     ON_TO_CODE = auto()  # Take them through a later stage on their way to code generation.
+    DEFER = auto()  # Run a function stage in the shards of the CGSCC stage that follows it.
     CODE = auto()  # Generate code for each shard by itself.
     COMPILE_UNITS = auto()  # Spread one compile unit of the debug info over several shards.
     ONE_DEBUG_INFO = auto()  # Have the join merge the shards' debug info.
@@ -412,6 +413,18 @@ RULES = (
             c.stage.scope != "function"
             and not (c.stage.scope == "module" and all(one.idle for one in c.stage.facts))
         ),
+    ),
+    Rule(
+        "a pipeline with Python passes or `when` conditions",
+        Way.DEFER,
+        "They may look at the module between the two stages.",
+        lambda c: c.goal.has_python or any(one.conditions for one in (c.stage, *c.earlier)),
+    ),
+    Rule(
+        "function passes that use a module analysis, or that may let an address escape",
+        Way.DEFER,
+        "The CGSCC stage's module analyses are computed before those passes have run.",
+        lambda c: c.stage.needs or not all(one.keeps_carried for one in c.stage.facts),
     ),
     # What the module has. The rules that need its symbols come last, as those take time to list.
     Rule(

@@ -33,6 +33,7 @@ class Split:
     final_debug_info: bool  # The join will leave each shard's as it is.
     preamble: str  # Assembly that every shard's object file needs.
     left_behind: str  # Why some functions go through the stages in the module, if any do.
+    deferred: PipelineStage | None = None  # An earlier stage: see `deferral.py`.
 
 
 def choose(stages: Sequence[PipelineStage], goal: Goal, module: ModuleSummary) -> Split | Whole:
@@ -61,7 +62,7 @@ def _reach(way: Way, stages: Sequence[PipelineStage], case: Case) -> int:
 
 
 def _scheduled(stages: tuple[PipelineStage, ...], case: Case) -> Split | Whole:
-    goal, module, stage = case.goal, case.module, _as_scheduled(stages)
+    goal, module, stage = case.goal, case.module, as_scheduled(stages)
     final_debug_info = bool(refusal(Way.ONE_DEBUG_INFO, case))
     find = units.of_calls if stage.scope == "cgscc" else units.of_functions
     if stage.makes_code:
@@ -91,7 +92,7 @@ def _scheduled(stages: tuple[PipelineStage, ...], case: Case) -> Split | Whole:
     )
 
 
-def _as_scheduled(stages: Sequence[PipelineStage]) -> Stage:
+def as_scheduled(stages: Sequence[PipelineStage]) -> Stage:
     costs = (one.cost for stage in stages if stage.scope != "module" for one in stage.facts)
     return Stage(
         stages[0].scope,
@@ -132,7 +133,7 @@ def _layout(
         return shards.for_code(found, groups, grain, roles)
     if stage.scope == "cgscc":
         spread = grain if first.simplifiers else None
-        return cgscc.for_walking(found, groups, spread, roles, all_data=stage.has_python)
+        return cgscc.for_walking(found, groups, spread, roles, has_python=stage.has_python)
     return Layout(shards.for_splicing(found.symbols, groups, all_data=stage.has_python), roles)
 
 

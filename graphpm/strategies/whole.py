@@ -10,8 +10,10 @@ For a link at -O2 with the whole merge, the plans are:
     join
 """
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from graphpm.graph.stages import CODEGEN, PipelineStage
 from graphpm.plan import memory, steps
@@ -22,14 +24,18 @@ from graphpm.plan.scheduling.interface import Whole
 from graphpm.plan.task import INPUT, AnyTask, Task, given
 from graphpm.serialization.envelope import Envelope
 from graphpm.strategies import python_passes
-from graphpm.strategies.protocol import Finished, SplitFailed, Strategy, ask, task
+from graphpm.strategies.protocol import Finished, SplitFailed, Strategy, ask, keys, task
 from graphpm.strategies.request import LinkInputs, Request
+from graphpm.summary.flags import DEFINED, FUNCTION
 from graphpm.summary.module import ModuleSummary, SymbolsNeeded
 from graphpm.tasks import whole
 from graphpm.tasks.load import merge
 
 if TYPE_CHECKING:
+    from graphpm.plan.deferral import Deferred
     from graphpm.plan.split import Split
+
+Answer = TypeVar("Answer")
 
 _WORTH_CONVERTING_APART = 1 << 19  # Bytes. Less is converted before Dask could be imported.
 
@@ -73,7 +79,13 @@ def build(request: Request, loading: Loading, output: str | None = None) -> Stra
         module = yield from python_passes.prepare(stages[position], goal, module)
         if module.position > position:  # Its condition is false.
             continue
+        deferred, module = yield from _deferring(stages, goal, module)
         split, module = yield from _decide(stages, goal, module)
+        if deferred and isinstance(split, Whole):
+            step = steps.on_module(deferred.stage, split.reason)
+            yield [task(whole.run_on)(step, deferred.waiting(module.symbols))]
+        elif deferred and not isinstance(split, Whole):
+            split = deferred.added_to(split, module.symbols)
         if isinstance(split, Whole):
             module = yield from ask(
                 task(whole.run_passes, rank=_rank(module))(
@@ -111,18 +123,47 @@ def _rank(module: ModuleSummary) -> tuple[int, int]:
 def _decide(
     stages: Sequence[PipelineStage], goal: Goal, module: ModuleSummary
 ) -> Strategy[tuple["Split | Whole", ModuleSummary]]:
-    """Whether to split the next stage. The module lists its symbols only if that depends on
-    them."""
+    """Whether to split the next stage."""
     if refused := _whole_in_any_case(stages[module.position], goal, module):
         return refused, module
     from graphpm.plan.split import choose  # A small job does not wait for this.
 
-    try:
-        return choose(stages, goal, module), module
-    except SymbolsNeeded:
-        pass
+    return (yield from _with_symbols_if_needed(partial(choose, stages, goal), module))
+
+
+def _deferring(
+    stages: Sequence[PipelineStage], goal: Goal, module: ModuleSummary
+) -> Strategy[tuple["Deferred | None", ModuleSummary]]:
+    """If the next stage can be deferred, takes the module up to the CGSCC stage that follows."""
+    if _whole_in_any_case(stages[module.position], goal, module):
+        return None, module
+    from graphpm.plan import deferral  # A small job does not wait for this.
+
+    deferred, module = yield from _with_symbols_if_needed(
+        partial(deferral.choose, stages, goal), module
+    )
+    if not deferred:
+        return None, module
+    at_once = {*module.symbols.having(FUNCTION | DEFINED)} - deferred.waiting(module.symbols)
+    why = "these functions cannot wait for the shards of the CGSCC stage"
+    first = task(whole.run_on)(steps.on_module(deferred.stage, why), at_once, True)
+    between = tuple(
+        steps.on_module(one, (refusal(Way.CUT, Case(goal, one)) or Whole("")).reason)
+        for one in stages[module.position + 1 : deferred.walk]
+    )
+    second = task(whole.run_passes, after=keys(first))(between)
+    listing = task(whole.summarize, after=keys(second))()
+    return deferred, (yield from ask(listing, after=[first, second]))
+
+
+def _with_symbols_if_needed(
+    answer: Callable[[ModuleSummary], Answer], module: ModuleSummary
+) -> Strategy[tuple[Answer, ModuleSummary]]:
+    """The module lists its symbols only if the answer depends on them."""
+    with suppress(SymbolsNeeded):
+        return answer(module), module
     module = yield from ask(task(whole.summarize)())
-    return choose(stages, goal, module), module
+    return answer(module), module
 
 
 def _whole_in_any_case(stage: PipelineStage, goal: Goal, module: ModuleSummary) -> Whole | None:

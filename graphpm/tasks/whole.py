@@ -131,6 +131,16 @@ def run_passes(context: TaskContext, steps: Sequence[Step]) -> TaskResult[None, 
     return summarized(loaded, log)
 
 
+def run_on(
+    context: TaskContext, step: Step, functions: set[int], moves_on: bool = False
+) -> TaskResult[None, None]:
+    """Runs a function stage on just these functions: see `plan/deferral.py`."""
+    loaded, log = context.open()
+    list(run_stages(loaded.host, [step], log, functions))
+    loaded.symbols, loaded.position = None, loaded.position + moves_on
+    return log.done(None, loaded.module)
+
+
 def warn(context: TaskContext, text: str) -> TaskResult[None, None]:
     return TaskResult(None, None, [], [text], [])
 

@@ -280,6 +280,7 @@ void bindModule(nb::module_ &Py) {
       .def("take_bodies", ofPart(&IRModule::Imports, &Importer::take), NoGil())
       .def("begin_walk", ofPart(&IRModule::Imports, &Importer::begin), NoGil())
       .def("owned_calls", ofPart(&IRModule::Imports, &Importer::calls), NoGil())
+      .def("excerpt", ofPart(&IRModule::Imports, &Importer::excerpt), NoGil())
       .def("end_walk", ofPart(&IRModule::Imports, &Importer::end), NoGil())
       .def(
           "unload_pipeline", [](IRModule &Self) { Self.Passes.reset(); }, NoGil())

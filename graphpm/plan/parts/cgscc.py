@@ -1,86 +1,125 @@
 """Lays out a CGSCC stage as dataflow: each shard waits for just those that hold its callees.
 
-A giant SCC would be one long task. It becomes three steps: the inliner on all of it, then the
-function passes on shares of it, and then the passes that conclude an SCC, with the whole walk for
-the callers that inlining took out of it.
+Two kinds of group would be a long task that others wait for, and become several steps:
+
+- A giant SCC: the inliner on all of it, then the function passes on shares of it, and then the
+  passes that conclude an SCC, with the whole walk for the callers that inlining took out of it.
+- A function that is too large to inline gives its callers only attributes. Those are inferred
+  first, and its callers then run beside it.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from graphpm.plan.parts.layout import Layout, Part, Roles, Walk
 from graphpm.plan.parts.shards import for_splicing
+from graphpm.plan.scheduling.rounds import NEVER_INLINED
 from graphpm.plan.scheduling.units import Units
-from graphpm.summary.flags import COROUTINE, DISCARDABLE, LIBRARY_NAME
+from graphpm.summary.flags import ALWAYS_INLINE, COROUTINE, DISCARDABLE, LIBRARY_NAME, NO_INLINE
+from graphpm.summary.symbols import Symbols
 
 _MOST_SHARES = 32
+_NOT_EVEN_AS_LAST_CALL = 6000  # Instructions, of a function that the inliner does not take.
 
 
 def for_walking(
-    units: Units, groups: Sequence[list[int]], grain: int | None, roles: Roles, *, all_data: bool
+    units: Units, groups: Sequence[list[int]], grain: int | None, roles: Roles, *, has_python: bool
 ) -> Layout:
     """`groups` has callees first. An SCC of more than `grain` is spread, unless that is None."""
     symbols = units.symbols
     group_of = {function: number for number, group in enumerate(groups) for function in group}
-    needs: list[set[int]] = [set() for _ in groups]
-    for members, needed in zip(units.members, units.needs, strict=True):
-        own = group_of[members[0]]
-        needs[own].update(n for unit in needed if (n := group_of[units.members[unit][0]]) < own)
+    users = _users(symbols, group_of)
     tied = {symbol for tie in symbols.ties.get("comdat", ()) for symbol in tie}
     erasable = [
         f
         for f in group_of
         if symbols.flags[f] & (DISCARDABLE | LIBRARY_NAME) == DISCARDABLE and f not in tied
     ]
-    private = _private(units, group_of, erasable)
+    # Where one group has every use of a function, the last call is known.
+    only_user = {f: min(users[f]) for f in erasable if len(users[f]) == 1}
+    private = defaultdict(list)
+    for function, user in only_user.items():
+        private[user].append(function)
     sccs = {tuple(members) for members in units.members if len(members) > 1}
 
     parts: list[Part] = []
-    last: list[int] = []  # Of each group, the shard that has its final bodies.
-    for number, part in enumerate(for_splicing(symbols, groups, all_data=all_data)):
-        # Inlining a callee uncovers calls to its own callees.
-        near = needs[number].union(*(needs[direct] for direct in needs[number]))
-        walk = Walk(tuple(last[n] for n in sorted(near)), tuple(private[number]))
-        giant = grain and part.size > grain
-        shares = (
-            min(len(part.owned), 4 * part.size // grain, _MOST_SHARES) if grain and giant else 1
-        )
+    giving: list[int] = []  # Of each group, the shard that its callers wait for.
+    needs = _needs(units, group_of, len(groups))
+    for number, part in enumerate(for_splicing(symbols, groups, all_data=has_python)):
+        shared = tuple(f for f in part.owned if users[f] - {number})
+        inputs = tuple(giving[n] for n in sorted(needs[number]))
+        walk, first = Walk(inputs, tuple(private[number]), shared=shared), len(parts)
         plain = not any(symbols.flags[f] & COROUTINE for f in part.owned)
-        if shares > 1 and plain and tuple(part.owned) in sccs:
-            parts += _spread(part, walk, len(parts), shares)
+        if plain and grain and part.size > grain and tuple(part.owned) in sccs:
+            shares = min(len(part.owned), 4 * part.size // grain, _MOST_SHARES)
+            parts += _spread(part, walk, first, shares)
+            giving.append(len(parts) - 1)
+            continue
+        giving.append(first)
+        # A Python pass could make the attributes false, after callers have relied on them.
+        if plain and shared and not has_python and _stays_a_call(symbols, part, only_user.keys()):
+            parts += _attributes_first(part, walk, first)
+            if shared[0] in only_user:  # Its caller has no use for the body.
+                private[only_user[shared[0]]].remove(shared[0])
         else:
             parts.append(replace(part, walk=walk))
-        last.append(len(parts) - 1)
     called = {callee for calls in symbols.calls for callee in calls}
     return Layout(parts, roles, sweep=[function for function in erasable if function in called])
 
 
-def _private(units: Units, group_of: dict[int, int], candidates: list[int]) -> dict[int, list[int]]:
-    """By group, the functions that nothing outside it uses: there, the last call is known."""
-    users: dict[int, set[int | None]] = {function: set() for function in candidates}
-    for user, named in enumerate(units.symbols.refs):
+def _users(symbols: Symbols, group_of: dict[int, int]) -> dict[int, set[int]]:
+    """Of each function, the groups that name it. What stays in the module counts as group -1."""
+    users: dict[int, set[int]] = {function: set() for function in group_of}
+    for user, named in enumerate(symbols.refs):
         for symbol in named:
             if symbol in users:
-                users[symbol].add(group_of.get(user))
-    private = defaultdict(list)
-    for function, groups in users.items():
-        if len(groups) == 1 and (group := groups.pop()) is not None:
-            private[group].append(function)
-    return private
+                users[symbol].add(group_of.get(user, -1))
+    return users
+
+
+def _needs(units: Units, group_of: dict[int, int], count: int) -> list[set[int]]:
+    """Of each group, the earlier ones that it needs, directly or not: inlining a callee uncovers
+    calls to its own callees."""
+    needs: list[set[int]] = [set() for _ in range(count)]
+    group_of_unit = [group_of[members[0]] for members in units.members]
+    for own, needed in zip(group_of_unit, units.needs, strict=True):
+        needs[own].update(n for unit in needed if (n := group_of_unit[unit]) < own)
+    for direct in needs:
+        direct.update(*(needs[n] for n in direct))
+    return needs
+
+
+def _stays_a_call(symbols: Symbols, part: Part, has_last_call: Set[int]) -> bool:
+    """Whether the part is one large function that no caller will inline."""
+    flags = symbols.flags[part.owned[0]]
+    if len(part.owned) > 1 or flags & ALWAYS_INLINE:
+        return False
+    may_get_bonus = part.owned[0] in has_last_call and not flags & NO_INLINE
+    return part.size > (_NOT_EVEN_AS_LAST_CALL if may_get_bonus else NEVER_INLINED)
+
+
+def _attributes_first(part: Part, walk: Walk, first: int) -> list[Part]:
+    """The second step starts empty, and takes the body from the first."""
+    resuming = Walk((first, *walk.inputs), walk.private, "resume")
+    return [
+        replace(part, size=part.size // 10, walk=walk._replace(private=(), phase="infer")),
+        replace(part, owned=[], imported=[], walk=resuming),
+    ]
 
 
 def _spread(part: Part, walk: Walk, first: int, shares: int) -> list[Part]:
     """Each later step starts empty, and takes its bodies from the step before."""
     empty = replace(part, owned=[], imported=[])
     middle = tuple(range(first + 1, first + 1 + shares))
+    concluding = walk._replace(inputs=(first, *middle), phase="conclude")
     return [
-        replace(part, size=part.size // 4, walk=walk._replace(phase="inline")),
+        replace(part, size=part.size // 4, walk=walk._replace(phase="inline", shared=())),
         *(
             replace(
                 empty, size=part.size // shares, walk=Walk((first,), (), "simplify", (n, shares))
             )
             for n in range(shares)
         ),
-        replace(empty, size=part.size // 10, walk=Walk((first, *middle), walk.private, "conclude")),
+        replace(empty, size=part.size // 10, walk=concluding),
     ]

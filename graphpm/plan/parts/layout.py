@@ -13,13 +13,17 @@ class Walk(NamedTuple):
 
     inputs: tuple[int, ...]  # The shards whose results it is given.
     private: tuple[int, ...] = ()  # The functions of which it has every use.
-    phase: str = "all"  # Or, of a giant SCC: "inline", "simplify" or "conclude".
+    phase: str = "all"
+    """Or, of a giant SCC: "inline", "simplify" or "conclude". Or, of a function that is too large
+    to inline: "infer" or "resume"."""
     share: tuple[int, int] = (0, 1)  # Which of how many "simplify" shards it is.
+    shared: tuple[int, ...] = ()  # Its functions that other shards may name.
+    deferred: tuple[int, ...] = ()  # Those that must first go through `Split.deferred`.
 
     @property
     def is_final(self) -> bool:
         """Whether its functions are done after it, and are spliced back."""
-        return self.phase in ("all", "conclude")
+        return self.phase in ("all", "conclude", "resume")
 
 
 @dataclass(frozen=True)

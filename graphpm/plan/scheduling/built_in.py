@@ -15,7 +15,7 @@ DEFAULT_GRAIN = 4000
 # Each object file repeats the debug types that its functions use, so fewer are better.
 DEBUG_GRAIN = 16000
 # Each shard of a CGSCC stage opens those of its callees, so their number is held down.
-_CALL_GRAIN = 16000
+_CALL_GRAIN = 8000
 _MOST_CALL_GROUPS = 64
 
 # Below these sizes, in instructions, shards cost more than they save.
@@ -62,6 +62,10 @@ def parallel(stage: Stage, module: Summary) -> Answer:
 
 
 SCHEDULES: dict[str, Schedule] = {"parallel": parallel, "serial": serial}
+
+
+def is_worth_shards(stage: Stage, instructions: int) -> bool:
+    return stage.cost >= CHEAP and instructions >= _small(stage)
 
 
 def _small(stage: Stage) -> int:

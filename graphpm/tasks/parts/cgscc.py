@@ -1,8 +1,10 @@
 """The task that takes one shard through a CGSCC stage. `plan/parts/cgscc.py` lays them out."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from functools import partial
 
+from graphpm.graph.stages import PipelineStage
 from graphpm.llvm import _native
 from graphpm.observe.log import Log, TaskResult
 from graphpm.plan.parts.layout import Walk
@@ -10,7 +12,7 @@ from graphpm.serialization.envelope import Envelope
 from graphpm.summary.reach import components, reached
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.parts.optimize import Optimized
-from graphpm.tasks.parts.shard import read_shard, write_shard
+from graphpm.tasks.parts.shard import read_shard
 from graphpm.tasks.parts.work import PartWork
 from graphpm.tasks.stages import ALL_PASSES
 
@@ -29,59 +31,89 @@ def optimize_sccs(
 ) -> TaskResult[Optimized, None]:
     """The optimized callees of `earlier` shards are there to be inlined."""
     compute = partial(_walk, work, number, plan, shard, earlier)
-    return work.cached(Optimized, (number, plan, shard, earlier), compute, shard.name, number)
+    given = work.cache and (number, plan, shard, [one.key for one in earlier])
+    return work.cached(Optimized, given, compute, shard.name, number)
 
 
 def _walk(
     work: PartWork, number: int, plan: Walk, envelope: Envelope, inputs: list[Optimized]
 ) -> TaskResult[Optimized, None]:
     module = read_shard(work, number, envelope, log := Log(envelope.name), (plan.phase, plan.share))
+    if work.deferred and plan.deferred:
+        module.pin(set())
+        before = replace(work, steps=(work.deferred,), analyses=())
+        before.run(module, log, number, only=set(plan.deferred))
+        module.unload_pipeline()
+        module.unpin()
     with log.span("import", "split", shard=number, inputs=plan.inputs, phase=plan.phase):
         module.begin_imports()
-        if plan.phase in ("all", "inline"):
-            _import_callees(module, plan, inputs)
-        else:
+        if plan.phase in ("simplify", "conclude", "resume"):
             _take_over(module, plan, inputs)
+        if plan.phase not in ("simplify", "conclude"):
+            _import_callees(module, plan, inputs)
         module.begin_walk(plan.private)
 
-    start, end = work.steps[0].stage.simplifiers or ALL_PASSES
-    inlined: Counter[int] = Counter()
+    stage, inlined = work.steps[0].stage, Counter[int]()
     if plan.phase == "conclude":
         first, *shares = inputs
         simplified = {function for share in shares for function in share.sizes}
         runs = [run for one in inputs for run in one.runs]  # Only this step is spliced.
-        runs += work.run(module, log, number, (end, ALL_PASSES[1]), simplified)
+        runs += work.run(module, log, number, _passes(stage, plan.phase), simplified)
         runs += work.run(module, log, number, only=set(first.released))
         inlined.update(first.inlined)
     else:
-        passes = {"inline": (0, start), "simplify": (start, end)}.get(plan.phase, ALL_PASSES)
-        runs = work.run(module, log, number, passes)
+        runs = work.run(module, log, number, _passes(stage, plan.phase))
 
     with log.span("conclude", "split", shard=number):
         module.unload_pipeline()
         sizes, taken = module.end_walk(number)
         inlined.update(taken)
         released = _released(sizes, module.owned_calls()) if plan.phase == "inline" else frozenset()
-    packed = write_shard(envelope, module, log, number)
-    return log.done(Optimized(packed, runs, sizes, inlined, released), module)
+    with log.span("write", "split", shard=number):
+        packed = replace(envelope, bitcode=module.shard_bitcode())
+        small = {function for function, size in sizes.items() if size <= _IMPORT_SIZES[0]}
+        excerpt, listed = module.excerpt(plan.shared, small) if plan.shared else (b"", [])
+        module.close()
+    done = Optimized(packed, runs, sizes, inlined, released, excerpt, frozenset(listed))
+    return log.done(done, module)
+
+
+def _passes(stage: PipelineStage, phase: str) -> tuple[int, int]:
+    """The range of the stage's passes that a step runs."""
+    start, end = stage.simplifiers or ALL_PASSES
+    pairs = zip(stage.passes, stage.facts, strict=True)
+    inferring = [(index, index + 1) for (index, _), facts in pairs if facts.refines]
+    return {
+        "inline": (0, start),
+        "simplify": (start, end),
+        "conclude": (end, ALL_PASSES[1]),
+        "infer": inferring[-1] if inferring else (0, 0),
+    }.get(phase, ALL_PASSES)
 
 
 def _import_callees(module: _native.IRModule, plan: Walk, inputs: list[Optimized]) -> None:
-    owners = {function: number for number, one in enumerate(inputs) for function in one.sizes}
+    owners = {f: number for number, one in enumerate(inputs) for f in one.sizes}
     private = set(plan.private)
-    for depth, limit in enumerate(_IMPORT_SIZES):
-        wanted: dict[int, list[int]] = defaultdict(list)
+    for depth, limit in enumerate((0,) if plan.phase == "infer" else _IMPORT_SIZES):
+        named, wanted = defaultdict[int, list[int]](list), defaultdict[int, list[int]](list)
         for function, called, mandatory in module.missing_bodies():
             if (number := owners.get(function)) is None:
                 continue
-            small = inputs[number].sizes[function] <= (limit if called else _MERELY_NAMED)
+            small = inputs[number].sizes[function] <= (
+                limit if called else min(limit, _MERELY_NAMED)
+            )
             if small or mandatory or function in private:
                 wanted[number].append(function)
                 del owners[function]
             elif not depth:  # Still, its attributes. Deeper down, they come with its caller.
-                wanted.setdefault(number, [])
-        for number in sorted(wanted):
-            module.take_bodies(number, inputs[number].envelope.bitcode, wanted[number], False)
+                named[number].append(function)
+        for number in sorted(named.keys() | wanted.keys()):
+            source, bodies = inputs[number], wanted[number]
+            are_small = all(source.sizes[function] <= _IMPORT_SIZES[0] for function in bodies)
+            if are_small and source.in_excerpt.issuperset(bodies + named[number]):
+                module.take_bodies(len(inputs) + number, source.excerpt, bodies, False)
+            else:
+                module.take_bodies(number, source.envelope.bitcode, bodies, False)
 
 
 def _released(sizes: dict[int, int], calls: dict[int, list[int]]) -> frozenset[int]:
@@ -92,9 +124,11 @@ def _released(sizes: dict[int, int], calls: dict[int, list[int]]) -> frozenset[i
 
 
 def _take_over(module: _native.IRModule, plan: Walk, inputs: list[Optimized]) -> None:
-    """For a later step of a giant SCC: takes its functions from the steps before."""
+    """For a later step: takes its functions from the steps before."""
     first, *shares = inputs
-    if plan.phase == "conclude":
+    if plan.phase == "resume":
+        wanted = [frozenset(first.sizes)]
+    elif plan.phase == "conclude":
         wanted = [first.released, *(frozenset(share.sizes) for share in shares)]
     else:
         wanted = [
@@ -103,8 +137,8 @@ def _take_over(module: _native.IRModule, plan: Walk, inputs: list[Optimized]) ->
             )
         ]
     # The first has the oldest attributes of what the others own, which they then replace.
-    for number, one in enumerate(inputs):
-        module.take_bodies(number, one.envelope.bitcode, sorted(wanted[number]), True)
+    for number, functions in enumerate(wanted):
+        module.take_bodies(number, inputs[number].envelope.bitcode, sorted(functions), True)
 
 
 def _share(sizes: dict[int, int], own: int, count: int) -> frozenset[int]:

@@ -65,6 +65,7 @@ def _for_shards(loaded: LoadedModule, split: Split) -> PartWork:
         job.code_target(outline) if split.makes_code else None,
         outline.identifier,
         analyses=tuple(a for a in split.needs if a not in asked or a in stages[0].needs),
+        deferred=steps.Step(split.deferred) if split.deferred else None,
         states=loaded.host.states,
         values={
             one.name: loaded.host.values[one.name] for one in stages[0].analyses if one.is_read

@@ -1,8 +1,10 @@
 """The task that takes a shard through function passes, for its module to splice it back."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
+from graphpm.cache.keys import derive
 from graphpm.observe.log import Log, TaskResult
 from graphpm.serialization.envelope import Envelope
 from graphpm.serialization.trace import PassRun
@@ -18,20 +20,29 @@ class Optimized:
     sizes: dict[int, int] = field(default_factory=dict)  # After a CGSCC stage, of its functions.
     inlined: dict[int, int] = field(default_factory=dict)  # The profile counts of inlined calls.
     released: frozenset[int] = frozenset()  # Callers that inlining has taken out of a giant SCC.
+    excerpt: bytes = b""  # What later shards read in its place: see native/parts/import.h.
+    in_excerpt: frozenset[int] = frozenset()  # Of its functions. Only the small ones have bodies.
 
     @property
     def nbytes(self) -> int:
-        return self.envelope.nbytes
+        return self.envelope.nbytes + len(self.excerpt)
+
+    @cached_property
+    def key(self) -> str:
+        """Stands for it in the cache keys of the many shards that are given it."""
+        return derive(self)
 
     def to_plain(self) -> Any:
         runs = [vars(replace(r, seconds=0.0, growth=0, analysis_seconds={})) for r in self.runs]
-        return self.envelope.pack(), runs, self.sizes, dict(self.inlined), sorted(self.released)
+        of_walk = self.sizes, dict(self.inlined), sorted(self.released)
+        return self.envelope.pack(), runs, *of_walk, self.excerpt, sorted(self.in_excerpt)
 
     @classmethod
     def from_plain(cls, plain: Any) -> Self:
-        envelope, runs, sizes, inlined, released = plain
+        envelope, runs, sizes, inlined, released, excerpt, in_excerpt = plain
         runs = [PassRun(**run) for run in runs]
-        return cls(Envelope.unpack(envelope), runs, sizes, inlined, frozenset(released))
+        of_walk = sizes, inlined, frozenset(released), excerpt, frozenset(in_excerpt)
+        return cls(Envelope.unpack(envelope), runs, *of_walk)
 
 
 def optimize(

@@ -25,6 +25,7 @@ class PartWork:
     code_target: Target | None  # None if the parts are to be spliced back.
     identifier: str  # The whole module's.
     analyses: tuple[str, ...] = ()  # LLVM's module analyses to have cached before the first step.
+    deferred: Step | None = None  # What comes before the steps: see `plan/deferral.py`.
     states: Mapping[str, bytes] = field(default_factory=dict)  # What initializers have returned.
     values: Mapping[str, bytes] = field(default_factory=dict)  # Of Python's module analyses.
     maps: str = ""  # A program analysis whose map is to run, in place of any steps.

@@ -38,7 +38,7 @@ void Splitter::splice(unsigned Number, BytesView Bitcode) {
     Roles[Twin.Global] = Twin.Roles;
 
   SmallVector<std::pair<Function *, Function *>> Bodies;
-  for (GlobalValue &Twin : Back.Source->global_values()) {
+  for (GlobalValue &Twin : Back.Source.global_values()) {
     GlobalValue *Original = Back.map(Twin);
     auto *F = dyn_cast<Function>(&Twin);
     if (F && (Roles.lookup(F) & Owned))

@@ -62,7 +62,12 @@ void mergeAlignment(GlobalValue &From, GlobalValue &To) {
 }
 
 Transfer::Transfer(Module &Target, Ledger &Ours, std::unique_ptr<Module> Given)
-    : Source(std::move(Given)), Theirs(Ledger::read(*Source)), Target(Target), Ours(Ours),
+    : Transfer(Target, Ours, *Given) {
+  OwnSource = std::move(Given);
+}
+
+Transfer::Transfer(Module &Target, Ledger &Ours, Module &Source)
+    : Source(Source), Theirs(Ledger::read(Source)), Target(Target), Ours(Ours),
       Mapper(Values, RF_ReuseAndMutateDistinctMDs | RF_IgnoreMissingLocals, this, this) {
   for (auto [Id, Entry] : Theirs.Symbols)
     Ids[Entry.Global] = Id;
@@ -96,7 +101,7 @@ AttributeList Transfer::remapTypes(AttributeList List) {
 
 Value *Transfer::materialize(Value *V) {
   auto *Global = dyn_cast<GlobalValue>(V);
-  return Global && Global->getParent() == Source.get() ? map(*Global) : nullptr;
+  return Global && Global->getParent() == &Source ? map(*Global) : nullptr;
 }
 
 GlobalValue *Transfer::map(GlobalValue &Global) {

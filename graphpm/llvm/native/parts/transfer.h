@@ -19,6 +19,7 @@ void mergeAlignment(llvm::GlobalValue &From, llvm::GlobalValue &To);
 class Transfer final : llvm::ValueMaterializer, llvm::ValueMapTypeRemapper {
 public:
   /// `Ours` is the ledger of `Target`, and grows with it.
+  Transfer(llvm::Module &Target, Ledger &Ours, llvm::Module &Source);
   Transfer(llvm::Module &Target, Ledger &Ours, std::unique_ptr<llvm::Module> Source);
 
   /// The target's counterpart of a symbol of the source, made if need be.
@@ -30,10 +31,12 @@ public:
   /// Gives new symbols their operands, and enters new metadata in the ledger.
   void finish();
 
-  std::unique_ptr<llvm::Module> Source;
+  llvm::Module &Source;
   Ledger Theirs;
 
 private:
+  std::unique_ptr<llvm::Module> OwnSource; // It outlives the mapper, which points into it.
+
   llvm::Value *materialize(llvm::Value *V) override;
   llvm::Type *remapType(llvm::Type *Ty) override;
   llvm::AttributeList remapTypes(llvm::AttributeList List);

@@ -110,6 +110,8 @@ private:
         auto *Callee = Call ? dyn_cast<Function>(Call->getCalledOperand()) : nullptr;
         if (Callee && !Callee->isDeclaration() && Called.insert(Callee).second)
           Out.Calls.back().push_back(Index[Callee]);
+        if (Callee && Call->getAttributes().hasFnAttr(Attribute::AlwaysInline))
+          Out.Flags[Index[Callee]] |= flag::ALWAYS_INLINE;
         if (Call && Call->isInlineAsm())
           scanAsm(*Call);
         // The code generator must see that all of a branch funnel's vtables are parts of one.

@@ -45,7 +45,7 @@ def relink(out: Path, rounds: int) -> None:
 
 
 def native(out: Path, rounds: int) -> None:
-    objects = sorted(programs.drivers().glob("gtest_unittest-*.o"))
+    objects = programs.driver_objects("gtest_unittest")
     link = (find("clang++"), "-fuse-ld=lld", *objects, "-o", os.devnull)
     race = Race({"graphpm": [*link, _OURS], "lld": link}, 10 * rounds)
     ours, theirs = race.seconds("graphpm"), race.seconds("lld")

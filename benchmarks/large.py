@@ -132,7 +132,7 @@ def gold(out: Path, rounds: int) -> None:
         Link(out, programs.gold_inputs(lto), "clang++") for lto in ("-flto", "-flto=thin")
     )
     _compare("gold", full, thin, out, rounds, 0)
-    objects = sorted(programs.drivers().glob("gtest_unittest-*.o"))
+    objects = programs.driver_objects("gtest_unittest")
     _run_both(out, "-r", *objects, "--print-map", "-o", out / "joined.o")
 
 

@@ -108,7 +108,7 @@ def report_count(job: str, peer: str, ours: int, theirs: int, tolerance: float =
     report(job, peer, figures, f"within {tolerance:.1%}", abs(excess) <= tolerance)
 
 
-def report_parallelism(work: float, critical_path: float, target: int) -> None:
+def report_parallelism(work: float, critical_path: float, target: float) -> None:
     ratio = work / critical_path
     figures = f"{ratio:.1f}; {work:.1f} s against {critical_path:.1f} s"
     report(

@@ -17,6 +17,11 @@ from graphpm.llvm.toolchain import find
 HOME = Path(os.environ.get("GRAPHPM_BENCH_DIR") or Path.home() / ".cache/graphpm-bench").resolve()
 CPUS = len(os.sched_getaffinity(0))
 GOOGLETEST = Path("/usr/src/googletest/googletest")
+GOOGLEMOCK = GOOGLETEST.with_name("googlemock")
+_INCLUDES = [
+    f"-I{root}{inside}" for root in (GOOGLETEST, GOOGLEMOCK) for inside in ("", "/include")
+]
+_INCLUDES.append("-I/usr/share/duktape")
 UNOPTIMIZED = ("-O2", "-Xclang", "-disable-llvm-passes")
 
 _CONFIGURE = (
@@ -165,11 +170,23 @@ def gold_inputs(lto: str = "-flto") -> list[Path]:
 
 
 @once
-def large_modules(folder: Path) -> None:
-    """duktape.bc and gtest_unittest.bc, unoptimized."""
-    sources = (Path("/usr/share/duktape/duktape.c"), GOOGLETEST / "test/gtest_unittest.cc")
-    pairs = [(path, folder / f"{path.stem}.bc") for path in sources]
-    compile_all(pairs, *UNOPTIMIZED, "-emit-llvm", f"-I{GOOGLETEST}", f"-I{GOOGLETEST}/include")
+def sqlite(folder: Path) -> None:
+    """Its amalgamation, and its shell."""
+    unpack("sqlite3", folder / "source")
+    call("source/configure", f"CC={find('clang')}", cwd=folder)
+    call("make", "sqlite3.c", "shell.c", cwd=folder)
+
+
+@once
+def large_module(folder: Path, name: str) -> None:
+    """One large source file as module.bc, unoptimized."""
+    source = {
+        "duktape": lambda: Path("/usr/share/duktape/duktape.c"),
+        "gtest_unittest": lambda: GOOGLETEST / "test/gtest_unittest.cc",
+        "gmock": lambda: GOOGLEMOCK / "test/gmock-actions_test.cc",
+        "sqlite": lambda: sqlite() / "sqlite3.c",
+    }[name]()
+    compile_all([(source, folder / "module.bc")], *UNOPTIMIZED, "-emit-llvm", *_INCLUDES)
 
 
 @once
@@ -178,22 +195,27 @@ def objdump_merged(folder: Path) -> None:
 
 
 @once
-def drivers(folder: Path) -> None:
-    """What makes a program of each large module, as MODULE-NAME.o."""
+def driver(folder: Path, name: str) -> None:
+    """The objects that make a program of a large module."""
+    of_gtest = [GOOGLETEST / "src/gtest-all.cc", GOOGLETEST / "src/gtest_main.cc"]
     sources = {
-        "gtest_unittest-all": GOOGLETEST / "src/gtest-all.cc",
-        "gtest_unittest-main": GOOGLETEST / "src/gtest_main.cc",
-        "duktape-main": Path(__file__).with_name("duktape_main.c"),
-    }
-    includes = (f"-I{GOOGLETEST}", f"-I{GOOGLETEST}/include", "-I/usr/share/duktape")
-    compile_all([(path, folder / f"{name}.o") for name, path in sources.items()], "-O1", *includes)
+        "duktape": lambda: [Path(__file__).with_name("duktape_main.c")],
+        "gtest_unittest": lambda: of_gtest,
+        "gmock": lambda: [*of_gtest, GOOGLEMOCK / "src/gmock-all.cc"],
+        "sqlite": lambda: [sqlite() / "shell.c"],
+    }[name]()
+    compile_all([(path, folder / f"{path.stem}.o") for path in sources], "-O1", *_INCLUDES)
+
+
+def driver_objects(name: str) -> list[Path]:
+    return sorted(driver(name).glob("*.o"))
 
 
 @once
 def gtest(folder: Path, *flags: str) -> None:
     names = ("test/gtest_unittest.cc", "src/gtest-all.cc", "src/gtest_main.cc")
     pairs = [(GOOGLETEST / name, folder / f"{Path(name).stem}.o") for name in names]
-    compile_all(pairs, "-O2", "-flto", *flags, f"-I{GOOGLETEST}", f"-I{GOOGLETEST}/include")
+    compile_all(pairs, "-O2", "-flto", *flags, *_INCLUDES)
 
 
 def gtest_inputs(*flags: str) -> list[Path]:

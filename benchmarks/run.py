@@ -5,10 +5,8 @@ Run nothing else meanwhile. The processes are held to two cores, whatever the ma
 
 import argparse
 import os
-import shlex
 import statistics
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 import busy_passes
@@ -31,6 +29,7 @@ from measure import (
     text_size,
     two_workers,
 )
+from modules import MODULE_JOBS
 from own_passes import own_pass, own_pass_edits
 from planning import planning
 from profiled import profiled_cpython, profiled_objdump, profiled_zstd
@@ -40,7 +39,6 @@ from scale import budget, debug_shards, growth, memory, overhead, startup
 from wheels import wheel
 
 import graphpm as gp
-from graphpm.llvm.source import Source
 from graphpm.llvm.toolchain import find
 from graphpm.serialization.trace import Scaling
 
@@ -78,51 +76,6 @@ def other_links(out: Path, rounds: int) -> None:
         }
         Race(commands, rounds).report_speed(f"link {name}", "graphpm", peer, 1.6)
         report_count("its .text", peer, text_size(out / "ours"), text_size(out / "full"), 0.005)
-
-
-def _opt_beside(out: Path, rounds: int, name: str, module: Path) -> None:
-    commands = {
-        "graphpm": [GRAPHPM, "opt", "-O2", module, "-o", out / "ours.bc"],
-        "opt -O2": [find("opt"), "-O2", module, "-o", out / "theirs.bc"],
-    }
-    Race(commands, rounds).report_speed(f"{name}, IR to IR", "graphpm", "opt -O2", 1.4)
-    ours, theirs = (
-        Source.read(out / f"{side}.bc").parse().instructions() for side in ("ours", "theirs")
-    )
-    report_count("its instructions", "opt -O2", ours, theirs)
-
-
-def _executed_beside(out: Path, suffix: str, support: Sequence[object], *arguments: object) -> None:
-    """Links the two outputs into programs, and runs each."""
-    counts = []
-    for side in ("ours", "theirs"):
-        build = ("-O2", "-Xclang", "-disable-llvm-passes", "-w", "-fuse-ld=lld", "-lm")
-        programs.call(find("clang++"), *build, out / f"{side}{suffix}", *support, "-o", out / "run")
-        counts.append(executed(out / "run", *arguments)[0])
-    report_count("instructions that it executes", "serial LLVM", *counts)
-
-
-def optimize(out: Path, rounds: int) -> None:
-    _opt_beside(out, rounds, "objdump as one module", programs.objdump_merged() / "objdump.bc")
-    _executed_beside(out, ".bc", (), "-dxr", "/usr/bin/make")
-    for name in ("gtest_unittest", "duktape"):
-        _opt_beside(out, rounds, name, programs.large_modules() / f"{name}.bc")
-
-
-def compile_(out: Path, rounds: int) -> None:
-    peer, folder = "opt -O2, then llc -O2", programs.large_modules()
-    llc = shlex.join([find("llc"), "-O2", "-relocation-model=pic", "-filetype=obj"])
-    for name in ("objdump", "gtest_unittest", "duktape"):
-        module = (programs.objdump_merged() if name == "objdump" else folder) / f"{name}.bc"
-        opt = shlex.join([find("opt"), "-O2", str(module), "-o", "-"])
-        commands = {
-            "graphpm": [GRAPHPM, "opt", "-O2", module, "--emit=obj", "-o", out / "ours.o"],
-            peer: ["sh", "-c", f'{opt} | {llc} -o "$0"', out / "theirs.o"],
-        }
-        Race(commands, rounds).report_speed(f"{name}, IR to an object", "graphpm", peer, 1.65)
-        report_count("its .text", peer, text_size(out / "ours.o"), text_size(out / "theirs.o"))
-        arguments = ("-dxr", "/usr/bin/make") if name == "objdump" else ()
-        _executed_beside(out, ".o", sorted(programs.drivers().glob(f"{name}-*.o")), *arguments)
 
 
 def cluster(out: Path, rounds: int) -> None:
@@ -192,7 +145,8 @@ def printing(out: Path, rounds: int) -> None:
 
 
 _JOBS = (
-    *(link, other_links, optimize, compile_, many, python, printing, cluster, scaling),
+    *MODULE_JOBS,
+    *(link, other_links, many, python, printing, cluster, scaling),
     *(own_pass, own_pass_edits),
     *(relink, native, idle_compile),
     *(edits, edits_with_debug_info, candidates, few_candidates),

@@ -51,7 +51,7 @@ def wheel(out: Path, rounds: int) -> None:
         "full LTO": ([*lld, "-flto", *full], None),
         "ThinLTO": ([*lld, "-flto=thin", *thin, "-Wl,--thinlto-jobs=2"], 1.3),
     }
-    gtest = programs.large_modules() / "gtest_unittest.bc"
+    gtest = programs.large_module("gtest_unittest") / "module.bc"
     for job, words, times, target, peers in (
         ("link objdump", ("link", *full), rounds, 1.15, linkers),
         ("optimize gtest_unittest", ("opt", "-O2", gtest), rounds, 1.15, {}),

@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 
-from graphpm.schedules import Stage, Summary
+from graphpm.schedules import DEFER, Stage, Summary
 
 
 def at_random(stage: Stage, module: Summary) -> object:
@@ -11,6 +11,8 @@ def at_random(stage: Stage, module: Summary) -> object:
     dice = random.Random(module.instructions)
     if dice.random() < 0.1:
         return None
+    if stage.can_defer and dice.random() < 0.7:
+        return DEFER
     spread = dice.choice((1, 3, 20))
     places: list[int] = []
     groups: dict[int, list[str]] = defaultdict(list)

@@ -1,19 +1,21 @@
 """Asks the schedule about a module's next stages, and lays out the shards that it answers with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from graphpm.errors import Error, explain
 from graphpm.graph.stages import INFERRED_ATTRIBUTES, PipelineStage
+from graphpm.plan import deferral
 from graphpm.plan.goal import Goal
 from graphpm.plan.legality import Case, Way, refusal
 from graphpm.plan.parts import cgscc, shards
 from graphpm.plan.parts.layout import Layout, Roles
 from graphpm.plan.scheduling import answers, units
 from graphpm.plan.scheduling.built_in import CHEAP, grain_for, parallel
-from graphpm.plan.scheduling.interface import Answer, Stage, Summary, Whole
+from graphpm.plan.scheduling.interface import DEFER, Answer, Stage, Summary, Whole
 from graphpm.summary.module import ModuleSummary
+from graphpm.summary.symbols import Symbols
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,15 @@ class Split:
     left_behind: str  # Why some functions go through the stages in the module, if any do.
     deferred: PipelineStage | None = None  # An earlier stage: see `deferral.py`.
 
+    def after(self, deferred: deferral.Deferred, symbols: Symbols) -> "Split":
+        """With each shard first taking its functions through that stage."""
+        waiting, parts = deferred.waiting(symbols), []
+        for part in self.layout.parts:
+            assert part.walk
+            own = tuple(function for function in part.owned if function in waiting)
+            parts.append(replace(part, walk=part.walk._replace(deferred=own)))
+        return replace(self, layout=replace(self.layout, parts=parts), deferred=deferred.stage)
+
 
 def choose(stages: Sequence[PipelineStage], goal: Goal, module: ModuleSummary) -> Split | Whole:
     """`stages` are all of the pipeline's, with those that are over."""
@@ -49,8 +60,8 @@ def choose(stages: Sequence[PipelineStage], goal: Goal, module: ModuleSummary) -
         ahead = ahead[: _reach(Way.ON_TO_SPLICE, ahead, case)]
         while ahead[-1].scope == "module":  # It would do nothing.
             ahead = ahead[:-1]
-    chosen = _scheduled(tuple(ahead), case)
-    if isinstance(chosen, Whole) and no_code and goal.schedule is parallel:
+    chosen = _scheduled(tuple(ahead), case, bool(deferral.walk_after(stages, goal, module)))
+    if isinstance(chosen, Whole) and chosen is not DEFER and no_code and goal.schedule is parallel:
         return Whole(f"{chosen.reason}, and {no_code.reason}")  # It would have paid otherwise.
     return chosen
 
@@ -61,8 +72,9 @@ def _reach(way: Way, stages: Sequence[PipelineStage], case: Case) -> int:
     return next((len(one.earlier) for one in cases if refusal(way, one)), len(stages))
 
 
-def _scheduled(stages: tuple[PipelineStage, ...], case: Case) -> Split | Whole:
-    goal, module, stage = case.goal, case.module, as_scheduled(stages)
+def _scheduled(stages: tuple[PipelineStage, ...], case: Case, can_defer: bool) -> Split | Whole:
+    goal, module = case.goal, case.module
+    stage = replace(_as_scheduled(stages), can_defer=can_defer)
     final_debug_info = bool(refusal(Way.ONE_DEBUG_INFO, case))
     find = units.of_calls if stage.scope == "cgscc" else units.of_functions
     if stage.makes_code:
@@ -92,7 +104,7 @@ def _scheduled(stages: tuple[PipelineStage, ...], case: Case) -> Split | Whole:
     )
 
 
-def as_scheduled(stages: Sequence[PipelineStage]) -> Stage:
+def _as_scheduled(stages: Sequence[PipelineStage]) -> Stage:
     costs = (one.cost for stage in stages if stage.scope != "module" for one in stage.facts)
     return Stage(
         stages[0].scope,
@@ -119,6 +131,8 @@ def ask_schedule(
 
 
 def _groups(answer: Answer, stage: Stage, summary: Summary) -> list[list[int]] | Whole:
+    if answer is DEFER and not stage.can_defer:
+        raise Error("this stage cannot be deferred")
     if answer is None or isinstance(answer, Whole):
         return answer or Whole("the schedule left it whole")
     groups = answers.checked(answer, summary._units, by_calls=stage.scope == "cgscc")

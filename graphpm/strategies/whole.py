@@ -20,7 +20,7 @@ from graphpm.plan import memory, steps
 from graphpm.plan.goal import Goal
 from graphpm.plan.legality import Case, Way, refusal
 from graphpm.plan.scheduling.built_in import SERIAL, SMALL, parallel, serial
-from graphpm.plan.scheduling.interface import Whole
+from graphpm.plan.scheduling.interface import DEFER, Whole
 from graphpm.plan.task import INPUT, AnyTask, Task, given
 from graphpm.serialization.envelope import Envelope
 from graphpm.strategies import python_passes
@@ -32,7 +32,6 @@ from graphpm.tasks import whole
 from graphpm.tasks.load import merge
 
 if TYPE_CHECKING:
-    from graphpm.plan.deferral import Deferred
     from graphpm.plan.split import Split
 
 Answer = TypeVar("Answer")
@@ -79,13 +78,9 @@ def build(request: Request, loading: Loading, output: str | None = None) -> Stra
         module = yield from python_passes.prepare(stages[position], goal, module)
         if module.position > position:  # Its condition is false.
             continue
-        deferred, module = yield from _deferring(stages, goal, module)
         split, module = yield from _decide(stages, goal, module)
-        if deferred and isinstance(split, Whole):
-            step = steps.on_module(deferred.stage, split.reason)
-            yield [task(whole.run_on)(step, deferred.waiting(module.symbols))]
-        elif deferred and not isinstance(split, Whole):
-            split = deferred.added_to(split, module.symbols)
+        if split is DEFER:
+            split, module = yield from _deferring(stages, goal, module)
         if isinstance(split, Whole):
             module = yield from ask(
                 task(whole.run_passes, rank=_rank(module))(
@@ -133,27 +128,28 @@ def _decide(
 
 def _deferring(
     stages: Sequence[PipelineStage], goal: Goal, module: ModuleSummary
-) -> Strategy[tuple["Deferred | None", ModuleSummary]]:
-    """If the next stage can be deferred, takes the module up to the CGSCC stage that follows."""
-    if _whole_in_any_case(stages[module.position], goal, module):
-        return None, module
+) -> Strategy[tuple["Split | Whole", ModuleSummary]]:
+    """Takes the module past a deferred stage, and decides on the CGSCC stage that follows."""
     from graphpm.plan import deferral  # A small job does not wait for this.
 
-    deferred, module = yield from _with_symbols_if_needed(
-        partial(deferral.choose, stages, goal), module
-    )
-    if not deferred:
-        return None, module
+    planning = partial(deferral.plan, stages, goal)
+    deferred, module = yield from _with_symbols_if_needed(planning, module)
     at_once = {*module.symbols.having(FUNCTION | DEFINED)} - deferred.waiting(module.symbols)
     why = "these functions cannot wait for the shards of the CGSCC stage"
     first = task(whole.run_on)(steps.on_module(deferred.stage, why), at_once, True)
     between = tuple(
-        steps.on_module(one, (refusal(Way.CUT, Case(goal, one)) or Whole("")).reason)
+        steps.on_module(one, (refusal(Way.CUT, Case(goal, one)) or DEFER).reason)
         for one in stages[module.position + 1 : deferred.walk]
     )
     second = task(whole.run_passes, after=keys(first))(between)
-    listing = task(whole.summarize, after=keys(second))()
-    return deferred, (yield from ask(listing, after=[first, second]))
+    module = yield from ask(task(whole.summarize, after=keys(second))(), after=[first, second])
+
+    split, module = yield from _decide(stages, goal, module)
+    if not isinstance(split, Whole):
+        return split.after(deferred, module.symbols), module
+    step = steps.on_module(deferred.stage, split.reason)
+    yield [task(whole.run_on)(step, deferred.waiting(module.symbols))]
+    return split, module
 
 
 def _with_symbols_if_needed(

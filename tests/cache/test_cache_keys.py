@@ -28,7 +28,7 @@ def test_only_these_fields_are_left_out():
     assert [[one.name for one in fields(kind) if one.metadata] for kind in kinds] == [
         ["recipe", "schedule", "audit", "store"],
         ["recipe", "results", "missing", "audit", "cache"],
-        ["place"],
+        ["place", "digest"],
     ]
 
 

@@ -136,6 +136,41 @@ def test_a_huge_static_initializer_does_not_wait_for_what_it_only_registers():
         refs,
         calls=[registers, *[[]] * (len(refs) - 1)],
     )
-    groups = split(symbols, 2000, "cgscc")[1]
-    first_test = min(n for n, group in enumerate(groups) if max(group) > tests)
-    assert any(0 in group for group in groups[:first_test])
+    shards = walk_of(symbols, 2000)
+    (own,) = (shard for shard in shards if 0 in shard.owned)
+    waited_for = [f for shard in (own, *(shards[n] for n in own.walk.inputs)) for f in shard.owned]
+    assert sum(function > tests for function in waited_for) < tests / 10
+
+
+def walk_of(symbols, grain):
+    return cgscc.for_walking(
+        *split(symbols, grain, "cgscc"), grain, NO_ROLES, has_python=False
+    ).parts
+
+
+def longest_chain(shards):
+    chains = []
+    for shard in shards:
+        chains.append(shard.size + max((chains[n] for n in shard.walk.inputs), default=0))
+    return max(chains)
+
+
+def calling(sizes, calls):
+    count = len(sizes)
+    names, flags = [f"f{n}" for n in range(count)], [FUNCTION | DEFINED] * count
+    return Symbols(names, flags, sizes, [0] * count, calls, calls=calls)
+
+
+def test_many_callers_of_a_few_helpers_run_side_by_side_each_with_its_own_callees():
+    helpers, callers = 20, 200
+    own = [[n % helpers] for n in range(callers)]
+    top = [[helpers + n, n * 7 % helpers] for n in range(callers)]
+    shards = walk_of(calling([60] * (helpers + 2 * callers), [*[[]] * helpers, *own, *top]), 1000)
+    assert sum(shard.size for shard in shards) > 6 * longest_chain(shards)
+    owner = {function: n for n, shard in enumerate(shards) for function in shard.owned}
+    assert all(owner[helpers + n] == owner[helpers + callers + n] for n in range(callers))
+
+
+def test_a_chain_of_functions_that_are_too_large_to_inline_runs_side_by_side():
+    shards = walk_of(calling([5000] * 10, [[], *([n] for n in range(9))]), 8000)
+    assert longest_chain(shards) < 2 * 5000

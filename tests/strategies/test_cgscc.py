@@ -93,6 +93,86 @@ def test_always_inline_holds_for_a_large_callee():
     assert "@large" not in str(gp.Pipeline("inline").run(module, schedule=singly).module)
 
 
+def large_body(count=2100):
+    return "\n".join(f"%v{n + 1} = call i32 @mix(i32 %v{n})" for n in range(count))
+
+
+@pytest.mark.parametrize("at_call", ["", "alwaysinline"])
+def test_callers_of_a_function_too_large_to_inline_wait_only_for_its_attributes(at_call):
+    module = gp.Module(f"""
+        declare i32 @mix(i32) memory(none) nounwind willreturn
+        define i32 @leaf(i32 %n) {{ ret i32 %n }}
+        define i32 @large(i32 %n) {{
+          %v0 = call i32 @leaf(i32 %n)\n {large_body()}\n ret i32 %v2100 }}
+        define i32 @drops(i32 %n) {{ %unused = call i32 @large(i32 %n)\n ret i32 0 }}
+        define i32 @uses(i32 %n) {{ %v = call i32 @large(i32 %n) {at_call}\n ret i32 %v }}""")
+    text = "cgscc(inline,function(instsimplify,adce),function-attrs)"
+    split, serial = both(text, module, grain=10)
+    phases = {n: walk["phase"] for n, walk in walks(split).items()}
+    awaited = {phases[n] for walk in walks(split).values() for n in walk["inputs"]}
+    assert awaited == ({"all"} if at_call else {"all", "infer"})
+    assert ("resume" in phases.values()) == (not at_call)
+    assert sorted(str(split.module).split("\n")) == sorted(str(serial.module).split("\n"))
+
+
+def test_a_callee_that_was_inlined_far_down_still_brings_its_own_callees():
+    """Only the call at the top makes @choose cheap, and so lets @top reach @first."""
+    filler = "\n".join(f"store volatile i32 {n}, ptr %p" for n in range(80))
+    module = gp.Module(f"""
+        define i32 @choose(i1 %c, ptr %p) {{
+          br i1 %c, label %slow, label %fast
+          slow: {filler}\n ret i32 1
+          fast: ret i32 7 }}
+        define i32 @a(i1 %c, ptr %p) {{ %v = call i32 @choose(i1 %c, ptr %p)\n ret i32 %v }}
+        define i32 @b(i1 %c, ptr %p) {{ %v = call i32 @a(i1 %c, ptr %p)\n ret i32 %v }}
+        define i32 @c(i1 %c, ptr %p) {{ %v = call i32 @b(i1 %c, ptr %p)\n ret i32 %v }}
+        define i32 @top(ptr %p) {{ %v = call i32 @c(i1 false, ptr %p)\n ret i32 %v }}""")
+    result = gp.Pipeline("default<O2>").run(module, schedule=singly)
+    assert re.search(r"@top\(.*\n  ret i32 7\n", str(result.module))
+
+
+DEFERRED = """
+    define internal i32 @forced(i32 %n) alwaysinline { %m = add i32 %n, 0  ret i32 %m }
+    define i32 @user(i32 %n) { %m = call i32 @forced(i32 %n)  ret i32 %m }
+    define i32 @plain(i32 %n) { %m = mul i32 %n, 1  ret i32 %m }
+    define i32 @0(i32 %n) { %m = sub i32 %n, 0  ret i32 %m }
+"""
+
+
+def runs_of(result, name):
+    """How often the pass ran on the whole module's functions, and on those of shards."""
+    found = [0, 0]
+    for span in result.trace.spans:
+        found["shard" in span.details] += sum(one.runs for one in span.passes if one.name == name)
+    return found
+
+
+def test_the_function_passes_before_the_walk_run_in_its_shards_once_on_each_function():
+    text = "function(instcombine),always-inline,cgscc(inline,function-attrs)"
+    split, serial = both(text, gp.Module(DEFERRED))
+    assert (runs_of(split, "instcombine"), runs_of(serial, "instcombine")) == ([3, 1], [4, 0])
+    assert str(split.module) == str(serial.module)
+
+
+def test_deferred_passes_still_run_if_the_walk_is_not_split_after_all():
+    """always-inline leaves only one function."""
+    module = gp.Module("""
+        define internal void @forced() alwaysinline { ret void }
+        define i32 @plain(i32 %n) { %m = mul i32 %n, 1  ret i32 %m }""")
+    text = "function(instcombine),always-inline,cgscc(inline,function-attrs)"
+    result = gp.Pipeline(text).run(module, grain=1)
+    assert not walks(result) and runs_of(result, "instcombine") == [2, 0]
+    assert "ret i32 %n" in str(result.module)
+
+
+def test_a_schedule_may_defer_only_a_stage_that_says_so():
+    def deferring(stage, module):
+        return gp.schedules.DEFER
+
+    with pytest.raises(gp.Error, match=r"schedule 'deferring'.* cannot be deferred"):
+        gp.Pipeline("instcombine").run(gp.Module(DEFERRED), schedule=deferring)
+
+
 def test_an_aliased_function_is_never_inlined_as_a_stand_in():
     """@real is too long to import, so the task of @user has only a stand-in for its body."""
     body = "\n".join(f"store volatile i32 {n}, ptr @cell" for n in range(700))

@@ -119,10 +119,16 @@ def simulate(graph, goal, module, failing=False):
                 case "run-passes":
                     run(stages := [one.stage for one in task.arguments[0]], everything)
                     now = replace(now, position=now.position + len(stages), listed=None)
+                case "run-on":
+                    step, functions, *moves_on = task.arguments
+                    run([step.stage], functions)
+                    now = replace(now, position=now.position + len(moves_on), listed=None)
                 case "partition":
                     (split,) = task.arguments
                 case "optimize" | "optimize-sccs" | "compile":
-                    run(split.stages, split.layout.parts[task.shard.number].owned)
+                    part = split.layout.parts[task.shard.number]
+                    run([split.deferred], part.walk.deferred if part.walk else ())
+                    run(split.stages, part.owned)
                 case "rejoin":
                     now = replace(now, position=now.position + len(split.stages), listed=None)
             compiled = Compiled(None, Whole("no") if failing else None)

@@ -6,7 +6,7 @@ No answer rests on the number of workers, so the output does not either.
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from graphpm.plan.scheduling.interface import Answer, Schedule, Stage, Summary, Whole
+from graphpm.plan.scheduling.interface import DEFER, Answer, Schedule, Stage, Summary, Whole
 from graphpm.plan.scheduling.rounds import in_rounds
 
 Item = TypeVar("Item")
@@ -44,6 +44,10 @@ def parallel(stage: Stage, module: Summary) -> Answer:
     asked about. For the scope `"program"` it gives the usual cut into regions."""
     if stage.scope == "program":
         return module._default_cut()
+    if stage.can_defer and (
+        module.grain or (stage.cost < CHEAP and module.instructions >= _SMALL_FOR_CALLS)
+    ):
+        return DEFER
     if module.grain is None:
         if not stage.makes_code and stage.cost < CHEAP:
             return Whole("the stage is cheap")
@@ -62,10 +66,6 @@ def parallel(stage: Stage, module: Summary) -> Answer:
 
 
 SCHEDULES: dict[str, Schedule] = {"parallel": parallel, "serial": serial}
-
-
-def is_worth_shards(stage: Stage, instructions: int) -> bool:
-    return stage.cost >= CHEAP and instructions >= _small(stage)
 
 
 def _small(stage: Stage) -> int:

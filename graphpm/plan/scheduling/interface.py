@@ -29,6 +29,8 @@ class Stage:
     cost: int
     """A rough weight of the passes. For comparison, writing a shard as bitcode and reading it back
     costs about 6."""
+    can_defer: bool = False
+    """Whether the schedule may answer `DEFER`."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,11 @@ class Whole:
 
     reason: str
     """Why the stage is not split. The trace and the report show it."""
+
+
+DEFER = Whole("the stage is deferred")
+"""A schedule's answer that a function stage is to run in the shards of the inliner's stage that
+follows it, and so needs no shards of its own. It is allowed if the stage has `can_defer`."""
 
 
 class Summary:

@@ -62,14 +62,21 @@ def of_calls(symbols: Symbols) -> Units:
             if symbols.flags[callee] & COROUTINE and callee in offered:
                 calls[callee].append(caller)
                 named[callee].append(caller)
-    order = [function for group in components(named) for function in group]
-    members = components({function: calls[function] for function in order})
+    members = [scc for cycle in components(named) for scc in _by_calls(cycle, calls)]
     unit_of = {function: number for number, group in enumerate(members) for function in group}
     needs = [
         tuple({unit_of[other] for f in group for other in named[f] if unit_of[other] < number})
         for number, group in enumerate(members)
     ]
     return Units(symbols, members, needs, stable=False)
+
+
+def _by_calls(cycle: list[int], calls: dict[int, list[int]]) -> list[list[int]]:
+    """The SCCs among functions that all lead to one another, by calls or by naming."""
+    if len(cycle) == 1:
+        return [cycle]
+    inside = set(cycle)
+    return components({f: [callee for callee in calls[f] if callee in inside] for f in cycle})
 
 
 def _initializers(symbols: Symbols, calls: dict[int, list[int]]) -> set[int]:

@@ -45,11 +45,33 @@ def llvm(folder: Path) -> None:
     call("cmake", "-GNinja", "-Ssource/llvm", "-Bbuild", *definitions, cwd=folder)
 
 
-def link() -> Link:
-    """llc's link, for full LTO."""
+def full_link() -> Link:
     call("ninja", f"-j{CPUS}", "llc", cwd=llvm() / "build")
     return recorded_link(llvm() / "build/bin/llc")
 
 
+def objects_of(archive: str) -> list[str]:
+    listed = call("ninja", "-t", "query", archive, cwd=llvm() / "build").partition("outputs:")[0]
+    return [word for word in listed.split() if word.endswith(".o")]
+
+
+@once
+def llvm_thin(folder: Path) -> None:
+    """The link's archives, with the objects for ThinLTO."""
+    for archive in {str(word) for word in full_link().arguments if str(word).startswith("lib/")}:
+        members = (f"{path}.thin" for path in objects_of(archive))
+        call(find("llvm-ar"), "qcs", folder / Path(archive).name, *members, cwd=llvm() / "build")
+
+
+def thin_link() -> Link:
+    def thin(word: str) -> object:
+        if word.startswith("lib/"):
+            return llvm_thin() / Path(word).name
+        return f"{word}.thin" if word.endswith(".cpp.o") else word
+
+    full = full_link()
+    return Link(full.folder, [thin(str(word)) for word in full.arguments])
+
+
 if __name__ == "__main__":
-    link()
+    thin_link()

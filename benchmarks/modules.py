@@ -13,7 +13,7 @@ from graphpm.llvm.toolchain import find
 
 _OPT, _BOTH = "opt -O2", "opt -O2, then llc -O2"
 _QUERIES = """
-    CREATE TABLE t AS WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 30000)
+    CREATE TABLE t AS WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 9999)
       SELECT n, n * 7919 % 1000 AS k, printf('row %d', n * n) AS s FROM c;
     CREATE INDEX i ON t(k, s);
     UPDATE t SET s = upper(s) WHERE k % 3 = 0;

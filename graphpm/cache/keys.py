@@ -83,13 +83,13 @@ def reads_files(symbols: Symbols) -> bool:
 
 @cache
 def this_build() -> str:
-    """LLVM's library is too large to read, so its size and date stand for it."""
-    library = Path(_build.LIBRARY).stat()
+    """Any installation of one build has the same, wherever and whenever it was made."""
+    library = _native.build_id_of(_build.LIBRARY) or Path(_build.LIBRARY).read_bytes()
     names = ("graphpm", "graphpm.schedulers", "graphpm.serialization")
     ours = {_native.__file__}
     for package in (Path(import_module(name).__file__ or "").parent for name in names):
         for folder, inside, files in os.walk(package):
             inside[:] = set(inside) - {"__pycache__", "native", "assets"}
             ours.update(f"{folder}/{name}" for name in files if name.endswith((".py", ".json")))
-    contents = sorted(Path(path).read_bytes() for path in ours)
-    return identity.digest(_native.LLVM_VERSION, library.st_size, library.st_mtime, *contents)
+    contents = sorted(Path(path).read_bytes() for path in ours - {_build.__file__})
+    return identity.digest(_native.LLVM_VERSION, library, *contents)

@@ -21,6 +21,7 @@ from graphpm.tasks.load.summaries import (
     ToSummarize,
     merge_summaries,
     summarize_input,
+    tags_of,
 )
 from graphpm.tasks.parts.extract import View, extract_views
 
@@ -42,12 +43,12 @@ def summarize(request: Request, inputs: LinkInputs) -> Summarized:
     """After an edit of one file there is one task, which runs while Dask is being imported."""
     envelopes, digests = inputs.for_tasks(), inputs.digests or [""] * len(inputs.envelopes)
     sizes = {n: 0 if n in inputs.summarized else size for n, size in enumerate(inputs.sizes)}
-    tasks, summaries = list[AnyTask](), list[SummarizedInput]()
+    tasks, summaries, tags = list[AnyTask](), list[SummarizedInput](), tags_of(digests)
     for batch in batches(sizes):
         size = sum(map(sizes.__getitem__, batch))
         needed = memory.of_module(size).likely // 2
         placement = Placement(site="anywhere", keep=True, rank=(0, -size), memory=needed)
-        wanted = [ToSummarize(n, envelopes[n], digests[n]) for n in batch]
+        wanted = [ToSummarize(tags[n], envelopes[n], digests[n]) for n in batch]
         tasks.append(made := task(summarize_input, batch[0], **placement)(request.job, wanted))
         summaries += (made.value[n] for n in range(len(batch)))
     return Summarized(envelopes, summaries, inputs.resolved, pending=tuple(tasks))

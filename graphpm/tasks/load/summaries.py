@@ -56,6 +56,7 @@ class SummarizedInput(NamedTuple):
     digest: str  # This and the next are empty if there is no cache.
     excerpt_digest: str
     summary: InputSummary
+    tag: int  # See `tags_of`.
 
     @property
     def nbytes(self) -> int:
@@ -63,7 +64,7 @@ class SummarizedInput(NamedTuple):
 
 
 class ToSummarize(NamedTuple):
-    place: int  # In the link.
+    tag: int
     envelope: Envelope
     digest: str
 
@@ -84,11 +85,22 @@ class MergedSummaries:
     views: _native.Views | None = None
 
 
+def tags_of(digests: Sequence[str]) -> list[int]:
+    """What marks each input's definitions in its skeleton. With a cache, a tag does not depend on
+    the input's place in the link, so neither does its summary."""
+    seen, tags = Counter[str](), []
+    for place, own in enumerate(digests):
+        seen[own] += 1  # One file may be given twice.
+        tags.append(key_of(f"{own} {seen[own]}") >> 1 if own else place)
+    return tags
+
+
 def in_cache(job: Job, digests: Sequence[str]) -> frozenset[int]:
     """The inputs that need not be summarized again."""
     if not (cache := job.cache_for(OF_SUMMARIES)) or job.audit:
         return frozenset()
-    return frozenset(n for n, own in enumerate(digests) if cache.has_note(f"{own} {n}"))
+    names = (f"{own} {tag}" for own, tag in zip(digests, tags_of(digests), strict=True))
+    return frozenset(n for n, name in enumerate(names) if cache.has_note(name))
 
 
 def summarize_input(
@@ -96,21 +108,23 @@ def summarize_input(
 ) -> TaskResult[list[SummarizedInput], None]:
     log, found, cache = Log(context.module), [], job.cache_for(OF_SUMMARIES)
     with log.span("summarize", "merge", modules=len(inputs)):
-        for place, envelope, own in inputs:
-            stored = cache.read_note(f"{own} {place}") if cache and not job.audit else None
+        for tag, envelope, own in inputs:
+            stored = cache.read_note(f"{own} {tag}") if cache and not job.audit else None
             summary = (
-                InputSummary.from_plain(stored) if stored else summary_of(envelope.bitcode, place)
+                InputSummary.from_plain(stored) if stored else summary_of(envelope.bitcode, tag)
             )
             if cache and not stored and not summary.failure:  # That may be a lack of memory.
-                cache.replace_note(f"{own} {place}", summary, f"summary of {envelope.name}")
+                cache.replace_note(f"{own} {tag}", summary, f"summary of {envelope.name}")
             about = envelope.name, envelope.triple, len(envelope.bitcode)
-            found.append(SummarizedInput(*about, own, own and digest(summary.excerpt), summary))
+            found.append(
+                SummarizedInput(*about, own, own and digest(summary.excerpt), summary, tag)
+            )
     return log.done(found)
 
 
-def summary_of(bitcode: bytes, place: int) -> InputSummary:
+def summary_of(bitcode: bytes, tag: int) -> InputSummary:
     try:
-        made = _native.Skeleton(bitcode, place)
+        made = _native.Skeleton(bitcode, tag)
         table = SideTable(**made.table)
         skeleton, excerpt = made.finish(bitcode, *imports.of_input(table))
         thin = _native.is_thin_bitcode(bitcode)
@@ -177,6 +191,7 @@ def _program(
     thin: bool,
 ) -> Program:
     summaries = [one.summary for one in inputs]
+    _native.place_origins(module, [one.tag for one in inputs])
     if edited:
         _native.restore_static_names(module, edited.statics)
     else:
@@ -186,9 +201,10 @@ def _program(
     side = SideTables([one.table for one in summaries], origins, described.rows)
     symbols = symbols_from(described.symbols, side)
     seen, ids = Counter[str](), []
-    for one in summaries:  # An object's name may be new in every build, and its source's is not.
-        seen[one.source] += 1
-        ids.append(key_of(f"{one.source} {seen[one.source]}") >> 1)
+    # An object's name may be new in every build, and its source's folder in every checkout.
+    for name in (one.source.rpartition("/")[2] for one in summaries):
+        seen[name] += 1
+        ids.append(key_of(f"{name} {seen[name]}") >> 1)
     kept, namesakes = keeping_names(symbols), symbols.assembly.namesakes
     names = _native.region_names(module, ids, symbols.digests, kept, namesakes)
     outline = replace(

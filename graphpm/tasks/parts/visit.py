@@ -72,7 +72,7 @@ class InputToVisit(NamedTuple):
     shown: Shown
 
     def cache_key(self, work: PartWork) -> object:
-        return self.number, self.summarized.digest, self.view, self.shown
+        return self.summarized.tag, self.summarized.digest, self.view, self.shown
 
     def open(self, work: PartWork, log: Log) -> tuple[_native.IRModule, _native.AsMerged]:
         with log.span("read", "split", shard=self.number):
@@ -85,7 +85,7 @@ class InputToVisit(NamedTuple):
 
     def write(self, module: _native.IRModule) -> Any:
         bitcode = _native.write_like(module, self.envelope.bitcode)
-        summary = summary_of(bitcode, self.number)
+        summary = summary_of(bitcode, self.summarized.tag)
         symbols = [] if summary.failure else _native.symbols_to_resolve(summary.skeleton)
         return bitcode, digest(bitcode), digest(summary.excerpt), summary, symbols
 

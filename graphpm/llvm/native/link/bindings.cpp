@@ -115,6 +115,7 @@ void bindLink(nb::module_ &Py) {
   Py.def("identify", identify);
   Py.def("bitcode_producer", reader<bitcodeProducer>);
   Py.def("bitcode_triple", reader<bitcodeTriple>, NoGil());
+  Py.def("build_id_of", buildIdOf);
   Py.def("bytes_of_code", reader<bytesOfCode>, NoGil());
   Py.def("is_thin_bitcode", reader<isThinBitcode>, NoGil());
   Py.def("inspect_bitcode", reader<inspectBitcode>, NoGil());

@@ -1,5 +1,6 @@
 #include "files.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/LLVMBitCodes.h"
@@ -7,6 +8,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Object/Archive.h"
 #include "llvm/Object/ArchiveWriter.h"
+#include "llvm/Object/BuildID.h"
 #include "llvm/Object/ObjectFile.h"
 
 using namespace llvm;
@@ -68,6 +70,11 @@ uint64_t bytesOfCode(BytesView Bitcode) {
     Bits += bitsOfFunctions(In);
   }
   return Bits / 8;
+}
+
+Bytes buildIdOf(const std::string &Path) {
+  auto File = check(object::ObjectFile::createObjectFile(Path));
+  return {toStringRef(object::getBuildID(File.getBinary())).str()};
 }
 
 std::vector<ArchiveMember> readArchive(const std::string &Path) {

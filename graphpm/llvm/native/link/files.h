@@ -16,6 +16,9 @@ std::string bitcodeTriple(BytesView Bitcode);
 /// How many of its bytes are the bodies of functions. No body or initializer is read for this.
 uint64_t bytesOfCode(BytesView Bitcode);
 
+/// The hash that the linker has put in an ELF file. It is empty if there is none.
+Bytes buildIdOf(const std::string &Path);
+
 struct ArchiveMember {
   std::string Name;
   Bytes Data;

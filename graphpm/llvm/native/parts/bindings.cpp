@@ -56,8 +56,8 @@ void bindRegions(nb::module_ &Py) {
   nb::class_<Skeleton>(Py, "Skeleton")
       .def(
           "__init__",
-          [](Skeleton *Self, BytesView Bitcode, unsigned Input) {
-            survive([&] { new (Self) Skeleton(Bitcode, Input); });
+          [](Skeleton *Self, BytesView Bitcode, uint64_t Tag) {
+            survive([&] { new (Self) Skeleton(Bitcode, Tag); });
           },
           NoGil)
       .def(
@@ -113,6 +113,12 @@ void bindRegions(nb::module_ &Py) {
           },
           NoGil);
 
+  Py.def(
+      "place_origins",
+      [](IRModule &Merged, const std::vector<uint64_t> &Tags) {
+        Merged.with([&](llvm::Module &M) { placeOrigins(M, Tags); });
+      },
+      NoGil);
   Py.def(
       "describe_program",
       [](IRModule &Merged, Anticipated Pipeline, const PartEdits &Edits) {

@@ -215,7 +215,7 @@ void leaveOutStrings(Module &M, ArrayRef<GlobalVariable *> Candidates,
 
 } // namespace
 
-void Origin::attach(GlobalValue &Global, unsigned Input, unsigned Row, bool HasStub) {
+void Origin::attach(GlobalValue &Global, uint64_t Input, unsigned Row, bool HasStub) {
   StringRef Static = Global.hasLocalLinkage() ? Global.getName() : "";
   Global.setPartition((Twine(Input) + " " + Twine(Row) + (HasStub ? "+" : " ") + Static).str());
 }
@@ -228,6 +228,17 @@ std::optional<Origin> Origin::of(const GlobalValue &Global) {
     return std::nullopt;
   Own.HasStub = Text.front() == '+', Own.Static = Text.drop_front();
   return Own;
+}
+
+void placeOrigins(Module &Merged, const std::vector<uint64_t> &Tags) {
+  DenseMap<uint64_t, size_t> Places;
+  for (auto [Place, Tag] : enumerate(Tags))
+    Places[Tag] = Place;
+  for (GlobalValue &Global : Merged.global_values())
+    if (auto From = Origin::of(Global); From && Places.lookup(From->Input) != From->Input)
+      Global.setPartition(
+          (Twine(Places.lookup(From->Input)) + " " + Global.getPartition().split(' ').second)
+              .str());
 }
 
 bool isInSkeletons(unsigned Kind) {
@@ -269,7 +280,7 @@ void nameUnnamed(Module &M) {
       Global.setName("__unnamed_" + Twine(++Count));
 }
 
-Skeleton::Skeleton(BytesView Bitcode, unsigned Input) {
+Skeleton::Skeleton(BytesView Bitcode, uint64_t Tag) {
   std::vector<BitcodeModule> Parts = check(getBitcodeModuleList({Bitcode.Data, "input"}));
   if (Parts.size() != 1)
     throw Failure("it holds more than one module");
@@ -289,7 +300,7 @@ Skeleton::Skeleton(BytesView Bitcode, unsigned Input) {
     HasMacros |= !Unit->getMacros().empty();
   TrustsPointers = hasTrustingIndirectCall(*M), IsSampled = hasSampleProfile(*M);
   presumeExact(*M);
-  hollow(Input);
+  hollow(Tag);
   for (StringRef Name : {"llvm.dbg.cu", "llvm.gcov"}) // The lists of compile units.
     if (NamedMDNode *Units = M->getNamedMetadata(Name))
       Units->eraseFromParent();
@@ -301,7 +312,7 @@ Skeleton::Skeleton(BytesView Bitcode, unsigned Input) {
 }
 
 /// Replaces what the module defines by stubs, and fills the side table.
-void Skeleton::hollow(unsigned Input) {
+void Skeleton::hollow(uint64_t Tag) {
   SymbolTable Real = summarize(*M);
   Table = {Real.Flags,
            Real.Sizes,
@@ -346,7 +357,7 @@ void Skeleton::hollow(unsigned Input) {
       if (isPlainString(Global) && !AsmNamesStrings)
         Strings.push_back(cast<GlobalVariable>(&Global));
       bool HasStub = isa<GlobalVariable>(Global) && !Global.hasCommonLinkage();
-      Origin::attach(Global, Input, Row, HasStub);
+      Origin::attach(Global, Tag, Row, HasStub);
       if (auto *F = dyn_cast<Function>(&Global))
         Own.write(*F);
       else if (HasStub)

@@ -21,14 +21,19 @@ namespace graphpm {
 /// Where a definition of the merged skeletons has come from. It travels in the symbol's
 /// `partition`, which every kind of symbol has, and which the merge keeps.
 struct Origin {
-  unsigned Input = 0;     // The input's place in the link.
+  /// The input's place in the link. Until `placeOrigins` it is the input's tag, so that one
+  /// skeleton serves every link that has the input.
+  uint64_t Input = 0;
   unsigned Row = 0;       // In the input's `SideTable`.
   bool HasStub = false;   // A variable whose initializer, and so its type, has been replaced.
   llvm::StringRef Static; // If it is local in its input, its name there.
 
-  static void attach(llvm::GlobalValue &Global, unsigned Input, unsigned Row, bool HasStub);
+  static void attach(llvm::GlobalValue &Global, uint64_t Input, unsigned Row, bool HasStub);
   static std::optional<Origin> of(const llvm::GlobalValue &Global);
 };
+
+/// Just after the merge. `Tags` has each input's, and they all differ.
+void placeOrigins(llvm::Module &Merged, const std::vector<uint64_t> &Tags);
 
 /// `SideTable` in graphpm/summary/program.py explains each field.
 struct SideTable {
@@ -42,7 +47,7 @@ struct SideTable {
 /// It is made in two steps, because what may be imported from it is for Python to say.
 class Skeleton {
 public:
-  Skeleton(BytesView Bitcode, unsigned Input);
+  Skeleton(BytesView Bitcode, uint64_t Tag);
 
   /// Returns the skeleton's bitcode and the input's excerpt. Both lists are of rows of the table.
   ///
@@ -61,7 +66,7 @@ public:
   bool TrustsPointers = false; // A call through a pointer says what memory its callee touches.
 
 private:
-  void hollow(unsigned Input);
+  void hollow(uint64_t Tag);
 
   std::vector<std::string> Unsaid; // Whatever LLVM has to say of the module, it says again later.
   std::unique_ptr<llvm::LLVMContext> Context; // It owns the module.

@@ -37,7 +37,8 @@ class PassRun:
     runs: int
     """How many times it ran. A function pass runs once for each function."""
     changes: int
-    """How many of those runs changed the IR."""
+    """How many of those runs changed the IR. Under `detail=True`, the IR is compared around each
+    of LLVM's module and function passes. Otherwise this goes by what the pass says."""
     seconds: float
     """The time that those runs took, with the analyses that they had computed."""
     computed: dict[str, dict[str, int]]
@@ -52,6 +53,9 @@ class PassRun:
     under `detail=True`."""
     analysis_seconds: dict[str, float] = field(default_factory=dict)
     """The part of `seconds` that went to each analysis. It is measured only under `detail=True`."""
+    claims: int = 0
+    """How many of its runs said that they do not preserve all analyses. It is by this that analyses
+    are invalidated."""
 
 
 @dataclass
@@ -277,7 +281,7 @@ class Trace:
         for span in sorted(self.spans, key=lambda span: span.start):
             details = {"module": span.module, "task": span.task, **span.details}
             inside = {
-                "passes": list(map(vars, span.passes)),
+                "passes": list(map(_stored, span.passes)),
                 "functions": span.functions,
                 "changes": list(map(vars, span.changes)),
             }
@@ -300,6 +304,10 @@ class Trace:
         about = TRACE.header | {"tasks": tasks} | ({"notes": self._notes} if self._notes else {})
         document = {"traceEvents": events, "otherData": about | {"graphs": self._graphs()}}
         write_file(path, json.dumps(document).encode())
+
+
+def _stored(run: PassRun) -> dict[str, Any]:
+    return {key: value for key, value in vars(run).items() if value or key != "claims"}
 
 
 def _known(kind: type[Record], stored: dict[str, Any]) -> Record:

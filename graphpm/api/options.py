@@ -4,7 +4,7 @@ import errno
 import logging
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -228,7 +228,12 @@ class Options:
             scheduler.timeout = self.timeout
             run = Run(scheduler, self.progress, order, observers, crash_handler, earlier)
             run.trace._notes = self._notes
-            yield run
+            try:
+                yield run
+            except Error:
+                with suppress(Error):  # The first failure is the one to tell of.
+                    observers.write_remarks()
+                raise
         if last:
             observers.finish()
         if self._store and any(span.details.get("cache") == "miss" for span in run.trace.spans):

@@ -4,7 +4,8 @@ as a build may start thousands of small commands."""
 import logging
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,6 +13,7 @@ from graphpm.api.options import RunArguments
 from graphpm.api.pipeline import CompileArguments, Pipeline, as_inputs
 from graphpm.api.result import Module, Result, combined_graph
 from graphpm.commands.arguments import has_pipeline
+from graphpm.engine.run import trace_of
 from graphpm.engine.timeline import Progress
 from graphpm.errors import Error
 from graphpm.llvm.source import Source, StrPath, blame
@@ -39,7 +41,8 @@ def execute(arguments: Namespace, progress: Progress | None) -> str:
         compare = None if arguments.compare is None else Pipeline(arguments.compare)
         _write_report(Trace.read(arguments.trace), arguments.output, compare)
         return ""
-    trace = build(arguments, run_arguments(arguments, progress))
+    with reporting_failure(arguments, arguments.output):
+        trace = build(arguments, run_arguments(arguments, progress))
     return report(trace, arguments, arguments.output) if trace else ""
 
 
@@ -66,6 +69,18 @@ def report(trace: Trace, arguments: Namespace, output: str) -> str:
     if arguments.report:
         _write_report(trace, _place(arguments.report, output, ".html"))
     return timing_report(trace, output) if arguments.time_passes else ""
+
+
+@contextmanager
+def reporting_failure(arguments: Namespace, output: str) -> Iterator[None]:
+    """A run that fails still writes its trace and its report."""
+    try:
+        yield
+    except Error as problem:
+        if trace := trace_of(problem):
+            with suppress(Error):  # The first failure is the one to tell of.
+                report(trace, arguments, output)
+        raise
 
 
 def _write_report(subject: Any, path: StrPath, compare: Any = None) -> None:

@@ -60,11 +60,14 @@ class Observers:
             self.total.records += seen.records
             self.total.names |= seen.names
 
+    def write_remarks(self) -> None:
+        if path := self.observation.debug.get("pass-remarks-output"):
+            write_file(path, "".join(self.total.remarks).encode(errors="surrogateescape"))
+
     def finish(self) -> None:
         """After a run that has succeeded."""
         debug, self.probe.count = self.observation.debug, self.total.count
-        if path := debug.get("pass-remarks-output"):
-            write_file(path, "".join(self.total.remarks).encode(errors="surrogateescape"))
+        self.write_remarks()
         asked = [(f"-{o}", kind, n) for o, kind in _NAMING.items() for n in sorted(debug.listed(o))]
         asked += [("follow", "function", name) for name in sorted(self.observation.follow)]
         for option, kind, name in asked:

@@ -3,7 +3,9 @@
 import logging
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NoReturn, TypeVar
+from weakref import WeakKeyDictionary
 
 from graphpm.engine.crashes import CrashHandler, Reproducer
 from graphpm.engine.execution import Execution
@@ -21,6 +23,7 @@ from graphpm.plan.goal import Order
 from graphpm.plan.task import Task, given
 from graphpm.schedulers.scheduler import Scheduler
 from graphpm.schedulers.workspace import Crashed, WorkerLost, attempts
+from graphpm.serialization.trace import Trace
 from graphpm.strategies import fallback
 from graphpm.strategies.request import Request
 from graphpm.tasks.context import seen_before
@@ -32,6 +35,18 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 _logger = logging.getLogger("graphpm")
+_traces = WeakKeyDictionary[Error, Trace]()  # An error may be pickled, and a trace cannot be.
+
+
+def with_trace(problem: Error, trace: Trace) -> Error:
+    """Lets a command write what has run, although it has failed: see `trace_of`."""
+    _traces[problem] = trace
+    return problem
+
+
+def trace_of(problem: Error) -> Trace | None:
+    trace = _traces.get(problem)
+    return trace if trace and trace.spans else None
 
 
 class Run:
@@ -127,6 +142,7 @@ class Run:
         """Shows what led up to it. The first module to fail speaks for any others."""
         with self._failing:
             if not self._failure:
+                self._timeline.add(log)
                 self.observers.hear(log.module, [*log.seen, *seen_before(problem)])
                 for text in dict.fromkeys([*log.warnings, *vars(problem).pop("warnings", ())]):
                     _logger.warning("%s", text)
@@ -134,7 +150,7 @@ class Run:
                     problem = Crash(f"{log.module}: {problem}")
                 if isinstance(problem, Crash) and reproducer:
                     problem = self._crash_handler.explained(problem, reproducer)
-                self._failure = problem
+                self._failure = with_trace(problem, self.trace)
             return self._failure
 
     def look_up(
@@ -152,11 +168,15 @@ class Run:
         def computed() -> TaskResult[Output, None]:
             output, fresh = compute()
             log.last = fresh.last
+            for chosen in (span.details for span in fresh.spans if "merge" in span.details):
+                output = replace(output, merge=(chosen["merge"], chosen["why"]))
             return TaskResult(output, None, fresh.spans, fresh.warnings, fresh.records)
 
         gate = Gate(self.observers.observation.debug, self.observers.total)
         done = cache.look_up(Output, inputs, computed, Log(name), gate)
         log.spans, log.warnings, log.records = done.spans, done.warnings, done.records
+        if done.value.merge and len(done.spans) == 1:
+            done.spans[0].details.update(zip(("merge", "why"), done.value.merge, strict=True))
         self._history.add(job, done.value.triple, ())
         return done.value, log
 

@@ -205,7 +205,7 @@ class _Planner(GraphBuilder):
             found = [name for name in self._volatile if name not in facts.CFG_ANALYSES]
         else:
             found = self._table.invalidates.get(item.name, self._volatile)
-        if _ends_eager_adaptor(leaf):
+        if ends_eager_adaptor(leaf):
             return [*found, *(name for name in self._volatile if self.scope_of(name) != "module")]
         return found
 
@@ -219,7 +219,7 @@ class _Planner(GraphBuilder):
 
     def _invalidate_python(self, leaf: Leaf, node: str, held: dict[str, str]) -> None:
         for name, analysis in self.catalog.analyses.items():
-            eagerly = analysis.scope == "function" and _ends_eager_adaptor(leaf)
+            eagerly = analysis.scope == "function" and ends_eager_adaptor(leaf)
             if not eagerly and self.catalog.survives(analysis, leaf.item):
                 continue
             if name in held and not self.catalog.find(leaf.item):
@@ -231,7 +231,7 @@ class _Planner(GraphBuilder):
                 self._invalidator[name] = node
 
 
-def _ends_eager_adaptor(leaf: Leaf) -> bool:
+def ends_eager_adaptor(leaf: Leaf) -> bool:
     """`function<eager-inv>` drops a function's analyses after its last pass."""
     for depth, adaptor in enumerate(leaf.within):
         inside = zip(leaf.within[depth:], leaf.path[depth + 1 :], strict=True)

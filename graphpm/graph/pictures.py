@@ -40,6 +40,11 @@ def boxes(graph: Graph) -> dict[str, Box]:
     for node in passes_of(graph):
         about = graph.nodes[node]
         label = about["text" if about["name"] in ("require", "invalidate") else "name"]
+        label = f"{about['index']}:{label}"
+        if "runs" in about:
+            label += (
+                f"  {about['seconds'] * 1000:.1f} ms, changed {about['changes']} of {about['runs']}"
+            )
         stage = stage_of[about["index"]]
         tooltip = " > ".join([stage, *about["within"], about["text"]])
         found[node] = Box(label, tooltip, stage, FILL[about["scope"]])

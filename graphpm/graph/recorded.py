@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import networkx as nx
 
-from graphpm.graph.build import GraphBuilder
+from graphpm.graph.build import GraphBuilder, ends_eager_adaptor
 from graphpm.graph.dag import Graph
 from graphpm.passes.tree import Pass, leaves
 from graphpm.python_passes.catalog import Catalog
@@ -26,6 +26,7 @@ def recorded_graph(
     graph: Graph = nx.DiGraph()
     builder = GraphBuilder(graph, catalog, edges="occurred", **about)
     stale: dict[str, list[tuple[str, int]]] = defaultdict(list)
+    eager = set[str]()
     for index, leaf in enumerate(leaves(passes)):
         own = by_pass[index]
         node = builder.add_pass(
@@ -35,6 +36,7 @@ def recorded_graph(
             seconds=sum(run.seconds for run in own),
             growth=sum(run.growth for run in own),
         )
+        eager.update([node] if ends_eager_adaptor(leaf) else [])
         computed: Counter[tuple[str, str]] = Counter()
         invalidated: Counter[str] = Counter()
         skipped: Counter[str] = Counter()
@@ -63,6 +65,10 @@ def recorded_graph(
         graph.nodes[node].update(
             invalidated=dict(sorted(invalidated.items())), skipped=dict(sorted(skipped.items()))
         )
+    # LLVM charges the last pass of a `function<eager-inv>` with all that the adaptor drops.
+    for _, _, edge in graph.out_edges(eager, data=True):
+        if edge["kind"] == "invalidates":
+            edge["eager"] = True
     return graph
 
 

@@ -67,6 +67,7 @@ def as_svg(graph: Graph) -> str:
 def _draw_node(svg: Element, node: str, place: _Place, box: Box | None) -> None:
     x, y, _ = place
     group = _add(svg, "g", class_="node pass" if box else "node analysis")
+    group.set("id", printable(node))
     _add(group, "title", box.tooltip if box else node)
     if box:
         size = {"width": x - _LEFT, "height": _HEIGHT}

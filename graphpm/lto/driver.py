@@ -13,11 +13,11 @@ from pathlib import Path
 
 from graphpm.api.options import Options
 from graphpm.engine.inputs import ModuleInput
-from graphpm.engine.run import Run
+from graphpm.engine.run import Run, with_trace
 from graphpm.errors import Error
 from graphpm.llvm.options import refuse_for_link
 from graphpm.llvm.source import blame
-from graphpm.lto import one_core, receipts, temps, thin
+from graphpm.lto import one_core, receipts, temps, thin, time_trace
 from graphpm.lto.dropped import report_dropped
 from graphpm.lto.lld import Arguments, Ended, Lld
 from graphpm.lto.settings import Settings
@@ -157,6 +157,7 @@ class Link:
         """Has lld link the code, and waits. Returns the output, unless lld has written it."""
         built.run.expect("linking")
         log, before = Log(NAME), self._lld.cpu_seconds
+        data, failure = None, None
         with log.span("link", "link") as span:
             self.answer(built, last=False)
             try:
@@ -164,9 +165,13 @@ class Link:
             except Ended as problem:
                 if built.is_provisional:
                     raise SplitFailsLink(str(problem)) from None
-                raise
+                failure = problem
         _add_cpu(span, self._lld.cpu_seconds - before)
         built.run.enter("link", log)
+        if self.settings.time_trace:
+            time_trace.add_passes(self.settings, built.run.trace)
+        if failure:
+            raise with_trace(failure, built.run.trace)
         return data
 
     def _form(self, emit: str) -> str:

@@ -46,6 +46,9 @@ class Settings:
         self._words: list[str] = self.config["llvm_options"]
         self.output = arguments.last("o", "a.out")
         self.time_passes = any(_name(word) == "time-passes" for word in self._words)
+        self.time_trace = ""  # The file that lld is to write for --time-trace.
+        if arguments.named("time-trace"):
+            self.time_trace = arguments.last("time-trace") or f"{self.output}.time-trace"
         asked = arguments.values("save-temps")
         self.temps = set(TEMPS if "" in asked else asked)
 

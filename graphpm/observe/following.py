@@ -47,10 +47,8 @@ class Follower:
         return Before(texts, {name: event.callers(name) for name in inlined})
 
     def after(self, event: _native.Event, run: Running, before: Before, span: Span) -> None:
-        if not event.flag:
-            return
-        texts = dict(before.texts)
-        for name, earlier in before.callers.items():
+        texts = dict(before.texts)  # A pass may edit them, and yet say that it has not.
+        for name, earlier in before.callers.items() if event.flag else ():
             now = event.callers(name)
             fewer = (caller for caller, count in earlier.items() if now.get(caller, 0) < count)
             callers = [caller for caller in fewer if event.defines(caller)]

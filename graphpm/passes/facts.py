@@ -95,6 +95,19 @@ KEEP_GLOBALS_AA = frozenset(
        tailcallelim""".split()
 )
 
+# These never give a function an effect that it did not have, so the attributes that are inferred
+# before them still hold afterwards. ee-instrument, for one, adds calls.
+KEEP_ATTRIBUTES = frozenset(
+    """adce aggressive-instcombine argpromotion bdce constraint-elimination coro-annotation-elide
+       coro-elide coro-split correlated-propagation dce dfa-jump-threading dse early-cse
+       extra-simple-loop-unswitch-passes function-attrs gvn indvars inline instcombine instsimplify
+       invalidate jump-table-to-switch jump-threading libcalls-shrinkwrap licm loop-deletion
+       loop-idiom loop-instsimplify loop-rotate loop-simplifycfg loop-unroll-full memcpyopt
+       mldst-motion move-auto-init openmp-opt-cgscc pgo-memop-opt reassociate require sccp
+       simple-loop-unswitch simplifycfg speculative-execution sroa tailcallelim
+       vector-combine""".split()
+)
+
 # What neither prints nor touches a file, so that the cache may stand in for it.
 ONLY_EDIT_IR = frozenset(
     {*MODULE_PASSES, *FUNCTION_PASSES, *CGSCC_PASSES}.union(
@@ -210,6 +223,7 @@ class PassFacts(NamedTuple):
     idle: bool  # Where it fits a shard, it does nothing at all.
     refines: bool  # It is one of REFINING.
     keeps_carried: bool  # It is one of KEEP_GLOBALS_AA.
+    keeps_attributes: bool = False  # It is one of KEEP_ATTRIBUTES.
     only_always_inline: bool = False  # It touches only `alwaysinline` functions, and their callers.
 
 
@@ -231,5 +245,12 @@ def of_pass(
         )
     cost = FUNCTION_PASSES.get(name, CGSCC_PASSES.get(name))
     return PassFacts(
-        name, runs_on, unless, cost, name in IDLE_CGSCC, name in REFINING, name in KEEP_GLOBALS_AA
+        name,
+        runs_on,
+        unless,
+        cost,
+        name in IDLE_CGSCC,
+        name in REFINING,
+        name in KEEP_GLOBALS_AA,
+        name in KEEP_ATTRIBUTES,
     )

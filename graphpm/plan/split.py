@@ -147,7 +147,10 @@ def _layout(
         return shards.for_code(found, groups, grain, roles)
     if stage.scope == "cgscc":
         spread = grain if first.simplifiers else None
-        return cgscc.for_walking(found, groups, spread, roles, has_python=stage.has_python)
+        early = not stage.has_python and all(one.keeps_attributes for one in first.facts)
+        return cgscc.for_walking(
+            found, groups, spread, roles, all_data=stage.has_python, infers_early=early
+        )
     return Layout(shards.for_splicing(found.symbols, groups, all_data=stage.has_python), roles)
 
 

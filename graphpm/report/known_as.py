@@ -1,4 +1,9 @@
-"""What LLVM's abbreviations stand for, so that a search for "dominator" finds `domtree`."""
+"""What LLVM's abbreviations stand for, and its classes' names. So a search for "dominator" or for
+`DominatorTreeAnalysis` finds `domtree`."""
+
+from functools import cache
+
+from graphpm.llvm import _native
 
 _WORDS = {
     "aa": "alias analysis",
@@ -57,8 +62,15 @@ _NAMES = {
 }
 
 
+@cache
+def classes() -> dict[str, str]:
+    """The C++ class of each of LLVM's passes and analyses, by its name in a pipeline."""
+    return {name: own for own, name in _native.pass_classes() if "<" not in own}
+
+
 def known_as(name: str) -> str:
-    """Empty if that is the name itself."""
+    """Empty if there is only the name itself."""
     words = name.split("-")
     spelled = " ".join(_WORDS.get(word, word) for word in words)
-    return _NAMES.get(name) or ("" if spelled == " ".join(words) else spelled)
+    meaning = _NAMES.get(name) or ("" if spelled == " ".join(words) else spelled)
+    return "; ".join(filter(None, (meaning, classes().get(name))))

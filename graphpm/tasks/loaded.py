@@ -79,7 +79,7 @@ class LoadedModule:
 
     def drop_alias_facts(self, runs: Sequence[PassRun]) -> None:
         """Drops GlobalsAA's results if Python has edited a shard, as they may be false."""
-        ran = (run for run in runs if run.changes and self._passes)
+        ran = (run for run in runs if run.claims and self._passes)
         if any(self.catalog.find(self._passes[run.index]) for run in ran):
             self.module.run_text("invalidate<globals-aa>")
 

@@ -8,6 +8,7 @@ from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.observe.log import Log
 from graphpm.observe.watcher import this_task
+from graphpm.passes.facts import CHANGE_NOTHING
 from graphpm.plan.scheduling.built_in import SMALLEST_SPLIT
 from graphpm.plan.steps import Step
 from graphpm.schedulers.workspace import this_worker
@@ -58,11 +59,17 @@ def _run(
     names, cancellation = dict(stage.passes), this_worker.workspace.cancellation
     with host.serving() as python, this_task.watcher.watching(host.module, span, names) as watch:
         ran = host.module.run(stage.slices, only, passes, cancellation, python, *watch)
-    return [
+    runs = [
         PassRun(one.index, names[one.index], *(getattr(one, name) for name in _MEASURED))
         for one in ran
         if one.index in names
     ]
+    for run in runs:
+        if run.name in CHANGE_NOTHING or run.name == "invalidate":
+            run.changes = 0
+        elif run.name in stage.python:  # The bridge knows of each of its edits.
+            run.changes = run.claims
+    return runs
 
 
 def refresh(module: _native.IRModule, analyses: Sequence[str], log: Log) -> None:

@@ -34,15 +34,15 @@ class Output:
     ir: bytes = b""  # See `Job.keep_ir`.
     was_split: bool = False  # It may have kept something that the whole module would not have.
     reusable: bool = True
+    merge: Sequence[str] = ()  # Of a link that is to be cached: which merge it took, and why.
 
     @property
     def nbytes(self) -> int:
         return len(self.data)
 
     def to_plain(self) -> Any:
-        return (
-            (self.triple, self.data, self.dwo, self.ir, self.was_split) if self.reusable else None
-        )
+        stored = self.triple, self.data, self.dwo, self.ir, self.was_split, True, self.merge
+        return stored if self.reusable else None
 
     @classmethod
     def from_plain(cls, plain: Any) -> Self:

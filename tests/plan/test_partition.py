@@ -68,7 +68,7 @@ def test_a_shard_of_a_walk_waits_for_its_callees_and_has_every_use_of_its_privat
     defined = symbols.having(FUNCTION | DEFINED)
     symbols = replace(symbols, calls=[[s for s in refs if s in defined] for refs in symbols.refs])
     shards = cgscc.for_walking(
-        *split(symbols, grain, "cgscc"), None, NO_ROLES, has_python=False
+        *split(symbols, grain, "cgscc"), None, NO_ROLES, all_data=False, infers_early=False
     ).parts
     owner = {function: n for n, shard in enumerate(shards) for function in shard.owned}
     assert sorted(owner) == defined
@@ -144,7 +144,7 @@ def test_a_huge_static_initializer_does_not_wait_for_what_it_only_registers():
 
 def walk_of(symbols, grain):
     return cgscc.for_walking(
-        *split(symbols, grain, "cgscc"), grain, NO_ROLES, has_python=False
+        *split(symbols, grain, "cgscc"), grain, NO_ROLES, all_data=False, infers_early=True
     ).parts
 
 

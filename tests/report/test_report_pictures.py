@@ -29,7 +29,9 @@ def test_names_stay_text_in_svg_and_dot(text):
     assert (len(from_dot), from_dot.number_of_edges()) == (2, 1)
     title = f"{text} for {graph.graph['triple']}"
     root = ElementTree.fromstring(from_dot.draw(format="svg", prog="dot"))
-    assert sorted(element.text for element in root.findall(".//{*}text")) == [text, text, title]
+    assert sorted(element.text for element in root.findall(".//{*}text")) == sorted(
+        [f"0:{text}", text, title]
+    )
     (link,) = root.findall(".//{*}a")
     assert [value[-len(text) :] for value in link.attrib.values()] == [text]
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import compile_text, run, shard_count, symbols, tool, unoptimized
+from support import compile_text, graphpm, run, shard_count, symbols, tool, unoptimized
 
 import graphpm as gp
 from graphpm.llvm.source import Source
@@ -113,6 +113,50 @@ def test_callers_of_a_function_too_large_to_inline_wait_only_for_its_attributes(
     assert awaited == ({"all"} if at_call else {"all", "infer"})
     assert ("resume" in phases.values()) == (not at_call)
     assert sorted(str(split.module).split("\n")) == sorted(str(serial.module).split("\n"))
+
+
+def calls_large(first, last="ret i32 %v2100", others="", attributes=""):
+    return gp.Module(f"""{others}
+        declare i32 @mix(i32) memory(none) nounwind willreturn
+        define i32 @large(i32 %n) {attributes} {{ {first}\n {large_body()}\n {last} }}
+        define i32 @drops(i32 %n) {{ %unused = call i32 @large(i32 %n)\n ret i32 0 }}
+        define i32 @uses(i32 %n) {{ %v = call i32 @large(i32 %n)\n ret i32 %v }}""")
+
+
+def test_no_attributes_are_inferred_before_a_pass_that_adds_effects():
+    counted = '"instrument-function-entry"="mcount"'
+    module = calls_large("%v0 = add i32 %n, 1", attributes=counted)
+    split, _ = both("cgscc(inline,function(ee-instrument,instcombine),function-attrs)", module)
+    assert str(split.module).count("call i32 @large") == 2
+
+
+def test_a_large_function_still_knows_what_its_callees_may_write():
+    others = """@kept = internal global i32 0
+        @other = internal global i32 0
+        define void @set(i32 %n) { store i32 %n, ptr @kept  ret void }
+        define void @bump() noinline { store volatile i32 1, ptr @other  ret void }"""
+    first = """%a = load i32, ptr @kept  call void @bump()  %b = load i32, ptr @kept
+        %v0 = add i32 %a, %b"""
+    split, serial = both("default<O2>", calls_large(first, others=others))
+    assert "resume" in [walk["phase"] for walk in walks(split).values()]
+    assert str(split.module).count("load i32") == str(serial.module).count("load i32") == 1
+
+
+def test_a_symbol_that_comes_with_an_import_keeps_its_metadata():
+    """Without `!absolute_symbol`, the address would be taken not to be null."""
+    module = gp.Module("""
+        @base = external global i8, !absolute_symbol !{i64 0, i64 256}
+        define ptr @at(i64 %n) { %p = getelementptr nuw i8, ptr @base, i64 %n  ret ptr %p }
+        define i1 @is_null(i64 %n) {
+          %p = call ptr @at(i64 %n)  %null = icmp eq ptr %p, null  ret i1 %null }""")
+    for result in both("cgscc(inline,function(instcombine))", module):
+        assert "icmp eq" in str(result.module)
+
+
+def test_a_shard_lists_the_compile_units_of_what_it_imports(tmp_path):
+    tool("llvm-link", *unoptimized("comdats", tmp_path, "-g"), "-o", tmp_path / "both.bc")
+    words = "--grain=1", "-verify-each", "-disable-output", tmp_path / "both.bc"
+    assert not graphpm("opt", "-passes=cgscc(inline)", *words).err
 
 
 def test_a_callee_that_was_inlined_far_down_still_brings_its_own_callees():

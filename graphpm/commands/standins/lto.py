@@ -53,15 +53,16 @@ def _link(lld: Lld, progress: Progress | None) -> str:
     link = Link(lld, arguments, recipe, flags.merge, for_rustc=FROM_RUSTC in os.environ)
     if flags.pre_link_passes is not None:
         receipts.require(link.request, [receipts.of_pipeline(Recipe(flags.pre_link_passes))])
-    if os.environ.get(LIMITS):
-        from graphpm.commands.standins.limited_link import build_under_limit
+    with execute.reporting_failure(flags, link.settings.output):
+        if os.environ.get(LIMITS):
+            from graphpm.commands.standins.limited_link import build_under_limit
 
-        built = build_under_limit(link, options, flags.load_pass_plugin)
-    else:
-        built = link.build(options)
-    flags.time_passes |= link.settings.time_passes and not built.left_to_lld
-    if not (flags.time_passes or flags.trace or flags.report):
-        link.answer(built, last=True)
-        return ""
-    link.finish(built)
+            built = build_under_limit(link, options, flags.load_pass_plugin)
+        else:
+            built = link.build(options)
+        flags.time_passes |= link.settings.time_passes and not built.left_to_lld
+        if not (flags.time_passes or flags.trace or flags.report or link.settings.time_trace):
+            link.answer(built, last=True)
+            return ""
+        link.finish(built)
     return execute.report(built.run.trace, flags, link.settings.output)

@@ -145,6 +145,7 @@ void bindData(nb::module_ &Py) {
       .def_ro("index", &PassRecord::Pass)
       .def_ro("runs", &PassRecord::Runs)
       .def_ro("changes", &PassRecord::Changes)
+      .def_ro("claims", &PassRecord::Claims)
       .def_ro("seconds", &PassRecord::Seconds)
       .def_ro("computed", &PassRecord::Computed)
       .def_ro("invalidated", &PassRecord::Invalidated)
@@ -335,6 +336,7 @@ NB_MODULE(_native, Py) {
     });
   });
   Py.def("known_options", knownOptions, NoGil());
+  Py.def("pass_classes", passClasses);
   Py.def("pass_registry", passRegistry);
   Py.def("parse_triple", parseTriple);
   Py.def("host_triple", hostTriple);

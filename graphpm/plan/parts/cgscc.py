@@ -24,9 +24,16 @@ _NOT_EVEN_AS_LAST_CALL = 6000  # Instructions, of a function that the inliner do
 
 
 def for_walking(
-    units: Units, groups: Sequence[list[int]], grain: int | None, roles: Roles, *, has_python: bool
+    units: Units,
+    groups: Sequence[list[int]],
+    grain: int | None,
+    roles: Roles,
+    *,
+    all_data: bool,
+    infers_early: bool,
 ) -> Layout:
-    """`groups` has callees first. An SCC of more than `grain` is spread, unless that is None."""
+    """`groups` has callees first. An SCC of more than `grain` is spread, unless that is None.
+    With `infers_early`, attributes that are inferred before the passes still hold after them."""
     symbols = units.symbols
     group_of = {function: number for number, group in enumerate(groups) for function in group}
     users = _users(symbols, group_of)
@@ -46,20 +53,19 @@ def for_walking(
     parts: list[Part] = []
     giving: list[int] = []  # Of each group, the shard that its callers wait for.
     needs = _needs(units, group_of, len(groups))
-    for number, part in enumerate(for_splicing(symbols, groups, all_data=has_python)):
+    for number, part in enumerate(for_splicing(symbols, groups, all_data=all_data)):
         shared = tuple(f for f in part.owned if users[f] - {number})
         inputs = tuple(giving[n] for n in sorted(needs[number]))
         walk, first = Walk(inputs, tuple(private[number]), shared=shared), len(parts)
         plain = not any(symbols.flags[f] & COROUTINE for f in part.owned)
         if plain and grain and part.size > grain and tuple(part.owned) in sccs:
             shares = min(len(part.owned), 4 * part.size // grain, _MOST_SHARES)
-            parts += _spread(part, walk, first, shares)
+            parts += _spread(part, _emptied(symbols, part), walk, first, shares)
             giving.append(len(parts) - 1)
             continue
         giving.append(first)
-        # A Python pass could make the attributes false, after callers have relied on them.
-        if plain and shared and not has_python and _stays_a_call(symbols, part, only_user.keys()):
-            parts += _attributes_first(part, walk, first)
+        if plain and shared and infers_early and _stays_a_call(symbols, part, only_user.keys()):
+            parts += _attributes_first(part, _emptied(symbols, part), walk, first)
             if shared[0] in only_user:  # Its caller has no use for the body.
                 private[only_user[shared[0]]].remove(shared[0])
         else:
@@ -99,18 +105,23 @@ def _stays_a_call(symbols: Symbols, part: Part, has_last_call: Set[int]) -> bool
     return part.size > (_NOT_EVEN_AS_LAST_CALL if may_get_bonus else NEVER_INLINED)
 
 
-def _attributes_first(part: Part, walk: Walk, first: int) -> list[Part]:
+def _emptied(symbols: Symbols, part: Part) -> Part:
+    """For a later step. It names what the part does, and so gets GlobalsAA's facts of those."""
+    named = {*part.visible, *part.owned, *symbols.named_by(part.owned)}
+    return replace(part, owned=[], visible=sorted(named))
+
+
+def _attributes_first(part: Part, empty: Part, walk: Walk, first: int) -> list[Part]:
     """The second step starts empty, and takes the body from the first."""
     resuming = Walk((first, *walk.inputs), walk.private, "resume")
     return [
         replace(part, size=part.size // 10, walk=walk._replace(private=(), phase="infer")),
-        replace(part, owned=[], imported=[], walk=resuming),
+        replace(empty, walk=resuming),
     ]
 
 
-def _spread(part: Part, walk: Walk, first: int, shares: int) -> list[Part]:
+def _spread(part: Part, empty: Part, walk: Walk, first: int, shares: int) -> list[Part]:
     """Each later step starts empty, and takes its bodies from the step before."""
-    empty = replace(part, owned=[], imported=[])
     middle = tuple(range(first + 1, first + 1 + shares))
     concluding = walk._replace(inputs=(first, *middle), phase="conclude")
     return [

@@ -33,7 +33,10 @@ class Optimized:
         return derive(self)
 
     def to_plain(self) -> Any:
-        runs = [vars(replace(r, seconds=0.0, growth=0, analysis_seconds={})) for r in self.runs]
+        runs = [
+            vars(replace(run, changes=0, seconds=0.0, growth=0, analysis_seconds={}))
+            for run in self.runs
+        ]
         of_walk = self.sizes, dict(self.inlined), sorted(self.released)
         return self.envelope.pack(), runs, *of_walk, self.excerpt, sorted(self.in_excerpt)
 

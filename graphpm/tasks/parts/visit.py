@@ -272,7 +272,7 @@ def _run_python(
 ) -> Visit:
     if not work.maps:
         spans = run_stages(host, work.steps, log, shown.functions(), shard=number)
-        return Visit(changed=[run.index for span in spans for run in span.passes if run.changes])
+        return Visit(changed=[run.index for span in spans for run in span.passes if run.claims])
 
     def owned(module: ir.Module) -> Iterator[ir.Global]:
         functions, variables = module.functions, set(shown.variables())

@@ -49,12 +49,12 @@ def invalidate(
             item = passes[run.index]
             # An adaptor puts loops into a standard form, whatever its passes then do.
             if item.scope == "loop" or (
-                (run.changes or item.name == "invalidate") and not catalog.survives(analysis, item)
+                (run.claims or item.name == "invalidate") and not catalog.survives(analysis, item)
             ):
                 host.forget(analysis, run.index)
                 dropped.append(PassRun(run.index, run.name, 0, 0, 0.0, {}, {name: 1}))
                 break
-            if run.changes and catalog.find(item):
+            if run.claims and catalog.find(item):
                 claims.append(item.text)
         else:
             if (

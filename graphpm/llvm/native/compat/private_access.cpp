@@ -263,6 +263,19 @@ ModulePassManager PassTree::select(const std::vector<Slice> &Slices, const Funct
   return Chosen;
 }
 
+unsigned subclassData(const Value &V) { return V.SubclassData; }
+
+std::vector<std::pair<std::string, std::string>> passClasses() {
+  PassInstrumentationCallbacks Callbacks;
+  PassBuilder Builder(nullptr, PipelineTuningOptions(), std::nullopt, &Callbacks);
+  Callbacks.getPassNameForClassName("VerifierPass"); // The table is filled on first use.
+  std::vector<std::pair<std::string, std::string>> Pairs;
+  for (auto &[Class, Name] : Callbacks.ClassToPassName)
+    Pairs.emplace_back(Class, Name);
+  sort(Pairs);
+  return Pairs;
+}
+
 void claimParent(Function &F, Module *M) { F.Parent = M; }
 
 } // namespace graphpm

@@ -21,6 +21,12 @@ namespace graphpm {
 /// the module that it finds above an instruction.
 void claimParent(llvm::Function &F, llvm::Module *M);
 
+/// The bits in which a value keeps an alignment, a predicate, a calling convention and the like.
+unsigned subclassData(const llvm::Value &V);
+
+/// Pairs of the C++ class of a pass or an analysis, and its name in a pipeline.
+std::vector<std::pair<std::string, std::string>> passClasses();
+
 struct PassNode {
   std::string Text;  // The name and parameters, without the children.
   std::string Scope; // What the pass runs on: "module", "cgscc", "function" or "loop".

@@ -6,6 +6,7 @@
 #include "shard.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/TypeFinder.h"
@@ -58,7 +59,9 @@ void Importer::take(unsigned Number, BytesView Bitcode, const std::vector<uint64
   From->finish();
   for (auto [Id, Theirs] : From->Theirs.Symbols) {
     GlobalValue *Twin = Ours.Symbols.lookup(Id).Global;
-    if (Twin && (Theirs.Roles & Owned))
+    // The first step of a giant SCC has been told of its callees, for the later steps too.
+    bool IsNews = (Theirs.Roles & Owned) || (Own && !Number && isa<Function>(Theirs.Global));
+    if (Twin && IsNews)
       From->copyAttributes(cast<Function>(*Theirs.Global), cast<Function>(*Twin));
     else if (Twin)
       mergeAlignment(*Theirs.Global, *Twin);
@@ -67,6 +70,11 @@ void Importer::take(unsigned Number, BytesView Bitcode, const std::vector<uint64
 
 void Importer::begin(const std::vector<uint64_t> &Private) {
   Sources.clear();
+  for (MDNode *Node : make_second_range(Ours.Nodes))
+    if (isa<DICompileUnit>(Node))
+      if (NamedMDNode *Units = Shard.getOrInsertNamedMetadata("llvm.dbg.cu");
+          !is_contained(Units->operands(), Node))
+        Units->addOperand(Node);
   mendCallers(markedFunctions(Shard), nullptr);
   for (auto [Id, Entry] : Ours.Symbols)
     if (auto *F = dyn_cast<Function>(Entry.Global); F && (Entry.Roles & Foreign) && F->empty())

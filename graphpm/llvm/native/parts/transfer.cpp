@@ -177,6 +177,13 @@ void Transfer::finish() {
   while (!Unfilled.empty()) {
     auto [From, To] = Unfilled.back();
     Unfilled.pop_back();
+    // `!absolute_symbol`, for one, says that the address may be null.
+    SmallVector<std::pair<unsigned, MDNode *>> Attachments;
+    if (isa<GlobalVariable>(From) || (From->isDeclaration() && To->isDeclaration()))
+      cast<GlobalObject>(From)->getAllMetadata(Attachments);
+    for (auto [Kind, Node] : Attachments)
+      if (Kind != LLVMContext::MD_dbg && Kind != LLVMContext::MD_associated)
+        cast<GlobalObject>(To)->addMetadata(Kind, *Mapper.mapMDNode(*Node));
     if (auto *Variable = dyn_cast<GlobalVariable>(From); Variable && Variable->hasInitializer())
       cast<GlobalVariable>(To)->setInitializer(Mapper.mapConstant(*Variable->getInitializer()));
     else if (isa<GlobalAlias, GlobalIFunc>(From))

@@ -81,8 +81,9 @@ Stopwatch Recorder::start(const IRUnit &Where) {
     Run.M = Where.M;
     const void *Unit = Where.C ? nullptr : Where.M ? static_cast<const void *>(Where.M) : Where.F;
     if (std::exchange(Counted, Unit) != Unit || !Unit)
-      CountedSize = Where.size();
+      CountedSize = Where.size(), CountedState = 0;
     Run.Size = CountedSize;
+    Run.State = Where.C || Where.L ? 0 : CountedState ? CountedState : Where.state();
     for (Function *F : Where.functions())
       Run.Functions.emplace_back(F, &Asked->Seconds[F->getName()]);
     if (Where.C && Where.F) {
@@ -96,12 +97,17 @@ Stopwatch Recorder::start(const IRUnit &Where) {
   return Run;
 }
 
-void Recorder::ran(unsigned Pass, const Stopwatch &Run, bool Changed) {
+void Recorder::ran(unsigned Pass, const Stopwatch &Run, bool Claimed) {
   std::chrono::duration<double> Time = std::chrono::steady_clock::now() - Run.Start;
   Time -= std::chrono::duration<double>(Asked ? Asked->HookSeconds - Run.HookSeconds : 0);
   PassRecord &Totals = Passes[Pass].Totals;
   ++Totals.Runs;
-  Totals.Changes += Changed;
+  // infer-alignment, for one, edits the IR and preserves all. Others claim more than they do.
+  CountedState = !Run.State ? 0
+                 : Run.M    ? IRUnit(*Run.M).state()
+                            : IRUnit(*cast<Function>(Run.Functions.front().first)).state();
+  bool Changed = Run.State ? CountedState != Run.State : Claimed;
+  Totals.Changes += Changed, Totals.Claims += Claimed;
   Totals.Seconds += Time.count();
   for (auto &[F, Seconds] : Run.Functions)
     *Seconds += Time.count() / Run.Functions.size();

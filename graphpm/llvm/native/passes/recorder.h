@@ -27,7 +27,7 @@ using Counts = std::map<std::string, unsigned>;
 struct PassRecord {
   unsigned Pass = 0;
   unsigned Runs = 0;
-  unsigned Changes = 0;
+  unsigned Changes = 0, Claims = 0; // See `PassRun` in serialization/trace.py.
   double Seconds = 0;
   /// By what asked for them: the empty string for the pass itself, or another analysis.
   std::map<std::string, Counts> Computed;
@@ -53,6 +53,7 @@ struct Stopwatch {
   /// The rest is filled in only for a detailed watch. The unit itself may not outlive the pass.
   const llvm::Module *M = nullptr;
   int64_t Size = 0;
+  uint64_t State = 0; // Of a module or a function, but not of an SCC or a loop.
   llvm::SmallVector<std::pair<llvm::WeakVH, double *>, 1> Functions;
   /// Of an SCC, whose pass may put a new function in the place of one.
   const llvm::Module *Parent = nullptr;
@@ -75,7 +76,8 @@ public:
   unsigned current() const { return Current; }
   void forgetSize() { Counted = nullptr; }
   Stopwatch start(const IRUnit &Where);
-  void ran(unsigned Pass, const Stopwatch &Run, bool Changed);
+  /// `Claimed` is whether the pass has said that it does not preserve all analyses.
+  void ran(unsigned Pass, const Stopwatch &Run, bool Claimed);
   void skipped(unsigned Pass, const std::string &Reason) { ++Passes[Pass].Totals.Skipped[Reason]; }
   bool cancelled() const { return Cancel && Cancel->Requested.load(std::memory_order_relaxed); }
 
@@ -118,6 +120,7 @@ private:
   /// The module or function that the last pass ran on, and its size, which is slow to count.
   const void *Counted = nullptr;
   int64_t CountedSize = 0;
+  uint64_t CountedState = 0; // Or 0, if that is not known.
 };
 
 } // namespace graphpm

@@ -1,5 +1,7 @@
 #include "unit.h"
 
+#include "compat/private_access.h"
+
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/LoopNestAnalysis.h"
 #include "llvm/IR/Module.h"
@@ -75,6 +77,68 @@ int64_t IRUnit::size() const {
   for (Function *One : functions())
     Size += One->getInstructionCount();
   return Size;
+}
+
+namespace {
+
+struct StateHasher {
+  void mix(uint64_t Word) { Hash = rotl(Hash ^ Word, 29) * 0x9e3779b97f4a7c15; }
+  void mix(const void *Address) { mix(reinterpret_cast<uintptr_t>(Address)); }
+  template <typename Holder> void addAttachments(const Holder &Of) {
+    SmallVector<std::pair<unsigned, MDNode *>, 4> All;
+    Of.getAllMetadata(All);
+    for (auto [Kind, Node] : All)
+      mix(Node);
+  }
+
+  void add(const User &U) {
+    mix(&U), mix(U.getType()), mix(U.getRawSubclassOptionalData());
+    mix(U.hasName() ? uint64_t(hash_value(U.getName())) : 0);
+    for (const Value *Operand : U.operand_values())
+      mix(Operand);
+  }
+
+  void add(const Instruction &I) {
+    add(cast<User>(I)), addAttachments(I), mix(subclassData(I));
+    if (auto *Call = dyn_cast<CallBase>(&I))
+      mix(Call->getAttributes().getRawPointer());
+    for (const DbgRecord &Record : I.getDbgRecordRange())
+      mix(&Record);
+  }
+
+  void add(const GlobalValue &Global) {
+    add(cast<User>(Global)), mix(Global.getLinkage()), mix(Global.getVisibility());
+    mix(uint64_t(Global.getUnnamedAddr())), mix(subclassData(Global));
+    if (auto *Object = dyn_cast<GlobalObject>(&Global))
+      addAttachments(*Object), mix(Object->getComdat()), mix(Object->getSection().data());
+    if (auto *Variable = dyn_cast<GlobalVariable>(&Global))
+      mix(Variable->isConstant()), mix(Variable->getAlign().valueOrOne().value());
+    auto *F = dyn_cast<Function>(&Global);
+    if (!F)
+      return;
+    mix(F->getAttributes().getRawPointer());
+    for (const BasicBlock &Block : *F) {
+      mix(&Block), mix(Block.hasName());
+      for (const Instruction &I : Block)
+        add(I);
+    }
+  }
+
+  uint64_t Hash = 1;
+};
+
+} // namespace
+
+uint64_t IRUnit::state() const {
+  StateHasher All;
+  if (!M)
+    return All.add(*F), All.Hash;
+  for (const GlobalValue &Global : M->global_values())
+    All.add(Global);
+  for (const NamedMDNode &Named : M->named_metadata())
+    for (const MDNode *Node : Named.operands())
+      All.mix(Node);
+  return All.Hash;
 }
 
 std::string IRUnit::fault() const {

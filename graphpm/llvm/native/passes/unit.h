@@ -33,6 +33,9 @@ struct IRUnit {
   std::string text(const NameSet &Names) const;
   /// In instructions. A loop counts as its function.
   int64_t size() const;
+  /// Of a module or a function: a hash that any edit of its IR changes. It is made of addresses, so
+  /// it can be compared only with an earlier one of the same unit.
+  uint64_t state() const;
   /// The verifier's complaint, if any.
   std::string fault() const;
 

@@ -47,14 +47,24 @@ stable_hash hashOfData(const Constant &Start) {
   return Hash;
 }
 
+/// The struct in `sret(%T)` has no name inside a part, and would be printed as its address.
+stable_hash hashOf(Attribute A, const DataLayout &Layout) {
+  if (!A.isTypeAttribute())
+    return xxh3_64bits(A.getAsString());
+  Type *Ty = A.getValueAsType();
+  return stable_hash_combine(A.getKindAsEnum(),
+                             Ty->isSized() ? Layout.getTypeAllocSize(Ty).getKnownMinValue() : 0);
+}
+
 } // namespace
 
 std::vector<Fingerprint> fingerprints(Module &M) {
   DenseMap<AttributeList, stable_hash> Known;
   auto HashOf = [&](AttributeList List) {
     auto [Entry, IsNew] = Known.try_emplace(List);
-    for (AttributeSet Each : IsNew ? List : AttributeList())
-      Entry->second = stable_hash_combine(Entry->second, xxh3_64bits(Each.getAsString()));
+    for (unsigned Index : (IsNew ? List : AttributeList()).indexes())
+      for (Attribute A : List.getAttributes(Index))
+        Entry->second = stable_hash_combine(Entry->second, Index, hashOf(A, M.getDataLayout()));
     return Entry->second;
   };
   std::vector<Fingerprint> All;

@@ -55,7 +55,7 @@ def _start_up(out: Path, linker: object) -> float:
     return statistics.median(sample(command).seconds for _ in range(5))
 
 
-def _compare(name: str, full: Link, thin: Link, out: Path, rounds: int, parallelism: int) -> Race:
+def compare(name: str, full: Link, thin: Link, out: Path, rounds: int, parallelism: int) -> Race:
     """Leaves the programs in `out`, as ours and full."""
     lld = find("ld.lld")
     commands = {
@@ -88,7 +88,7 @@ def _compare(name: str, full: Link, thin: Link, out: Path, rounds: int, parallel
     return race
 
 
-def _run_both(out: Path, *arguments: object) -> None:
+def run_both(out: Path, *arguments: object) -> None:
     """Under one name, which they may print."""
     results = []
     for side in ("ours", "full"):
@@ -99,16 +99,21 @@ def _run_both(out: Path, *arguments: object) -> None:
     report("its output", FULL, "the same" if same else "different", "the same", same)
 
 
+def report_peak(link: Link, out: Path, race: Race, limit: float) -> None:
+    ours, theirs = peak_of_all(link.by(_OURS, out / "ours")) / 2**20, race.megabytes(FULL)
+    figures = f"{ours / theirs:.2f}x; {ours:.0f} MB against {theirs:.0f} MB"
+    job = "peak memory of all its processes"
+    report(job, FULL, figures, f"at most {limit}x", ours <= limit * theirs)
+
+
 def all_targets(out: Path, rounds: int) -> None:
     full, thin = (
         Link(out, programs.objdump_inputs(lto, programs.ALL_TARGETS), "clang")
         for lto in ("-flto", "-flto=thin")
     )
-    race = _compare("objdump with all targets", full, thin, out, rounds, 40)
-    ours, theirs = peak_of_all(full.by(_OURS, out / "ours")) / 2**20, race.megabytes(FULL)
-    figures = f"{ours / theirs:.2f}x; {ours:.0f} MB against {theirs:.0f} MB"
-    report("peak memory of all its processes", FULL, figures, "at most 0.6x", ours <= 0.6 * theirs)
-    _run_both(out, "-dxr", "/usr/bin/make")
+    race = compare("objdump with all targets", full, thin, out, rounds, 40)
+    report_peak(full, out, race, 0.6)
+    run_both(out, "-dxr", "/usr/bin/make")
 
 
 def small_workers(out: Path, rounds: int) -> None:
@@ -131,12 +136,12 @@ def gold(out: Path, rounds: int) -> None:
     full, thin = (
         Link(out, programs.gold_inputs(lto), "clang++") for lto in ("-flto", "-flto=thin")
     )
-    _compare("gold", full, thin, out, rounds, 0)
+    compare("gold", full, thin, out, rounds, 0)
     objects = programs.driver_objects("gtest_unittest")
-    _run_both(out, "-r", *objects, "--print-map", "-o", out / "joined.o")
+    run_both(out, "-r", *objects, "--print-map", "-o", out / "joined.o")
 
 
 def linux(out: Path, rounds: int) -> None:
     folders = kernel.linux(), kernel.linux("THIN")
     full, thin = (Link(folder, kernel.link_arguments(folder)) for folder in folders)
-    _compare("Linux", full, thin, out, rounds, 15)
+    compare("Linux", full, thin, out, rounds, 15)

@@ -1,12 +1,19 @@
-"""Builds LLVM 19's llc, for X86, as a program of the size that people wait for.
+"""Links LLVM 19's llc, for X86: a program of the size that people wait for.
 
-The build takes hours, and goes on where it stopped: `python benchmarks/llc.py` runs just that step.
+Compiling it takes over an hour, and goes on where it stopped: `python benchmarks/llc.py`
+runs just that step.
 """
 
+import json
+import re
 import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
-from large import Link
+from large import FULL, Link, compare, report_peak, run_both
+from measure import report
 from profiled import quick_linker, recorded_link
 from programs import CPUS, call, once, unpack
 
@@ -19,6 +26,12 @@ for word; do [ "$before" != -o ] || object=$word; before=$word; done
 sections="-ffunction-sections -fdata-sections"
 {clang} -O2 $sections -flto=thin -c -x ir "$object" -o "$object.thin"
 {clang} -O2 $sections -flto -c -x ir "$object" -o "$object"
+"""
+_LIT_CONFIG = """import os, lit.formats
+config.name, config.suffixes, config.targets = "X86", [".ll", ".mir"], {{"X86"}}
+config.test_format = lit.formats.ShTest(execute_external=True)
+config.test_source_root, config.test_exec_root = {tests!r}, {here!r}
+config.environment["PATH"] = os.pathsep.join([{here!r}, {tools!r}, os.environ["PATH"]])
 """
 _OFF = ("ENABLE_ZLIB", "ENABLE_ZSTD", "ENABLE_LIBXML2", "INCLUDE_BENCHMARKS", "INCLUDE_EXAMPLES")
 
@@ -59,7 +72,9 @@ def objects_of(archive: str) -> list[str]:
 def llvm_thin(folder: Path) -> None:
     """The link's archives, with the objects for ThinLTO."""
     for archive in {str(word) for word in full_link().arguments if str(word).startswith("lib/")}:
-        members = (f"{path}.thin" for path in objects_of(archive))
+        members = (
+            path if path.endswith(".S.o") else f"{path}.thin" for path in objects_of(archive)
+        )
         call(find("llvm-ar"), "qcs", folder / Path(archive).name, *members, cwd=llvm() / "build")
 
 
@@ -71,6 +86,37 @@ def thin_link() -> Link:
 
     full = full_link()
     return Link(full.folder, [thin(str(word)) for word in full.arguments])
+
+
+def failing_tests(program: Path, *selection: str) -> tuple[int, list[str]]:
+    """Runs LLVM's own tests of X86's code generation. Returns how many ran, and the failures."""
+    source, folder = llvm() / "source/llvm", program.with_name(f"{program.name}-tests")
+    folder.mkdir()
+    shutil.copy(program, folder / "llc")
+    places = {"tests": str(source / "test/CodeGen/X86"), "tools": str(Path(find("llc")).parent)}
+    (folder / "lit.site.cfg.py").write_text(_LIT_CONFIG.format(here=str(folder), **places))
+    lit = sys.executable, source / "utils/lit/lit.py", f"-j{CPUS}", f"-o{folder}/results.json"
+    subprocess.run([*lit, *selection, folder], capture_output=True, check=False)
+    tests = json.loads((folder / "results.json").read_text())["tests"]
+    ran = [one for one in tests if one["code"] in ("PASS", "FAIL")]
+    return len(ran), [one["name"].split(" :: ")[1] for one in ran if one["code"] == "FAIL"]
+
+
+def report_tests(out: Path) -> None:
+    """Some need other targets or tools, so what counts is those that full LTO's build passes."""
+    count, failed = failing_tests(out / "ours")
+    chosen = "|".join(f":: {re.escape(name)}$" for name in failed)
+    lost = {*failed} - {*failing_tests(out / "full", f"--filter={chosen}")[1]} if failed else set()
+    figures = f"{count - len(failed):,} pass; {len(lost)} fail that it passes"
+    report("LLVM's tests", FULL, figures, "none of those", not lost)
+
+
+def llc(out: Path, rounds: int) -> None:
+    full = full_link()
+    report_peak(full, out, compare("llc", full, thin_link(), out, rounds, 60), 0.5)
+    report_tests(out)
+    work = llvm() / "source/llvm/test/CodeGen/X86/vector-shuffle-256-v32.ll"
+    run_both(out, "-mtriple=x86_64", "-mattr=+avx2", work, "-o", "-")
 
 
 if __name__ == "__main__":

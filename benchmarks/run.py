@@ -19,6 +19,7 @@ from fidelity import debug_size, same_code, same_kernel
 from hard_links import devirtualized, whole_code
 from kernel import boot
 from large import all_targets, gold, linux, small_workers
+from llc import llc
 from measure import (
     GRAPHPM,
     Race,
@@ -150,7 +151,7 @@ _JOBS = (
     *(own_pass, own_pass_edits),
     *(relink, native, idle_compile),
     *(edits, edits_with_debug_info, candidates, few_candidates),
-    *(all_targets, small_workers, gold, linux, planning),
+    *(all_targets, small_workers, gold, linux, llc, planning),
     *(cargo, cargo_ripgrep, cargo_bat),
     *(profiled_cpython, profiled_zstd, profiled_objdump, devirtualized, whole_code),
     *(boot, same_code, same_kernel, debug_size),

@@ -36,7 +36,7 @@ def test_names_stay_text_in_svg_and_dot(text):
     assert [value[-len(text) :] for value in link.attrib.values()] == [text]
 
     root = ElementTree.fromstring(export.render(graph, "svg"))
-    assert {title, text} <= {element.text for element in root.findall(".//{*}text")}
+    assert {title, f"0:{text}"} <= {element.text for element in root.findall(".//{*}text")}
     assert [element.text for element in root.findall(".//{*}title")][::2] == [
         f"{text} -> 0:require",
         text,

@@ -30,6 +30,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from sys import intern
 from typing import IO, Any, NamedTuple
 
 from graphpm.errors import Error
@@ -108,7 +109,9 @@ class Lld:
         self._send(keep=[re.sub(r"[][*?\\]", r"\\\g<0>", name) for name in keep])
         modules = []
         while (message := self._receive())["kind"] == "module":
-            modules.append(Input(*(message[field] for field in Input._fields)))
+            # Many modules name each symbol, and C++ has long names.
+            symbols = [(intern(name), intern(letters)) for name, letters in message["symbols"]]
+            modules.append(Input(message["name"], message["bitcode"], symbols, message["thin"]))
         keys = "config", "without_ir", "missing", "scripts", "failed_with"
         return Request(modules, *(message[key] for key in keys))
 

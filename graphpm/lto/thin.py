@@ -34,10 +34,15 @@ class Chosen:
     symbols: Resolutions
     thin: bool
 
-    @cached_property
+    @property
     def info(self) -> _native.BitcodeInfo:
+        """It is not kept, as its names would take about as much memory as the bitcode."""
         with self.source.as_bitcode():
             return _native.inspect_bitcode(self.source.data)
+
+    @cached_property
+    def intrinsics(self) -> list[str]:
+        return self.info.intrinsics
 
     @property
     def bytes_of_code(self) -> int:
@@ -51,7 +56,7 @@ class Chosen:
     @property
     def has_type_tests(self) -> bool:
         """For CFI or devirtualization, which need all classes in one module."""
-        return any(name.startswith(_TYPE_TESTS) for name in self.info.intrinsics)
+        return any(name.startswith(_TYPE_TESTS) for name in self.intrinsics)
 
 
 def chosen(modules: Sequence[Input]) -> list[Chosen]:
@@ -62,7 +67,7 @@ def chosen(modules: Sequence[Input]) -> list[Chosen]:
 
 def glimpse(modules: Sequence[Chosen]) -> Outline:
     """What the modules' symbol tables tell of the program."""
-    intrinsics = sorted({name for one in modules for name in one.info.intrinsics})
+    intrinsics = sorted({name for one in modules for name in one.intrinsics})
     return replace(outline_for(modules[0].info.triple), features=tuple(intrinsics))
 
 

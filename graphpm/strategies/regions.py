@@ -79,7 +79,7 @@ def _compile(request: Request, inputs: LinkInputs) -> Strategy[_ToJoin | Whole]:
     begin = task(begin_views)(layout.roles, findings(program.symbols), has_rounds)
     cutting, views = summaries.cut_views(begin, {n: layout.parts[n] for n in placements})
     released = task(release, kind="release-summaries", after=keys(*cutting), keep=True)()
-    slicing, read = _inputs_of(request, link, program, {n: regions[n] for n in placements})
+    slicing, read = _inputs_of(request, link, program, regions, placements)
     assembled = [RegionSource(region, views[n], read[n]) for n, region in enumerate(regions)]
     before, sources = [*cutting, released, *slicing], list[PartSource](assembled)
     audit = (
@@ -123,14 +123,21 @@ def _compile(request: Request, inputs: LinkInputs) -> Strategy[_ToJoin | Whole]:
 
 
 def _inputs_of(
-    request: Request, link: Summarized, program: Program, regions: Mapping[int, Region]
+    request: Request,
+    link: Summarized,
+    program: Program,
+    regions: Sequence[Region],
+    placements: Mapping[int, Placement],
 ) -> tuple[list[AnyTask], dict[int, list[Envelope | SummarizedInput | Slice]]]:
     """The tasks that slice large inputs, and what each region reads for each of its inputs."""
     tasks, cut_for = list[AnyTask](), dict[tuple[int, int], Slice]()
-    for one in slices.plan(program.inputs, regions.items()):
+    starts = {number: place for place, number in enumerate(placements)}
+    for one in slices.plan(program.inputs, regions):
         source = (link.summaries if one.from_excerpt else link.envelopes)[one.place]
         needed = memory.of_module(one.size).likely // 2
-        cutting = task(slice_input, len(tasks), site="anywhere", memory=needed)
+        # Slices take memory until they are read, so they are cut just before the first is.
+        rank = placements[min(one.wanted, key=starts.__getitem__)]["rank"]
+        cutting = task(slice_input, len(tasks), site="anywhere", rank=rank, memory=needed)
         tasks.append(made := cutting(request.job, source, tuple(one.wanted.values())))
         cut_for |= {(number, one.place): made.value[n] for n, number in enumerate(one.wanted)}
     return tasks, {
@@ -139,7 +146,7 @@ def _inputs_of(
             or (link.summaries if one.from_excerpt else link.envelopes)[one.place]
             for one in region.inputs
         ]
-        for number, region in regions.items()
+        for number, region in enumerate(regions)
     }
 
 

@@ -1,7 +1,7 @@
 """Decides which inputs are cut into slices, one for each region: see native/parts/slice.h."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from graphpm.plan.parts.region_inputs import Region, RegionInput
@@ -23,12 +23,9 @@ class Slicing(NamedTuple):
     wanted: dict[int, RegionInput]  # By region.
 
 
-def plan(
-    inputs: Sequence[ProgramInput], regions: Iterable[tuple[int, Region]]
-) -> Iterator[Slicing]:
-    """The regions come with their numbers, in the order in which they are to start."""
+def plan(inputs: Sequence[ProgramInput], regions: Sequence[Region]) -> Iterator[Slicing]:
     readers = defaultdict[tuple[int, bool], list[tuple[int, RegionInput]]](list)
-    for number, region in regions:
+    for number, region in enumerate(regions):
         for one in region.inputs:
             if not one.has_unit_lists:  # That takes all of the input's debug info.
                 readers[one.place, one.from_excerpt].append((number, one))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from sys import intern
 from typing import TYPE_CHECKING, NamedTuple
 
 from graphpm.errors import Error
@@ -63,7 +64,8 @@ class Resolved:
 
 
 def envelope_of(name: str, bitcode: bytes, info: _native.BitcodeInfo) -> Envelope:
-    return Envelope(name, info.triple, tuple(info.defined), tuple(info.undefined), bitcode)
+    defined, undefined = (tuple(map(intern, names)) for names in (info.defined, info.undefined))
+    return Envelope(name, info.triple, defined, undefined, bitcode)
 
 
 class Converted(NamedTuple):

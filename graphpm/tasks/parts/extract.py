@@ -144,6 +144,8 @@ def release(context: TaskContext) -> TaskResult[JoinPlan, None]:
     with log.span("describe", "split"):
         plan = JoinPlan(**(getattr(kept, "views", None) or kept.module).join_plan())
     context.free(log)
+    with log.span("free", "io"):
+        _native.release_free_memory()
     return log.done(plan)
 
 

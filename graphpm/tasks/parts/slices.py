@@ -41,19 +41,17 @@ def slice_input(
 ) -> TaskResult[list[Slice], None]:
     log, cache = Log(context.module), job.cache_for(OF_SUMMARIES)
     with log.span("slice", "split", slices=len(wanted)) as span:
-        keys = [derive(one.digest, one.statics, one.taken) if cache else "" for one in wanted]
-        found: list[bytes] = [
-            cache.read_note(key) if cache and not job.audit else b"" for key in keys
-        ]
-        missing = [n for n, bitcode in enumerate(found) if not bitcode]
-        span.details["cut"] = len(missing)
-        try:
-            asked = [wanted[n] for n in missing]
-            made = _native.slice_input(bitcode_of(source), asked) if asked else []
-        except _native.LLVMError as problem:
-            return log.done([Slice(failure=str(problem))] * len(wanted))
-        for n, bitcode in zip(missing, made, strict=True):
-            found[n] = bitcode
+        key = (
+            derive(wanted[0].digest, [(one.statics, one.taken) for one in wanted]) if cache else ""
+        )
+        found = cache.read_note(key) if cache and not job.audit else None
+        span.details["cut"] = 0 if found else len(wanted)
+        if not found:
+            try:
+                made = _native.slice_input(bitcode_of(source), wanted)
+            except _native.LLVMError as problem:
+                return log.done([Slice(failure=str(problem))] * len(wanted))
+            found = [(bitcode, digest(bitcode) if cache else "") for bitcode in made]
             if cache:
-                cache.replace_note(keys[n], bitcode, f"slice of {source.name}")
-        return log.done([Slice(bitcode, digest(bitcode) if cache else "") for bitcode in found])
+                cache.replace_note(key, found, f"slices of {source.name}")
+        return log.done([Slice(*one) for one in found])

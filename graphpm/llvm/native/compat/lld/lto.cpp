@@ -206,6 +206,7 @@ static Error giveObjects(const AddStreamFn &AddStream) {
     if (Error Problem = (*Stream)->commit())
       return Problem;
   }
+  Answer.reset(); // lld has its own copies now.
   return Error::success();
 }
 

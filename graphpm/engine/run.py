@@ -169,7 +169,8 @@ class Run:
             output, fresh = compute()
             log.last = fresh.last
             for chosen in (span.details for span in fresh.spans if "merge" in span.details):
-                output = replace(output, merge=(chosen["merge"], chosen["why"]))
+                if chosen["why"] != fallback.AUDIT_COMPARES:
+                    output = replace(output, merge=(chosen["merge"], chosen["why"]))
             return TaskResult(output, None, fresh.spans, fresh.warnings, fresh.records)
 
         gate = Gate(self.observers.observation.debug, self.observers.total)

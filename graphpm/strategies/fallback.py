@@ -9,6 +9,8 @@ from graphpm.strategies.request import LinkInputs, Request
 from graphpm.tasks.between_stages import report
 from graphpm.tasks.whole import Output, restore, warn
 
+AUDIT_COMPARES = "--audit compares"  # The reason for its second, unsplit build.
+
 
 def build(request: Request) -> Strategy[Output]:
     if isinstance(request.source, LinkInputs) and request.goal.merge.choice != "whole":
@@ -64,7 +66,7 @@ def _in_shards_or_else_unsplit(request: Request) -> Strategy[Finished]:
 def _compare_with_unsplit(request: Request, finished: Finished) -> Strategy[None]:
     from graphpm.tasks.audit import code
 
-    request = request.merged_whole("--audit compares").unsplit("--audit compares")
+    request = request.merged_whole(AUDIT_COMPARES).unsplit(AUDIT_COMPARES)
     loading = _load_again(request, finished.saved)
     if not loading or request.goal.incomparable:
         reason = request.goal.incomparable or "a pass of yours would have to run twice"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from graphpm.errors import Error, explain
 from graphpm.plan.goal import Order
-from graphpm.plan.parts.layout import Layout
+from graphpm.plan.parts.layout import Layout, Part
 from graphpm.plan.scheduling.interface import Shard
 from graphpm.strategies.protocol import Finished, Placement, Saved, SplitFailed, Strategy, ask, task
 from graphpm.summary.flags import FUNCTION
@@ -17,16 +17,25 @@ from graphpm.tasks.parts.work import PartWork
 def described(layout: Layout, symbols: Symbols, module: str, scope: str) -> list[Shard]:
     """The parts, as a user's `order` and `place` are told of them."""
     parts, names, flags = layout.parts, symbols.labels, symbols.flags
-    paths = [part.size for part in parts]
+    sizes = [part.size + _taken_in(part, symbols) for part in parts]
+    paths = sizes.copy()
     for number, part in reversed(list(enumerate(parts))):
         for earlier in part.walk.inputs if part.walk else ():
-            paths[earlier] = max(paths[earlier], parts[earlier].size + paths[number])
+            paths[earlier] = max(paths[earlier], sizes[earlier] + paths[number])
     functions = (
         tuple(names[s] for s in sorted(part.owned) if flags[s] & FUNCTION) for part in parts
     )
     return [
         Shard(module, scope, n, own, parts[n].size, paths[n]) for n, own in enumerate(functions)
     ]
+
+
+def _taken_in(part: Part, symbols: Symbols) -> int:
+    """The size of what the inliner may move into a shard. A C++ file's static initializer is small
+    until it has taken in the hundreds of functions that only it calls."""
+    if not part.walk or not (private := {*part.walk.private} - {*part.owned}):
+        return 0
+    return symbols.size(private)
 
 
 def placed(

@@ -41,6 +41,7 @@ class _Cut(NamedTuple):
     work: PartWork
     shards: dict[int, Envelope]
     placements: dict[int, Placement]
+    critical_paths: list[int]
 
 
 def spliced(split: Split, goal: Goal, module: ModuleSummary) -> Strategy[ModuleSummary]:
@@ -49,6 +50,7 @@ def spliced(split: Split, goal: Goal, module: ModuleSummary) -> Strategy[ModuleS
     if split.stages[0].scope == "cgscc":
         optimized = _in_cgscc_rounds(split, cut)
         final = [n for n, part in enumerate(laid_out) if part.walk and part.walk.is_final]
+        final.sort(key=lambda n: -cut.critical_paths[n])  # The order in which they usually end.
     else:
         optimized = [
             task(optimize, n, **cut.placements[n])(cut.work, n, cut.shards[n])
@@ -138,7 +140,8 @@ def _cut(
         extracts[n] = task(extract, n, after=keys(work), follows=before, keep=keep_shards)(n)
         before = extracts[n].key
     envelopes = {n: one.value for n, one in extracts.items()}
-    return _Cut([work, *extracts.values()], work.value, envelopes, placements)
+    paths = [one.critical_path for one in shards]
+    return _Cut([work, *extracts.values()], work.value, envelopes, placements, paths)
 
 
 def _needs_checkpoint(goal: Goal, module: ModuleSummary) -> bool:

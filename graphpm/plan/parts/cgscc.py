@@ -20,6 +20,7 @@ from graphpm.summary.flags import ALWAYS_INLINE, COROUTINE, DISCARDABLE, LIBRARY
 from graphpm.summary.symbols import Symbols
 
 _MOST_SHARES = 32
+_FEW_GROUPS = 300
 _NOT_EVEN_AS_LAST_CALL = 6000  # Instructions, of a function that the inliner does not take.
 
 
@@ -86,11 +87,13 @@ def _users(symbols: Symbols, group_of: dict[int, int]) -> dict[int, set[int]]:
 
 def _needs(units: Units, group_of: dict[int, int], count: int) -> list[set[int]]:
     """Of each group, the earlier ones that it needs, directly or not: inlining a callee uncovers
-    calls to its own callees."""
+    calls to its own callees. With very many groups, the pairs must be held down."""
     needs: list[set[int]] = [set() for _ in range(count)]
     group_of_unit = [group_of[members[0]] for members in units.members]
     for own, needed in zip(group_of_unit, units.needs, strict=True):
         needs[own].update(n for unit in needed if (n := group_of_unit[unit]) < own)
+    if count > _FEW_GROUPS:
+        return [direct.union(*(needs[n] for n in direct)) for direct in needs]
     for direct in needs:
         direct.update(*(needs[n] for n in direct))
     return needs

@@ -176,7 +176,7 @@ class Shard:
     """Its number of instructions."""
     critical_path: int
     """The summed size of the longest chain of shards that starts with this one, where each waits
-    for the one before."""
+    for the one before. In a CGSCC stage, a shard also counts the functions that only it calls."""
 
 
 Place = Callable[[Shard, list[str]], str | Iterable[str] | None]

@@ -46,6 +46,13 @@ void Importer::take(unsigned Number, BytesView Bitcode, const std::vector<uint64
                                                    Shard.getContext()));
     From = std::make_unique<Transfer>(Shard, Ours, std::move(Source));
   }
+  // argpromotion may have given a function's name to another in the first step.
+  if (Own && !Number)
+    Ours.Symbols.remove_if([&](auto &Entry) {
+      auto *F = dyn_cast<Function>(Entry.second.Global);
+      bool IsGone = F && F->use_empty() && !From->Theirs.Symbols.contains(Entry.first);
+      return IsGone && (F->eraseFromParent(), true);
+    });
   From->learnNodes();
   for (uint64_t Id : Wanted) {
     auto &F = cast<Function>(*From->Theirs.Symbols[Id].Global);

@@ -174,3 +174,8 @@ def test_many_callers_of_a_few_helpers_run_side_by_side_each_with_its_own_callee
 def test_a_chain_of_functions_that_are_too_large_to_inline_runs_side_by_side():
     shards = walk_of(calling([5000] * 10, [[], *([n] for n in range(9))]), 8000)
     assert longest_chain(shards) < 2 * 5000
+
+
+def test_the_edges_of_a_long_chain_of_shards_grow_as_it_does():
+    shards = walk_of(calling([5] * 1000, [[], *([n] for n in range(999))]), 1)
+    assert len(shards) == 1000 and max(len(shard.walk.inputs) for shard in shards) == 2

@@ -71,6 +71,16 @@ def test_a_giant_scc_is_spread(tmp_path):
     assert "@accept" not in str(split.module)
 
 
+def test_a_function_whose_arguments_are_promoted_in_a_giant_scc_keeps_its_name():
+    module = gp.Module("""
+        define internal i32 @inner(ptr %p) noinline {
+          %n = load i32, ptr %p  %v = call i32 @outer(i32 %n)  ret i32 %v }
+        define i32 @outer(i32 %n) noinline {
+          %p = alloca i32  store i32 %n, ptr %p  %v = call i32 @inner(ptr %p)  ret i32 %v }""")
+    split, _ = both("cgscc(argpromotion,function(sroa),function-attrs)", module)
+    assert "define internal i32 @inner(i32" in str(split.module)
+
+
 def test_a_devirtualized_call_is_inlined_from_another_task(tmp_path):
     text = """struct Base { virtual int get() const = 0; };
               struct Seven : Base { int get() const override { return 7; } };

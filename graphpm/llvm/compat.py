@@ -10,3 +10,6 @@ UNPRINTED_PASSES = ("RequireAnalysisPass", "InvalidateAnalysisPass") if MAJOR >=
 
 VERIFIER_CHANGES_BITCODE = MAJOR >= 23
 """It registers a kind of metadata, and the order of those shows in the bitcode that is written."""
+
+TIME_TRACE_SUFFIX = ".time-trace.json" if MAJOR >= 23 else ".time-trace"
+"""What lld adds to its output's name, if `--time-trace` is given no file."""

@@ -13,6 +13,7 @@ from typing import Any
 from graphpm.api.options import Options
 from graphpm.errors import Error
 from graphpm.llvm import _native
+from graphpm.llvm.compat import TIME_TRACE_SUFFIX
 from graphpm.llvm.options import is_in_libllvm, parse_llvm_options
 from graphpm.llvm.source import Source
 from graphpm.llvm.target import Target
@@ -48,7 +49,7 @@ class Settings:
         self.time_passes = any(_name(word) == "time-passes" for word in self._words)
         self.time_trace = ""  # The file that lld is to write for --time-trace.
         if arguments.named("time-trace"):
-            self.time_trace = arguments.last("time-trace") or f"{self.output}.time-trace"
+            self.time_trace = arguments.last("time-trace") or self.output + TIME_TRACE_SUFFIX
         asked = arguments.values("save-temps")
         self.temps = set(TEMPS if "" in asked else asked)
 

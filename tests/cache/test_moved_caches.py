@@ -12,6 +12,7 @@ from support import compile_text, run
 import graphpm as gp
 from graphpm.cache import keys
 from graphpm.llvm import _build
+from graphpm.llvm.toolchain import MAJOR
 from graphpm.plan.parts import slices
 from graphpm.tasks.load import summaries
 
@@ -23,6 +24,7 @@ def compiled(result):
     return sum(span.category == "codegen" for span in result.trace.spans)
 
 
+@pytest.mark.xfail(MAJOR >= 23, reason="statics have a !guid of their path", strict=True)
 def test_a_checkout_in_another_folder_compiles_nothing(tmp_path):
     def link(name):
         files = []

@@ -81,7 +81,7 @@ def test_a_link_that_fails_still_writes_what_it_has_seen(cc, monkeypatch, kind, 
 
 def test_llds_time_trace_has_the_passes_of_lto_within_its_own_time(cc):
     link(cc("main.c", "int main() {}", FULL), "-Wl,--time-trace,--time-trace-granularity=0")
-    events = json.loads(Path("out.time-trace").read_text())["traceEvents"]
+    events = json.loads(next(Path().glob("out.time-trace*")).read_text())["traceEvents"]
     timed = {one["name"]: one for one in events if one["ph"] == "X"}
     lto, combining = timed["LTO"], timed["InstCombinePass"]
     assert lto["ts"] < combining["ts"] < lto["ts"] + lto["dur"]

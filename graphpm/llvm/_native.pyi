@@ -117,6 +117,7 @@ class Outline:
     triple: str
     functions: int
     position_independent: bool
+    has_value_names: bool
     debug_info: bool
     plain_dwarf: bool
     intrinsics: list[str]
@@ -297,8 +298,9 @@ class IRModule:
     # As a shard.
     def begin_imports(self) -> None: ...  # This and the next six: see import.h.
     def missing_bodies(self) -> list[tuple[int, bool, bool]]: ...
-    def take_bodies(
-        self, number: int, bitcode: bytes, ids: Sequence[int], own: bool, /
+    def import_bodies(self, number: int, bitcode: bytes, ids: Sequence[int], /) -> None: ...
+    def take_over(
+        self, number: int, bitcode: bytes, ids: Sequence[int], is_first_step: bool, /
     ) -> None: ...
     def begin_walk(self, private: Sequence[int], /) -> None: ...
     def end_walk(self, number: int, /) -> tuple[dict[int, int], dict[int, int]]: ...

@@ -24,7 +24,7 @@ def at_compile_time(flags: Namespace, cc1: Compile) -> list[str]:
     found += (
         path
         for path, declared in _plugins(flags)
-        if not declared or any(_points(one).difference(LINK_TIME) for one in declared)
+        if not declared or any("compile" in _steps(one) for one in declared)
     )
     if not (found or cc1.lto):
         _require_attached(flags)
@@ -37,11 +37,8 @@ def at_link_time(flags: Namespace, *, has_lto: bool) -> list[str]:
     found = [repr(text) for point, text in flags.extensions if point_named(point) in LINK_TIME]
     found += (repr(text) for text in (flags.passes, flags.graph) if text is not None and has_lto)
     for path, declared in _plugins(flags):
-        points = filter(None, map(_points, declared))
-        if has_lto:
-            wanted = not declared or any(own.intersection(LINK_TIME) for own in points)
-        else:
-            wanted = any(own.issubset(LINK_TIME) for own in points)
+        steps = list(map(_steps, declared))
+        wanted = (not declared or any("link" in own for own in steps)) if has_lto else {"link"} in steps
         found += [path] if wanted else []
     return found
 
@@ -66,3 +63,11 @@ def _plugins(flags: Namespace) -> Iterator[tuple[str, "list[Declared]"]]:
 
 def _points(declared: "Declared") -> set[str]:
     return set(getattr(declared, "at", ()))
+
+
+def _steps(declared: "Declared") -> set[str]:
+    """Which of "compile" and "link" a pass attaches itself to. A point that both have counts as the
+    compile's, unless the pass says otherwise."""
+    steps = {"link" if point in LINK_TIME else "compile" for point in _points(declared)}
+    during = getattr(declared, "during", "")
+    return {during} if during and steps else steps

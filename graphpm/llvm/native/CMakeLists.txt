@@ -80,7 +80,8 @@ file(GLOB sources CONFIGURE_DEPENDS
 nanobind_add_module(_native NOMINSIZE ${sources})
 target_compile_features(_native PRIVATE cxx_std_17)
 # Nearly all the time is spent inside libLLVM, and -O1 compiles much faster.
-target_compile_options(_native PRIVATE -Wall -O1)
+target_compile_options(_native PRIVATE -Wall -O1 -fno-semantic-interposition
+                                       -fvisibility-inlines-hidden)
 target_include_directories(_native PRIVATE .)
 target_include_directories(_native SYSTEM PRIVATE "${llvm_includedir}")
 target_link_libraries(_native PRIVATE "${llvm}")

@@ -174,6 +174,7 @@ void bindData(nb::module_ &Py) {
       .def_ro("triple", &Outline::Triple)
       .def_ro("functions", &Outline::Functions)
       .def_ro("position_independent", &Outline::PositionIndependent)
+      .def_ro("has_value_names", &Outline::HasValueNames)
       .def_ro("debug_info", &Outline::DebugInfo)
       .def_ro("plain_dwarf", &Outline::PlainDwarf)
       .def_ro("intrinsics", &Outline::Intrinsics)
@@ -227,6 +228,7 @@ void bindModule(nb::module_ &Py) {
                  for (llvm::Value *Each :
                       llvm::map_to_vector(*Names, [](auto &Entry) { return Entry.getValue(); }))
                    Each->setName("");
+             M.getContext().setDiscardValueNames(true);
            }),
            NoGil())
       .def("record_passes", method(recordPasses), NoGil())
@@ -278,7 +280,8 @@ void bindModule(nb::module_ &Py) {
           },
           NoGil())
       .def("missing_bodies", ofPart(&IRModule::Imports, &Importer::missing), NoGil())
-      .def("take_bodies", ofPart(&IRModule::Imports, &Importer::take), NoGil())
+      .def("import_bodies", ofPart(&IRModule::Imports, &Importer::import), NoGil())
+      .def("take_over", ofPart(&IRModule::Imports, &Importer::takeOver), NoGil())
       .def("begin_walk", ofPart(&IRModule::Imports, &Importer::begin), NoGil())
       .def("owned_calls", ofPart(&IRModule::Imports, &Importer::calls), NoGil())
       .def("excerpt", ofPart(&IRModule::Imports, &Importer::excerpt), NoGil())

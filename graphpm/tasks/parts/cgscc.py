@@ -111,9 +111,9 @@ def _import_callees(module: _native.IRModule, plan: Walk, inputs: list[Optimized
             source, bodies = inputs[number], wanted[number]
             are_small = all(source.sizes[function] <= _IMPORT_SIZES[0] for function in bodies)
             if are_small and source.in_excerpt.issuperset(bodies + named[number]):
-                module.take_bodies(len(inputs) + number, source.excerpt, bodies, False)
+                module.import_bodies(len(inputs) + number, source.excerpt, bodies)
             else:
-                module.take_bodies(number, source.envelope.bitcode, bodies, False)
+                module.import_bodies(number, source.envelope.bitcode, bodies)
 
 
 def _released(sizes: dict[int, int], calls: dict[int, list[int]]) -> frozenset[int]:
@@ -138,7 +138,7 @@ def _take_over(module: _native.IRModule, plan: Walk, inputs: list[Optimized]) ->
         ]
     # The first has the oldest attributes of what the others own, which they then replace.
     for number, functions in enumerate(wanted):
-        module.take_bodies(number, inputs[number].envelope.bitcode, sorted(functions), True)
+        module.take_over(number, inputs[number].envelope.bitcode, sorted(functions), number == 0)
 
 
 def _share(sizes: dict[int, int], own: int, count: int) -> frozenset[int]:

@@ -71,6 +71,7 @@ def _for_shards(loaded: LoadedModule, split: Split) -> PartWork:
             one.name: loaded.host.values[one.name] for one in stages[0].analyses if one.is_read
         },
         keep_ir=split.makes_code and job.keep_ir,
+        has_value_names=outline.has_value_names,
         lists_uses=any(LIVENESS in stage.stale for stage in stages),
         forbidden=missing or None,
         missing=missing,

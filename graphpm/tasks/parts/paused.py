@@ -74,6 +74,7 @@ class ResumedOpener:
         with log.span("read", "split", shard=self._number):
             module = _native.read_own(self._source.paused.bitcode, self._work.identifier)
             self._work.recipe.configure(module)
+            module.discard_value_names()
             for edits in self._source.news:
                 _native.take_edits(module, edits)
         return module

@@ -26,6 +26,8 @@ def read_shard(
     with log.span("read", "split", shard=number):
         module = _native.read_own(shard.bitcode, work.identifier)
         work.recipe.configure(module)
+        if not work.has_value_names:
+            module.discard_value_names()
     if work.cache and explain:
         labels = [step.stage.label for step in work.steps] + ["codegen"] * bool(work.code_target)
         misses.explain(

@@ -33,6 +33,7 @@ class PartWork:
     """Of program analyses, in a link by regions. A part's key has the entries that it has read."""
     lowering: tuple[str, ...] = ()  # For a region: see `merge.left_by_thin_lto`.
     keep_ir: bool = False
+    has_value_names: bool = True  # A link discards them, and passes are quicker without.
     lists_uses: bool = False  # Each part says what its code uses, so that liveness can be found.
     forbidden: tuple[str, ...] | None = None
     """Unless this is None, a part fails if it calls one of these, or a `dontcall` function."""

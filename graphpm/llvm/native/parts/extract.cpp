@@ -232,13 +232,15 @@ private:
   }
 
   void copyAttachments(GlobalObject &Original, GlobalObject &Twin, bool WithDebug) {
-    SmallVector<std::pair<unsigned, MDNode *>> Attachments;
-    Original.getAllMetadata(Attachments);
-    for (auto [Kind, Node] : Attachments)
-      if (WithDebug || (Kind != LLVMContext::MD_dbg && Kind != LLVMContext::MD_associated)) {
-        Twin.addMetadata(Kind, *Node);
-        Lent.add(Node);
-      }
+    Attachments Copied;
+    if (WithDebug)
+      Original.getAllMetadata(Copied);
+    else
+      Copied = attachmentsOfContext(Original);
+    for (auto [Kind, Node] : Copied) {
+      Twin.addMetadata(Kind, *Node);
+      Lent.add(Node);
+    }
   }
 
   void remap(Use &Operand) {

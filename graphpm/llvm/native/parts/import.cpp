@@ -38,41 +38,55 @@ std::vector<std::tuple<uint64_t, bool, bool>> Importer::missing() {
   return Found;
 }
 
-void Importer::take(unsigned Number, BytesView Bitcode, const std::vector<uint64_t> &Wanted,
-                    bool Own) {
-  std::unique_ptr<Transfer> &From = Sources[Number];
+Transfer &Importer::open(unsigned Number, BytesView Bitcode) {
+  std::unique_ptr<Transfer> &From = Sources[Number].From;
   if (!From) {
     auto Source = check(getOwningLazyBitcodeModule(MemoryBuffer::getMemBufferCopy(Bitcode.Data),
                                                    Shard.getContext()));
     From = std::make_unique<Transfer>(Shard, Ours, std::move(Source));
+    append_range(Sources[Number].Unheard, make_second_range(From->Theirs.Symbols));
   }
-  // argpromotion may have given a function's name to another in the first step.
-  if (Own && !Number)
-    Ours.Symbols.remove_if([&](auto &Entry) {
-      auto *F = dyn_cast<Function>(Entry.second.Global);
-      bool IsGone = F && F->use_empty() && !From->Theirs.Symbols.contains(Entry.first);
-      return IsGone && (F->eraseFromParent(), true);
-    });
   From->learnNodes();
-  for (uint64_t Id : Wanted) {
-    auto &F = cast<Function>(*From->Theirs.Symbols[Id].Global);
-    bool Inlinable = !compat::mayBeReplaced(F) && !F.hasFnAttribute(Attribute::NoInline);
-    if (!Own && !Inlinable)
-      continue;
-    From->moveBody(F, *cast<Function>(From->map(F)));
-    if (Own)
-      Ours.Symbols[Id].Roles = From->Theirs.Symbols[Id].Roles;
-  }
-  From->finish();
-  for (auto [Id, Theirs] : From->Theirs.Symbols) {
-    GlobalValue *Twin = Ours.Symbols.lookup(Id).Global;
-    // The first step of a giant SCC has been told of its callees, for the later steps too.
-    bool IsNews = (Theirs.Roles & Owned) || (Own && !Number && isa<Function>(Theirs.Global));
-    if (Twin && IsNews)
-      From->copyAttributes(cast<Function>(*Theirs.Global), cast<Function>(*Twin));
+  return *From;
+}
+
+void Importer::hear(unsigned Number, bool OfCallees) {
+  Source &One = Sources[Number];
+  One.From->finish();
+  erase_if(One.Unheard, [&](const Member &Theirs) {
+    GlobalValue *Twin = Ours.Symbols.lookup(Theirs.Id).Global;
+    if (Twin && ((Theirs.Roles & Owned) || (OfCallees && isa<Function>(Theirs.Global))))
+      One.From->copyAttributes(cast<Function>(*Theirs.Global), cast<Function>(*Twin));
     else if (Twin)
       mergeAlignment(*Theirs.Global, *Twin);
+    return Twin;
+  });
+}
+
+void Importer::import(unsigned Number, BytesView Bitcode, const std::vector<uint64_t> &Wanted) {
+  Transfer &From = open(Number, Bitcode);
+  for (uint64_t Id : Wanted)
+    if (auto &F = cast<Function>(*From.Theirs.Symbols[Id].Global);
+        !compat::mayBeReplaced(F) && !F.hasFnAttribute(Attribute::NoInline))
+      From.moveBody(F, *cast<Function>(From.map(F)));
+  hear(Number, /*OfCallees=*/false);
+}
+
+void Importer::takeOver(unsigned Number, BytesView Bitcode, const std::vector<uint64_t> &Wanted,
+                        bool IsFirstStep) {
+  Transfer &From = open(Number, Bitcode);
+  if (IsFirstStep) // There, argpromotion may have given a function's name to another.
+    Ours.Symbols.remove_if([&](auto &Entry) {
+      auto *F = dyn_cast<Function>(Entry.second.Global);
+      bool IsGone = F && F->use_empty() && !From.Theirs.Symbols.contains(Entry.first);
+      return IsGone && (F->eraseFromParent(), true);
+    });
+  for (uint64_t Id : Wanted) {
+    auto &F = cast<Function>(*From.Theirs.Symbols[Id].Global);
+    From.moveBody(F, *cast<Function>(From.map(F)));
+    Ours.Symbols[Id].Roles = From.Theirs.Symbols[Id].Roles;
   }
+  hear(Number, IsFirstStep); // That one has been told of its callees, for the later steps too.
 }
 
 void Importer::begin(const std::vector<uint64_t> &Private) {

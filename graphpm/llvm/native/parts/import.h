@@ -17,9 +17,12 @@ public:
   /// it is called, and whether such a call must be inlined.
   std::vector<std::tuple<uint64_t, bool, bool>> missing();
 
-  /// Takes attributes from the finished shard `Number`, and the bodies of `Wanted`: as copies that
-  /// are only there to be inlined, or to `Own`.
-  void take(unsigned Number, BytesView Bitcode, const std::vector<uint64_t> &Wanted, bool Own);
+  /// Takes attributes from the finished shard `Number`, and the bodies of `Wanted` as copies that
+  /// are only there to be inlined.
+  void import(unsigned Number, BytesView Bitcode, const std::vector<uint64_t> &Wanted);
+  /// For a later step on the same functions: comes to own the `Wanted` of the earlier step.
+  void takeOver(unsigned Number, BytesView Bitcode, const std::vector<uint64_t> &Wanted,
+                bool IsFirstStep);
 
   /// Readies the shard for passes. They may count the uses of `Private` functions and no others.
   void begin(const std::vector<uint64_t> &Private);
@@ -33,15 +36,24 @@ public:
   std::map<uint64_t, std::vector<uint64_t>> calls();
 
   /// After `end`, and leaving the shard unfit for anything else: a small module from which later
-  /// shards can `take` in place of this one. It has the `Shared` functions and all that they name,
+  /// shards can `import` in place of this one. It has the `Shared` functions and all that they name,
   /// with the bodies of those that are `Small`. Also returns the owned functions that it has.
   std::pair<Bytes, std::vector<uint64_t>> excerpt(const std::vector<uint64_t> &Shared,
                                                   const std::set<uint64_t> &Small);
 
 private:
+  struct Source {
+    std::unique_ptr<Transfer> From;
+    std::vector<Member> Unheard; // Its symbols that this shard does not yet name.
+  };
+
+  Transfer &open(unsigned Number, BytesView Bitcode);
+  /// Takes the attributes of the functions that a source owns, and the alignments of its variables.
+  void hear(unsigned Number, bool OfCallees);
+
   llvm::Module &Shard;
   Ledger Ours;
-  std::map<unsigned, std::unique_ptr<Transfer>> Sources;
+  std::map<unsigned, Source> Sources;
   Counts EntryCounts;
 };
 

@@ -1,5 +1,6 @@
 // Makes a shard fit to be one of the several object files that stand for its parent.
 #include "shard.h"
+#include "transfer.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
@@ -25,21 +26,6 @@ void makeVisibleToJoin(GlobalValue &Local, bool KeepName) {
 void makeDirect(GlobalValue &Context, StringRef Name) {
   Context.setName(directName(Name));
   Context.setVisibility(GlobalValue::HiddenVisibility);
-}
-
-/// A plain declaration of `Like` in `M`, as yet with no name.
-GlobalValue *declareLike(GlobalValue &Like, Module &M) {
-  GlobalValue *Plain;
-  auto External = GlobalValue::ExternalLinkage;
-  if (auto *Signature = dyn_cast<FunctionType>(Like.getValueType()))
-    Plain = Function::Create(Signature, External, Like.getAddressSpace(), "", &M);
-  else
-    Plain = new GlobalVariable(M, Like.getValueType(), false, External, nullptr, "", nullptr,
-                               Like.getThreadLocalMode(), Like.getAddressSpace());
-  Plain->setVisibility(Like.getVisibility());
-  Plain->setUnnamedAddr(Like.getUnnamedAddr());
-  Plain->setDSOLocal(Like.isDSOLocal());
-  return Plain;
 }
 
 GlobalValue *undefine(GlobalValue &Context, bool KeepInitializer) {

@@ -91,19 +91,13 @@ private:
     if (isPlainString(*Original) && !Known.contains(Original))
       Defined.insert(Original);
     GlobalValue *Twin = isa<GlobalAlias, GlobalIFunc>(Original) && !Defined.contains(Original)
-                            ? declareLike(*Original)
+                            ? declareLike(*Original, Slice)
                             : declareTwin(*Original, Original->getValueType(), "", Slice);
+    if (Original->hasLocalLinkage())
+      Twin->setLinkage(Original->getLinkage());
     Twin->setName(Original->getName());
     Twins.emplace_back(Original, Twin);
     return Twin;
-  }
-
-  GlobalValue *declareLike(GlobalValue &Alias) {
-    if (auto *Signature = dyn_cast<FunctionType>(Alias.getValueType()))
-      return Function::Create(Signature, Alias.getLinkage(), Alias.getAddressSpace(), "", &Slice);
-    return new GlobalVariable(Slice, Alias.getValueType(), /*isConstant=*/false, Alias.getLinkage(),
-                              nullptr, "", nullptr, Alias.getThreadLocalMode(),
-                              Alias.getAddressSpace());
   }
 
   void copyBody(Function &From, Function &To) {

@@ -55,6 +55,29 @@ GlobalValue *declareTwin(GlobalValue &Original, Type *Ty, StringRef Name, Module
   return Twin;
 }
 
+GlobalValue *declareLike(GlobalValue &Like, Module &M) {
+  GlobalValue *Plain;
+  auto External = GlobalValue::ExternalLinkage;
+  if (auto *Signature = dyn_cast<FunctionType>(Like.getValueType()))
+    Plain = Function::Create(Signature, External, Like.getAddressSpace(), "", &M);
+  else
+    Plain = new GlobalVariable(M, Like.getValueType(), false, External, nullptr, "", nullptr,
+                               Like.getThreadLocalMode(), Like.getAddressSpace());
+  Plain->setVisibility(Like.getVisibility());
+  Plain->setUnnamedAddr(Like.getUnnamedAddr());
+  Plain->setDSOLocal(Like.isDSOLocal());
+  return Plain;
+}
+
+Attachments attachmentsOfContext(const GlobalObject &Original) {
+  Attachments Found;
+  Original.getAllMetadata(Found);
+  erase_if(Found, [](auto &One) {
+    return One.first == LLVMContext::MD_dbg || One.first == LLVMContext::MD_associated;
+  });
+  return Found;
+}
+
 void mergeAlignment(GlobalValue &From, GlobalValue &To) {
   auto *Theirs = dyn_cast<GlobalVariable>(&From), *Ours = dyn_cast<GlobalVariable>(&To);
   if (Theirs && Ours && Theirs->getAlign().valueOrOne() > Ours->getAlign().valueOrOne())
@@ -177,12 +200,8 @@ void Transfer::finish() {
   while (!Unfilled.empty()) {
     auto [From, To] = Unfilled.back();
     Unfilled.pop_back();
-    // `!absolute_symbol`, for one, says that the address may be null.
-    SmallVector<std::pair<unsigned, MDNode *>> Attachments;
     if (isa<GlobalVariable>(From) || (From->isDeclaration() && To->isDeclaration()))
-      cast<GlobalObject>(From)->getAllMetadata(Attachments);
-    for (auto [Kind, Node] : Attachments)
-      if (Kind != LLVMContext::MD_dbg && Kind != LLVMContext::MD_associated)
+      for (auto [Kind, Node] : attachmentsOfContext(cast<GlobalObject>(*From)))
         cast<GlobalObject>(To)->addMetadata(Kind, *Mapper.mapMDNode(*Node));
     if (auto *Variable = dyn_cast<GlobalVariable>(From); Variable && Variable->hasInitializer())
       cast<GlobalVariable>(To)->setInitializer(Mapper.mapConstant(*Variable->getInitializer()));

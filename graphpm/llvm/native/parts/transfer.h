@@ -13,6 +13,14 @@ namespace graphpm {
 llvm::GlobalValue *declareTwin(llvm::GlobalValue &Original, llvm::Type *Ty, llvm::StringRef Name,
                                llvm::Module &M);
 
+/// A plain function or variable declaration that can stand for `Like` in `M`, as yet with no name.
+llvm::GlobalValue *declareLike(llvm::GlobalValue &Like, llvm::Module &M);
+
+using Attachments = llvm::SmallVector<std::pair<unsigned, llvm::MDNode *>>;
+/// The metadata that a twin has even where it is not emitted. `!absolute_symbol`, for one, says
+/// that the address may be null.
+Attachments attachmentsOfContext(const llvm::GlobalObject &Original);
+
 /// Code that relies on a raised alignment takes that along.
 void mergeAlignment(llvm::GlobalValue &From, llvm::GlobalValue &To);
 

@@ -301,6 +301,7 @@ Outline outline(Module &M) {
   Out.Identifier = M.getModuleIdentifier();
   Out.Triple = M.getTargetTriple().str();
   Out.PositionIndependent = M.getPICLevel() != PICLevel::NotPIC;
+  Out.HasValueNames = !M.getContext().shouldDiscardValueNames();
   Out.DebugInfo = !M.debug_compile_units().empty();
   for (DICompileUnit *Unit : M.debug_compile_units())
     Out.PlainDwarf &= is_contained({0u, 4u, 5u}, M.getDwarfVersion()) && !M.isDwarf64() &&

@@ -74,6 +74,7 @@ struct Outline {
   std::string Triple;
   unsigned Functions = 0;
   bool PositionIndependent = false;
+  bool HasValueNames = true; // Its context does not discard them.
   bool DebugInfo = false;
   bool PlainDwarf = true; // 32-bit DWARF 4 or 5, in full units that ask for no index of names.
   std::vector<std::string> Intrinsics; // Those that are used.

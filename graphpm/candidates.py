@@ -64,6 +64,20 @@ def run_candidates(
     The candidates run in worker processes, so one that crashes or runs into the `timeout` fails
     alone. `debug`, `instrumentation`, `follow`, `reproducer`, `order` and `place` are refused. So
     are passes that have initializers or finalizers, and a cluster for a link.
+
+    Candidates for a module that start with the same passes can share that prefix: a worker runs it
+    once, and then forks. It does so if the prefix has a Python pass or is likely to cost more than
+    the fork, and repeats a prefix where that keeps more workers busy. A shared prefix appears once
+    in the trace, but in the `graph` and the `records` of every result that has it.
+
+    Part of `"sroa,gvn"` or of `function(sroa,gvn)` is never shared, as those passes take turns on
+    each function, but `Pipeline("sroa", "gvn")` can share its first step. Sharing ends at the first
+    Python module analysis, which is computed for each candidate's own stages. It also ends at the
+    first stage that is split into shards, as the split depends on later passes; `schedule="serial"`
+    splits nothing. A pipeline with edits, builtin bitcode or a schedule of your own shares nothing.
+
+    Links share only their pre-link passes, and each has its own trace. lld pads a program's RELRO
+    segment to a whole page, so to rank links by `loaded_size`, add `-Wl,-z,norelro` to `link_args`.
     """
     if isinstance(module, Iterable) and not isinstance(module, str | bytes):
         with head_start("graphpm.lto.candidates") as child:

@@ -326,6 +326,12 @@ class Function(Global):
         Only one of the blocks may be entered from outside. The values that they use become
         parameters, and those that they leave behind come back through pointers. If they have
         several exits, the new function returns which to take. This needs module scope.
+
+        To extract a part of a block, `split` it first. An `invoke` must move together with its
+        landing pad. What belongs to the function's frame cannot move: an `alloca`, `va_start`,
+        `setjmp`, a `musttail` call, a computed or `asm` goto, and the test of a C++ `catch` for its
+        type. The stack slots that the blocks name lose their lifetime markers, and calls of
+        `llvm.assume` in the blocks are dropped.
         """
     def demote_registers(self) -> list[Instruction]:
         """Demotes every `phi`, and every result that is used outside its block, as `reg2mem` does.
@@ -377,7 +383,11 @@ class Block(Value):
         """Whether anything uses its `blockaddress`."""
     def take_address(self) -> Constant:
         """Its `blockaddress`, for `Builder.indirect_branch`. The entry block has none. This needs
-        module scope, unless the address is taken already."""
+        module scope, unless the address is taken already.
+
+        That is because such a function stays in the module while the others are optimized in
+        shards, which are planned before a function pass runs.
+        """
     def split(self, at: Instruction, name: str = "") -> Block:
         """Moves `at` and all later instructions to a new block, and returns that block. The old
         block ends with a jump to it."""
@@ -537,6 +547,9 @@ class Instruction(Value):
         The result is stored once, and loaded before each use. A `phi` is instead replaced by a
         load, and each of its incoming blocks stores a value. The normal edge of an `invoke` is
         split if the store needs a block there.
+
+        This works while the function is not valid IR. Tokens stay as they are, and nothing can be
+        demoted whose load or store would come before a `catchswitch`.
         """
     @property
     def incoming(self) -> list[tuple[Value, Block]]:

@@ -135,6 +135,14 @@ class Pipeline:
         The name is looked up in the expanded pipeline, so it finds the `gvn` inside `default<O2>`.
         `occurrence` picks one of the matches, counted from zero. So does a node's id from
         `graph()`, such as `"53:gvn"`, in place of the name.
+
+        An edit by id is stored as a name and an occurrence, which is how it applies to other
+        targets. An id that you take from a graph, even an edited pipeline's, keeps meaning the same
+        pass whatever edits follow. One that you type as a string is looked up in the unedited
+        pipeline, and then after each edit in turn, for this machine's target: the first that has a
+        pass of that name at that position decides. It is an error if none has, or if an earlier
+        edit has removed or replaced the pass. The numbers depend on the version of LLVM, and
+        `extended` changes them, so call it before you take any ids.
         """
         if bool(before) == bool(after):
             raise Error("give either before= or after=")

@@ -80,8 +80,17 @@ class Module:
     ) -> Mapping[str, Callable[..., Any]]:
         """Compiles the module as it is into this process, and gives its functions by name.
 
-        What the module only declares is taken from `symbols`, then from the shared `libraries`, and
-        then from the C and C++ runtimes. docs/ir.md says how values are passed.
+        What the module only declares is taken from `symbols`, which are ctypes functions and
+        buffers, then from the shared `libraries`, and then from the C and C++ runtimes.
+
+        You can call any function that the module defines, local ones too, unless it is variadic,
+        has a type such as `fp128` that Python lacks, or needs a symbol that was not found. The
+        module's constructors run at once, and its destructors never do.
+
+        An integer is an `int`. A result is read as signed unless it is marked `zeroext`, and an
+        `i1` comes back as a `bool`. A `half`, `float` or `double` is a `float`, and a struct, an
+        array or a vector is a tuple. For a pointer, pass `bytes`, a writable buffer, a ctypes
+        object or `None`. A pointer that is returned is an address, as an `int`.
         """
         from graphpm.api.jit import Compiled
 

@@ -106,7 +106,10 @@ class Loop:
 
     def set_hints(self, hints: Mapping[str, int | bool | None], /) -> None:
         """Adds these hints, or replaces those of the same names. A hint that is given as `None` is
-        removed."""
+        removed.
+
+        They are stored as the `llvm.loop` metadata of the latch's terminator.
+        """
         given = {name.removeprefix(_HINT): value for name, value in hints.items()}
         parts: list[Any] = [None, *(node for name, node in self._notes() if name not in given)]
         module = self.header.module
@@ -128,6 +131,9 @@ class Loop:
         The condition is an `i1` that is computed before the loop. Each of the two loops gets a
         preheader of its own, and phis in the exits merge their results. This changes control flow,
         so a loop pass cannot do it.
+
+        A loop cannot be cloned if it has a `convergent` or `noduplicate` call, or a block whose
+        address is taken.
         """
         copies = _native.clone_loop(self.header, condition)
         header = cast(ir.Block, copies[self.header])
@@ -228,6 +234,8 @@ class Aliases:
         Each is a pointer, or else a load, a store or an atomic, which stands for the memory that it
         touches. If both values are pointers, they are taken as pointers even if they are loads; use
         `overlap` for that case.
+
+        The TBAA metadata of loads and stores counts too.
         """
         return _ALIASING[_native.alias(self._function, a, size_a, b, size_b, False)]
 

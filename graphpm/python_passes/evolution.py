@@ -207,7 +207,11 @@ class Dependences:
 
     def between(self, source: ir.Instruction, sink: ir.Instruction, /) -> Dependence | None:
         """The dependence from `source` to `sink`, or `None` if they never touch the same memory in
-        any iterations."""
+        any iterations.
+
+        When LLVM does not know, it gives one that `is_confused`. LLVM 23 may need a bound on the
+        trip count to find a direction and a distance that LLVM 22 finds without one.
+        """
         found = _native.dependence(self._function, source, sink)
         return Dependence(*found) if found else None
 

@@ -33,7 +33,13 @@ class CallSite:
     id: str
     """A name for the call that is the same in each run, and that no other call of the module has.
     `"main:grow#1"` is the second call to `grow` in `main`. If that is inlined, its copy of
-    `"grow:hash#0"` is `"main:grow#1:hash#0"`."""
+    `"grow:hash#0"` is `"main:grow#1:hash#0"`.
+
+    That holds whatever is decided elsewhere. A call that was indirect has `*` for its callee. A
+    call that another pass has copied, by unrolling for one, gets its function's next number for
+    that callee. Such a number can change with earlier decisions, with the pipeline and with
+    `grain`.
+    """
 
     @property
     def caller(self) -> ir.Function:

@@ -79,7 +79,10 @@ class Whole:
 
 DEFER = Whole("the stage is deferred")
 """A schedule's answer that a function stage is to run in the shards of the inliner's stage that
-follows it, and so needs no shards of its own. It is allowed if the stage has `can_defer`."""
+follows it, and so needs no shards of its own. It is allowed if the stage has `can_defer`.
+
+The functions that `always-inline` touches still go through its passes at once.
+"""
 
 
 class Summary:

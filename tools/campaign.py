@@ -3,6 +3,9 @@
 A seed fixes a case: its program, level, debug info, schedule and route through graphpm. A csmith
 program is judged by its checksum, and an llvm-stress module by the verifier. A case that fails
 keeps its folder, where `commands.sh` has all that it ran.
+
+A csmith program is in one file or several, and is skipped if clang's own build of it does not end
+within a second. Under the serial schedule, the IR must be opt's.
 """
 
 import argparse
@@ -221,7 +224,9 @@ def attempt(
 
 def seed_parser(description: str) -> argparse.ArgumentParser:
     """Returns a parser of the options that every campaign has."""
-    parser = argparse.ArgumentParser(description=description)
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--folder", type=Path, default=Path("build/campaign"))

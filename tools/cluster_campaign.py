@@ -3,6 +3,9 @@
 A seed fixes the job, the victim, the signal, the moment, and whether the victim comes back. The run
 must end. If the cluster could still do the work, it must give the bytes of a local run. If not,
 it may give a plain error. Afterwards no task, process or file of the run may be left.
+
+The cluster has two workers. The victim is one of them, both, a worker's child process, the client
+or the scheduler, and it may come back on its old port or a new one.
 """
 
 import logging

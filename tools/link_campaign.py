@@ -8,6 +8,9 @@ folder, with `commands.sh` and both outputs.
 graphpm gives ThinLTO's modules full LTO's meaning, and lld's own two kinds of LTO do not always
 agree: ThinLTO may inline a definition that has lost, or keep a variable that full LTO drops. So
 where a link has such modules, each aspect must be what lld gives with either kind.
+
+The symbols that compete are strong, weak, common, comdat and versioned. Without ThinLTO modules or
+shards, the two linkers must write the same bytes.
 """
 
 import difflib

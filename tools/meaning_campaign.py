@@ -4,6 +4,23 @@ A seed fixes a case: its families of features, the files that their pieces are d
 and the kind of output. It is compiled once, and linked by lld, by regions and by shards. The links
 must agree on their status, what the program prints, its global symbols and its own sections. A case
 that fails keeps its folder, with `commands.sh`, and is counted under each family that differs.
+
+The families are those in which a part of a program could get a false view of the rest: of its
+symbols (random_symbols.py), of library names (random_libraries.py), and of assembly, sections and
+flags (random_sections.py). Each runs in a process of its own, and its name starts each line that it
+prints. To add one, write a function that takes a `Program`, and give it a chance in `FAMILIES` in
+meaning_build.py. What it prints must not depend on what the link inlines.
+
+A case has three or four C and C++ files, and may have debug info, a sanitizer, a profile, or
+ThinLTO for some or all files. Its output is a program, a shared library or a relocatable object. It
+is skipped if lld cannot build or start it. ThinLTO itself gets some of these programs wrong, so a
+family also passes if it prints what it does with lld's --lto-O0. The summary also counts the links
+that fell back to the whole merge or to no split, as those say nothing about the cut.
+
+Use --only to make a failing seed small, though the files' order and flags may change with it.
+Starting the engine would be nearly half of a seed's cost. So without --linker, only one seed in
+twenty runs graphpm-ld, and the others call `gp.link` in a process that stays alive. `commands.sh`
+has the equivalent graphpm-ld command.
 """
 
 import json

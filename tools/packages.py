@@ -7,6 +7,16 @@ folder to build it again, or its lld.json to run lld's tests again.
 
 The exit status is 1 if a test's outcome differs, a link fails, or a package's main link does not go
 by regions. It is 2 if a package could not be built or tested with ld.lld.
+
+A test that fails with both linkers is no difference. The output has each link's number of regions,
+the reason for any that fell back to the whole merge, and the first differences. Options such as
+--audit are passed on to graphpm-ld.
+
+The sources are the upstream archives, without Debian's patches. package_recipes.py has the links
+under test and their grains, and package_suites.py the tests; delete a package's folder after a
+change to its recipe. In that folder, `source` is the built tree, which has graphpm's outputs after
+a run, so that you can repeat a test there. `links` has each link's arguments, lld's output and what
+graphpm-ld printed, and `lld` and `graphpm` have what the suite's commands printed.
 """
 
 import argparse

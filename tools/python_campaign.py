@@ -3,6 +3,8 @@
 A seed fixes a program, from csmith or from the campaign of meaning, and some counting passes at the
 link's extension points. Both links must give the same records, and programs that print the same,
 with the same counts. A case that fails keeps its folder, with `commands.sh`.
+
+Some of the passes have a program analysis.
 """
 
 import json

@@ -3,6 +3,9 @@
 A seed fixes a case: its files, flags, schedule, and whether it is a program or a shared library
 whose functions a program interposes. Both builds must print the same, and a link must give the
 symbols that lld gives. A case that fails keeps its folder, with `commands.sh`.
+
+The hazards are what csmith never writes: library names as statics, attributes, aliases, sections,
+module and inline assembly, comdats and thread-local variables. A case is split by opt or in a link.
 """
 
 import campaign

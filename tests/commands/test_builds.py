@@ -1,4 +1,4 @@
-"""CMake, Meson, gcc and ccache build programs with graphpm, and need to know nothing of it."""
+"""make, CMake, Meson, gcc and ccache build programs with graphpm, and need know nothing of it."""
 
 import os
 import shutil
@@ -20,6 +20,14 @@ SHAPES = ROOT / "examples/builds/cmake"
 def say(cc, tmp_path):
     (tmp_path / "say.py").write_text(SAY)
     return os.environ | {"GRAPHPM_FLAGS": f"-load-pass-plugin={tmp_path}/say.py"}
+
+
+def test_make_with_a_plugin_among_its_flags(say, tmp_path):
+    shutil.copytree(ROOT / "examples/wordfreq", "source")
+    flags = f"CFLAGS=-O2 -flto -fpass-plugin={tmp_path}/say.py"
+    done = run("make", "-s", "-j2", "-C", "source", f"CC={CC}", f"AR={find('llvm-ar')}", flags)
+    assert "main next_word table_add" in done.out
+    assert run("source/wordfreq", stdin=b"b a b").out.split() == ["2", "b", "1", "a"]
 
 
 @pytest.mark.parametrize("cmake", ["/usr/bin/cmake", BIN / "cmake"], ids=["system", "newest"])

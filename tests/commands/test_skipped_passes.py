@@ -118,3 +118,13 @@ def test_a_pass_for_one_target_is_wanted_just_on_that_target():
 def test_an_optional_peephole_pass_does_not_fail_a_probe_at_o0():
     flag = "-Xgraphpm=-passes-ep-peephole=dce"
     assert "warning: 'dce' did not run" in run(CC, "-O0", flag, "a.c").err
+
+
+def test_a_pass_for_the_link_alone_does_not_hinder_a_compile_with_a_profile():
+    Path("late.py").write_text(
+        "import graphpm as gp\n@gp.function_pass(at='peephole', during='link')\n"
+        "def late(fn): print(fn.name)"
+    )
+    words = "-O2", "-flto", "-fprofile-generate", "-fpass-plugin=late.py", "a.c"
+    assert "main" in run(CC, *words).out.split()
+    assert "because the linker is" in fails(CC, *words, "-fuse-ld=gold")

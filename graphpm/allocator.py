@@ -41,7 +41,7 @@ def users_environment() -> dict[str, str]:
 
 def collect_seldom() -> None:
     """For graphpm's own processes. Summaries are large, and have no cycles to collect."""
-    gc.set_threshold(200_000)
+    gc.set_threshold(5_000_000)
 
 
 def restart_on_jemalloc() -> None:

@@ -14,6 +14,7 @@ import shlex
 import stat
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ class Store:
     def path(self, key: str) -> Path:
         return self.entries / key
 
-    @property
+    @cached_property
     def entries(self) -> Path:
         """Pruning never touches the user's own files, which are outside this."""
         return self.folder / "graphpm-entries"
@@ -65,7 +66,7 @@ class Store:
     def get(self, key: str) -> Any:
         """None for a miss."""
         try:
-            with self.path(key).open("rb") as file:
+            with (path := self.path(key)).open("rb", buffering=0) as file:
                 if not (self.is_safe() and self._trusts(os.fstat(file.fileno()))):
                     return None
                 entry = decode(file.read())
@@ -74,7 +75,7 @@ class Store:
         except (OSError, ValueError, KeyError, TypeError):
             return None
         with contextlib.suppress(OSError):  # It may be read-only, or pruned by now.
-            os.utime(self.path(key))
+            os.utime(path)
         return decode(entry["body"])
 
     def put(self, key: str, value: object) -> None:

@@ -84,12 +84,17 @@ def reads_files(symbols: Symbols) -> bool:
 @cache
 def this_build() -> str:
     """Any installation of one build has the same, wherever and whenever it was made."""
-    library = _native.build_id_of(_build.LIBRARY) or Path(_build.LIBRARY).read_bytes()
+    libraries = map(_identity_of_library, (_build.LIBRARY, _native.__file__))
     names = ("graphpm", "graphpm.schedulers", "graphpm.serialization")
-    ours = {_native.__file__}
+    ours = set[str]()
     for package in (Path(import_module(name).__file__ or "").parent for name in names):
         for folder, inside, files in os.walk(package):
             inside[:] = set(inside) - {"__pycache__", "native", "assets"}
             ours.update(f"{folder}/{name}" for name in files if name.endswith((".py", ".json")))
     contents = sorted(Path(path).read_bytes() for path in ours - {_build.__file__})
-    return identity.digest(_native.LLVM_VERSION, library, *contents)
+    return identity.digest(_native.LLVM_VERSION, *libraries, *contents)
+
+
+def _identity_of_library(path: str) -> object:
+    """Its build ID is a hash of its contents, and spares us reading them."""
+    return _native.build_id_of(path) or Path(path).read_bytes()

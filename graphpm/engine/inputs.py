@@ -12,7 +12,7 @@ from graphpm.plan import memory
 from graphpm.plan.goal import Merge
 from graphpm.serialization.envelope import Envelope
 from graphpm.strategies.request import LinkInputs
-from graphpm.tasks.load.merge import NAME, MergeSettings, Resolved
+from graphpm.tasks.load.merge import NAME, MergeSettings, Resolved, with_symbols
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ class ModuleInput:
         if not isinstance(self.ir, LinkInputs):
             return self.name, self.ir.data
         assert self.merge
-        packed, resolved = [one.pack() for one in self.ir.envelopes], self.ir.resolved
+        packed = [with_symbols(one).pack() for one in self.ir.envelopes]
+        resolved = self.ir.resolved
         return packed, resolved.resolutions, resolved.settings, self.merge.choice
 
     @classmethod

@@ -185,7 +185,7 @@ class Link:
         return "asm" if self.settings.config["assembly"] else "obj"
 
     def _unknown_cpu(self) -> str:
-        if not self._modules or self.settings.knows_cpu(self._modules[0].info.triple):
+        if not self._modules or self.settings.knows_cpu(self._modules[0].triple):
             return ""
         return f"the unknown processor '{self.settings.target.cpu}'"
 
@@ -205,7 +205,7 @@ class Link:
         """Each pass that was asked for must run in this link, or have run on some input."""
         if self._modules:
             recipes = [earlier, self._own]
-            targets = [job.optimizer_target(self._modules[0].info.triple)]
+            targets = [job.optimizer_target(self._modules[0].triple)]
             ran = receipts.found(self.request, {one.text for one in never_fired(recipes, targets)})
             report_never_fired(recipes, targets, in_build=True, ran_earlier=ran)
         else:
@@ -247,7 +247,7 @@ class Link:
     def _left_out_by_lld(self, job: Job, emit: str) -> list[str]:
         """lld's own LTO runs its own pipeline and C++ plugins, and nothing else."""
         recipe, arguments = self._own, self.settings.arguments
-        target = job.optimizer_target(self._modules[0].info.triple)
+        target = job.optimizer_target(self._modules[0].triple)
         idle = never_fired([recipe], [target])
         plugins = arguments.values("load-pass-plugin")
         loaded = [native_plugin(path) for path in plugins if not path.endswith(".py")]
@@ -328,9 +328,11 @@ class Link:
         )
 
         def compute() -> tuple[Output, Log]:
-            stages = partial(job.stages, modules[0].info.triple)
-            how = asked._replace(code=sum(one.bytes_of_code for one in modules))
-            glimpse = thin.glimpse(modules) if how.choice == "auto" else None
+            stages = partial(job.stages, modules[0].triple)
+            how, glimpse = asked, None
+            if asked.choice == "auto":
+                how = asked._replace(code=sum(one.bytes_of_code for one in modules))
+                glimpse = thin.glimpse(modules)
             how = legality.merge_for(job.goal(NAME, how), stages, glimpse)
             if apart:
                 how = how._replace(why=f"{how.why}; this is one of several groups: {apart}")

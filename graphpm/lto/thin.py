@@ -21,7 +21,7 @@ from graphpm.pipeline.recipe import Recipe
 from graphpm.serialization.envelope import Envelope
 from graphpm.summary.module import Outline
 from graphpm.tasks.describe import outline_for
-from graphpm.tasks.load.merge import NAME, MergeInput, Resolutions, envelope_of
+from graphpm.tasks.load.merge import NAME, MergeInput, Resolutions
 
 _TYPE_TESTS = ("llvm.type.test", "llvm.public.type.test", "llvm.type.checked.load")
 
@@ -41,8 +41,16 @@ class Chosen:
             return _native.inspect_bitcode(self.source.data)
 
     @cached_property
+    def _glimpse(self) -> tuple[str, list[str]]:
+        return (info := self.info).triple, info.intrinsics
+
+    @property
+    def triple(self) -> str:
+        return self._glimpse[0]
+
+    @property
     def intrinsics(self) -> list[str]:
-        return self.info.intrinsics
+        return self._glimpse[1]
 
     @property
     def bytes_of_code(self) -> int:
@@ -51,7 +59,7 @@ class Chosen:
 
     @property
     def envelope(self) -> Envelope:
-        return envelope_of(self.source.name, self.source.data, self.info)
+        return Envelope(self.source.name, self.triple, (), (), self.source.data)
 
     @property
     def has_type_tests(self) -> bool:
@@ -68,7 +76,7 @@ def chosen(modules: Sequence[Input]) -> list[Chosen]:
 def glimpse(modules: Sequence[Chosen]) -> Outline:
     """What the modules' symbol tables tell of the program."""
     intrinsics = sorted({name for one in modules for name in one.intrinsics})
-    return replace(outline_for(modules[0].info.triple), features=tuple(intrinsics))
+    return replace(outline_for(modules[0].triple), features=tuple(intrinsics))
 
 
 def without_funnels(recipe: Recipe, modules: Sequence[Chosen]) -> Recipe:

@@ -31,7 +31,6 @@ from graphpm.plan.task import AnyTask, Task
 from graphpm.serialization.envelope import Envelope
 from graphpm.strategies import parts, summaries
 from graphpm.strategies.protocol import Finished, Placement, Strategy, keys, task
-from graphpm.strategies.python_rounds import PythonRounds
 from graphpm.strategies.request import LinkInputs, Request
 from graphpm.strategies.summaries import Summarized
 from graphpm.summary.analyses import Anticipated, findings
@@ -63,10 +62,14 @@ def link(request: Request, inputs: LinkInputs) -> Strategy[Finished | Whole]:
 
 def _compile(request: Request, inputs: LinkInputs) -> Strategy[_ToJoin | Whole]:
     goal, stages = request.goal, request.stages(inputs.envelopes[0].triple)
-    rounds, python = steps.on_regions(stages), PythonRounds(request)
-    link = yield from python.on_inputs(summaries.summarize(request, inputs), rounds)
-    if isinstance(link, Whole):
-        return link
+    rounds, link = steps.on_regions(stages), summaries.summarize(request, inputs)
+    if len(rounds) > 1 or rounds[0].is_python or rounds[0].analyses:
+        from graphpm.strategies.python_rounds import PythonRounds  # A relink does not wait for it.
+
+        python = PythonRounds(request)
+        if isinstance(edited := (yield from python.on_inputs(link, rounds)), Whole):
+            return edited
+        link = edited
     anticipated = _anticipated(rounds)
     program = yield from summaries.merged(request, link, anticipated)
     if isinstance(program, Whole):

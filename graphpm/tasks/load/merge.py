@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from sys import intern
 from typing import TYPE_CHECKING, NamedTuple
 
 from graphpm.errors import Error
@@ -63,9 +62,11 @@ class Resolved:
     together."""
 
 
-def envelope_of(name: str, bitcode: bytes, info: _native.BitcodeInfo) -> Envelope:
-    defined, undefined = (tuple(map(intern, names)) for names in (info.defined, info.undefined))
-    return Envelope(name, info.triple, defined, undefined, bitcode)
+def with_symbols(envelope: Envelope) -> Envelope:
+    """For an input that is to be stored. Tasks go by lld's resolutions, and need no such lists."""
+    with Source(envelope.name, envelope.bitcode).as_bitcode():
+        info = _native.inspect_bitcode(envelope.bitcode)
+    return replace(envelope, defined=tuple(info.defined), undefined=tuple(info.undefined))
 
 
 class Converted(NamedTuple):

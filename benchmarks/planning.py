@@ -21,6 +21,7 @@ from graphpm.observe.observation import Observation
 from graphpm.plan.goal import Merge
 from graphpm.plan.task import INPUT, AnyTask
 from graphpm.schedulers.workspace import Workspace, this_worker
+from graphpm.serialization.envelope import Envelope
 from graphpm.strategies import regions
 from graphpm.strategies.protocol import Replies
 from graphpm.strategies.request import LinkInputs, Request
@@ -67,7 +68,7 @@ def _seconds(functions: int) -> float:
     envelopes, resolutions = [], []
     for number in range(count):
         info = _native.inspect_bitcode(bitcode := _module(number, count))
-        envelopes.append(merge.envelope_of(f"{number}.o", bitcode, info))
+        envelopes.append(Envelope(f"{number}.o", info.triple, (), (), bitcode))
         defined = [(name, "plx" if name == "f0.0" else "pl") for name in info.defined]
         resolutions.append([*defined, *((name, "l") for name in info.undefined)])
     inputs = LinkInputs(envelopes, merge.Resolved(resolutions, merge.MergeSettings()))

@@ -103,7 +103,7 @@ class Link:
         left_to_lld = settings.left_to_lld or self._unknown_cpu()
         options = own if left_to_lld else settings.options(own)
         recipe = self._own if left_to_lld else settings.recipe(self._own)
-        if self._for_rustc and is_standard(recipe) and settings.config["level"] >= 2:
+        if self._for_rustc and recipe.is_standard and settings.config["level"] >= 2:
             recipe = replace(recipe, edits=(_MERGE_FUNCTIONS,))
         recipe = recipe if left_to_lld else thin.without_funnels(recipe, self._modules)
         job = options.job(recipe, self._form(emit), settings.target)
@@ -217,7 +217,7 @@ class Link:
         recipe = self._own
         from_lld = recipe.text == self.settings.arguments.last("lto-newpm-passes")
         return [
-            *([] if from_lld or is_standard(recipe) else [receipts.of_pipeline(recipe)]),
+            *([] if from_lld or recipe.is_standard else [receipts.of_pipeline(recipe)]),
             *(one.text for one in recipe.attached if not one.triple or one.applies_to(triple())),
             *map(receipts.of_plugin, recipe.native_plugins),
         ]
@@ -251,7 +251,7 @@ class Link:
         idle = never_fired([recipe], [target])
         plugins = arguments.values("load-pass-plugin")
         loaded = [native_plugin(path) for path in plugins if not path.endswith(".py")]
-        own_text = not is_standard(recipe) and recipe.text != arguments.last("lto-newpm-passes")
+        own_text = not recipe.is_standard and recipe.text != arguments.last("lto-newpm-passes")
         in_python = any(map(recipe.catalog.find, replace(recipe, extensions=()).written()))
         return [
             *([f"the pipeline '{recipe.text}'"] if own_text or in_python else []),
@@ -373,11 +373,6 @@ class Link:
                 for path in set(folder.glob("*.dwo")) - files.keys():
                     if re.fullmatch(r"(\d+-)?\d+", path.stem):
                         path.unlink()
-
-
-def is_standard(recipe: Recipe) -> bool:
-    """Whether its text is that of lld's own pipeline."""
-    return bool(re.fullmatch("lto<O.>", recipe.text)) and not recipe.edits
 
 
 def _headline(said: str) -> str:

@@ -15,7 +15,7 @@ from graphpm.errors import Error
 from graphpm.llvm.source import Source, StrPath
 from graphpm.llvm.target import LEVELS
 from graphpm.lto.command import lld_arguments
-from graphpm.lto.driver import MERGES, Link, SplitFailsLink, is_standard
+from graphpm.lto.driver import MERGES, Link, SplitFailsLink
 from graphpm.lto.inputs import Inputs, prepare
 from graphpm.lto.lld import Arguments, ChildLld, Request
 from graphpm.observe.log import Log
@@ -171,7 +171,7 @@ def _with_lld_options(recipe: Recipe, arguments: Arguments, level: str) -> Recip
     if plugins := arguments.values("load-pass-plugin"):
         recipe = recipe.with_plugins_of(Pipeline(plugins=plugins)._recipe)
     if text := arguments.last("lto-newpm-passes"):
-        if not is_standard(recipe):
+        if not recipe.is_standard:
             raise Error("give --lto-newpm-passes, or passes to graphpm itself, but not both")
         recipe = Pipeline._of(recipe)._with_text(text)._recipe
     return replace(recipe, role="link")

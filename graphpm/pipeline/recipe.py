@@ -1,5 +1,6 @@
 """Everything from which a task builds LLVM's pass manager. It is plain data, and can travel."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -50,6 +51,11 @@ class Recipe:
     edits: tuple[Edit, ...] = ()
     tuning: tuple[str, ...] | None = None  # These two are as in optimizer.h.
     profile: tuple[str, str] = ("", "")
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether its text is that of lld's own pipeline."""
+        return bool(re.fullmatch("lto<O.>", self.text)) and not self.edits
 
     def written(self) -> Iterator[Pass]:
         """Every pass that the user has named."""

@@ -1,13 +1,14 @@
 """What the cache gives for a region is what a cold link gives, and `--audit` checks that."""
 
 import hashlib
+import random
 import re
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from links import FULL
-from support import run, tool
+from support import graphpm, run, tool
 
 import graphpm as gp
 from graphpm.llvm import _native
@@ -97,3 +98,117 @@ def test_an_audit_fails_on_each_kind_of_stale_entry(cc, monkeypatch, stale):
     monkeypatch.setattr(home, name, lambda *given: spoil(real(*given)))
     with pytest.raises(gp.Error, match=f"the cache's {stale}"):
         gp.link(files, cache_dir="cache", audit=True, **TINY)
+
+
+def line_table(program):
+    """Each row's address, line, column and file name."""
+    return tool("llvm-objdump", "-dl", "--no-show-raw-insn", program).out.split(":", 1)[1]
+
+
+def declared_lines(program):
+    dump = tool("llvm-dwarfdump", "--debug-info", program).out
+    return sorted(re.findall(r"DW_AT_(decl|call)_line\s+\((\d+)\)", dump))
+
+
+SHAPES = {
+    "shapes.h": [
+        "#pragma once",
+        "struct Box { int w, h; };",
+        "enum Kind { FLAT, TALL };",
+        "static inline int area(struct Box b) {",
+        "  return b.w * b.h;",
+        "}",
+        "int grow(int), classify(struct Box *);",
+    ],
+    "shapes.c": [
+        '#include "shapes.h"',
+        "static int calls;",
+        "int grow(int n) {",
+        "  calls++;",
+        "  return n * 3 + calls;",
+        "}",
+        f"{APART} int classify(struct Box *b) {{",
+        "  int sum = 0;",
+        "again:",
+        "  for (int i = 0; i < b->w; i++)",
+        "    sum += grow(i) ^ area(*b);",
+        "  if (sum < 0 && b->w--) goto again;",
+        "  return sum > 9 ? TALL : FLAT;",
+        "}",
+    ],
+    "main.c": [
+        '#include "shapes.h"',
+        "int main(int n) {",
+        "  struct Box b = {grow(n), n};",
+        "  if (area(b) > 7)",
+        "    return classify(&b);",
+        "  return grow(area(b));",
+        "}",
+    ],
+}
+
+
+def with_comments(cc, seed, *flags):
+    """The program above, with comments of up to 70,000 lines among its own."""
+    chance, texts = random.Random(seed), {}
+    for name, lines in SHAPES.items():
+        gaps = chance.choices([0, 1, 2, 20, 300, 70_000], [9, 4, 2, 2, 1, 0.3], k=len(lines))
+        texts[name] = "".join(
+            "\n" * gap + f"{line}\n" for gap, line in zip(gaps, lines, strict=True)
+        )
+    Path("shapes.h").write_text(texts.pop("shapes.h"))
+    return [cc(name, text, FULL, *flags) for name, text in texts.items()]
+
+
+@pytest.mark.parametrize(
+    ("arch", "version"), [("x86_64", 5), ("x86_64", 4), ("i386", 5), ("aarch64", 5), ("riscv64", 5)]
+)
+def test_lines_that_have_only_moved_compile_nothing(cc, arch, version):
+    target = f"--target={arch}-linux-gnu"
+    how = {"link_args": [target, "-nostdlib", "-Wl,-e,main"], **TINY}
+    for seed in range(4):
+        files = with_comments(cc, seed, f"-gdwarf-{version}", target)
+        warm = gp.link(files, cache_dir="cache", **how)
+        assert bool(compiled(warm)) == (seed == 0)
+        assert warm.data == gp.link(files, **how).data
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_moved_lines_are_llds(cc, seed):
+    how = {"link_args": ["-nostdlib", "-Wl,-e,main"], "merge": "regions", "cache_dir": "cache"}
+    gp.link(with_comments(cc, 99, "-g"), **how)
+    files = with_comments(cc, seed, "-g")
+    assert compiled(gp.link(files, "ours", **how)) == 0
+    tool("clang", "-O2", "-flto", "-fuse-ld=lld", *how["link_args"], *files, "-o", "theirs")
+    assert line_table("ours") == line_table("theirs")
+    assert {*declared_lines("ours")} == {*declared_lines("theirs")}
+
+
+def test_a_cached_warning_has_the_line_that_its_function_has_now(cc, caplog):
+    text = "int main(int n) { volatile char big[9000]; big[1] = 1; return big[n]; }"
+    for line in (1, 40):
+        Path("main.c").write_text("\n" * (line - 1) + text)
+        tool("clang", "-c", "-O2", FULL, "-g", "-Wframe-larger-than=99", "main.c")
+        caplog.clear()
+        linked = gp.link(["main.o"], cache_dir="cache", **TINY)
+        assert f"main.c:{line}:0: stack frame size" in caplog.text
+    assert compiled(linked) == 0
+
+
+def test_the_code_generators_remarks_have_real_lines(cc):
+    main = cc("main.c", "\nint main() {}", FULL, "-g")
+    asked = "-pass-remarks-analysis=prologepilog", "-pass-remarks-output=remarks.yaml"
+    assert "main.c:3:0: " in graphpm("link", main, "--merge=regions", *asked).err
+    assert {*re.findall(r"Line: (\d+)", Path("remarks.yaml").read_text())} == {"3"}
+
+
+def test_inline_assembly_that_has_only_moved_compiles_nothing(cc, caplog):
+    text = 'int main() { asm volatile("nop" ::: "sp"); }'
+    words = ["--target=aarch64-linux-gnu", "-nostdlib", "-Wl,-e,main"]
+    for comment in ("", "/* A remark. */"):
+        main = cc("main.c", comment + text, FULL, words[0])
+        caplog.clear()
+        linked = gp.link([main], cache_dir="cache", link_args=words, **TINY)
+        theirs = tool("clang", "-flto", "-fuse-ld=lld", *words, main).err
+        assert re.findall(r"at line \d+", theirs)[0] in caplog.text
+    assert compiled(linked) == 0

@@ -38,7 +38,10 @@ def at_link_time(flags: Namespace, *, has_lto: bool) -> list[str]:
     found += (repr(text) for text in (flags.passes, flags.graph) if text is not None and has_lto)
     for path, declared in _plugins(flags):
         steps = list(map(_steps, declared))
-        wanted = (not declared or any("link" in own for own in steps)) if has_lto else {"link"} in steps
+        if has_lto:
+            wanted = not declared or any("link" in own for own in steps)
+        else:
+            wanted = {"link"} in steps
         found += [path] if wanted else []
     return found
 

@@ -196,6 +196,7 @@ void bindModule(nb::module_ &Py) {
       .def("drop_bad_debug_info", method(+[](Module &M) { survive([&] { dropBadDebugInfo(M); }); }),
            NoGil())
       .def("hide_checksums", method(graphpm::dwarf::hideChecksums), NoGil())
+      .def("hide_lines", method(graphpm::dwarf::hideLines), NoGil())
       .def("verify_output", method(verifyOutput), NoGil())
       .def("outline", method(outline), NoGil())
       .def("instructions", method(+[](Module &M) { return M.getInstructionCount(); }), NoGil())
@@ -315,6 +316,7 @@ NB_MODULE(_native, Py) {
   bindIR(Py);
   bindEvents(Py);
 
+  Py.attr("FIRST_STAND_IN") = graphpm::dwarf::FirstStandIn;
   Py.def("read_input", IRModule::readInput, NoGil());
   Py.def("read_own", IRModule::readOwn, NoGil());
   Py.def(

@@ -3,6 +3,7 @@
 
 #include "casters.h"
 #include "ir/as_merged.h"
+#include "join/dwarf/stand_ins.h"
 #include "link/merge.h"
 #include "parts/region.h"
 
@@ -22,6 +23,10 @@ inline constexpr auto Fields<TargetSpec> = std::make_tuple(
     std::pair("features", &TargetSpec::Features), std::pair("relocation", &TargetSpec::Relocation),
     std::pair("level", &TargetSpec::Level), std::pair("sections", &TargetSpec::ForLinker),
     std::pair("dwo", &TargetSpec::DwoFile));
+
+template <>
+inline constexpr auto Fields<dwarf::Hidden> = std::make_tuple(
+    std::pair("checksums", &dwarf::Hidden::Checksums), std::pair("lines", &dwarf::Hidden::Lines));
 
 template <>
 inline constexpr auto Fields<PythonPass> =

@@ -1,6 +1,6 @@
 """Says what each region takes from which of the link's inputs."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from itertools import chain
@@ -59,14 +59,14 @@ class Describer:
         self._program, symbols, origins = program, program.symbols, program.origins
         in_sections = chain(*symbols.ties.get("section", ()), *symbols.assembly.section_ties)
         self._ordered = set(in_sections).difference(in_spread_sections)
-        # An input's first region has its compile units' lists. The join takes macros from only one
-        # object, so those go to the remainder.
+        # The region that has the most of an input also has its compile units' lists. The join takes
+        # macros from only one object, so those go to the remainder.
         remainder = len(owned) - 1
-        first = {origins[s]: remainder for s in symbols.having(bits.IMPORT_ONLY)}
-        first |= {origins[s]: n for n, own in reversed([*enumerate(owned)]) for s in own}
-        first |= {n: remainder for n, one in enumerate(program.inputs) if one.has_macros}
+        homes = {origins[s]: remainder for s in symbols.having(bits.IMPORT_ONLY)}
+        homes |= _homes(origins, owned) if program.outline.debug_info else {}
+        homes |= {n: remainder for n, one in enumerate(program.inputs) if one.has_macros}
         self._unit_lists = defaultdict(set)
-        for place, region in first.items() if program.outline.debug_info else ():
+        for place, region in homes.items() if program.outline.debug_info else ():
             self._unit_lists[region].add(place)
 
     def region(
@@ -117,3 +117,9 @@ class Describer:
             ranges=[(names[f], program.ranges[f]) for f in shared if f in program.ranges],
             to_promote=[names[f] for f in promoted if flags[f] & bits.CALLS_ARGUMENT],
         )
+
+
+def _homes(origins: Sequence[int], owned: Sequence[Set[int]]) -> dict[int, int]:
+    """For each input, the region that owns the most of its symbols."""
+    shares = Counter((origins[s], number) for number, own in enumerate(owned) for s in own)
+    return dict(sorted(shares, key=lambda pair: (shares[pair], -pair[1])))

@@ -9,11 +9,13 @@ from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.observe.log import Log, TaskResult
+from graphpm.observe.watcher import this_task
 from graphpm.plan.scheduling.interface import Whole
 from graphpm.serialization.trace import Span
 from graphpm.summary.liveness import Uses
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.parts.join import Code
+from graphpm.tasks.parts.stand_ins import with_real_lines
 from graphpm.tasks.parts.work import PartWork
 from graphpm.tasks.stages import generate_code
 from graphpm.tasks.whole import refusal_for
@@ -23,18 +25,21 @@ class Opener(Protocol):
     """What differs between compiling a shard (shard.py) and a region (region.py)."""
 
     @property
-    def may_fail_alone(self) -> bool:
-        """Whether an error before code generation may be one that the whole module would not
-        give."""
+    def is_region(self) -> bool:
+        """A region may fail before code generation where the whole module would not."""
 
     @property
     def spans(self) -> Sequence[Span]:
         """Of what it has done before the cache was asked."""
 
     @property
-    def nodes(self) -> Sequence[int]: ...  # These two are as in `Code`, once it is open.
+    def nodes(
+        self,
+    ) -> Sequence[int]: ...  # These are as in `Code`, once it has a key or is open.
     @property
     def checksums(self) -> Sequence[str]: ...
+    @property
+    def lines(self) -> Sequence[int]: ...  # Empty if it is opened with its real lines.
 
     def cache_key(self) -> object:
         """Stands for all of the part that its object file depends on."""
@@ -70,13 +75,22 @@ def compile_(
             Code, key, lambda: _compile(work, number, part, target, Log(name)), name, number
         )
     except Error as problem:
-        if isinstance(problem, Crash | Stale) or not part.may_fail_alone:
+        if isinstance(problem, Crash | Stale) or not part.is_region:
             raise
         done = (log := Log(name)).done(Code(failure=refusal_for(problem, log)))
     spans = [*part.spans, *done.spans]
     if again:
         spans[0].details["again"] = again
-    code = replace(done.value, uses=None, warnings=done.warnings, checksums=part.checksums)
+    code = replace(
+        done.value,
+        uses=None,
+        lines=part.lines or done.value.lines,
+        warnings=done.warnings,
+        nodes=part.nodes,
+        checksums=part.checksums,
+    )
+    if code.failure:
+        code = replace(code, failure=Whole(with_real_lines(code.failure.reason, code.lines)))
     return TaskResult(code, Compiled(done.value.uses, code.failure), spans, [], done.records)
 
 
@@ -91,6 +105,7 @@ def _compile(
         with log.span("verify", "verify", shard=number):
             module.verify_output()
     ir = module.bitcode() if work.keep_ir else b""
+    lines = module.hide_lines() if part.is_region and not part.lines else []
     try:
         if work.forbidden is not None and (calls := module.forbidden_calls(work.forbidden)):
             raise Error(f"a call to '{calls[0]}' is left")
@@ -98,7 +113,12 @@ def _compile(
     except Crash:
         raise
     except Error as problem:
-        return log.done(Code(exports=exports, uses=uses, failure=refusal_for(problem, log)))
+        failure = refusal_for(problem, log)
+        return log.done(Code(exports=exports, uses=uses, lines=lines, failure=failure))
+    finally:
+        seen = this_task.watcher.seen
+        for said in seen.text, seen.remarks:
+            said[:] = (with_real_lines(text, lines) for text in said)
     with log.span("free", "split", shard=number):
         module.close()
-    return log.done(Code(data, dwo, ir, exports, part.nodes, uses), module)
+    return log.done(Code(data, dwo, ir, exports, uses, lines), module)

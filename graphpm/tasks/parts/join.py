@@ -11,6 +11,7 @@ from graphpm.plan.scheduling.interface import Whole
 from graphpm.summary.liveness import Uses
 from graphpm.summary.symbols import ID_MARK
 from graphpm.tasks.context import TaskContext
+from graphpm.tasks.parts.stand_ins import with_real_lines
 from graphpm.tasks.parts.work import PartWork
 from graphpm.tasks.whole import NO_OUTPUT, Output
 
@@ -23,32 +24,26 @@ class Code:
     dwo: dict[str, bytes] = field(default_factory=dict)  # Split DWARF, by the files' names.
     ir: bytes = b""  # See `Job.keep_ir`.
     exports: Sequence[str] = ()  # What other parts refer to, which may be local.
-    nodes: Sequence[int] = ()  # Of a region: see native/parts/debug_nodes.h.
     uses: Uses | None = None  # If the work `lists_uses`.
+    lines: Sequence[int] = ()  # Of a region, for which it has stand-ins: see `stand_ins.py`.
     # The cache stores none of the rest.
     failure: Whole | None = None  # Why there is no code. The whole module might not fail.
     warnings: Sequence[str] = ()  # They wait for the join, which knows the symbols' real names.
-    checksums: Sequence[str] = ()  # Of a region: see native/join/dwarf/checksums.h.
+    nodes: Sequence[int] = ()  # Of a region: see native/parts/debug_nodes.h.
+    checksums: Sequence[str] = ()  # Like `lines`.
 
     @property
     def nbytes(self) -> int:
         return len(self.data)
 
     def to_plain(self) -> Any:
-        plain = (
-            self.data,
-            self.dwo,
-            self.ir,
-            self.exports,
-            self.nodes,
-            self.uses and vars(self.uses),
-        )
-        return None if self.failure else plain
+        plain = self.data, self.dwo, self.ir, self.exports, self.uses and vars(self.uses)
+        return None if self.failure else (*plain, self.lines)
 
     @classmethod
     def from_plain(cls, plain: Any) -> Self:
-        data, dwo, ir, exports, nodes, uses = plain
-        return cls(data, dwo, ir, exports, nodes, uses and Uses(**uses))
+        data, dwo, ir, exports, uses, lines = plain
+        return cls(data, dwo, ir, exports, uses and Uses(**uses), lines)
 
 
 @dataclass(frozen=True)
@@ -67,13 +62,14 @@ def join(
     """`dead` are locals that were kept for other parts, and may go if no code uses them."""
     log = Log(context.module)
     with log.span("combine", "link"):
+        _native.release_free_memory()  # What the workers have freed is of no use to this thread.
         if any(code.nodes for code in codes):  # Regions know their debug nodes by hashes.
             numbers: dict[int, int] = {}
             nodes = [[numbers.setdefault(n, len(numbers)) for n in code.nodes] for code in codes]
             plan = replace(plan, nodes=nodes)
         try:
-            objects, checksums = [code.data for code in codes], [code.checksums for code in codes]
-            data = _native.join_objects(objects, plan, dead, {*work.missing}, checksums)
+            objects = [code.data for code in codes]
+            data = _native.join_objects(objects, plan, dead, {*work.missing}, codes)
             pieces = [(code.ir, code.exports) for code in codes]
             ir = _native.join_bitcode(pieces, plan.renamed) if work.keep_ir else b""
         except _native.LLVMError as problem:
@@ -82,7 +78,7 @@ def join(
     output = Output(
         work.optimizer_target.triple, data, dwo, ir, was_split=True, reusable=bool(work.cache)
     )
-    said = [text for code in codes for text in code.warnings]
+    said = [with_real_lines(text, code.lines) for code in codes for text in code.warnings]
     real_names = dict(plan.renamed if said else ())
     return TaskResult(
         output, None, log.spans, [_with_real_names(text, real_names) for text in said], []

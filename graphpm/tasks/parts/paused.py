@@ -60,8 +60,8 @@ class Resumed(NamedTuple):
 class ResumedOpener:
     """See `Opener` in compile.py."""
 
-    spans = ()
-    may_fail_alone = True
+    lines = spans = ()
+    is_region = True
 
     def __init__(self, work: PartWork, number: int, source: Resumed) -> None:
         self._work, self._number, self._source = work, number, source
@@ -96,7 +96,7 @@ def optimize_region(
         if isinstance(problem, Crash | Stale):
             raise
         return (log := Log(name)).replying(refusal_for(problem, log), Paused())
-    paused = replace(done.value, checksums=part.checksums)
+    paused = replace(done.value, nodes=part.nodes, checksums=part.checksums)
     return TaskResult(paused, paused.graph, [*part.spans, *done.spans], done.warnings, done.records)
 
 

@@ -3,8 +3,8 @@
 The cache has two keys for it. The first is made of the region's plan, its view and its inputs'
 digests, and needs no reading of IR. If an input has changed, the region is assembled, and its own
 bitcode is the key. So it is compiled again only if the edit is in something that it has. The
-checksums of source files are no part of that key, nor of the cached object: see
-native/join/dwarf/checksums.h.
+checksums of source files and line numbers are no part of that key, nor of the cached object: see
+`stand_ins.py`.
 """
 
 from collections.abc import Sequence
@@ -23,6 +23,7 @@ from graphpm.tasks.load import merge
 from graphpm.tasks.load.summaries import SummarizedInput
 from graphpm.tasks.parts.extract import View
 from graphpm.tasks.parts.slices import Slice, bitcode_of
+from graphpm.tasks.parts.stand_ins import can_precede_passes
 from graphpm.tasks.parts.work import PartWork
 
 
@@ -53,21 +54,23 @@ class RegionSource(NamedTuple):
 class RegionOpener:
     """See `Opener` in compile.py."""
 
-    may_fail_alone = True
+    is_region = True
 
     def __init__(self, work: PartWork, number: int, source: RegionSource, log: Log) -> None:
         self._work, self._number, self._source, self._log = work, number, source, log
         self.spans = log.spans
         self.nodes: Sequence[int] = ()
         self.checksums: Sequence[str] = ()
+        self.lines: Sequence[int] = ()
 
     @cached_property
     def _assembled(self) -> _native.IRModule:
         work, source = self._work, self._source
         with self._log.span("assemble", "merge", shard=self._number, modules=len(source.inputs)):
             module, self.nodes = source.assemble(work.recipe.library_options)
-            # The join restores them in the object, but not in the IR for --save-temps.
-            self.checksums = module.hide_checksums() if work.cache and not work.keep_ir else []
+            if work.cache and not work.keep_ir:  # The join restores them in the object only.
+                self.checksums = module.hide_checksums()
+                self.lines = module.hide_lines() if can_precede_passes(work.recipe) else ()
         return module
 
     def cache_key(self) -> object:
@@ -79,9 +82,9 @@ class RegionOpener:
         if not known:
             module = self._assembled
             with self._log.span("digest", "cache", shard=number):
-                known = derive(module.bitcode(), self.nodes), self.checksums
+                known = derive(module.bitcode()), self.nodes, self.checksums, self.lines
                 cache.replace_note(planned, known, f"key for region {number}")
-        key, self.checksums = known
+        key, self.nodes, self.checksums, self.lines = known
         return key
 
     def open(self, log: Log) -> _native.IRModule:

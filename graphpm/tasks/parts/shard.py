@@ -56,8 +56,8 @@ class ShardSource(NamedTuple):
 class ShardOpener:
     """See `Opener` in compile.py."""
 
-    nodes = checksums = spans = ()
-    may_fail_alone = False
+    nodes = checksums = lines = spans = ()
+    is_region = False
 
     def __init__(self, work: PartWork, number: int, source: ShardSource) -> None:
         self._work, self._number, self._source = work, number, source

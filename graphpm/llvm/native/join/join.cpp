@@ -59,7 +59,7 @@ public:
   explicit Joiner(const JoinPlan &Plan) : Names(Plan), Plan(Plan) {}
 
   elf::Object join(const std::vector<BytesView> &Objects, const std::vector<std::string> &Dead,
-                   ArrayRef<dwarf::Checksums> Hidden) {
+                   ArrayRef<dwarf::Hidden> Hidden) {
     std::vector<Shard> Shards;
     for (size_t I = 0; I != Objects.size(); ++I) // LLVM writes the module's assembly first.
       Shards.push_back(open(Objects, (I + Objects.size() - 1) % Objects.size()));
@@ -76,7 +76,7 @@ public:
       for (auto [Header, Placed] : zip(Part.Headers, Part.Places))
         if (Part.name(Header) == ".debug_info" && Part.Number < Plan.Nodes.size() &&
             !Plan.Nodes[Part.Number].empty())
-          Marks.push_back({Placed.Offset, Plan.Nodes[Part.Number], Hidden[Part.Number]});
+          Marks.push_back({Placed.Offset, Plan.Nodes[Part.Number], &Hidden[Part.Number]});
     }
     for (Shard &Part : Shards) {
       resolve(Part);
@@ -506,7 +506,7 @@ private:
 } // namespace
 
 elf::Object joinObjects(const std::vector<BytesView> &Objects, const JoinPlan &Plan,
-                        const std::vector<std::string> &Dead, ArrayRef<dwarf::Checksums> Hidden) {
+                        const std::vector<std::string> &Dead, ArrayRef<dwarf::Hidden> Hidden) {
   auto [Class, Order] = object::getElfArchType(Objects.at(0).Data);
   if (Order != ELFDATA2LSB)
     throw Failure("only little-endian ELF objects can be joined");

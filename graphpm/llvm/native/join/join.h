@@ -8,18 +8,16 @@
 // whole.
 #pragma once
 
-#include "join/dwarf/checksums.h"
+#include "join/dwarf/stand_ins.h"
 #include "join/object.h"
 #include "parts/shard.h"
 
 namespace graphpm {
 
 /// The shard with the module's assembly is the last. `Dead` are the local symbols that were kept
-/// only for other shards, which have turned out not to need them. `Hidden` has a list for each
-/// object.
+/// only for other shards, which have turned out not to need them. `Hidden` is by object.
 elf::Object joinObjects(const std::vector<BytesView> &Objects, const JoinPlan &Plan,
-                        const std::vector<std::string> &Dead,
-                        llvm::ArrayRef<dwarf::Checksums> Hidden);
+                        const std::vector<std::string> &Dead, llvm::ArrayRef<dwarf::Hidden> Hidden);
 
 /// The same for IR, for --save-temps. Each sealed shard is given with the locals that it exports.
 Bytes joinBitcode(const std::vector<std::pair<BytesView, std::vector<std::string>>> &Shards,

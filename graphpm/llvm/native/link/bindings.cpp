@@ -37,8 +37,8 @@ auto mergeModules(const std::vector<MergeInput> &Inputs, const MergeSettings &Se
 }
 
 Bytes joined(const std::vector<BytesView> &Objects, const JoinPlan &Plan, const Texts &Dead,
-             const std::set<std::string> &Missing, const std::vector<Texts> &Checksums) {
-  elf::Object Joined = joinObjects(Objects, Plan, Dead, Checksums);
+             const std::set<std::string> &Missing, const std::vector<dwarf::Hidden> &Hidden) {
+  elf::Object Joined = joinObjects(Objects, Plan, Dead, Hidden);
   for (const elf::Symbol &Each : Joined.Symbols)
     if (Each.Entry.isUndefined() && !Each.Dropped && Missing.count(Each.Name))
       throw Failure("a call to '" + Each.Name + "' is left");

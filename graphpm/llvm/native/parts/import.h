@@ -36,8 +36,8 @@ public:
   std::map<uint64_t, std::vector<uint64_t>> calls();
 
   /// After `end`, and leaving the shard unfit for anything else: a small module from which later
-  /// shards can `import` in place of this one. It has the `Shared` functions and all that they name,
-  /// with the bodies of those that are `Small`. Also returns the owned functions that it has.
+  /// shards can `import` in place of this one. It has the `Shared` functions and all that they
+  /// name, with the bodies of those that are `Small`. Also returns the owned functions that it has.
   std::pair<Bytes, std::vector<uint64_t>> excerpt(const std::vector<uint64_t> &Shared,
                                                   const std::set<uint64_t> &Small);
 

@@ -106,6 +106,10 @@ public:
     uint8_t Encoded[10];
     Data.append(reinterpret_cast<char *>(Encoded), encodeULEB128(Value, Encoded));
   }
+  void sleb(int64_t Value) {
+    uint8_t Encoded[10];
+    Data.append(reinterpret_cast<char *>(Encoded), encodeSLEB128(Value, Encoded));
+  }
   void string(StringRef Text) { bytes(Text), number(0, 1); }
   /// Leaves room for a length, which `close` fills in.
   uint64_t open() { return number(0, 4), size(); }

@@ -208,6 +208,9 @@ void DebugInfo::interpret(Attribute &Value, const Part &From) {
     Value.In = From.Table.Files.at(Value.Value);
     if (!Value.In)
       unknown("an entry in no file");
+  } else if (Value.Name == DW_AT_decl_line || Value.Name == DW_AT_call_line) {
+    Value.Kind = Attribute::Line;
+    Value.Value = From.Table.Real->line(Value.Value);
   }
 }
 
@@ -226,7 +229,7 @@ void DebugInfo::beginPart(Part &New, const ShardMarks &Shard) {
   for (Attribute &Value : Root.Attributes)
     if (Value.Name == DW_AT_producer)
       Value.String = &Text.intern(Producer);
-  New.Table = Tables.read(Base(DW_AT_stmt_list), Root.text(DW_AT_comp_dir), Shard.Hidden);
+  New.Table = Tables.read(Base(DW_AT_stmt_list), Root.text(DW_AT_comp_dir), *Shard.Real);
 }
 
 } // namespace graphpm::dwarf

@@ -14,7 +14,17 @@ struct Unit;
 
 struct Attribute {
   /// What a value is, whatever its form. One that is `New` is the join's own.
-  enum Kinds : uint8_t { Plain, Text, Reference, Source, Expression, AddressIndex, List, New };
+  enum Kinds : uint8_t {
+    Plain,
+    Text,
+    Reference,
+    Source,
+    Line,
+    Expression,
+    AddressIndex,
+    List,
+    New
+  };
 
   uint16_t Name, Form;
   Kinds Kind;

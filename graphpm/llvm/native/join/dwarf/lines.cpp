@@ -1,8 +1,7 @@
 #include "join/dwarf/lines.h"
 
-#include "join/dwarf/checksums.h"
-
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SmallString.h"
 #include "llvm/Support/Path.h"
 
 namespace graphpm::dwarf {
@@ -17,6 +16,25 @@ std::string under(StringRef Folder, StringRef Path) {
 bool mayBeSame(const File &A, const File &B) {
   return A.Checksum.empty() || B.Checksum.empty() || A.Checksum == B.Checksum;
 }
+
+/// The opcodes that advance both the line and the address, and add a row.
+struct SpecialOpcodes {
+  explicit SpecialOpcodes(StringRef Parameters)
+      : LineBase(int8_t(Parameters[3])), LineRange(uint8_t(Parameters[4])),
+        First(uint8_t(Parameters[5])) {}
+
+  uint64_t address(unsigned Code) const { return (Code - First) / LineRange; }
+  int64_t lines(unsigned Code) const { return LineBase + int((Code - First) % LineRange); }
+  /// If there is one.
+  std::optional<uint8_t> of(int64_t Lines, uint64_t Address) const {
+    uint64_t Step = Lines - LineBase, Code = First + Step + Address * LineRange;
+    return Step < LineRange && Address < 256 && Code < 256 ? std::optional<uint8_t>(Code)
+                                                           : std::nullopt;
+  }
+
+  int LineBase;
+  unsigned LineRange, First;
+};
 
 } // namespace
 
@@ -97,9 +115,10 @@ std::vector<File> Lines::readEntries(Reader &In, ArrayRef<File> Directories) {
   return Entries;
 }
 
-OldLines Lines::read(uint64_t Offset, StringRef Base, ArrayRef<std::string> HiddenChecksums) {
+OldLines Lines::read(uint64_t Offset, StringRef Base, const Hidden &Real) {
   Reader In = Table.read(Offset);
   OldLines Old{Offset};
+  Old.Real = &Real;
   Old.End = In.end();
   if (In.number(2) != Of.Version)
     unknown("line tables of another version");
@@ -120,7 +139,7 @@ OldLines Lines::read(uint64_t Offset, StringRef Base, ArrayRef<std::string> Hidd
   }
   for (File &Each : Listed) {
     Each.Base = Base;
-    Each.Checksum = realChecksum(Each.Checksum, HiddenChecksums);
+    Each.Checksum = Real.checksum(Each.Checksum);
     Old.Files.push_back(intern(std::move(Each)));
   }
   return Old;
@@ -175,33 +194,76 @@ void Lines::writeFiles(const NewLines &New) {
   }
 }
 
-/// All but the numbers of the files stays as it is. Each sequence starts in file 1.
+/// Adds a row that is so far from the last, in the bytes that LLVM would choose.
+void Lines::writeRow(const OldLines &Old, int64_t Lines, uint64_t Address) {
+  SpecialOpcodes Special(Old.Parameters);
+  bool Apart = !Special.of(Lines, 0);
+  if (Apart)
+    Table.number(DW_LNS_advance_line, 1), Table.sleb(std::exchange(Lines, 0));
+  if (!Lines && !Address)
+    return Table.number(DW_LNS_copy, 1);
+  if (auto Code = Special.of(Lines, Address))
+    return Table.number(*Code, 1);
+  if (auto Code = Special.of(Lines, Address - Special.address(255)))
+    return Table.number(DW_LNS_const_add_pc, 1), Table.number(*Code, 1);
+  Table.number(DW_LNS_advance_pc, 1), Table.uleb(Address);
+  Table.number(Apart ? uint8_t(DW_LNS_copy) : *Special.of(Lines, 0), 1);
+}
+
+/// With the new numbers of the files, and the real lines. Each sequence starts at line 1 of file 1.
 void Lines::copyProgram(const OldLines &Old, NewLines &New) {
   StringRef Operands = Old.Parameters.drop_front(6);
+  SpecialOpcodes Special(Old.Parameters);
   Reader In = Table.read(Old.Program);
-  uint64_t Copied = In.At;
+  ArrayRef<Relocation> Relocations = In.In.relocationsIn(Old.Program, Old.End);
   bool Fresh = true;
-  auto SetFile = [&](uint64_t At, uint64_t Resume, uint64_t OldNumber) {
-    Table.copy(In.In, std::exchange(Copied, Resume), At);
+  auto SetFile = [&](uint64_t OldNumber) {
     if (unsigned Number = New.number(Old.Files.at(OldNumber)); !Fresh || Number != 1)
       Table.number(DW_LNS_set_file, 1), Table.uleb(Number);
   };
+  uint32_t Listed = 1, Written = 1; // Lines, as the old program has them and as the new one does.
+  uint64_t Address = 0;             // What the old one has advanced by, and the new one not yet.
+  auto AddRow = [&] {
+    uint32_t Line = Old.Real->line(Listed);
+    writeRow(Old, int64_t(Line) - std::exchange(Written, Line), std::exchange(Address, 0));
+  };
   while (In.At < Old.End) {
     uint64_t At = In.At, Code = In.number(1);
-    if (Code == DW_LNS_set_file) {
-      uint64_t Number = In.uleb();
-      SetFile(At, In.At, Number);
-    } else if (Fresh && Old.Files.size() > 1) {
-      SetFile(At, At, 1);
-    }
-    Fresh = Code == 0 && In.bytes(In.uleb()).front() == DW_LNE_end_sequence;
-    if (Code == DW_LNS_fixed_advance_pc)
+    if (Fresh && Code != DW_LNS_set_file && Old.Files.size() > 1)
+      SetFile(1);
+    bool Ends = false, Stays = false;
+    if (Code >= Special.First) {
+      Listed += Special.lines(Code), Address += Special.address(Code), AddRow();
+    } else if (Code == DW_LNS_copy) {
+      AddRow();
+    } else if (Code == DW_LNS_advance_line) {
+      Listed += In.sleb();
+    } else if (Code == DW_LNS_advance_pc || Code == DW_LNS_const_add_pc) {
+      Address += Code == DW_LNS_advance_pc ? In.uleb() : Special.address(255);
+    } else if (Code == DW_LNS_set_file) {
+      SetFile(In.uleb());
+    } else if (Stays = true; !Code) {
+      Ends = In.bytes(In.uleb()).front() == DW_LNE_end_sequence;
+      if (Address == Special.address(255))
+        Table.number(DW_LNS_const_add_pc, 1);
+      else if (Address)
+        Table.number(DW_LNS_advance_pc, 1), Table.uleb(Address);
+      Address = 0;
+    } else if (Code == DW_LNS_fixed_advance_pc) {
       In.bytes(2);
-    else if (Code && Code != DW_LNS_set_file && Code <= Operands.size())
+    } else {
       for (char Left = Operands[Code - 1]; Left; --Left)
         In.sleb();
+    }
+    size_t Before = Relocations.size();
+    Relocations = Relocations.drop_while([&](auto &Each) { return Each.Offset < In.At; });
+    if (Before != Relocations.size())
+      Stays ? Table.copy(In.In, At, In.At) : unknown("a relocated step in a line table");
+    else if (Stays)
+      Table.bytes(StringRef(In.In.Data).slice(At, In.At));
+    if ((Fresh = Ends))
+      Listed = Written = 1;
   }
-  Table.copy(In.In, Copied, In.At);
 }
 
 uint64_t Lines::write(NewLines &New) {

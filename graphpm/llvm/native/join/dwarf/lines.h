@@ -5,6 +5,7 @@
 #pragma once
 
 #include "join/dwarf/bytes.h"
+#include "join/dwarf/stand_ins.h"
 
 namespace graphpm::dwarf {
 
@@ -20,6 +21,7 @@ struct OldLines {
   uint64_t Start = 0, Program = 0, End = 0;
   StringRef Parameters; // From minimum_instruction_length to standard_opcode_lengths.
   std::vector<const File *> Files;
+  const Hidden *Real = nullptr;
 };
 
 struct NewLines {
@@ -38,7 +40,7 @@ class Lines {
 public:
   explicit Lines(Format &Of) : Table(Of, ".debug_line"), Names(Of, ".debug_line_str"), Of(Of) {}
 
-  OldLines read(uint64_t Offset, StringRef Base, ArrayRef<std::string> HiddenChecksums);
+  OldLines read(uint64_t Offset, StringRef Base, const Hidden &Real);
   /// The first part's files keep their numbers.
   NewLines begin(const OldLines &First, StringRef Base) const;
   /// For an entry, which may have come from another unit.
@@ -53,6 +55,7 @@ private:
   std::vector<File> readEntries(Reader &In, ArrayRef<File> Directories);
   const File *intern(File Listed);
   void writeFiles(const NewLines &New);
+  void writeRow(const OldLines &Old, int64_t Lines, uint64_t Address);
   void copyProgram(const OldLines &Old, NewLines &New);
 
   Format &Of;

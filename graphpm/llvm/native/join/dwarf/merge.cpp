@@ -154,6 +154,10 @@ private:
       return Value.Target->Same->In == &In ? DW_FORM_ref4 : DW_FORM_ref_addr;
     case Attribute::Source:
       return All.Tables.number(Value.In, In.Table) < 256 ? DW_FORM_data1 : DW_FORM_udata;
+    case Attribute::Line:
+      return isUInt<8>(Value.Value)    ? DW_FORM_data1
+             : isUInt<16>(Value.Value) ? DW_FORM_data2
+                                       : DW_FORM_data4;
     case Attribute::List:
       return DW_FORM_sec_offset;
     default:
@@ -173,6 +177,8 @@ private:
     case Attribute::Source:
       return Chosen == DW_FORM_data1 ? Info.number(All.Tables.number(Value.In, In.Table), 1)
                                      : Info.uleb(All.Tables.number(Value.In, In.Table));
+    case Attribute::Line:
+      return Info.number(Value.Value, *getFixedFormByteSize(llvm::dwarf::Form(Chosen), {}));
     case Attribute::Expression:
       return Where.copyExpression(Info, Info.old(), Value.Begin, Value.End, From);
     case Attribute::New:

@@ -10,7 +10,7 @@
 // out. No mark is left after the merge.
 #pragma once
 
-#include "join/dwarf/checksums.h"
+#include "join/dwarf/stand_ins.h"
 #include "join/object.h"
 
 namespace llvm {
@@ -29,7 +29,7 @@ void markNodes(llvm::Module &Shard);
 struct ShardMarks {
   uint64_t Start;              // Of its share of .debug_info.
   std::vector<uint32_t> Nodes; // For each of its marks, the node's number in the whole module.
-  Checksums Hidden;
+  const Hidden *Real;
 };
 
 /// Finds a symbol by its name in the shards.

@@ -181,7 +181,7 @@ private:
       return key(*Value.Target);
     if (Value.Kind == Attribute::Source)
       return Value.In->Path;
-    if (Value.Kind == Attribute::Text || Value.Begin == Value.End)
+    if (Value.Kind == Attribute::Text || Value.Kind == Attribute::Line || Value.Begin == Value.End)
       return Value.Value;
     return hash_value(StringRef(All.Info.old().Data).slice(Value.Begin, Value.End));
   }

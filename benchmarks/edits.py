@@ -2,13 +2,14 @@
 
 import re
 import shutil
-import statistics
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import programs
-from measure import GRAPHPM, Command, report, sample
+from measure import GRAPHPM, Command, median_pair, report, sample
 
 from graphpm.llvm.toolchain import find
 
@@ -69,7 +70,7 @@ def objdump_edits(folder: Path, *flags: str) -> None:
         list(pool.map(compile_, FILES))
 
 
-def _relinks(out: Path, target: float, *flags: str) -> None:
+def _relinks(out: Path, rounds: int, target: float, *flags: str) -> None:
     edited, clang = objdump_edits(*flags), (find("clang"), "-O2", "-fuse-ld=lld")
     inputs = {}
     for kind, lto in (("full", "-flto"), ("thin", "-flto=thin")):
@@ -90,21 +91,25 @@ def _relinks(out: Path, target: float, *flags: str) -> None:
     for module in FILES:
         use(module, "original")
     sample(ours), sample(theirs)
-    times = []
-    for module, edit in ((module, edit) for module in FILES for edit in EDITS):
-        use(module, edit)
-        times.append((sample(ours).seconds, sample(theirs).seconds))
-        use(module, "original")
+    caches = {out / name: out / f"{name}-before" for name in ("ours", "theirs")}
+    for cache, before in caches.items():
+        shutil.copytree(cache, before)
+    times = defaultdict[tuple[str, str], list[tuple[float, float]]](list)
+    for _ in range(rounds):
+        for cache, before in caches.items():
+            shutil.rmtree(cache)
+            shutil.copytree(before, cache)
+        for module, edit in product(FILES, EDITS):
+            use(module, edit)
+            times[module, edit].append((sample(ours).seconds, sample(theirs).seconds))
+            use(module, "original")
 
-    ratios, job = [peer / own for own, peer in times], " ".join(["relink after an edit", *flags])
-    median, (own, peer) = (
-        statistics.median(ratios),
-        map(statistics.median, zip(*times, strict=True)),
-    )
-    figures = (
-        f"{median:.2f}x as fast, and {min(ratios):.2f}x at worst; {own:.2f} s against {peer:.2f} s"
-    )
-    report(job, _PEER, figures, f"at least {target}x", median >= target)
+    # Each edit counts with its median round, so the range is from the worst edit to the best.
+    typical = [sorted(own, key=lambda t: t[1] / t[0])[(rounds - 1) // 2] for own in times.values()]
+    median, figures = median_pair(typical)
+    met = median >= target and all(peer / own >= 0.5 for own, peer in typical)
+    job = " ".join(["relink after an edit", *flags])
+    report(job, _PEER, figures, f"at least {target}x, and 0.5x at worst", met)
     use(module, edit)
     programs.call(*cold, out / "cold")
     same = (out / "cold").read_bytes() == (out / "warm").read_bytes()
@@ -118,8 +123,8 @@ def _relinks(out: Path, target: float, *flags: str) -> None:
 
 
 def edits(out: Path, rounds: int) -> None:
-    _relinks(out, 1.2)
+    _relinks(out, rounds, 2.5)
 
 
 def edits_with_debug_info(out: Path, rounds: int) -> None:
-    _relinks(out, 1.0, "-g")
+    _relinks(out, rounds, 1.5, "-g")

@@ -62,6 +62,15 @@ def peaks(command: Command, watched: Sequence[psutil.Process] = ()) -> list[int]
     return most
 
 
+def median_pair(times: Sequence[tuple[float, float]]) -> tuple[float, str]:
+    """Of our times and the peer's, the median ratio. In words, it comes with the range of the
+    ratios, and with the two times that it is the ratio of."""
+    ranked = sorted((theirs / mine, mine, theirs) for mine, theirs in times)
+    ratio, mine, theirs = statistics.median_low(ranked)
+    spread = f"{ranked[0][0]:.2f} to {ranked[-1][0]:.2f}"
+    return ratio, f"{ratio:.2f}x as fast ({spread}); {mine:.2f} s against {theirs:.2f} s"
+
+
 class Race:
     """Runs every command once a round, in an order that turns about. `reset` comes before each
     round, and is not timed."""
@@ -83,13 +92,7 @@ class Race:
 
     def report_speed(self, job: str, ours: str, peer: str, target: float | None = None) -> None:
         pairs = zip(self.samples[ours], self.samples[peer], strict=True)
-        ratios = [theirs.seconds / mine.seconds for mine, theirs in pairs]
-        ratio = statistics.median(ratios)
-        mine, theirs = self.seconds(ours), self.seconds(peer)
-        figures = (
-            f"{ratio:.2f}x as fast ({min(ratios):.2f} to {max(ratios):.2f}); "
-            f"{mine:.2f} s against {theirs:.2f} s"
-        )
+        ratio, figures = median_pair([(mine.seconds, theirs.seconds) for mine, theirs in pairs])
         report(job, peer, figures, *((f"at least {target}x", ratio >= target) if target else ()))
 
     def report_memory(self, job: str, ours: str, peer: str, limit: float) -> None:

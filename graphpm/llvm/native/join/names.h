@@ -16,7 +16,7 @@ class Names {
 public:
   static constexpr uint32_t FirstRank = 2; // Before it come the groups, and what assembly makes.
 
-  explicit Names(const JoinPlan &Plan) {
+  explicit Names(const JoinPlan &Plan) : Droppable(Plan.Droppable) {
     for (auto &[Old, New] : Plan.Renamed)
       if (StringRef Id = idIn(Old); Id.empty())
         Unmarked[Old] = New;
@@ -34,6 +34,8 @@ public:
       return Rank;
     return Name.consume_front(DirectMark) ? Ranks.lookup((".L" + Name).str()) : Ranks.lookup(Name);
   }
+
+  bool isDroppable(uint32_t Rank) const { return Rank && Droppable[Rank - FirstRank]; }
 
   std::string realSymbolName(StringRef Name) const {
     auto Found = Unmarked.find(Name);
@@ -68,6 +70,7 @@ private:
     return (Before + Real).str() + withRealNames(After);
   }
 
+  const std::vector<bool> &Droppable;
   StringMap<uint32_t> Ranks;                         // By the mark's digits, or else by the name.
   StringMap<std::pair<StringRef, StringRef>> Marked; // By the digits: its two names.
   StringMap<StringRef> Unmarked;

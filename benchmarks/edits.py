@@ -1,4 +1,4 @@
-"""Relinks objdump after each of 21 small edits, beside ThinLTO with its cache."""
+"""Relinks objdump after each of 28 small edits, beside ThinLTO with its cache."""
 
 import re
 import shutil
@@ -30,6 +30,10 @@ EDITS: dict[str, Callable[[str, str], str]] = {
     "string": lambda before, after: f'{before}{{\n  __builtin_printf ("an edit");{after}',
     "function": lambda before, after: f"{_HELPER}{before}{{\n  added ();{after}",
 }
+# These name nothing new, so they usually leave the file's skeleton as it was.
+_LOCAL_EDITS: dict[str, Callable[[str, str], str]] = {
+    "variable": lambda before, after: f"{before}{{\n  volatile int added = 1;{after}",
+}
 
 
 def _versions(text: str) -> Iterator[tuple[str, str]]:
@@ -40,7 +44,7 @@ def _versions(text: str) -> Iterator[tuple[str, str]]:
         depth += {"if": 1, "endif": -1}.get(match[1], 0)
         braces += [match.start(2)] if match[2] and not depth else []
     yield "original", text
-    for quarter, (name, edit) in enumerate(EDITS.items(), 1):
+    for quarter, (name, edit) in zip((1, 2, 3, 2), (EDITS | _LOCAL_EDITS).items(), strict=True):
         at = braces[len(braces) * quarter // 4]
         yield name, edit(text[:at], text[at + 1 :])
 
@@ -99,17 +103,22 @@ def _relinks(out: Path, rounds: int, target: float, *flags: str) -> None:
         for cache, before in caches.items():
             shutil.rmtree(cache)
             shutil.copytree(before, cache)
-        for module, edit in product(FILES, EDITS):
+        for module, edit in product(FILES, EDITS | _LOCAL_EDITS):
             use(module, edit)
             times[module, edit].append((sample(ours).seconds, sample(theirs).seconds))
             use(module, "original")
 
     # Each edit counts with its median round, so the range is from the worst edit to the best.
-    typical = [sorted(own, key=lambda t: t[1] / t[0])[(rounds - 1) // 2] for own in times.values()]
-    median, figures = median_pair(typical)
-    met = median >= target and all(peer / own >= 0.5 for own, peer in typical)
+    typical = {
+        key: sorted(own, key=lambda t: t[1] / t[0])[(rounds - 1) // 2] for key, own in times.items()
+    }
+    usual = [typical[key] for key in product(FILES, EDITS)]
+    median, figures = median_pair(usual)
+    met = median >= target and all(peer / own >= 0.5 for own, peer in usual)
     job = " ".join(["relink after an edit", *flags])
     report(job, _PEER, figures, f"at least {target}x, and 0.5x at worst", met)
+    local = [typical[key] for key in product(FILES, _LOCAL_EDITS)]
+    report("after one that names nothing new", _PEER, median_pair(local)[1])
     use(module, edit)
     programs.call(*cold, out / "cold")
     same = (out / "cold").read_bytes() == (out / "warm").read_bytes()

@@ -1,14 +1,13 @@
 """Links and relinks objdump with a Python pass, and with a program analysis."""
 
 import shutil
-import statistics
 import subprocess
 from pathlib import Path
 
 import counting
 import programs
 from edits import EDITS, FILES, objdump_edits
-from measure import GRAPHPM, Race, report, report_parallelism, sample
+from measure import GRAPHPM, Race, median_pair, report, report_parallelism, sample
 
 import graphpm as gp
 from graphpm.llvm.toolchain import find
@@ -83,15 +82,10 @@ def own_pass_edits(out: Path, rounds: int) -> None:
     times = []
     for module, edit in ((module, edit) for module in FILES for edit in EDITS):
         use(module, edit)
-        times.append([sample(command).seconds for command in commands])
+        own, plain = (sample(command).seconds for command in commands)
+        times.append((own, plain))
         use(module, "original")
-    ratios = [plain / own for own, plain in times]
-    median, (own, plain) = (
-        statistics.median(ratios),
-        map(statistics.median, zip(*times, strict=True)),
-    )
-    figures = f"{median:.2f}x as fast ({min(ratios):.2f} to {max(ratios):.2f}); "
-    figures += f"{own:.2f} s against {plain:.2f} s"
+    median, figures = median_pair(times)
     report(
         "its relink after an edit, with a program analysis too",
         "no pass",

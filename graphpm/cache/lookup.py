@@ -68,9 +68,12 @@ class Cache:
     def replace_note(self, name: str, value: object, what: str) -> None:
         """Writes a note that stands in for work. An audit first compares it with the stored one."""
         if self.audit and self.read_note(name) not in (None, decode(encode(value))):
-            path = self.store.path(self._note_key(name))
-            raise Stale(f"the cache's {what} is not what the inputs give now; it is {path}")
+            raise self.stale_note(name, what)
         self.write_note(name, value)
+
+    def stale_note(self, name: str, what: str) -> Stale:
+        path = self.store.path(self._note_key(name))
+        return Stale(f"the cache's {what} is not what the inputs give now; it is {path}")
 
     def _note_key(self, name: str) -> str:
         return digest(self.build or this_build(), self.work, "note", name)

@@ -338,10 +338,12 @@ class Link:
                 how = how._replace(why=f"{how.why}; this is one of several groups: {apart}")
             thin_ones = [n for n, one in enumerate(modules) if one.thin]
             inputs = LinkInputs([one.envelope for one in modules], resolved, thin_ones, digests)
-            if how.choice != "whole" and run.scheduler.is_local:
+            if how.choice != "whole" and digests:
                 from graphpm.tasks.load import summaries  # A small link does not wait for this.
 
-                inputs = inputs._replace(summarized=summaries.in_cache(job, digests))
+                tags = summaries.ids_of([one.source_file for one in modules])
+                known = summaries.in_cache(job, digests, tags) if run.scheduler.is_local else ()
+                inputs = inputs._replace(tags=tags, summarized=frozenset(known))
             return run.module(ModuleInput.merged(inputs, how), job)
 
         return run.look_up(NAME, job, (asked, resolved, digests), compute)

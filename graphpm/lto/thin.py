@@ -41,16 +41,20 @@ class Chosen:
             return _native.inspect_bitcode(self.source.data)
 
     @cached_property
-    def _glimpse(self) -> tuple[str, list[str]]:
-        return (info := self.info).triple, info.intrinsics
+    def _glimpse(self) -> tuple[str, str, list[str]]:
+        return (info := self.info).triple, info.source, info.intrinsics
 
     @property
     def triple(self) -> str:
         return self._glimpse[0]
 
     @property
-    def intrinsics(self) -> list[str]:
+    def source_file(self) -> str:
         return self._glimpse[1]
+
+    @property
+    def intrinsics(self) -> list[str]:
+        return self._glimpse[2]
 
     @property
     def bytes_of_code(self) -> int:

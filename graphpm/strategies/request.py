@@ -21,6 +21,9 @@ class LinkInputs(NamedTuple):
     resolved: Resolved
     thin: Sequence[int] = ()  # The places of those that were compiled for ThinLTO.
     digests: Sequence[str] = ()  # If there is a cache.
+    tags: Sequence[int] = ()
+    """What marks each one's definitions in its skeleton. With a cache, that outlasts edits and
+    moves within the link. By default it is its place."""
     summarized: Set[int] = frozenset()  # Those whose summaries the cache is likely to have.
 
     @property

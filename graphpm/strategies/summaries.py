@@ -15,13 +15,12 @@ from graphpm.summary.analyses import Anticipated
 from graphpm.summary.module import ModuleSummary
 from graphpm.summary.program import Program
 from graphpm.tasks.load.merge import Resolved
+from graphpm.tasks.load.merged_skeletons import Edited
 from graphpm.tasks.load.summaries import (
-    Edited,
     SummarizedInput,
     ToSummarize,
     merge_summaries,
     summarize_input,
-    tags_of,
 )
 from graphpm.tasks.parts.extract import View, extract_views
 
@@ -43,7 +42,7 @@ def summarize(request: Request, inputs: LinkInputs) -> Summarized:
     """After an edit of one file there is one task, which runs while Dask is being imported."""
     envelopes, digests = inputs.for_tasks(), inputs.digests or [""] * len(inputs.envelopes)
     sizes = {n: 0 if n in inputs.summarized else size for n, size in enumerate(inputs.sizes)}
-    tasks, summaries, tags = list[AnyTask](), list[SummarizedInput](), tags_of(digests)
+    tasks, summaries, tags = list[AnyTask](), list[SummarizedInput](), inputs.tags or list(sizes)
     for batch in batches(sizes):
         size = sum(map(sizes.__getitem__, batch))
         needed = memory.of_module(size).likely // 2

@@ -42,7 +42,7 @@ class TaskContext:
     def free(self, log: Log) -> None:
         if loaded := this_worker.workspace.modules.pop(self.slot, None):
             with log.span("free", "io"):
-                loaded.module.close()
+                loaded.close()
 
 
 def perform(

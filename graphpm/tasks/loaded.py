@@ -54,6 +54,9 @@ class LoadedModule:
         self.symbols: Symbols | None = None  # Until the next pass runs.
         self.open_split: OpenSplit | None = None
 
+    def close(self) -> None:
+        self.module.close()
+
     def summary(self) -> ModuleSummary:
         at_stake = self.spliced or not self.job.repeatable  # Otherwise such calls decide nothing.
         return ModuleSummary(

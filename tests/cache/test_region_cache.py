@@ -80,13 +80,14 @@ def test_saved_ir_has_the_real_checksums(cc):
         assert md5("main.c") in tool("llvm-dis", "out.0.5.precodegen.bc", "-o", "-").out
 
 
-@pytest.mark.parametrize("stale", ["summary of", "key for region", "result for shard"])
+@pytest.mark.parametrize("stale", ["summary of", "merge of", "key for region", "result for shard"])
 def test_an_audit_fails_on_each_kind_of_stale_entry(cc, monkeypatch, stale):
     files = [cc("main.c", 'int main() { puts("hi"); }', FULL, "-g")]
     gp.link(files, cache_dir="cache", **TINY)
     gp.link(files, cache_dir="cache", audit=True, **TINY)
     home, name, spoil = {
         "summary of": (skeletons, "summary_of", lambda made: made._replace(source="other.c")),
+        "merge of": (_native, "region_names", lambda made: [f"{name}_" for name in made]),
         "key for region": (_native, "assemble_region", lambda made: (made[0], [*made[1], 1])),
         "result for shard": (
             compiling,
@@ -212,3 +213,74 @@ def test_inline_assembly_that_has_only_moved_compiles_nothing(cc, caplog):
         theirs = tool("clang", "-flto", "-fuse-ld=lld", *words, main).err
         assert re.findall(r"at line \d+", theirs)[0] in caplog.text
     assert compiled(linked) == 0
+
+
+def merges(result):
+    """Whether the skeletons were merged in order to plan the link."""
+    (merge,) = (span for span in result.trace.spans if span.name == "merge")
+    return "reused" not in merge.details
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_merged"),
+    [
+        ("* 3", "* 5", False),
+        ("n > 2", "n > 2 && n != 77", False),
+        ("return n * 3;", "return n * 3 + (n >> 3) * n - n / 7;", False),
+        ("return n * 3;", "return other(n) * 3;", True),
+        ("return n * 3;", "return total = n * 3;", True),
+        ("other(4)", "other(9)", True),
+        ("static int total", "int total", True),
+    ],
+)
+def test_an_edit_that_leaves_the_skeletons_alone_merges_nothing(
+    cc, monkeypatch, old, new, is_merged
+):
+    text = f"""static int total; int other(int);
+        int scale(int n) {{ return n * 3; }}
+        {APART} int pick(int n) {{ total += n; return n > 2 ? other(4) : total; }}"""
+    main = f"""int scale(int), pick(int); {APART} int other(int n) {{ return n * n + 1; }}
+        int main(int n) {{ printf("%d %d", scale(n), pick(n + 4)); }}"""
+    files = [cc("main.c", main, FULL, "-g"), cc("scale.c", text, FULL, "-g")]
+    assert merges(gp.link(files, cache_dir="cache", **TINY))
+    cc("scale.c", text.replace(old, new), FULL, "-g")
+    cold, made, real = gp.link(files, **TINY), [], _native.merge
+    monkeypatch.setattr(_native, "merge", lambda *given: made.append(1) or real(*given))
+    warm = gp.link(files, cache_dir="cache", **TINY)
+    assert (merges(warm), bool(made), warm.data) == (is_merged, is_merged, cold.data)
+
+
+def test_a_new_cut_of_remembered_skeletons_gives_a_cold_links_bytes(cc):
+    """A function grows too large to import, and its skeleton does not show that."""
+    main = cc("main.c", "int mix(int); int main(int n) { return mix(n) + mix(n + 7); }", FULL)
+    for steps in (3, 200):
+        body = "".join(f"n = (n ^ n >> {k % 13 + 1}) * {2 * k + 3};" for k in range(steps))
+        files = [main, cc("mix.c", f"int mix(int n) {{ {body} return n; }}", FULL)]
+        warm = gp.link(files, cache_dir="cache", **TINY)
+        assert warm.data == gp.link(files, **TINY).data
+    assert not merges(warm)
+
+
+def test_an_option_that_hashes_lines_is_given_the_real_ones(cc):
+    text = f"""{APART} int sum(int *p, int n) {{ int s = 0; while (n--) s += *p++ ?: n; return s; }}
+        int main(int n, char **p) {{ return sum((int *)*p, n); }}"""
+    main = cc("main.c", text, FULL, "-g", "-fdebug-info-for-profiling")
+    words = ["-nostdlib", "-Wl,-e,main,-mllvm,-enable-fs-discriminator"]
+    gp.link([main], "ours", merge="regions", cache_dir="cache", link_args=words)
+    tool("clang", "-O2", "-flto", "-fuse-ld=lld", *words, main, "-o", "theirs")
+    ours, theirs = (
+        re.findall(r"(?m)^0x.*", tool("llvm-dwarfdump", "--debug-line", side).out)
+        for side in ("ours", "theirs")
+    )
+    assert ours == theirs
+    assert any(int(row.split()[5]) >= 256 for row in ours)  # The bits below are not such hashes.
+
+
+@pytest.mark.parametrize("cache", [[], ["--cache-dir=cache"]])
+def test_a_fatal_error_of_the_code_generator_has_real_lines(cc, cache):
+    text = """typedef char v __attribute__((vector_size(16))); volatile v a, b;
+        int main() { a = __builtin_ia32_pshufb128(a, b); }"""
+    ir = tool("llvm-dis", cc("main.c", text, FULL, "-g", "-mssse3"), "-o", "-").out
+    Path("main.ll").write_text(re.sub(r",?\+ssse3", "", ir))
+    said = graphpm("link", "main.ll", "--merge=regions", *cache, ok=False).err
+    assert re.search(r"Cannot select: .*main\.c:3:", said)

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from graphpm.cache.keys import OF_SUMMARIES, reads_files
+from graphpm.cache.lookup import Stale
 from graphpm.errors import Error
 from graphpm.llvm import _native
 from graphpm.observe.log import Log, TaskResult
@@ -15,13 +16,13 @@ from graphpm.plan.scheduling.interface import Whole
 from graphpm.serialization.envelope import Envelope
 from graphpm.summary import flags, profile
 from graphpm.summary.analyses import Anticipated
-from graphpm.summary.edits import Edits
 from graphpm.summary.program import Program, ProgramInput, SideTable, SideTables, keeping_names
 from graphpm.summary.symbols import key_of
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.describe import outline_of, symbols_from
 from graphpm.tasks.job import Job
 from graphpm.tasks.load import merge, sharing
+from graphpm.tasks.load.merged_skeletons import Edited, MergedSkeletons, Skeleton
 from graphpm.tasks.whole import refusal_for
 
 
@@ -56,7 +57,7 @@ class SummarizedInput(NamedTuple):
     digest: str  # This and the next are empty if there is no cache.
     excerpt_digest: str
     summary: InputSummary
-    tag: int  # See `tags_of`.
+    tag: int  # See `LinkInputs.tags`.
 
     @property
     def nbytes(self) -> int:
@@ -69,37 +70,21 @@ class ToSummarize(NamedTuple):
     digest: str
 
 
-@dataclass(frozen=True)
-class Edited:
-    """What the merge must know of inputs that Python passes have edited."""
-
-    edits: Edits
-    statics: dict[tuple[int, str], str]  # Their names in the first merge, by input and name there.
-
-
-@dataclass
-class MergedSummaries:
-    """What a worker keeps from the merge of the summaries until the last view is cut."""
-
-    module: _native.IRModule
-    views: _native.Views | None = None
+def ids_of(sources: Sequence[str]) -> list[int]:
+    """A number for each input that no edit changes, from the name of its source file. An object's
+    name may be new in every build, and its source's folder in every checkout."""
+    seen, ids = Counter[str](), []
+    for name in (source.rpartition("/")[2] for source in sources):
+        seen[name] += 1
+        ids.append(key_of(f"{name} {seen[name]}") >> 1)
+    return ids
 
 
-def tags_of(digests: Sequence[str]) -> list[int]:
-    """What marks each input's definitions in its skeleton. With a cache, a tag does not depend on
-    the input's place in the link, so neither does its summary."""
-    seen, tags = Counter[str](), []
-    for place, own in enumerate(digests):
-        seen[own] += 1  # One file may be given twice.
-        tags.append(key_of(f"{own} {seen[own]}") >> 1 if own else place)
-    return tags
-
-
-def in_cache(job: Job, digests: Sequence[str]) -> frozenset[int]:
+def in_cache(job: Job, digests: Sequence[str], tags: Sequence[int]) -> frozenset[int]:
     """The inputs that need not be summarized again."""
     if not (cache := job.cache_for(OF_SUMMARIES)) or job.audit:
         return frozenset()
-    names = (f"{own} {tag}" for own, tag in zip(digests, tags_of(digests), strict=True))
+    names = (f"{own} {tag}" for own, tag in zip(digests, tags, strict=True))
     return frozenset(n for n, name in enumerate(names) if cache.has_note(name))
 
 
@@ -164,51 +149,49 @@ def merge_summaries(
         return log.replying(
             Whole(f"{failed.name} has no summary, as {failed.summary.failure}"), None
         )
-    skeletons = [Envelope(one.name, one.triple, (), (), one.summary.skeleton) for one in inputs]
-    sharing.require_one_object(skeletons, [one.summary.needs for one in inputs], resolved.linked_as)
+    skeletons = [_skeleton_of(one, has_cache=bool(job.cache_keys)) for one in inputs]
+    envelopes = [one.envelope for one in skeletons]
+    sharing.require_one_object(envelopes, [one.summary.needs for one in inputs], resolved.linked_as)
     try:
-        module = merge.linked(job.recipe, skeletons, resolved, log)
-        with log.span("describe", "merge"):
-            program = _program(module, inputs, anticipated, edited, thin=resolved.settings.thin)
+        with log.span("merge", "merge", modules=len(inputs)) as span:
+            merged = MergedSkeletons(job, skeletons, resolved, anticipated, edited)
+            program = _program(merged, inputs, anticipated, thin=resolved.settings.thin)
             if job.recipe.python_passes:
                 program = replace(
                     program,
-                    forbidden_calls=tuple(module.forbidden_calls(job.missing)),
-                    kinds=_native.kinds_of_symbols(module),
+                    forbidden_calls=tuple(merged.module.forbidden_calls(job.missing)),
+                    kinds=_native.kinds_of_symbols(merged.module),
+                    is_edited=bool(edited and edited.edits.marks),
                 )
+            span.details |= {} if merged.is_merged else {"reused": True}
+    except Stale:
+        raise
     except Error as problem:
         return log.replying(refusal_for(problem, log), None)
-    context.keep(MergedSummaries(module))
+    context.keep(merged)
+    log.warnings += merged.warnings
     return log.replying(program, None)
 
 
+def _skeleton_of(one: SummarizedInput, *, has_cache: bool) -> Skeleton:
+    bitcode, names = one.summary.skeleton, one.summary.names
+    own = digest(bitcode, names, one.tag) if has_cache else ""
+    return Skeleton(Envelope(one.name, one.triple, (), (), bitcode), one.tag, names, own)
+
+
 def _program(
-    module: _native.IRModule,
+    merged: MergedSkeletons,
     inputs: Sequence[SummarizedInput],
     anticipated: Anticipated,
-    edited: Edited | None,
     *,
     thin: bool,
 ) -> Program:
-    summaries = [one.summary for one in inputs]
-    _native.place_origins(module, [one.tag for one in inputs])
-    if edited:
-        _native.restore_static_names(module, edited.statics)
-    else:
-        _native.number_statics(module, [one.names for one in summaries])
-    described = _native.describe_program(module, anticipated, edited.edits if edited else Edits())
-    origins = described.inputs
-    side = SideTables([one.table for one in summaries], origins, described.rows)
-    symbols = symbols_from(described.symbols, side)
-    seen, ids = Counter[str](), []
-    # An object's name may be new in every build, and its source's folder in every checkout.
-    for name in (one.source.rpartition("/")[2] for one in summaries):
-        seen[name] += 1
-        ids.append(key_of(f"{name} {seen[name]}") >> 1)
+    summaries, described = [one.summary for one in inputs], merged.described()
+    side = SideTables([one.table for one in summaries], described.inputs, described.rows)
+    symbols, ids = symbols_from(described.symbols, side), ids_of([one.source for one in summaries])
     kept, namesakes = keeping_names(symbols), symbols.assembly.namesakes
-    names = _native.region_names(module, ids, symbols.digests, kept, namesakes)
     outline = replace(
-        outline_of(module.outline()),
+        merged.outline(),
         debug_info=any(one.debug_info for one in summaries),
         plain_dwarf=all(one.plain_dwarf for one in summaries),
         attributes=tuple(sorted({name for one in summaries for name in one.attributes})),
@@ -228,21 +211,19 @@ def _program(
         )
         for own, one in zip(ids, inputs, strict=True)
     ]
-    is_edited = bool(edited and edited.edits.marks)
     program = Program(
         outline,
         symbols,
         listed,
-        origins,
+        described.inputs,
         described.static_names,
-        names,
-        is_edited=is_edited,
+        merged.region_names(ids, symbols.digests, kept, namesakes),
         promotes_arguments=anticipated.promoted_arguments,
     )
     if outline.having(("ProfileSummary",)):
-        program = replace(program, profile=_profile(module, program, side.profiles()))
+        program = replace(program, profile=_profile(merged, program, side.profiles()))
     if anticipated.parameter_ranges:
-        program = replace(program, ranges=_native.parameter_ranges(module, _open_to_calls(program)))
+        program = replace(program, ranges=merged.parameter_ranges(_open_to_calls(program)))
     return program
 
 
@@ -258,7 +239,7 @@ def _open_to_calls(program: Program) -> list[int]:
 
 
 def _profile(
-    module: _native.IRModule, program: Program, functions: dict[int, profile.FunctionProfile]
+    skeletons: MergedSkeletons, program: Program, functions: dict[int, profile.FunctionProfile]
 ) -> profile.Profile:
     merged, origins, statics = program.merged, program.origins, program.static_names
     aliases = {alias: chain[-1] for alias, chain in merged.function_aliases.items()}
@@ -269,7 +250,7 @@ def _profile(
     hashes = sorted({key for own in functions.values() for key, _ in own.targets})
     return profile.resolve(
         functions,
-        _native.count_thresholds(module),
+        skeletons.count_thresholds(),
         lambda caller, name: named.get((origins[caller], name), named.get(name)),
-        _native.functions_by_hash(module, hashes),
+        skeletons.functions_by_hash(hashes),
     )

@@ -9,13 +9,12 @@ from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.observe.log import Log, TaskResult
-from graphpm.observe.watcher import this_task
 from graphpm.plan.scheduling.interface import Whole
 from graphpm.serialization.trace import Span
 from graphpm.summary.liveness import Uses
 from graphpm.tasks.context import TaskContext
+from graphpm.tasks.parts import stand_ins
 from graphpm.tasks.parts.join import Code
-from graphpm.tasks.parts.stand_ins import with_real_lines
 from graphpm.tasks.parts.work import PartWork
 from graphpm.tasks.stages import generate_code
 from graphpm.tasks.whole import refusal_for
@@ -71,9 +70,10 @@ def compile_(
     part = source.opener(work, number, name)
     try:
         key = work.cache and (part.cache_key(), target.dwo)
-        done = work.cached(
-            Code, key, lambda: _compile(work, number, part, target, Log(name)), name, number
-        )
+        with stand_ins.reporting_real(part.lines):
+            done = work.cached(
+                Code, key, lambda: _compile(work, number, part, target, Log(name)), name, number
+            )
     except Error as problem:
         if isinstance(problem, Crash | Stale) or not part.is_region:
             raise
@@ -89,8 +89,6 @@ def compile_(
         nodes=part.nodes,
         checksums=part.checksums,
     )
-    if code.failure:
-        code = replace(code, failure=Whole(with_real_lines(code.failure.reason, code.lines)))
     return TaskResult(code, Compiled(done.value.uses, code.failure), spans, [], done.records)
 
 
@@ -105,20 +103,17 @@ def _compile(
         with log.span("verify", "verify", shard=number):
             module.verify_output()
     ir = module.bitcode() if work.keep_ir else b""
-    lines = module.hide_lines() if part.is_region and not part.lines else []
+    is_late = part.is_region and not part.lines and stand_ins.are_allowed(work.recipe)
+    lines = module.hide_lines(False) if is_late else []
     try:
         if work.forbidden is not None and (calls := module.forbidden_calls(work.forbidden)):
             raise Error(f"a call to '{calls[0]}' is left")
-        data, dwo = generate_code(module, target, log, shard=number)
+        with stand_ins.reporting_real(lines or part.lines):
+            data, dwo = generate_code(module, target, log, shard=number)
     except Crash:
         raise
     except Error as problem:
-        failure = refusal_for(problem, log)
-        return log.done(Code(exports=exports, uses=uses, lines=lines, failure=failure))
-    finally:
-        seen = this_task.watcher.seen
-        for said in seen.text, seen.remarks:
-            said[:] = (with_real_lines(text, lines) for text in said)
+        return log.done(Code(exports=exports, uses=uses, failure=refusal_for(problem, log)))
     with log.span("free", "split", shard=number):
         module.close()
     return log.done(Code(data, dwo, ir, exports, uses, lines), module)

@@ -20,7 +20,7 @@ from graphpm.summary.module import Outline
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.job import Job
 from graphpm.tasks.load.merge import left_by_thin_lto
-from graphpm.tasks.load.summaries import MergedSummaries
+from graphpm.tasks.load.merged_skeletons import MergedSkeletons
 from graphpm.tasks.loaded import LoadedModule, OpenSplit
 from graphpm.tasks.parts.join import JoinPlan
 from graphpm.tasks.parts.work import PartWork
@@ -127,15 +127,14 @@ def begin_views(
     """Gives the merged summaries' symbols their roles, and what the program analyses have found."""
     merged, log = _summaries(context)
     with log.span("describe", "split"):
-        merged.views = _native.Views(merged.module, roles, findings, for_python)
+        merged.begin_views(roles, findings, for_python)
     return log.done(None)
 
 
 def extract_views(context: TaskContext, regions: Sequence[Part]) -> TaskResult[list[View], None]:
     merged, log = _summaries(context)
-    assert merged.views
     with log.span("extract", "split"):
-        views = [View(merged.views.extract(region)) for region in regions]
+        views = [View(merged.view(region)) for region in regions]
     return log.done(views)
 
 
@@ -143,13 +142,13 @@ def release(context: TaskContext) -> TaskResult[JoinPlan, None]:
     """After the last part is cut: works out the plan for the join, and frees the module."""
     kept, log = context.open()
     with log.span("describe", "split"):
-        plan = JoinPlan(**(getattr(kept, "views", None) or kept.module).join_plan())
+        plan = JoinPlan(**(kept if isinstance(kept, MergedSkeletons) else kept.module).join_plan())
     context.free(log)
     with log.span("free", "io"):
         _native.release_free_memory()
     return log.done(plan)
 
 
-def _summaries(context: TaskContext) -> tuple[MergedSummaries, Log]:
+def _summaries(context: TaskContext) -> tuple[MergedSkeletons, Log]:
     kept, log = context.open()
-    return cast(MergedSummaries, kept), log
+    return cast(MergedSkeletons, kept), log

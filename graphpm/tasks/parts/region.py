@@ -21,9 +21,9 @@ from graphpm.plan.parts.region_inputs import Region
 from graphpm.serialization.envelope import Envelope
 from graphpm.tasks.load import merge
 from graphpm.tasks.load.summaries import SummarizedInput
+from graphpm.tasks.parts import stand_ins
 from graphpm.tasks.parts.extract import View
 from graphpm.tasks.parts.slices import Slice, bitcode_of
-from graphpm.tasks.parts.stand_ins import can_precede_passes
 from graphpm.tasks.parts.work import PartWork
 
 
@@ -70,7 +70,7 @@ class RegionOpener:
             module, self.nodes = source.assemble(work.recipe.library_options)
             if work.cache and not work.keep_ir:  # The join restores them in the object only.
                 self.checksums = module.hide_checksums()
-                self.lines = module.hide_lines() if can_precede_passes(work.recipe) else ()
+                self.lines = module.hide_lines(True) if stand_ins.are_allowed(work.recipe) else ()
         return module
 
     def cache_key(self) -> object:

@@ -2,9 +2,12 @@
 region after an edit has only moved them. native/join/dwarf/stand_ins.h says how."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
+from graphpm.errors import Error
 from graphpm.llvm import _native
+from graphpm.observe.watcher import this_task
 from graphpm.pipeline.recipe import Recipe
 
 # LLVM's options that clang or lld may add to a link by themselves.
@@ -14,18 +17,34 @@ _BLIND_TO_LINES = frozenset(
 )
 
 
-def can_precede_passes(recipe: Recipe) -> bool:
-    """Whether no pass could tell stand-ins from lines. A Python pass could, and so could an option
-    such as -cgscc-inline-replay. Otherwise they come just before code generation."""
+def are_allowed(recipe: Recipe) -> bool:
+    """Whether nothing could tell stand-ins from lines. A Python pass could, and so could an option:
+    -enable-fs-discriminator, for one, puts hashes of lines in the line table."""
     options = {name for name, _ in recipe.llvm_options} - _BLIND_TO_LINES
     return recipe.is_standard and not (recipe.python_passes or recipe.attached or options)
 
 
 def with_real_lines(text: str, lines: Sequence[int]) -> str:
-    """For what LLVM has said of a region that has stand-ins: a warning, or remarks as YAML."""
+    """For what LLVM has said of a region that has stand-ins: a message, remarks, or its IR."""
 
     def real(found: re.Match[str]) -> str:
         place = int(found[0]) - _native.FIRST_STAND_IN
         return str(lines[place]) if 0 <= place < len(lines) else found[0]
 
-    return re.sub(r"(?:(?<=:)|(?<=at line )|(?<=Line: ))\d{10}\b", real, text) if lines else text
+    return re.sub(r"(?:(?<=:)|(?<=at line )|(?<=[Ll]ine: ))\d{10}\b", real, text) if lines else text
+
+
+@contextmanager
+def reporting_real(lines: Sequence[int]) -> Iterator[None]:
+    """Mends the block's error, and what observers have seen. Warnings wait for the join."""
+    try:
+        yield
+    except Error as problem:
+        problem.args = (with_real_lines(str(problem), lines),) if lines else problem.args
+        raise
+    finally:
+        seen = this_task.watcher.seen
+        for said in seen.text, seen.remarks:
+            said[:] = (with_real_lines(text, lines) for text in said)
+        if seen.capture:
+            seen.capture.before = with_real_lines(seen.capture.before, lines)

@@ -119,9 +119,10 @@ std::vector<std::string> hideChecksums(Module &Region) {
   return Real;
 }
 
-std::vector<uint32_t> hideLines(Module &Region) {
+std::vector<uint32_t> hideLines(Module &Region, bool WithOffsets) {
   std::vector<uint32_t> Real;
-  hideOffsetsOfAssembly(Region, Real);
+  if (WithOffsets)
+    hideOffsetsOfAssembly(Region, Real);
   if (Region.debug_compile_units().empty())
     return Real;
   MapVector<std::pair<StringRef, StringRef>, std::vector<MDNode *>> ByFile;

@@ -4,11 +4,10 @@
 // region that has anything from that file. So a region is hashed and compiled with stand-ins for
 // both, and the join writes the real ones into the debug info.
 //
-// A line's stand-in says only how it ranks among the region's lines of its file. LLVM compares
-// lines, to merge locations and to mark statements, and does nothing else with them. But the code
-// generator takes line 7 of one file for line 7 of another, and stand-ins never coincide so. For
-// the output not to depend on the cache, every region therefore has stand-ins when its code is
-// made.
+// A line's stand-in says only how it ranks among the region's lines of its file. With its default
+// options, LLVM only asks whether lines are equal, to merge locations and to mark statements. But
+// the code generator takes line 7 of one file for line 7 of another, and stand-ins never coincide
+// so. For the output not to depend on the cache, a link without one has stand-ins for that step.
 #pragma once
 
 #include "support.h"
@@ -38,7 +37,7 @@ struct Hidden {
 inline constexpr uint32_t FirstStandIn = 1'900'000'000;
 
 std::vector<std::string> hideChecksums(llvm::Module &Region);
-/// With them go the places that inline assembly has in `!srcloc`, even without debug info.
-std::vector<uint32_t> hideLines(llvm::Module &Region);
+/// `WithOffsets` adds the places that inline assembly has in `!srcloc`, even without debug info.
+std::vector<uint32_t> hideLines(llvm::Module &Region, bool WithOffsets);
 
 } // namespace graphpm::dwarf

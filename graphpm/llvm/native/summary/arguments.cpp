@@ -57,7 +57,8 @@ std::map<unsigned, Choice> notedOn(CallBase &Call, Function &Callee) {
 
 void PassedArguments::add(CallBase &Call) {
   uint64_t Own = shapeOf(*Call.getFunctionType());
-  if (!Shape)
+  // A failed assertion gains nothing, and its __LINE__ would change the skeleton at every edit.
+  if (!Shape && !Call.doesNotReturn())
     for (auto [Place, Operand] : enumerate(Call.args()))
       if (unsigned Width = widthOf(*Operand))
         Known.emplace(Place, Choice{ConstantRange::getEmpty(Width), {}});

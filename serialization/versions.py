@@ -56,7 +56,7 @@ class Format:
 
 
 CACHE = Format("cache", 1)
-CACHE_NOTE = Format("cache-note", 1)  # Its version is in its key, so another's is never found.
+CACHE_NOTE = Format("cache-note", 2)  # Its version is in its key, so another's is never found.
 ENVELOPE = Format("envelope", 1)
 GRAPH = Format("graph", 1)
 LIMITS = Format("limits", 1, "limits file")

@@ -1,13 +1,14 @@
 """What came from the cache, and for each shard or region that did not, why."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from graphpm.llvm.names import readable
 from graphpm.serialization.trace import Span, Trace, length
 
 _NAMED = 40  # Symbols for each kind of change.
+_OF_OWN_SYMBOLS = ("edited", "added", "removed")
 OTHER_SETTINGS = "the pipeline, its options or graphpm have changed"
 _CHANGES = {
     "settings": OTHER_SETTINGS,
@@ -15,8 +16,10 @@ _CHANGES = {
     "added": "new here",
     "removed": "gone from here",
     "copies": "changed among what it may inline or read from elsewhere",
-    "attributes": "with other attributes, among the functions that it calls",
+    "attributes": "with other attributes, among its functions and their callees",
     "lines": "moved in the source, which changes debug info",
+    "context": "it names or imports other symbols than before",
+    "moved": "it was cut differently, so symbols have moved between it and others",
 }
 
 
@@ -28,6 +31,46 @@ class Part(NamedTuple):
     reused: bool
     seconds: float
     spans: list[Span]
+    changed: dict[str, list[str]] | None  # None if there was no earlier one to compare it with.
+
+
+class _Moves:
+    """Tells the symbols that have only gone from one part to another from those that an edit has
+    added, removed or changed. It goes by the hashes that `cache/misses.py` leaves in the trace."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._old = defaultdict[tuple[str, str], set[int]](set)
+        self._new = defaultdict[tuple[str, str], set[int]](set)
+        for span in trace.spans:
+            for name, (old, new) in span.details.get("hashes", {}).items():
+                self._old[span.module, name].update(old)
+                self._new[span.module, name].update(new)
+
+    def changes(self, spans: Iterable[Span]) -> dict[str, list[str]] | None:
+        span = next((one for one in spans if one.details.keys() & {"changed", "hashes"}), None)
+        if not span:
+            return None
+        given, hashes = span.details.get("changed"), span.details.get("hashes", {})
+        found: dict[str, list[str]] = {}
+        for kind, names in ({"added": [*hashes]} if given is None else given).items():
+            found |= {} if names else {kind: []}
+            for name in names:
+                may_move = name in hashes and kind in _OF_OWN_SYMBOLS
+                real = self._kind((span.module, name), *hashes[name]) if may_move else kind
+                found.setdefault(real, []).append(name)
+        if given is None and found.keys() <= {"added"}:
+            return None
+        # The strings of an edited function have no hashes, and it may be that none was edited.
+        for kind in ("added", "removed") if hashes and "edited" not in found else ():
+            if names := [name for name in found.pop(kind, ()) if name in hashes]:
+                found[kind] = names
+        return found | ({"moved": []} if "moved" in found else {})
+
+    def _kind(self, key: tuple[str, str], old: list[int], new: list[int]) -> str:
+        gone, come = self._old[key] - self._new[key], self._new[key] - self._old[key]
+        if come.intersection(new):
+            return "edited" if gone else "added"
+        return "removed" if gone.intersection(old) and not come else "moved"
 
 
 def parts(trace: Trace) -> list[Part]:
@@ -45,6 +88,7 @@ def parts(trace: Trace) -> list[Part]:
             else:
                 latest[key] = [*own]
                 found.append((number, latest[key]))
+    moves = _Moves(trace)
     return [
         Part(
             "region" if trace.tasks[number].name.startswith("region") else "shard",
@@ -52,6 +96,7 @@ def parts(trace: Trace) -> list[Part]:
             all(span.details.get("cache") != "miss" for span in own),
             sum(map(length, own)),
             own,
+            moves.changes(own),
         )
         for number, own in found
     ]
@@ -96,7 +141,7 @@ def reasons(part: Part) -> list[dict[str, Any]]:
     """Each has its words, the symbols that they are about, and how many more of those there are."""
     details = [span.details for span in part.spans]
     again = [_reason(one["again"], ()) for one in details if "again" in one]
-    changed = next((one["changed"] for one in details if "changed" in one), None)
+    changed = part.changed
     if part.reused or (again and details[0].get("cache") == "hit" and not changed):
         return again
     if changed is None:

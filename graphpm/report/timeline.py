@@ -10,7 +10,8 @@ from graphpm.serialization.trace import CALLER, Span, Trace, critical_path, leng
 from graphpm.tasks.load.merge import NAME
 
 _LISTED = 5  # Passes and functions a step. The rest would be most of the page's size.
-_ELSEWHERE = ("changed", "inlined", "dropped")  # Details that have views of their own.
+# Details that have views of their own.
+_ELSEWHERE = ("changed", "hashes", "inlined", "dropped", "renamed")
 
 
 def in_order(trace: Trace) -> list[Span]:

@@ -90,9 +90,12 @@ if __name__ == "__main__":
 
     relink = ("link", "a.ll", *REGIONS, "-passes=instcombine", "--cache-dir=regions")
     graphpm(*relink)
-    entries = map(Path.read_bytes, Path("regions/graphpm-entries").iterdir())
-    note = msgpack.packb("twice") + b"\x93" + msgpack.packb("own")  # Its role, and two hashes.
+    entries = [*map(Path.read_bytes, Path("regions/graphpm-entries").iterdir())]
+    note = msgpack.packb("twice") + msgpack.packb("own")  # The start of its fingerprint.
     binary["cache-note"] = next(data for data in entries if note in data)
+    binary["cache-note-list"] = next(
+        data for data in sorted(entries) if msgpack.unpackb(data)["body"].startswith(b"\x91")
+    )  # It has the name of that one note.
     Path("a.ll").write_text(MODULE.replace("add i32", "mul i32"))
     graphpm(*relink, f"--trace={folder}/relink.json")
 

@@ -18,6 +18,7 @@ from support import BIN, ROOT, graphpm, refusal, run
 import graphpm as gp
 from graphpm.commands.bisection import jobs, replaying
 from graphpm.commands.bisection.limits import Limits
+from graphpm.llvm.compat import MAJOR
 from graphpm.llvm.source import Source
 from graphpm.serialization import versions
 from graphpm.serialization.cache import Store
@@ -27,6 +28,7 @@ from serialization.test_formats import TRIPLE, keys
 RELEASE = ROOT / "tests/formats/d6c6beb"
 SECOND = ROOT / "tests/formats/second-release"
 THIRD = ROOT / "tests/formats/third-release"
+FOURTH = ROOT / "tests/formats/fourth-release"
 on_x86 = pytest.mark.skipif(not TRIPLE.startswith("x86_64"), reason="the samples are for x86-64")
 
 
@@ -143,16 +145,28 @@ def test_the_trace_of_a_relink_by_regions(tmp_path):
     gp.write_report(trace, tmp_path / "page.html")
 
 
-@on_x86
-def test_a_cache_note_explains_a_miss_in_a_trace_that_has_all_of_the_released_keys(tmp_path):
-    store, note = Store(tmp_path), stored("cache-note", SECOND)
-    (path := store.path(msgpack.unpackb(note)["key"])).parent.mkdir()
-    path.write_bytes(note)
+def relinked_with_notes(tmp_path, *notes):
+    for note in notes:
+        path = Store(tmp_path).path(msgpack.unpackb(note)["key"])
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(note)
     original = gp.Module(Envelope.unpack(stored("envelope")).bitcode)
     module = gp.Module(str(original).replace("add i32", "mul i32"))
     settings = {"merge": "regions", "grain": 1, "cache_dir": tmp_path, "detail": True}
     trace = gp.link([module], passes="instcombine", **settings).trace
-    changes = [span.details["changed"] for span in trace.spans if "changed" in span.details]
+    return trace, [span.details["changed"] for span in trace.spans if "changed" in span.details]
+
+
+@on_x86
+def test_a_cache_note_of_version_1_is_not_compared_with_other_hashes(tmp_path):
+    assert relinked_with_notes(tmp_path, stored("cache-note", SECOND))[1] == []
+
+
+@on_x86
+@pytest.mark.skipif(MAJOR != 22, reason="a note serves only the LLVM that has made it")
+def test_a_cache_note_explains_a_miss_in_a_trace_that_has_all_of_the_released_keys(tmp_path):
+    notes = (stored(name, FOURTH) for name in ("cache-note", "cache-note-list"))
+    trace, changes = relinked_with_notes(tmp_path, *notes)
     assert [one["edited"] for one in changes] == [["twice"]]
     trace.write(tmp_path / "t.json")
     released = json.loads((SECOND / "relink.json").read_text())
@@ -199,7 +213,7 @@ def test_each_format_is_at_a_version_that_has_a_sample():
     formats = [one for one in vars(versions).values() if isinstance(one, versions.Format)]
     assert {one.header["format"]: one.version for one in formats} == {
         "graphpm.cache": 1,
-        "graphpm.cache-note": 1,
+        "graphpm.cache-note": 2,
         "graphpm.envelope": 1,
         "graphpm.graph": 1,
         "graphpm.limits": 1,

@@ -50,7 +50,7 @@ function reuseView(report, place) {
       card(
         "Compiled",
         html("span.tally", `${integer(others.length)} of ${integer(parts.length)}`),
-        note("Each is compared with the last that was compiled with about the same functions."),
+        note("Each is compared with the most alike of those that were compiled lately."),
         table([name, why, its, time], wantedFirst(others, (part) => part.seconds), 25, [place, "compiled"]),
       ),
     reused.length > 0 &&

@@ -50,7 +50,7 @@ class Observers:
         if module != self._last_module and (self.several or self._last_module):
             sys.stderr.write(f"; *** In {module} ***\n")
         self._last_module = module
-        sys.stderr.write("".join(seen.text))
+        _write_as_llvm_does("".join(seen.text))
         seen.text.clear()
 
     def hear(self, module: str, heard: Iterable[Observed]) -> None:
@@ -79,3 +79,13 @@ class Observers:
                 user.finish(list(map(unpack, self.total.records)))
             except (Exception, SystemExit) as problem:
                 raise Error(f"{type(user).__name__}.finish: {explain(problem)}") from problem
+
+
+def _write_as_llvm_does(text: str) -> None:
+    """Python would escape the bytes of a name that is not UTF-8. A notebook takes only text."""
+    if text.isascii() or not hasattr(sys.stderr, "buffer"):
+        sys.stderr.write(text)
+        return
+    sys.stderr.flush()
+    sys.stderr.buffer.write(text.encode(errors="surrogateescape"))
+    sys.stderr.buffer.flush()

@@ -45,7 +45,8 @@ class Printer:
 
     def start(self, module: _native.IRModule) -> None:
         if self.says_all:
-            self._say(f"*** IR Dump At Start ***\n{module.text().decode(errors='replace')}")
+            text = module.text().decode(errors="surrogateescape")
+            self._say(f"*** IR Dump At Start ***\n{text}")
 
     def skipped(self, title: str, unit: str, reason: str) -> None:
         if self.logs:

@@ -39,6 +39,12 @@ def test_it_prints_what_opt_prints(loops, flags):
     assert said(ours) == said(theirs)
 
 
+def test_a_name_that_is_not_utf8_is_spelled_as_opt_does(tmp_path):
+    (module := tmp_path / "a.ll").write_text('define void @"a\\FFb"() { ret void }')
+    flags = "-passes=dce", "-print-after=dce", "-print-changed", module, "-disable-output"
+    assert said(graphpm("opt", *flags)) == said(tool("opt", *flags))
+
+
 def test_a_diff_marks_the_lines_that_opt_marks(tmp_path):
     (module := tmp_path / "a.ll").write_text(
         "define i32 @f(i32 %x) {\nentry:\n %a = add i32 %x, 0\n %b = mul i32 %a, %a\n ret i32 %b\n}"

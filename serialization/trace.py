@@ -38,7 +38,7 @@ class PassRun:
     """How many times it ran. A function pass runs once for each function."""
     changes: int
     """How many of those runs changed the IR. Under `detail=True`, the IR is compared around each
-    of LLVM's module and function passes. Otherwise this goes by what the pass says."""
+    run. Otherwise this goes by what the pass says."""
     seconds: float
     """The time that those runs took, with the analyses that they had computed."""
     computed: dict[str, dict[str, int]]
@@ -70,6 +70,8 @@ class Change:
     """The function's IR before the pass."""
     after: str
     """The function's IR after the pass, which is empty if the function is gone."""
+    index: int | None = None
+    """The pass's position, as in its id in the graph. It is `None` in a trace that has none."""
 
 
 @dataclass
@@ -283,7 +285,9 @@ class Trace:
             inside = {
                 "passes": list(map(_stored, span.passes)),
                 "functions": span.functions,
-                "changes": list(map(vars, span.changes)),
+                "changes": [
+                    {k: v for k, v in vars(one).items() if v is not None} for one in span.changes
+                ],
             }
             details |= {key: value for key, value in inside.items() if value}
             events.append(

@@ -16,6 +16,11 @@ def plain(symbol: str) -> str:
     return _OUR_MARKS.sub("", symbol)
 
 
+def original(symbol: str) -> str:
+    """The function that a region's private or promoted copy stands for."""
+    return symbol.removesuffix(".promoted").removesuffix(".copy")
+
+
 def stem(symbol: str) -> str:
     return _SUFFIX.sub("", plain(symbol))
 

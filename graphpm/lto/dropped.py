@@ -12,7 +12,7 @@ def report_dropped(inputs: Sequence[Resolutions], output: bytes) -> None:
     internal = {
         name for one in inputs for name, letters in one if "p" in letters and "x" not in letters
     }
-    for name in sorted(internal.intersection(_native.undefined_symbols(output))):
+    for name in sorted(internal.intersection(_native.object_symbols(output, defined=False))):
         logging.getLogger("graphpm").warning(
             "a pass uses '%s', which LTO had already dropped as unused. "
             "To keep it, declare the pass with symbols=[%r]",

@@ -9,7 +9,7 @@ from typing import Any
 from graphpm.errors import explain
 from graphpm.llvm import _native
 from graphpm.llvm.source import ModuleError, PassFailure
-from graphpm.observe.following import FAR_REACHING, Before, Follower
+from graphpm.observe.following import FAR_REACHING, Follower
 from graphpm.observe.gate import Gate, is_structural
 from graphpm.observe.instrumentation import Event, overridden
 from graphpm.observe.observation import Capture, Observation, Observed
@@ -36,7 +36,7 @@ class Watcher:
         self._asked, self._debug = observation, observation.debug
         self._user: Any = getattr(observation.instrumentation, "value", None)
         self._methods = overridden(self._user)
-        self._running: list[tuple[Running, Before]] = []
+        self._running: list[tuple[Running, dict[str, str]]] = []
         self._refused: tuple[int, str] | None = None  # A wrapper's depth, and the reason.
         self._capturing: int | None = None  # The depth of that pass.
         self._failure: BaseException | None = None
@@ -63,16 +63,17 @@ class Watcher:
             if self._failure:
                 raise self._failure from self._failure.__cause__
             raise
+        finally:
+            span.functions = watch.seconds
+            self.seen.remarks += [watch.recorded] if watch.recorded else []
         if self._failure:
             raise self._failure
-        span.functions = watch.seconds
         if names is not None:
             self.follower.finish(module, span)
         if watch.hook_seconds:  # `Log.span` adds the step's whole time to these.
             span.details["watching"] = watch.hook_seconds + looking[0]
             span.seconds -= span.details["watching"]
             span.cpu_seconds = -watch.hook_cpu_seconds - looking[1]
-        self.seen.remarks += [watch.recorded] if watch.recorded else []
 
     def analysis(self, kind: str, name: str, function: str | None) -> None:
         """One of Python's, which LLVM knows nothing of."""
@@ -88,6 +89,7 @@ class Watcher:
         if not (of_all or printer.logs or printer.says_all or (printer and not printer.functions)):
             watch.functions = printer.functions | self.follower.symbols
             watch.everywhere = set(FAR_REACHING if self._asked.follow else ())
+        watch.inlined = set() if in_codegen else self.follower.symbols
         watch.analyses = printer.logs_analyses or bool(
             self._methods & {*_ANALYSIS_METHODS.values()}
         )
@@ -117,6 +119,8 @@ class Watcher:
                 self._after(event)
             case "ask-codegen":
                 return self._ask_codegen(event)
+            case "inlined":
+                self.follower.inlined(event.text, event.name)
             case "remark":
                 self.seen.text.append(f"remark: {event.text}\n")
             case "cleared":

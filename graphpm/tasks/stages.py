@@ -8,7 +8,6 @@ from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.observe.log import Log
 from graphpm.observe.watcher import this_task
-from graphpm.passes.facts import CHANGE_NOTHING
 from graphpm.plan.scheduling.built_in import SMALLEST_SPLIT
 from graphpm.plan.steps import Step
 from graphpm.schedulers.workspace import this_worker
@@ -48,28 +47,29 @@ def run_stages(
             log.keeping_warnings(module),
             log.span(step.stage.label, step.stage.scope, **where, **given) as span,
         ):
-            span.passes = _run(host, step.stage, only, passes, span)
+            _run(host, step.stage, only, passes, span)
         log.records += host.report(span.passes)
         yield span
 
 
 def _run(
     host: Host, stage: PipelineStage, only: set[int] | None, passes: tuple[int, int], span: Span
-) -> list[PassRun]:
+) -> None:
+    """Gives the span what each pass has done, even if a later one fails."""
     names, cancellation = dict(stage.passes), this_worker.workspace.cancellation
-    with host.serving() as python, this_task.watcher.watching(host.module, span, names) as watch:
-        ran = host.module.run(stage.slices, only, passes, cancellation, python, *watch)
-    runs = [
-        PassRun(one.index, names[one.index], *(getattr(one, name) for name in _MEASURED))
-        for one in ran
-        if one.index in names
-    ]
-    for run in runs:
-        if run.name in CHANGE_NOTHING or run.name == "invalidate":
-            run.changes = 0
-        elif run.name in stage.python:  # The bridge knows of each of its edits.
-            run.changes = run.claims
-    return runs
+    with (
+        host.serving() as python,
+        this_task.watcher.watching(host.module, span, names) as (watch, hook),
+    ):
+        ran = None
+        try:
+            ran = host.module.run(stage.slices, only, passes, cancellation, python, watch, hook)
+        finally:
+            span.passes = [
+                PassRun(one.index, names[one.index], *(getattr(one, name) for name in _MEASURED))
+                for one in ran or watch.before_failure
+                if one.index in names
+            ]
 
 
 def refresh(module: _native.IRModule, analyses: Sequence[str], log: Log) -> None:

@@ -204,7 +204,7 @@ def test_diffs_show_changed_operands_and_not_renumbering(visit, small):
     page = visit(small, "IR changes")
     expect(page.locator(".subject")).to_contain_text("demo::twice(int)")
     steps = page.get_by_role("listbox").get_by_role("option")
-    expect(steps.locator(".label")).to_have_text(["early-cse", "simplifycfg"])
+    expect(steps.locator(".label")).to_have_text(["0:early-cse", "1:simplifycfg"])
     removed, added = page.locator(".code.removed"), page.locator(".code.added")
     expect(removed).to_have_text(["%3 = mul i32 %0, 3", "%4 = shl i32 %2, %3"])
     expect(added).to_have_text(["%3 = shl i32 %2, %2"])

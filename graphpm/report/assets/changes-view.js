@@ -21,7 +21,7 @@ function changesView(report, place) {
         "div",
         { role: "option", id: `change-${n}`, "data-scope": step.scope, onclick: () => go(n, "push") },
         html("small", String(n + 1)),
-        html("span.label", step.name),
+        html("span.label", step.node ?? step.name),
         hasDiff(step) && texts[step.after].length ? growth(texts[step.after].length - texts[step.before].length) : step.into ? "inlined" : "deleted",
       );
     setChildren(steps, one.steps.map(option));
@@ -36,7 +36,7 @@ function changesView(report, place) {
     steps.children[at].scrollIntoView({ block: "nearest" });
     const step = followed.steps[at];
     if (!hasDiff(step)) {
-      setChildren(heading, html("b", step.name), html("span.badge", step.into ? "inlined the function" : "deleted the function"));
+      setChildren(heading, title(step), html("span.badge", step.into ? "inlined the function" : "deleted the function"));
       return void setChildren(diff, html("div.fate", fate(step), ending()));
     }
     const [before, after] = [step.before, step.after].map((text) => texts[text].map((n) => lines[n]));
@@ -45,7 +45,7 @@ function changesView(report, place) {
     const count = (side) => news.filter((row) => row[side]).length;
     setChildren(
       heading,
-      html("b", step.name),
+      title(step),
       html("span.added", `+${integer(count("right"))}`),
       html("span.removed", `−${integer(count("left"))}`),
       !after.length && html("span.badge", "deleted the function"),
@@ -56,8 +56,15 @@ function changesView(report, place) {
     diff.scrollTop = 0;
   }
 
+  /** The pass's id, as a link to its node. A link's own pipeline has the last graph. */
+  function title({ name, node }) {
+    const graphs = followed.merged ? report.graphs.slice(-1) : report.graphs;
+    const pass = graphs.flatMap((graph) => graph.passes).find((one) => one.id === node && one.runs);
+    return html("b", pass ? place.link(node, "graph", placeInGraph(report, pass)) : (node ?? name));
+  }
+
   function fate({ into }) {
-    if (!into) return html("p", "No shard had a call to it left, so it was dropped when they were put together.");
+    if (!into) return html("p", "No shard or region had a use of it left, so it was dropped when they were put together.");
     const caller = (name) => {
       const known = functions.findIndex((one) => one.name === name);
       return html("li", known < 0 ? code(name) : place.link(code(name), "changes", { function: known }));

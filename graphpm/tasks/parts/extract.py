@@ -12,6 +12,7 @@ from graphpm.graph.stages import LIVENESS
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
 from graphpm.observe.log import Log, TaskResult
+from graphpm.observe.watcher import this_task
 from graphpm.plan import steps
 from graphpm.plan.parts.layout import Part, Roles
 from graphpm.plan.split import Split
@@ -47,6 +48,7 @@ def partition(context: TaskContext, split: Split) -> TaskResult[PartWork, None]:
         work = _for_shards(loaded, split)
         work = work.with_cache_of(loaded.job) if cacheable else work
         preview, carried = ",".join(split.preview), "globals-aa" in split.needs
+        this_task.watcher.follower.split(loaded.symbols.names, split.layout.roles.names, span)
         loaded.module.begin_split(split.layout.roles, split, preview, carried)
         loaded.open_split, loaded.symbols = OpenSplit(split), None
         span.details["sent"] = (*split.needs, *work.values)

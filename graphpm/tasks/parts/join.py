@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from graphpm.llvm import _native
 from graphpm.observe.log import Log, TaskResult
+from graphpm.observe.watcher import this_task
 from graphpm.plan.scheduling.interface import Whole
 from graphpm.summary.liveness import Uses
 from graphpm.summary.symbols import ID_MARK
@@ -66,7 +67,7 @@ def join(
 ) -> TaskResult[Output, Whole | None]:
     """`dead` are locals that were kept for other parts, and may go if no code uses them."""
     log = Log(context.module)
-    with log.span("combine", "link"):
+    with log.span("combine", "link") as span:
         if any(code.nodes for code in codes):  # Regions know their debug nodes by hashes.
             numbers: dict[int, int] = {}
             nodes = [[numbers.setdefault(n, len(numbers)) for n in code.nodes] for code in codes]
@@ -78,6 +79,7 @@ def join(
             ir = _native.join_bitcode(pieces, plan.renamed) if work.keep_ir else b""
         except _native.LLVMError as problem:
             return log.replying(Whole(str(problem)), NO_OUTPUT)
+        this_task.watcher.follower.joined(objects, data, plan.renamed, span)
     dwo = {name: data for code in codes for name, data in code.dwo.items()}
     output = Output(
         work.optimizer_target.triple, data, dwo, ir, was_split=True, reusable=bool(work.cache)

@@ -1,12 +1,12 @@
 // Watches, their events and crashes, as Python sees them.
 #include "handles.h"
+#include "parts/context.h"
 #include "position.h"
 #include "visit.h"
 
 #include "llvm/Demangle/Demangle.h"
 
 #include <nanobind/stl/array.h>
-#include <nanobind/stl/map.h>
 #include <nanobind/stl/set.h>
 
 using namespace llvm;
@@ -31,23 +31,18 @@ void visitUnit(const EventRef &Self, nb::handle Host, Text Reason) {
   callingPython(*Self.Owner, *Self.M, Host)("", std::move(Given));
 }
 
-std::string definition(const EventRef &Self, Text Name) {
+/// A stand-in is no definition.
+Function *definedFunction(const EventRef &Self, Text Name) {
   Function *F = Self.M->getFunction(Name);
-  std::string Printed;
-  raw_string_ostream OS(Printed);
-  if (F && !F->isDeclaration())
-    F->print(OS);
-  return Printed;
+  return F && !F->isDeclaration() && !isStandIn(*F) ? F : nullptr;
 }
 
-/// How often each function calls it.
-std::map<std::string, int> callersOf(const EventRef &Self, Text Name) {
-  std::map<std::string, int> Counts;
-  if (Function *F = Self.M->getFunction(Name))
-    for (Use &Each : F->uses())
-      if (auto *Call = dyn_cast<CallBase>(Each.getUser()); Call && Call->isCallee(&Each))
-        ++Counts[Call->getFunction()->getName().str()];
-  return Counts;
+std::string definition(const EventRef &Self, Text Name) {
+  std::string Printed;
+  raw_string_ostream OS(Printed);
+  if (Function *F = definedFunction(Self, Name))
+    F->print(OS);
+  return Printed;
 }
 
 } // namespace
@@ -91,12 +86,7 @@ void bindEvents(nb::module_ &Py) {
           "print_module", [](Self E, const NameSet &Names) { return IRUnit(*E.M).text(Names); },
           NoGil())
       .def("print_definition", definition, NoGil())
-      .def("defines",
-           [](Self E, Text Name) {
-             Function *F = E.M->getFunction(Name);
-             return F && !F->isDeclaration();
-           })
-      .def("callers", callersOf)
+      .def("defines", [](Self E, Text Name) { return definedFunction(E, Name) != nullptr; })
       .def(
           "fault", [](Self E) { return E.Where.fault(); }, NoGil())
       .def("visit", visitUnit);
@@ -107,6 +97,8 @@ void bindEvents(nb::module_ &Py) {
       .def_rw("analyses", &Watch::Analyses)
       .def_rw("functions", &Watch::Functions)
       .def_rw("everywhere", &Watch::Everywhere)
+      .def_rw("inlined", &Watch::Inlined)
+      .def_ro("before_failure", &Watch::BeforeFailure, nb::rv_policy::copy)
       .def_ro("hook_seconds", &Watch::HookSeconds)
       .def_ro("hook_cpu_seconds", &Watch::HookCpuSeconds)
       .def_rw("detail", &Watch::Detail)

@@ -151,7 +151,7 @@ void bindLink(nb::module_ &Py) {
   Py.def("join_objects", joined, NoGil());
   Py.def("read_object", readObject, NoGil());
   Py.def("object_sizes", objectSizes, NoGil());
-  Py.def("undefined_symbols", undefinedSymbols, NoGil());
+  Py.def("object_symbols", objectSymbols, nb::arg("object"), nb::arg("defined"), NoGil());
   Py.def("join_bitcode", joinBitcode, NoGil());
   Py.def("merge", mergeModules, NoGil());
 }

@@ -99,11 +99,11 @@ Bytes writeArchive(const std::vector<std::pair<std::string, BytesView>> &Members
   return {Buffer->getBuffer().str()};
 }
 
-std::vector<std::string> undefinedSymbols(BytesView Object) {
+std::vector<std::string> objectSymbols(BytesView Object, bool Defined) {
   auto File = check(object::ObjectFile::createObjectFile(MemoryBufferRef(Object.Data, "")));
   std::vector<std::string> Names;
   for (const object::SymbolRef &Symbol : File->symbols())
-    if (check(Symbol.getFlags()) & object::SymbolRef::SF_Undefined)
+    if (Defined == !(check(Symbol.getFlags()) & object::SymbolRef::SF_Undefined))
       Names.push_back(check(Symbol.getName()).str());
   return Names;
 }

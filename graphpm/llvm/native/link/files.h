@@ -27,7 +27,7 @@ struct ArchiveMember {
 std::vector<ArchiveMember> readArchive(const std::string &Path);
 Bytes writeArchive(const std::vector<std::pair<std::string, BytesView>> &Members);
 
-/// The symbols that an object file refers to, and does not define.
-std::vector<std::string> undefinedSymbols(BytesView Object);
+/// The symbols that an object file defines, or else those that it only refers to.
+std::vector<std::string> objectSymbols(BytesView Object, bool Defined);
 
 } // namespace graphpm

@@ -163,7 +163,13 @@ std::vector<PassRecord> Optimizer::run(Module &M, const std::vector<Slice> &Slic
   SaveAndRestore Unwatched(S->Watcher.Asked, Asked);
   inPasses(/*CodeGeneration=*/false, [&] {
     RemarkScope Remarks(M.getContext(), Asked);
-    Tree->select(Slices, Only).run(M, S->MAM);
+    try {
+      Tree->select(Slices, Only).run(M, S->MAM);
+    } catch (...) {
+      if (Asked)
+        Asked->BeforeFailure = S->Watcher.take();
+      throw;
+    }
     if (Asked)
       Asked->stopIfFailed();
   });

@@ -178,7 +178,7 @@ Visit PythonPasses::visit() const {
 void PythonPasses::mendAttributes(Module &M) {
   MayTrustPointers = true;
   if (std::exchange(HaveEdited, false))
-    mendAllCallers(M, FAM);
+    mendAllCallers(M, FAM), Watcher.forgetSize();
 }
 
 Outcome PythonPasses::run(const std::string &Text, Visit Given, Module &M) {

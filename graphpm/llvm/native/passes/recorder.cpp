@@ -75,20 +75,29 @@ void Recorder::enter(unsigned Pass, const IRUnit &Where) {
   enterPass(text(Pass), Where.F ? Where.F->getName() : "");
 }
 
+static Snapshot snapshot(const Module *M, ArrayRef<const Function *> Functions,
+                         uint64_t ByAddress) {
+  int64_t Size = M ? IRUnit(*M).size() : 0;
+  for (const Function *F : Functions)
+    Size += F->getInstructionCount();
+  return {Size, ByAddress, stateOf(M, Functions, /*ByPlace=*/true)};
+}
+
 Stopwatch Recorder::start(const IRUnit &Where) {
   Stopwatch Run;
   if (detailed()) {
-    Run.M = Where.M;
-    const void *Unit = Where.C ? nullptr : Where.M ? static_cast<const void *>(Where.M) : Where.F;
+    auto Functions = Where.functions();
+    const void *Unit = Where.M                 ? static_cast<const void *>(Where.M)
+                       : Functions.size() == 1 ? Where.F
+                                               : nullptr;
     if (std::exchange(Counted, Unit) != Unit || !Unit)
-      CountedSize = Where.size(), CountedState = 0;
-    Run.Size = CountedSize;
-    Run.State = Where.C || Where.L ? 0 : CountedState ? CountedState : Where.state();
-    for (Function *F : Where.functions())
+      Latest = snapshot(Where.M, Functions, stateOf(Where.M, Functions, /*ByPlace=*/false));
+    Run.M = Where.M, Run.Before = Latest, Run.OfLoop = Where.L;
+    for (Function *F : Functions)
       Run.Functions.emplace_back(F, &Asked->Seconds[F->getName()]);
     if (Where.C && Where.F) {
       Run.Parent = Where.F->getParent();
-      for (Function *F : Where.functions())
+      for (Function *F : Functions)
         Run.Names.push_back(F->getName().str());
     }
   }
@@ -97,31 +106,40 @@ Stopwatch Recorder::start(const IRUnit &Where) {
   return Run;
 }
 
+bool Recorder::compare(const Stopwatch &Run, bool Claimed) {
+  // To look at all of a function after each pass on each of its loops takes quadratic time.
+  constexpr int64_t LargeFunction = 2000;
+  if (Run.OfLoop && !Claimed && Run.Before.Size > LargeFunction)
+    return false;
+  SmallVector<const Function *, 1> Functions;
+  for (auto [Index, One] : enumerate(Run.Functions)) {
+    auto *F = cast_or_null<Function>(One.first);
+    if (Run.Parent && (!F || F->empty()))
+      F = Run.Parent->getFunction(Run.Names[Index]);
+    if (F)
+      Functions.push_back(F);
+  }
+  if (uint64_t Now = stateOf(Run.M, Functions, /*ByPlace=*/false); Now != Run.Before.ByAddress)
+    Latest = snapshot(Run.M, Functions, Now);
+  return Latest.ByPlace != Run.Before.ByPlace;
+}
+
 void Recorder::ran(unsigned Pass, const Stopwatch &Run, bool Claimed) {
   std::chrono::duration<double> Time = std::chrono::steady_clock::now() - Run.Start;
   Time -= std::chrono::duration<double>(Asked ? Asked->HookSeconds - Run.HookSeconds : 0);
   PassRecord &Totals = Passes[Pass].Totals;
   ++Totals.Runs;
-  // infer-alignment, for one, edits the IR and preserves all. Others claim more than they do.
-  CountedState = !Run.State ? 0
-                 : Run.M    ? IRUnit(*Run.M).state()
-                            : IRUnit(*cast<Function>(Run.Functions.front().first)).state();
-  bool Changed = Run.State ? CountedState != Run.State : Claimed;
-  Totals.Changes += Changed, Totals.Claims += Claimed;
+  Totals.Claims += Claimed;
   Totals.Seconds += Time.count();
   for (auto &[F, Seconds] : Run.Functions)
     *Seconds += Time.count() / Run.Functions.size();
-  if (!Changed || !detailed())
-    return;
-  int64_t Size = Run.M ? IRUnit(*Run.M).size() : 0;
-  for (auto [Index, One] : enumerate(Run.Functions)) {
-    Value *F = One.first;
-    if (Run.Parent && (!F || cast<Function>(F)->empty()))
-      F = Run.Parent->getFunction(Run.Names[Index]);
-    Size += F ? cast<Function>(F)->getInstructionCount() : 0;
+  // infer-alignment, for one, edits the IR and preserves all. Others claim more than they do.
+  if (detailed()) {
+    Totals.Changes += compare(Run, Claimed);
+    Totals.Growth += Latest.Size - Run.Before.Size;
+  } else {
+    Totals.Changes += Claimed && !StringRef(text(Pass)).starts_with("invalidate<");
   }
-  Totals.Growth += Size - Run.Size;
-  CountedSize = Size;
 }
 
 std::vector<PassRecord> Recorder::take() {

@@ -10,7 +10,6 @@
 
 #include <deque>
 #include <functional>
-#include <map>
 #include <vector>
 
 namespace llvm {
@@ -22,21 +21,6 @@ class PreservedAnalyses;
 
 namespace graphpm {
 
-using Counts = std::map<std::string, unsigned>;
-
-struct PassRecord {
-  unsigned Pass = 0;
-  unsigned Runs = 0;
-  unsigned Changes = 0, Claims = 0; // See `PassRun` in serialization/trace.py.
-  double Seconds = 0;
-  /// By what asked for them: the empty string for the pass itself, or another analysis.
-  std::map<std::string, Counts> Computed;
-  Counts Invalidated;
-  Counts Skipped; // By the reason.
-  int64_t Growth = 0;
-  std::map<std::string, double> AnalysisSeconds; // Less that of the analyses which each asked for.
-};
-
 /// Where a pass or an adaptor stands in the pipeline.
 struct Place {
   /// LLVM's callbacks are given only a pass's name. So each has a copy, known by its address.
@@ -46,14 +30,20 @@ struct Place {
   std::vector<std::pair<std::string, std::string>> Wanted; // Attributes, by `only<...>`.
 };
 
+/// Of a module, or of the functions of a smaller unit. It is slow to take.
+struct Snapshot {
+  int64_t Size = 0;
+  uint64_t ByAddress = 0, ByPlace = 0; // See `stateOf`.
+};
+
 /// Of one run of one pass.
 struct Stopwatch {
   std::chrono::steady_clock::time_point Start;
   double HookSeconds = 0; // Until then.
   /// The rest is filled in only for a detailed watch. The unit itself may not outlive the pass.
   const llvm::Module *M = nullptr;
-  int64_t Size = 0;
-  uint64_t State = 0; // Of a module or a function, but not of an SCC or a loop.
+  Snapshot Before;
+  bool OfLoop = false;
   llvm::SmallVector<std::pair<llvm::WeakVH, double *>, 1> Functions;
   /// Of an SCC, whose pass may put a new function in the place of one.
   const llvm::Module *Parent = nullptr;
@@ -108,6 +98,8 @@ private:
   bool detailed() const { return Asked && Asked->Detail; }
   /// Puts the time since the last call down to the analysis that is being computed.
   void lap();
+  /// Whether the pass has changed the IR. It brings `Latest` up to date.
+  bool compare(const Stopwatch &Run, bool Claimed);
 
   llvm::PassInstrumentationCallbacks *Callbacks = nullptr;
   std::vector<Entry> Passes;
@@ -117,10 +109,9 @@ private:
   std::deque<Place> Places;
   llvm::DenseMap<const char *, const Place *> ByClass;
   std::chrono::steady_clock::time_point Lap;
-  /// The module or function that the last pass ran on, and its size, which is slow to count.
+  /// The module or function that the last pass ran on, and how it has left that.
   const void *Counted = nullptr;
-  int64_t CountedSize = 0;
-  uint64_t CountedState = 0; // Or 0, if that is not known.
+  Snapshot Latest;
 };
 
 } // namespace graphpm

@@ -4,6 +4,7 @@
 
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/LoopNestAnalysis.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassInstrumentation.h"
 #include "llvm/IR/Verifier.h"
@@ -82,62 +83,117 @@ int64_t IRUnit::size() const {
 namespace {
 
 struct StateHasher {
+  explicit StateHasher(bool ByPlace) : ByPlace(ByPlace) {}
+
   void mix(uint64_t Word) { Hash = rotl(Hash ^ Word, 29) * 0x9e3779b97f4a7c15; }
   void mix(const void *Address) { mix(reinterpret_cast<uintptr_t>(Address)); }
+  void mix(StringRef Text) { mix(Text.empty() ? 0 : uint64_t(hash_value(Text))); }
+  void mention(const Value *V) {
+    unsigned Place = ByPlace ? Places.lookup(V) : 0;
+    Place ? mix(Place) : mix(V);
+  }
+  void define(const Value &V) {
+    mention(&V), mix(V.getType()), mix(V.hasName() ? V.getName() : "");
+  }
   template <typename Holder> void addAttachments(const Holder &Of) {
     SmallVector<std::pair<unsigned, MDNode *>, 4> All;
     Of.getAllMetadata(All);
     for (auto [Kind, Node] : All)
-      mix(Node);
+      mix(Kind), mix(Node);
   }
 
   void add(const User &U) {
-    mix(&U), mix(U.getType()), mix(U.getRawSubclassOptionalData());
-    mix(U.hasName() ? uint64_t(hash_value(U.getName())) : 0);
+    define(U), mix(U.getValueID()), mix(U.getRawSubclassOptionalData());
     for (const Value *Operand : U.operand_values())
-      mix(Operand);
+      mention(Operand);
   }
 
   void add(const Instruction &I) {
     add(cast<User>(I)), addAttachments(I), mix(subclassData(I));
     if (auto *Call = dyn_cast<CallBase>(&I))
-      mix(Call->getAttributes().getRawPointer());
-    for (const DbgRecord &Record : I.getDbgRecordRange())
-      mix(&Record);
+      mix(Call->getAttributes().getRawPointer()), mix(Call->getFunctionType());
+    else if (auto *Address = dyn_cast<GetElementPtrInst>(&I))
+      mix(Address->getSourceElementType());
+    else if (auto *Slot = dyn_cast<AllocaInst>(&I))
+      mix(Slot->getAllocatedType());
+    else if (auto *Shuffle = dyn_cast<ShuffleVectorInst>(&I))
+      mix(Shuffle->getShuffleMaskForBitcode());
+    else if (auto *Phi = dyn_cast<PHINode>(&I))
+      for (const BasicBlock *From : Phi->blocks())
+        mention(From);
+    else if (auto *Switch = dyn_cast<SwitchInst>(&I))
+      for (auto &Case : Switch->cases())
+        mix(Case.getCaseValue());
+    else if (auto *Member = dyn_cast<ExtractValueInst>(&I))
+      mix(hash_value(Member->getIndices()));
+    else if (auto *Member = dyn_cast<InsertValueInst>(&I))
+      mix(hash_value(Member->getIndices()));
+    else if (auto Scope = getAtomicSyncScopeID(&I))
+      mix(*Scope);
+    for (const DbgRecord &Record : I.getDbgRecordRange()) {
+      mix(Record.getDebugLoc().getAsMDNode());
+      if (auto *Variable = dyn_cast<DbgVariableRecord>(&Record)) {
+        mix(Variable->getRawVariable()), mix(Variable->getRawExpression());
+        for (const Value *Location : Variable->location_ops())
+          mention(Location);
+      }
+    }
   }
 
   void add(const GlobalValue &Global) {
     add(cast<User>(Global)), mix(Global.getLinkage()), mix(Global.getVisibility());
-    mix(uint64_t(Global.getUnnamedAddr())), mix(subclassData(Global));
+    mix(uint64_t(Global.getUnnamedAddr())), mix(Global.isDSOLocal());
+    mix(Global.getThreadLocalMode()), mix(Global.getDLLStorageClass());
     if (auto *Object = dyn_cast<GlobalObject>(&Global))
-      addAttachments(*Object), mix(Object->getComdat()), mix(Object->getSection().data());
+      addAttachments(*Object), mix(Object->getComdat()), mix(Object->getSection());
     if (auto *Variable = dyn_cast<GlobalVariable>(&Global))
-      mix(Variable->isConstant()), mix(Variable->getAlign().valueOrOne().value());
-    auto *F = dyn_cast<Function>(&Global);
-    if (!F)
-      return;
-    mix(F->getAttributes().getRawPointer());
-    for (const BasicBlock &Block : *F) {
-      mix(&Block), mix(Block.hasName());
+      mix(Variable->isConstant()), mix(encode(Variable->getAlign())),
+          mix(Variable->isExternallyInitialized());
+    if (auto *F = dyn_cast<Function>(&Global))
+      addBody(*F);
+  }
+
+  void addBody(const Function &F) {
+    mix(F.getAttributes().getRawPointer()), mix(F.getCallingConv()), mix(encode(F.getAlign()));
+    if (ByPlace) {
+      Places.clear();
+      for (const BasicBlock &Block : F) {
+        Places.try_emplace(&Block, Places.size() + 1);
+        for (const Instruction &I : Block)
+          Places.try_emplace(&I, Places.size() + 1);
+      }
+    }
+    if (!F.hasLazyArguments())
+      for (const Argument &Each : F.args())
+        if (Each.hasName())
+          mix(Each.getName());
+    for (const BasicBlock &Block : F) {
+      define(Block);
       for (const Instruction &I : Block)
         add(I);
     }
   }
 
+  bool ByPlace;
+  DenseMap<const Value *, unsigned> Places;
   uint64_t Hash = 1;
 };
 
 } // namespace
 
-uint64_t IRUnit::state() const {
-  StateHasher All;
+uint64_t stateOf(const Module *M, ArrayRef<const Function *> Functions, bool ByPlace) {
+  StateHasher All(ByPlace);
+  for (const Function *F : Functions)
+    All.add(*F);
   if (!M)
-    return All.add(*F), All.Hash;
+    return All.Hash;
   for (const GlobalValue &Global : M->global_values())
     All.add(Global);
-  for (const NamedMDNode &Named : M->named_metadata())
+  for (const NamedMDNode &Named : M->named_metadata()) {
+    All.mix(Named.getName());
     for (const MDNode *Node : Named.operands())
       All.mix(Node);
+  }
   return All.Hash;
 }
 

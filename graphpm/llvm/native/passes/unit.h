@@ -33,9 +33,6 @@ struct IRUnit {
   std::string text(const NameSet &Names) const;
   /// In instructions. A loop counts as its function.
   int64_t size() const;
-  /// Of a module or a function: a hash that any edit of its IR changes. It is made of addresses, so
-  /// it can be compared only with an earlier one of the same unit.
-  uint64_t state() const;
   /// The verifier's complaint, if any.
   std::string fault() const;
 
@@ -44,5 +41,11 @@ struct IRUnit {
   const llvm::Function *F = nullptr; // Also a loop's, and the first of an SCC.
   const llvm::Loop *L = nullptr;
 };
+
+/// A hash that any edit of the module, if there is one, or of the functions changes. It is made of
+/// addresses, so it can be compared only with an earlier one of the same IR. `ByPlace` is slower,
+/// and stays the same if an instruction or a block is only replaced by its like.
+uint64_t stateOf(const llvm::Module *M, llvm::ArrayRef<const llvm::Function *> Functions,
+                 bool ByPlace);
 
 } // namespace graphpm

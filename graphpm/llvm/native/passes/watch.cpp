@@ -38,6 +38,13 @@ struct RemarkHandler : DiagnosticHandler {
   bool handleDiagnostics(const DiagnosticInfo &Diagnostic) override {
     if (Diagnostic.getSeverity() != DS_Remark)
       return Usual->handleDiagnostics(Diagnostic);
+    if (auto *Passed = dyn_cast<OptimizationRemark>(&Diagnostic)) {
+      noteInlining(*Passed);
+      if (!wants(0, Passed->getPassName()))
+        return true;
+    }
+    if (Asked.Remarks == decltype(Asked.Remarks)())
+      return Usual->handleDiagnostics(Diagnostic);
     std::string Text;
     raw_string_ostream OS(Text);
     DiagnosticPrinterRawOStream Printer(OS);
@@ -46,10 +53,31 @@ struct RemarkHandler : DiagnosticHandler {
     return true;
   }
 
+  /// Only an inliner's remarks tell a call that was inlined from one that was deleted.
+  void noteInlining(const OptimizationRemark &Remark) {
+    if (!isWatchedInliner(Remark.getPassName()))
+      return;
+    StringRef Callee, Caller;
+    for (auto &Each : Remark.getArgs())
+      if (StringRef(Each.Key).equals_insensitive("callee"))
+        Callee = Each.Val;
+      else if (StringRef(Each.Key).equals_insensitive("caller"))
+        Caller = Each.Val;
+    // A remark drops the mark of a name that is not to be mangled.
+    for (const std::string &Name : {Callee.str(), "\1" + Callee.str()})
+      if (!Caller.empty() && Asked.Inlined.count(Name))
+        Asked.tell({"inlined", Name, Caller});
+  }
+
+  bool isWatchedInliner(StringRef Pass) const {
+    return !Asked.Inlined.empty() && (Pass.contains("inlin") || Pass == "coro-annotation-elide");
+  }
   bool wants(int Kind, StringRef Pass) const {
     return Patterns[Kind] && Patterns[Kind]->match(Pass);
   }
-  bool isPassedOptRemarkEnabled(StringRef Pass) const override { return wants(0, Pass); }
+  bool isPassedOptRemarkEnabled(StringRef Pass) const override {
+    return wants(0, Pass) || isWatchedInliner(Pass);
+  }
   bool isMissedOptRemarkEnabled(StringRef Pass) const override { return wants(1, Pass); }
   bool isAnalysisRemarkEnabled(StringRef Pass) const override { return wants(2, Pass); }
   bool isAnyRemarkEnabled() const override { return true; }
@@ -183,7 +211,7 @@ RemarkScope::RemarkScope(LLVMContext &Context, Watch *Asked) : Context(Context) 
                                        *Asked->RecordRemarks, "yaml", false));
   Context.setDiagnosticsHotnessRequested(Asked->Hotness.has_value());
   Context.setDiagnosticsHotnessThreshold(Asked->Hotness.value_or(0));
-  if (Asked->Remarks == decltype(Asked->Remarks)())
+  if (Asked->Remarks == decltype(Asked->Remarks)() && Asked->Inlined.empty())
     return;
   Usual = Context.getDiagnosticHandler();
   Handler->Usual = Usual.get();

@@ -9,6 +9,7 @@
 #include "llvm/IR/OptBisect.h"
 
 #include <chrono>
+#include <map>
 #include <optional>
 
 namespace llvm {
@@ -19,10 +20,25 @@ namespace graphpm {
 
 class Recorder;
 
+using Counts = std::map<std::string, unsigned>;
+
+struct PassRecord {
+  unsigned Pass = 0;
+  unsigned Runs = 0;
+  unsigned Changes = 0, Claims = 0; // See `PassRun` in serialization/trace.py.
+  double Seconds = 0;
+  /// By what asked for them: the empty string for the pass itself, or another analysis.
+  std::map<std::string, Counts> Computed;
+  Counts Invalidated;
+  Counts Skipped; // By the reason.
+  int64_t Growth = 0;
+  std::map<std::string, double> AnalysisSeconds; // Less that of the analyses which each asked for.
+};
+
 struct Event {
   /// Of a pass: "ask" whether an optional one may run, then "before" and "after" it.
   /// Of an analysis: "computed", "invalidated", or all of a unit's "cleared".
-  /// Otherwise "ask-codegen", or "remark".
+  /// Otherwise "ask-codegen", "remark", or that the function `Text` has been "inlined" into `Name`.
   const char *Kind;
   llvm::StringRef Text; // LLVM's class. Or the unit that is cleared or compiled, or the remark.
   llvm::StringRef Name; // In a pipeline, if it has one there.
@@ -43,6 +59,7 @@ struct Watch {
   bool Passes = false, Analyses = false; // The events that are wanted.
   NameSet Functions;                     // If any: only units that have one of these.
   NameSet Everywhere;                    // The passes that are wanted on other units too.
+  NameSet Inlined;                       // The functions whose inlining is wanted.
   bool Detail = false;                   // Measure growth, functions and analyses.
   /// The passes whose remarks are events, as regular expressions: passed, missed and analysis.
   std::array<std::string, 3> Remarks;
@@ -52,6 +69,7 @@ struct Watch {
   llvm::StringMap<double> Seconds;            // By function.
   std::string Recorded;                       // As YAML.
   double HookSeconds = 0, HookCpuSeconds = 0; // The cost of watching.
+  std::vector<PassRecord> BeforeFailure;      // What the passes had done, if one has thrown.
   bool Failed = false;
 };
 

@@ -1,9 +1,20 @@
 """The exceptions that graphpm raises for anything a user can put right."""
 
+TYPE_CHECKING: bool = False  # A command starts anew before it needs `typing`.
+
+if TYPE_CHECKING:
+    from graphpm.serialization.trace import Trace
+
 
 class Error(Exception):
     """The exception for anything that you can put right: bad input, a bad option or a failed step.
     Its message names the file and the cause."""
+
+    trace: "Trace | None" = None
+    """The record of what had run until then, or `None` if nothing had. A pickle leaves it out."""
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...], dict[str, object]]:
+        return type(self), self.args, {k: v for k, v in vars(self).items() if k != "trace"}
 
 
 class Crash(Error):

@@ -230,7 +230,8 @@ class Options:
             run.trace._notes = self._notes
             try:
                 yield run
-            except Error:
+            except Error as problem:
+                problem.trace = run.trace if run.trace.spans else None
                 with suppress(Error):  # The first failure is the one to tell of.
                     observers.write_remarks()
                 raise

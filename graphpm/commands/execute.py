@@ -13,7 +13,6 @@ from graphpm.api.options import RunArguments
 from graphpm.api.pipeline import CompileArguments, Pipeline, as_inputs
 from graphpm.api.result import Module, Result, combined_graph
 from graphpm.commands.arguments import has_pipeline
-from graphpm.engine.run import trace_of
 from graphpm.engine.timeline import Progress
 from graphpm.errors import Error
 from graphpm.llvm.source import Source, StrPath, blame
@@ -77,9 +76,9 @@ def reporting_failure(arguments: Namespace, output: str) -> Iterator[None]:
     try:
         yield
     except Error as problem:
-        if trace := trace_of(problem):
+        if problem.trace:
             with suppress(Error):  # The first failure is the one to tell of.
-                report(trace, arguments, output)
+                report(problem.trace, arguments, output)
         raise
 
 

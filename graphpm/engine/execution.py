@@ -55,9 +55,10 @@ class Execution:
                 values = self._together(tasks, given)
         finally:
             reports = self._gather()
-        waits = {task.key: [key for key in task.waits_for if key in reports] for task in tasks}
-        spans = {key: one.spans for key, one in reports.items()}
-        self._places |= self.timeline.note(waits, spans, log)
+            ended = (task for task in tasks if task.key in reports)
+            waits = {task.key: [key for key in task.waits_for if key in reports] for task in ended}
+            spans = {key: one.spans for key, one in reports.items()}
+            self._places |= self.timeline.note(waits, spans, log)
         for task in tasks:
             self._describe(task, reports[task.key].nbytes, given)
             if task.keep:

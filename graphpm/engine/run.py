@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NoReturn, TypeVar
-from weakref import WeakKeyDictionary
 
 from graphpm.engine.crashes import CrashHandler, Reproducer
 from graphpm.engine.execution import Execution
@@ -15,6 +14,7 @@ from graphpm.engine.loop import drive
 from graphpm.engine.observers import Observers
 from graphpm.engine.timeline import Progress, Timeline
 from graphpm.errors import Crash, Error
+from graphpm.graph.stages import PipelineStage
 from graphpm.observe.gate import Gate
 from graphpm.observe.log import Log, TaskResult
 from graphpm.observe.observation import Observation
@@ -23,7 +23,6 @@ from graphpm.plan.goal import Order
 from graphpm.plan.task import Task, given
 from graphpm.schedulers.scheduler import Scheduler
 from graphpm.schedulers.workspace import Crashed, WorkerLost, attempts
-from graphpm.serialization.trace import Trace
 from graphpm.strategies import fallback
 from graphpm.strategies.request import Request
 from graphpm.tasks.context import seen_before
@@ -35,18 +34,6 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 _logger = logging.getLogger("graphpm")
-_traces = WeakKeyDictionary[Error, Trace]()  # An error may be pickled, and a trace cannot be.
-
-
-def with_trace(problem: Error, trace: Trace) -> Error:
-    """Lets a command write what has run, although it has failed: see `trace_of`."""
-    _traces[problem] = trace
-    return problem
-
-
-def trace_of(problem: Error) -> Trace | None:
-    trace = _traces.get(problem)
-    return trace if trace and trace.spans else None
 
 
 class Run:
@@ -90,12 +77,18 @@ class Run:
         goal = job.goal(source.name, source.merge, self._order, numbering=self.observers.numbering)
         hooks = ModuleHooks(job.recipe)  # It outlives an attempt, so each hook runs once.
 
+        triples: list[str] = []  # A module that fails has no output to say what it is for.
+
+        def stages(triple: str) -> Sequence[PipelineStage]:
+            triples.append(triple)
+            return job.stages(triple)
+
         def reproducer() -> Reproducer:
             return Reproducer(source.name, job, source.stored(), *settings)
 
         def attempt() -> tuple[Output, Log]:
             log, total.count = Log(source.name), settings[1]
-            request = Request(goal, source.ir, given("job", job), job.stages, hooks, log.records)
+            request = Request(goal, source.ir, given("job", job), stages, hooks, log.records)
             with self.scheduler.slot(source.name, source.need) as slot:
                 execution = self._execution(log, reproducer, slot)
                 try:
@@ -103,6 +96,9 @@ class Run:
                 except WorkerLost:
                     raise
                 except Error as problem:
+                    self._enter_failed_task(problem, log)
+                    if triples and any(span.passes for span in log.spans):
+                        self._history.add(job, triples[0], log.spans)
                     cause = (isinstance(problem, Crash) and source.damage()) or problem
                     raise self._fail(cause, log, reproducer) from cause.__cause__
 
@@ -138,6 +134,12 @@ class Run:
 
         return Execution(self.scheduler, self.observers, self._timeline, log, die, slot)
 
+    def _enter_failed_task(self, problem: Error, log: Log) -> None:
+        spans = vars(problem).pop("spans", log.spans)
+        if spans is not log.spans:
+            self._timeline.note({"failed": ()}, {"failed": spans}, log)
+            log.spans += spans
+
     def _fail(self, problem: Error, log: Log, reproducer: Callable[[], Reproducer] | None) -> Error:
         """Shows what led up to it. The first module to fail speaks for any others."""
         with self._failing:
@@ -150,7 +152,7 @@ class Run:
                     problem = Crash(f"{log.module}: {problem}")
                 if isinstance(problem, Crash) and reproducer:
                     problem = self._crash_handler.explained(problem, reproducer)
-                self._failure = with_trace(problem, self.trace)
+                self._failure = problem
             return self._failure
 
     def look_up(

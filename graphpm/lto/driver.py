@@ -13,7 +13,7 @@ from pathlib import Path
 
 from graphpm.api.options import Options
 from graphpm.engine.inputs import ModuleInput
-from graphpm.engine.run import Run, with_trace
+from graphpm.engine.run import Run
 from graphpm.errors import Error
 from graphpm.llvm.options import refuse_for_link
 from graphpm.llvm.source import blame
@@ -111,7 +111,7 @@ class Link:
         job = replace(job, keep_ir=keep_ir, missing=settings.missing if emit == "exe" else ())
         self._check(job, emit)
         self._check_passes_run(job, earlier or Recipe(""))
-        with self._lld.watched(), options.start(run) as run:
+        with time_trace.on_failure(settings), self._lld.watched(), options.start(run) as run:
             run.scheduler.count_in(self._lld.pid)
             run.enter("resolve", self._resolving)
             built = ProgramCode(job, run, left_to_lld=left_to_lld)
@@ -171,7 +171,8 @@ class Link:
         if self.settings.time_trace:
             time_trace.add_passes(self.settings, built.run.trace)
         if failure:
-            raise with_trace(failure, built.run.trace)
+            failure.trace = built.run.trace
+            raise failure
         return data
 
     def _form(self, emit: str) -> str:

@@ -51,11 +51,17 @@ class Log:
             name, category, self.module, this_worker.name, time.monotonic(), details=details
         )
         cpu = time.thread_time()
-        with blame(f"{self.module}: code generation" if category == "codegen" else self.module):
-            yield span
-        span.seconds += time.monotonic() - span.start
-        span.cpu_seconds = time.thread_time() - cpu + (span.cpu_seconds or 0)
-        self.spans.append(span)
+        try:
+            with blame(f"{self.module}: code generation" if category == "codegen" else self.module):
+                yield span
+        except Error as problem:  # There may be no result, so the error takes the spans along.
+            span.details["failed"] = True
+            vars(problem).setdefault("spans", self.spans)
+            raise
+        finally:
+            span.seconds += time.monotonic() - span.start
+            span.cpu_seconds = time.thread_time() - cpu + (span.cpu_seconds or 0)
+            self.spans.append(span)
 
     @contextmanager
     def keeping_warnings(self, module: _native.IRModule) -> Iterator[None]:

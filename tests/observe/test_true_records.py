@@ -1,6 +1,7 @@
 """What a trace and its graph say of runs whose truth is known by construction."""
 
 import json
+import pickle
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -67,16 +68,78 @@ def test_reuse_blames_no_function_that_merely_returns_a_struct(cc):
     assert (changed(3), changed(5)) == ([], [{"edited": ["main"]}])
 
 
-@pytest.mark.parametrize("kind", ["", '__attribute__((error("no")))'])
+BOOM = """import graphpm as gp
+@gp.function_pass(at="full-link-time-optimization-last")
+def boom(function): raise ValueError("absent")
+"""
+FAILURES = {  # The body of `main`, and the step that fails.
+    "undefined": ("int absent(void); return absent();", None),
+    "dontcall": ('__attribute__((error("no"))) int absent(void); return absent();', "codegen"),
+    "assembly": ('asm("absent");', "codegen"),
+    "python": ("", "function(boom)"),
+}
+
+
+def failing(cc, failure):
+    """The inputs of a link that inlines a function, and then fails."""
+    Path("boom.py").write_text(BOOM)
+    main = f"void hello(void); int main() {{ hello(); {FAILURES[failure][0]} }}"
+    return cc("main.c", main, FULL), cc("hello.c", 'void hello(void) { puts("hi"); }', FULL)
+
+
+def check_what_is_left(trace, failure):
+    failed = {span.name for span in trace.spans if "failed" in span.details}
+    assert failed == {FAILURES[failure][1]} - {None}
+    assert all(span.task is not None for span in trace.spans)
+    (graph,) = trace._graphs()
+    assert any(node["name"] == "inline" and node["changes"] for node in graph["nodes"])
+    assert "Inlined" in Path("r.yaml").read_text()
+    assert '"InlinerPass"' in Path("lld.json").read_text()
+
+
+TIME_TRACE = "-Wl,--time-trace=lld.json,--time-trace-granularity=0"
+
+
+@pytest.mark.sampled(4)
+@pytest.mark.parametrize("failure", FAILURES)
+@pytest.mark.parametrize("way", ["", "--merge=whole --grain=1", "--merge=regions --grain=1"])
 @pytest.mark.parametrize("by_ld", [True, False])
-def test_a_link_that_fails_still_writes_what_it_has_seen(cc, monkeypatch, kind, by_ld):
-    main = cc("main.c", f"{kind} int absent(void); int main() {{ return absent(); }}", FULL)
-    flags = "--trace=t.json", "--report=r.html", "-pass-remarks-output=r.yaml"
+def test_a_link_that_fails_still_writes_what_it_has_seen(cc, monkeypatch, failure, way, by_ld):
+    flags = [*way.split(), "--trace=t.json", "--report=r.html", "-pass-remarks-output=r.yaml"]
+    flags += ["-load-pass-plugin=boom.py"] * (failure == "python")
     monkeypatch.setenv("GRAPHPM_FLAGS", " ".join(flags))
-    said = link(main, ok=False).err if by_ld else refusal("link", main, *flags)
+    inputs = failing(cc, failure)
+    if by_ld:
+        said = link(*inputs, TIME_TRACE, ok=False).err
+    else:
+        said = refusal("link", *inputs, *flags, "--", TIME_TRACE)
     assert "absent" in said and "Traceback" not in said
-    assert "instcombine" in gp.Trace.read("t.json").pass_times()
-    assert Path("r.html").stat().st_size and Path("r.yaml").exists()
+    check_what_is_left(gp.Trace.read("t.json"), failure)
+    assert "instcombine" in Path("r.html").read_text()
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_the_error_of_a_link_has_its_trace(cc, failure):
+    inputs = failing(cc, failure)
+    passes = gp.Pipeline("lto<O2>", plugins=["boom.py"] * (failure == "python"))
+    settings = {"link_args": [TIME_TRACE], "debug": ["-pass-remarks-output=r.yaml"]}
+    with pytest.raises(gp.Error, match="absent") as caught:
+        gp.link(inputs, passes=passes, **settings)
+    check_what_is_left(caught.value.trace, failure)
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert (type(copy), str(copy), copy.trace) == (caught.type, str(caught.value), None)
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "processes"])
+def test_the_passes_before_the_one_that_fails_are_in_the_trace(scheduler):
+    @gp.function_pass
+    def boom(function):
+        raise ValueError("no")
+
+    with pytest.raises(gp.Crash) as caught:
+        gp.Pipeline("sroa", boom).run(gp.Module(UNALIGNED), scheduler=scheduler)
+    runs = (run for span in caught.value.trace.spans for run in span.passes)
+    assert [run.name for run in runs if run.changes] == ["sroa"]
 
 
 def test_llds_time_trace_has_the_passes_of_lto_within_its_own_time(cc):
@@ -87,8 +150,14 @@ def test_llds_time_trace_has_the_passes_of_lto_within_its_own_time(cc):
     assert lto["ts"] < combining["ts"] < lto["ts"] + lto["dur"]
 
 
-def test_a_link_from_the_cache_says_which_merge_it_was(cc):
-    words = "link", cc("main.c", "int main() {}", FULL), "--cache-dir=cache", "-time-passes"
-    for said in (graphpm(*words).err, graphpm(*words).err):
-        assert said.count("Merge: whole (the program is small)") == 1
-    assert "Cache: 1 hits, 0 misses" in said
+@pytest.mark.parametrize(
+    ("merge", "line"), [("auto", "whole (the program is small)"), ("regions", "regions (")]
+)
+def test_a_link_from_the_cache_says_which_merge_it_was(cc, monkeypatch, merge, line):
+    main = cc("main.c", "int main() {}", FULL)
+    flags = f"--merge={merge}", "--cache-dir=cache", "-time-passes"
+    monkeypatch.setenv("GRAPHPM_FLAGS", " ".join(flags))
+    for linking in (lambda: graphpm("link", main, *flags), lambda: link(main)):
+        for said in (linking().err, linking().err):
+            assert said.count(f"Merge: {line}") == 1
+        assert "Cache: 1 hits, 0 misses" in said

@@ -103,7 +103,7 @@ class Link:
         left_to_lld = settings.left_to_lld or self._unknown_cpu()
         options = own if left_to_lld else settings.options(own)
         recipe = self._own if left_to_lld else settings.recipe(self._own)
-        if self._for_rustc and is_standard(recipe) and settings.config["level"] >= 2:
+        if self._for_rustc and recipe.is_standard and settings.config["level"] >= 2:
             recipe = replace(recipe, edits=(_MERGE_FUNCTIONS,))
         recipe = recipe if left_to_lld else thin.without_funnels(recipe, self._modules)
         job = options.job(recipe, self._form(emit), settings.target)
@@ -186,7 +186,7 @@ class Link:
         return "asm" if self.settings.config["assembly"] else "obj"
 
     def _unknown_cpu(self) -> str:
-        if not self._modules or self.settings.knows_cpu(self._modules[0].info.triple):
+        if not self._modules or self.settings.knows_cpu(self._modules[0].triple):
             return ""
         return f"the unknown processor '{self.settings.target.cpu}'"
 
@@ -206,7 +206,7 @@ class Link:
         """Each pass that was asked for must run in this link, or have run on some input."""
         if self._modules:
             recipes = [earlier, self._own]
-            targets = [job.optimizer_target(self._modules[0].info.triple)]
+            targets = [job.optimizer_target(self._modules[0].triple)]
             ran = receipts.found(self.request, {one.text for one in never_fired(recipes, targets)})
             report_never_fired(recipes, targets, in_build=True, ran_earlier=ran)
         else:
@@ -218,7 +218,7 @@ class Link:
         recipe = self._own
         from_lld = recipe.text == self.settings.arguments.last("lto-newpm-passes")
         return [
-            *([] if from_lld or is_standard(recipe) else [receipts.of_pipeline(recipe)]),
+            *([] if from_lld or recipe.is_standard else [receipts.of_pipeline(recipe)]),
             *(one.text for one in recipe.attached if not one.triple or one.applies_to(triple())),
             *map(receipts.of_plugin, recipe.native_plugins),
         ]
@@ -248,11 +248,11 @@ class Link:
     def _left_out_by_lld(self, job: Job, emit: str) -> list[str]:
         """lld's own LTO runs its own pipeline and C++ plugins, and nothing else."""
         recipe, arguments = self._own, self.settings.arguments
-        target = job.optimizer_target(self._modules[0].info.triple)
+        target = job.optimizer_target(self._modules[0].triple)
         idle = never_fired([recipe], [target])
         plugins = arguments.values("load-pass-plugin")
         loaded = [native_plugin(path) for path in plugins if not path.endswith(".py")]
-        own_text = not is_standard(recipe) and recipe.text != arguments.last("lto-newpm-passes")
+        own_text = not recipe.is_standard and recipe.text != arguments.last("lto-newpm-passes")
         in_python = any(map(recipe.catalog.find, replace(recipe, extensions=()).written()))
         return [
             *([f"the pipeline '{recipe.text}'"] if own_text or in_python else []),
@@ -329,9 +329,11 @@ class Link:
         )
 
         def compute() -> tuple[Output, Log]:
-            stages = partial(job.stages, modules[0].info.triple)
-            how = asked._replace(code=sum(one.bytes_of_code for one in modules))
-            glimpse = thin.glimpse(modules) if how.choice == "auto" else None
+            stages = partial(job.stages, modules[0].triple)
+            how, glimpse = asked, None
+            if asked.choice == "auto":
+                how = asked._replace(code=sum(one.bytes_of_code for one in modules))
+                glimpse = thin.glimpse(modules)
             how = legality.merge_for(job.goal(NAME, how), stages, glimpse)
             if apart:
                 how = how._replace(why=f"{how.why}; this is one of several groups: {apart}")
@@ -372,11 +374,6 @@ class Link:
                 for path in set(folder.glob("*.dwo")) - files.keys():
                     if re.fullmatch(r"(\d+-)?\d+", path.stem):
                         path.unlink()
-
-
-def is_standard(recipe: Recipe) -> bool:
-    """Whether its text is that of lld's own pipeline."""
-    return bool(re.fullmatch("lto<O.>", recipe.text)) and not recipe.edits
 
 
 def _headline(said: str) -> str:

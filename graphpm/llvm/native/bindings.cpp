@@ -174,6 +174,7 @@ void bindData(nb::module_ &Py) {
       .def_ro("triple", &Outline::Triple)
       .def_ro("functions", &Outline::Functions)
       .def_ro("position_independent", &Outline::PositionIndependent)
+      .def_ro("has_value_names", &Outline::HasValueNames)
       .def_ro("debug_info", &Outline::DebugInfo)
       .def_ro("plain_dwarf", &Outline::PlainDwarf)
       .def_ro("intrinsics", &Outline::Intrinsics)
@@ -195,6 +196,7 @@ void bindModule(nb::module_ &Py) {
       .def("drop_bad_debug_info", method(+[](Module &M) { survive([&] { dropBadDebugInfo(M); }); }),
            NoGil())
       .def("hide_checksums", method(graphpm::dwarf::hideChecksums), NoGil())
+      .def("hide_lines", method(graphpm::dwarf::hideLines), NoGil())
       .def("verify_output", method(verifyOutput), NoGil())
       .def("outline", method(outline), NoGil())
       .def("instructions", method(+[](Module &M) { return M.getInstructionCount(); }), NoGil())
@@ -227,6 +229,7 @@ void bindModule(nb::module_ &Py) {
                  for (llvm::Value *Each :
                       llvm::map_to_vector(*Names, [](auto &Entry) { return Entry.getValue(); }))
                    Each->setName("");
+             M.getContext().setDiscardValueNames(true);
            }),
            NoGil())
       .def("record_passes", method(recordPasses), NoGil())
@@ -278,7 +281,8 @@ void bindModule(nb::module_ &Py) {
           },
           NoGil())
       .def("missing_bodies", ofPart(&IRModule::Imports, &Importer::missing), NoGil())
-      .def("take_bodies", ofPart(&IRModule::Imports, &Importer::take), NoGil())
+      .def("import_bodies", ofPart(&IRModule::Imports, &Importer::import), NoGil())
+      .def("take_over", ofPart(&IRModule::Imports, &Importer::takeOver), NoGil())
       .def("begin_walk", ofPart(&IRModule::Imports, &Importer::begin), NoGil())
       .def("owned_calls", ofPart(&IRModule::Imports, &Importer::calls), NoGil())
       .def("excerpt", ofPart(&IRModule::Imports, &Importer::excerpt), NoGil())
@@ -312,6 +316,7 @@ NB_MODULE(_native, Py) {
   bindIR(Py);
   bindEvents(Py);
 
+  Py.attr("FIRST_STAND_IN") = graphpm::dwarf::FirstStandIn;
   Py.def("read_input", IRModule::readInput, NoGil());
   Py.def("read_own", IRModule::readOwn, NoGil());
   Py.def(

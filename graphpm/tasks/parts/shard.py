@@ -26,6 +26,8 @@ def read_shard(
     with log.span("read", "split", shard=number):
         module = _native.read_own(shard.bitcode, work.identifier)
         work.recipe.configure(module)
+        if not work.has_value_names:
+            module.discard_value_names()
     if work.cache and explain:
         labels = [step.stage.label for step in work.steps] + ["codegen"] * bool(work.code_target)
         misses.explain(
@@ -54,8 +56,8 @@ class ShardSource(NamedTuple):
 class ShardOpener:
     """See `Opener` in compile.py."""
 
-    nodes = checksums = spans = ()
-    may_fail_alone = False
+    nodes = checksums = lines = spans = ()
+    is_region = False
 
     def __init__(self, work: PartWork, number: int, source: ShardSource) -> None:
         self._work, self._number, self._source = work, number, source

@@ -58,19 +58,27 @@ class _Part:
 
 
 def explain(
-    cache: Cache, module: _native.IRModule, owned: Set[str], kind: object, log: Log, number: int
+    cache: Cache,
+    module: _native.IRModule,
+    owned: Set[str],
+    kind: object,
+    log: Log,
+    number: int,
+    *,
+    real_lines: bool = True,
 ) -> None:
-    """`kind` tells apart the tasks that a run has for the same functions."""
+    """`kind` tells apart the tasks that a run has for the same functions. Stand-ins for line
+    numbers shift with any edit to the part, so without `real_lines` they are not compared."""
     with log.span("compare", "cache", shard=number) as span:
         rows = (
             (name, "copy" if role == "own" and symbol not in owned else role, *rest)
-            for symbol, name, role, *rest in module.fingerprints()
+            for symbol, name, role, *rest in module.fingerprints(real_lines)
         )
         now = _Part(cache.whole_key, rows)
         notes = cache.under(f"what LLVM {MAJOR} has compiled: {kind}")  # Its enums are hashed.
         alike = (one for one in _notes_under(notes, now.own) if _are_alike(one, now))
         compared = ((one, _differences(one, now)) for one in alike)
-        nearest = min(compared, key=lambda pair: _distance(pair[1]), default=None)
+        nearest = min(compared, key=lambda pair: _distance(now, *pair), default=None)
         if nearest:
             span.details["changed"] = nearest[1]
         if hashes := _hashes_to_match(notes, nearest[0] if nearest else None, now):
@@ -103,11 +111,10 @@ def _are_alike(earlier: _Part, now: _Part) -> bool:
     return 2 * len(old & new) >= min(len(old), len(new))
 
 
-def _distance(differences: dict[str, list[str]]) -> tuple[int, int]:
-    """What is added or removed counts for less, as it may only have moved."""
-    counts = {kind: len(names) or 1 for kind, names in differences.items()}
-    moves = counts.pop("added", 0) + counts.pop("removed", 0)
-    return sum(counts.values()), moves
+def _distance(now: _Part, earlier: _Part, differences: dict[str, list[str]]) -> tuple[int, int]:
+    """First by the symbols that it lacks, or a small neighbour would be near for having few."""
+    lacking = len(now.own.keys() - earlier.own.keys())
+    return lacking, sum(len(names) or 1 for names in differences.values())
 
 
 def _differences(earlier: _Part, now: _Part) -> dict[str, list[str]]:
@@ -154,6 +161,6 @@ def _hashes_to_match(
         return {}
     # A part that this one has swallowed is not there to say what it has lost.
     for other in _notes_under(notes, new.keys() - old.keys() if earlier else ()):
-        if _are_alike(other, now):
-            old = other.hashes() | old
+        for name, hashes in other.hashes().items() if _are_alike(other, now) else ():
+            old[name] = sorted({*old.get(name, ()), *hashes})
     return {name: (old.get(name, []), new.get(name, [])) for name in sorted({*old, *new})}

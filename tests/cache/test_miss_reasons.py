@@ -157,11 +157,11 @@ def test_an_edit_that_was_undone_is_not_named(tmp_path):
         assert named(trace) == {(name, "changed")}
 
 
-@pytest.mark.parametrize("merge", ["regions", "whole"])
-def test_a_new_line_moves_only_what_is_below_it(tmp_path, merge):
+@pytest.mark.parametrize(("merge", "space"), [("regions", " "), ("whole", "\n")])
+def test_white_space_moves_only_what_follows_it(tmp_path, merge, space):
     settings = {"merge": merge, "grain": 40, "cache_dir": tmp_path / "cache", "emit": "obj"}
     gp.link(build(tmp_path, ["-g"]), **settings)
-    objects = build(tmp_path, ["-g"], "APART int other", "\nAPART int other")
+    objects = build(tmp_path, ["-g"], "APART int other", f"{space}APART int other")
     assert named(gp.link(objects, **settings).trace) == {
         ("other(int)", "moved in the source, which changes debug info")
     }

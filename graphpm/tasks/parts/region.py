@@ -90,7 +90,8 @@ class RegionOpener:
     def open(self, log: Log) -> _native.IRModule:
         work, module, number = self._work, self._assembled, self._number
         if work.cache:
-            misses.explain(work.cache, module, {*self._source.region.owned}, "region", log, number)
+            owned, real = {*self._source.region.owned}, not self.lines
+            misses.explain(work.cache, module, owned, "region", log, number, real_lines=real)
         if merge.check_input(module, work.recipe, log, shard=number):
             raise Error(
                 "an input has invalid debug info"

@@ -56,6 +56,8 @@ std::optional<std::string> literalIn(const GlobalValue &Symbol) {
 
 class Fingerprinter {
 public:
+  explicit Fingerprinter(bool RealLines) : RealLines(RealLines) {}
+
   Fingerprint of(const GlobalObject &Symbol) {
     Code = Attributes = Lines = 0, Literals.clear();
     auto *F = dyn_cast<Function>(&Symbol);
@@ -80,7 +82,7 @@ private:
   void addData(const GlobalVariable &Variable) {
     Code = hashOf(*Variable.getInitializer(), /*InCode=*/false);
     SmallVector<DIGlobalVariableExpression *> Descriptions;
-    if (!isAnonymous(Variable))
+    if (RealLines && !isAnonymous(Variable))
       Variable.getDebugInfo(Descriptions);
     for (auto *Description : Descriptions)
       mix(Lines, Description->getVariable()->getLine());
@@ -96,7 +98,7 @@ private:
         Locals.try_emplace(&I, Locals.size());
     }
     Code = hashOf(F.getFunctionType());
-    Lines = F.getSubprogram() ? F.getSubprogram()->getLine() : 0;
+    Lines = RealLines && F.getSubprogram() ? F.getSubprogram()->getLine() : 0;
     for (const Instruction &I : instructions(F)) {
       mix(Code, I.getOpcode(), hashOf(I.getType()), I.getRawSubclassOptionalData());
       for (const Value *Operand : I.operand_values())
@@ -108,7 +110,7 @@ private:
           mix(Code, Locals.lookup(Operand));
       addAllButOperands(I);
       if (const DebugLoc &Place = I.getDebugLoc())
-        mix(Lines, Place.getLine(), Place.getCol());
+        mix(Lines, RealLines ? Place.getLine() : 0, Place.getCol());
     }
   }
 
@@ -187,6 +189,7 @@ private:
     return Entry->second;
   }
 
+  bool RealLines;
   stable_hash Code = 0, Attributes = 0, Lines = 0;
   std::vector<std::string> Literals;
   DenseMap<Type *, stable_hash> Types;
@@ -195,8 +198,8 @@ private:
 
 } // namespace
 
-std::vector<Fingerprint> fingerprints(Module &M) {
-  Fingerprinter Hashes;
+std::vector<Fingerprint> fingerprints(Module &M, bool RealLines) {
+  Fingerprinter Hashes(RealLines);
   std::vector<Fingerprint> All;
   for (GlobalObject &Symbol : M.global_objects())
     if (Symbol.hasName() && !isPlaceholder(Symbol) && !Symbol.getName().starts_with("llvm."))

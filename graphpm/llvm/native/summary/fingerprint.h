@@ -11,6 +11,7 @@ namespace graphpm {
 using Fingerprint = std::tuple<std::string, std::string, std::string, uint64_t, uint64_t, uint64_t,
                                std::vector<std::string>>;
 
-std::vector<Fingerprint> fingerprints(llvm::Module &M);
+/// Without `RealLines`, only columns say where code is in its source.
+std::vector<Fingerprint> fingerprints(llvm::Module &M, bool RealLines);
 
 } // namespace graphpm

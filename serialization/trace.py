@@ -8,8 +8,8 @@ import heapq
 import json
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from graphpm.llvm.source import Source, StrPath
@@ -128,6 +128,28 @@ def length(step: Span | TaskRun) -> float:
     return step.seconds if step.cpu_seconds is None else step.cpu_seconds
 
 
+def in_plan_order(spans: Iterable[Span]) -> list[Span]:
+    """Each after those that it waited for, whatever the clocks of a cluster's hosts say."""
+    return sorted(spans, key=lambda span: (span.task is None, span.task or 0, span.start))
+
+
+def pass_runs(spans: Iterable[Span]) -> Iterator[PassRun]:
+    """A Python module or program analysis is computed in steps of its own, before the pass that
+    needs it. Here that pass has their time, as it has that of any other analysis."""
+    mapping: defaultdict[tuple[str, str], float] = defaultdict(float)
+    for span in in_plan_order(spans):
+        if span.category == "analysis" and span.name.startswith("map "):
+            mapping[span.module, span.name.removeprefix("map ")] += span.seconds
+        for run in span.passes:
+            if span.category != "analysis" or span.name not in run.analysis_seconds:
+                yield run
+                continue
+            seconds = span.seconds + mapping.pop((span.module, span.name), 0.0)
+            nested = {name: s for name, s in run.analysis_seconds.items() if name != span.name}
+            own = {span.name: max(0.0, seconds - sum(nested.values()))}
+            yield replace(run, seconds=seconds, analysis_seconds=nested | own)
+
+
 @dataclass(frozen=True)
 class Scaling:
     """What more workers would give a run, if each task took as long on any number of them."""
@@ -188,9 +210,8 @@ class Trace:
         comes first. Code generation is not among them: its time is that of the spans whose
         `category` is `"codegen"`."""
         totals: dict[str, float] = defaultdict(float)
-        for span in self.spans:
-            for run in span.passes:
-                totals[run.name] += run.seconds
+        for run in pass_runs(self.spans):
+            totals[run.name] += run.seconds
         return dict(sorted(totals.items(), key=lambda item: -item[1]))
 
     def scaling(self, workers: Iterable[int] = (2, 4, 8, 16, 32, 64, 128, 256)) -> Scaling:

@@ -58,6 +58,24 @@ def visit(browser, tmp_path):
     assert not faults
 
 
+@pytest.fixture(params=["file", "notebook"])
+def show(request, visit, tmp_path):
+    """Opens a report from a file, or as a notebook's output. Gives where to look, and the page."""
+
+    def show(subject, tab=None):
+        if request.param == "file":
+            page = within = visit(subject)
+        else:
+            cell = tmp_path / "notebook.html"
+            cell.write_text(f'<meta charset="utf-8">{subject._repr_html_()}', "utf-8")
+            page = visit(cell)
+            within = page.locator("iframe").content_frame
+        within.get_by_role("tab", name=tab or "Graph").click()
+        return within, page
+
+    return show
+
+
 def region(page, name):
     return page.get_by_role("region", name=name, exact=True)
 

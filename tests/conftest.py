@@ -4,7 +4,7 @@ from collections import defaultdict
 from zlib import crc32
 
 import pytest
-from browsing import browser, launch, visit  # noqa: F401
+from browsing import browser, launch, show, visit  # noqa: F401
 from hypothesis import settings
 from support import GOOGLETEST, UNOPTIMIZED, compile_file, compile_text, unoptimized
 

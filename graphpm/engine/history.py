@@ -6,11 +6,12 @@ from typing import Any
 
 from graphpm.graph.build import about_graph
 from graphpm.graph.dag import Graph
+from graphpm.graph.stages import derive_stages
 from graphpm.llvm.target import Target
 from graphpm.pipeline.expansion import expand
 from graphpm.pipeline.recipe import Recipe
 from graphpm.serialization.trace import Span
-from graphpm.tasks.job import Job
+from graphpm.tasks.job import Job, graph_of
 
 
 class History:
@@ -32,6 +33,6 @@ class History:
 def graph_from(recipe: Recipe, target: Target, spans: Iterable[Span]) -> Graph:
     from graphpm.graph.recorded import recorded_graph  # So does this.
 
-    runs = (run for span in spans for run in span.passes)
+    stages = derive_stages(graph_of(recipe, target))
     about = about_graph(recipe, target) | {"role": recipe.role}
-    return recorded_graph(expand(recipe, target), recipe.catalog, runs, **about)
+    return recorded_graph(expand(recipe, target), recipe.catalog, stages, list(spans), **about)

@@ -12,7 +12,7 @@ find for them if it splits their stage. A user's program analyses have that scop
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -40,7 +40,8 @@ def about_graph(recipe: Recipe, target: Target) -> dict[str, Any]:
 def planned_graph(passes: Sequence[Pass], catalog: Catalog, **about: Any) -> Dag:
     """What the passes may require and invalidate: LLVM's by the table of observations, and
     Python's by their declarations."""
-    planner = _Planner(graph := Dag(), catalog, edges="may", **about)
+    eager = ends_of_eager_adaptors([_position(leaf) for leaf in leaves(passes)])
+    planner = _Planner(graph := Dag(), catalog, eager, edges="may", **about)
     for _, entry in groupby(leaves(passes), key=lambda leaf: leaf.path[0]):
         planner.add_entry(entry)
     return graph
@@ -63,6 +64,7 @@ class GraphBuilder:
         python, fits_region = bool(declared), bool(declared and self.catalog.fits_region(declared))
         of_program = (one for one in self.catalog.analyses.values() if one.scope == "program")
         kept = [one.name for one in of_program if python and self.catalog.survives(one, leaf.item)]
+        required = self.catalog.requires[declared] if declared else ()
         self.graph.add_node(
             node,
             kind="pass",
@@ -70,8 +72,7 @@ class GraphBuilder:
             text=leaf.item.text,
             scope=leaf.item.scope,
             index=index,
-            path=list(leaf.path),
-            within=[adaptor.text for adaptor in leaf.within],
+            **_position(leaf),
             python=python,
             point=leaf.item.point,
             guard=leaf.item.guard,
@@ -79,6 +80,8 @@ class GraphBuilder:
                 leaf.item.name, in_adaptor=bool(leaf.within), python=python, fits_region=fits_region
             ),
             **({"preserves": kept} if kept else {}),
+            **({"declares": [one.name for one in required]} if required else {}),
+            **({"policy": True} if declared and declared.is_policy else {}),
             **measured,
         )
         if self._passes:
@@ -114,8 +117,11 @@ class GraphBuilder:
 
 
 class _Planner(GraphBuilder):
-    def __init__(self, graph: Dag, catalog: Catalog, **about: str) -> None:
+    def __init__(
+        self, graph: Dag, catalog: Catalog, eager: set[tuple[int, ...]], **about: str
+    ) -> None:
         super().__init__(graph, catalog, **about)
+        self._eager = eager
         self._table = usage.observed()
         self._volatile = sorted({n for names in self._table.invalidates.values() for n in names})
 
@@ -205,7 +211,7 @@ class _Planner(GraphBuilder):
             found = [name for name in self._volatile if name not in facts.CFG_ANALYSES]
         else:
             found = self._table.invalidates.get(item.name, self._volatile)
-        if ends_eager_adaptor(leaf):
+        if leaf.path in self._eager:
             return [*found, *(name for name in self._volatile if self.scope_of(name) != "module")]
         return found
 
@@ -219,7 +225,7 @@ class _Planner(GraphBuilder):
 
     def _invalidate_python(self, leaf: Leaf, node: str, held: dict[str, str]) -> None:
         for name, analysis in self.catalog.analyses.items():
-            eagerly = analysis.scope == "function" and ends_eager_adaptor(leaf)
+            eagerly = analysis.scope == "function" and leaf.path in self._eager
             if not eagerly and self.catalog.survives(analysis, leaf.item):
                 continue
             if name in held and not self.catalog.find(leaf.item):
@@ -231,10 +237,17 @@ class _Planner(GraphBuilder):
                 self._invalidator[name] = node
 
 
-def ends_eager_adaptor(leaf: Leaf) -> bool:
-    """`function<eager-inv>` drops a function's analyses after its last pass."""
-    for depth, adaptor in enumerate(leaf.within):
-        inside = zip(leaf.within[depth:], leaf.path[depth + 1 :], strict=True)
-        if "eager-inv" in adaptor.parameters and all(n == len(a.children) - 1 for a, n in inside):
-            return True
-    return False
+def _position(leaf: Leaf) -> dict[str, Any]:
+    return {"path": list(leaf.path), "within": [adaptor.text for adaptor in leaf.within]}
+
+
+def ends_of_eager_adaptors(passes: Sequence[Mapping[str, Any]]) -> set[tuple[int, ...]]:
+    """`function<eager-inv>` drops a function's analyses after its last pass. Given the attributes
+    of a pipeline's passes in order, this returns the paths of those last passes."""
+    paths = [tuple(one["path"]) for one in passes]
+    return {
+        path
+        for one, path, following in zip(passes, paths, [*paths[1:], ()], strict=False)
+        for depth, adaptor in enumerate(one["within"], 1)
+        if "eager-inv" in adaptor and path[:depth] != following[:depth]
+    }

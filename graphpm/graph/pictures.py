@@ -1,12 +1,13 @@
 """What every picture of a graph needs: the order of its nodes, their colours and their labels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import networkx as nx
 
 from graphpm.errors import Error
 from graphpm.graph.dag import Graph
-from graphpm.graph.stages import PipelineStage, derive_stages
+from graphpm.graph.placement import label as placement_label
+from graphpm.graph.stages import PipelineStage, as_record, derive_stages
 
 FILL = {
     "program": "#f6f0c8",
@@ -23,6 +24,7 @@ class Box(NamedTuple):
     tooltip: str
     stage: str
     fill: str
+    ran: str  # Where its stage ran, in a recorded graph.
 
 
 def title(graph: Graph) -> str:
@@ -32,9 +34,9 @@ def title(graph: Graph) -> str:
 def boxes(graph: Graph) -> dict[str, Box]:
     """One for each pass, in the pipeline's order."""
     stage_of = {
-        index: f"stage {number}: {stage.scope}"
+        index: (f"stage {number}: {stage['scope']}", placement_label(stage.get("ran", ())))
         for number, stage in enumerate(stages_to_draw(graph), 1)
-        for index, _ in stage.passes
+        for index in stage["passes"]
     }
     found = {}
     for node in passes_of(graph):
@@ -45,9 +47,9 @@ def boxes(graph: Graph) -> dict[str, Box]:
             label += (
                 f"  {about['seconds'] * 1000:.1f} ms, changed {about['changes']} of {about['runs']}"
             )
-        stage = stage_of[about["index"]]
-        tooltip = " > ".join([stage, *about["within"], about["text"]])
-        found[node] = Box(label, tooltip, stage, FILL[about["scope"]])
+        stage, ran = stage_of[about["index"]]
+        tooltip = " > ".join([stage + f" ({ran})" * bool(ran), *about["within"], about["text"]])
+        found[node] = Box(label, tooltip, stage, FILL[about["scope"]], ran)
     return found
 
 
@@ -67,7 +69,12 @@ def first_users(graph: Graph, passes: list[str]) -> dict[str, int]:
     return found
 
 
-def stages_to_draw(graph: Graph) -> tuple[PipelineStage, ...]:
+def stages_to_draw(graph: Graph) -> list[dict[str, Any]]:
+    """A recorded graph has the stages that ran, unless an earlier release has stored it."""
+    return list(graph.graph.get("stages") or map(as_record, derived_stages(graph)))
+
+
+def derived_stages(graph: Graph) -> tuple[PipelineStage, ...]:
     """A recorded graph sums many functions, so its edges can ask for a cut that no run needed."""
     try:
         return derive_stages(graph)

@@ -40,6 +40,15 @@ class ModuleAnalysis(NamedTuple):
     is_of_program: bool = False
 
 
+class Cut(NamedTuple):
+    """Why a stage does not go on with the one before it, though both have one scope."""
+
+    why: str
+    culprit: str = ""  # The node of the pass that is to blame, if one is.
+    analysis: str = ""  # The name of the analysis that it invalidates,
+    user: str = ""  # and the node of the pass that requires that again.
+
+
 @dataclass(frozen=True)
 class PipelineStage:
     """Consecutive passes of one scope. A schedule sees one or more as a `schedules.Stage`."""
@@ -59,6 +68,7 @@ class PipelineStage:
     stale: frozenset[str] = frozenset()  # The program analyses that must be found anew for it.
     places: tuple[tuple[int, ...], ...] = ()  # Of each pass: the first two steps of its path.
     preserved: tuple[tuple[str, ...], ...] = ()  # By each pass, of Python's program analyses.
+    cut: Cut | None = field(default=None, compare=False, metadata={"in_key": False})
 
     def by_language(self) -> list["PipelineStage"]:
         """Cuts a function stage wherever LLVM's passes and Python's meet."""
@@ -135,6 +145,7 @@ class _Draft:
     scope: str
     point: str | None
     conditions: tuple[str, ...]
+    cut: Cut | None
     nodes: list[str] = field(default_factory=list)
 
 
@@ -172,6 +183,23 @@ def derive_stages(graph: _AnyGraph, ends: Collection[str] = ()) -> tuple[Pipelin
     def edits_in_python(node: str) -> bool:
         return nodes[node]["python"] and nodes[node]["name"] not in table.CHANGE_NOTHING
 
+    def cut_after(last: _Draft, following: _Draft) -> Cut | None:
+        if last.point != following.point:
+            return Cut(f"the passes at {PRE_BUILTIN_LINK} are a stage of their own")
+        if last.conditions != following.conditions:
+            return Cut("a condition is decided between stages, on the whole module")
+        for node in following.nodes:
+            if conflict := stale_after(last.nodes, node):
+                why = "a module analysis can be computed again only between stages"
+                return Cut(why, conflict[0], nodes[conflict[1]]["name"], node)
+        for node in last.nodes:
+            if nodes[node]["name"] in ends:
+                return Cut("--audit checks on the whole module what this pass preserves", node)
+        if last.scope == "function" and not all(nodes[n]["python"] for n in following.nodes):
+            why = "a Python pass's edits may make other functions' attributes false"
+            return next((Cut(why, node) for node in last.nodes if edits_in_python(node)), None)
+        return None
+
     drafts: list[_Draft] = []
     for scope, unit in _nests(graph):
         for position, node in enumerate(unit):
@@ -183,16 +211,13 @@ def derive_stages(graph: _AnyGraph, ends: Collection[str] = ()) -> tuple[Pipelin
                     f"result from before a CGSCC nest will do, add it to the pass's preserves="
                 )
         point = PRE_BUILTIN_LINK if nodes[unit[0]]["point"] == PRE_BUILTIN_LINK else None
-        conditions = _conditions(graph, unit, module_analyses)
-        last = drafts[-1] if drafts else None
-        continues = last and (last.scope, last.point, last.conditions) == (scope, point, conditions)
-        if continues and ends:
-            continues = not any(nodes[node]["name"] in ends for node in drafts[-1].nodes)
-        if continues and scope == "function" and not all(nodes[node]["python"] for node in unit):
-            continues = not any(map(edits_in_python, drafts[-1].nodes))
-        if not continues or any(stale_after(drafts[-1].nodes, node) for node in unit):
-            drafts.append(_Draft(scope, point, conditions))
-        drafts[-1].nodes += unit
+        draft = _Draft(scope, point, _conditions(graph, unit, module_analyses), None, unit)
+        if drafts and drafts[-1].scope == scope:
+            draft.cut = cut_after(drafts[-1], draft)
+            if not draft.cut:
+                drafts[-1].nodes += unit
+                continue
+        drafts.append(draft)
 
     stages = []
     computed: set[str] = set()
@@ -225,9 +250,17 @@ def derive_stages(graph: _AnyGraph, ends: Collection[str] = ()) -> tuple[Pipelin
                 stale=frozenset(nodes[one]["name"] for one in of_program if is_stale(one)),
                 places=tuple(tuple(one["path"][:2]) for one in members),
                 preserved=tuple(tuple(one.get("preserves", ())) for one in members),
+                cut=draft.cut,
             )
         )
     return tuple(stages)
+
+
+def as_record(stage: PipelineStage) -> dict[str, Any]:
+    """What a picture shows of a stage, as a recorded graph stores it."""
+    cut = stage.cut and {key: value for key, value in stage.cut._asdict().items() if value}
+    record = {"scope": stage.scope, "passes": [index for index, _ in stage.passes]}
+    return record | ({"cut": cut} if cut else {})
 
 
 def _facts(node: Mapping[str, Any], scope: str) -> table.PassFacts:

@@ -14,6 +14,7 @@ _LEFT, _ROW, _HEIGHT, _LANE = 150, 36, 22, 24
 _LETTER = 7.3  # The width of one, at a size of 12.
 _STYLE = f"""
 text {{ font: 12px monospace; dominant-baseline: central; fill: #222 }}
+.ran {{ font-size: 10px; fill: #666 }}
 .lane {{ stroke: #eee }}
 .edge {{ fill: none }}
 .order {{ stroke: {STROKE["order"]}; marker-end: url(#order) }}
@@ -55,6 +56,8 @@ def as_svg(graph: Graph) -> str:
         _add(svg, "path", d=f"M{x} {top - 14}v{_ROW * len(passes)}", class_="lane")
     for stage, (first, *_) in groupby(passes, lambda node: passes[node].stage):
         _add(svg, "text", stage, x=10, y=places[first].y)
+        if passes[first].ran:
+            _add(svg, "text", passes[first].ran, x=10, y=places[first].y + 14, class_="ran")
     for source, target, edge in graph.edges(data=True):
         route = _route(places[source], places[target])
         line = _add(svg, "path", d=route, class_=f"edge {edge['kind']}")

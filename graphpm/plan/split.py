@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from graphpm.errors import Error, explain
-from graphpm.graph.stages import INFERRED_ATTRIBUTES, PipelineStage
+from graphpm.graph.stages import INFERRED_ATTRIBUTES, LIVENESS, PipelineStage
 from graphpm.plan import deferral
 from graphpm.plan.goal import Goal
 from graphpm.plan.legality import Case, Way, refusal
@@ -36,6 +36,13 @@ class Split:
     preamble: str  # Assembly that every shard's object file needs.
     left_behind: str  # Why some functions go through the stages in the module, if any do.
     deferred: PipelineStage | None = None  # An earlier stage: see `deferral.py`.
+
+    @property
+    def program_analyses(self) -> list[str]:
+        """Those that are found across the shards, as no shard could find them alone."""
+        sweeps = self.makes_code and any(LIVENESS in stage.stale for stage in self.stages)
+        infers = any(one.startswith("cgscc(") for one in self.preview)
+        return [LIVENESS] * sweeps + [INFERRED_ATTRIBUTES] * infers
 
     def after(self, deferred: deferral.Deferred, symbols: Symbols) -> "Split":
         """With each shard first taking its functions through that stage."""

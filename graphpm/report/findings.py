@@ -4,24 +4,19 @@ A link is the page's address: a tab, and what that is to show.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from graphpm.llvm.names import readable
 from graphpm.report import reuse
+from graphpm.report.activity import Activity, Stretch
 from graphpm.serialization.trace import Span, Trace, length
 
 _MANY = 16  # Cores, for the prediction.
-_NOTABLE = 0.15  # Of the elapsed time.
-_ALONE = {
-    "merge": "the merge needs all inputs at once",
-    "link": "one thread joins the objects, and lld comes last",
-    "plan": "the next tasks wait for their plan",
-    "split": "a module is cut and spliced by one worker",
-    "io": "a module is read and written by one worker",
-    "verify": "the verifier takes the whole module",
-    "hooks": "initializers and finalizers run in the calling process",
-}
+_NOTABLE = 0.1  # Of the elapsed time.
+# A step must be long for its clock time to say anything: each waits a little for Python's lock.
+_LONG_STEP, _ENOUGH_STEPS = 0.02, 0.1  # Seconds of CPU time.
+_OVERLOADED = 1.5  # Times as long by the clock as in CPU time.
 
 
 class Finding(NamedTuple):
@@ -32,13 +27,14 @@ class Finding(NamedTuple):
     shows: dict[str, object]
 
 
-def find(trace: Trace, spans: Sequence[Span]) -> list[Finding]:
-    """`spans` are the trace's, as the timeline numbers them."""
+def find(trace: Trace, spans: Sequence[Span], python: Collection[str] = ()) -> list[Finding]:
+    """`spans` are the trace's, as the timeline numbers them. `python` names its Python passes."""
     if not spans:
         return []
     found = list(_of_cache(trace))
     if any(span.passes or span.category == "codegen" for span in spans):
-        found += (*_alone(trace, spans), *_idle(spans), *_dominant(trace), *_more_cores(trace))
+        found += (*_serial(Activity(trace.tasks, spans), spans), *_overload(spans, python))
+        found += (*_dominant(trace), *_more_cores(trace))
     return [*found, *_of_options(trace, spans)]
 
 
@@ -53,7 +49,7 @@ def _of_cache(trace: Trace) -> Iterator[Finding]:
     others = [part for part in reuse.parts(trace) if not part.reused]
     reasons = [one for part in others for one in reuse.reasons(part)]
     changed = (name for one in reasons if one["text"] == "changed" for name in one["names"])
-    took = _seconds(sum(part.seconds for part in others))
+    took = f"{_seconds(sum(part.seconds for part in others))} of CPU time"
     if any(one["text"] == reuse.OTHER_SETTINGS for one in reasons):
         advice = f"The others took {took}, and {reuse.OTHER_SETTINGS}."
     elif edited := list(dict.fromkeys(changed)):
@@ -66,68 +62,73 @@ def _of_cache(trace: Trace) -> Iterator[Finding]:
     yield Finding(f"{hits} of {total}", f"{kinds} came from the cache", advice, "reuse", {})
 
 
-def _alone(trace: Trace, spans: Sequence[Span]) -> Iterator[Finding]:
-    """With one worker everything runs alone, so there it is the stages that were not split."""
-    if len({span.worker for span in spans if "shard" in span.details}) > 1:
-        alone, claim = _time_alone(spans), "had only one worker busy"
+def _serial(activity: Activity, spans: Sequence[Span]) -> list[Finding]:
+    """The times in which at most one task ran, the longest first. Each moment is in one finding."""
+    elapsed, stretches = activity.end - activity.origin, list(activity.serial())
+    waits = [one for one in stretches if not one.cause.why]
+    busy = [one for one in stretches if one.cause.why]
+    kinds: list[tuple[str, str, list[Stretch]]] = []
+    if not activity.has_several_workers:  # Then everything has run alone.
+        whole = [one for one in busy if "whole" in spans[one.step].details]
+        kinds.append(("of the elapsed time went to stages that ran whole", "", whole))
     else:
-        alone = {n: one.seconds for n, one in enumerate(spans) if "whole" in one.details}
-        claim = "went to stages that ran whole"
-    causes: defaultdict[str, dict[int, float]] = defaultdict(dict)
-    for number, time in alone.items():
-        span = spans[number]
-        last = "one shard or region outlasted the others"
-        cause = (
-            last
-            if "shard" in span.details and span.name != "extract"
-            else span.details.get("whole")
-        )
-        causes[cause or _ALONE.get(span.category, f"'{span.name}' is one task")][number] = time
-    elapsed = max(s.start + s.seconds for s in spans) - spans[0].start - _watching(spans)
-    if not causes or elapsed <= 0:
-        return
-    cause, times = max(causes.items(), key=lambda item: sum(item[1].values()))
-    longest, total = max(times, key=times.__getitem__), sum(alone.values())
-    steps = spans[longest].name
-    if len(times) > 1:
-        steps = f"{len(times)} steps ({steps} took {_seconds(times[longest])} of it)"
-    yield Finding(
-        f"{min(1, total / elapsed):.0%}",
-        f"of the time {claim}",
-        f"Of those {_seconds(total)}, {_seconds(sum(times.values()))} went to {steps}, as {cause}.",
-        "timeline",
-        {"step": longest},
-    )
+        if first := activity.first_part():
+            began, kind = first
+            start = [one for one in stretches if one.start < began]
+            kinds.append(
+                ("of the elapsed time was a serial start", f" before the first {kind}", start)
+            )
+            waits, busy = ([one for one in own if one.start >= began] for own in (waits, busy))
+        claim = f"of the elapsed time only one task ran{', after the start' * bool(first)}"
+        kinds.append((claim, "", busy))
+    kinds.append(("of the elapsed time no task ran", "", waits))
+    return [
+        _explained(claim, when, own, elapsed)
+        for claim, when, own in sorted(kinds, key=lambda kind: -_total(kind[2]))
+        if _total(own) > _NOTABLE * elapsed
+    ]
 
 
-def _idle(spans: Sequence[Span]) -> Iterator[Finding]:
-    gaps, end = dict[int, float](), spans[0].start
-    for number, span in enumerate(spans):
-        gaps[number] = max(0.0, span.start - end)
-        end = max(end, span.start + span.seconds + span.details.get("watching", 0))
-    idle, longest = sum(gaps.values()), max(gaps, key=gaps.__getitem__)
-    elapsed = end - spans[0].start
-    if idle > _NOTABLE * elapsed:
-        advice = (
-            f"Those {_seconds(idle)} go to starting Dask and its workers, scheduling, and moving "
-            f"data. The longest wait, of {_seconds(gaps[longest])}, is for {spans[longest].name}."
-        )
-        share = f"{idle / elapsed:.0%}"
-        yield Finding(share, "of the time no step ran", advice, "timeline", {"step": longest})
+def _explained(claim: str, when: str, stretches: Sequence[Stretch], elapsed: float) -> Finding:
+    """Names the greatest cause, and the next one too if it matters."""
+    total, shares = _total(stretches), list[str]()
+    greatest, *others = _grouped(stretches, lambda one: one.cause.what)
+    for own in (greatest, *(one for one in others[:1] if _total(one) > total / 5)):
+        reasons = _grouped(own, lambda one: one.cause.why)
+        what, why = reasons[0][0].cause
+        because = f", {'above all ' * (len(reasons) > 1)}as {why}" * bool(why)
+        shares.append(f"{_seconds(_total(own))} {'' if shares else 'went '}to {what}{because}")
+    advice = f"Of the {_seconds(total)}{when}, {'; '.join(shares)}."
+    shows: dict[str, object] = {"step": _grouped(greatest, lambda one: one.step)[0][0].step}
+    return Finding(f"{total / elapsed:.0%}", claim, advice, "timeline", shows)
 
 
-def _time_alone(spans: Sequence[Span]) -> dict[int, float]:
-    """For each span, how long no other ran."""
-    starts = [(span.start, 1, number) for number, span in enumerate(spans)]
-    ends = [(span.start + span.seconds, 2, number) for number, span in enumerate(spans)]
-    alone: defaultdict[int, float] = defaultdict(float)
-    running, since = set[int](), 0.0
-    for time, _, number in sorted(starts + ends):
-        if len(running) == 1:
-            alone[next(iter(running))] += time - since
-        running ^= {number}
-        since = time
-    return alone
+def _grouped(stretches: Sequence[Stretch], key: Callable[[Stretch], object]) -> list[list[Stretch]]:
+    """The longest group is first."""
+    groups: defaultdict[object, list[Stretch]] = defaultdict(list)
+    for one in stretches:
+        groups[key(one)].append(one)
+    return sorted(groups.values(), key=_total, reverse=True)
+
+
+def _total(stretches: Sequence[Stretch]) -> float:
+    return sum(one.seconds for one in stretches)
+
+
+def _overload(spans: Sequence[Span], python: Collection[str]) -> Iterator[Finding]:
+    """LLVM's passes wait for nothing but a core. A Python pass may sleep, or wait for a file."""
+    steps = [
+        span
+        for span in spans
+        if (span.passes or span.category == "codegen")
+        and (span.cpu_seconds or 0) >= _LONG_STEP
+        and not any(run.name in python for run in span.passes)
+    ]
+    clock, cpu = sum(span.seconds for span in steps), sum(map(length, steps))
+    if cpu >= _ENOUGH_STEPS and clock >= _OVERLOADED * cpu:
+        claim = "as long by the clock as in CPU time: the machine was overloaded"
+        advice = "Workers had to wait for a core, so go by the figures in CPU time."
+        yield Finding(f"{clock / cpu:.1f}x", claim, advice, "timeline", {"at": "Workers"})
 
 
 def _dominant(trace: Trace) -> Iterator[Finding]:
@@ -140,14 +141,14 @@ def _dominant(trace: Trace) -> Iterator[Finding]:
             functions[symbol, span.module] += time
     if functions and total:
         (symbol, _), time = max(functions.items(), key=lambda item: item[1])
-        advice = f"A function is never split, so its {_seconds(time)} are not shared among workers."
+        advice = f"That is {_seconds(time)} by the clock, and a function is never split."
         claim = f"of the workers' time is {readable(symbol)}, the costliest function"
         shows = {"at": "Functions", "filter": readable(symbol)}
         yield Finding(f"{time / total:.1%}", claim, advice, "costs", dict(shows))
     if (passes := trace.pass_times()) and total:
         name, time = next(iter(passes.items()))
         code = sum(span.seconds for span in spans if span.category == "codegen")
-        advice = f"That is {_seconds(time)}, in all of its places."
+        advice = f"That is {_seconds(time)} by the clock, in all of its places."
         advice += f" Code generation is {code / total:.0%}." * bool(code)
         claim = f"of the workers' time is {name}, the costliest pass"
         yield Finding(f"{time / total:.1%}", claim, advice, "costs", {"at": "Passes"})
@@ -160,7 +161,7 @@ def _more_cores(trace: Trace) -> Iterator[Finding]:
     gain, limit = scaling.speed_ups[_MANY], scaling.work / scaling.critical_path
     advice = (
         f"On 2 it is {scaling.speed_ups[2]:.1f}x, and never more than {limit:.1f}x, as the "
-        f"critical path is {_seconds(scaling.critical_path)}."
+        f"critical path is {_seconds(scaling.critical_path)} of CPU time."
     )
     claim = f"is the predicted speed-up on {_MANY} cores, over one"
     yield Finding(
@@ -176,7 +177,7 @@ def _of_options(trace: Trace, spans: Sequence[Span]) -> Iterator[Finding]:
     if alone := trace._notes.get("jobs"):
         yield Finding("1", "task ran at a time", f"{alone.capitalize()}.", "timeline", {})
     if (watching := _watching(spans)) > 0.01 * sum(map(length, spans)):
-        advice = "It is in the elapsed time, and in no other figure."
+        advice = "It is in the elapsed time, and in the time of no step, pass or task."
         yield Finding(_seconds(watching), "went to watching passes", advice, "timeline", {})
 
 

@@ -3,15 +3,22 @@
 from typing import Any
 
 from graphpm.graph.dag import Graph
-from graphpm.graph.pictures import first_users, passes_of, stages_to_draw
+from graphpm.graph.pictures import derived_stages, first_users, passes_of, stages_to_draw
+from graphpm.graph.placement import label
+from graphpm.graph.recorded import mark_eager_edges
 from graphpm.passes import usage
+from graphpm.report import splittable
 from graphpm.report.known_as import known_as
 
 
 def describe(graph: Graph) -> dict[str, Any]:
-    stages = stages_to_draw(graph)
-    stage_of = {index: number for number, stage in enumerate(stages) for index, _ in stage.passes}
+    mark_eager_edges(graph := graph.copy())  # A planned graph has no marks, nor has an old trace.
     recorded = graph.graph.get("edges") == "occurred"
+    stages = [one | {"label": label(one.get("ran", ()))} for one in stages_to_draw(graph)]
+    if not recorded:
+        could = splittable.describe(graph, derived_stages(graph))
+        stages = [one | {"could": own} for one, own in zip(stages, could, strict=True)]
+    stage_of = {index: number for number, stage in enumerate(stages) for index in stage["passes"]}
     passes = passes_of(graph)
     first_user = first_users(graph, passes)
     analyses = sorted(first_user.keys() - passes, key=lambda node: (first_user[node], node))
@@ -29,7 +36,7 @@ def describe(graph: Graph) -> dict[str, Any]:
         "triple": graph.graph.get("triple", ""),
         "role": graph.graph.get("role", "compile"),
         "recorded": recorded,
-        "stages": [stage.scope for stage in stages],
+        "stages": stages,
         "nodes": nodes,
         "edges": [
             edge | {"from": place[source], "to": place[target]}

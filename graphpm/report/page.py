@@ -15,6 +15,7 @@ from graphpm.graph.export import from_data
 from graphpm.graph.pictures import printable
 from graphpm.report import findings, functions, graphs, reuse, tasks, timeline
 from graphpm.serialization.trace import Trace
+from graphpm.tasks.load.merge import NAME
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -23,10 +24,10 @@ _ASSETS = Path(__file__).with_name("assets")
 _STYLES = ("page", "graph", "views", "tasks")
 _SCRIPTS = (
     *("dom", "focus", "address", "widgets", "align", "model", "viewport"),
-    *("graph-layout", "graph-draw", "graph-panel", "graph-view"),
+    *("graph-layout", "graph-draw", "graph-placement", "graph-panel", "graph-view"),
     *("timeline-chart", "timeline-view", "costs-view"),
     *("ir-diff", "changes-view", "compare-view"),
-    *("tasks-view", "reuse-view", "header", "main"),
+    *("tasks-search", "tasks-view", "reuse-view", "header", "main"),
 )
 
 
@@ -37,11 +38,13 @@ def render(subject: "Trace | Graph", compare: "Graph | None" = None, tab: str = 
         own = [from_data(data) for data in subject._graphs()]
     else:
         trace, own = Trace(), [subject]
+    python = {one["name"] for graph in own for one in graph.nodes.values() if one.get("python")}
+    found = findings.find(trace, timeline.in_order(trace), python)
     data = {
         "graphs": [graphs.describe(graph) for graph in own],
         "other": None if compare is None else graphs.describe(compare),
         "tab": tab,
-        "findings": [one._asdict() for one in findings.find(trace, timeline.in_order(trace))],
+        "findings": [one._asdict() for one in found],
         "timeline": timeline.describe(trace),
         "tasks": tasks.describe(trace.task_graph()),
         "reuse": reuse.describe(trace),
@@ -49,19 +52,22 @@ def render(subject: "Trace | Graph", compare: "Graph | None" = None, tab: str = 
         "changes": functions.changes(trace),
     }
     title = printable(own[-1].graph.get("pipeline", "")) if own else ""
-    return _template().render(title=title or "no passes", data=_tidied(data))
+    merge = timeline.merge_of(trace)
+    program = "the program" if merge and merge["merge"] == "regions" else NAME
+    return _template().render(title=title or "no passes", data=_tidied(data, program))
 
 
-def _tidied(value: Any) -> Any:
-    """With printable text, and times no finer than ten nanoseconds."""
+def _tidied(value: Any, program: str) -> Any:
+    """With printable text, and times no finer than ten nanoseconds. `program` stands for the merged
+    module's name, as a link by regions has no such module."""
     if isinstance(value, str):
-        return printable(value)
+        return program if value == NAME else printable(value)
     if isinstance(value, float):
         return round(value, 8)
     if isinstance(value, dict):
-        return {printable(key): _tidied(item) for key, item in value.items()}
+        return {printable(key): _tidied(item, program) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_tidied(item) for item in value]
+        return [_tidied(item, program) for item in value]
     return value
 
 

@@ -11,7 +11,7 @@ from graphpm.llvm.names import readable, stem
 from graphpm.summary.reach import reached
 from graphpm.tasks.load.merge import NAME
 
-_LISTED = 100_000  # Functions and passes of all tasks together, so that the page has a bound.
+_LISTED = 50_000  # Functions of all tasks together, and as many passes. So the page has a bound.
 _BRIEF_PLAN = 0.01  # Of the critical path. A plan that takes less is not drawn.
 
 
@@ -21,9 +21,12 @@ def describe(graph: Graph) -> dict[str, Any] | None:
     nodes = graph.nodes
     place = {node: number for number, node in enumerate(graph)}  # The tasks come first.
     names: dict[str, int] = {}
-    limit = max(5, _LISTED // (2 * len(graph)))
+    ran = {node: about for node, about in nodes.items() if about["kind"] == "task"}
+    functions_of = {node: _functions(about) for node, about in ran.items()}
+    most_functions = _share([len(own) for own in functions_of.values()])
+    most_passes = _share([len(about["passes"]) for about in ran.values()])
 
-    def listed(seconds: Mapping[str, float]) -> list[float]:
+    def listed(seconds: Mapping[str, float], limit: int) -> list[float]:
         """Names and times in turn. Most names come up in several tasks."""
         top = heapq.nlargest(limit, seconds.items(), key=lambda item: item[1])
         return [
@@ -34,17 +37,15 @@ def describe(graph: Graph) -> dict[str, Any] | None:
         about = nodes[node]
         kept = {key: about.get(key) for key in ("name", "module", "worker", "bytes", "cache")}
         if about["kind"] == "task":
-            timed = _by_readable_name(about["functions"])
-            owned = {readable(one): timed.get(readable(stem(one)), 0.0) for one in about["owns"]}
-            functions = owned or {readable(one): time for one, time in about["functions"].items()}
+            functions = functions_of[node]
             kept |= {
                 "critical": about["critical"],
                 "seconds": about["cpu_seconds"],
                 "after": [place[source] for source in graph.pred[node]],
                 "given": sum(edge["bytes"] for edge in graph.pred[node].values()),
-                "functions": listed(functions),
+                "functions": listed(functions, most_functions),
                 "functionCount": len(functions),
-                "passes": listed(about["passes"]),
+                "passes": listed(about["passes"], most_passes),
                 "stages": about["step"] == "run-passes" and _ends(list(about["passes"])),
             }
         return {key: value for key, value in kept.items() if value}
@@ -57,6 +58,23 @@ def describe(graph: Graph) -> dict[str, Any] | None:
         "names": list(names),
         "moved": sum(edge["moved"] for edge in graph.edges.values()),
     }
+
+
+def _functions(task: Mapping[str, Any]) -> dict[str, float]:
+    """Those that it owns, or else those that it has timed."""
+    timed = _by_readable_name(task["functions"])
+    owned = {readable(one): timed.get(readable(stem(one)), 0.0) for one in task["owns"]}
+    return owned or {readable(one): time for one, time in task["functions"].items()}
+
+
+def _share(counts: list[int]) -> int:
+    """How many names a task may list. What the small tasks leave goes to the large ones."""
+    left = _LISTED
+    for done, count in enumerate(sorted(counts)):
+        if count > (share := left // (len(counts) - done)):
+            return max(5, share)
+        left -= count
+    return _LISTED
 
 
 def _ends(names: list[str]) -> str:

@@ -204,7 +204,9 @@ class PythonRounds:
         """Gives the parts that were edited, by their places in the list, and each one's reply."""
         goal, label = self._request.goal, self._label()
         preparing = task(prepare_regions, site="anywhere", keep=True)
-        work = preparing(self._request.job, own, outline, {}, maps, dict(self._results))
+        on_inputs = any(isinstance(one, InputToVisit) for one in parts)
+        details = {"parts": "inputs" if on_inputs else "regions"}
+        work = preparing(self._request.job, own, outline, details, maps, dict(self._results))
         everything = list(range(len(parts)))
         looking = task(look_up_visits, f"{label}0", kind="look-up", site="anywhere", keep=True)
         found = looking(work.value, [] if goal.numbering else list(parts))

@@ -100,6 +100,7 @@ def _compile(request: Request, inputs: LinkInputs) -> Strategy[_ToJoin | Whole]:
         "grain": goal.grain or DEFAULT_GRAIN,
         "merge": "regions",
         "why": goal.merge.why,
+        "found": anticipated.names,
     }
     work = task(prepare_regions, site="anywhere", keep=True)(
         request.job, rounds[-1], program.outline, details

@@ -12,6 +12,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from graphpm.passes.facts import PROGRAM_ANALYSES
 from graphpm.summary import flags as bits
 from graphpm.summary.reach import reached
 from graphpm.summary.symbols import Symbols
@@ -26,6 +27,11 @@ class Anticipated(NamedTuple):
     inferred_attributes: bool
     parameter_ranges: bool = False
     promoted_arguments: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        """As in the graph."""
+        return [name for name, on in zip(PROGRAM_ANALYSES.values(), self, strict=True) if on]
 
 
 def findings(symbols: Symbols) -> dict[int, int]:

@@ -235,29 +235,18 @@ def made_up(shards):
 
 
 def test_findings_have_figures_and_lead_to_their_evidence(visit):
-    alone, function, costly, cores = found(trace := made_up(3))
-    assert (alone.figure, function.figure, costly.figure, cores.figure) == (
-        "78%",
-        "45.5%",
-        "45.5%",
-        "1.2x",
-    )
-    assert "a reason" in alone.advice
+    start, tail, function, costly, cores = found(trace := made_up(3))
+    figures = [one.figure for one in (start, tail, function, costly, cores)]
+    assert figures == ["44%", "33%", "45.5%", "45.5%", "1.2x"]
+    assert "a reason" in start.advice
     page = visit(trace)
     links = region(page, "Findings").get_by_role("link")
     links.nth(0).click()
     expect(page.locator(".timeline .panel h2")).to_have_text("first")
-    links.nth(1).click()
+    links.nth(2).click()
     expect(region(page, "Functions").locator("summary")).to_have_text(["f2"])
-    links.nth(3).click()
+    links.nth(4).click()
     expect(page.get_by_label("Stress the critical path")).to_be_checked()
-
-
-def test_a_long_wait_is_a_finding():
-    trace = made_up(3)
-    trace.spans[0].seconds = 1
-    (wait,) = (one for one in found(trace) if one.claim == "of the time no step ran")
-    assert (wait.figure, wait.shows) == ("33%", {"step": 1})
 
 
 def test_five_thousand_tasks_fold(visit):

@@ -5,14 +5,15 @@
 class Address {
   static PAUSE = 100; // Milliseconds between writes. Browsers refuse a page that writes too often.
 
-  /** `changed(focus)` is called when the address has come to say something else. */
+  /** `changed(focus, isLink)` is called when the address has come to say something else. */
   constructor(changed) {
     Object.assign(this, { changed, written: new Map(), timer: null, pending: false });
+    this.isReturn = false; // The reader has gone back, and so gets a view just as it was left.
     // A notebook's frame has no address of its own, and must leave the notebook's history alone.
     this.stack = location.protocol === "about:" ? [] : null;
     this.read(location.hash);
     addEventListener("popstate", () => {
-      this.pending = false;
+      [this.pending, this.isReturn] = [false, Boolean(history.state)];
       this.read(location.hash);
       changed(history.state?.focus);
     });
@@ -54,6 +55,7 @@ class Address {
     this.written.set(view, this.signature(view));
     return {
       get,
+      isReturn: this.isReturn,
       number: (key) => (get(key) && Number.isFinite(Number(get(key))) ? Number(get(key)) : null),
       list: (key) => get(key)?.split(",").filter(Boolean),
       set: (changes) => write(changes, false),
@@ -73,13 +75,13 @@ class Address {
   /** To a tab as it was left, or with `shows` in place of all that it had. */
   go(tab, shows) {
     const before = this.hash;
-    this.tab = tab;
+    [this.tab, this.isReturn] = [tab, false];
     if (shows) {
       for (const key of this.keysOf(tab)) this.values.delete(key);
       this.assign(tab, shows);
     }
     if (this.hash !== before) this.push(before);
-    this.changed();
+    this.changed(null, Boolean(shows));
   }
 
   /** A real link, so that it can be copied or opened in another window. */
@@ -116,6 +118,7 @@ class Address {
   back() {
     if (!this.stack && history.state?.depth) return history.back();
     const earlier = this.stack?.pop();
+    this.isReturn = Boolean(earlier);
     if (earlier) this.read(earlier.hash);
     else this.assign(this.tab, { node: null, step: null, task: null });
     this.replace();

@@ -12,7 +12,7 @@ function costsView(report, place) {
   const ran = graphs.some((graph) => graph.passes.some((pass) => pass.runs));
   const missing = (what, purpose) => note(what, cached && !ran ? "It all came from the cache." : ran && purpose && detailAdvice(purpose));
   const tools = { graphs, visit, place, missing };
-  const byName = ran && note("By name: ×3 is a pass with three places in the pipeline, added up. The Graph tab ranks each place by itself.");
+  const byName = ran && note("Times are by the clock, summed over the workers. By name: ×3 is a pass with three places in the pipeline, added up. The Graph tab ranks each place by itself.");
   const sized = graphs.filter((graph) => graph.hasGrowth);
   const growthNote = note("Instructions that each pass added or removed, in the order of the pipeline. Callees that the inliner deletes are not subtracted.");
   const growthCharts = sized.map((graph) => [
@@ -102,12 +102,13 @@ function functionCard({ count, costliest }, { place, missing }) {
     { kind: "share", cell: (one) => bar([one.passes / longest, "function"], [one.codegen / longest, "codegen"]) },
   ];
   const list = html("div");
-  const filter = searchBox(`Filter ${counted(costliest.length, "function")}`, draw, null, [place, "filter"]);
+  const filter = searchBox(`Filter ${counted(costliest.length, "function")}`, draw, null, [place, "filter"], () => list.querySelector("summary")?.focus());
 
   function draw() {
     const query = filter.value.trim().toLowerCase();
     const has = (text) => text?.toLowerCase().includes(query);
-    const rows = costliest.filter((one) => has(one.name) || has(one.symbol));
+    const fitting = costliest.filter((one) => has(one.name) || has(one.symbol));
+    const rows = query ? descending(fitting, (one) => closeness(one.name, filter.value.trim())) : fitting;
     setChildren(list, rows.length ? table(columns, rows, 12, [place, "functions"]) : note("No function matches."));
   }
 

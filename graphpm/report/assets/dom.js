@@ -69,6 +69,8 @@ const integer = (value) => NUMBERS.format(value);
 const signed = (value) => (value > 0 ? "+" : value < 0 ? "−" : "") + integer(Math.abs(value));
 const percent = (share) => `${(100 * (share || 0)).toFixed(share && share < 0.1 ? 1 : 0)}%`;
 const counted = (n, one, many = `${one}s`) => `${integer(n)} ${n === 1 ? one : many}`;
+const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
+const isCramped = () => matchMedia("(max-width: 900px), (max-height: 760px)").matches;
 const fileName = (path) => path.split("/").at(-1);
 const shortened = (text, length) =>
   text.length > length ? `${text.slice(0, Math.max(0, length - 1))}…` : text;

@@ -25,17 +25,18 @@ function drawGraph(graph, layout, state) {
     svg("path.guide", { d: `M${x},0V${layout.height}`, class: [lane === selected && "selected"] });
   const scale = {
     pass: most(graph.passes, (pass) => pass.seconds),
-    group: graph.seconds,
+    group: graph.seconds + sum(graph.stages, (stage) => (stage.passes.length ? 0 : stage.seconds)),
   };
   const links = linksOf(graph.edges.filter((edge) => edge.kind !== "order"), layout);
   const direct = new Set(links.filter((one) => one.to === one.from.row).map((one) => one.from));
   return svg(
     "g",
-    { class: [selected && "focused"] },
+    { class: [selected && (!selected.ordinal || lit.length) && "focused"] },
     [...layout.laneX].map(guide),
     layout.frames.map(drawFrame),
     drawOrder(layout),
     svg("g.links", drawLinks(links)),
+    layout.rows.filter(({ item }) => item.cut).map((row) => drawCut(row, layout, state)),
     svg("g.cached", drawLinks(linksOf(cached, layout))),
     svg("g.lit", drawLinks(linksOf(lit, layout))),
     layout.rows.map((row) => drawRow(row, graph, scale[row.item.kind], classesOf(row), state)),
@@ -60,8 +61,27 @@ function drawOrder({ rows }) {
   const entered = rows.filter((_, n) => n && !rows[n - 1].open);
   return edgeGroup(
     "order",
-    entered.map((row) => `M${x},${row.top - LAYOUT.gap}V${row.top - 5}`),
+    entered.map((row) => `M${x},${row.top - LAYOUT.gap * (row.item.cut ? 2 : 1)}V${row.top - 5}`),
     entered.map((row) => arrowDown(x, row.top)),
+  );
+}
+
+/** A line above a stage that had to be cut from the one before it, and the edges that forced that. */
+function drawCut({ item, left, top }, layout, state) {
+  const { analysis, culprit, why, edges } = item.cut;
+  const y = top - LAYOUT.gap - 1;
+  const onclick = () => state.select(item);
+  const tip = () => ["The stage is cut here", analysis && `${culprit?.label} invalidates ${analysis}`, sentence(why)];
+  const start = LAYOUT.margin + LAYOUT.column / 2 + 12;
+  return svg(
+    "g.cut",
+    drawLinks(linksOf(edges, layout)),
+    svg(
+      "g",
+      { role: "button", tabindex: -1, onclick, tip },
+      svg("path.scissors", { d: `M${left},${y}H${start - 24}` }),
+      svg("text", { x: start, y }, shortened(analysis ? `cut for ${analysis}` : culprit ? `cut after ${culprit.label}` : "cut", 34)),
+    ),
   );
 }
 
@@ -117,11 +137,18 @@ function drawRow(row, graph, fullScale, classes, state) {
   const isPass = item.kind === "pass";
   const box = { x: left, y: top, width: right - left, height: bottom - top, rx: isPass ? 4 : 7 };
   const idle = graph.recorded && isPass && !item.runs;
-  const none = graph.recorded && (item.passes ?? [item]).every((pass) => !pass.runs);
-  const aside = none ? (graph.cached ? "cached" : "not run") : graph.recorded ? duration(item.seconds) : !isPass && counted(item.passes.length, "pass", "passes");
+  const none = graph.recorded && (item.passes?.length === 0 ? !item.ran.some((way) => way.parts) : (item.passes ?? [item]).every((pass) => !pass.runs));
+  const aside = none ? whyNotRun(item, graph) : graph.recorded ? duration(item.seconds) : !isPass && counted(item.passes.length, "pass", "passes");
+  const chip = item.ordinal && chipOf(item);
+  const [chipWidth, chipEnd] = [chip ? 12 + 6.2 * chip.text.length : 0, right - 72];
   const start = left + (isPass ? 9 : 22);
-  const room = Math.floor((right - start - 14) / CHARACTER) - (aside ? aside.length : 0);
+  const room = chip ? Math.floor((chipEnd - chipWidth - start - 4) / CHARACTER) : Math.floor((right - start - 14) / CHARACTER) - (aside ? aside.length : 0);
   const [label, rest] = isPass ? passLabel(item) : groupLabel(item, row.open);
+  const folds = item.children?.length > 0;
+  const explain = (event) => {
+    event.stopPropagation();
+    state.select(item);
+  };
   const heat = !row.open && item.seconds > 0 && (box.width * item.seconds) / fullScale;
   return svg(
     "g.row",
@@ -130,13 +157,13 @@ function drawRow(row, graph, fullScale, classes, state) {
       "data-scope": item.scope,
       "data-name": isPass && item.name,
       "data-key": item.id,
-      "aria-expanded": !isPass && String(row.open),
-      ...asButton(null, () => (isPass ? state.select(item) : state.toggle(item))),
+      "aria-expanded": folds && String(row.open),
+      ...asButton(null, () => (folds ? state.toggle(item) : state.select(item))),
       tip: () => (isPass ? passTip(item, graph) : groupTip(item, graph, row.open)),
     },
     svg("rect.box", box),
     heat && svg("rect.heat", { ...box, width: heat }),
-    !isPass && svg("path.chevron", { d: row.open ? `M${left + 8},${y - 2}l4,4l4,-4` : `M${left + 10},${y - 4}l4,4l-4,4` }),
+    folds && svg("path.chevron", { d: row.open ? `M${left + 8},${y - 2}l4,4l4,-4` : `M${left + 10},${y - 4}l4,4l-4,4` }),
     svg(
       "text",
       { x: start, y },
@@ -144,6 +171,13 @@ function drawRow(row, graph, fullScale, classes, state) {
       room - label.length > 4 && svg("tspan.rest", shortened(rest, room - label.length)),
     ),
     aside && svg("text.aside", { x: right - 8, y }, aside),
+    chip &&
+      svg(
+        "g.how",
+        { class: [chip.kind], onclick: explain, tip: () => [...placementLines(item), "Click for more"] },
+        svg("rect", { x: chipEnd - chipWidth, y: y - 8.5, width: chipWidth, height: 17, rx: 8.5 }),
+        svg("text", { x: chipEnd - chipWidth / 2, y }, chip.text),
+      ),
   );
 }
 
@@ -168,16 +202,17 @@ function passTip(pass, graph) {
   return [
     pass.text,
     `${pass.scope} pass, in stage ${pass.stage + 1}`,
-    graph.recorded && pass.runs > 0 && `${duration(pass.seconds)}; changed IR in ${integer(pass.changes)} of ${counted(pass.runs, "run")}`,
+    graph.recorded && pass.runs > 0 && `${duration(pass.seconds)} by the clock; changed IR in ${integer(pass.changes)} of ${counted(pass.runs, "run")}`,
+    ...(pass.ran ?? []).map(wayInWords),
   ];
 }
 
 function groupTip(group, graph, open) {
-  const size = counted(group.passes.length, "pass", "passes");
+  const size = group.passes.length ? counted(group.passes.length, "pass", "passes") : "code generation";
   return [
     group.ordinal ? `Stage ${group.ordinal}: ${group.scope}` : group.labels.join(" › "),
-    group.seconds ? `${size}, ${duration(group.seconds)}` : size,
-    open ? "Click to fold" : "Click to unfold",
+    group.seconds ? `${size}, ${duration(group.seconds)} by the clock` : size,
+    group.children.length > 0 && (open ? "Click to fold" : "Click to unfold"),
   ];
 }
 
@@ -193,7 +228,7 @@ function drawMark(mark, graph, direct, classes, state) {
   return svg(
     "g.analysis",
     {
-      class: [!direct && "indirect", ...classes],
+      class: [!direct && "indirect", lane.scope === "program" && "program", ...classes],
       "data-name": lane.name,
       ...asButton(first.label, () => state.select(merged ? lane : first)),
       tip,
@@ -205,7 +240,7 @@ function drawMark(mark, graph, direct, classes, state) {
 }
 
 /** Long names of analyses tend to differ at their ends. */
-const laneLabel = (name) => (name.length > 18 ? `${name.slice(0, 7)}…${name.slice(-10)}` : name);
+const laneLabel = (name) => (name.length > 19 ? `${name.slice(0, 7)}…${name.slice(-10)}` : name);
 
 /** The lanes' names, which stay in sight above the drawing. Gives [x, element] for each. */
 function drawLaneNames(layout, state) {
@@ -217,6 +252,7 @@ function drawLaneNames(layout, state) {
       (lane === selected || lane === selected?.lane) && "selected",
       near.has(lane) && "near",
       matches.includes(lane) && "match",
+      lane.scope === "program" && "program",
     ];
     const tip = () => [lane.name, `${lane.scope} analysis`, `computed in ${counted(lane.nodes.length, "place")}`];
     const about = { class: classes, "data-name": lane.name, tip, ...asButton(lane.name, () => state.select(lane)) };
@@ -233,8 +269,9 @@ function drawLegend(graph) {
   return html(
     "div.legend",
     entry("pass", svg("g.row", { "data-scope": "function" }, box)),
-    entry(graph.timesAnalyses ? "analysis, sized by cost" : "analysis", disc()),
-    entry("only for another analysis", disc("indirect")),
+    entry("analysis", disc()),
+    entry("for another analysis", disc("indirect")),
+    graph.lanes.some((lane) => lane.scope === "program") && entry("program analysis", disc("program")),
     entry("order", edge("order")),
     entry("requires", edge("requires")),
     entry("invalidates", edge("invalidates", svg("path.cross", { d: cross(21, 9) }))),

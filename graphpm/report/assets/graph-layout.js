@@ -1,7 +1,8 @@
 // Places the graph. Time runs down: each pass has a row, and each analysis a lane to its right.
 // So an analysis reads like a live range, and no edge needs more than one bend.
 
-const LAYOUT = { margin: 14, column: 372, indent: 9, box: 23, gap: 11, lane: 25, firstLane: 430 };
+const WIDTHS = innerWidth > 0 && innerWidth <= 900 ? { column: 340, lane: 20, firstLane: 384 } : { column: 432, lane: 25, firstLane: 486 };
+const LAYOUT = { margin: 14, indent: 9, box: 23, gap: 11, ...WIDTHS };
 
 /** A folded group takes one row, and the nodes of a lane that share a row become one mark. */
 function layOut(graph, stages, folded) {
@@ -11,10 +12,11 @@ function layOut(graph, stages, folded) {
 
   function place(item, depth) {
     const [left, right] = [margin + depth * indent, margin + column - depth * 5];
-    const open = item.kind === "group" && !folded.has(item);
+    const open = item.children?.length > 0 && !folded.has(item);
     const height = item.ordinal ? box + 4 : box;
     const row = { item, open, left, right, top, bottom: top + height, y: top + height / 2 };
     rows.push(row);
+    if (item.ordinal) placeOf.set(item, row);
     top = row.bottom + (open ? 3 : gap);
     if (!open) return (item.passes ?? [item]).forEach((pass) => placeOf.set(pass, row));
     const frame = { item, left, right, top: row.top };
@@ -23,7 +25,10 @@ function layOut(graph, stages, folded) {
     top += 6;
     frame.bottom = top - gap;
   }
-  for (const stage of stages) place(stage, 0);
+  for (const stage of stages) {
+    if (stage.cut) top += gap; // Room for the line that marks it.
+    place(stage, 0);
+  }
 
   const laneX = new Map(graph.lanes.map((one, n) => [one, firstLane + n * lane]));
   const costliest = most(graph.analyses, (node) => node.seconds);
@@ -37,7 +42,7 @@ function layOut(graph, stages, folded) {
       return mark;
     }),
   );
-  const width = firstLane + graph.lanes.length * lane + 76;
+  const width = firstLane + graph.lanes.length * lane + 60;
   return { rows, frames, marks, laneX, placeOf, width, height: top + margin };
 }
 

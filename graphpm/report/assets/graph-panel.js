@@ -7,7 +7,7 @@ function detailAdvice(purpose) {
 const costOf = (count, seconds) => `${integer(count)}×${seconds ? ` · ${duration(seconds)}` : ""}`;
 
 /** `choose(item)` selects a pass or analysis, and brings it into sight. */
-function graphPanel(graph, selected, choose) {
+function graphPanel(graph, selected, choose, report, place) {
   const nameOf = (item) => [
     link(item.label, () => choose(item)),
     item.kind === "pass" && html("small", ` (pass ${item.index})`),
@@ -19,9 +19,9 @@ function graphPanel(graph, selected, choose) {
     weight: graph.timesAnalyses ? seconds : count,
   });
   const culprit = (pass) => [nameOf(pass), pass.endsEager && html("small", "†")];
-  const tools = { graph, nameOf, culprit, entry };
+  const tools = { graph, nameOf, culprit, entry, choose, report, place };
   if (!selected) return overview(tools);
-  return { pass: aboutPass, analysis: aboutAnalysis, lane: aboutLane }[selected.kind](selected, tools);
+  return { pass: aboutPass, analysis: aboutAnalysis, lane: aboutLane, group: aboutStage }[selected.kind](selected, tools);
 }
 
 const byWeight = (entries) => descending(entries, (entry) => entry.weight ?? 0);
@@ -34,22 +34,24 @@ function panelTitle(item, kind) {
   ];
 }
 
-function overview({ graph, nameOf, entry }) {
+function overview(tools) {
+  const { graph, nameOf, entry } = tools;
   const costly = descending(graph.passes.filter((pass) => pass.seconds), (pass) => pass.seconds);
   const lanes = byWeight(graph.lanes.map((lane) => entry(nameOf(lane), lane)));
   return [
     html("h2.prose", graph.recorded ? "What happened" : "What may happen"),
     note(
-      "Passes run from top to bottom. Each analysis has a lane, with a node wherever it is ",
-      graph.recorded ? "computed. " : "computed, and a line for as long as that result is used. ",
-      "Select a pass to see what it required and invalidated, or an analysis to see who forced it to be recomputed.",
+      "Passes run from top to bottom, and each analysis has a lane. Select a stage's label to see ",
+      graph.recorded ? "where it ran and why" : "whether it can be split",
+      ", a pass to see what it required and invalidated, or an analysis to see who forced it to be recomputed.",
     ),
+    placementSummary(tools),
     cachedNote(graph.cached),
     ranking(
       "Costliest passes, by place",
       costly.slice(0, 8).map((pass) => ({ label: nameOf(pass), value: duration(pass.seconds), weight: pass.seconds })),
     ),
-    costly.length > 0 && note("A pass counts here once for each place that it has in the pipeline. The Costs tab adds those up by name."),
+    costly.length > 0 && note("Times are by the clock, summed over the workers. A pass counts here once for each place that it has in the pipeline. The Costs tab adds those up by name."),
     ranking(graph.timesAnalyses ? "Costliest analyses" : "Most often computed", lanes.slice(0, 8), "requires"),
     html("h3", "Keys"),
     facts([
@@ -61,13 +63,17 @@ function overview({ graph, nameOf, entry }) {
   ];
 }
 
-function aboutPass(pass, { graph, nameOf, entry }) {
+function aboutPass(pass, tools) {
+  const { graph, nameOf, entry } = tools;
   const { recorded } = graph;
   const direct = new Set(pass.inputs.map((edge) => edge.from));
   const required = [...new Set([...direct, ...pass.computes])].map((node) => {
-    const how = !direct.has(node) ? " indirectly" : node.at !== pass && " cached";
-    return entry([nameOf(node), how && html("small", how)], node);
+    const isReused = node.at !== pass && direct.has(node);
+    const how = !direct.has(node) ? " indirectly" : node.found_for ? ` for the ${node.found_for}` : isReused && " already computed";
+    return entry([nameOf(node), how && html("small", how)], isReused || node.found_for ? {} : node);
   });
+  const unasked = pass.runs ? (pass.declares ?? []).filter((name) => ![...direct].some((node) => node.name === name)) : [];
+  required.push(...unasked.map((name) => entry([name, html("small", " declared, and never asked for")], {})));
   const cached = pass.cached.map(({ from }) => entry(nameOf(from), {}));
   const forced = groupBy(pass.outputs, (edge) => edge.to.name);
   const invalidated = Object.keys(pass.invalidated ?? Object.fromEntries(forced)).map((name) => {
@@ -76,24 +82,27 @@ function aboutPass(pass, { graph, nameOf, entry }) {
     const label = edges.length ? nameOf(edges[0].to) : [name, html("small", " no later use")];
     return entry(label, { count: pass.invalidated?.[name], seconds });
   });
-  const unrun = graph.cached ? "it did not run: what it would have run on came from the cache" : "it did not run";
+  const analysisSeconds = sum(pass.computes, (node) => node.seconds);
+  const unrun = whyNotRun(pass, graph) === "cached" ? "it did not run: what it would have run on came from the cache" : "it did not run";
   const skipped = Object.entries(pass.skipped ?? {});
   const forcedSeconds = sum(pass.outputs, (edge) => edge.seconds);
   return [
     panelTitle(pass, "pass"),
     facts([
-      ["Id", [code(pass.id), `, in stage ${pass.stage + 1}`]],
+      ["Id", [code(pass.id), ", in ", nameOf(pass.groups[0])]],
       ["Inside", pass.within.length > 0 && code(pass.within.join(" › "))],
       ["Options", /<.+>/.test(pass.text) && pass.text !== pass.label && code(optionsOf(pass).join("; "))],
       ["Attached at", pass.point && code(pass.point)],
       ["Only if", pass.guard && code(pass.guard)],
-      ["Time", recorded && (pass.runs ? `${duration(pass.seconds)}, ${percent(pass.seconds / graph.seconds)} of all passes` : unrun)],
+      ["Time", recorded && (pass.runs ? `${duration(pass.seconds)} by the clock, ${percent(pass.seconds / graph.seconds)} of all passes` : unrun)],
+      ["In analyses", pass.runs > 0 && analysisSeconds > 0 && `${duration(analysisSeconds)} of that`],
       ["Changed IR", pass.runs > 0 && `in ${integer(pass.changes)} of ${counted(pass.runs, "run")}`],
       ...skipped.map(([reason, count]) => ["Skipped", `${integer(count)}×: ${reason}`]),
       ["Growth", graph.hasGrowth && [growth(pass.growth), " instructions"]],
       ["Cost to others", forcedSeconds > 0 && `${duration(forcedSeconds)} of recomputation`],
     ]),
-    pass.runs > 0 && cachedNote(graph.cached),
+    placementOf(pass, tools),
+    graph.stages.filter(({ cut }) => cut && [cut.culprit, cut.user].includes(pass)).map((stage) => aboutCut(stage, tools)),
     ranking(recorded ? "Required" : "Requires", byWeight(required), "requires"),
     ranking("May have used, as already computed", cached, "requires"),
     ranking(recorded ? "Invalidated" : "Invalidates", byWeight(invalidated), "invalidates"),
@@ -115,10 +124,11 @@ function aboutAnalysis(node, tools) {
     panelTitle(node, "analysis"),
     facts([
       ["Computed for", nameOf(node.at)],
-      ["Cost", graph.recorded && costOf(node.count, node.seconds)],
+      ["Cost", graph.recorded && !node.found_for && costOf(node.count, node.seconds)],
     ]),
+    aboutProgramAnalysis(node),
     ranking("Recomputed because of", byWeight(culprits.map((edge) => entry(culprit(edge.from), edge))), "invalidates"),
-    !culprits.length && note("No earlier pass forced this. It was computed where there was no result yet."),
+    !culprits.length && !node.found_for && note("No earlier pass forced this. It was computed where there was no result yet."),
     ranking("Required by", node.outputs.map((edge) => plain(edge.to)), "requires"),
     ranking("Built on", ofKind(node.inputs, "requires").map((edge) => plain(edge.from)), "requires"),
     html("hr"),
@@ -130,10 +140,11 @@ function aboutAnalysis(node, tools) {
 function aboutLane(lane, tools) {
   const { nameOf, entry } = tools;
   const places = lane.nodes.map((node) => entry(nameOf(node.at), node));
-  return [panelTitle(lane, "analysis"), laneCosts(lane, tools), ranking("Computed for", places, "requires")];
+  return [panelTitle(lane, "analysis"), aboutProgramAnalysis(lane.nodes[0]), laneCosts(lane, tools), ranking("Computed for", places, "requires")];
 }
 
 function laneCosts(lane, { graph, culprit, entry }) {
+  if (lane.nodes[0].found_for) return note("Its time is in the tasks that found it, and in no pass.");
   const edges = ofKind(lane.inputs, "invalidates");
   const total = (own) => ({ count: sum(own, (edge) => edge.count ?? 1), seconds: sum(own, (edge) => edge.seconds) });
   const culprits = [...groupBy(edges, (edge) => edge.from)].map(([pass, own]) =>

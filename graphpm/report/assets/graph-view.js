@@ -1,6 +1,5 @@
 // The Graph tab: what is folded, selected and searched for.
 
-const LANE_HEADER = 104;
 const SMALL_PIPELINE = 24; // Passes. A pipeline of no more starts with nothing folded.
 
 function graphView(report, place) {
@@ -10,22 +9,23 @@ function graphView(report, place) {
   const graph = asked ?? graphs.findLast((one) => one !== report.other) ?? graphs[0];
   const open = (other) => place.go("graph", { pipeline: report.allGraphs.indexOf(other) });
   const choice = graphs.length > 1 && chooser("Pipeline", graphs, graph, graphName, open);
-  const explorer = new GraphExplorer(graph, choice, place);
-  return { element: explorer.element, shown: () => explorer.start() };
+  const explorer = new GraphExplorer(report, graph, choice, place);
+  return { element: explorer.element, shown: () => explorer.start(), reveal: () => explorer.revealSelection() };
 }
 
 class GraphExplorer {
-  constructor(graph, choice, address) {
-    Object.assign(this, { graph, address, stages: groupTree(graph), selected: null, matches: [] });
+  constructor(report, graph, choice, address) {
+    Object.assign(this, { report, graph, address, stages: graph.stages, selected: null, matches: [] });
+    this.header = isCramped() ? 80 : 104; // The height of the lanes' names.
     this.drawing = svg("g");
     this.names = svg("g");
     const header = [
-      svg("rect.header", { width: "100%", height: LANE_HEADER }),
-      svg("path.rule", { d: `M0,${LANE_HEADER}H9999` }),
+      svg("rect.header", { width: "100%", height: this.header }),
+      svg("path.rule", { d: `M0,${this.header}H9999` }),
     ];
     const onclick = (event) => event.target.closest("[role=button]") || this.select(null);
     this.canvas = html("div.canvas", { "aria-label": "Pass graph" }, svg("svg", this.drawing, header, this.names));
-    this.viewport = new Viewport(this.canvas, LANE_HEADER, () => this.place());
+    this.viewport = new Viewport(this.canvas, this.header, () => this.place(), () => this.selected && this.reveal(this.selected));
     this.canvas.addEventListener("click", onclick);
     this.canvas.addEventListener("keydown", (event) => this.press(event));
     this.canvas.addEventListener("focusin", ({ target }) => target.matches(":focus-visible") && this.viewport.revealElement(target));
@@ -36,16 +36,17 @@ class GraphExplorer {
       () => this.find(),
       (event) => event.key === "Enter" && this.nextMatch(event.shiftKey ? -1 : 1),
       [address, "find"],
+      () => this.toResult(),
     );
     const toolbar = html(
       "div.toolbar",
       this.search,
+      html("button.skip", { onclick: () => this.toResult() }, "Skip to the panel"),
       this.tally,
       html("span.spacer"),
       choice,
       html("div.joined", button("Fold all", () => this.foldAll(this.stages)), button("Unfold all", () => this.foldAll([]))),
       zoomButtons(this.viewport),
-      html("button.skip", { onclick: () => this.panel.focus() }, "Skip to the panel"),
     );
     this.element = html("div.split.graph", html("div.fill", toolbar, this.canvas, drawLegend(graph)), this.panel);
   }
@@ -54,12 +55,12 @@ class GraphExplorer {
   start() {
     const { address, graph, viewport } = this;
     const [folded, view] = [address.list("folded"), address.list("view")?.map(Number)];
-    const wanted = [...graph.nodes, ...graph.lanes].find((item) => idOf(item) === address.get("node"));
-    const [main] = descending(this.stages, (stage) => stage.seconds || stage.passes.length / 1e9);
+    const wanted = [...graph.nodes, ...graph.lanes, ...this.stages].find((item) => idOf(item) === address.get("node"));
+    const [main] = descending(this.stages, (stage) => stage.passes.length && (stage.seconds || stage.passes.length / 1e9));
     const small = this.graph.passes.length <= SMALL_PIPELINE;
     this.folded = new Set(small ? [] : this.stages.filter((stage) => stage !== main));
     if (folded) this.folded = new Set(graph.passes.flatMap((pass) => pass.groups).filter((group) => folded.includes(group.id)));
-    else if (wanted) this.unfoldAround(wanted);
+    if (wanted && !(folded && address.isReturn)) this.unfoldAround(wanted);
     this.show(wanted ?? null);
     viewport.fit();
     const { rows } = this.layout;
@@ -72,6 +73,18 @@ class GraphExplorer {
     this.started = true;
   }
 
+  /** The address may come from a larger window. In a narrow one, the page itself scrolls. */
+  revealSelection() {
+    if (!this.selected) return;
+    this.reveal(this.selected);
+    this.canvas.scrollIntoView({ block: "nearest" });
+  }
+
+  toResult() {
+    if (this.matches.length && !this.matches.includes(this.selected)) this.nextMatch(1);
+    this.panel.focus();
+  }
+
   get foldedIds() {
     return [...this.folded].map((group) => group.id).join() || ",";
   }
@@ -82,7 +95,7 @@ class GraphExplorer {
     this.laneNames = drawLaneNames(this.layout, this);
     setChildren(this.drawing, drawGraph(this.graph, this.layout, this));
     setChildren(this.names, this.laneNames.map(([, name]) => name));
-    this.names.classList.toggle("focused", Boolean(this.selected));
+    this.names.classList.toggle("focused", Boolean(this.selected && !this.selected.ordinal));
     this.viewport.pan(0, 0);
   }
 
@@ -90,15 +103,17 @@ class GraphExplorer {
     const { x, y, scale } = this.viewport;
     this.drawing.setAttribute("transform", `translate(${x},${y}) scale(${scale})`);
     if (this.started) this.address.set({ view: this.viewport.state !== this.first && this.viewport.state });
-    const size = Math.min(1, scale * 1.6);
+    const size = Math.min(this.header / 104, scale * 1.6);
     for (const [laneX, name] of this.laneNames) {
-      const at = `translate(${x + laneX * scale},${LANE_HEADER - 7})`;
+      const at = `translate(${x + laneX * scale},${this.header - 7})`;
       name.setAttribute("transform", `${at} rotate(-48) scale(${size})`);
     }
   }
 
+  /** The panel turns to a stage, unless the reader is following the edges of something else. */
   toggle(group) {
     if (!this.folded.delete(group)) this.folded.add(group);
+    if (group.ordinal && (!this.selected || this.selected.ordinal)) return this.select(group, true);
     this.address.set({ folded: this.foldedIds });
     this.draw();
   }
@@ -107,7 +122,7 @@ class GraphExplorer {
     this.folded = new Set(groups);
     this.address.set({ folded: this.foldedIds });
     this.draw();
-    this.viewport.moveTo(0, LANE_HEADER);
+    this.viewport.moveTo(0, this.header);
   }
 
   /** Stepping from one to the next is a single entry of the history. */
@@ -120,7 +135,7 @@ class GraphExplorer {
     this.selected = item;
     this.count();
     this.draw();
-    setChildren(this.panel, graphPanel(this.graph, item, (next) => this.choose(next)));
+    setChildren(this.panel, graphPanel(this.graph, item, (next) => this.choose(next), this.report, this.address));
     this.panel.scrollTop = 0;
   }
 
@@ -145,7 +160,7 @@ class GraphExplorer {
   /** Of a lane's marks, that which is closest to the middle of the window. */
   nearestY(lane) {
     const { y, scale } = this.viewport;
-    const middle = ((this.canvas.clientHeight + LANE_HEADER) / 2 - y) / scale;
+    const middle = ((this.canvas.clientHeight + this.header) / 2 - y) / scale;
     const heights = lane.nodes.map((node) => this.layout.placeOf.get(node).y);
     return descending(heights, (height) => -Math.abs(height - middle))[0];
   }
@@ -182,7 +197,8 @@ class GraphExplorer {
     if (!step) return;
     event.preventDefault();
     const { passes } = this.graph;
-    const at = passes.indexOf(this.selected?.at ?? this.selected);
+    const first = this.selected?.passes?.[0];
+    const at = first ? passes.indexOf(first) - (step > 0) : passes.indexOf(this.selected?.at ?? this.selected);
     this.choose(passes[clamp(at + step, 0, passes.length - 1)], true);
     this.canvas.querySelector(".row.selected").focus({ preventScroll: true });
   }

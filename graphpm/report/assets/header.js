@@ -14,9 +14,9 @@ function headerFigures({ timeline, graphs, reuse }) {
   const { workers, idleShare } = summarize(timeline);
   const [hits, total, kinds] = reuse.tally ?? [];
   return [
-    ["elapsed", duration(timeline.elapsed)],
-    ["of CPU time", duration(timeline.work)],
-    timeline.criticalPath > 0 && ["critical path", duration(timeline.criticalPath)],
+    ["elapsed, by the clock", duration(timeline.elapsed)],
+    [`of work, ${workUnit(timeline)}`, duration(timeline.work)],
+    timeline.criticalPath > 0 && [`critical path, ${workUnit(timeline)}`, duration(timeline.criticalPath)],
     workers.length > 0 && [`idle, on ${counted(workers.length, "worker")}`, percent(idleShare)],
     timeline.merge && [`merge: ${timeline.merge.why}`, timeline.merge.merge],
     reuse.tally && [`cache hits, of ${kinds}`, `${integer(hits)} of ${integer(total)}`],
@@ -32,16 +32,19 @@ function drawHeader(report) {
   setChildren(document.getElementById("figures"), headerFigures(report).map(figure));
 }
 
+/** In a small window they start folded, to the first one's figure and claim. */
 function drawFindings({ findings }, place) {
   const section = document.getElementById("findings");
   const item = ({ figure, claim, advice, tab, shows }) =>
     html("li", html("b", figure), html("span", place.link(claim, tab, shows), ". ", html("span.advice", advice)));
-  const list = html("ul", { hidden: Boolean(place.get("folded")) }, findings.map(item));
+  const isFolded = Boolean(place.number("folded") ?? isCramped());
+  const list = html("ul", { class: [isFolded && "folded"] }, (isFolded ? findings.slice(0, 1) : findings).map(item));
   const fold = () => {
-    place.set({ folded: !list.hidden });
+    place.set({ folded: isFolded === isCramped() && Number(!isFolded) });
     drawFindings({ findings }, place);
   };
-  const title = html("button", { "aria-expanded": String(!list.hidden), onclick: fold }, "Findings");
+  const about = { "aria-expanded": String(!isFolded), "data-key": "findings", onclick: fold };
+  const title = html("button", about, isFolded ? `Findings (${findings.length})` : "Findings");
   section.hidden = !findings.length;
   setChildren(section, html("h2", title), list);
 }

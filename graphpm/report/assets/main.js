@@ -27,6 +27,13 @@ function keepScrolling(holder, place) {
   pane.addEventListener("scroll", () => holder.hidden || place.set({ scroll: Math.round(pane.scrollTop) || null }));
 }
 
+/** Takes the keyboard to what a link has led to: the first row of its card, or else the panel. */
+function focusResult(holder) {
+  const card = holder.querySelector(".card.wanted");
+  const result = card?.querySelector("td :is(summary, .link), canvas") ?? holder.querySelector(".panel, .card td :is(summary, .link)");
+  (result ?? holder).focus({ preventScroll: true });
+}
+
 function start() {
   const report = JSON.parse(document.getElementById("data").textContent);
   report.allGraphs = [...report.graphs, report.other].filter(Boolean).map(linkGraph);
@@ -39,7 +46,7 @@ function start() {
     html("button", { role: "tab", class: [!has(report) && "vacant"], onclick: () => address.go(name) }, title),
   );
 
-  function show(focus) {
+  function show(focus, isLink) {
     if (!names.includes(address.tab)) address.tab = firstView(report);
     const [name, present] = [address.tab, markFocus(document.body)];
     const stays = holders.get(name)?.hidden === false;
@@ -49,7 +56,8 @@ function start() {
     tabs.forEach((tab, n) => tab.setAttribute("aria-selected", names[n] === name));
     hideTooltip();
     const isLost = present && !focusables(document.body).includes(document.activeElement);
-    if (focus || (isLost && stays)) restoreFocus(document.body, focus ?? present);
+    if (isLink && !present?.signature.startsWith("SELECT")) focusResult(holders.get(name));
+    else if (focus || (isLost && stays)) restoreFocus(document.body, focus ?? present);
     else if (isLost) holders.get(name).focus({ preventScroll: true });
   }
 
@@ -62,6 +70,7 @@ function start() {
     main.append(holders.get(name));
     view.shown?.();
     keepScrolling(holders.get(name), place);
+    if (!place.isReturn) view.reveal?.();
   }
 
   function press(event) {

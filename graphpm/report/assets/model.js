@@ -24,20 +24,15 @@ function linkGraph(graph) {
   }
   graph.lanes = lanesOf(graph.analyses);
   const lanes = new Map(graph.lanes.map((lane) => [lane.name, lane]));
-  graph.passes.forEach((pass, n) => {
-    pass.endsEager = endsEagerAdaptor(pass, graph.passes[n + 1]);
+  for (const pass of graph.passes) {
+    pass.endsEager = pass.outputs.some((edge) => edge.eager);
     pass.cached = pass.runs ? cachedUses(pass, lanes) : [];
-  });
+  }
+  graph.stages = groupTree(graph);
   graph.seconds = sum(graph.passes, (pass) => pass.seconds);
   graph.timesAnalyses = graph.analyses.some((analysis) => analysis.seconds);
   graph.hasGrowth = graph.passes.some((pass) => pass.growth);
   return graph;
-}
-
-/** LLVM charges the last pass of a `function<eager-inv>` with all that the adaptor drops. */
-function endsEagerAdaptor(pass, next) {
-  const key = (one, depth) => one?.path.slice(0, depth + 1).join();
-  return pass.within.some((label, depth) => label.includes("eager-inv") && key(pass, depth) !== key(next, depth));
 }
 
 /** A run records no edge for a result that was found cached, so these lead from the latest. */
@@ -48,7 +43,7 @@ function cachedUses(pass, lanes) {
     .map((node) => ({ kind: "requires", from: node, to: pass }));
 }
 
-/** A lane is one analysis, with a node for each place where it is computed. The busiest lead. */
+/** A lane is one analysis, with a node for each place where it is computed. Program analyses lead, and then the busiest. */
 function lanesOf(analyses) {
   const lanes = [...groupBy(analyses, (node) => node.name)].map(([name, nodes]) => ({
     kind: "lane",
@@ -64,13 +59,13 @@ function lanesOf(analyses) {
     outputs: nodes.flatMap((node) => node.outputs),
   }));
   for (const lane of lanes) for (const node of lane.nodes) node.lane = lane;
-  return descending(lanes, (lane) => lane.inputs.length + lane.outputs.length);
+  return descending(lanes, (lane) => (lane.scope === "program") * 1e6 + lane.inputs.length + lane.outputs.length);
 }
 
 const ofKind = (edges, kind) => edges.filter((edge) => edge.kind === kind);
 
-/** What the address calls a pass, an analysis node or a lane. */
-const idOf = (item) => (item.kind === "lane" ? item.name : item.id);
+/** What the address calls a stage, a pass, an analysis node or a lane. */
+const idOf = (item) => (item.kind === "lane" ? item.name : item.ordinal ? `stage ${item.id}` : item.id);
 
 /** The Graph tab's part of the address, with that item selected. */
 function placeInGraph({ allGraphs }, item) {
@@ -90,7 +85,9 @@ function graphName(graph) {
  */
 function groupTree(graph) {
   const group = (about) => ({ kind: "group", labels: [], children: [], passes: [], ...about });
-  const stages = graph.stages.map((scope, n) => group({ scope, ordinal: n + 1, id: String(n + 1) }));
+  const stages = graph.stages.map(({ passes, ...about }, n) =>
+    group({ ...about, how: about.label, label: `stage ${n + 1}`, ordinal: n + 1, id: String(n + 1), inputs: [], outputs: [] }),
+  );
   for (const pass of graph.passes) {
     pass.groups = [stages[pass.stage]];
     pass.within.forEach((label, depth) => {
@@ -111,10 +108,23 @@ function groupTree(graph) {
       item.children = item.children[0].children;
     }
     item.scope ??= SCOPES.find((scope) => item.passes.some((pass) => pass.scope === scope));
-    item.seconds = sum(item.passes, (pass) => pass.seconds);
+    item.seconds = sum(item.passes.length ? item.passes : item.ran, (one) => one.seconds);
     item.children = item.children.map(simplified);
     return item;
   }
 
-  return stages.map(simplified);
+  for (const stage of stages) linkCut(stage, graph);
+  // A part of a recorded graph still lists all the stages.
+  return stages.filter((stage) => stage.passes.length || stage.scope === "codegen").map(simplified);
+}
+
+/** Gives a stage the edges that cut it from the one before. A run has only those that occurred. */
+function linkCut(stage, { passes, lanes }) {
+  if (!stage.cut) return;
+  const { why, analysis } = stage.cut;
+  const [culprit, user] = [stage.cut.culprit, stage.cut.user].map((id) => passes.find((pass) => pass.id === id));
+  const lane = lanes.find((one) => one.name === analysis);
+  const edge = lane?.inputs.find((one) => one.from === culprit);
+  stage.cut = { why, analysis, culprit, user, lane, edges: edge ? [edge, ...edge.to.outputs.filter((one) => one.to === user)] : [] };
+  stage.inputs = stage.cut.edges;
 }

@@ -65,13 +65,15 @@ function taskTitle(tasks, { name, module, group, stages }) {
   return isAmbiguous ? `${name}, ${fileName(module)}` : name;
 }
 
+const partsOf = (steps, module) => `${shortened([...new Set(steps.map((span) => span.part).filter(Boolean))].join(", "), 80)} of ${module}`;
+
 function tasksView(report, place) {
   if (!report.tasks) {
     const why = report.timeline ? "All of this run came from the cache." : "This page has a graph, and no run.";
     return { element: emptyState("No task ran", why) };
   }
   const explorer = new TaskExplorer(report, place);
-  return { element: explorer.element, shown: () => explorer.start() };
+  return { element: explorer.element, shown: () => explorer.draw(), reveal: () => explorer.reveal() };
 }
 
 class TaskExplorer {
@@ -81,26 +83,32 @@ class TaskExplorer {
     const tasks = linkTasks(report.tasks);
     Object.assign(this, { report, tasks, place, selected: tasks.nodes[place.number("task")] ?? null });
     this.open = new Set((place.list("open") ?? []).map((number) => tasks.groups[number]).filter(Boolean));
-    if (this.selected?.group && !place.get("open")) this.open.add(this.selected.group);
+    if (this.selected?.group && !(place.isReturn && place.get("open"))) this.open.add(this.selected.group);
     this.rows = html("div.task-groups");
     this.arcs = svg("svg.arcs", { "aria-hidden": "true" });
     this.panel = html("aside.panel", { tabindex: -1 });
-    this.search = searchBox("Find a task or function", () => this.select(null), null, [place, "find"]);
+    const toResult = () => (this.panel.querySelector(".matches .link") ?? this.panel).focus();
+    this.search = searchBox("Find a task or function", () => this.select(null), (event) => event.key === "Enter" && this.nextMatch(), [place, "find"], toResult);
     const fold = (groups) => () => this.unfold(new Set(groups));
     const folding = html("div.joined", button("Fold all", fold([])), button("Unfold all", fold(tasks.groups)));
-    const toolbar = html("div.toolbar", this.search, html("span.spacer"), folding);
+    const toolbar = html("div.toolbar", this.search, html("button.skip", { onclick: toResult }, "Skip to the panel"), html("span.spacer"), folding);
     const flow = html("div.cards", html("div.flow", this.arcs, this.rows));
     this.element = html("div.split.tasks", html("div.fill", toolbar, flow), this.panel);
     new ResizeObserver(() => this.drawArcs()).observe(this.rows);
   }
 
-  start() {
-    this.draw();
-    if (!this.place.get("scroll")) this.reveal();
+  get query() {
+    return this.search.value.trim();
+  }
+
+  nextMatch() {
+    const nodes = [...new Set(this.matches.map(({ node }) => node))];
+    if (nodes.length) this.select(nodes[(nodes.indexOf(this.selected) + 1) % nodes.length]);
   }
 
   reveal() {
-    this.rows.querySelector(".tile.selected")?.scrollIntoView({ block: "nearest" });
+    const group = this.heads[this.place.number("group")]?.parentElement;
+    (this.rows.querySelector(".tile.selected") ?? group)?.scrollIntoView({ block: "nearest" });
   }
 
   unfold(groups) {
@@ -116,13 +124,15 @@ class TaskExplorer {
   select(node) {
     this.selected = node;
     if (node?.group) this.open.add(node.group);
-    this.place[node ? "push" : "set"]({ task: node?.number, open: this.openGroups });
+    this.place[node ? "push" : "set"]({ task: node?.number, open: this.openGroups, group: null });
     this.draw();
     this.reveal();
   }
 
   draw() {
     const { selected } = this;
+    this.matches = findInTasks(this.tasks, this.query);
+    this.found = new Set(this.matches.map(({ node }) => node));
     this.near = new Set(selected ? [...selected.after, ...selected.followers] : []);
     this.heads = this.tasks.groups.map((group) => this.head(group));
     const row = (group, n) =>
@@ -143,7 +153,7 @@ class TaskExplorer {
       .map(({ from, bytes, moved }) => `${size(bytes)} from ${this.tasks.groups[from].step}${moved ? ` (${size(moved)} between workers)` : ""}`);
     const toggle = () => this.unfold(new Set(this.open.has(group) ? [...this.open].filter((g) => g !== group) : [...this.open, group]));
     const figures = [
-      workers.size > 0 && `${duration(sum(members, (node) => node.seconds))} on ${workers.size > 1 ? `${workers.size} workers` : [...workers][0]}`,
+      workers.size > 0 && `${duration(sum(members, (node) => node.seconds))} ${workUnit(this.report.timeline)}, on ${workers.size > 1 ? `${workers.size} workers` : [...workers][0]}`,
       given.length > 0 && `takes ${given.join(", ")}`,
       made > 0 && `${workers.size ? "gives " : ""}${size(made)}`,
     ];
@@ -164,7 +174,7 @@ class TaskExplorer {
       html(
         "button.tile",
         {
-          class: [node === this.selected && "selected", this.near.has(node) && "near", node.critical && "critical", node.cache === "hit" && "reused"],
+          class: [node === this.selected && "selected", this.near.has(node) && "near", this.found.has(node) && "match", node.critical && "critical", node.cache === "hit" && "reused"],
           "data-key": `task ${node.number}`,
           "aria-pressed": String(node === this.selected),
           onclick: () => this.select(node),
@@ -205,23 +215,16 @@ class TaskExplorer {
   }
 
   /** A table of tasks, each of which can be selected. */
-  list(title, nodes, remark = () => null) {
-    const name = (node) => [link(taskTitle(this.tasks, node), () => this.select(node)), remark(node)];
+  list(title, nodes) {
+    const name = (node) => link(taskTitle(this.tasks, node), () => this.select(node));
     const amount = (node) => (node.worker ? duration(node.seconds) : size(node.bytes));
     const columns = [{ title, kind: "name", cell: name }, { title: "", kind: "number", cell: amount }];
     return nodes.length > 0 && html("section", { "aria-label": title }, table(columns, nodes, 12));
   }
 
   overview() {
-    const { nodes, names, moved } = this.tasks;
-    const query = this.search.value.trim().toLowerCase();
-    if (query) {
-      const fits = names.map((name) => name.toLowerCase().includes(query));
-      const found = (node) => node.functions?.find((name, n) => n % 2 === 0 && fits[name]);
-      const matches = nodes.filter((node) => `${node.name} ${node.module}`.toLowerCase().includes(query) || found(node) !== undefined);
-      const remark = (node) => found(node) !== undefined && html("small", ` has ${names[found(node)]}`);
-      return [html("h2.prose", { role: "status" }, counted(matches.length, "match", "matches")), this.list("Task", matches, remark)];
-    }
+    const { nodes, moved } = this.tasks;
+    if (this.query) return matchList(this.tasks, this.matches, (node) => this.select(node));
     const ran = nodes.filter((node) => node.worker);
     const undrawn = ran.filter((node) => !node.group);
     return [
@@ -232,30 +235,31 @@ class TaskExplorer {
         ["Between workers", moved > 0 && size(moved)],
         ["Not drawn", undrawn.length > 0 && `${counted(undrawn.length, "brief plan")}, ${duration(sum(undrawn, (node) => node.seconds))} in all`],
       ]),
-      note("Times are CPU time. Threads share their memory, so there nothing is copied between workers."),
+      note(`Tasks are timed ${workUnit(this.report.timeline)}. `, "Threads share their memory, so there nothing is copied between workers."),
       this.list("The critical path", ran.filter((node) => node.critical && node.group)),
     ];
   }
 
   aboutTask(node) {
     const { tasks, place, report } = this;
-    const [functions, passes] = [timedNames(tasks, node.functions), timedNames(tasks, node.passes)];
+    const functions = descending(timedNames(tasks, node.functions), ([name]) => closeness(name, this.query));
+    const passes = timedNames(tasks, node.passes);
     const steps = report.timeline.spans.filter((span) => span.task === node.number);
     const longest = report.timeline.spans.indexOf(descending(steps, (span) => span.seconds)[0]);
     const isLinked = node.module === report.timeline.merged;
     const pipeline = Math.max(0, report.graphs.findIndex((graph) => (graph.role === "link") === isLinked));
     const timed = (title, rows, target) => {
-      const time = { title: "Time", kind: "number", cell: ([, seconds]) => (seconds ? duration(seconds) : "") };
+      const time = { title: "By the clock", kind: "number", cell: ([, seconds]) => (seconds ? duration(seconds) : "") };
       const name = { title, kind: "name", cell: ([text, seconds]) => (seconds ? place.link(text, ...target(text)) : text) };
       return rows.length > 0 && html("section", { "aria-label": title }, table([name, time], rows, 10));
     };
     return [
       html("h2", taskTitle(tasks, node)),
-      html("p.badges", node.critical && html("span.badge", { "data-scope": "critical" }, "critical path")),
+      html("p.badges", node.worker && pathBadge(node)),
       facts([
-        ["Module", node.module && code(node.module)],
+        ["Works on", node.module && (steps.some((span) => span.part) ? partsOf(steps, node.module) : node.module)],
         ["Worker", node.worker],
-        ["CPU time", longest >= 0 && place.link(duration(node.seconds), "timeline", { step: longest })],
+        [report.timeline.hasCpu ? "CPU time" : "Time", longest >= 0 && place.link(duration(node.seconds), "timeline", { step: longest })],
         ["Takes", node.given && size(node.given)],
         [node.worker ? "Gives" : "Size", node.bytes && size(node.bytes)],
         ["Cache", node.cache && place.link(node.cache === "hit" ? "it came from the cache" : "why it was not reused", "reuse", { task: node.number })],

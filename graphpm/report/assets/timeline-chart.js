@@ -5,7 +5,7 @@ const AXIS = 26;
 
 /**
  * A track has a `label`, an `aside`, a `height`, and `items` of {start, end, colour, label, brief, span}.
- * Where it has `showsIdle`, the time between its items is hatched.
+ * Its `tasks` are drawn behind those. Where it has `showsIdle`, the rest of its time is hatched.
  */
 class TimelineChart {
   constructor(tracks, elapsed, { tip, select, moved }) {
@@ -59,7 +59,11 @@ class TimelineChart {
       ? spans[clamp(spans.indexOf(selected) + along, 0, spans.length - 1)]
       : descending(spans, (span) => -distance(span))[0];
     this.select(next, true);
-    if (next.start > this.to || next.start + next.seconds < this.from) this.show(next.start - (this.to - this.from) / 2, this.to - this.from);
+    this.reveal(next);
+  }
+
+  reveal({ start, seconds }) {
+    if (start > this.to || start + seconds < this.from) this.show(start - (this.to - this.from) / 2, this.to - this.from);
   }
 
   pan(dx, dy) {
@@ -86,7 +90,7 @@ class TimelineChart {
     if (!track || offsetX < this.gutter) return null;
     const time = this.from + (offsetX - this.gutter) / this.perSecond;
     const within = (slack) => track.items.findLast(({ start, end }) => start - slack <= time && time <= end + slack);
-    const found = within(0) ?? within(2 / this.perSecond);
+    const found = within(0) ?? within(2 / this.perSecond) ?? track.tasks?.find(({ start, end }) => start <= time && time <= end);
     if (found || !track.showsIdle) return found;
     const start = most(track.items, (item) => (item.end < time ? item.end : 0));
     return { start, end: track.items.find((item) => item.start > time)?.start ?? this.elapsed, idle: track };
@@ -138,14 +142,14 @@ class TimelineChart {
     }
   }
 
-  drawTrack(pen, colour, { items, top, height, showsIdle }, width) {
+  drawTrack(pen, colour, { tasks = [], items, top, height, showsIdle }, width) {
     const { from, to, perSecond } = this;
     if (showsIdle) {
       pen.fillStyle = hatching(pen, colour("idle"));
       pen.fillRect(this.gutter, top, width, height);
     }
     let outline = null;
-    for (const item of items) {
+    for (const item of [...tasks, ...items]) {
       if (item.end < from || item.start > to) continue;
       const left = this.gutter + (Math.max(item.start, from) - from) * perSecond;
       const length = Math.max(item.least ?? 0.2, this.gutter + (Math.min(item.end, to) - from) * perSecond - left);
@@ -155,8 +159,8 @@ class TimelineChart {
       if (faint) pen.fillRect(left, top, length, height); // Hatching would show through, as if idle.
       pen.globalAlpha = faint ? 0.22 : 1;
       pen.fillStyle = colour(item.colour);
-      pen.fillRect(left, top, length > 6 ? length - 1 : length, height);
-      const label = height >= 14 && length > 24 && labelFor(pen, item, length - 10);
+      pen.fillRect(left, top, length > 6 && item.label ? length - 1 : length, height);
+      const label = item.label && height >= 14 && length > 24 && labelFor(pen, item, length - 10);
       if (label) {
         pen.fillStyle = colour(item.ink ?? "on-colour");
         pen.fillText(label, left + 5, top + height / 2 + 0.5);

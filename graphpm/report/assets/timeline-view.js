@@ -13,6 +13,9 @@ const KINDS_OF_WORK = {
 
 const kindOfWork = (span) => (Object.hasOwn(KINDS_OF_WORK, span.category) ? span.category : "other");
 
+/** An older trace has no CPU times. */
+const workUnit = (timeline) => (timeline.hasCpu ? "in CPU time" : "by the clock");
+
 /** The figures that the page's header shares with this tab. */
 function summarize(timeline) {
   const workers = timeline.lanes.filter((lane) => lane.isWorker);
@@ -34,7 +37,7 @@ function timelineView(report, place) {
   const summary = summarize(timeline);
   const panel = html("aside.panel", { tabindex: -1, "aria-live": "polite" });
   const chart = new TimelineChart(tracksOf(timeline, summary), timeline.elapsed || 1e-6, {
-    tip: (item) => itemTip(item, timeline),
+    tip: (item) => itemTip(item, report),
     select,
     moved: (range) => place.set({ range: range?.map((time) => Number(time.toFixed(7))).join() }),
   });
@@ -64,20 +67,32 @@ function timelineView(report, place) {
   const legend = html(
     "div.legend",
     Object.entries(KINDS_OF_WORK).map(([kind, label]) => kinds.has(kind) && key(kind, label)),
+    key("between", "between a task's steps"),
     summary.workers.length > 0 && key("idle", "idle"),
-    timeline.spans.some((span) => span.details?.watching) && key("watching", "watching, which no other figure counts"),
+    timeline.spans.some((span) => span.details?.watching) && key("watching", "watching passes"),
     summary.lookUps.length > 0 && [key("hit", "cache hit"), key("miss", "cache miss")],
   );
   const [from, to] = place.list("range")?.map(Number) ?? [];
   if (from < to) chart.show(from, to - from);
   show(timeline.spans[place.number("step")] ?? null);
+  const marker = html("i.marker");
+
+  /** The address may come from a larger window. */
+  function reveal() {
+    const { selected, tracks } = chart;
+    if (!selected) return;
+    chart.reveal(selected);
+    Object.assign(marker.style, { top: `${tracks[selected.lane].top}px`, height: `${tracks[selected.lane].height}px` });
+    marker.scrollIntoView({ block: "nearest" });
+  }
+
   const cards = html(
     "div.cards",
-    card("Workers", [stress, zoomButtons(chart)], chart.element, legend),
+    card("Workers", [stress, zoomButtons(chart)], html("div.marked", chart.element, marker), legend),
     card("Why stages ran whole", null, wholeStages(timeline, visit, place)),
     card("On the critical path", null, criticalSteps(timeline, visit, place)),
   );
-  return { element: html("div.split.timeline", cards, panel) };
+  return { element: html("div.split.timeline", cards, panel), reveal };
 }
 
 function tracksOf(timeline, { lookUps }) {
@@ -112,20 +127,22 @@ function tracksOf(timeline, { lookUps }) {
       height: lane.isWorker ? height : Math.min(height, 24),
       showsIdle: lane.isWorker,
       spans: byLane.get(number),
+      tasks: lane.tasks.map(([start, end, task]) => ({ start, end, task, colour: "between" })),
       items: byLane.get(number).flatMap((span) => [item(span), ...watching(span)]),
     })),
     ...remarks.map((track, n) => ({ ...track, height: 20, spaceAbove: n ? 0 : 10 })),
   ];
 }
 
-function itemTip({ span, idle, start, end }, timeline) {
+function itemTip({ span, idle, task, start, end }, { timeline, tasks }) {
   if (idle) return [`${idle.label} is idle`, `for ${duration(end - start)}`];
+  if (task !== undefined) return [tasks?.nodes[task]?.name ?? "A task", "The worker is busy, between two of this task's steps."];
   if (!span) return ["Watching", `for ${duration(end - start)}, spread over the step before`];
-  const { shard, whole, cache, skipped, again } = span.details ?? {};
+  const { whole, cache, skipped, again } = span.details ?? {};
   return [
     span.name,
-    `${duration(span.seconds)}${span.critical ? ", on the critical path" : ""}`,
-    timeline.modules[span.module] + (shard === undefined ? "" : `, shard ${shard}`),
+    `${bothTimes(span, timeline)}${span.critical ? ", on the critical path" : ""}`,
+    subjectOf(span, timeline),
     whole && `Ran whole: ${whole}`,
     skipped && `Skipped: ${skipped}`,
     again && `Again: ${again}`,
@@ -133,6 +150,8 @@ function itemTip({ span, idle, start, end }, timeline) {
   ];
 }
 
+const bothTimes = ({ seconds, cpu }, { hasCpu }) => `${duration(seconds)} by the clock${hasCpu ? `, ${duration(cpu)} of CPU time` : ""}`;
+const subjectOf = ({ part, module }, { modules }) => (part ? `${part} of ${modules[module]}` : modules[module]);
 const timed = (label, seconds) => ({ label, value: duration(seconds), weight: seconds });
 
 function aboutRun({ timeline, reuse }, { workers }, place) {
@@ -148,7 +167,7 @@ function aboutRun({ timeline, reuse }, { workers }, place) {
       [[html("kbd", "↑"), html("kbd", "↓")], "another worker"],
       [html("kbd", "Enter"), "zoom to the step"],
     ]),
-    ranking("Work", byWeight(kinds), "prose"),
+    ranking("Work, by the clock", byWeight(kinds), "prose"),
     ranking("Idle time", workers.map((lane) => timed(lane.name, timeline.elapsed - lane.busy)), "prose"),
     workers.length > 0 && ranking("Predicted speed-up over one worker", gains, "prose"),
     html("h3", "Cache"),
@@ -159,7 +178,7 @@ function aboutRun({ timeline, reuse }, { workers }, place) {
 }
 
 function aboutSpan(span, timeline, place) {
-  const NAMES = { whole: "Ran whole", inputs: "After shards", sent: "Analyses sent", without_ir: "Without IR" };
+  const NAMES = { whole: "Ran whole", inputs: "After shards", sent: "Analyses sent", without_ir: "Without IR", found: "Program analyses", shards: span.details?.merge === "regions" ? "Regions" : "Shards" };
   const spelled = (value) => (typeof value === "number" ? integer(value) : [value].flat().join(", "));
   const details = Object.entries(span.details ?? {})
     .map(([key, value]) => [Object.hasOwn(NAMES, key) ? NAMES[key] : key[0].toUpperCase() + key.slice(1), key === "watching" ? `another ${duration(value)}` : spelled(value)])
@@ -173,32 +192,35 @@ function aboutSpan(span, timeline, place) {
       span.critical && html("span.badge", { "data-scope": "critical" }, "critical path"),
     ),
     facts([
-      ["Time", `${duration(span.seconds)}, from ${duration(span.start)}`],
+      ["Time", bothTimes(span, timeline)],
+      ["Start", duration(span.start)],
       ["Worker", timeline.lanes[span.lane].name],
       ["Task", !isAbsent(span.task) && place.link("its functions and passes", "tasks", { task: span.task })],
-      ["Module", code(timeline.modules[span.module])],
+      ["Works on", subjectOf(span, timeline)],
       ...details,
     ]),
-    ranking("Costliest passes", listed(span.passes)),
-    ranking("Costliest functions", listed(span.functions)),
+    ranking("Costliest passes, by the clock", listed(span.passes)),
+    ranking("Costliest functions, by the clock", listed(span.functions)),
   ];
 }
 
-/** Rows that sum the spans of each key, the longest first. */
-function spanTotals(spans, keyOf) {
+/** Rows that sum the spans of each key, the greatest `measure` first. */
+function spanTotals(spans, keyOf, measure) {
   const rows = [...groupBy(spans, keyOf).values()].map((own) => ({
     longest: descending(own, (span) => span.seconds)[0],
     count: own.length,
     seconds: sum(own, (span) => span.seconds),
+    cpu: sum(own, (span) => span.cpu),
   }));
-  return descending(rows, (row) => row.seconds);
+  return descending(rows, (row) => row[measure]);
 }
 
-function spanColumns(rows) {
+function spanColumns(rows, measure, { hasCpu }) {
   return [
     numberColumn("Steps", (row) => row.count),
-    numberColumn("Time", (row) => row.seconds, duration),
-    { kind: "share", cell: (row) => bar([row.seconds / rows[0].seconds, kindOfWork(row.longest)]) },
+    hasCpu && numberColumn("CPU time", (row) => row.cpu, duration),
+    numberColumn("By the clock", (row) => row.seconds, duration),
+    { kind: "share", cell: (row) => bar([row[measure] / rows[0][measure], kindOfWork(row.longest)]) },
   ];
 }
 
@@ -208,19 +230,19 @@ const stepColumn = (title, visit) => ({
   cell: ({ longest }) => link(longest.name, () => visit(longest)),
 });
 
-function wholeStages({ spans }, visit, place) {
-  const whole = spans.filter((span) => span.details?.whole);
-  const rows = spanTotals(whole, (span) => `${span.name}\n${span.details.whole}`);
+function wholeStages(timeline, visit, place) {
+  const whole = timeline.spans.filter((span) => span.details?.whole);
+  const rows = spanTotals(whole, (span) => `${span.name}\n${span.details.whole}`, "seconds");
   if (!rows.length) return note("No stage ran whole.");
   const reason = { title: "Reason", kind: "reason", cell: (row) => row.longest.details.whole };
-  return table([stepColumn("Stage", visit), reason, ...spanColumns(rows)], rows, 6, [place, "whole"]);
+  return table([stepColumn("Stage", visit), reason, ...spanColumns(rows, "seconds", timeline)], rows, 6, [place, "whole"]);
 }
 
-function criticalSteps({ spans }, visit, place) {
-  const rows = spanTotals(spans.filter((span) => span.critical), (span) => span.name);
+function criticalSteps(timeline, visit, place) {
+  const rows = spanTotals(timeline.spans.filter((span) => span.critical), (span) => span.name, "cpu");
   if (!rows.length) return note("No task ran.");
   return [
-    note("The longest chain of tasks that wait for one another. No number of workers makes the run shorter."),
-    table([stepColumn("Step", visit), ...spanColumns(rows)], rows, 6, [place, "path"]),
+    note(`The longest chain of tasks that wait for one another: ${duration(timeline.criticalPath)} ${workUnit(timeline)}. No number of workers makes the run shorter.`),
+    table([stepColumn("Step", visit), ...spanColumns(rows, "cpu", timeline)], rows, 6, [place, "path"]),
   ];
 }

@@ -63,19 +63,31 @@ function zoomButtons(target) {
   );
 }
 
-/** A window on a drawing. `top` pixels of the window are covered by a header. */
+/** A window on a drawing. `top` pixels of the window are covered by a header.
+    `resized` is called when the window has changed its width. */
 class Viewport {
-  constructor(element, top, moved) {
+  constructor(element, top, moved, resized) {
     Object.assign(this, { element, top, moved, x: 0, y: top, scale: 1, width: 1, height: 1 });
     navigable(element, this);
     // A notebook may lay its frame out only after the page has started.
-    new ResizeObserver(() => element.clientWidth && element.clientWidth !== this.fitted && !this.zoomed && this.fit()).observe(element);
+    const refit = () => {
+      if (!element.clientWidth || element.clientWidth === this.fitted) return;
+      if (!this.zoomed) this.fit();
+      resized();
+    };
+    new ResizeObserver(refit).observe(element);
   }
 
   /** For the address. The scale follows the window's width, unless the reader has chosen one. */
   get state() {
     const parts = [Math.round(this.x / this.scale), Math.round((this.y - this.top) / this.scale)];
     return [...parts, ...(this.zoomed ? [this.scale.toFixed(3)] : [])].join();
+  }
+
+  get selectionY() {
+    const box = this.element.querySelector(".row.selected .box, .analysis.selected")?.getBoundingClientRect();
+    const y = box ? box.top - this.element.getBoundingClientRect().top : 0;
+    return y > this.top && y < this.element.clientHeight ? y : this.top;
   }
 
   restore(x, y, scale) {
@@ -105,7 +117,8 @@ class Viewport {
     return this.moveTo(this.x + dx, this.y + dy);
   }
 
-  zoom(factor, x = 0, y = this.top) {
+  /** By default about the selection, which so stays in sight. */
+  zoom(factor, x = 0, y = this.selectionY) {
     const ratio = clamp(this.scale * factor, 0.2, 3) / this.scale;
     this.scale *= ratio;
     this.zoomed = true;
@@ -114,7 +127,7 @@ class Viewport {
 
   /** To the width only: a whole pipeline is too long to read at once, except by folding it. */
   fit() {
-    const ratio = clamp(this.element.clientWidth / this.width, 0.7, 1.1) / this.scale;
+    const ratio = clamp(this.element.clientWidth / this.width, 0.75, 1.1) / this.scale;
     this.scale *= ratio;
     [this.zoomed, this.fitted] = [false, this.element.clientWidth];
     this.moveTo(0, this.top - (this.top - this.y) * ratio);

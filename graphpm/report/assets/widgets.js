@@ -22,13 +22,29 @@ function card(title, controls, ...content) {
   return html("section.card", { "aria-label": title }, top, content);
 }
 
-function searchBox(placeholder, changed, onkeydown, [place, key]) {
+/**
+ * A new search is a new entry of the history, and the keys that type it are not. A search is over
+ * after Enter, when the box is left, or when its text is replaced, or is cut back after a pause.
+ * Down calls `toResult`, which moves the focus there.
+ */
+function searchBox(placeholder, changed, pressed, [place, key], toResult) {
+  const PAUSE = 700; // Milliseconds.
   const settings = { type: "search", placeholder, "aria-label": placeholder, spellcheck: "false" };
-  const oninput = ({ target }) => {
-    place.set({ [key]: target.value });
+  let [isOver, typedAt] = [true, 0];
+  const oninput = ({ target: { value }, timeStamp }) => {
+    const before = place.get(key) ?? "";
+    const goesOn = value.startsWith(before) || (value && before.startsWith(value) && timeStamp - typedAt < PAUSE);
+    place[goesOn && !isOver ? "set" : "push"]({ [key]: value });
+    [isOver, typedAt] = [false, timeStamp];
     changed();
   };
-  return html("input", { ...settings, value: place.get(key), oninput, onkeydown });
+  const onkeydown = (event) => {
+    isOver ||= event.key === "Enter";
+    if (event.key !== "ArrowDown") return pressed?.(event);
+    event.preventDefault();
+    toResult?.();
+  };
+  return html("input", { ...settings, value: place.get(key), oninput, onkeydown, onblur: () => (isOver = true) });
 }
 
 /** The address has its key where the box is not as it usually is. */
@@ -57,7 +73,11 @@ function facts(pairs) {
 
 /** A titled list of {label, value, weight}, with a bar behind each for its weight. */
 function ranking(title, entries, kind = "plain") {
-  if (!entries.length) return null;
+  const about = { class: [kind], "aria-label": title };
+  return entries.length ? html("section", about, html("h3", title), rankedList(entries)) : null;
+}
+
+function rankedList(entries) {
   const heaviest = most(entries, (entry) => entry.weight);
   const rows = entries.map(({ label, value, weight }) =>
     html(
@@ -67,8 +87,7 @@ function ranking(title, entries, kind = "plain") {
       html("span.value", value),
     ),
   );
-  const about = { class: [kind], "aria-label": title };
-  return html("section.ranking", about, html("h3", title), html("ul", rows));
+  return html("ul.ranking", rows);
 }
 
 /** `parts` are [share of the full width, scope]. */

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple, cast
 
 from graphpm.cache.keys import reads_files
-from graphpm.graph.stages import LIVENESS
+from graphpm.graph.stages import CODEGEN, LIVENESS, PipelineStage
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source
 from graphpm.observe.log import Log, TaskResult
@@ -50,7 +50,14 @@ def partition(context: TaskContext, split: Split) -> TaskResult[PartWork, None]:
         loaded.module.begin_split(split.layout.roles, split, preview, carried)
         loaded.open_split, loaded.symbols = OpenSplit(split), None
         span.details["sent"] = (*split.needs, *work.values)
+        span.details |= {"covers": _covered(split.stages), "found": split.program_analyses}
     return log.done(work, loaded.module)
+
+
+def _covered(stages: Sequence[PipelineStage]) -> list[int | str]:
+    """For the trace: the indices of their passes, and "codegen"."""
+    indices = (index for stage in stages for index, _ in stage.passes)
+    return [*indices, *(stage.scope for stage in stages if stage.scope == "codegen")]
 
 
 def _for_shards(loaded: LoadedModule, split: Split) -> PartWork:
@@ -101,7 +108,9 @@ def prepare_regions(
     """Works out what all the parts of one round share. `details` are for the trace, and `PartWork`
     explains the rest."""
     log = Log(context.module)
-    with log.span("partition" if details else "prepare", "split", **details):
+    is_last = "shards" in details
+    covers = _covered([*(step.stage for step in round_.steps), *[CODEGEN] * is_last])
+    with log.span("partition" if is_last else "prepare", "split", covers=covers, **details):
         work = PartWork(
             job.recipe,
             round_.steps,

@@ -13,6 +13,7 @@ from graphpm.graph.stages import PipelineStage, as_record
 from graphpm.passes.facts import PROGRAM_ANALYSES
 from graphpm.passes.tree import Pass, leaves
 from graphpm.python_passes.catalog import Catalog
+from graphpm.python_passes.llvm_analyses import built_in
 from graphpm.serialization.trace import PassRun, Span, pass_runs
 
 # The plumbing of LLVM's managers, which every pass uses and nothing invalidates.
@@ -58,7 +59,6 @@ def recorded_graph(
                 count=sum(count for (which, _), count in computed.items() if which == name),
                 seconds=sum(run.analysis_seconds.get(name, 0.0) for run in own),
             )
-            _share_cost(graph, analysis, stale[name])
         for (name, user), count in sorted(computed.items()):
             if name in nodes:
                 consumer = nodes.get(user, node)
@@ -67,6 +67,10 @@ def recorded_graph(
                     consumer = node
                 builder.require(name, consumer, count=count)
         _require_declared(builder, graph, node)
+        if graph.nodes[node]["python"]:
+            _separate_wrappers(graph, catalog, nodes)
+        for name, analysis in nodes.items():
+            _share_cost(graph, analysis, stale[name])
         for name, count in invalidated.items():
             stale[name].append((node, count))
         graph.nodes[node].update(
@@ -93,6 +97,20 @@ def _require_declared(builder: GraphBuilder, graph: Graph, node: str) -> None:
     for name in graph.nodes[node].get("declares", ()) if graph.nodes[node]["runs"] else ():
         if name in builder.valid and not graph.has_edge(builder.valid[name], node):
             builder.require(name, node, count=0)
+
+
+def _separate_wrappers(graph: Graph, catalog: Catalog, computed: dict[str, str]) -> None:
+    """An analysis such as `dominators` reads out one of LLVM's, and is timed with it. This takes
+    LLVM's time off, so that a pass's analyses add up to no more than the pass."""
+    nodes = graph.nodes
+    left = {node for node in computed.values() if not nodes[node]["python"]}
+    for name, wrapper in computed.items():
+        declared = catalog.analyses.get(name)
+        if declared and (wrapped := computed.get(built_in().get(declared, ""))):
+            inside = left & {wrapped, *nx.ancestors(graph, wrapped)}
+            left -= inside
+            own = nodes[wrapper]["seconds"] - sum(nodes[one]["seconds"] for one in inside)
+            nodes[wrapper]["seconds"] = max(0.0, own)
 
 
 def _add_placements(

@@ -190,7 +190,7 @@ def derive_stages(graph: _AnyGraph, ends: Collection[str] = ()) -> tuple[Pipelin
             return Cut("a condition is decided between stages, on the whole module")
         for node in following.nodes:
             if conflict := stale_after(last.nodes, node):
-                why = "a module analysis can be computed again only between stages"
+                why = "a module analysis can be computed only between stages"
                 return Cut(why, conflict[0], nodes[conflict[1]]["name"], node)
         for node in last.nodes:
             if nodes[node]["name"] in ends:

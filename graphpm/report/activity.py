@@ -13,6 +13,7 @@ from typing import NamedTuple
 from graphpm.graph.placement import kind_of_parts, splits
 from graphpm.serialization.trace import CALLER, Span, TaskRun
 
+WHOLE_STAGES = "stages that ran whole"
 _WAITING = "starting Dask and workers, scheduling and moving data"
 _BY_TASK = {
     "resolve": "lld reads the inputs before anything else can start",
@@ -108,7 +109,7 @@ class Activity:
 
     def _cause(self, span: Span, until: float) -> Cause:
         if why := span.details.get("whole"):
-            what = "code generation in one task" if span.category == "codegen" else "whole stages"
+            what = "code generation in one task" if span.category == "codegen" else WHOLE_STAGES
             return Cause(what, why)
         name = span.name if span.task is None else self._tasks[span.task].name
         if span.task in self._parts:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from graphpm.llvm.names import readable
 from graphpm.report import reuse
-from graphpm.report.activity import Activity, Stretch
+from graphpm.report.activity import WHOLE_STAGES, Activity, Stretch
 from graphpm.serialization.trace import Span, Trace, length
 
 _MANY = 16  # Cores, for the prediction.
@@ -83,19 +83,25 @@ def _serial(activity: Activity, spans: Sequence[Span]) -> list[Finding]:
         kinds.append((claim, "", busy))
     kinds.append(("of the elapsed time no task ran", "", waits))
     return [
-        _explained(claim, when, own, elapsed)
+        _explained(claim, when, own, elapsed, spans)
         for claim, when, own in sorted(kinds, key=lambda kind: -_total(kind[2]))
         if _total(own) > _NOTABLE * elapsed
     ]
 
 
-def _explained(claim: str, when: str, stretches: Sequence[Stretch], elapsed: float) -> Finding:
+def _explained(
+    claim: str, when: str, stretches: Sequence[Stretch], elapsed: float, spans: Sequence[Span]
+) -> Finding:
     """Names the greatest cause, and the next one too if it matters."""
     total, shares = _total(stretches), list[str]()
     greatest, *others = _grouped(stretches, lambda one: one.cause.what)
     for own in (greatest, *(one for one in others[:1] if _total(one) > total / 5)):
         reasons = _grouped(own, lambda one: one.cause.why)
         what, why = reasons[0][0].cause
+        longest = _grouped(own, lambda one: one.step)[0]
+        if what == WHOLE_STAGES and _total(longest) > _total(own) / 2:
+            what += f", most of it to {spans[longest[0].step].name}"
+            reasons = [longest]
         because = f", {'above all ' * (len(reasons) > 1)}as {why}" * bool(why)
         shares.append(f"{_seconds(_total(own))} {'' if shares else 'went '}to {what}{because}")
     advice = f"Of the {_seconds(total)}{when}, {'; '.join(shares)}."
@@ -120,7 +126,7 @@ def _overload(spans: Sequence[Span], python: Collection[str]) -> Iterator[Findin
     steps = [
         span
         for span in spans
-        if (span.passes or span.category == "codegen")
+        if span.category in ("module", "cgscc", "function", "codegen")
         and (span.cpu_seconds or 0) >= _LONG_STEP
         and not any(run.name in python for run in span.passes)
     ]

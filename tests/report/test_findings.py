@@ -238,7 +238,7 @@ def test_findings_have_figures_and_lead_to_their_evidence(visit):
     start, tail, function, costly, cores = found(trace := made_up(3))
     figures = [one.figure for one in (start, tail, function, costly, cores)]
     assert figures == ["44%", "33%", "45.5%", "45.5%", "1.2x"]
-    assert "a reason" in start.advice
+    assert start.advice.endswith("stages that ran whole, most of it to first, as a reason.")
     page = visit(trace)
     links = region(page, "Findings").get_by_role("link")
     links.nth(0).click()

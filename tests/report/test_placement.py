@@ -160,6 +160,18 @@ def test_a_pass_has_the_time_of_its_program_analysis(tmp_path, merge):
     assert 3 * 0.02 <= analysis <= user == pytest.approx(result.trace.pass_times()["reader"])
 
 
+def test_an_analysis_of_llvms_counts_once_though_python_reads_it_out(cxx_module):
+    @gp.function_pass(requires=[gp.analyses.dominators])
+    def look(fn, tree):
+        return False
+
+    result = gp.Pipeline(look).run(cxx_module, detail=True, schedule="serial")
+    (run,) = (run for span in result.trace.spans for run in span.passes)
+    ours, llvms = (node(result.graph, name)["seconds"] for name in ("dominators", "domtree"))
+    assert llvms > 0
+    assert ours + llvms == pytest.approx(run.analysis_seconds["dominators"])
+
+
 @in_both_browsers
 def test_a_python_pass_shows_what_it_declared_and_the_edge_that_cut_its_stage(show):
     module = gp.Module(THREE.replace(" ret", " %dead = add i32 %n, 1\n ret"))

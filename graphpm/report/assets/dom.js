@@ -40,7 +40,7 @@ const isAbsent = (value) => value === null || value === undefined || value === f
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const sum = (items, of) => items.reduce((total, item) => total + (of(item) ?? 0), 0);
 const most = (items, of) => items.reduce((best, item) => Math.max(best, of(item) ?? 0), 0);
-const descending = (items, of) => [...items].sort((a, b) => of(b) - of(a));
+const descending = (items, of) => [...items].map((item) => [of(item), item]).sort(([a], [b]) => b - a).map(([, item]) => item);
 
 function groupBy(items, keyOf) {
   const groups = new Map();

@@ -82,11 +82,11 @@ function aboutWay(way, { graph, report, place }) {
 }
 
 function aboutCut({ cut, ordinal }, { graph, nameOf }) {
-  const { why, analysis, culprit, user, lane, edges } = cut;
+  const { why, analysis, culprit, user, lane, node } = cut;
   const blame = analysis && culprit && user
     ? [nameOf(culprit), " may invalidate ", lane ? nameOf(lane) : code(analysis), ", which ", nameOf(user), " requires. "]
     : culprit && ["It comes after ", nameOf(culprit), ". "];
-  const inVain = analysis && graph.recorded && !edges.length && " In this run, that did not have to be done.";
+  const inVain = analysis && graph.recorded && !node && " In this run, it did not have to be computed there.";
   return titled(`Why stage ${ordinal} is cut from stage ${ordinal - 1}`, panelLine(blame, sentence(why), inVain));
 }
 

@@ -124,7 +124,8 @@ function linkCut(stage, { passes, lanes }) {
   const { why, analysis } = stage.cut;
   const [culprit, user] = [stage.cut.culprit, stage.cut.user].map((id) => passes.find((pass) => pass.id === id));
   const lane = lanes.find((one) => one.name === analysis);
-  const edge = lane?.inputs.find((one) => one.from === culprit);
-  stage.cut = { why, analysis, culprit, user, lane, edges: edge ? [edge, ...edge.to.outputs.filter((one) => one.to === user)] : [] };
+  const node = lane?.nodes.find((one) => one.at.stage === stage.ordinal - 1);
+  const edges = node ? [...node.inputs.filter((edge) => edge.from === culprit), ...node.outputs.filter((edge) => edge.to === user)] : [];
+  stage.cut = { why, analysis, culprit, user, lane, node, edges };
   stage.inputs = stage.cut.edges;
 }

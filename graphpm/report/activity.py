@@ -126,7 +126,7 @@ class Activity:
         kind, starts = self._kind(task), self._siblings[self._split(task)]
         following = bisect_left(self._starts, until)
         if following < len(self._starts) and self._first_ready[following] < until:
-            why = "other tasks were ready, but waited for a worker, for their data or for --memory"
+            why = "other tasks were ready, but waited for their worker, data or memory"
             return Cause(f"{kind} that ran alone", why)
         if starts[-1] >= until:
             return Cause(name, f"the {kind} that were left had to wait for it")

@@ -3,6 +3,7 @@
 A link is the page's address: a tab, and what that is to show.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -16,6 +17,8 @@ _MANY = 16  # Cores, for the prediction.
 _NOTABLE = 0.1  # Of the elapsed time.
 # A step must be long for its clock time to say anything: each waits a little for Python's lock.
 _LONG_STEP, _ENOUGH_STEPS = 0.02, 0.1  # Seconds of CPU time.
+_NAME = 70  # Characters.
+_PARAMETERS = re.compile(r"(?<=[\w>\]])\(.+\)")
 _OVERLOADED = 1.5  # Times as long by the clock as in CPU time.
 
 
@@ -42,6 +45,12 @@ def _seconds(time: float) -> str:
     return f"{time:.3g} s" if time >= 1 else f"{time * 1000:.3g} ms"
 
 
+def _brief(name: str) -> str:
+    """A C++ name can fill the window. Its parameters go first, and then its middle."""
+    name = name if len(name) <= _NAME else _PARAMETERS.sub("(…)", name)
+    return name if len(name) <= _NAME else f"{name[: _NAME // 2]}…{name[-_NAME // 2 :]}"
+
+
 def _of_cache(trace: Trace) -> Iterator[Finding]:
     if not (counts := reuse.tally(trace)):
         return
@@ -54,7 +63,7 @@ def _of_cache(trace: Trace) -> Iterator[Finding]:
         advice = f"The others took {took}, and {reuse.OTHER_SETTINGS}."
     elif edited := list(dict.fromkeys(changed)):
         more = f" and {len(edited) - 1} more" * (len(edited) > 1)
-        advice = f"The others took {took}. Changed: {edited[0]}{more}."
+        advice = f"The others took {took}. Changed: {_brief(edited[0])}{more}."
     elif hits == total:
         advice = "Their passes and their code generation did not run."
     else:
@@ -148,7 +157,7 @@ def _dominant(trace: Trace) -> Iterator[Finding]:
     if functions and total:
         (symbol, _), time = max(functions.items(), key=lambda item: item[1])
         advice = f"That is {_seconds(time)} by the clock, and a function is never split."
-        claim = f"of the workers' time is {readable(symbol)}, the costliest function"
+        claim = f"of the workers' time is {_brief(readable(symbol))}, the costliest function"
         shows = {"at": "Functions", "filter": readable(symbol)}
         yield Finding(f"{time / total:.1%}", claim, advice, "costs", dict(shows))
     if (passes := trace.pass_times()) and total:

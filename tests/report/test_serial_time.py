@@ -86,6 +86,12 @@ def test_an_overloaded_machine_is_told_from_a_python_pass_that_sleeps():
     assert not any("overloaded" in one[1] for one in found(trace, {"nap"}))
 
 
+def test_a_long_name_is_cut_short():
+    trace = trace_of(*EVEN)
+    trace.spans[2].functions = {"_Z5parse" + "St6vectorIiSaIiEE" * 9: 1.0}
+    assert "is parse(…), the costliest function" in found(trace)[1][1]
+
+
 @in_both_browsers
 def test_a_running_task_is_not_idle_and_times_say_which_they_are(show):
     page, _ = show(trace_of(*EVEN, load=4), "Timeline")

@@ -102,6 +102,8 @@ def run_family(
     for span in {id(one): one for _, log in outcomes.values() for one in log.spans}.values():
         for run in span.passes:
             run.index = own_index[run.index]
+        if "covers" in span.details:
+            span.details["covers"] = [own_index.get(key, key) for key in span.details["covers"]]
     for number, (_, log) in outcomes.items():
         log.records = [one._replace(position=own_index[one.position]) for one in log.records]
         log.warnings += never_ran(jobs[number].recipe, log.module, log.spans)

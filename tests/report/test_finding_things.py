@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 import graphpm as gp
 from graphpm.serialization.trace import Span, TaskRun
 
-pytestmark = [in_both_browsers, pytest.mark.sampled(2)]
+pytestmark = [in_both_browsers, pytest.mark.sampled(4)]
 
 OWNERS = {0: "_ZN13FactorialTest8TestBodyEv", 30: "_ZN4math9FactorialEi", 59: "_Z9Factoriali"}
 

@@ -12,8 +12,6 @@ import graphpm as gp
 from graphpm.graph import export
 from graphpm.report import graphs
 
-pytestmark = pytest.mark.sampled(2)
-
 THREE = "".join(f"define i32 @{name}(i32 %n) {{\n ret i32 %n\n}}\n" for name in "fgh")
 PROGRAM = """int puts(const char *);
 __attribute__((noinline)) int scale(int n) { return n * 3; }
@@ -52,6 +50,7 @@ def mixed():
     return pipeline.run(gp.Module(THREE), schedule=only_instcombine, detail=True)
 
 
+@pytest.mark.sampled(4)
 @in_both_browsers
 def test_stages_and_passes_say_where_they_ran_and_lead_to_their_tasks(show, mixed):
     page, window = show(mixed)
@@ -172,6 +171,7 @@ def test_an_analysis_of_llvms_counts_once_though_python_reads_it_out(cxx_module)
     assert ours + llvms == pytest.approx(run.analysis_seconds["dominators"])
 
 
+@pytest.mark.sampled(4)
 @in_both_browsers
 def test_a_python_pass_shows_what_it_declared_and_the_edge_that_cut_its_stage(show):
     module = gp.Module(THREE.replace(" ret", " %dead = add i32 %n, 1\n ret"))
@@ -193,6 +193,7 @@ def test_a_python_pass_shows_what_it_declared_and_the_edge_that_cut_its_stage(sh
     )
 
 
+@pytest.mark.sampled(4)
 @in_both_browsers
 def test_a_planned_graph_says_what_could_be_split(show):
     page, _ = show(gp.Pipeline("ipsccp,function(sroa),constmerge,function(dce)"))

@@ -92,6 +92,7 @@ def test_a_long_name_is_cut_short():
     assert "is parse(…), the costliest function" in found(trace)[1][1]
 
 
+@pytest.mark.sampled(4)
 @in_both_browsers
 def test_a_running_task_is_not_idle_and_times_say_which_they_are(show):
     page, _ = show(trace_of(*EVEN, load=4), "Timeline")

@@ -135,6 +135,7 @@ class Skeleton:
     outline: Outline
     source: str
     has_macros: bool
+    includes_files: bool
     has_partitions: bool
     is_sampled: bool
     trusts_pointers: bool

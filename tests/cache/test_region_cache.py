@@ -284,3 +284,30 @@ def test_a_fatal_error_of_the_code_generator_has_real_lines(cc, cache):
     Path("main.ll").write_text(re.sub(r",?\+ssse3", "", ir))
     said = graphpm("link", "main.ll", "--merge=regions", *cache, ok=False).err
     assert re.search(r"Cannot select: .*main\.c:3:", said)
+
+
+def test_nothing_that_an_included_file_of_assembly_bears_on_is_remembered(cc):
+    text = rf"""asm(".include \"macros.s\""); __attribute__((used)) static int two = 2;
+        {APART} int get(void) {{ int r = 1; asm volatile("pause" : "+a"(r)); return r; }}
+        int main() {{ printf("%d", get()); }}"""
+    for macros, printed in (("", "1"), (".macro pause\nmovl two(%rip), %eax\n.endm\n", "2")):
+        Path("macros.s").write_text(macros)
+        files = [cc("main.c", text, FULL)]
+        warm = gp.link(files, "out", cache_dir="cache", **TINY)
+        assert (run("./out").out, warm.data) == (printed, gp.link(files, **TINY).data)
+        assert merges(warm)
+
+
+def test_a_late_merge_gives_the_views_that_an_early_one_does(cc):
+    """Looking up the targets of a profile's indirect calls adds a kind of metadata."""
+    text = """__attribute__((callback(1, 2), weak)) void later(int (*)(int), int);
+        int f(int x) { return x * 3; } int g(int x) { return x + 7; } int (*volatile p)(int) = f;
+        int main(int n) { if (later) later(g, n); for (int i = 0; i < 99999; i++) n += p(i); }"""
+    tool("clang", cc("main.c", text, "-fprofile-instr-generate"), "-fprofile-instr-generate")
+    run("./a.out")
+    tool("llvm-profdata", "merge", "default.profraw", "-o", "counts")
+    files = [cc("main.c", text, FULL, "-fprofile-instr-use=counts")]
+    gp.link(files, merge="regions", cache_dir="cache")
+    late = gp.link(files, cache_dir="cache", **TINY)
+    assert not merges(late)
+    assert gp.link(files, cache_dir="cache", audit=True, **TINY).data == late.data

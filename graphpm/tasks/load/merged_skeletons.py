@@ -44,7 +44,7 @@ class Skeleton(NamedTuple):
     envelope: Envelope
     tag: int  # What marks its definitions.
     names: bytes  # See native/compat/numbering.h.
-    digest: str  # Of the bitcode and those names.
+    digest: str  # Of the bitcode and those names. Empty if no key could stand for it.
 
 
 class Described(NamedTuple):
@@ -70,9 +70,12 @@ class MergedSkeletons:
         self._log = Log(merge.NAME)
         self._job, self._skeletons, self._resolved = job, skeletons, resolved
         self._anticipated, self._edited = anticipated, edited
-        self._cache = None if job.recipe.python_passes else job.cache_for(OF_SUMMARIES)
+        has_key = not job.recipe.python_passes and all(one.digest for one in skeletons)
+        self._cache = job.cache_for(OF_SUMMARIES) if has_key else None
         self._remembered: Mapping[str, bytes] = {}
         self._answers: dict[str, bytes] = {}
+        self._spared: list[Callable[[], object]] = []  # The work for answers before the views.
+        self._of_roles = ""
         if self._cache:
             digests = [one.digest for one in skeletons]
             self._key = derive(digests, resolved, anticipated, job.recipe.library_options)
@@ -146,7 +149,10 @@ class MergedSkeletons:
         known = self._remembered.get(asked := derive(question))
         if known and not self._cache.audit:
             self._answers[asked] = known
+            self._spared += [] if self._of_roles else [work_out]
             return cast(Answer, decode(known))
+        while self._spared:  # It leaves traces in the context, such as new kinds of metadata.
+            self._spared.pop(0)()
         self._answers[asked] = encode(answer := work_out())
         if known not in (None, self._answers[asked]):
             raise self._cache.stale_note(self._key, "merge of the summaries")

@@ -39,6 +39,7 @@ class InputSummary(NamedTuple):
     debug_info: bool = False
     plain_dwarf: bool = True
     has_macros: bool = False
+    includes_files: bool = False  # Its assembly does, so this rests on more than its bitcode.
     needs: sharing.Needs | None = None  # If it was compiled for ThinLTO.
     failure: str = ""  # Why it could not be summarized, if so.
 
@@ -98,7 +99,8 @@ def summarize_input(
             summary = (
                 InputSummary.from_plain(stored) if stored else summary_of(envelope.bitcode, tag)
             )
-            if cache and not stored and not summary.failure:  # That may be a lack of memory.
+            # A failure may be a lack of memory.
+            if cache and not (stored or summary.failure or summary.includes_files):
                 cache.replace_note(f"{own} {tag}", summary, f"summary of {envelope.name}")
             about = envelope.name, envelope.triple, len(envelope.bitcode)
             found.append(
@@ -131,6 +133,7 @@ def summary_of(bitcode: bytes, tag: int) -> InputSummary:
         debug_info=outline.debug_info,
         plain_dwarf=outline.plain_dwarf,
         has_macros=made.has_macros,
+        includes_files=made.includes_files,
         needs=needs,
     )
 
@@ -175,7 +178,7 @@ def merge_summaries(
 
 def _skeleton_of(one: SummarizedInput, *, has_cache: bool) -> Skeleton:
     bitcode, names = one.summary.skeleton, one.summary.names
-    own = digest(bitcode, names, one.tag) if has_cache else ""
+    own = digest(bitcode, names, one.tag) if has_cache and not one.summary.includes_files else ""
     return Skeleton(Envelope(one.name, one.triple, (), (), bitcode), one.tag, names, own)
 
 

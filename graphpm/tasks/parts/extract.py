@@ -144,8 +144,9 @@ def begin_views(
 
 def extract_views(context: TaskContext, regions: Sequence[Part]) -> TaskResult[list[View], None]:
     merged, log = _summaries(context)
-    with log.span("extract", "split"):
+    with log.span("extract", "split") as span:
         views = [View(merged.view(region)) for region in regions]
+        span.details |= {} if merged.is_merged else {"reused": True}
     return log.done(views)
 
 

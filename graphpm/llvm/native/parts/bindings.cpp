@@ -76,6 +76,7 @@ void bindRegions(nb::module_ &Py) {
       .def_ro("has_macros", &Skeleton::HasMacros)
       .def_ro("is_sampled", &Skeleton::IsSampled)
       .def_ro("trusts_pointers", &Skeleton::TrustsPointers)
+      .def_ro("includes_files", &Skeleton::IncludesFiles)
       .def_ro("has_partitions", &Skeleton::HasPartitions);
   nb::class_<Program>(Py, "Program")
       .def_ro("symbols", &Program::Symbols)

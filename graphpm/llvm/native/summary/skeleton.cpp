@@ -314,6 +314,7 @@ Skeleton::Skeleton(BytesView Bitcode, uint64_t Tag) {
 /// Replaces what the module defines by stubs, and fills the side table.
 void Skeleton::hollow(uint64_t Tag) {
   SymbolTable Real = summarize(*M);
+  IncludesFiles = StringRef(Real.ModuleAsm).contains_insensitive(".include");
   Table = {Real.Flags,
            Real.Sizes,
            Real.Digests,

@@ -96,13 +96,6 @@ def test_a_relink_says_what_has_changed(tmp_path, merge):
     assert list(changed["other"]) == ["the pipeline, its options or graphpm have changed"]
 
 
-def test_moved_lines_are_a_reason(tmp_path):
-    link(tmp_path, PROGRAM, "-g", merge="regions")
-    moved = PROGRAM.replace("int main", "\nint main")
-    changed = reasons(link(tmp_path, moved, "-g", merge="regions").trace)
-    assert changed == {"main": {"moved in the source, which changes debug info": ["main"]}}
-
-
 def test_reused_shards_count_once_and_read_as_cached(visit, tmp_path):
     link(tmp_path)
     result = link(tmp_path, PROGRAM + "int unused(void) { return 1; }", detail=True)

@@ -114,7 +114,7 @@ def test_work_that_is_done_twice_is_told_once(cc, way):
 def test_a_step_leads_to_its_pass_in_the_graph(cc, visit):
     result = linked(cc, "regions", pre_link_passes="function(sroa,instcombine)")
     page = visit(result, "IR changes")
-    page.get_by_label("Function").select_option(label="small in the merged module")
+    page.get_by_label("Function").select_option(label="small in the program")
     steps = page.get_by_role("listbox").get_by_role("option")
     steps.last.click()
     expect(page.locator(".heading")).to_contain_text("deleted the function")

@@ -61,7 +61,7 @@ public:
   Outline Facts;               // Of the real module.
   std::string Source;          // The name of its source file.
   bool HasMacros = false;      // In its debug info.
-  bool IncludesFiles = false; // Its assembly does.
+  bool IncludesFiles = false;  // Its assembly does.
   bool HasPartitions = false;  // Loadable ones, for which the `Origin`s leave no room.
   bool IsSampled = false;      // It was compiled with a sample profile.
   bool TrustsPointers = false; // A call through a pointer says what memory its callee touches.

@@ -20,6 +20,7 @@ from graphpm.llvm.target import Target
 from graphpm.observe.debug import Debug
 from graphpm.observe.instrumentation import Instrumentation
 from graphpm.observe.observation import Observation
+from graphpm.passes.tree import Pass
 from graphpm.pipeline.identity import with_effects
 from graphpm.pipeline.recipe import Recipe
 from graphpm.plan.goal import Order
@@ -198,7 +199,12 @@ class Options:
         job = Job(recipe, emit, schedule, self.grain, target, self.audit, store=self._store)
         if job.cache_keys and not job.cache_keys.only_edits_ir:
             culprit = next(iter(with_effects(recipe)), "a Python pass")
-            self._notes["modules"] = f"'{culprit}' may do more than edit the IR"
+            declared = recipe.catalog.find(Pass(culprit))
+            has_hook = declared and declared.cache and declared.hooks
+            why = (
+                "has an initializer or a finalizer" if has_hook else "may do more than edit the IR"
+            )
+            self._notes["modules"] = f"'{culprit}' {why}"
         elif job.cache_keys and schedule.value not in SCHEDULES.values():
             self._notes["modules"] = "no key could cover a schedule of yours"
         return job

@@ -9,6 +9,7 @@ from graphpm.serialization.trace import Span, Trace, length
 
 _NAMED = 40  # Symbols for each kind of change.
 _OF_OWN_SYMBOLS = ("edited", "added", "removed")
+_OF_ROUNDS = ("look-up ", "map ", "python-passes ")  # The tasks of `strategies/python_rounds.py`.
 OTHER_SETTINGS = "the pipeline, its options or graphpm have changed"
 _CHANGES = {
     "settings": OTHER_SETTINGS,
@@ -81,7 +82,8 @@ def parts(trace: Trace) -> list[Part]:
     latest: dict[tuple[str, str], list[Span]] = {}
     for number, task in enumerate(trace.tasks):
         own = steps[number]
-        if any("cache" in span.details and "shard" in span.details for span in own):
+        looked_up = any("cache" in span.details and "shard" in span.details for span in own)
+        if looked_up and not task.name.startswith(_OF_ROUNDS):
             key = own[0].module, task.name
             if key in latest and any("again" in span.details for span in own):
                 latest[key] += own
@@ -99,6 +101,27 @@ def parts(trace: Trace) -> list[Part]:
             moves.changes(own),
         )
         for number, own in found
+    ]
+
+
+def python_rounds(trace: Trace) -> list[dict[str, Any]]:
+    """In a link by regions, each round of Python passes or of a program analysis: how many of its
+    parts came from the cache, how many it ran on, and the input files among those."""
+    found: list[dict[str, Any]] = []
+    for span in sorted(trace.spans, key=lambda span: span.task or 0):
+        task, details = trace.tasks[span.task or 0], span.details
+        if "python" in details:
+            about = {"names": details["python"], "on": details["parts"]}
+            found.append(about | {"reused": set(), "ran": set(), "files": {}})
+        elif found and "shard" in details and task.name.startswith(_OF_ROUNDS[1:]):
+            found[-1]["ran"].add(details["shard"])
+            found[-1]["files"] |= dict(task.details.get("inputs", ()))
+        elif found and details.get("cache") == "hit" and task.name.startswith(_OF_ROUNDS[0]):
+            found[-1]["reused"].add(details["shard"])
+    return [
+        one
+        | {"reused": len(one["reused"]), "ran": len(one["ran"]), "files": [*one["files"]][:_NAMED]}
+        for one in found
     ]
 
 
@@ -124,6 +147,7 @@ def describe(trace: Trace) -> dict[str, Any]:
         "off": trace._notes.get("cache"),
         "onlyShards": trace._notes.get("modules"),
         "modules": [(span.module, span.details["cache"] == "hit") for span in modules(trace)],
+        "rounds": python_rounds(trace),
         "parts": [
             {
                 "kind": part.kind,

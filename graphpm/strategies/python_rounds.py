@@ -205,7 +205,8 @@ class PythonRounds:
         goal, label = self._request.goal, self._label()
         preparing = task(prepare_regions, site="anywhere", keep=True)
         on_inputs = any(isinstance(one, InputToVisit) for one in parts)
-        details = {"parts": "inputs" if on_inputs else "regions"}
+        names = [maps] if maps else [name for step in own.steps for _, name in step.stage.passes]
+        details = {"parts": "inputs" if on_inputs else "regions", "python": names}
         work = preparing(self._request.job, own, outline, details, maps, dict(self._results))
         everything = list(range(len(parts)))
         looking = task(look_up_visits, f"{label}0", kind="look-up", site="anywhere", keep=True)

@@ -266,3 +266,19 @@ def test_search_knows_what_abbreviations_stand_for(visit, tmp_path):
     page.keyboard.press("Escape")
     expect(page.get_by_role("searchbox")).to_have_value("")
     expect(page.get_by_role("tabpanel")).to_be_focused()
+
+
+def test_python_rounds_are_told_apart_from_regions(visit, cc):
+    @gp.function_pass(cache=True)
+    def names(fn):
+        gp.emit(fn.name)
+
+    passes = gp.Pipeline("lto<O2>").extended(full_link_time_optimization_early=names)
+    main = cc("main.c", "int work(int); int main(int n) { return work(n); }", "-flto")
+    for factor in (3, 5):
+        work = cc("work.c", f"int work(int n) {{ return n * {factor}; }}", "-flto")
+        result = gp.link([main, work], passes=passes, merge="regions", cache_dir="cache")
+    page = visit(result, "Reuse")
+    cells = region(page, "Python").locator("tbody td")
+    expect(cells).to_have_text(["names", "1 of 2 inputs", "work.o"])
+    expect(region(page, "Compiled").locator("tbody tr")).to_have_count(1)

@@ -13,7 +13,7 @@ function cacheAdvice({ off, onlyShards }) {
 }
 
 function reuseView(report, place) {
-  const { parts, modules, tally } = report.reuse;
+  const { parts, modules, rounds, tally } = report.reuse;
   if (!tally) return { element: emptyState("Nothing was reused", cacheAdvice(report.reuse)) };
   const tasks = report.tasks && linkTasks(report.tasks);
   const functionsOf = ({ task }) => timedNames(tasks, tasks.nodes[task].functions).map(([name]) => name);
@@ -43,6 +43,12 @@ function reuseView(report, place) {
     { title: "Module", kind: "name", cell: ([module]) => module },
     { title: "", kind: "prose", cell: ([, hit]) => (hit ? "came from the cache" : "ran: it, the pipeline or the options are new to the cache") },
   ];
+  const python = [
+    { title: "Pass or analysis", kind: "prose", cell: ({ names }) => listed(names, 0) },
+    { title: "From the cache", kind: "prose", cell: ({ reused, ran, on }) => `${integer(reused)} of ${integer(reused + ran)} ${on}` },
+    { title: "Ran on", kind: "prose", cell: ({ files, ran, on }) => (on === "inputs" ? listed(files, ran - files.length) : counted(ran, "region")) },
+  ];
+  const rerun = "With cache=True, Python runs again on a part that has changed, that uses a symbol whose attributes have, or that has read a changed result.";
   const time = numberColumn("Time", (part) => part.seconds, duration);
   const element = html(
     "div.cards.reuse",
@@ -59,6 +65,7 @@ function reuseView(report, place) {
         html("span.tally", `${integer(reused.length)} of ${integer(parts.length)}`),
         table([name, its, reused.some((part) => part.reasons.length) && why], wantedFirst(reused, (part) => -part.task), 25, [place, "reused"]),
       ),
+    rounds.length > 0 && card("Python", null, note(rerun), table(python, rounds, 25, [place, "python"])),
     report.reuse.onlyShards && card("Whole modules", null, note(`The cache cannot stand in for one, as ${report.reuse.onlyShards}.`)),
     modules.length > 0 &&
       card("Whole modules", null, note("A module is looked up first, and its shards or regions only if it has changed."), table(whole, descending(modules, ([, hit]) => !hit), 25, [place, "modules"])),

@@ -9,6 +9,7 @@
 #include "link/files.h"
 #include "link/merge.h"
 #include "link/receipts.h"
+#include "parts/excerpts.h"
 #include "parts/import.h"
 #include "parts/shard.h"
 #include "passes/opt_options.h"
@@ -285,7 +286,8 @@ void bindModule(nb::module_ &Py) {
       .def("take_over", ofPart(&IRModule::Imports, &Importer::takeOver), NoGil())
       .def("begin_walk", ofPart(&IRModule::Imports, &Importer::begin), NoGil())
       .def("owned_calls", ofPart(&IRModule::Imports, &Importer::calls), NoGil())
-      .def("excerpt", ofPart(&IRModule::Imports, &Importer::excerpt), NoGil())
+      .def("importable_bodies", method(importableBodies), NoGil())
+      .def("write_excerpts", method(writeExcerpts), NoGil())
       .def("end_walk", ofPart(&IRModule::Imports, &Importer::end), NoGil())
       .def(
           "unload_pipeline", [](IRModule &Self) { Self.Passes.reset(); }, NoGil())

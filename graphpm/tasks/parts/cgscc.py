@@ -1,6 +1,6 @@
 """The task that takes one shard through a CGSCC stage. `plan/parts/cgscc.py` lays them out."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -11,14 +11,11 @@ from graphpm.plan.parts.layout import Walk
 from graphpm.serialization.envelope import Envelope
 from graphpm.summary.reach import components, reached
 from graphpm.tasks.context import TaskContext
+from graphpm.tasks.parts.imports import import_callees, write_excerpts
 from graphpm.tasks.parts.optimize import Optimized
 from graphpm.tasks.parts.shard import read_shard
 from graphpm.tasks.parts.work import PartWork
 from graphpm.tasks.stages import ALL_PASSES
-
-# The largest callees to import, in instructions: a shard's own, then theirs, and so on.
-_IMPORT_SIZES = (600, 600, 600, 300)
-_MERELY_NAMED = 100  # Such as in a table of virtual functions.
 
 
 def optimize_sccs(
@@ -50,7 +47,7 @@ def _walk(
         if plan.phase in ("simplify", "conclude", "resume"):
             _take_over(module, plan, inputs)
         if plan.phase not in ("simplify", "conclude"):
-            _import_callees(module, plan, inputs)
+            import_callees(module, plan, inputs)
         module.begin_walk(plan.private)
 
     stage, inlined = work.steps[0].stage, Counter[int]()
@@ -71,10 +68,9 @@ def _walk(
         released = _released(sizes, module.owned_calls()) if plan.phase == "inline" else frozenset()
     with log.span("write", "split", shard=number):
         packed = replace(envelope, bitcode=module.shard_bitcode())
-        small = {function for function, size in sizes.items() if size <= _IMPORT_SIZES[0]}
-        excerpt, listed = module.excerpt(plan.shared, small) if plan.shared else (b"", [])
+        excerpts = write_excerpts(module, plan, sizes, work.has_debug_info)
         module.close()
-    done = Optimized(packed, runs, sizes, inlined, released, excerpt, frozenset(listed))
+    done = Optimized(packed, runs, sizes, inlined, released, *excerpts)
     return log.done(done, module)
 
 
@@ -89,31 +85,6 @@ def _passes(stage: PipelineStage, phase: str) -> tuple[int, int]:
         "conclude": (end, ALL_PASSES[1]),
         "infer": inferring[-1] if inferring else (0, 0),
     }.get(phase, ALL_PASSES)
-
-
-def _import_callees(module: _native.IRModule, plan: Walk, inputs: list[Optimized]) -> None:
-    owners = {f: number for number, one in enumerate(inputs) for f in one.sizes}
-    private = set(plan.private)
-    for depth, limit in enumerate((0,) if plan.phase == "infer" else _IMPORT_SIZES):
-        named, wanted = defaultdict[int, list[int]](list), defaultdict[int, list[int]](list)
-        for function, called, mandatory in module.missing_bodies():
-            if (number := owners.get(function)) is None:
-                continue
-            small = inputs[number].sizes[function] <= (
-                limit if called else min(limit, _MERELY_NAMED)
-            )
-            if small or mandatory or function in private:
-                wanted[number].append(function)
-                del owners[function]
-            elif not depth:  # Still, its attributes. Deeper down, they come with its caller.
-                named[number].append(function)
-        for number in sorted(named.keys() | wanted.keys()):
-            source, bodies = inputs[number], wanted[number]
-            are_small = all(source.sizes[function] <= _IMPORT_SIZES[0] for function in bodies)
-            if are_small and source.in_excerpt.issuperset(bodies + named[number]):
-                module.import_bodies(len(inputs) + number, source.excerpt, bodies)
-            else:
-                module.import_bodies(number, source.envelope.bitcode, bodies)
 
 
 def _released(sizes: dict[int, int], calls: dict[int, list[int]]) -> frozenset[int]:

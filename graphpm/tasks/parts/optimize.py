@@ -1,5 +1,6 @@
 """The task that takes a shard through function passes, for its module to splice it back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -20,12 +21,12 @@ class Optimized:
     sizes: dict[int, int] = field(default_factory=dict)  # After a CGSCC stage, of its functions.
     inlined: dict[int, int] = field(default_factory=dict)  # The profile counts of inlined calls.
     released: frozenset[int] = frozenset()  # Callers that inlining has taken out of a giant SCC.
-    excerpt: bytes = b""  # What later shards read in its place: see native/parts/import.h.
-    in_excerpt: frozenset[int] = frozenset()  # Of its functions. Only the small ones have bodies.
+    excerpts: Sequence[bytes] = ()  # What later shards read in its place: see `imports.py`.
+    excerpt_of: dict[int, int] = field(default_factory=dict)  # Which one has a function's body.
 
     @property
     def nbytes(self) -> int:
-        return self.envelope.nbytes + len(self.excerpt)
+        return self.envelope.nbytes + sum(map(len, self.excerpts))
 
     @cached_property
     def key(self) -> str:
@@ -38,13 +39,13 @@ class Optimized:
             for run in self.runs
         ]
         of_walk = self.sizes, dict(self.inlined), sorted(self.released)
-        return self.envelope.pack(), runs, *of_walk, self.excerpt, sorted(self.in_excerpt)
+        return self.envelope.pack(), runs, *of_walk, self.excerpts, self.excerpt_of
 
     @classmethod
     def from_plain(cls, plain: Any) -> Self:
-        envelope, runs, sizes, inlined, released, excerpt, in_excerpt = plain
+        envelope, runs, sizes, inlined, released, excerpts, excerpt_of = plain
         runs = [PassRun(**run) for run in runs]
-        of_walk = sizes, inlined, frozenset(released), excerpt, frozenset(in_excerpt)
+        of_walk = sizes, inlined, frozenset(released), excerpts, excerpt_of
         return cls(Envelope.unpack(envelope), runs, *of_walk)
 
 

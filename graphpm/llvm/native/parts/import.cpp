@@ -1,15 +1,14 @@
 #include "import.h"
 
 #include "compat/api.h"
+#include "excerpts.h"
 #include "ir/effects.h"
-#include "module.h"
 #include "shard.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
-#include "llvm/IR/TypeFinder.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 using namespace llvm;
@@ -63,13 +62,16 @@ void Importer::hear(unsigned Number, bool OfCallees) {
   });
 }
 
-void Importer::import(unsigned Number, BytesView Bitcode, const std::vector<uint64_t> &Wanted) {
-  Transfer &From = open(Number, Bitcode);
-  for (uint64_t Id : Wanted)
-    if (auto &F = cast<Function>(*From.Theirs.Symbols[Id].Global);
-        !compat::mayBeReplaced(F) && !F.hasFnAttribute(Attribute::NoInline))
-      From.moveBody(F, *cast<Function>(From.map(F)));
-  hear(Number, /*OfCallees=*/false);
+void Importer::import(const std::vector<Request> &Requests) {
+  for (auto &[Number, Bitcode, Wanted] : Requests) {
+    Transfer &From = open(Number, Bitcode);
+    for (uint64_t Id : Wanted) {
+      auto &F = cast<Function>(*From.Theirs.Symbols[Id].Global);
+      if (check(F.materialize()); isWorthImporting(F))
+        From.moveBody(F, *cast<Function>(From.map(F)));
+    }
+    hear(Number, /*OfCallees=*/false);
+  }
 }
 
 void Importer::takeOver(unsigned Number, BytesView Bitcode, const std::vector<uint64_t> &Wanted,
@@ -159,34 +161,6 @@ std::map<uint64_t, std::vector<uint64_t>> Importer::calls() {
       if (auto *Call = dyn_cast<CallBase>(&I); Call && Ids.contains(Call->getCalledOperand()))
         Callees[Id].push_back(Ids.lookup(Call->getCalledOperand()));
   return Callees;
-}
-
-std::pair<Bytes, std::vector<uint64_t>> Importer::excerpt(const std::vector<uint64_t> &Shared,
-                                                          const std::set<uint64_t> &Small) {
-  Module Excerpt("excerpt", Shard.getContext());
-  Excerpt.setTargetTriple(Shard.getTargetTriple());
-  Excerpt.setDataLayout(Shard.getDataLayout());
-  Ledger Listed;
-  Transfer From(Excerpt, Listed, Shard);
-  for (uint64_t Id : Shared)
-    if (GlobalValue *Global = Ours.Symbols.lookup(Id).Global)
-      From.map(*Global);
-  std::vector<uint64_t> Functions;
-  for (size_t Done = 0; Done != Listed.Symbols.size(); From.finish())
-    for (; Done != Listed.Symbols.size(); ++Done) {
-      Member &Twin = Listed.Symbols.begin()[Done].second, Original = Ours.Symbols[Twin.Id];
-      if (!(Original.Roles & Owned))
-        continue;
-      Twin.Roles = Original.Roles, Functions.push_back(Twin.Id);
-      if (Small.count(Twin.Id))
-        From.moveBody(cast<Function>(*Original.Global), cast<Function>(*Twin.Global));
-    }
-  TypeFinder Types;
-  Types.run(Excerpt, /*onlyNamed=*/false);
-  DenseSet<StructType *> Used(Types.begin(), Types.end());
-  Listed.Types.remove_if([&](auto &Entry) { return !Used.contains(Entry.second); });
-  Listed.write(Excerpt);
-  return {writeShard(Excerpt, /*UseListOrder=*/false), std::move(Functions)};
 }
 
 } // namespace graphpm

@@ -5,7 +5,6 @@
 #include "transfer.h"
 
 #include <map>
-#include <set>
 
 namespace graphpm {
 
@@ -17,9 +16,11 @@ public:
   /// it is called, and whether such a call must be inlined.
   std::vector<std::tuple<uint64_t, bool, bool>> missing();
 
-  /// Takes attributes from the finished shard `Number`, and the bodies of `Wanted` as copies that
-  /// are only there to be inlined.
-  void import(unsigned Number, BytesView Bitcode, const std::vector<uint64_t> &Wanted);
+  /// A finished shard or one of its excerpts: a number that stands for it, its bitcode, and the
+  /// functions whose bodies are wanted of it.
+  using Request = std::tuple<unsigned, BytesView, std::vector<uint64_t>>;
+  /// Takes attributes from each, and the bodies as copies that are only there to be inlined.
+  void import(const std::vector<Request> &Requests);
   /// For a later step on the same functions: comes to own the `Wanted` of the earlier step.
   void takeOver(unsigned Number, BytesView Bitcode, const std::vector<uint64_t> &Wanted,
                 bool IsFirstStep);
@@ -34,12 +35,6 @@ public:
 
   /// After `end`: among the functions that the shard owns, those that each one calls.
   std::map<uint64_t, std::vector<uint64_t>> calls();
-
-  /// After `end`, and leaving the shard unfit for anything else: a small module from which later
-  /// shards can `import` in place of this one. It has the `Shared` functions and all that they
-  /// name, with the bodies of those that are `Small`. Also returns the owned functions that it has.
-  std::pair<Bytes, std::vector<uint64_t>> excerpt(const std::vector<uint64_t> &Shared,
-                                                  const std::set<uint64_t> &Small);
 
 private:
   struct Source {

@@ -213,4 +213,18 @@ void Transfer::finish() {
       Ours.Nodes.insert({Id, cast<MDNode>(*Mapped)});
 }
 
+void Transfer::emptyTarget() {
+  while (!Target.named_metadata_empty())
+    Target.eraseNamedMetadata(&*Target.named_metadata_begin());
+  // Distinct metadata was edited in place, and is still the source's too.
+  for (auto [Original, Twin] : Values)
+    if (isa<GlobalValue>(Original) && Twin != Original && Twin->isUsedByMetadata())
+      ValueAsMetadata::handleRAUW(Twin, const_cast<Value *>(Original));
+  Values.clear();
+  Ours.Symbols.clear(), Ours.Nodes.clear();
+  Target.dropAllReferences();
+  for (GlobalValue &Global : make_early_inc_range(Target.global_values()))
+    Global.removeDeadConstantUsers(), Global.eraseFromParent();
+}
+
 } // namespace graphpm

@@ -38,6 +38,8 @@ public:
   void moveBody(llvm::Function &From, llvm::Function &To);
   /// Gives new symbols their operands, and enters new metadata in the ledger.
   void finish();
+  /// For a target that has nothing but what was transferred: empties it, for another transfer.
+  void emptyTarget();
 
   llvm::Module &Source;
   Ledger Theirs;

@@ -50,6 +50,7 @@ class LocalScheduler(Scheduler):
         self._pool: InlinePool | WorkerPool = InlinePool()
         self._priorities = Priorities()
         jobs = jobs or available_cpus()
+        self._will_need_dask = False
         self._is_serial = jobs == 1 or kind == "sync"
         if kind != "sync":
             pool = WorkerPool(jobs, self._budget, Workspace("callers" if kind else "either"))
@@ -79,9 +80,7 @@ class LocalScheduler(Scheduler):
 
     @contextmanager
     def slot(self, name: str, need: Need) -> Iterator[str]:
-        if need.likely > _SURELY_SPLIT and self._kind != "sync" and "dask" not in sys.modules:
-            # While the first stages keep only one core busy.
-            try_to_start(threading.Thread(target=preload_dask, daemon=True))
+        self._will_need_dask |= need.likely > _SURELY_SPLIT and self._kind != "sync"
         slot = next(self._slots)
         with self._budget.holding(name, need, in_process=self._kind == "processes"):
             try:
@@ -104,10 +103,18 @@ class LocalScheduler(Scheduler):
                 work = partial(self._perform, batch, task, [values[key] for key in task.inputs])
                 submitter.expect(1)
                 future = submitter.submit(task.key, self._call(batch, task, work, priorities))
+                if task.site == "module":
+                    self._preload_dask()
                 values[task.key], report = future.result()
                 submitter.finished(task.key)
                 batch.receive(task.key, report)
         return values
+
+    def _preload_dask(self) -> None:
+        """For while LLVM reads or merges a module on one core. Any sooner, the import would only
+        compete with the engine for the GIL."""
+        if self._will_need_dask and "dask" not in sys.modules:
+            try_to_start(threading.Thread(target=preload_dask, daemon=True))
 
     def _with_dask(self, batch: Batch, priorities: Mapping[str, float]) -> dict[str, Any]:
         import_dask()

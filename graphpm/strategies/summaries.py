@@ -39,7 +39,7 @@ class Summarized(NamedTuple):
 
 
 def summarize(request: Request, inputs: LinkInputs) -> Summarized:
-    """After an edit of one file there is one task, which runs while Dask is being imported."""
+    """After an edit of one file there is one task, which does not wait for Dask to be imported."""
     envelopes, digests = inputs.for_tasks(), inputs.digests or [""] * len(inputs.envelopes)
     sizes = {n: 0 if n in inputs.summarized else size for n, size in enumerate(inputs.sizes)}
     tasks, summaries, tags = list[AnyTask](), list[SummarizedInput](), inputs.tags or list(sizes)

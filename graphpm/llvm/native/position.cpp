@@ -80,7 +80,9 @@ void prepareThread() {
 void enterPass(StringRef Pass, StringRef Function) {
   Position &Now = here();
   char *End = Now.Text;
-  auto Add = [&](StringRef Part) { End = copy(Part.take_front(2000), End); };
+  auto Add = [&](StringRef Part) {
+    End = (char *)mempcpy(End, Part.data(), std::min<size_t>(Part.size(), 2000));
+  };
   Add("pass '"), Add(Pass), Add("'");
   if (!Function.empty())
     Add(" on function '"), Add(Function), Add("'");

@@ -42,12 +42,12 @@ def _walk(
         before.run(module, log, number, only=set(plan.deferred))
         module.unload_pipeline()
         module.unpin()
-    with log.span("import", "split", shard=number, inputs=plan.inputs, phase=plan.phase):
+    with log.span("import", "split", shard=number, inputs=plan.inputs, phase=plan.phase) as span:
         module.begin_imports()
         if plan.phase in ("simplify", "conclude", "resume"):
             _take_over(module, plan, inputs)
         if plan.phase not in ("simplify", "conclude"):
-            import_callees(module, plan, inputs)
+            span.details["bytes"] = import_callees(module, plan, inputs)
         module.begin_walk(plan.private)
 
     stage, inlined = work.steps[0].stage, Counter[int]()

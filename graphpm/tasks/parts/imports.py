@@ -51,10 +51,11 @@ def _grouped(weights: Mapping[int, int]) -> list[list[int]]:
     return groups + heavy
 
 
-def import_callees(module: _native.IRModule, plan: Walk, inputs: Sequence[Optimized]) -> None:
-    """Gives the shard the attributes of all that it names, and the bodies that it might inline."""
+def import_callees(module: _native.IRModule, plan: Walk, inputs: Sequence[Optimized]) -> int:
+    """Gives the shard the attributes of all that it names, and the bodies that it might inline.
+    Returns the bytes that it has opened for that."""
     owners = {f: number for number, one in enumerate(inputs) for f in one.sizes}
-    private, opened = set(plan.private), dict[tuple[int, int], int]()
+    private, opened = set(plan.private), dict[tuple[int, int], tuple[int, bytes]]()
     for depth, limit in enumerate((0,) if plan.phase == "infer" else _IMPORT_SIZES):
         wanted = defaultdict[tuple[int, int], list[int]](list)
         for function, called, mandatory in module.missing_bodies():
@@ -68,12 +69,17 @@ def import_callees(module: _native.IRModule, plan: Walk, inputs: Sequence[Optimi
                 del owners[function]
             elif not depth:  # Still, its attributes. Deeper down, they come with its caller.
                 wanted.setdefault((owner, _ATTRIBUTES if source.excerpts else _WHOLE_SHARD), [])
-        requests = []
-        for (owner, excerpt), bodies in sorted(wanted.items()):
-            source = inputs[owner]
-            if excerpt == _WHOLE_SHARD:  # It may be open already, as an earlier step.
-                requests.append((owner, source.envelope.bitcode, bodies))
-            else:
-                number = opened.setdefault((owner, excerpt), len(inputs) + len(opened))
-                requests.append((number, source.excerpts[excerpt], bodies))
-        module.import_bodies(requests)
+        for key in sorted(wanted):
+            opened.setdefault(key, _numbered(inputs, *key, len(opened)))
+        module.import_bodies([(*opened[key], wanted[key]) for key in sorted(wanted)])
+    return sum(len(bitcode) for _, bitcode in opened.values())
+
+
+def _numbered(
+    inputs: Sequence[Optimized], owner: int, excerpt: int, count: int
+) -> tuple[int, bytes]:
+    """The bridge knows what it has opened by a number. That of a whole shard is its place, as in
+    `take_over`, and the excerpts follow."""
+    if excerpt == _WHOLE_SHARD:
+        return owner, inputs[owner].envelope.bitcode
+    return len(inputs) + count, inputs[owner].excerpts[excerpt]

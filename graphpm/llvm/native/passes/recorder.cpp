@@ -15,21 +15,21 @@ void Recorder::attach(PassInstrumentationCallbacks &PIC) {
   Callbacks = &PIC;
   PIC.registerBeforeAnalysisCallback([this](StringRef Class, Any) {
     lap();
-    ClassName Name = intern(Class);
-    ++Passes[Current].Computed[{Computing.empty() ? nullptr : Computing.back(), Name}];
-    Computing.push_back(Name);
+    ClassName Asker = Computing.empty() ? nullptr : Computing.back();
+    count(Passes[Current].Computed[{Asker, Class.data()}], Class);
+    Computing.push_back(Class.data());
   });
   PIC.registerAfterAnalysisCallback([this](StringRef, Any) {
     lap();
     Computing.pop_back();
   });
   PIC.registerAnalysisInvalidatedCallback(
-      [this](StringRef Class, Any) { ++Passes[Current].Invalidated[intern(Class)]; });
+      [this](StringRef Class, Any) { count(Passes[Current].Invalidated[Class.data()], Class); });
 }
 
-Recorder::ClassName Recorder::intern(StringRef Class) {
-  Classes.try_emplace(Class.data(), Class);
-  return Class.data();
+void Recorder::count(unsigned &Times, StringRef Class) {
+  if (!Times++)
+    Classes.try_emplace(Class.data(), Class);
 }
 
 unsigned Recorder::addPass(std::string Text) {

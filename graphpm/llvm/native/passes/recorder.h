@@ -94,7 +94,8 @@ private:
     llvm::DenseMap<ClassName, double> AnalysisSeconds;
   };
 
-  ClassName intern(llvm::StringRef Class);
+  /// Adds one to `Times`, and notes the text of a class that it sees for the first time.
+  void count(unsigned &Times, llvm::StringRef Class);
   bool detailed() const { return Asked && Asked->Detail; }
   /// Puts the time since the last call down to the analysis that is being computed.
   void lap();

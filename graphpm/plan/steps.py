@@ -56,7 +56,6 @@ def on_regions(stages: Sequence[PipelineStage]) -> list[Round]:
         # It only asks for analyses, and must not keep the next passes from running on the inputs.
         pieces[:2] = [replace(pieces[1], analyses=pieces[0].analyses + pieces[1].analyses)]
     inliners = [n for n, piece in enumerate(pieces) if piece.inlines]
-    # LLVM would take the imports that it has not inlined through all the later passes.
     later = range(inliners[-1] + 1, len(pieces)) if inliners else ()
     drop = next((n for n in later if not _is_python(pieces[n])), None)
     rounds: list[Round] = []

@@ -165,6 +165,10 @@ def reasons(part: Part) -> list[dict[str, Any]]:
     """Each has its words, the symbols that they are about, and how many more of those there are."""
     details = [span.details for span in part.spans]
     again = [_reason(one["again"], ()) for one in details if "again" in one]
+    if any(one.get("after_inlining") == "hit" for one in details):
+        again.append(
+            _reason("after the inliner it was the same as before, so its code is reused", ())
+        )
     changed = part.changed
     if part.reused or (again and details[0].get("cache") == "hit" and not changed):
         return again

@@ -36,8 +36,7 @@ def run_stages(
         if step.if_small and not module.has_fewer_than(SMALLEST_SPLIT):
             return
         if step.drops_imports:
-            with log.span("drop imports", "split", **where):
-                _native.drop_imported_functions(module)
+            drop_imports(module, log, **where)
         refresh(module, step.refresh, log)
         if step.refines_context:
             module.refine_context()
@@ -70,6 +69,12 @@ def _run(
                 for one in ran or watch.before_failure
                 if one.index in names
             ]
+
+
+def drop_imports(region: _native.IRModule, log: Log, **where: int) -> None:
+    """LLVM would take the imports that it has not inlined through all the later passes."""
+    with log.span("drop imports", "split", **where):
+        _native.drop_imported_functions(region)
 
 
 def refresh(module: _native.IRModule, analyses: Sequence[str], log: Log) -> None:

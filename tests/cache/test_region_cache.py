@@ -12,6 +12,7 @@ from support import graphpm, run, tool
 
 import graphpm as gp
 from graphpm.llvm import _native
+from graphpm.report import reuse
 from graphpm.tasks.load import summaries as skeletons
 from graphpm.tasks.parts import compile as compiling
 
@@ -248,6 +249,51 @@ def test_an_edit_that_leaves_the_skeletons_alone_merges_nothing(
     monkeypatch.setattr(_native, "merge", lambda *given: made.append(1) or real(*given))
     warm = gp.link(files, cache_dir="cache", **TINY)
     assert (merges(warm), bool(made), warm.data) == (is_merged, is_merged, cold.data)
+
+
+def with_refused_import(cc, first, *flags):
+    """Each `use` imports `mix`, and none inlines it."""
+    steps = "".join(f"n = (n ^ n >> {k % 13 + 1}) * {2 * k + 3};" for k in range(25))
+    callee = f"""int seen; {APART} static void note(const char *text) {{ puts(text); }}
+        unsigned mix(unsigned n) {{ {first} {steps} return n; }}"""
+    users = [
+        f'{APART} int use{n}(int n) {{ return printf("use {n}\\n") + mix(n) + mix(n + seen); }}'
+        for n in range(4)
+    ]
+    main = f"""unsigned mix(unsigned); extern int seen; {" ".join(users)}
+        int main(int n) {{ seen = n; printf("%d", use0(n) + use1(n) + use2(n) + use3(n)); }}"""
+    return [cc("mix.c", callee, FULL, *flags), cc("main.c", main, FULL, *flags)]
+
+
+def second_look_ups(result):
+    found = (span.details.get("after_inlining") for span in result.trace.spans)
+    return sorted(filter(None, found))
+
+
+@pytest.mark.parametrize(
+    ("edited", "flags"),
+    [('n += 9; puts("a");', ["-g"]), ('n += 9; puts("a");', []), ('puts("a"); note("new");', [])],
+)
+def test_an_edit_to_an_import_that_is_not_inlined_generates_no_code_for_its_callers(
+    cc, edited, flags
+):
+    gp.link(with_refused_import(cc, 'n += 7; puts("a");', *flags), cache_dir="cache", **TINY)
+    files = with_refused_import(cc, edited, *flags)
+    warm = gp.link(files, cache_dir="cache", **TINY)
+    assert second_look_ups(warm).count("hit") == 4
+    assert compiled(warm) == second_look_ups(warm).count("miss") <= 2
+    assert warm.data == gp.link(files, **TINY).data
+    assert "its code is reused" in str(reuse.describe(warm.trace))
+
+
+def test_callers_are_compiled_again_if_such_an_edit_changes_what_they_know(cc):
+    """They may no longer load `seen` before the first call."""
+    gp.link(with_refused_import(cc, ""), cache_dir="cache", **TINY)
+    files = with_refused_import(cc, "seen += 5;")
+    warm = gp.link(files, "warm", cache_dir="cache", **TINY)
+    assert "hit" not in second_look_ups(warm)
+    tool("clang", "-O2", FULL, "-fuse-ld=lld", *files, "-o", "lld")
+    assert run("./warm").out == run("./lld").out
 
 
 def test_a_new_cut_of_remembered_skeletons_gives_a_cold_links_bytes(cc):

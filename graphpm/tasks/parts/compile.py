@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from graphpm.cache.lookup import Stale
@@ -13,7 +14,7 @@ from graphpm.plan.scheduling.interface import Whole
 from graphpm.serialization.trace import Span
 from graphpm.summary.liveness import Uses
 from graphpm.tasks.context import TaskContext
-from graphpm.tasks.parts import stand_ins
+from graphpm.tasks.parts import after_inlining, stand_ins
 from graphpm.tasks.parts.join import Code
 from graphpm.tasks.parts.work import PartWork
 from graphpm.tasks.stages import generate_code
@@ -96,7 +97,16 @@ def _compile(
     work: PartWork, number: int, part: Opener, target: Target, log: Log
 ) -> TaskResult[Code, None]:
     module = part.open(log)
+    finish = partial(_generate, work, number, part, target, module, log)
+    if after_inlining.is_allowed(work):
+        return after_inlining.run(work, module, log, number, finish)
     work.run(module, log, number)
+    return finish()
+
+
+def _generate(
+    work: PartWork, number: int, part: Opener, target: Target, module: _native.IRModule, log: Log
+) -> TaskResult[Code, None]:
     with log.span("seal", "split", shard=number):
         exports, uses = part.seal(module, target.relocation == "pic")
     if work.recipe.verifies:

@@ -4,6 +4,7 @@
 #include "link/thin.h"
 #include "summary/skeleton.h"
 
+#include "llvm/IR/ValueSymbolTable.h"
 #include "llvm/Support/Allocator.h"
 #include "llvm/Support/DataExtractor.h"
 #include "llvm/Support/LEB128.h"
@@ -183,5 +184,7 @@ void numberStatics(Module &Merged, const std::vector<BytesView> &Lists) {
     }
   Names.apply();
 }
+
+void restartNumbering(Module &M) { M.getValueSymbolTable().LastUnique = 0; }
 
 } // namespace graphpm

@@ -19,4 +19,7 @@ Bytes listNames(llvm::Module &Hollow, bool HasSummary);
 /// Before anything is dropped. There is a list for each input.
 void numberStatics(llvm::Module &Merged, const std::vector<BytesView> &Lists);
 
+/// The next namesake gets `.1`, as it would if the module had just been read.
+void restartNumbering(llvm::Module &M);
+
 } // namespace graphpm

@@ -203,6 +203,7 @@ void bindRegions(nb::module_ &Py) {
         return std::pair(std::move(Made.IR), Made.Nodes);
       },
       NoGil);
+  Py.def("erase_unused_context", [](IRModule &Region) { Region.with(eraseUnusedContext); }, NoGil);
   Py.def(
       "drop_imported_functions",
       [](IRModule &Region) {

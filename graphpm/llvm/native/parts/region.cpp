@@ -1,6 +1,7 @@
 #include "region.h"
 
 #include "compat/api.h"
+#include "compat/numbering.h"
 #include "ir/as_merged.h"
 #include "link/order.h"
 #include "parts/debug_nodes.h"
@@ -268,6 +269,33 @@ void dropImportedFunctions(Module &M, function_ref<bool(Function &)> Chosen) {
     if ((Own & Foreign) && needsStandIn(F, Own))
       F.setLinkage(GlobalValue::AvailableExternallyLinkage), giveStandIn(F);
   }
+}
+
+void eraseUnusedContext(Module &M) {
+  std::vector<RegionSymbol> Symbols = symbolsOfRegion(M);
+  StringMap<RoleSet> Roles;
+  for (const RegionSymbol &Each : Symbols)
+    Roles[Each.Name] = Each.Roles;
+  auto IsString = [&](GlobalValue &Global) { // One that `tidy` has named.
+    return Global.hasPrivateLinkage() && Global.getName().starts_with(".str.") &&
+           !Roles.contains(Global.getName());
+  };
+  std::vector<GlobalValue *> Context;
+  for (GlobalValue &Global : M.global_values())
+    if (Global.isDeclarationForLinker() || IsString(Global) || isPlaceholder(Global) ||
+        (Roles.lookup(Global.getName()) & Foreign))
+      Context.push_back(&Global);
+  eraseUnused(std::move(Context));
+  erase_if(Symbols, [&](const RegionSymbol &Each) { return !M.getNamedValue(Each.Name); });
+  listSymbolsOfRegion(M, Symbols);
+
+  std::vector<GlobalVariable *> Strings;
+  for (GlobalVariable &Variable : M.globals())
+    if (IsString(Variable))
+      Strings.emplace_back(&Variable)->setName("");
+  restartNumbering(M);
+  for (auto [Number, String] : enumerate(Strings))
+    String->setName(".str." + Twine(Number + 1));
 }
 
 std::vector<std::string> sealRegion(Module &M, bool PositionIndependent) {

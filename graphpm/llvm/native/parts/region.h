@@ -44,6 +44,10 @@ void dropCalleeLists(llvm::Module &M);
 /// Takes the bodies from those of the imported functions that are `Chosen`.
 void dropImportedFunctions(llvm::Module &Region, llvm::function_ref<bool(llvm::Function &)> Chosen);
 
+/// Once the imported bodies are gone: erases what only they have named. Nothing then shows what was
+/// in a body that the inliner has not taken, so an edit to it leaves this region's IR the same.
+void eraseUnusedContext(llvm::Module &Region);
+
 /// Returns the names of the symbols that other regions may use.
 std::vector<std::string> sealRegion(llvm::Module &M, bool PositionIndependent);
 

@@ -76,7 +76,8 @@ void hold(Module &Shard, ArrayRef<Constant *> Locals) {
       ->setSection("llvm.metadata");
 }
 
-/// Context that only metadata names was never exported, so it must not reach the object file.
+} // namespace
+
 void eraseUnused(std::vector<GlobalValue *> Context) {
   for (size_t Before = 0; Before != Context.size();) {
     Before = Context.size();
@@ -89,8 +90,6 @@ void eraseUnused(std::vector<GlobalValue *> Context) {
     });
   }
 }
-
-} // namespace
 
 SmallPtrSet<GlobalValue *, 8> usedGlobals(Module &M) {
   SmallVector<GlobalValue *> Listed;
@@ -189,6 +188,7 @@ std::vector<std::string> sealShard(Module &Shard, bool PositionIndependent) {
   }
   append_range(Context, useLocalAliases(Shard, Aliased));
   hold(Shard, Held);
+  // Context that only metadata names was never exported, so it must not reach the object file.
   eraseUnused(std::move(Context));
   return Exports;
 }

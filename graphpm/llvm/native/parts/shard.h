@@ -95,6 +95,9 @@ void unpinShard(llvm::Module &Shard);
 /// Does to context what function-attrs is about to do to the shard's own functions.
 void refineContext(llvm::Module &Shard);
 
+/// Erases those that nothing uses, or that only such others use.
+void eraseUnused(std::vector<llvm::GlobalValue *> Context);
+
 /// Leaves context undefined in the object file. Returns the names of the symbols that other shards
 /// may use.
 std::vector<std::string> sealShard(llvm::Module &Shard, bool PositionIndependent);

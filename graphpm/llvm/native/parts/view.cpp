@@ -61,9 +61,7 @@ public:
       fill(*Objects[Filled].first, *Objects[Filled].second);
     appendToUsed(View, Used);
     appendToCompilerUsed(View, CompilerUsed);
-    LLVMContext &Context = View.getContext();
-    View.getOrInsertNamedMetadata(RegionSymbols)
-        ->addOperand(MDTuple::get(Context, MDString::get(Context, Listed)));
+    listSymbolsOfRegion(View, Listed);
     compat::forgetGUIDsOfVariables(View);
     return writeShard(View, /*UseListOrder=*/false);
   }
@@ -78,9 +76,7 @@ private:
     if (!(Own & Owned))
       Own = (Own & ~Exported) | (Original->isDeclarationForLinker() ? 0 : Foreign);
     const std::string &Name = All.Names[Symbol.Index];
-    raw_string_ostream OS(Listed);
-    encodeULEB128(Own, OS), encodeULEB128(Original->getLinkage(), OS);
-    encodeULEB128(Name.size(), OS), OS << Name;
+    Listed.push_back({Name, Own, Original->getLinkage()});
 
     GlobalValue *Twin = twinOf(*Original, Own);
     Twin->setName(Name);
@@ -168,7 +164,7 @@ private:
   DenseSet<const GlobalValue *> Targets;
   std::vector<std::pair<GlobalObject *, GlobalObject *>> Objects; // Each with its twin.
   std::vector<GlobalValue *> Used, CompilerUsed;
-  std::string Listed; // For `symbolsOfRegion`.
+  std::vector<RegionSymbol> Listed;
   ValueToValueMapTy Values;
   ValueMapper Mapper;
 };
@@ -206,6 +202,19 @@ std::vector<RegionSymbol> symbolsOfRegion(const Module &Region) {
     Next.Name = In.getBytes(&At, In.getULEB128(&At));
   }
   return Symbols;
+}
+
+void listSymbolsOfRegion(Module &Region, ArrayRef<RegionSymbol> Symbols) {
+  std::string Packed;
+  raw_string_ostream OS(Packed);
+  for (auto &[Name, Roles, Linkage] : Symbols) {
+    encodeULEB128(Roles, OS), encodeULEB128(Linkage, OS);
+    encodeULEB128(Name.size(), OS), OS << Name;
+  }
+  LLVMContext &Context = Region.getContext();
+  NamedMDNode *List = Region.getOrInsertNamedMetadata(RegionSymbols);
+  List->clearOperands();
+  List->addOperand(MDTuple::get(Context, MDString::get(Context, Packed)));
 }
 
 bool needsStandIn(const Function &Definition, RoleSet Roles) {

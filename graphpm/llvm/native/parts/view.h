@@ -38,6 +38,7 @@ struct RegionSymbol {
 /// Named metadata that lists them.
 inline constexpr llvm::StringLiteral RegionSymbols = "graphpm.region";
 std::vector<RegionSymbol> symbolsOfRegion(const llvm::Module &Region);
+void listSymbolsOfRegion(llvm::Module &Region, llvm::ArrayRef<RegionSymbol> Symbols);
 
 /// Whether a function of another region would look to LLVM like something else if only declared.
 bool needsStandIn(const llvm::Function &Definition, RoleSet Roles);

@@ -1,0 +1,58 @@
+"""Looks a region up in the cache once more, after the inliner.
+
+A region imports many functions that the inliner then refuses. An edit to one of those changes the
+region's IR, and not its code. So once the imports have been dropped, the IR is hashed again. If the
+cache has that, it spares the later passes and code generation: three quarters of the work.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from graphpm.cache.keys import derive
+from graphpm.llvm import _native
+from graphpm.observe.log import Log, TaskResult
+from graphpm.tasks.parts.join import Code
+from graphpm.tasks.parts.work import PartWork
+from graphpm.tasks.stages import drop_imports, run_stages
+
+
+def is_allowed(work: PartWork) -> bool:
+    """Whether the IR is all that the later passes go by. No pass of lld's own pipeline keeps
+    anything from before the inliner."""
+    recipe = work.recipe
+    is_plain = recipe.is_standard and not (recipe.python_passes or recipe.attached)
+    return is_plain and any(step.drops_imports for step in work.steps)
+
+
+def run(
+    work: PartWork,
+    module: _native.IRModule,
+    log: Log,
+    number: int,
+    generate: Callable[[], TaskResult[Code, None]],
+) -> TaskResult[Code, None]:
+    """Takes the region through its steps, and then has it `generate` its code."""
+    host = work.host(module, log, number)
+    cut = next(n for n, step in enumerate(work.steps) if step.drops_imports)
+    list(run_stages(host, work.steps[:cut], log, shard=number))
+    drop_imports(module, log, shard=number)
+    with log.span("tidy", "split", shard=number):
+        _native.erase_unused_context(module)
+        module.run_text("invalidate<globals-aa>")  # It alone would outlast the imports.
+
+    def rest() -> TaskResult[Code, None]:
+        steps = [step._replace(drops_imports=False) for step in work.steps[cut:]]
+        list(run_stages(host, steps, log, shard=number))
+        return generate()
+
+    log.warnings += module.take_warnings()
+    if not work.cache or log.warnings:  # They would be stored as if the later steps had given them.
+        return rest()
+    with log.span("digest", "cache", shard=number):
+        key = "after inlining", derive(module.bitcode())
+    earlier = [*log.spans]
+    done = work.cached(Code, key, rest, log.module, number)
+    module.close()
+    look_up = done.spans[0]  # It is not the region's own look-up, which has missed.
+    look_up.details["after_inlining"] = look_up.details.pop("cache")
+    return replace(done, spans=[*earlier, look_up, *done.spans[len(earlier) + 1 :]])

@@ -3,24 +3,13 @@
 import re
 
 import pytest
+from cgscc import both, stores, walks
 from support import compile_text, graphpm, run, shard_count, symbols, tool, unoptimized
 
 import graphpm as gp
 from graphpm.llvm.source import Source
 
 pytestmark = pytest.mark.sampled(2)
-
-
-def walks(result):
-    """What each shard of a CGSCC stage was given."""
-    return {s.details["shard"]: s.details for s in result.trace.spans if s.name == "import"}
-
-
-def both(text, module, **options):
-    pipeline = gp.Pipeline(text)
-    split = pipeline.run(module, grain=options.pop("grain", 1), **options)
-    assert len(walks(split)) > 1
-    return split, pipeline.run(module, schedule="serial")
 
 
 def size(result):
@@ -182,76 +171,6 @@ def test_a_callee_that_was_inlined_far_down_still_brings_its_own_callees():
         define i32 @top(ptr %p) {{ %v = call i32 @c(i1 false, ptr %p)\n ret i32 %v }}""")
     result = gp.Pipeline("default<O2>").run(module, schedule=singly)
     assert re.search(r"@top\(.*\n  ret i32 7\n", str(result.module))
-
-
-def callees_together(stage, module):
-    """Each function whose name starts with `top` has a shard, and all the others share one."""
-    if stage.scope != "cgscc":
-        return None
-    tops = [name for name in module.functions if name.startswith("top")]
-    return [[name for name in module.functions if name not in tops], *([top] for top in tops)]
-
-
-def stores(count, attachment=""):
-    return "\n".join(f"store volatile i32 {n}, ptr %p{attachment}" for n in range(count))
-
-
-def test_a_caller_opens_only_the_part_of_a_shard_that_it_needs():
-    names = [f"@entry{n}" for n in range(1000)]
-    module = gp.Module(f"""
-        {" ".join(f"declare void {name}()" for name in names)}
-        @table = internal constant [1000 x ptr] [{", ".join(f"ptr {name}" for name in names)}]
-        define i32 @light() {{ ret i32 7 }}
-        define ptr @heavy(i64 %n) {{
-          %p = getelementptr ptr, ptr @table, i64 %n  %f = load ptr, ptr %p  ret ptr %f }}
-        define i32 @top1() {{ %v = call i32 @light()  ret i32 %v }}
-        define ptr @top2() {{ %v = call ptr @heavy(i64 999)  ret ptr %v }}""")
-    result = gp.Pipeline("cgscc(inline,function(instcombine))").run(
-        module, schedule=callees_together
-    )
-    assert re.search(r"@top1\(.*\n  ret i32 7\n", str(result.module))
-    assert re.search(r"@top2\(.*\n  ret ptr @entry999\n", str(result.module))
-    assert 0 < 10 * walks(result)[1]["bytes"] < walks(result)[2]["bytes"]
-
-
-def test_bodies_from_different_excerpts_still_share_their_types_symbols_and_metadata():
-    """Each callee is too heavy to share an excerpt, and @second is inlined only through @first."""
-    body = stores(400, ", !note !0")
-    module = gp.Module(f"""
-        %pair = type {{ i32, i32 }}
-        @counter = internal global i32 0
-        define internal i32 @second(%pair %both, ptr %p, i1 %c) {{
-          br i1 %c, label %slow, label %fast
-          slow: {body}\n ret i32 0
-          fast: %v = load volatile i32, ptr @counter, !note !0  ret i32 %v }}
-        define i32 @first(%pair %both, ptr %p, i1 %c) {{
-          br i1 %c, label %slow, label %fast
-          slow: {body}\n br label %fast
-          fast: store volatile i32 1, ptr @counter, !note !0
-          %v = call i32 @second(%pair %both, ptr %p, i1 %c)  ret i32 %v }}
-        define i32 @other(ptr %p, i1 %c) {{
-          %v = call i32 @second(%pair zeroinitializer, ptr %p, i1 %c)  ret i32 %v }}
-        define i32 @top(%pair %both, ptr %p) {{
-          %v = call i32 @first(%pair %both, ptr %p, i1 false)  ret i32 %v }}
-        !0 = distinct !{{ptr @counter}}""")
-    split, serial = both("cgscc(inline)", module, schedule=callees_together)
-    assert "call" not in str(split.module).partition("@top")[2]
-    assert str(split.module) == str(serial.module)
-
-
-def test_a_body_that_only_a_large_import_names_is_inlined_too():
-    """No other shard names @choose, so it is in no excerpt."""
-    module = gp.Module(f"""
-        define internal i32 @choose(i1 %c, ptr %p) {{
-          br i1 %c, label %slow, label %fast
-          slow: {stores(80)}\n ret i32 1
-          fast: ret i32 7 }}
-        define i32 @other(i1 %c, ptr %p) {{ %v = call i32 @choose(i1 %c, ptr %p)\n ret i32 %v }}
-        define internal i32 @large(i1 %c, ptr %p) {{
-          {stores(700)}\n %v = call i32 @choose(i1 %c, ptr %p)\n ret i32 %v }}
-        define i32 @top(ptr %p) {{ %v = call i32 @large(i1 false, ptr %p)\n ret i32 %v }}""")
-    result = gp.Pipeline("cgscc(inline)").run(module, schedule=callees_together)
-    assert "ret i32 7" in str(result.module).partition("@top")[2]
 
 
 DEFERRED = """

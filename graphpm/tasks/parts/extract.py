@@ -81,7 +81,7 @@ def _for_shards(loaded: LoadedModule, split: Split) -> PartWork:
         },
         keep_ir=split.makes_code and job.keep_ir,
         has_value_names=outline.has_value_names,
-        has_debug_info=outline.debug_info,
+        has_debug_info="llvm.dbg.cu" in outline.named_metadata,
         lists_uses=any(LIVENESS in stage.stale for stage in stages),
         forbidden=missing or None,
         missing=missing,

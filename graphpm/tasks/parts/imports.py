@@ -56,18 +56,18 @@ def import_callees(module: _native.IRModule, plan: Walk, inputs: Sequence[Optimi
     Returns the bytes that it has opened for that."""
     owners = {f: number for number, one in enumerate(inputs) for f in one.sizes}
     private, opened = set(plan.private), dict[tuple[int, int], tuple[int, bytes]]()
-    for depth, limit in enumerate((0,) if plan.phase == "infer" else _IMPORT_SIZES):
+    for limit in (0,) if plan.phase == "infer" else _IMPORT_SIZES:
         wanted = defaultdict[tuple[int, int], list[int]](list)
-        for function, called, mandatory in module.missing_bodies():
+        for function, called, mandatory, is_outdated in module.missing_bodies():
             if (owner := owners.get(function)) is None:
                 continue
             source = inputs[owner]
             excerpt = source.excerpt_of.get(function, _WHOLE_SHARD)
             small = source.sizes[function] <= (limit if called else min(limit, _MERELY_NAMED))
-            if excerpt != _ATTRIBUTES and (small or mandatory or function in private):
-                wanted[owner, excerpt].append(function)
+            if mandatory or (excerpt != _ATTRIBUTES and (small or function in private)):
+                wanted[owner, _WHOLE_SHARD if excerpt == _ATTRIBUTES else excerpt].append(function)
                 del owners[function]
-            elif not depth:  # Still, its attributes. Deeper down, they come with its caller.
+            elif is_outdated:
                 wanted.setdefault((owner, _ATTRIBUTES if source.excerpts else _WHOLE_SHARD), [])
         for key in sorted(wanted):
             opened.setdefault(key, _numbered(inputs, *key, len(opened)))

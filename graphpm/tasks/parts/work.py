@@ -34,7 +34,7 @@ class PartWork:
     lowering: tuple[str, ...] = ()  # For a region: see `merge.left_by_thin_lto`.
     keep_ir: bool = False
     has_value_names: bool = True  # A link discards them, and passes are quicker without.
-    has_debug_info: bool = False
+    has_debug_info: bool = False  # Even if that is only for remarks.
     lists_uses: bool = False  # Each part says what its code uses, so that liveness can be found.
     forbidden: tuple[str, ...] | None = None
     """Unless this is None, a part fails if it calls one of these, or a `dontcall` function."""

@@ -4,8 +4,8 @@
 #include "module.h"
 
 #include "llvm/ADT/SetVector.h"
-#include "llvm/Analysis/InlineCost.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/TypeFinder.h"
 
 using namespace llvm;
@@ -44,7 +44,7 @@ uint64_t weightOf(const Constant &C) {
 
 bool isWorthImporting(Function &F) {
   return !compat::mayBeReplaced(F) && !F.hasFnAttribute(Attribute::NoInline) &&
-         (!F.isVarArg() || isInlineViable(F).isSuccess());
+         none_of(F.getEntryBlock(), [](Instruction &I) { return isa<VAStartInst>(I); });
 }
 
 std::vector<std::pair<uint64_t, uint64_t>> importableBodies(Module &Shard,

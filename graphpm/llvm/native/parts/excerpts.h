@@ -11,7 +11,7 @@
 
 namespace graphpm {
 
-/// Whether the inliner could ever take the body.
+/// Whether the inliner could take the body at any call that is not `alwaysinline`.
 bool isWorthImporting(llvm::Function &F);
 
 /// The functions whose bodies other shards might inline: those of `Shared` that are also `Small`,

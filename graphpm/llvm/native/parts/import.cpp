@@ -18,21 +18,38 @@ namespace {
 
 uint64_t entryCount(const Function &F) { return compat::entryCount(F).value_or(0); }
 
+/// Whether it is called, and whether such a call must be inlined.
+std::pair<bool, bool> callsTo(Function &F) {
+  bool Called = false, Mandatory = false;
+  for (Use &U : F.uses())
+    if (auto *Call = dyn_cast<CallBase>(U.getUser()); Call && Call->isCallee(&U)) {
+      Called = true;
+      Mandatory |= Call->hasFnAttr(Attribute::AlwaysInline);
+    }
+  return {Called, Mandatory};
+}
+
+/// An alias must lead to a definition, and the shard may have had its target as a declaration.
+bool isAliased(Constant &Target) {
+  return any_of(Target.users(), [](User *Each) {
+    return isa<GlobalAlias>(Each) || (isa<ConstantExpr>(Each) && isAliased(*cast<Constant>(Each)));
+  });
+}
+
 } // namespace
 
-std::vector<std::tuple<uint64_t, bool, bool>> Importer::missing() {
-  std::vector<std::tuple<uint64_t, bool, bool>> Found;
+Importer::Importer(Module &Shard) : Shard(Shard), Ours(Ledger::read(Shard)) {
+  Outdated.insert_range(make_first_range(Ours.Symbols));
+}
+
+std::vector<std::tuple<uint64_t, bool, bool, bool>> Importer::missing() {
+  std::vector<std::tuple<uint64_t, bool, bool, bool>> Found;
   for (auto [Id, Entry] : Ours.Symbols) {
     auto *F = dyn_cast<Function>(Entry.Global);
     if (!F || !(Entry.Roles & Foreign) || F->use_empty() || !(F->empty() || isStandIn(*F)))
       continue;
-    bool Called = false, Mandatory = false;
-    for (Use &U : F->uses())
-      if (auto *Call = dyn_cast<CallBase>(U.getUser()); Call && Call->isCallee(&U)) {
-        Called = true;
-        Mandatory |= Call->hasFnAttr(Attribute::AlwaysInline);
-      }
-    Found.emplace_back(Id, Called, Mandatory);
+    auto [Called, Mandatory] = callsTo(*F);
+    Found.emplace_back(Id, Called, Mandatory, Outdated.erase(Id));
   }
   return Found;
 }
@@ -67,8 +84,9 @@ void Importer::import(const std::vector<Request> &Requests) {
     Transfer &From = open(Number, Bitcode);
     for (uint64_t Id : Wanted) {
       auto &F = cast<Function>(*From.Theirs.Symbols[Id].Global);
-      if (check(F.materialize()); isWorthImporting(F))
-        From.moveBody(F, *cast<Function>(From.map(F)));
+      auto &Copy = cast<Function>(*From.map(F));
+      if (check(F.materialize()); isWorthImporting(F) || callsTo(Copy).second)
+        From.moveBody(F, Copy);
     }
     hear(Number, /*OfCallees=*/false);
   }
@@ -102,6 +120,9 @@ void Importer::begin(const std::vector<uint64_t> &Private) {
   for (auto [Id, Entry] : Ours.Symbols)
     if (auto *F = dyn_cast<Function>(Entry.Global); F && (Entry.Roles & Foreign) && F->empty())
       F->setLinkage(Entry.Linkage), giveStandIn(*F);
+    else if (auto *Variable = dyn_cast<GlobalVariable>(Entry.Global);
+             Variable && Variable->isDeclaration() && isAliased(*Variable))
+      Variable->setLinkage(Entry.Linkage), giveStandIn(*Variable);
   DenseSet<uint64_t> Countable(Private.begin(), Private.end());
   SmallVector<GlobalValue *> Pins;
   for (auto [Id, Entry] : Ours.Symbols) {
@@ -129,7 +150,7 @@ std::pair<Importer::Counts, Importer::Counts> Importer::end(unsigned Number) {
   DenseSet<GlobalValue *> Listed;
   for (auto [Id, Entry] : Ours.Symbols)
     Listed.insert(Entry.Global);
-  uint64_t Next = uint64_t(Number + 1) << 32;
+  uint64_t Next = firstAddedId(Number);
   for (GlobalValue &Global : Shard.global_values())
     if (!Global.isDeclaration() && !Listed.contains(&Global)) {
       RoleSet Roles =

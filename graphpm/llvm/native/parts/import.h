@@ -4,17 +4,20 @@
 #include "support.h"
 #include "transfer.h"
 
+#include "llvm/ADT/DenseSet.h"
+
 #include <map>
 
 namespace graphpm {
 
 class Importer {
 public:
-  explicit Importer(llvm::Module &Shard) : Shard(Shard), Ours(Ledger::read(Shard)) {}
+  explicit Importer(llvm::Module &Shard);
 
   /// The functions of other shards that this one names and has no body of. With each comes whether
-  /// it is called, and whether such a call must be inlined.
-  std::vector<std::tuple<uint64_t, bool, bool>> missing();
+  /// it is called, and whether such a call must be inlined. Last, and true only once, is whether it
+  /// has its attributes from the cut. One that came with an import has its final ones.
+  std::vector<std::tuple<uint64_t, bool, bool, bool>> missing();
 
   /// A finished shard or one of its excerpts: a number that stands for it, its bitcode, and the
   /// functions whose bodies are wanted of it.
@@ -50,6 +53,7 @@ private:
   Ledger Ours;
   std::map<unsigned, Source> Sources;
   Counts EntryCounts;
+  llvm::DenseSet<uint64_t> Outdated;
 };
 
 } // namespace graphpm

@@ -35,11 +35,15 @@ enum Role : RoleSet {
 };
 
 struct Member {
-  llvm::GlobalValue *Global; // Null if a pass has erased it.
+  llvm::GlobalValue *Global; // Null if a pass has erased it, or the reader renamed an intrinsic.
   RoleSet Roles;
   llvm::GlobalValue::LinkageTypes Linkage; // In the parent.
   uint64_t Id; // Its place in the parent's summary, or far beyond if a pass has added it.
 };
+
+/// The `Id` of the first symbol that passes add to a shard.
+inline uint64_t firstAddedId(unsigned Shard) { return uint64_t(Shard + 1) << 32; }
+inline bool isAdded(uint64_t Id) { return Id >= firstAddedId(0); }
 
 void writeMembers(llvm::Module &Shard, llvm::ArrayRef<Member> Members);
 /// Empty for a module that is not a shard.

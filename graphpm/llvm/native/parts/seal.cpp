@@ -106,6 +106,8 @@ void pinShard(Module &Shard, const std::set<std::string> &Dead) {
   SmallPtrSet<GlobalValue *, 8> Already = usedGlobals(Shard);
   SmallVector<GlobalValue *> Pins;
   for (auto [Global, Roles, Linkage, Id] : readMembers(Shard)) {
+    if (!Global)
+      continue;
     auto *F = dyn_cast<Function>(Global);
     if (F && (Roles & Foreign) && F->empty())
       F->setLinkage(Linkage), giveStandIn(*F);

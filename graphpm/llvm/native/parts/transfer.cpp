@@ -127,6 +127,37 @@ Value *Transfer::materialize(Value *V) {
   return Global && Global->getParent() == &Source ? map(*Global) : nullptr;
 }
 
+const Member *Transfer::entryOf(const GlobalValue &OfTarget) const {
+  auto Found = find_if(Ours.Symbols, [&](auto &Each) { return Each.second.Global == &OfTarget; });
+  return Found == Ours.Symbols.end() ? nullptr : &Found->second;
+}
+
+bool Transfer::isMeantBy(GlobalValue &Declared, Type *Ty, GlobalValue &Namesake) const {
+  if (isa<GlobalVariable>(Namesake) && Namesake.hasPrivateLinkage())
+    if (const Member *Entry = entryOf(Namesake); !Entry || isAdded(Entry->Id))
+      return false;
+  if (auto *F = dyn_cast<Function>(&Declared); F && Namesake.getValueType() != Ty) {
+    if (F->isIntrinsic()) // Each module numbers those that are overloaded on unnamed types.
+      return false;
+    throw Failure("a Python pass declared '" + F->getName() +
+                  "', which the module has with another type; the serial schedule names the pass");
+  }
+  if (isa<GlobalVariable>(Declared) && Declared.isDeclaration() &&
+      (Namesake.getValueType() != Ty || Namesake.isThreadLocal() != Declared.isThreadLocal()))
+    throw Failure("a Python pass declared '" + Declared.getName() +
+                  "', which the module has as another kind; the serial schedule names the pass");
+  return true;
+}
+
+void Transfer::claimName(GlobalValue &Twin, GlobalValue &Namesake) {
+  std::string Spare = Twin.getName().str();
+  Twin.takeName(&Namesake);
+  if (Namesake.isDeclaration() && Namesake.getType() == Twin.getType() && !entryOf(Namesake))
+    Namesake.replaceAllUsesWith(&Twin), Namesake.eraseFromParent();
+  else
+    Namesake.setName(Spare);
+}
+
 GlobalValue *Transfer::map(GlobalValue &Global) {
   auto Id = Ids.find(&Global);
   bool Listed = Id != Ids.end();
@@ -137,21 +168,16 @@ GlobalValue *Transfer::map(GlobalValue &Global) {
   Type *Ty = remapType(Global.getValueType());
   Member Entry = Listed ? Theirs.Symbols[Id->second] : Member{&Global, 0, Global.getLinkage(), 0};
   // What passes declare has no number, so two modules can each have declared it.
-  GlobalValue *Twin = nullptr;
-  if (!(Entry.Roles & (Owned | Foreign)) && !Global.hasLocalLinkage())
-    Twin = Target.getNamedValue(Global.getName());
-  if (auto *F = dyn_cast<Function>(&Global);
-      F && Twin && !F->isIntrinsic() && Twin->getValueType() != Ty)
-    throw Failure("a Python pass declared '" + F->getName() +
-                  "', which the module has with another type; the serial schedule names the pass");
-  if (Twin && isa<GlobalVariable>(Global) && Global.isDeclaration() &&
-      (Twin->getValueType() != Ty || Twin->isThreadLocal() != Global.isThreadLocal()))
-    throw Failure("a Python pass declared '" + Global.getName() +
-                  "', which the module has as another kind; the serial schedule names the pass");
-  if (Twin)
-    return Twin;
+  bool IsIntrinsic = isa<Function>(Global) && cast<Function>(Global).isIntrinsic();
+  bool IsOfParent = Listed && !isAdded(Entry.Id) && !IsIntrinsic;
+  bool ByName = !IsOfParent && !(Entry.Roles & (Owned | Foreign)) && !Global.hasLocalLinkage();
+  GlobalValue *Namesake = IsOfParent || ByName ? Target.getNamedValue(Global.getName()) : nullptr;
+  if (Namesake && ByName && isMeantBy(Global, Ty, *Namesake))
+    return Namesake;
 
-  Twin = declareTwin(Global, Ty, Global.getName(), Target);
+  GlobalValue *Twin = declareTwin(Global, Ty, Global.getName(), Target);
+  if (Namesake && !IsIntrinsic)
+    claimName(*Twin, *Namesake);
   if (auto *F = dyn_cast<Function>(Twin)) {
     F->setAttributes(remapTypes(F->getAttributes()));
     F->dropAllReferences(); // Its personality, which is the source's.

@@ -50,6 +50,13 @@ private:
   llvm::Value *materialize(llvm::Value *V) override;
   llvm::Type *remapType(llvm::Type *Ty) override;
   llvm::AttributeList remapTypes(llvm::AttributeList List);
+  const Member *entryOf(const llvm::GlobalValue &OfTarget) const;
+  /// Whether what a pass has declared in the source is the target's symbol of that name. It is not
+  /// if that is a string or a table that another pass has added.
+  bool isMeantBy(llvm::GlobalValue &Declared, llvm::Type *Ty, llvm::GlobalValue &Namesake) const;
+  /// For a symbol that comes to a module in which a pass has used its name. If the pass has only
+  /// declared it, they are one symbol. Otherwise the pass's own is renamed.
+  void claimName(llvm::GlobalValue &Twin, llvm::GlobalValue &Namesake);
 
   llvm::Module &Target;
   Ledger &Ours;

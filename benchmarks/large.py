@@ -4,6 +4,7 @@ import os
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 
 import kernel
@@ -55,6 +56,16 @@ def _start_up(out: Path, linker: object) -> float:
     return statistics.median(sample(command).seconds for _ in range(5))
 
 
+def _on_one_core(full: Link, thin: Link, out: Path) -> list[tuple[float, prediction.Model]]:
+    """For graphpm and for ThinLTO: the seconds of a link, and what its trace predicts."""
+    one_core, trace = ("taskset", "-c", min(os.sched_getaffinity(0))), out / "trace.json"
+    ours = sample([*one_core, *full.by(_OURS, out / "ours", own=f"--trace {trace}")]).seconds
+    model, lld = prediction.of_graphpm(trace, _start_up(out, _OURS)), find("ld.lld")
+    tracing = f"--time-trace={trace}", "--time-trace-granularity=2000"
+    theirs = sample([*one_core, *thin.by(lld, out / "thin", "--thinlto-jobs=1", *tracing)]).seconds
+    return [(ours, model), (theirs, prediction.of_thin_lto(trace, _start_up(out, lld)))]
+
+
 def compare(name: str, full: Link, thin: Link, out: Path, rounds: int, parallelism: int) -> Race:
     """Leaves the programs in `out`, as ours and full."""
     lld = find("ld.lld")
@@ -68,12 +79,10 @@ def compare(name: str, full: Link, thin: Link, out: Path, rounds: int, paralleli
     race.report_speed(f"link {name}", "graphpm", THIN)
     report_count("its .text", FULL, text_size(out / "ours"), text_size(out / "full"), 0.005)
 
-    one_core, trace = ("taskset", "-c", min(os.sched_getaffinity(0))), out / "trace.json"
-    ours = sample([*one_core, *full.by(_OURS, out / "ours", own=f"--trace {trace}")]).seconds
-    model = prediction.of_graphpm(trace, _start_up(out, _OURS))
-    tracing = f"--time-trace={trace}", "--time-trace-granularity=2000"
-    theirs = sample([*one_core, *thin.by(lld, out / "thin", "--thinlto-jobs=1", *tracing)]).seconds
-    peers = prediction.of_thin_lto(trace, _start_up(out, lld))
+    runs = [_on_one_core(full, thin, out) for _ in range(rounds)]
+    (ours, model), (theirs, peers) = (
+        sorted(side, key=itemgetter(0))[(rounds - 1) // 2] for side in zip(*runs, strict=True)
+    )
 
     scaling = model.trace.scaling()
     report_parallelism(scaling.work, scaling.critical_path, parallelism)
@@ -100,7 +109,8 @@ def run_both(out: Path, *arguments: object) -> None:
 
 
 def report_peak(link: Link, out: Path, race: Race, limit: float) -> None:
-    ours, theirs = peak_of_all(link.by(_OURS, out / "ours")) / 2**20, race.megabytes(FULL)
+    each = (peak_of_all(link.by(_OURS, out / "ours")) for _ in race.samples[FULL])
+    ours, theirs = statistics.median(each) / 2**20, race.megabytes(FULL)
     figures = f"{ours / theirs:.2f}x; {ours:.0f} MB against {theirs:.0f} MB"
     job = "peak memory of all its processes"
     report(job, FULL, figures, f"at most {limit}x", ours <= limit * theirs)
@@ -124,7 +134,8 @@ def small_workers(out: Path, rounds: int) -> None:
     sample([*link, out / "threads"])
     with two_workers(out, f"--memory-limit={_SMALL_WORKER}MiB") as address:
         workers = [one for one in psutil.Process().children() if "worker" in one.cmdline()]
-        peak = max(peaks([*link, out / "cluster", "--scheduler", address], workers)) >> 20
+        on_cluster = [*link, out / "cluster", "--scheduler", address]
+        peak = max(max(peaks(on_cluster, workers)) for _ in range(rounds)) >> 20
     job = f"objdump with all targets, on two Dask workers of {_SMALL_WORKER} MB"
     figures = f"{peak} MB at most on a worker, against {whole:.0f} MB"
     report(job, "--merge whole", figures, "within the limit", peak <= _SMALL_WORKER < whole)

@@ -5,6 +5,7 @@ and the cut. The regions themselves are not compiled.
 """
 
 import random
+import statistics
 import time
 from pathlib import Path
 from typing import Any, cast
@@ -96,9 +97,9 @@ def _seconds(functions: int) -> float:
 
 def planning(out: Path, rounds: int) -> None:
     collect_seldom()
-    before = _seconds(10_000)
+    before = statistics.median(_seconds(10_000) for _ in range(rounds))
     for functions in (100_000, 1_000_000):
-        seconds = _seconds(functions)
+        seconds = statistics.median(_seconds(functions) for _ in range(rounds))
         figures = f"{seconds / before:.1f}x; {seconds:.2f} s against {before:.2f} s"
         job, met = f"plan {functions:,} functions", seconds <= 12 * before
         report(job, "a tenth as many", figures, "at most 12x", met)

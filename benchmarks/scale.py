@@ -1,5 +1,6 @@
 """How time and memory grow with the program, and how long graphpm takes to start."""
 
+import statistics
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -94,9 +95,8 @@ def budget(out: Path, rounds: int) -> None:
     report(job, "--memory at 1.1x the peak of -j1", figures, target, held <= limit)
 
 
-def overhead(out: Path, rounds: int) -> None:
-    """A plan in the shape of a split, whose tasks only sleep."""
-    shards, seconds, workers = 6667, 0.02, 16
+def _engines_share(shards: int, seconds: float, workers: int) -> float:
+    """Its CPU time over the work of a plan in the shape of a split, whose tasks only sleep."""
 
     def sleep(context: TaskContext, *_: None) -> TaskResult[None, None]:
         with (log := Log(context.module)).span("sleep", "function"):
@@ -112,8 +112,13 @@ def overhead(out: Path, rounds: int) -> None:
     before = time.process_time()
     with LocalScheduler("threads", workers) as scheduler:
         Run(scheduler).compute(tasks, "")
-    share = (time.process_time() - before) / (len(tasks) * seconds)
-    job = f"the engine's CPU time on {len(tasks):,} tasks of 20 ms"
+    return (time.process_time() - before) / (len(tasks) * seconds)
+
+
+def overhead(out: Path, rounds: int) -> None:
+    shards = 6667
+    share = statistics.median(_engines_share(shards, 0.02, 16) for _ in range(rounds))
+    job = f"the engine's CPU time on {3 * shards:,} tasks of 20 ms"
     report(job, "their work", f"{share:.1%}", "under 5%", share < 0.05)
 
 

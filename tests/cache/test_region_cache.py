@@ -286,6 +286,11 @@ def test_an_edit_to_an_import_that_is_not_inlined_generates_no_code_for_its_call
     assert "its code is reused" in str(reuse.describe(warm.trace))
 
 
+def test_saved_ir_is_never_taken_from_after_the_inliner(cc):
+    how = {"cache_dir": "cache", "link_args": ["-Wl,--save-temps"], **TINY}
+    assert not second_look_ups(gp.link(with_refused_import(cc, "", "-gdwarf-4"), "out", **how))
+
+
 def test_callers_are_compiled_again_if_such_an_edit_changes_what_they_know(cc):
     """They may no longer load `seen` before the first call."""
     gp.link(with_refused_import(cc, ""), cache_dir="cache", **TINY)

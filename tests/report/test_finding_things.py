@@ -47,6 +47,14 @@ def test_the_exact_function_is_first_and_says_whether_it_is_on_the_critical_path
     expect(page.locator(".tasks .panel .badge")).to_have_text("not on the critical path")
 
 
+def test_a_pass_comes_before_its_namesakes_that_have_parameters(show, o2):
+    page, window = show(o2)
+    page.get_by_role("searchbox").fill("inline")
+    window.keyboard.press("Enter")
+    expect(page.locator(".graph .panel h2")).to_have_text("inline")
+    expect(page.locator(".graph .panel")).not_to_contain_text("only-mandatory")
+
+
 def test_back_returns_to_the_search_before(show, o2):
     page, window = show(o2)
     box, title = page.get_by_role("searchbox"), page.locator(".graph .panel h2")

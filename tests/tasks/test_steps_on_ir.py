@@ -38,7 +38,7 @@ def in_shards(file):
 
 
 def extract(file, monkeypatch):
-    texts = given_to(monkeypatch, PartWork, "run", 1)
+    texts = given_to(monkeypatch, PartWork, "host", 1)
     in_shards(file)
     return texts
 
@@ -55,7 +55,7 @@ def summarize(file, _):
 
 
 def assemble(file, monkeypatch):
-    texts = given_to(monkeypatch, PartWork, "run", 1)
+    texts = given_to(monkeypatch, PartWork, "host", 1)
     gp.link([file], emit="obj", merge="regions", grain=1, scheduler="sync")
     return texts
 

@@ -171,7 +171,7 @@ class GraphExplorer {
     const has = (item) => bare(query) && (item.id === query || [item.text ?? item.name, item.knownAs].some((text) => bare(text).includes(bare(query))));
     const all = [...this.graph.passes, ...this.graph.lanes].filter(has);
     // Options mention other passes' names, so what has the query in its own name comes first.
-    this.matches = descending(all, ({ name }) => (name === query) + name.includes(query) - name.length / 1e3);
+    this.matches = descending(all, ({ name, text }) => (text === query) + (name === query) + name.includes(query) - name.length / 1e3);
     this.count();
     this.draw();
     if (all.length) this.reveal(this.matches[0]);

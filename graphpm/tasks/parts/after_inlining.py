@@ -29,9 +29,11 @@ def run(
     module: _native.IRModule,
     log: Log,
     number: int,
+    dwo: str,
     generate: Callable[[], TaskResult[Code, None]],
 ) -> TaskResult[Code, None]:
-    """Takes the region through its steps, and then has it `generate` its code."""
+    """Takes the region through its steps, and then has it `generate` its code. That code
+    would name the `dwo` file."""
     host = work.host(module, log, number)
     cut = next(n for n, step in enumerate(work.steps) if step.drops_imports)
     list(run_stages(host, work.steps[:cut], log, shard=number))
@@ -46,10 +48,12 @@ def run(
         return generate()
 
     log.warnings += module.take_warnings()
-    if not work.cache or log.warnings:  # They would be stored as if the later steps had given them.
+    # Those warnings would be stored as the later steps' own. And saved IR would show how far the
+    # imports have advanced the numbers of debug info's atom groups, which an object file does not.
+    if not work.cache or log.warnings or work.keep_ir:
         return rest()
     with log.span("digest", "cache", shard=number):
-        key = "after inlining", derive(module.bitcode())
+        key = "after inlining", derive(module.bitcode()), dwo
     earlier = [*log.spans]
     done = work.cached(Code, key, rest, log.module, number)
     module.close()

@@ -99,7 +99,7 @@ def _compile(
     module = part.open(log)
     finish = partial(_generate, work, number, part, target, module, log)
     if after_inlining.is_allowed(work):
-        return after_inlining.run(work, module, log, number, finish)
+        return after_inlining.run(work, module, log, number, target.dwo, finish)
     work.run(module, log, number)
     return finish()
 

@@ -117,6 +117,10 @@ def _relinks(out: Path, rounds: int, target: float, *flags: str) -> None:
     met = median >= target and all(peer / own >= 0.5 for own, peer in usual)
     job = " ".join(["relink after an edit", *flags])
     report(job, _PEER, figures, f"at least {target}x, and 0.5x at worst", met)
+    for key in sorted(product(FILES, EDITS), key=lambda k: typical[k][1] / typical[k][0])[:3]:
+        own, peer = typical[key]
+        figures = f"{peer / own:.2f}x as fast; {own:.2f} s against {peer:.2f} s"
+        report(f"among the worst: a new {key[1]} in {FILES[key[0]]}", _PEER, figures)
     local = [typical[key] for key in product(FILES, _LOCAL_EDITS)]
     report("after one that names nothing new", _PEER, median_pair(local)[1])
     use(module, edit)

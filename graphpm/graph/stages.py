@@ -49,6 +49,14 @@ class Cut(NamedTuple):
     user: str = ""  # and the node of the pass that requires that again.
 
 
+class Simplifiers(NamedTuple):
+    """The longest run of function and loop passes inside a CGSCC walk, by their indices."""
+
+    start: int
+    end: int
+    end_of_walk: int
+
+
 @dataclass(frozen=True)
 class PipelineStage:
     """Consecutive passes of one scope. A schedule sees one or more as a `schedules.Stage`."""
@@ -63,7 +71,7 @@ class PipelineStage:
     analyses: tuple[ModuleAnalysis, ...] = ()  # Each after those that it needs.
     point: str | None = None  # Only the point before builtins are linked makes a stage of its own.
     conditions: tuple[str, ...] = ()  # The parameters of each `when<...>` that it is in.
-    simplifiers: tuple[int, int] | None = None  # In a CGSCC stage, its main function passes.
+    simplifiers: Simplifiers | None = None  # Of a CGSCC stage.
     facts: tuple[table.PassFacts, ...] = ()  # Of each pass.
     stale: frozenset[str] = frozenset()  # The program analyses that must be found anew for it.
     places: tuple[tuple[int, ...], ...] = ()  # Of each pass: the first two steps of its path.
@@ -304,12 +312,13 @@ def _conditions(
     return found[0]
 
 
-def _simplifiers(graph: _AnyGraph, members: list[str]) -> tuple[int, int] | None:
-    """The range of the longest run of function and loop passes inside the CGSCC walk."""
+def _simplifiers(graph: _AnyGraph, members: list[str]) -> Simplifiers | None:
     passes = [graph.nodes[node] for node in members]
-    runs = groupby(passes, lambda p: "cgscc" in p["within"] and p["scope"] in ("function", "loop"))
-    longest = max((list(run) for inside, run in runs if inside), key=len, default=None)
-    return (longest[0]["index"], longest[-1]["index"] + 1) if longest else None
+    walk = [p for p in passes if p["scope"] == "cgscc" or "cgscc" in p["within"]]
+    runs = groupby(walk, lambda p: p["scope"] in ("function", "loop"))
+    if longest := max((list(run) for inside, run in runs if inside), key=len, default=None):
+        return Simplifiers(longest[0]["index"], longest[-1]["index"] + 1, walk[-1]["index"] + 1)
+    return None
 
 
 def _nests(graph: _AnyGraph) -> Iterator[tuple[str, list[str]]]:

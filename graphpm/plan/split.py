@@ -38,6 +38,11 @@ class Split:
     deferred: PipelineStage | None = None  # An earlier stage: see `deferral.py`.
 
     @property
+    def is_walk(self) -> bool:
+        """Whether it is for a CGSCC stage."""
+        return self.stages[0].scope == "cgscc"
+
+    @property
     def program_analyses(self) -> list[str]:
         """Those that are found across the shards, as no shard could find them alone."""
         sweeps = self.makes_code and any(LIVENESS in stage.stale for stage in self.stages)

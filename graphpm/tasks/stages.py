@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
+from typing import NamedTuple
 
 from graphpm.graph.stages import PipelineStage
 from graphpm.llvm import _native
@@ -14,23 +15,24 @@ from graphpm.schedulers.workspace import this_worker
 from graphpm.serialization.trace import PassRun, Span
 from graphpm.tasks.python.host import Host
 
-ALL_PASSES = (0, 2**32 - 1)
 _MEASURED = [one.name for one in fields(PassRun)][2:]
 
 
-def run_stages(
-    host: Host,
-    steps: Sequence[Step],
-    log: Log,
-    only: set[int] | None = None,
-    passes: tuple[int, int] = ALL_PASSES,
-    **where: int,
-) -> Iterator[Span]:
-    """Runs the steps on the host's module, and yields each one's span as it ends.
+class Portion(NamedTuple):
+    """Some of a stage's work. By default it is all."""
 
-    With `only`, the passes run on just those functions, and `passes` is the range of their indices
-    to run. `where` is for the trace.
-    """
+    passes: tuple[int, int] = (0, 2**32 - 1)  # A range of their indices.
+    only: set[int] | None = None  # The functions to run them on.
+
+
+_ALL = Portion()
+
+
+def run_stages(
+    host: Host, steps: Sequence[Step], log: Log, portion: Portion = _ALL, **where: int
+) -> Iterator[Span]:
+    """Runs the steps on the host's module, and yields each one's span as it ends. `where` is for
+    the trace."""
     module = host.module
     for step in steps:
         if step.if_small and not module.has_fewer_than(SMALLEST_SPLIT):
@@ -46,16 +48,15 @@ def run_stages(
             log.keeping_warnings(module),
             log.span(step.stage.label, step.stage.scope, **where, **given) as span,
         ):
-            _run(host, step.stage, only, passes, span)
+            _run(host, step.stage, portion, span)
         log.records += host.report(span.passes)
         yield span
 
 
-def _run(
-    host: Host, stage: PipelineStage, only: set[int] | None, passes: tuple[int, int], span: Span
-) -> None:
+def _run(host: Host, stage: PipelineStage, portion: Portion, span: Span) -> None:
     """Gives the span what each pass has done, even if a later one fails."""
     names, cancellation = dict(stage.passes), this_worker.workspace.cancellation
+    passes, only = portion
     with (
         host.serving() as python,
         this_task.watcher.watching(host.module, span, names) as (watch, hook),

@@ -23,7 +23,7 @@ from graphpm.tasks.context import TaskContext
 from graphpm.tasks.describe import symbols_of
 from graphpm.tasks.job import Job
 from graphpm.tasks.loaded import LoadedModule
-from graphpm.tasks.stages import generate_code, run_stages
+from graphpm.tasks.stages import Portion, generate_code, run_stages
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ def run_on(
 ) -> TaskResult[None, None]:
     """Runs a function stage on just these functions: see `plan/deferral.py`."""
     loaded, log = context.open()
-    list(run_stages(loaded.host, [step], log, functions))
+    list(run_stages(loaded.host, [step], log, Portion(only=functions)))
     loaded.symbols, loaded.position = None, loaded.position + moves_on
     return log.done(None, loaded.module)
 

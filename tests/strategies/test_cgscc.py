@@ -60,6 +60,38 @@ def test_a_giant_scc_is_spread(tmp_path):
     assert "@accept" not in str(split.module)
 
 
+def bodies(result):
+    """The number of lines of each function."""
+    found = re.findall(r"^define [^@]*@([\w.]+)(.*?)^}", str(result.module), re.M | re.S)
+    return {name: body.count("\n") for name, body in found}
+
+
+@pytest.mark.parametrize("entered_at", ["first", "second", "third"])
+def test_an_scc_is_walked_from_where_the_whole_module_enters_it(entered_at):
+    ring = {"first": "second", "second": "third", "third": "first"}
+    cycle = "\n".join(
+        f"""define internal void @{name}(ptr %p) {{
+              {stores(20 + 10 * n)}
+              call void @{callee}(ptr %p)
+              ret void }}"""
+        for n, (name, callee) in enumerate(ring.items())
+    )
+    module = gp.Module(f"""{cycle}
+        define void @entry(ptr %p) {{ call void @{entered_at}(ptr %p)  ret void }}
+        @table = global [3 x ptr] [ptr @first, ptr @second, ptr @third]""")
+    pipeline = gp.Pipeline("cgscc(inline)")
+    split = pipeline.run(module, schedule=singly)
+    assert len(walks(split)) == 2
+    assert bodies(split) == bodies(pipeline.run(module, schedule="serial"))
+
+
+def test_what_inlining_leaves_of_a_giant_scc_goes_through_the_passes_again(tmp_path):
+    (module,) = unoptimized("recursion", tmp_path)
+    split, serial = both("default<O2>", module)
+    assert "conclude" in {walk["phase"] for walk in walks(split).values()}
+    assert bodies(split) == bodies(serial)
+
+
 def test_a_function_whose_arguments_are_promoted_in_a_giant_scc_keeps_its_name():
     module = gp.Module("""
         define internal i32 @inner(ptr %p) noinline {

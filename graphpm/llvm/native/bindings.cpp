@@ -88,7 +88,8 @@ auto runPasses(IRModule &Self, const std::vector<SliceTuple> &Parts,
           Chosen.insert(F);
     require(Self.Passes, "load_pipeline").python().Current = callingPython(Self, M, Host);
     callPython(Asked, Self, M, Hook);
-    return Self.Passes->run(M, Slices, Only || IsShard ? &Chosen : nullptr, Range, Cancel, Asked);
+    return Self.Passes->run(M, Slices, Only || IsShard ? &Chosen : nullptr, Range,
+                            Self.Imports ? &Self.Imports->Stop : nullptr, Cancel, Asked);
   });
 }
 
@@ -285,7 +286,8 @@ void bindModule(nb::module_ &Py) {
       .def("import_bodies", ofPart(&IRModule::Imports, &Importer::import), NoGil())
       .def("take_over", ofPart(&IRModule::Imports, &Importer::takeOver), NoGil())
       .def("begin_walk", ofPart(&IRModule::Imports, &Importer::begin), NoGil())
-      .def("owned_calls", ofPart(&IRModule::Imports, &Importer::calls), NoGil())
+      .def("stop_walk_at", ofPart(&IRModule::Imports, &Importer::stopAt), NoGil())
+      .def("walk_progress", ofPart(&IRModule::Imports, &Importer::progress), NoGil())
       .def("importable_bodies", method(importableBodies), NoGil())
       .def("write_excerpts", method(writeExcerpts), NoGil())
       .def("end_walk", ofPart(&IRModule::Imports, &Importer::end), NoGil())

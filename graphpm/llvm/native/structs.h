@@ -99,6 +99,7 @@ inline constexpr auto Fields<SplitPlan> =
                     std::pair("self_contained", &SplitPlan::SelfContained),
                     std::pair("final_debug_info", &SplitPlan::FinalDebugInfo),
                     std::pair("has_python", &SplitPlan::ForPython),
+                    std::pair("is_walk", &SplitPlan::ForWalk),
                     std::pair("preamble", &SplitPlan::Preamble));
 
 template <>

@@ -2,8 +2,8 @@
 
 Two kinds of group would be a long task that others wait for, and become several steps:
 
-- A giant SCC: the inliner on all of it, then the function passes on shares of it, and then the
-  passes that conclude an SCC, with the whole walk for the callers that inlining took out of it.
+- A giant SCC: LLVM's walk as far as the function passes on what inlining has left of it, then those
+  passes on shares of it, and then the rest of the walk.
 - A function that is too large to inline gives its callers only attributes. Those are inferred
   first, and its callers then run beside it.
 """
@@ -60,8 +60,7 @@ def for_walking(
         walk, first = Walk(inputs, tuple(private[number]), shared=shared), len(parts)
         plain = not any(symbols.flags[f] & COROUTINE for f in part.owned)
         if plain and grain and part.size > grain and tuple(part.owned) in sccs:
-            shares = min(len(part.owned), 4 * part.size // grain, _MOST_SHARES)
-            parts += _spread(part, _emptied(symbols, part), walk, first, shares)
+            parts += _spread(part, _emptied(symbols, part), walk, first, grain)
             giving.append(len(parts) - 1)
             continue
         giving.append(first)
@@ -116,24 +115,22 @@ def _emptied(symbols: Symbols, part: Part) -> Part:
 
 def _attributes_first(part: Part, empty: Part, walk: Walk, first: int) -> list[Part]:
     """The second step starts empty, and takes the body from the first."""
-    resuming = Walk((first, *walk.inputs), walk.private, "resume")
+    resuming = Walk((first, *walk.inputs), walk.private, "resume", steps=1)
     return [
         replace(part, size=part.size // 10, walk=walk._replace(private=(), phase="infer")),
         replace(empty, walk=resuming),
     ]
 
 
-def _spread(part: Part, empty: Part, walk: Walk, first: int, shares: int) -> list[Part]:
+def _spread(part: Part, empty: Part, walk: Walk, first: int, grain: int) -> list[Part]:
     """Each later step starts empty, and takes its bodies from the step before."""
-    middle = tuple(range(first + 1, first + 1 + shares))
-    concluding = walk._replace(inputs=(first, *middle), phase="conclude")
+    shares = min(len(part.owned), 2 * part.size // grain, _MOST_SHARES)
+    steps = tuple(range(first, first + 1 + shares))
+    inlining = walk._replace(phase="inline", shared=(), stop_size=grain // 2)
+    simplifying = (Walk((first,), (), "simplify", 1, share=(n, shares)) for n in range(shares))
+    concluding = walk._replace(inputs=(*steps, *walk.inputs), phase="conclude", steps=len(steps))
     return [
-        replace(part, size=part.size // 4, walk=walk._replace(phase="inline", shared=())),
-        *(
-            replace(
-                empty, size=part.size // shares, walk=Walk((first,), (), "simplify", (n, shares))
-            )
-            for n in range(shares)
-        ),
-        replace(empty, size=part.size // 10, walk=concluding),
+        replace(part, size=part.size // 4, walk=inlining),
+        *(replace(empty, size=part.size // shares, walk=one) for one in simplifying),
+        replace(empty, size=part.size // 3, walk=concluding),
     ]

@@ -16,6 +16,8 @@ class Walk(NamedTuple):
     phase: str = "all"
     """Or, of a giant SCC: "inline", "simplify" or "conclude". Or, of a function that is too large
     to inline: "infer" or "resume"."""
+    steps: int = 0  # So many of the first inputs are earlier steps on its own functions.
+    stop_size: int = 0  # For "inline": an SCC of more instructions is left to the next step.
     share: tuple[int, int] = (0, 1)  # Which of how many "simplify" shards it is.
     shared: tuple[int, ...] = ()  # Its functions that other shards may name.
     deferred: tuple[int, ...] = ()  # Those that must first go through `Split.deferred`.

@@ -1,6 +1,7 @@
 """The task that takes one shard through a CGSCC stage. `plan/parts/cgscc.py` lays them out."""
 
 from collections import Counter
+from collections.abc import Set
 from dataclasses import replace
 from functools import partial
 
@@ -9,13 +10,13 @@ from graphpm.llvm import _native
 from graphpm.observe.log import Log, TaskResult
 from graphpm.plan.parts.layout import Walk
 from graphpm.serialization.envelope import Envelope
-from graphpm.summary.reach import components, reached
+from graphpm.serialization.trace import PassRun
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.parts.imports import import_callees, write_excerpts
 from graphpm.tasks.parts.optimize import Optimized
 from graphpm.tasks.parts.shard import read_shard
 from graphpm.tasks.parts.work import PartWork
-from graphpm.tasks.stages import ALL_PASSES
+from graphpm.tasks.stages import Portion
 
 
 def optimize_sccs(
@@ -39,77 +40,67 @@ def _walk(
     if work.deferred and plan.deferred:
         module.pin(set())
         before = replace(work, steps=(work.deferred,), analyses=())
-        before.run(module, log, number, only=set(plan.deferred))
+        before.run(module, log, number, Portion(only=set(plan.deferred)))
         module.unload_pipeline()
         module.unpin()
+    steps = inputs[: plan.steps]
     with log.span("import", "split", shard=number, inputs=plan.inputs, phase=plan.phase) as span:
         module.begin_imports()
-        if plan.phase in ("simplify", "conclude", "resume"):
-            _take_over(module, plan, inputs)
-        if plan.phase not in ("simplify", "conclude"):
+        # The first has the oldest attributes of what the others own, which they then replace.
+        for step, taken in enumerate(_taken_over(plan, steps)):
+            module.take_over(step, steps[step].envelope.bitcode, sorted(taken), step == 0)
+        if plan.phase != "simplify":
             span.details["bytes"] = import_callees(module, plan, inputs)
-        module.begin_walk(plan.private)
+        module.begin_walk(plan.private, steps[0].stopped if plan.phase == "conclude" else ())
 
-    stage, inlined = work.steps[0].stage, Counter[int]()
-    if plan.phase == "conclude":
-        first, *shares = inputs
-        simplified = {function for share in shares for function in share.sizes}
-        runs = [run for one in inputs for run in one.runs]  # Only this step is spliced.
-        runs += work.run(module, log, number, _passes(stage, plan.phase), simplified)
-        runs += work.run(module, log, number, only=set(first.released))
-        inlined.update(first.inlined)
-    else:
-        runs = work.run(module, log, number, _passes(stage, plan.phase))
+    stage, runs, inlined = work.steps[0].stage, list[PassRun](), Counter[int]()
+    if plan.phase == "inline" and (spread := stage.simplifiers):
+        module.stop_walk_at(spread.start, spread.end_of_walk - 1, plan.stop_size)
+    elif plan.phase == "conclude":  # Only this step is spliced.
+        runs += (run for one in steps for run in one.runs)
+        inlined.update(steps[0].inlined)
+    runs += work.run(module, log, number, *_what_to_run(stage, plan, steps))
 
     with log.span("conclude", "split", shard=number):
         module.unload_pipeline()
-        sizes, taken = module.end_walk(number)
-        inlined.update(taken)
-        released = _released(sizes, module.owned_calls()) if plan.phase == "inline" else frozenset()
+        sizes, counts = module.end_walk(number)
+        inlined.update(counts)
+        stopped, pending = _progress(module, sizes.keys())
     with log.span("write", "split", shard=number):
         packed = replace(envelope, bitcode=module.shard_bitcode())
         excerpts = write_excerpts(module, plan, sizes, work.has_debug_info)
         module.close()
-    done = Optimized(packed, runs, sizes, inlined, released, *excerpts)
-    return log.done(done, module)
+    return log.done(Optimized(packed, runs, sizes, inlined, stopped, pending, *excerpts), module)
 
 
-def _passes(stage: PipelineStage, phase: str) -> tuple[int, int]:
-    """The range of the stage's passes that a step runs."""
-    start, end = stage.simplifiers or ALL_PASSES
-    pairs = zip(stage.passes, stage.facts, strict=True)
-    inferring = [(index, index + 1) for (index, _), facts in pairs if facts.refines]
-    return {
-        "inline": (0, start),
-        "simplify": (start, end),
-        "conclude": (end, ALL_PASSES[1]),
-        "infer": inferring[-1] if inferring else (0, 0),
-    }.get(phase, ALL_PASSES)
+def _what_to_run(stage: PipelineStage, plan: Walk, steps: list[Optimized]) -> list[Portion]:
+    if plan.phase == "infer":
+        pairs = zip(stage.passes, stage.facts, strict=True)
+        inferring = [Portion((index, index + 1)) for (index, _), facts in pairs if facts.refines]
+        return inferring[-1:] or [Portion((0, 0))]
+    if plan.phase not in ("simplify", "conclude"):
+        return [Portion()]
+    assert stage.simplifiers
+    start, end, end_of_walk = stage.simplifiers
+    if plan.phase == "simplify":
+        return [Portion((start, end))]
+    # LLVM's marks on simplified functions last until after the walk, and spare them a second time.
+    first = steps[0]
+    return [Portion((end, end_of_walk), {*first.stopped}), Portion(only={*first.pending})]
 
 
-def _released(sizes: dict[int, int], calls: dict[int, list[int]]) -> frozenset[int]:
-    """The functions that the largest remaining SCC no longer reaches. LLVM would visit them again,
-    after it."""
-    largest = max(components({f: calls.get(f, []) for f in sizes}), key=len, default=[])
-    return frozenset(sizes.keys() - reached(largest, lambda caller: calls.get(caller, ())))
+def _progress(module: _native.IRModule, owned: Set[int]) -> tuple[list[int], frozenset[int]]:
+    """`Optimized.stopped` and `Optimized.pending`."""
+    stopped, done, is_refined = module.walk_progress()
+    pending = (owned - {*done, *stopped}) | {*(stopped if is_refined else ())}
+    return stopped, frozenset(pending if stopped else ())
 
 
-def _take_over(module: _native.IRModule, plan: Walk, inputs: list[Optimized]) -> None:
-    """For a later step: takes its functions from the steps before."""
-    first, *shares = inputs
-    if plan.phase == "resume":
-        wanted = [frozenset(first.sizes)]
-    elif plan.phase == "conclude":
-        wanted = [first.released, *(frozenset(share.sizes) for share in shares)]
-    else:
-        wanted = [
-            _share(
-                {f: size for f, size in first.sizes.items() if f not in first.released}, *plan.share
-            )
-        ]
-    # The first has the oldest attributes of what the others own, which they then replace.
-    for number, functions in enumerate(wanted):
-        module.take_over(number, inputs[number].envelope.bitcode, sorted(functions), number == 0)
+def _taken_over(plan: Walk, steps: list[Optimized]) -> list[Set[int]]:
+    """The functions that a later step takes from each of the steps before."""
+    if plan.phase == "simplify":
+        return [_share({f: steps[0].sizes[f] for f in steps[0].stopped}, *plan.share)]
+    return [one.sizes.keys() - {*one.stopped} for one in steps]
 
 
 def _share(sizes: dict[int, int], own: int, count: int) -> frozenset[int]:

@@ -20,7 +20,8 @@ class Optimized:
     runs: list[PassRun]  # From which the module learns what was invalidated.
     sizes: dict[int, int] = field(default_factory=dict)  # After a CGSCC stage, of its functions.
     inlined: dict[int, int] = field(default_factory=dict)  # The profile counts of inlined calls.
-    released: frozenset[int] = frozenset()  # Callers that inlining has taken out of a giant SCC.
+    stopped: Sequence[int] = ()  # The giant SCC at which its walk has stopped, in the SCC's order.
+    pending: frozenset[int] = frozenset()  # What the walk would have come to after that SCC.
     excerpts: Sequence[bytes] = ()  # What later shards read in its place: see `imports.py`.
     excerpt_of: dict[int, int] = field(default_factory=dict)  # Which one has a function's body.
 
@@ -38,14 +39,14 @@ class Optimized:
             vars(replace(run, changes=0, seconds=0.0, growth=0, analysis_seconds={}))
             for run in self.runs
         ]
-        of_walk = self.sizes, dict(self.inlined), sorted(self.released)
+        of_walk = self.sizes, dict(self.inlined), self.stopped, sorted(self.pending)
         return self.envelope.pack(), runs, *of_walk, self.excerpts, self.excerpt_of
 
     @classmethod
     def from_plain(cls, plain: Any) -> Self:
-        envelope, runs, sizes, inlined, released, excerpts, excerpt_of = plain
+        envelope, runs, sizes, inlined, stopped, pending, excerpts, excerpt_of = plain
         runs = [PassRun(**run) for run in runs]
-        of_walk = sizes, inlined, frozenset(released), excerpts, excerpt_of
+        of_walk = sizes, inlined, stopped, frozenset(pending), excerpts, excerpt_of
         return cls(Envelope.unpack(envelope), runs, *of_walk)
 
 

@@ -8,7 +8,7 @@ from graphpm.summary.module import ModuleSummary
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.describe import symbols_of
 from graphpm.tasks.parts.optimize import Optimized
-from graphpm.tasks.stages import run_stages
+from graphpm.tasks.stages import Portion, run_stages
 from graphpm.tasks.whole import summarized
 
 
@@ -38,7 +38,7 @@ def rejoin(context: TaskContext) -> TaskResult[None, ModuleSummary]:
     if split.left_behind:
         loaded.drop_alias_facts(runs)
         for stage in (stage for stage in split.stages if stage.scope != "module"):
-            left = set(left_whole(symbols_of(loaded.module)))
+            left = Portion(only=set(left_whole(symbols_of(loaded.module))))
             (ran,) = run_stages(loaded.host, [Step(stage, whole=split.left_behind)], log, left)
             runs += ran.passes
     with log.span("invalidate", "analysis") as span:

@@ -32,7 +32,7 @@ from graphpm.tasks.parts.extract import View
 from graphpm.tasks.parts.paused import Paused, Resumed
 from graphpm.tasks.parts.work import PartWork
 from graphpm.tasks.python.host import Host
-from graphpm.tasks.stages import run_stages
+from graphpm.tasks.stages import Portion, run_stages
 from graphpm.tasks.whole import refusal_for
 
 Edited = TypeVar("Edited", covariant=True)
@@ -271,7 +271,7 @@ def _run_python(
     work: PartWork, host: Host, shown: _native.AsMerged, log: Log, number: int
 ) -> Visit:
     if not work.maps:
-        spans = run_stages(host, work.steps, log, shown.functions(), shard=number)
+        spans = run_stages(host, work.steps, log, Portion(only=shown.functions()), shard=number)
         return Visit(changed=[run.index for span in spans for run in span.passes if run.claims])
 
     def owned(module: ir.Module) -> Iterator[ir.Global]:

@@ -14,7 +14,7 @@ from graphpm.plan.steps import Step
 from graphpm.serialization.trace import PassRun
 from graphpm.tasks.job import Job
 from graphpm.tasks.python.host import Host
-from graphpm.tasks.stages import ALL_PASSES, run_stages
+from graphpm.tasks.stages import Portion, run_stages
 
 
 @dataclass(frozen=True)
@@ -66,20 +66,19 @@ class PartWork:
         )
 
     def run(
-        self,
-        module: _native.IRModule,
-        log: Log,
-        number: int,
-        passes: tuple[int, int] = ALL_PASSES,
-        only: set[int] | None = None,
+        self, module: _native.IRModule, log: Log, number: int, *portions: Portion
     ) -> list[PassRun]:
-        """Builds the pipeline for a part, and takes the part through the steps."""
+        """Builds the pipeline for a part, and takes the part through the steps: all of them, or
+        each portion in turn."""
         if not self.steps:
             return []
-        spans = run_stages(
-            self.host(module, log, number), self.steps, log, only, passes, shard=number
-        )
-        return [run for span in spans for run in span.passes]
+        host = self.host(module, log, number)
+        return [
+            run
+            for portion in portions or [Portion()]
+            for span in run_stages(host, self.steps, log, portion, shard=number)
+            for run in span.passes
+        ]
 
     def host(self, module: _native.IRModule, log: Log, number: int) -> Host:
         with log.span("build passes", "plan", shard=number):

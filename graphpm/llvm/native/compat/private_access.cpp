@@ -40,7 +40,10 @@ struct Probe : Borrowed<Unit, Manager, Args...> {
 
   PreservedAnalyses run(Unit &IR, Manager &AM, Args... Extra) override {
     IRUnit Where(IR);
-    if (Watcher.isLeftOut(Own, Where))
+    bool IsRefined = false;
+    if constexpr (std::is_same_v<Unit, SCC>)
+      IsRefined = std::get<1>(std::tie(Extra...)).UpdatedC;
+    if (Watcher.isLeftOut(Own, Where) || Watcher.hasStopped(Own, Where, IsRefined))
       return PreservedAnalyses::all();
     Watcher.enter(Own.Id, Where);
     SaveAndRestore Graph(Watcher.CallGraph);

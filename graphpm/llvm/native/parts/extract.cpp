@@ -1,5 +1,6 @@
 // Cuts one shard from its parent. Function bodies move; everything else is copied or lent.
 #include "compat/api.h"
+#include "compat/walk_order.h"
 #include "join/dwarf/merge.h"
 #include "module.h"
 #include "shard_metadata.h"
@@ -54,6 +55,8 @@ public:
       Shard.getOrInsertNamedMetadata("llvm.dbg.cu")->addOperand(Unit);
     countUses();
     carryEffects();
+    if (Parent.Plan.ForWalk)
+      carryWalkOrder();
     if (Parent.Plan.ForCode)
       freezeContext(), copyUsedLists(), listDebugNodes(), writeMembers(Shard, Members);
     else
@@ -175,6 +178,15 @@ private:
       bool Later = !Parent.Plan.SelfContained && Other != Parent.Symbols.end();
       return Later ? std::optional<uint64_t>(Other->second.Index) : std::nullopt;
     });
+  }
+
+  void carryWalkOrder() {
+    std::map<unsigned, Function *> ByPlace;
+    for (size_t I = 0; I != Plan.Owned.size(); ++I)
+      if (auto Place = Parent.PlacesInWalk.find(cast<Function>(Originals[I]));
+          Place != Parent.PlacesInWalk.end())
+        ByPlace[Place->second] = cast<Function>(Members[I].Global);
+    writeWalkOrder(Shard, to_vector(make_second_range(ByPlace)));
   }
 
   void listDebugNodes() {

@@ -1,6 +1,7 @@
 #include "import.h"
 
 #include "compat/api.h"
+#include "compat/walk_order.h"
 #include "excerpts.h"
 #include "ir/effects.h"
 #include "shard.h"
@@ -109,7 +110,7 @@ void Importer::takeOver(unsigned Number, BytesView Bitcode, const std::vector<ui
   hear(Number, IsFirstStep); // That one has been told of its callees, for the later steps too.
 }
 
-void Importer::begin(const std::vector<uint64_t> &Private) {
+void Importer::begin(const std::vector<uint64_t> &Private, const std::vector<uint64_t> &WalkOrder) {
   Sources.clear();
   for (MDNode *Node : make_second_range(Ours.Nodes))
     if (isa<DICompileUnit>(Node))
@@ -134,6 +135,9 @@ void Importer::begin(const std::vector<uint64_t> &Private) {
     if ((Entry.Roles & Foreign) && entryCount(*F))
       EntryCounts[Id] = entryCount(*F);
   }
+  auto FunctionOf = [&](uint64_t Id) { return cast<Function>(Ours.Symbols[Id].Global); };
+  if (!WalkOrder.empty())
+    writeWalkOrder(Shard, to_vector(map_range(WalkOrder, FunctionOf)));
   Ours.write(Shard);
   pin(Shard, Pins);
 }
@@ -171,17 +175,19 @@ std::pair<Importer::Counts, Importer::Counts> Importer::end(unsigned Number) {
   return {Sizes, Inlined};
 }
 
-std::map<uint64_t, std::vector<uint64_t>> Importer::calls() {
-  DenseMap<const Value *, uint64_t> Ids;
+std::tuple<Importer::Ids, Importer::Ids, bool> Importer::progress() {
+  DenseMap<const Value *, uint64_t> Own;
   for (auto [Id, Entry] : Ours.Symbols)
     if (Entry.Roles & Owned)
-      Ids[Entry.Global] = Id;
-  std::map<uint64_t, std::vector<uint64_t>> Callees;
-  for (auto [F, Id] : Ids)
-    for (const Instruction &I : instructions(*cast<Function>(F)))
-      if (auto *Call = dyn_cast<CallBase>(&I); Call && Ids.contains(Call->getCalledOperand()))
-        Callees[Id].push_back(Ids.lookup(Call->getCalledOperand()));
-  return Callees;
+      Own[Entry.Global] = Id;
+  auto Owning = [&](ArrayRef<WeakVH> Functions) {
+    Ids Found;
+    for (const Value *F : Functions)
+      if (auto Entry = Own.find(F); Entry != Own.end())
+        Found.push_back(Entry->second);
+    return Found;
+  };
+  return {Owning(Stop.At), Owning(Stop.Done), Stop.IsRefined};
 }
 
 } // namespace graphpm

@@ -1,6 +1,7 @@
 // Gives a shard of a CGSCC stage the optimized bodies and attributes of what it calls.
 #pragma once
 
+#include "passes/walk_stop.h"
 #include "support.h"
 #include "transfer.h"
 
@@ -29,15 +30,20 @@ public:
                 bool IsFirstStep);
 
   /// Readies the shard for passes. They may count the uses of `Private` functions and no others.
-  void begin(const std::vector<uint64_t> &Private);
+  /// A later step has no walk order from the module, and is given one.
+  void begin(const std::vector<uint64_t> &Private, const std::vector<uint64_t> &WalkOrder);
+  void stopAt(unsigned Before, unsigned Last, int64_t Size) { Stop = {Before, Last, Size}; }
 
   using Counts = std::map<uint64_t, uint64_t>;
   /// Drops the copies, and numbers what passes have added. Returns the size of each function that
   /// the shard owns, and the profile counts that inlining has taken from the copies.
   std::pair<Counts, Counts> end(unsigned Number);
 
-  /// After `end`: among the functions that the shard owns, those that each one calls.
-  std::map<uint64_t, std::vector<uint64_t>> calls();
+  using Ids = std::vector<uint64_t>;
+  /// After `end`: `At`, `Done` and `IsRefined` of the `WalkStop`.
+  std::tuple<Ids, Ids, bool> progress();
+
+  WalkStop Stop;
 
 private:
   struct Source {

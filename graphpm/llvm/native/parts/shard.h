@@ -48,6 +48,7 @@ inline constexpr llvm::StringLiteral HeldList = "graphpm.held";
 /// `Split` in graphpm/plan/split.py explains each field.
 struct SplitPlan {
   bool ForCode = false, SelfContained = false, FinalDebugInfo = false, ForPython = false;
+  bool ForWalk = false;
   std::string Preamble;
 };
 
@@ -73,6 +74,7 @@ public:
   llvm::DenseMap<const llvm::Metadata *, llvm::DICompileUnit *> AttachedDescriptions;
   /// With `FinalDebugInfo`, a symbol of each compile unit that has any.
   llvm::DenseMap<const llvm::DICompileUnit *, const llvm::GlobalValue *> Anchors;
+  llvm::DenseMap<const llvm::Function *, unsigned> PlacesInWalk;
   Ledger Known;
   llvm::DenseMap<const void *, uint64_t> Numbers; // Of the types and nodes in `Known`.
   std::map<unsigned, Ledger> KnownByShard;        // In place of those two, by shard.

@@ -1,4 +1,5 @@
 // What a module works out once for all its shards.
+#include "compat/walk_order.h"
 #include "shard.h"
 #include "summary/symbols.h"
 
@@ -24,6 +25,8 @@ Splitter::Splitter(Module &M, RolesPlan Roles, SplitPlan Given, GlobalsFacts Fou
     symbolOf(Global).Roles |= NonEscaping;
   for (const GlobalValue *Global : Facts.Indirect)
     symbolOf(Global).Roles |= IndirectGlobal;
+  if (Plan.ForWalk)
+    PlacesInWalk = placesInWalk(M);
   if (Plan.FinalDebugInfo)
     for (auto &[Unit, Members] : membersOfUnits(M))
       Anchors[Unit] = Members.front();

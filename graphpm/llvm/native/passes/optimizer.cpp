@@ -1,6 +1,7 @@
 #include "optimizer.h"
 
 #include "compat/size_levels.h"
+#include "compat/walk_order.h"
 #include "control_flow.h"
 #include "inlining.h"
 #include "opt_options.h"
@@ -151,10 +152,13 @@ Optimizer::~Optimizer() = default;
 
 std::vector<PassRecord> Optimizer::run(Module &M, const std::vector<Slice> &Slices,
                                        const FunctionSet *Only, std::pair<unsigned, unsigned> Range,
-                                       const Cancellation *Cancel, Watch *Asked) {
+                                       WalkStop *OfWalk, const Cancellation *Cancel, Watch *Asked) {
+  if (OfWalk)
+    followWalkOrder(M, S->MAM);
   S->Watcher.take(); // What happened between slices belongs to no pass.
   S->Watcher.Cancel = Cancel;
   S->Watcher.Range = Range;
+  S->Watcher.Stop = OfWalk;
   S->Watcher.Skipped.clear();
   for (Function &F : M)
     if (Only && !Only->contains(&F))

@@ -40,9 +40,10 @@ public:
 
   const std::vector<PassNode> &passes() const { return Tree->Nodes; }
 
+  /// `OfWalk` is null, except for a shard of a CGSCC stage.
   std::vector<PassRecord> run(llvm::Module &M, const std::vector<Slice> &Slices,
                               const FunctionSet *Only, std::pair<unsigned, unsigned> Range,
-                              const Cancellation *Cancel, Watch *Asked);
+                              WalkStop *OfWalk, const Cancellation *Cancel, Watch *Asked);
 
   /// Runs `require<...>` and `invalidate<...>` entries that are no part of the pipeline.
   void runText(llvm::Module &M, const std::string &Text);

@@ -70,6 +70,16 @@ bool Recorder::isLeftOut(const Place &Pass, const IRUnit &Where) const {
   return !Where.M && (Pass.End <= Range.first || Pass.Id >= Range.second);
 }
 
+bool Recorder::hasStopped(const Place &Pass, const IRUnit &Where, bool IsRefined) {
+  if (!Stop || Where.M)
+    return false;
+  if (Stop->At.empty() && Where.C && Pass.Id == Stop->Before && Where.size() > Stop->Size)
+    append_range(Stop->At, Where.functions()), Stop->IsRefined = IsRefined;
+  if (Stop->At.empty() && Pass.Leaf && Pass.Id == Stop->Last)
+    append_range(Stop->Done, Where.functions());
+  return !Stop->At.empty();
+}
+
 void Recorder::enter(unsigned Pass, const IRUnit &Where) {
   Current = Pass;
   enterPass(text(Pass), Where.F ? Where.F->getName() : "");

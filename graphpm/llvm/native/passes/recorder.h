@@ -2,6 +2,7 @@
 // Passes are numbered by their place among the leaves of the pipeline's tree.
 #pragma once
 
+#include "walk_stop.h"
 #include "watch.h"
 
 #include "llvm/ADT/DenseMap.h"
@@ -59,6 +60,8 @@ public:
   const Place &addPlace(Place New);
   const Place *placeOf(llvm::StringRef Class) const { return ByClass.lookup(Class.data()); }
   bool isLeftOut(const Place &Pass, const IRUnit &Where) const;
+  /// Keeps `Stop` up to date, and returns whether the walk has ended.
+  bool hasStopped(const Place &Pass, const IRUnit &Where, bool IsRefined);
 
   /// Analyses computed or invalidated from now on are put down to `Pass`.
   void enter(unsigned Pass, const IRUnit &Where);
@@ -78,6 +81,7 @@ public:
   Watch *Asked = nullptr;
   /// Below module scope, only the passes numbered from the first up to the second run.
   std::pair<unsigned, unsigned> Range{0, UINT_MAX};
+  WalkStop *Stop = nullptr;
   /// The functions that CGSCC passes leave alone.
   llvm::ValueMap<const llvm::Value *, bool> Skipped;
   llvm::LazyCallGraph *CallGraph = nullptr; // While a CGSCC pass runs.

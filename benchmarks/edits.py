@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 
 import programs
-from measure import GRAPHPM, Command, median_pair, report, sample
+from measure import GRAPHPM, Command, median_by, median_pair, report, sample
 
 from graphpm.llvm.toolchain import find
 
@@ -109,9 +109,7 @@ def _relinks(out: Path, rounds: int, target: float, *flags: str) -> None:
             use(module, "original")
 
     # Each edit counts with its median round, so the range is from the worst edit to the best.
-    typical = {
-        key: sorted(own, key=lambda t: t[1] / t[0])[(rounds - 1) // 2] for key, own in times.items()
-    }
+    typical = {key: median_by(lambda t: t[1] / t[0], own) for key, own in times.items()}
     usual = [typical[key] for key in product(FILES, EDITS)]
     median, figures = median_pair(usual)
     met = median >= target and all(peer / own >= 0.5 for own, peer in usual)

@@ -16,6 +16,7 @@ from measure import (
     Command,
     Race,
     executed,
+    median_by,
     peak_of_all,
     peaks,
     report,
@@ -81,11 +82,10 @@ def compare(name: str, full: Link, thin: Link, out: Path, rounds: int, paralleli
 
     runs = [_on_one_core(full, thin, out) for _ in range(rounds)]
     (ours, model), (theirs, peers) = (
-        sorted(side, key=itemgetter(0))[(rounds - 1) // 2] for side in zip(*runs, strict=True)
+        median_by(itemgetter(0), side) for side in zip(*runs, strict=True)
     )
 
-    scaling = model.trace.scaling()
-    report_parallelism(scaling.work, scaling.critical_path, parallelism)
+    report_parallelism([model.trace.scaling()], parallelism)
     for side, found, alone in (("graphpm", model, ours), (THIN, peers, theirs)):
         figures = f"{found.seconds(1):.1f} s against {alone:.1f} s on one core; "
         figures += f"{found.seconds(2):.1f} s against {race.seconds(side):.1f} s on two"

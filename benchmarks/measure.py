@@ -8,10 +8,11 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 from distributed import Client
@@ -19,9 +20,11 @@ from programs import call
 
 from graphpm.allocator import with_jemalloc
 from graphpm.llvm.toolchain import find
+from graphpm.serialization.trace import Scaling, Trace
 
 GRAPHPM = Path(sys.executable).with_name("graphpm")
 Command = Sequence[object]
+Round = TypeVar("Round")
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,12 @@ def peaks(command: Command, watched: Sequence[psutil.Process] = ()) -> list[int]
     if process.returncode:
         sys.exit(f"{command[0]} {command[1]} ended with status {process.returncode}")
     return most
+
+
+def median_by(key: Callable[[Round], float], rounds: Iterable[Round]) -> Round:
+    """The middle round, or the lower of two."""
+    ranked = sorted(rounds, key=key)
+    return ranked[(len(ranked) - 1) // 2]
 
 
 def median_pair(times: Sequence[tuple[float, float]]) -> tuple[float, str]:
@@ -111,7 +120,9 @@ def report_count(job: str, peer: str, ours: int, theirs: int, tolerance: float =
     report(job, peer, figures, f"within {tolerance:.1%}", abs(excess) <= tolerance)
 
 
-def report_parallelism(work: float, critical_path: float, target: float) -> None:
+def report_parallelism(rounds: Iterable[Scaling], target: float) -> None:
+    found = median_by(lambda one: one.work / one.critical_path, rounds)
+    work, critical_path = found.work, found.critical_path
     ratio = work / critical_path
     figures = f"{ratio:.1f}; {work:.1f} s against {critical_path:.1f} s"
     report(
@@ -121,6 +132,16 @@ def report_parallelism(work: float, critical_path: float, target: float) -> None
         f"at least {target}" * bool(target),
         ratio >= target,
     )
+
+
+def traced(
+    command: Command, trace: Path, rounds: int, reset: Callable[[], None] = lambda: None
+) -> Iterator[Scaling]:
+    """For a command that writes that `trace`."""
+    for _ in range(rounds):
+        reset()
+        call(*command)
+        yield Trace.read(trace).scaling()
 
 
 def text_size(path: Path) -> int:

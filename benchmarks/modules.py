@@ -39,11 +39,8 @@ def _allowed_by_sccs(module: Path) -> float:
 
 def _report_parallelism(module: Path, emit: str, rounds: int, target: float) -> None:
     """Not by --trace, whose counting of instructions would lengthen the tasks."""
-    runs = [
-        gp.Pipeline("default<O2>").run(module, emit=emit).trace.scaling() for _ in range(rounds)
-    ]
-    found = sorted(runs, key=lambda run: run.work / run.critical_path)[rounds // 2]
-    report_parallelism(found.work, found.critical_path, target)
+    runs = (gp.Pipeline("default<O2>").run(module, emit=emit) for _ in range(rounds))
+    report_parallelism((run.trace.scaling() for run in runs), target)
 
 
 def _compare(

@@ -58,8 +58,7 @@ def own_pass(out: Path, rounds: int) -> None:
         full_link_time_optimization_early=counting.count_entries
     )
     runs = [gp.link(inputs, passes=pipeline, jobs=1).trace.scaling() for _ in range(rounds)]
-    found = sorted(runs, key=lambda one: one.work / one.critical_path)[rounds // 2]
-    report_parallelism(found.work, found.critical_path, 10)
+    report_parallelism(runs, 10)
 
 
 def own_pass_edits(out: Path, rounds: int) -> None:

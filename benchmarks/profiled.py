@@ -7,10 +7,18 @@ from pathlib import Path
 
 import programs
 from large import FULL, Link
-from measure import GRAPHPM, Race, executed, report, report_count, report_parallelism, text_size
+from measure import (
+    GRAPHPM,
+    Race,
+    executed,
+    report,
+    report_count,
+    report_parallelism,
+    text_size,
+    traced,
+)
 from programs import CPUS, call, once, unpack
 
-import graphpm as gp
 from graphpm.llvm.toolchain import find
 
 # A build's own links only have to work, as a profile's counts do not depend on them. This notes the
@@ -112,9 +120,8 @@ def _compare(name: str, output: Path, out: Path, rounds: int, parallelism: int, 
     report_count("instructions that it executes", FULL, results[0][0], results[1][0], 0.005)
     same = results[0][1] == results[1][1]
     report("its output", FULL, "the same" if same else "different", "the same", same)
-    call(*link.by(linker, out / "ours", own=f"--trace {trace}"))
-    scaling = gp.Trace.read(trace).scaling()
-    report_parallelism(scaling.work, scaling.critical_path, parallelism)
+    tracing = link.by(linker, out / "ours", own=f"--trace {trace}")
+    report_parallelism(traced(tracing, trace, rounds), parallelism)
 
 
 def profiled_cpython(out: Path, rounds: int) -> None:

@@ -24,6 +24,7 @@ from measure import (
     GRAPHPM,
     Race,
     executed,
+    median_by,
     report,
     report_count,
     report_parallelism,
@@ -93,11 +94,10 @@ def scaling(out: Path, rounds: int) -> None:
     Race(commands, rounds).report_speed("link objdump on two workers", "two", "one worker")
     # Not --trace, whose counting of instructions would lengthen the critical path.
     traces = (gp.link(programs.objdump_inputs("-flto"), jobs=1).trace for _ in range(rounds))
-    runs = sorted((trace.scaling((2, 4, 16, 256)) for trace in traces), key=_parallelism)
-    found = runs[rounds // 2]
+    found = median_by(_parallelism, (trace.scaling((2, 4, 16, 256)) for trace in traces))
     predicted = ", ".join(f"{gain:.2f}x on {count}" for count, gain in found.speed_ups.items())
     report("predicted from its trace", "one worker", predicted)
-    report_parallelism(found.work, found.critical_path, 15)
+    report_parallelism([found], 15)
 
 
 def _parallelism(found: Scaling) -> float:
@@ -139,7 +139,7 @@ def python(out: Path, rounds: int) -> None:
 def printing(out: Path, rounds: int) -> None:
     merged = gp.link(programs.gtest_inputs("-g"), passes="", emit="bc").module
     runs = [gp.Pipeline(print_all).run(merged).records["print-all"][0] for _ in range(rounds)]
-    each, whole = sorted(runs, key=lambda run: run[0] / run[1])[rounds // 2]
+    each, whole = median_by(lambda run: run[0] / run[1], runs)
     figures = f"{each / whole:.1f}x the time; {each:.2f} s against {whole:.2f} s"
     job = "str() of each instruction of gtest with -g"
     report(job, "str() of the module", figures, "at most 5x", each <= 5 * whole)

@@ -7,10 +7,17 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from measure import GRAPHPM, Race, executed, report, report_count, report_parallelism, text_size
+from measure import (
+    GRAPHPM,
+    Race,
+    executed,
+    report,
+    report_count,
+    report_parallelism,
+    text_size,
+    traced,
+)
 from programs import call, once, unpack
-
-import graphpm as gp
 
 _OURS, _FAT, _THIN = "graphpm", 'rustc, lto = "fat"', 'rustc, lto = "thin"'
 _WAYS = {_OURS: "ours", _FAT: "fat", _THIN: "thin"}
@@ -126,10 +133,9 @@ def _last_step(crate: Crate, out: Path, rounds: int) -> None:
     same = runs[_OURS][1] == runs[_FAT][1]
     report("its output", _FAT, "the same" if same else "different", "the same", same)
 
-    crate.forget()
-    call(*crate.build("ours", f"--trace {out / 'trace.json'}"))
-    scaling = gp.Trace.read(out / "trace.json").scaling()
-    report_parallelism(scaling.work, scaling.critical_path, 12)
+    trace = out / "trace.json"
+    tracing = crate.build("ours", f"--trace {trace}")
+    report_parallelism(traced(tracing, trace, rounds, crate.forget), 12)
     _rebuild(crate, rounds)
 
 

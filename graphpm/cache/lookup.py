@@ -85,9 +85,11 @@ class Cache:
         compute: Callable[[], TaskResult[Value, None]],
         log: Log,
         gate: Gate,
+        traced_as: str = "cache",
         **details: object,
     ) -> TaskResult[Value, None]:
         """The stored result for what the work is `given`. Otherwise `compute` makes one to store.
+        The span says under the key `traced_as` which it was.
 
         Under a bisection limit, a result serves if all of its optional passes fall on one side
         of the limit, as they did when it was made."""
@@ -102,7 +104,7 @@ class Cache:
             found = None if stored is None else _Entry(*stored)
             if found and (straddles(found.numbered) or _not_plain(found.records)):
                 found = None
-            span.details["cache"] = "hit" if found else "miss"
+            span.details[traced_as] = "hit" if found else "miss"
         if found and not self.audit:
             gate.seen.count += found.numbered
             records = [Record(*record) for record in found.records]

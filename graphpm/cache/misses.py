@@ -144,6 +144,8 @@ def _differences(earlier: _Part, now: _Part) -> dict[str, list[str]]:
 
 def _difference(old: list[Fingerprint], new: list[Fingerprint], of_code: str) -> str:
     """How one of some namesakes has changed. It is not a change if they are only more, or fewer."""
+    if old == new:  # As nearly all are, of a region's thousands.
+        return ""
     for kind, field in ((of_code, "code"), ("attributes", "attributes"), ("lines", "lines")):
         before, after = (Counter(getattr(one, field) for one in side) for side in (old, new))
         if before - after and after - before:

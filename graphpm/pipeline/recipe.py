@@ -57,6 +57,11 @@ class Recipe:
         """Whether its text is that of lld's own pipeline."""
         return bool(re.fullmatch("lto<O.>", self.text)) and not self.edits
 
+    @property
+    def is_only_llds(self) -> bool:
+        """Whether it has no pass at all that lld's own pipeline lacks."""
+        return self.is_standard and not (self.python_passes or self.attached)
+
     def written(self) -> Iterator[Pass]:
         """Every pass that the user has named."""
         added = (*(e.text for e in self.extensions), *(e.passes for e in self.edits))

@@ -136,8 +136,12 @@ def _inputs_of(
     """The tasks that slice large inputs, and what each region reads for each of its inputs."""
     tasks, cut_for = list[AnyTask](), dict[tuple[int, int], Slice]()
     starts = {number: place for place, number in enumerate(placements)}
+
+    def unsliced(place: int, from_excerpt: bool) -> Envelope | SummarizedInput:
+        return (link.summaries if from_excerpt else link.envelopes)[place]
+
     for one in slices.plan(program.inputs, regions):
-        source = (link.summaries if one.from_excerpt else link.envelopes)[one.place]
+        source = unsliced(one.place, one.from_excerpt)
         needed = memory.of_module(one.size).likely // 2
         # Slices take memory until they are read, so they are cut just before the first is.
         rank = placements[min(one.wanted, key=starts.__getitem__)]["rank"]
@@ -146,8 +150,7 @@ def _inputs_of(
         cut_for |= {(number, one.place): made.value[n] for n, number in enumerate(one.wanted)}
     return tasks, {
         number: [
-            cut_for.get((number, one.place))
-            or (link.summaries if one.from_excerpt else link.envelopes)[one.place]
+            cut_for.get((number, one.place)) or unsliced(one.place, one.from_excerpt)
             for one in region.inputs
         ]
         for number, region in enumerate(regions)

@@ -19,9 +19,7 @@ from graphpm.tasks.stages import drop_imports, run_stages
 def is_allowed(work: PartWork) -> bool:
     """Whether the IR is all that the later passes go by. No pass of lld's own pipeline keeps
     anything from before the inliner."""
-    recipe = work.recipe
-    is_plain = recipe.is_standard and not (recipe.python_passes or recipe.attached)
-    return is_plain and any(step.drops_imports for step in work.steps)
+    return work.recipe.is_only_llds and any(step.drops_imports for step in work.steps)
 
 
 def run(
@@ -30,7 +28,7 @@ def run(
     log: Log,
     number: int,
     dwo: str,
-    generate: Callable[[], TaskResult[Code, None]],
+    generate: Callable[[Log], TaskResult[Code, None]],
 ) -> TaskResult[Code, None]:
     """Takes the region through its steps, and then has it `generate` its code. That code
     would name the `dwo` file."""
@@ -42,21 +40,19 @@ def run(
         _native.erase_unused_context(module)
         module.run_text("invalidate<globals-aa>")  # It alone would outlast the imports.
 
-    def rest() -> TaskResult[Code, None]:
+    def rest(log: Log) -> TaskResult[Code, None]:
         steps = [step._replace(drops_imports=False) for step in work.steps[cut:]]
         list(run_stages(host, steps, log, shard=number))
-        return generate()
+        return generate(log)
 
     log.warnings += module.take_warnings()
     # Those warnings would be stored as the later steps' own. And saved IR would show how far the
     # imports have advanced the numbers of debug info's atom groups, which an object file does not.
     if not work.cache or log.warnings or work.keep_ir:
-        return rest()
+        return rest(log)
     with log.span("digest", "cache", shard=number):
         key = "after inlining", derive(module.bitcode()), dwo
-    earlier = [*log.spans]
-    done = work.cached(Code, key, rest, log.module, number)
+    name = log.module
+    done = work.cached(Code, key, lambda: rest(Log(name)), name, number, "after_inlining")
     module.close()
-    look_up = done.spans[0]  # It is not the region's own look-up, which has missed.
-    look_up.details["after_inlining"] = look_up.details.pop("cache")
-    return replace(done, spans=[*earlier, look_up, *done.spans[len(earlier) + 1 :]])
+    return replace(done, spans=[*log.spans, *done.spans])

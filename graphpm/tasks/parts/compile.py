@@ -97,11 +97,11 @@ def _compile(
     work: PartWork, number: int, part: Opener, target: Target, log: Log
 ) -> TaskResult[Code, None]:
     module = part.open(log)
-    finish = partial(_generate, work, number, part, target, module, log)
+    finish = partial(_generate, work, number, part, target, module)
     if after_inlining.is_allowed(work):
         return after_inlining.run(work, module, log, number, target.dwo, finish)
     work.run(module, log, number)
-    return finish()
+    return finish(log)
 
 
 def _generate(

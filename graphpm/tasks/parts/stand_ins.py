@@ -21,7 +21,7 @@ def are_allowed(recipe: Recipe) -> bool:
     """Whether nothing could tell stand-ins from lines. A Python pass could, and so could an option:
     -enable-fs-discriminator, for one, puts hashes of lines in the line table."""
     options = {name for name, _ in recipe.llvm_options} - _BLIND_TO_LINES
-    return recipe.is_standard and not (recipe.python_passes or recipe.attached or options)
+    return recipe.is_only_llds and not options
 
 
 def with_real_lines(text: str, lines: Sequence[int]) -> str:

@@ -57,12 +57,13 @@ class PartWork:
         compute: Callable[[], TaskResult[Value, None]],
         name: str,
         number: int,
+        traced_as: str = "cache",
     ) -> TaskResult[Value, None]:
         """Calls `compute`, unless the cache has the result of this work on what is `given`."""
         if not self.cache:
             return compute()
         return self.cache.look_up(
-            kind, given, compute, Log(name), this_task.watcher.gate, shard=number
+            kind, given, compute, Log(name), this_task.watcher.gate, traced_as, shard=number
         )
 
     def run(

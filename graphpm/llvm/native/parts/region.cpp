@@ -19,13 +19,17 @@ using namespace llvm;
 namespace graphpm {
 namespace {
 
+StringMap<RoleSet> rolesByName(ArrayRef<RegionSymbol> Symbols) {
+  StringMap<RoleSet> Roles;
+  for (const RegionSymbol &Each : Symbols)
+    Roles[Each.Name] = Each.Roles;
+  return Roles;
+}
+
 class Assembler {
 public:
   Assembler(const RegionPlan &Plan, Module &M)
-      : Plan(Plan), M(M), Mover(M), Symbols(symbolsOfRegion(M)) {
-    for (const RegionSymbol &Each : Symbols)
-      Roles[Each.Name] = Each.Roles;
-  }
+      : Plan(Plan), M(M), Mover(M), Symbols(symbolsOfRegion(M)), Roles(rolesByName(Symbols)) {}
 
   std::vector<uint64_t> run(ArrayRef<BytesView> Bitcode) {
     if (M.getModuleInlineAsm().empty())
@@ -252,9 +256,7 @@ void dropCalleeLists(Module &M) {
 }
 
 void dropImportedFunctions(Module &M, function_ref<bool(Function &)> Chosen) {
-  StringMap<RoleSet> Roles;
-  for (const RegionSymbol &Each : symbolsOfRegion(M))
-    Roles[Each.Name] = Each.Roles;
+  StringMap<RoleSet> Roles = rolesByName(symbolsOfRegion(M));
   for (Function &F : M) {
     RoleSet Own = F.hasAvailableExternallyLinkage() ? Roles.lookup(F.getName()) : 0;
     if (!F.hasAvailableExternallyLinkage() || (isStandIn(F) && !(Own & CallTarget)) || !Chosen(F))
@@ -273,9 +275,7 @@ void dropImportedFunctions(Module &M, function_ref<bool(Function &)> Chosen) {
 
 void eraseUnusedContext(Module &M) {
   std::vector<RegionSymbol> Symbols = symbolsOfRegion(M);
-  StringMap<RoleSet> Roles;
-  for (const RegionSymbol &Each : Symbols)
-    Roles[Each.Name] = Each.Roles;
+  StringMap<RoleSet> Roles = rolesByName(Symbols);
   auto IsString = [&](GlobalValue &Global) { // One that `tidy` has named.
     return Global.hasPrivateLinkage() && Global.getName().starts_with(".str.") &&
            !Roles.contains(Global.getName());

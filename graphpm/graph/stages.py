@@ -203,6 +203,11 @@ def derive_stages(graph: _AnyGraph, ends: Collection[str] = ()) -> tuple[Pipelin
         for node in last.nodes:
             if nodes[node]["name"] in ends:
                 return Cut("--audit checks on the whole module what this pass preserves", node)
+        if last.scope == "cgscc" and (
+            any(nodes[node]["name"] in table.INLINERS for node in last.nodes)
+            or any(map(edits_in_python, last.nodes + following.nodes))
+        ):
+            return Cut("a caller's shard would see in one walk what the next has done to a callee")
         if last.scope == "function" and not all(nodes[n]["python"] for n in following.nodes):
             why = "a Python pass's edits may make other functions' attributes false"
             return next((Cut(why, node) for node in last.nodes if edits_in_python(node)), None)
@@ -313,8 +318,11 @@ def _conditions(
 
 
 def _simplifiers(graph: _AnyGraph, members: list[str]) -> Simplifiers | None:
+    """None unless the stage is one walk, and has any."""
     passes = [graph.nodes[node] for node in members]
     walk = [p for p in passes if p["scope"] == "cgscc" or "cgscc" in p["within"]]
+    if len({p["path"][0] for p in walk}) > 1:
+        return None
     runs = groupby(walk, lambda p: p["scope"] in ("function", "loop"))
     if longest := max((list(run) for inside, run in runs if inside), key=len, default=None):
         return Simplifiers(longest[0]["index"], longest[-1]["index"] + 1, walk[-1]["index"] + 1)

@@ -345,7 +345,10 @@ class Link:
                 tags = summaries.ids_of([one.source_file for one in modules])
                 known = summaries.in_cache(job, digests, tags) if run.scheduler.is_local else ()
                 inputs = inputs._replace(tags=tags, summarized=frozenset(known))
-            return run.module(ModuleInput.merged(inputs, how), job)
+            output, log = run.module(ModuleInput.merged(inputs, how), job)
+            # A hit would repeat the warning, and the key has none of the inputs' names.
+            is_named = any(one.envelope.name in text for text in log.warnings for one in modules)
+            return replace(output, reusable=output.reusable and not is_named), log
 
         return run.look_up(NAME, job, (asked, resolved, digests), compute)
 

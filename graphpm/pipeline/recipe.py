@@ -110,9 +110,9 @@ class Recipe:
 
     @property
     def reporting_option(self) -> str | None:
-        """One with which LLVM prints as it goes. Then nothing is split, and nothing is cached."""
-        names = (name for name, _ in self.llvm_options)
-        return next((name for name in names if name in CHECKS or name.startswith("print-")), None)
+        """One with which LLVM prints or counts as it goes. Then nothing is split or cached."""
+        names, starts = (name for name, _ in self.llvm_options), ("print-", "debug-counter")
+        return next((name for name in names if name in CHECKS or name.startswith(starts)), None)
 
     @property
     def codegen_hooks(self) -> list[str]:

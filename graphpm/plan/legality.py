@@ -237,11 +237,12 @@ RULES = (
         "the link has a context-sensitive profile",
     ),
     Rule(
-        "a check such as `-debugify-each`, or a `-print-` option that LLVM itself handles",
+        "a check such as `-debugify-each`, `-debug-counter`, or a `-print-` option that LLVM "
+        "itself handles",
         Way.CUT | Way.REGIONS,
-        "It reports on the whole module. The options in [Debugging](debugging.md) do not.",
+        "It covers the whole module. The options in [Debugging](debugging.md) do not.",
         lambda c: c.goal.reporting_option,
-        "-{} reports on the whole module",
+        "-{} covers the whole module",
     ),
     Rule(
         "`-basic-block-sections`, `-split-machine-functions` or `-fs-profile-file`",

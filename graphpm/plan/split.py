@@ -158,7 +158,8 @@ def _layout(
     if stage.makes_code:
         return shards.for_code(found, groups, grain, roles)
     if stage.scope == "cgscc":
-        spread = grain if first.simplifiers else None
+        # Only LLVM's own walk knows which functions a Python pass is to see a second time.
+        spread = grain if first.simplifiers and not stage.has_python else None
         early = not stage.has_python and all(one.keeps_attributes for one in first.facts)
         return cgscc.for_walking(
             found, groups, spread, roles, all_data=stage.has_python, infers_early=early

@@ -197,6 +197,27 @@ def test_a_cached_warning_has_the_line_that_its_function_has_now(cc, caplog):
     assert compiled(linked) == 0
 
 
+@pytest.mark.parametrize("merge", ["regions", "whole"])
+def test_a_warning_has_the_name_that_its_input_has_now(cc, caplog, merge):
+    main = cc("main.c", "int f(int); int main(int n) { return f(n); }", FULL)
+    other = Path(cc("f.c", "int f(int n) { return n; }", FULL, "--target=x86_64-foo-linux-gnu"))
+    for name in ("old.o", "new.o"):
+        other = other.rename(name)
+        caplog.clear()
+        gp.link([main, name], cache_dir="cache", merge=merge)
+        assert f"different target triples: '{name}'" in caplog.text
+
+
+def test_a_debug_counter_counts_through_the_whole_program_every_time(cc):
+    text = "\n".join(f"int f{n}(int x) {{ return x + x + x + {n}; }}" for n in range(8))
+    unoptimized = FULL, "-Xclang", "-disable-llvm-passes"
+    inputs = [cc("a.c", text, *unoptimized), "--cache-dir=cache", "--grain=1", "-o", "a.so"]
+    counter = "-Wl,-mllvm,-debug-counter=instcombine-visit=0-20"
+    graphpm("link", *inputs, "--trace=trace.json", "--", "-shared", counter)
+    spans = gp.Trace.read("trace.json").spans
+    assert not any("shard" in span.details or "cache" in span.details for span in spans)
+
+
 def test_the_code_generators_remarks_have_real_lines(cc):
     main = cc("main.c", "\nint main() {}", FULL, "-g")
     asked = "-pass-remarks-analysis=prologepilog", "-pass-remarks-output=remarks.yaml"

@@ -92,6 +92,47 @@ def test_what_inlining_leaves_of_a_giant_scc_goes_through_the_passes_again(tmp_p
     assert bodies(split) == bodies(serial)
 
 
+@pytest.mark.parametrize("weight", [1, 150])
+def test_always_inline_holds_for_a_call_that_becomes_direct_in_a_giant_scc(tmp_path, weight):
+    text = f"""volatile int seen;
+        extern inline __attribute__((always_inline, gnu_inline)) int twice(int x) {{
+          {"seen = x;" * weight} return 2 * x; }}
+        int b(int);
+        __attribute__((noinline)) int a(int n) {{
+          int (*table[2])(int);
+          for (int i = 0; i < 2; i++) table[i] = twice;
+          return n <= 0 ? 1 : table[1](b(n - 1)) + 1; }}
+        __attribute__((noinline)) int b(int n) {{ return n <= 0 ? 1 : a(n - 1) * 3; }}"""
+    flags = "-O2", "-Xclang", "-disable-llvm-passes", "-emit-llvm"
+    split, serial = both("default<O2>", compile_text(tmp_path, "a.c", text, *flags))
+    assert "conclude" in {walk["phase"] for walk in walks(split).values()}
+    assert "@twice" not in str(serial.module) + str(split.module)
+
+
+@gp.function_pass
+def note_entry(fn):
+    gp.ir.Builder.before(next(iter(fn.instructions))).call(fn.module.declare("entered", "void ()"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cgscc(inline,function(sroa)),cgscc(function(note-entry))",
+        "cgscc(function(note-entry)),cgscc(inline,function(sroa))",
+        "cgscc(function-attrs,function(adce)),cgscc(function(note-entry))",
+        "cgscc(inline,function(sroa,note-entry))",
+    ],
+)
+def test_each_walk_sees_callees_as_it_would_in_one_module(text):
+    module = gp.Module("""
+        define i32 @leaf(i32 %n) { ret i32 %n }
+        define i32 @a(i32 %n) noinline {
+          %unused = call i32 @leaf(i32 %n)  %v = call i32 @b(i32 %n)  ret i32 %v }
+        define i32 @b(i32 %n) noinline { %v = call i32 @a(i32 %n)  ret i32 %v }""")
+    split, serial = both(text, module, plugins=[note_entry], scheduler="threads")
+    assert bodies(split) == bodies(serial)
+
+
 def test_a_function_whose_arguments_are_promoted_in_a_giant_scc_keeps_its_name():
     module = gp.Module("""
         define internal i32 @inner(ptr %p) noinline {

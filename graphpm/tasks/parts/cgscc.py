@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 
 from graphpm.graph.stages import PipelineStage
-from graphpm.llvm import _native
 from graphpm.observe.log import Log, TaskResult
 from graphpm.plan.parts.layout import Walk
 from graphpm.serialization.envelope import Envelope
@@ -65,7 +64,8 @@ def _walk(
         module.unload_pipeline()
         sizes, counts = module.end_walk(number)
         inlined.update(counts)
-        stopped, pending = _progress(module, sizes.keys())
+        stopped, passed = module.walk_progress()
+        pending = frozenset(sizes.keys() - {*passed, *stopped} if stopped else ())
     with log.span("write", "split", shard=number):
         packed = replace(envelope, bitcode=module.shard_bitcode())
         excerpts = write_excerpts(module, plan, sizes, work.has_debug_info)
@@ -84,16 +84,11 @@ def _what_to_run(stage: PipelineStage, plan: Walk, steps: list[Optimized]) -> li
     start, end, end_of_walk = stage.simplifiers
     if plan.phase == "simplify":
         return [Portion((start, end))]
-    # LLVM's marks on simplified functions last until after the walk, and spare them a second time.
-    first = steps[0]
-    return [Portion((end, end_of_walk), {*first.stopped}), Portion(only={*first.pending})]
-
-
-def _progress(module: _native.IRModule, owned: Set[int]) -> tuple[list[int], frozenset[int]]:
-    """`Optimized.stopped` and `Optimized.pending`."""
-    stopped, done, is_refined = module.walk_progress()
-    pending = (owned - {*done, *stopped}) | {*(stopped if is_refined else ())}
-    return stopped, frozenset(pending if stopped else ())
+    # LLVM goes over an SCC again if its passes have split it, or have made a call direct. A giant
+    # one nearly always is. Its marks on simplified functions spare those that have not changed.
+    stopped = {*steps[0].stopped}
+    rest = {*steps[0].pending, *(stopped if stage.inlines else ())}
+    return [Portion((end, end_of_walk), stopped), Portion(only=rest)]
 
 
 def _taken_over(plan: Walk, steps: list[Optimized]) -> list[Set[int]]:

@@ -40,10 +40,7 @@ struct Probe : Borrowed<Unit, Manager, Args...> {
 
   PreservedAnalyses run(Unit &IR, Manager &AM, Args... Extra) override {
     IRUnit Where(IR);
-    bool IsRefined = false;
-    if constexpr (std::is_same_v<Unit, SCC>)
-      IsRefined = std::get<1>(std::tie(Extra...)).UpdatedC;
-    if (Watcher.isLeftOut(Own, Where) || Watcher.hasStopped(Own, Where, IsRefined))
+    if (Watcher.isLeftOut(Own, Where) || Watcher.hasStopped(Own, Where))
       return PreservedAnalyses::all();
     Watcher.enter(Own.Id, Where);
     SaveAndRestore Graph(Watcher.CallGraph);

@@ -19,9 +19,10 @@ namespace {
 
 uint64_t entryCount(const Function &F) { return compat::entryCount(F).value_or(0); }
 
-/// Whether it is called, and whether such a call must be inlined.
+/// Whether it is called, and whether a call must be inlined. Passes may yet find one that is now
+/// made through a pointer.
 std::pair<bool, bool> callsTo(Function &F) {
-  bool Called = false, Mandatory = false;
+  bool Called = false, Mandatory = F.hasFnAttribute(Attribute::AlwaysInline);
   for (Use &U : F.uses())
     if (auto *Call = dyn_cast<CallBase>(U.getUser()); Call && Call->isCallee(&U)) {
       Called = true;
@@ -175,7 +176,7 @@ std::pair<Importer::Counts, Importer::Counts> Importer::end(unsigned Number) {
   return {Sizes, Inlined};
 }
 
-std::tuple<Importer::Ids, Importer::Ids, bool> Importer::progress() {
+std::pair<Importer::Ids, Importer::Ids> Importer::progress() {
   DenseMap<const Value *, uint64_t> Own;
   for (auto [Id, Entry] : Ours.Symbols)
     if (Entry.Roles & Owned)
@@ -187,7 +188,7 @@ std::tuple<Importer::Ids, Importer::Ids, bool> Importer::progress() {
         Found.push_back(Entry->second);
     return Found;
   };
-  return {Owning(Stop.At), Owning(Stop.Done), Stop.IsRefined};
+  return {Owning(Stop.At), Owning(Stop.Done)};
 }
 
 } // namespace graphpm

@@ -40,8 +40,8 @@ public:
   std::pair<Counts, Counts> end(unsigned Number);
 
   using Ids = std::vector<uint64_t>;
-  /// After `end`: `At`, `Done` and `IsRefined` of the `WalkStop`.
-  std::tuple<Ids, Ids, bool> progress();
+  /// After `end`: `At` and `Done` of the `WalkStop`.
+  std::pair<Ids, Ids> progress();
 
   WalkStop Stop;
 

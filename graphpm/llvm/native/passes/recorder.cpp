@@ -70,11 +70,11 @@ bool Recorder::isLeftOut(const Place &Pass, const IRUnit &Where) const {
   return !Where.M && (Pass.End <= Range.first || Pass.Id >= Range.second);
 }
 
-bool Recorder::hasStopped(const Place &Pass, const IRUnit &Where, bool IsRefined) {
+bool Recorder::hasStopped(const Place &Pass, const IRUnit &Where) {
   if (!Stop || Where.M)
     return false;
   if (Stop->At.empty() && Where.C && Pass.Id == Stop->Before && Where.size() > Stop->Size)
-    append_range(Stop->At, Where.functions()), Stop->IsRefined = IsRefined;
+    append_range(Stop->At, Where.functions());
   if (Stop->At.empty() && Pass.Leaf && Pass.Id == Stop->Last)
     append_range(Stop->Done, Where.functions());
   return !Stop->At.empty();

@@ -61,7 +61,7 @@ public:
   const Place *placeOf(llvm::StringRef Class) const { return ByClass.lookup(Class.data()); }
   bool isLeftOut(const Place &Pass, const IRUnit &Where) const;
   /// Keeps `Stop` up to date, and returns whether the walk has ended.
-  bool hasStopped(const Place &Pass, const IRUnit &Where, bool IsRefined);
+  bool hasStopped(const Place &Pass, const IRUnit &Where);
 
   /// Analyses computed or invalidated from now on are put down to `Pass`.
   void enter(unsigned Pass, const IRUnit &Where);

@@ -15,8 +15,6 @@ struct WalkStop {
 
   /// The functions of that SCC, and those that had been through `Last` by then.
   std::vector<llvm::WeakVH> At = {}, Done = {};
-  /// The passes before have just split it off a larger one. LLVM runs all passes twice on such.
-  bool IsRefined = false;
 };
 
 } // namespace graphpm

@@ -38,7 +38,8 @@ class PassRun:
     """How many times it ran. A function pass runs once for each function."""
     changes: int
     """How many of those runs changed the IR. Under `detail=True`, the IR is compared around each
-    run. Otherwise this goes by what the pass says."""
+    run. Otherwise this goes by what the pass says, as it does for a loop pass in a function of over
+    2,000 instructions."""
     seconds: float
     """The time that those runs took, with the analyses that they had computed."""
     computed: dict[str, dict[str, int]]

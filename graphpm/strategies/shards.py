@@ -47,7 +47,7 @@ class _Cut(NamedTuple):
 def spliced(split: Split, goal: Goal, module: ModuleSummary) -> Strategy[ModuleSummary]:
     """Takes the shards through function stages or a CGSCC stage, and back into the module."""
     cut, laid_out = _cut(split, goal, module), split.layout.parts
-    if split.stages[0].scope == "cgscc":
+    if split.is_walk:
         optimized = _in_cgscc_rounds(split, cut)
         final = [n for n, part in enumerate(laid_out) if part.walk and part.walk.is_final]
         final.sort(key=lambda n: -cut.critical_paths[n])  # The order in which they usually end.

@@ -34,6 +34,23 @@ def test_changes_are_the_runs_that_have_changed_the_ir(text):
     assert counted == followed == bool(module.diff(result.module))
 
 
+@pytest.mark.parametrize("loops", [10, 520, 800])
+def test_loop_passes_are_counted_truly_whatever_the_size_of_their_function(loops):
+    """Each loop has four instructions, so some functions shrink past 2,000 on the way."""
+    body = "".join(
+        f"""b{n}: %i{n} = phi i32 [0, %{f"b{n - 1}" if n else "entry"}], [%j{n}, %b{n}]
+            %j{n} = add i32 %i{n}, 1  %c{n} = icmp ult i32 %j{n}, 9
+            br i1 %c{n}, label %b{n}, label %b{n + 1}\n"""
+        for n in range(loops)
+    )
+    text = f"define void @f() {{ entry: br label %b0\n {body} b{loops}: ret void }}"
+    simple = gp.Pipeline("loop-simplify").run(gp.Module(text)).module
+    result = gp.Pipeline("loop(no-op-loop,loop-deletion)").run(simple, detail=True)
+    runs = {run.name: run for span in result.trace.spans for run in span.passes}
+    assert (runs["no-op-loop"].changes, runs["no-op-loop"].growth) == (0, 0)
+    assert (runs["loop-deletion"].changes, runs["loop-deletion"].growth) == (loops, -4 * loops)
+
+
 def test_what_an_eager_adaptor_drops_is_marked_as_that():
     text = "function<eager-inv>(early-cse,dce),function(early-cse,invalidate<domtree>,early-cse)"
     graph = gp.Pipeline(text).run(gp.Module("define void @f() { ret void }")).graph

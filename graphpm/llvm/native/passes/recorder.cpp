@@ -117,10 +117,15 @@ Stopwatch Recorder::start(const IRUnit &Where) {
 }
 
 bool Recorder::compare(const Stopwatch &Run, bool Claimed) {
-  // To look at all of a function after each pass on each of its loops takes quadratic time.
+  // To hash all of a function after each pass on each of its loops takes quadratic time.
   constexpr int64_t LargeFunction = 2000;
-  if (Run.OfLoop && !Claimed && Run.Before.Size > LargeFunction)
-    return false;
+  if (Run.OfLoop && Run.Before.Size > LargeFunction) {
+    if (Claimed)
+      Latest.Size = cast<Function>(Run.Functions[0].first)->getInstructionCount();
+    if (Latest.Size <= LargeFunction) // The next pass needs its hashes.
+      forgetSize();
+    return Claimed;
+  }
   SmallVector<const Function *, 1> Functions;
   for (auto [Index, One] : enumerate(Run.Functions)) {
     auto *F = cast_or_null<Function>(One.first);

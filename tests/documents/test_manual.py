@@ -31,10 +31,12 @@ def test_the_make_targets_that_are_not_run_here_exist():
 
 def test_the_readme_and_its_plot_have_the_figures_of_the_performance_page():
     times = r"\| ([\d.]+) s \| ([\d.]+) s \| ([\d.]+) s \|"
-    measured = re.findall(times, (ROOT / "docs/performance.md").read_text())
-    headline = re.findall(times, (ROOT / "README.md").read_text())
+    page, readme = ((ROOT / name).read_text() for name in ("docs/performance.md", "README.md"))
+    measured, headline = re.findall(times, page), re.findall(times, readme)
     assert headline
     assert set(headline) <= set(measured)
+    for ours, theirs in re.findall(r"\| ([\d.]+ s) \| ([\d.]+ s) \| not timed", readme):
+        assert f"{ours} against {theirs}" in page
     plot = (ROOT / "docs/link-times.svg").read_text()
     assert all(f">{seconds}<" in plot for row in measured for seconds in row)
 

@@ -120,11 +120,14 @@ def report_count(job: str, peer: str, ours: int, theirs: int, tolerance: float =
     report(job, peer, figures, f"within {tolerance:.1%}", abs(excess) <= tolerance)
 
 
+def greatest_speed_up(found: Scaling) -> float:
+    return found.work / found.critical_path
+
+
 def report_parallelism(rounds: Iterable[Scaling], target: float) -> None:
-    found = median_by(lambda one: one.work / one.critical_path, rounds)
-    work, critical_path = found.work, found.critical_path
-    ratio = work / critical_path
-    figures = f"{ratio:.1f}; {work:.1f} s against {critical_path:.1f} s"
+    found = median_by(greatest_speed_up, rounds)
+    ratio = greatest_speed_up(found)
+    figures = f"{ratio:.1f}; {found.work:.1f} s against {found.critical_path:.1f} s"
     report(
         "its work",
         "its critical path",

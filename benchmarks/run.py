@@ -24,6 +24,7 @@ from measure import (
     GRAPHPM,
     Race,
     executed,
+    greatest_speed_up,
     median_by,
     report,
     report_count,
@@ -42,7 +43,6 @@ from wheels import wheel
 
 import graphpm as gp
 from graphpm.llvm.toolchain import find
-from graphpm.serialization.trace import Scaling
 
 
 def link(out: Path, rounds: int) -> None:
@@ -94,14 +94,10 @@ def scaling(out: Path, rounds: int) -> None:
     Race(commands, rounds).report_speed("link objdump on two workers", "two", "one worker")
     # Not --trace, whose counting of instructions would lengthen the critical path.
     traces = (gp.link(programs.objdump_inputs("-flto"), jobs=1).trace for _ in range(rounds))
-    found = median_by(_parallelism, (trace.scaling((2, 4, 16, 256)) for trace in traces))
+    found = median_by(greatest_speed_up, (trace.scaling((2, 4, 16, 256)) for trace in traces))
     predicted = ", ".join(f"{gain:.2f}x on {count}" for count, gain in found.speed_ups.items())
     report("predicted from its trace", "one worker", predicted)
     report_parallelism([found], 15)
-
-
-def _parallelism(found: Scaling) -> float:
-    return found.work / found.critical_path
 
 
 def many(out: Path, rounds: int) -> None:

@@ -32,7 +32,7 @@ class Priorities:
         """By the tasks' keys. As in Dask, the highest goes first."""
         with self._lock:
             keys = {next(self._arrivals): task for task in tasks}
-            new = self._numbered(sorted(_Entry(one.rank, n) for n, one in keys.items()))
+            new = self._with_priorities(sorted(_Entry(one.rank, n) for n, one in keys.items()))
             self._entries = sorted([*self._entries, *new], key=lambda one: -one.priority)
         try:
             yield {keys[one.arrival].key: one.priority for one in new}
@@ -40,7 +40,7 @@ class Priorities:
             with self._lock:
                 self._entries = [one for one in self._entries if one.arrival not in keys]
 
-    def _numbered(self, new: Sequence[_Entry]) -> list[_Entry]:
+    def _with_priorities(self, new: Sequence[_Entry]) -> list[_Entry]:
         """Those that fall into one gap between the old entries are spread evenly over it."""
         old, numbered = self._entries, list[_Entry]()
         for gap, group in itertools.groupby(

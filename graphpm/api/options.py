@@ -194,7 +194,7 @@ class Options:
     def job(self, recipe: Recipe, emit: str, target: Target) -> Job:
         named = SCHEDULES.get(self.schedule) if isinstance(self.schedule, str) else None
         schedule = Portable(named or _function(self.schedule, "a schedule is parallel, serial, or"))
-        if self.cache_dir and (option := recipe.reporting_option):
+        if self.cache_dir and (option := recipe.whole_module_option):
             self._turn_cache_off(f"-{option}")
         job = Job(recipe, emit, schedule, self.grain, target, self.audit, store=self._store)
         if job.cache_keys and not job.cache_keys.only_edits_ir:

@@ -81,7 +81,9 @@ class Pipeline:
         options = parse_llvm_options(several(llvm_options, "options"))
         empty = Recipe("", catalog, (), offered, libraries, tuple(native), options)
         self._recipe = _with_passes(empty, passes)
-        self._by_id = _numbered(self._recipe)  # The names of the passes that were edited so.
+        self._by_id = _edited_by_occurrence(
+            self._recipe
+        )  # The names of the passes that were edited so.
         expansion.validate(self._recipe)
 
     @classmethod
@@ -105,7 +107,7 @@ class Pipeline:
         recipe = recipe_of(
             graph, given._recipe, lambda base, text: cls._of(base)._with_text(text)._recipe
         )
-        return cls._of(recipe, _numbered(recipe))
+        return cls._of(recipe, _edited_by_occurrence(recipe))
 
     def extended(self, *, triple: str = "", **points: Piece | Sequence[Piece]) -> "Pipeline":
         """A pipeline that also has passes at extension points, as in
@@ -299,7 +301,7 @@ def _unpickle(packed: bytes, by_id: Iterable[str]) -> Pipeline:
     return pipeline
 
 
-def _numbered(recipe: Recipe) -> frozenset[str]:
+def _edited_by_occurrence(recipe: Recipe) -> frozenset[str]:
     return frozenset(edit.name for edit in recipe.edits if edit.occurrence >= 0)
 
 

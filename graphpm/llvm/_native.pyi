@@ -38,6 +38,14 @@ class FatalError(LLVMError): ...
 class Cancellation:
     def request(self) -> None: ...
 
+class MissingBody:
+    """A function of another shard, which a CGSCC shard names and has no body of."""
+
+    function: int
+    called: bool
+    must_be_inlined: bool
+    outdated: bool  # It still has its attributes from the cut.
+
 class PassNode:
     text: str
     scope: str
@@ -303,7 +311,7 @@ class IRModule:
 
     # As a shard.
     def begin_imports(self) -> None: ...  # This and the next six: see import.h.
-    def missing_bodies(self) -> list[tuple[int, bool, bool, bool]]: ...
+    def missing_bodies(self) -> list[MissingBody]: ...
     def import_bodies(self, requests: Sequence[tuple[int, bytes, Sequence[int]]], /) -> None: ...
     def take_over(
         self, number: int, bitcode: bytes, ids: Sequence[int], is_first_step: bool, /

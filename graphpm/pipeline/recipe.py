@@ -109,7 +109,7 @@ class Recipe:
         return any(name in WRITING for name, _ in self.llvm_options)
 
     @property
-    def reporting_option(self) -> str | None:
+    def whole_module_option(self) -> str | None:
         """One with which LLVM prints or counts as it goes. Then nothing is split or cached."""
         names, starts = (name for name, _ in self.llvm_options), ("print-", "debug-counter")
         return next((name for name in names if name in CHECKS or name.startswith(starts)), None)

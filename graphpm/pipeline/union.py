@@ -26,7 +26,7 @@ def steps(recipe: Recipe) -> tuple[Pass, ...]:
 
 def settings(recipe: Recipe) -> Recipe | None:
     """What pipelines must agree on to be united. None if it has to do with the whole pipeline."""
-    if recipe.edits or recipe.prepares_modules or recipe.reporting_option:
+    if recipe.edits or recipe.prepares_modules or recipe.whole_module_option:
         return None
     return replace(recipe, text="", catalog=_NO_PYTHON, extensions=recipe.attached, offered=())
 

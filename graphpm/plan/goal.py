@@ -32,7 +32,7 @@ class Goal(NamedTuple):
     # About the pipeline, beyond what its graph says.
     pipeline: str = ""  # Its text.
     options: Mapping[str, str] = {}  # LLVM's.
-    reporting_option: str = ""  # One with which LLVM prints or counts as it goes.
+    whole_module_option: str = ""  # One with which LLVM prints or counts as it goes.
     native_plugins: tuple[str, ...] = ()  # Their names.
     has_python: bool = False
     with_effects: tuple[str, ...] = ()  # The Python passes that may do more than edit and emit.

@@ -241,7 +241,7 @@ RULES = (
         "itself handles",
         Way.CUT | Way.REGIONS,
         "It covers the whole module. The options in [Debugging](debugging.md) do not.",
-        lambda c: c.goal.reporting_option,
+        lambda c: c.goal.whole_module_option,
         "-{} covers the whole module",
     ),
     Rule(

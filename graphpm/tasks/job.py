@@ -40,7 +40,7 @@ class Job:
     def __post_init__(self) -> None:
         if self.recipe.writes_for_lto and self.emit != "bc":
             raise Error("-module-summary, -module-hash and -thinlto-bc need bitcode as the output")
-        if self.store and not self.recipe.reporting_option:
+        if self.store and not self.recipe.whole_module_option:
             object.__setattr__(self, "cache_keys", PipelineKeys.of(self.recipe))
 
     @property
@@ -69,7 +69,7 @@ class Job:
             order,
             pipeline=recipe.text,
             options=dict(recipe.llvm_options),
-            reporting_option=recipe.reporting_option or "",
+            whole_module_option=recipe.whole_module_option or "",
             native_plugins=tuple(one.name for one in recipe.native_plugins),
             has_python=bool(python),
             with_effects=tuple(

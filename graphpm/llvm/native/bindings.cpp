@@ -137,6 +137,11 @@ void bindData(nb::module_ &Py) {
   nb::class_<Cancellation>(Py, "Cancellation")
       .def(nb::init<>())
       .def("request", [](Cancellation &C) { C.Requested = true; });
+  nb::class_<Importer::Missing>(Py, "MissingBody")
+      .def_ro("function", &Importer::Missing::Function)
+      .def_ro("called", &Importer::Missing::Called)
+      .def_ro("must_be_inlined", &Importer::Missing::MustBeInlined)
+      .def_ro("outdated", &Importer::Missing::Outdated);
   nb::class_<PassNode>(Py, "PassNode")
       .def_ro("text", &PassNode::Text)
       .def_ro("scope", &PassNode::Scope)

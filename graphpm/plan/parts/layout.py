@@ -5,7 +5,11 @@ Symbols are given by their places in `Symbols`. `Part` and `Roles` cross the bri
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+# What a shard of a CGSCC stage does. Most do "all" of it. A giant SCC goes through "inline",
+# "simplify" and "conclude". A function too large to inline goes through "infer" and "resume".
+Phase = Literal["all", "inline", "simplify", "conclude", "infer", "resume"]
 
 
 class Walk(NamedTuple):
@@ -13,9 +17,7 @@ class Walk(NamedTuple):
 
     inputs: tuple[int, ...]  # The shards whose results it is given.
     private: tuple[int, ...] = ()  # The functions of which it has every use.
-    phase: str = "all"
-    """Or, of a giant SCC: "inline", "simplify" or "conclude". Or, of a function that is too large
-    to inline: "infer" or "resume"."""
+    phase: Phase = "all"
     steps: int = 0  # So many of the first inputs are earlier steps on its own functions.
     stop_size: int = 0  # For "inline": an SCC of more instructions is left to the next step.
     share: tuple[int, int] = (0, 1)  # Which of how many "simplify" shards it is.

@@ -74,21 +74,25 @@ def _walk(
 
 
 def _what_to_run(stage: PipelineStage, plan: Walk, steps: list[Optimized]) -> list[Portion]:
-    if plan.phase == "infer":
-        pairs = zip(stage.passes, stage.facts, strict=True)
-        inferring = [Portion((index, index + 1)) for (index, _), facts in pairs if facts.refines]
-        return inferring[-1:] or [Portion((0, 0))]
-    if plan.phase not in ("simplify", "conclude"):
-        return [Portion()]
-    assert stage.simplifiers
-    start, end, end_of_walk = stage.simplifiers
-    if plan.phase == "simplify":
-        return [Portion((start, end))]
-    # LLVM goes over an SCC again if its passes have split it, or have made a call direct. A giant
-    # one nearly always is. Its marks on simplified functions spare those that have not changed.
-    stopped = {*steps[0].stopped}
-    rest = {*steps[0].pending, *(stopped if stage.inlines else ())}
-    return [Portion((end, end_of_walk), stopped), Portion(only=rest)]
+    match plan.phase:
+        case "all" | "inline" | "resume":
+            return [Portion()]
+        case "infer":
+            pairs = zip(stage.passes, stage.facts, strict=True)
+            inferring = [Portion((n, n + 1)) for (n, _), facts in pairs if facts.refines]
+            return inferring[-1:] or [Portion((0, 0))]
+        case "simplify":
+            assert stage.simplifiers
+            start, end, _ = stage.simplifiers
+            return [Portion((start, end))]
+        case "conclude":
+            # LLVM goes over an SCC again if its passes have split it, or have made a call direct. A
+            # giant one nearly always is. Its marks on simplified functions spare those unchanged.
+            assert stage.simplifiers
+            _, end, end_of_walk = stage.simplifiers
+            stopped = {*steps[0].stopped}
+            rest = {*steps[0].pending, *(stopped if stage.inlines else ())}
+            return [Portion((end, end_of_walk), stopped), Portion(only=rest)]
 
 
 def _taken_over(plan: Walk, steps: list[Optimized]) -> list[Set[int]]:

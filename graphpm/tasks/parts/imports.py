@@ -58,24 +58,25 @@ def import_callees(module: _native.IRModule, plan: Walk, inputs: Sequence[Optimi
     private, opened = set(plan.private), dict[tuple[int, int], tuple[int, bytes]]()
     for limit in (0,) if plan.phase == "infer" else _IMPORT_SIZES:
         wanted = defaultdict[tuple[int, int], list[int]](list)
-        for function, called, mandatory, is_outdated in module.missing_bodies():
-            if (owner := owners.get(function)) is None:
+        for missing in module.missing_bodies():
+            if (owner := owners.get(function := missing.function)) is None:
                 continue
             source = inputs[owner]
             excerpt = source.excerpt_of.get(function, _WHOLE_SHARD)
-            small = source.sizes[function] <= (limit if called else min(limit, _MERELY_NAMED))
-            if mandatory or (excerpt != _ATTRIBUTES and (small or function in private)):
+            largest = limit if missing.called else min(limit, _MERELY_NAMED)
+            is_worth_it = source.sizes[function] <= largest or function in private
+            if missing.must_be_inlined or (excerpt != _ATTRIBUTES and is_worth_it):
                 wanted[owner, _WHOLE_SHARD if excerpt == _ATTRIBUTES else excerpt].append(function)
                 del owners[function]
-            elif is_outdated:
+            elif missing.outdated:
                 wanted.setdefault((owner, _ATTRIBUTES if source.excerpts else _WHOLE_SHARD), [])
         for key in sorted(wanted):
-            opened.setdefault(key, _numbered(inputs, *key, len(opened)))
+            opened.setdefault(key, _with_number(inputs, *key, len(opened)))
         module.import_bodies([(*opened[key], wanted[key]) for key in sorted(wanted)])
     return sum(len(bitcode) for _, bitcode in opened.values())
 
 
-def _numbered(
+def _with_number(
     inputs: Sequence[Optimized], owner: int, excerpt: int, count: int
 ) -> tuple[int, bytes]:
     """The bridge knows what it has opened by a number. That of a whole shard is its place, as in

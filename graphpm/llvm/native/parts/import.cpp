@@ -8,7 +8,6 @@
 
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/DebugInfoMetadata.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -44,14 +43,14 @@ Importer::Importer(Module &Shard) : Shard(Shard), Ours(Ledger::read(Shard)) {
   Outdated.insert_range(make_first_range(Ours.Symbols));
 }
 
-std::vector<std::tuple<uint64_t, bool, bool, bool>> Importer::missing() {
-  std::vector<std::tuple<uint64_t, bool, bool, bool>> Found;
+std::vector<Importer::Missing> Importer::missing() {
+  std::vector<Missing> Found;
   for (auto [Id, Entry] : Ours.Symbols) {
     auto *F = dyn_cast<Function>(Entry.Global);
     if (!F || !(Entry.Roles & Foreign) || F->use_empty() || !(F->empty() || isStandIn(*F)))
       continue;
     auto [Called, Mandatory] = callsTo(*F);
-    Found.emplace_back(Id, Called, Mandatory, Outdated.erase(Id));
+    Found.push_back({Id, Called, Mandatory, Outdated.erase(Id)});
   }
   return Found;
 }

@@ -15,10 +15,15 @@ class Importer {
 public:
   explicit Importer(llvm::Module &Shard);
 
-  /// The functions of other shards that this one names and has no body of. With each comes whether
-  /// it is called, and whether such a call must be inlined. Last, and true only once, is whether it
-  /// has its attributes from the cut. One that came with an import has its final ones.
-  std::vector<std::tuple<uint64_t, bool, bool, bool>> missing();
+  /// A function of another shard, which this one names and has no body of.
+  struct Missing {
+    uint64_t Function;
+    bool Called, MustBeInlined;
+    /// It has its attributes from the cut, where one that came with an import has its final ones.
+    /// This is reported only once.
+    bool Outdated;
+  };
+  std::vector<Missing> missing();
 
   /// A finished shard or one of its excerpts: a number that stands for it, its bitcode, and the
   /// functions whose bodies are wanted of it.

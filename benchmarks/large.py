@@ -130,7 +130,8 @@ def small_workers(out: Path, rounds: int) -> None:
     """Passes run in a worker's child processes, which Dask does not count, and this does."""
     inputs = programs.objdump_inputs("-flto", programs.ALL_TARGETS)
     link = [GRAPHPM, "link", *inputs, "-o"]
-    whole = sample([*link, out / "whole", "--merge=whole", "-j1"]).megabytes
+    merged = [*link, out / "whole", "--merge=whole", "-j1"]
+    whole = statistics.median(sample(merged).megabytes for _ in range(rounds))
     sample([*link, out / "threads"])
     with two_workers(out, f"--memory-limit={_SMALL_WORKER}MiB") as address:
         workers = [one for one in psutil.Process().children() if "worker" in one.cmdline()]

@@ -166,6 +166,15 @@ def _named(case: Case, wanted: int, without: int = 0) -> list[str]:
     return [symbols.names[symbol] for symbol in symbols.having(wanted, without)]
 
 
+def _inline_only_and_named(case: Case) -> object:
+    """A function that no object file may define, and that is named where passes can see it.
+    `always-inline` has by then taken its direct calls, in LLVM's own pipelines."""
+    symbols = case.module.symbols
+    inline_only = symbols.having(bits.IMPORT_ONLY | bits.ALWAYS_INLINE, without=bits.LIBRARY_NAME)
+    users = (*symbols.having(bits.FUNCTION), *symbols.having(bits.READABLE)) if inline_only else ()
+    return _first(symbols.names[f] for f in sorted(symbols.named_by(users) & {*inline_only}))
+
+
 # ELF targets whose code generators treat each function alone. AMDGPU, for one, does not.
 _SPLIT_ARCHES = frozenset({"x86_64", "i386", "aarch64", "riscv32", "riscv64"})
 _OUTLINING_ARCHES = frozenset({"aarch64", "riscv32", "riscv64"})
@@ -175,6 +184,7 @@ _UNUSUAL_DWARF = """accel-tables dwarf64 dwarf-inlined-strings dwarf-sections-as
 _NEED_NAMES = (
     "basic-block-sections fs-profile-file split-machine-functions enable-split-machine-functions"
 )
+_SWIFT_COROUTINES = "llvm.coro.id.async", "llvm.coro.id.retcon", "llvm.coro.prepare."
 # A link takes about a CPU second for each 10,000 instructions. Below four of those, the whole merge
 # is about as quick as regions. An instruction takes at least five bytes of bitcode, on average.
 _WORTH_REGIONS = 40_000
@@ -459,6 +469,20 @@ RULES = (
         reads_module=True,
     ),
     Rule(
+        "the CGSCC stages of a module that has coroutines of Swift's kinds, async or retcon",
+        _ON_SHARDS,
+        "To split one may edit a variable or another SCC, and inline a `noinline` function.",
+        lambda c: c.stage.scope == "cgscc" and _having(*_SWIFT_COROUTINES)(c),
+        reads_module=True,
+    ),
+    Rule(
+        "an async or retcon coroutine that has yet to be split",
+        Way.REGIONS,
+        "That may edit a variable or a function of another region.",
+        _having(*_SWIFT_COROUTINES),
+        reads_module=True,
+    ),
+    Rule(
         "a module pass that has work to do in this module, as `lowertypetests` has with CFI",
         _ONWARD,
         "It then needs the whole module.",
@@ -603,6 +627,27 @@ RULES = (
             and _first(_named(c, bits.FUNCTION | bits.LOCAL | bits.RUNTIME_NAME))
         ),
         "the static '{}' could take calls that are for the library",
+        reads_module=True,
+    ),
+    Rule(
+        "the inliner, if the module takes the address of an `extern inline` function with "
+        "`always_inline`",
+        Way.SPLICE,
+        "The program may link only if passes follow the pointer to each of its calls.",
+        lambda c: c.stage.inlines and _inline_only_and_named(c),
+        "every call to '{}' must be found and inlined",
+        reads_module=True,
+    ),
+    Rule(
+        "a CGSCC stage with a Python pass, if a function's blocks have their address taken",
+        Way.SPLICE,
+        "That function cannot go into a shard, and its callers must wait for the pass's edits.",
+        lambda c: (
+            c.stage.scope == "cgscc"
+            and c.stage.python
+            and _first(_named(c, bits.FUNCTION | bits.DEFINED | bits.BLOCK_ADDRESS))
+        ),
+        "'{}' takes the address of a block, and its callers must wait for it",
         reads_module=True,
     ),
     Rule(

@@ -1,6 +1,6 @@
 """Asks the schedule about a module's next stages, and lays out the shards that it answers with."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -88,7 +88,9 @@ def _scheduled(stages: tuple[PipelineStage, ...], case: Case, can_defer: bool) -
     goal, module = case.goal, case.module
     stage = replace(_as_scheduled(stages), can_defer=can_defer)
     final_debug_info = bool(refusal(Way.ONE_DEBUG_INFO, case))
-    find = units.of_calls if stage.scope == "cgscc" else units.of_functions
+    find: Callable[[Symbols], units.Units] = units.of_functions
+    if stage.scope == "cgscc":
+        find = partial(units.of_calls, has_python=stage.has_python)
     if stage.makes_code:
         whole_units = bool(refusal(Way.COMPILE_UNITS, case))
         find = partial(units.of_objects, whole_units=whole_units, final_debug_info=final_debug_info)

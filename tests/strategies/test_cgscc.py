@@ -95,7 +95,7 @@ def test_what_inlining_leaves_of_a_giant_scc_goes_through_the_passes_again(tmp_p
 @pytest.mark.parametrize("weight", [1, 150])
 def test_always_inline_holds_for_a_call_that_becomes_direct_in_a_giant_scc(tmp_path, weight):
     text = f"""volatile int seen;
-        extern inline __attribute__((always_inline, gnu_inline)) int twice(int x) {{
+        static inline __attribute__((always_inline)) int twice(int x) {{
           {"seen = x;" * weight} return 2 * x; }}
         int b(int);
         __attribute__((noinline)) int a(int n) {{

@@ -61,7 +61,7 @@ def _callees_first(units: Units, group_of: dict[int, int]) -> list[int]:
     crossing = {
         (group_of[callee], group): (caller, callee)
         for caller, group in group_of.items()
-        for callee in units.symbols.calls[caller]
+        for callee in units.may_call.get(caller, units.symbols.calls[caller])
         if group_of.get(callee, group) != group
     }
     sorter = graphlib.TopologicalSorter[int](dict.fromkeys(group_of.values(), ()))

@@ -1,8 +1,9 @@
 """The sets of symbols that no boundary may divide, for each kind of split."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain
 
 from graphpm.summary.assembly import MODULE
@@ -36,6 +37,8 @@ class Units:
     remainder: list[int] = field(default_factory=list)  # What is tied to the module itself.
     in_spread_sections: list[int] = field(default_factory=list)
     """The functions of the named sections that are large enough to spread over several parts."""
+    may_call: dict[int, list[int]] = field(default_factory=dict)
+    """What a function must wait for, where that is more than its direct callees."""
 
 
 def left_whole(symbols: Symbols) -> list[int]:
@@ -49,13 +52,20 @@ def of_functions(symbols: Symbols) -> Units:
     return Units(symbols, [[function] for function in movable], [()] * len(movable))
 
 
-def of_calls(symbols: Symbols) -> Units:
-    """SCCs, in the order of LLVM's walk: after what they call, and if it can be, what they name."""
+def of_calls(symbols: Symbols, *, has_python: bool = False) -> Units:
+    """SCCs, in the order of LLVM's walk: after what they call, and if it can be, what they name.
+
+    A Python pass may make a callee's attributes false, and a caller that had not waited for that
+    would delete the call. So with one, every function that could become a callee counts as one."""
     movable = symbols.having(FUNCTION | DEFINED, without=BLOCK_ADDRESS)
     offered = set(movable)
-    named = {function: _named_functions(symbols, function, offered) for function in movable}
-    calls = {f: [callee for callee in symbols.calls[f] if callee in offered] for f in movable}
-    named |= {function: list(calls[function]) for function in _initializers(symbols, calls)}
+    if has_python:
+        calls = _possible_callees(symbols, offered)
+        named = {function: list(calls[function]) for function in movable}
+    else:
+        named = {function: _named_functions(symbols, function, offered) for function in movable}
+        calls = {f: [callee for callee in symbols.calls[f] if callee in offered] for f in movable}
+        named |= {function: list(calls[function]) for function in _initializers(symbols, calls)}
     # Splitting a coroutine also edits its callers.
     for caller in movable if symbols.having(COROUTINE) else ():
         for callee in symbols.calls[caller]:
@@ -68,7 +78,7 @@ def of_calls(symbols: Symbols) -> Units:
         tuple({unit_of[other] for f in group for other in named[f] if unit_of[other] < number})
         for number, group in enumerate(members)
     ]
-    return Units(symbols, members, needs, stable=False)
+    return Units(symbols, members, needs, stable=False, may_call=calls if has_python else {})
 
 
 def _by_calls(cycle: list[int], calls: dict[int, list[int]]) -> list[list[int]]:
@@ -96,6 +106,17 @@ def _named_functions(symbols: Symbols, function: int, offered: set[int]) -> list
         if symbols.flags[symbol] & READABLE and symbols.sizes[symbol] <= _TABLE_SIZE:
             named += symbols.refs[symbol]
     return [symbol for symbol in named if symbol in offered]
+
+
+def _possible_callees(symbols: Symbols, offered: set[int]) -> dict[int, list[int]]:
+    """Of each function, all that it names: directly, or through any constants and aliases."""
+
+    def behind(symbol: int) -> Sequence[int]:
+        flags = symbols.flags[symbol]
+        return symbols.refs[symbol] if flags & READABLE or not flags & (FUNCTION | VARIABLE) else ()
+
+    through = cache(lambda symbol: reached([symbol], behind) & offered)
+    return {f: sorted(set[int]().union(*map(through, symbols.refs[f]))) for f in offered}
 
 
 def of_objects(

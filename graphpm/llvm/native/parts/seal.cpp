@@ -12,6 +12,7 @@ namespace graphpm {
 namespace {
 
 constexpr StringLiteral PinList = "graphpm.pins";
+constexpr StringLiteral PinHolder = "graphpm.pin-holder";
 
 /// The assembler keeps a name that starts with .L out of the symbol table, where the join needs it.
 void makeVisibleToJoin(GlobalValue &Local, bool KeepName) {
@@ -122,9 +123,15 @@ void pinShard(Module &Shard, const std::set<std::string> &Dead) {
 
 void pin(Module &Shard, ArrayRef<GlobalValue *> Pins) {
   SmallVector<Metadata *> Record;
-  for (GlobalValue *Global : Pins)
+  SmallVector<GlobalValue *> Listed;
+  for (GlobalValue *Global : Pins) {
+    if (!Global->hasName()) // The list takes only what has a name, so a variable holds this.
+      Global = new GlobalVariable(Shard, Global->getType(), /*isConstant=*/false,
+                                  GlobalValue::PrivateLinkage, Global, PinHolder);
+    Listed.push_back(Global);
     Record.push_back(ConstantAsMetadata::get(Global));
-  appendToCompilerUsed(Shard, Pins);
+  }
+  appendToCompilerUsed(Shard, Listed);
   Shard.getOrInsertNamedMetadata(PinList)->addOperand(
       MDTuple::getDistinct(Shard.getContext(), Record));
 }
@@ -138,7 +145,8 @@ void unpinShard(Module &Shard) {
   removeFromUsedLists(Shard, [&](Constant *Listed) { return Pins.contains(Listed); });
   for (Constant *Pin : Pins) // Or the old list would count as taking its address.
     if (Pin)
-      Pin->removeDeadConstantUsers();
+      if (Pin->removeDeadConstantUsers(); Pin->getName().starts_with(PinHolder))
+        cast<GlobalVariable>(Pin)->eraseFromParent();
 }
 
 void refineContext(Module &Shard) {

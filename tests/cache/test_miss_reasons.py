@@ -167,6 +167,7 @@ def test_white_space_moves_only_what_follows_it(tmp_path, merge, space):
     }
 
 
+@pytest.mark.sampled(2)
 @in_both_browsers
 def test_the_page_does_not_name_what_has_only_gone_to_another_region(tmp_path, visit):
     settings = {"merge": "regions", "grain": 25, "cache_dir": tmp_path / "cache", "emit": "obj"}

@@ -10,6 +10,7 @@ def test_a_random_link(tmp_path, seed):
     assert python_campaign.campaign.attempt(seed, tmp_path, python_campaign.KINDS)[1] == "passed"
 
 
+@pytest.mark.long
 def test_a_planted_fault_is_found(tmp_path, monkeypatch, capsys):
     text = python_campaign.PLUGIN.read_text()
     by_regions = "1 + ('--merge=regions' in open('commands.sh').readlines()[-1]))"

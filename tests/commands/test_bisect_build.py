@@ -53,6 +53,7 @@ def changed(found):
     return re.findall(r"^[-+]\s.*", Path(found["diff"]).read_text(), re.MULTILINE)
 
 
+@pytest.mark.long
 def test_a_compile_is_found_in_a_parallel_build_behind_ccache(monkeypatch):
     monkeypatch.setenv("GRAPHPM_FLAGS", "-load-pass-plugin=plant.py -passes=sroa,spoil")
     Path("plant.py").write_text(PLANT)

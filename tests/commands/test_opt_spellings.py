@@ -29,6 +29,7 @@ def folder(tmp_path_factory):
     return made
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     "line",
     [

@@ -104,6 +104,7 @@ def test_the_manual_and_the_examples_pass_and_mistakes_do_not(tmp_path):
     assert re.findall(r'no attribute "(in_\w+)"', "".join(found)) == re.findall(r"in_\w+", WRONG)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [

@@ -110,6 +110,7 @@ def test_work_that_is_done_twice_is_told_once(cc, way):
     assert outlines[0] == outlines[1] != {}
 
 
+@pytest.mark.sampled(2)
 @in_both_browsers
 def test_a_step_leads_to_its_pass_in_the_graph(cc, visit):
     result = linked(cc, "regions", pre_link_passes="function(sroa,instcombine)")

@@ -62,6 +62,7 @@ def mapped(result):
     return sum(span.name == "map fan-in" for span in result.trace.spans)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("way", WAYS, ids=str)
 @pytest.mark.parametrize("point", [EARLY, "vectorizer_start", LAST])
 def test_it_tells_statics_apart_and_sees_variables(files, point, way):
@@ -155,6 +156,7 @@ def show(result): print(result["main"], len(result))
 """
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(("settings", "second"), [("", "ab"), ("(cache=False)", "bb")])
 def test_an_analysis_alone_writes_a_report_and_changes_no_byte(
     files, monkeypatch, settings, second

@@ -263,6 +263,7 @@ ODD = {
 }
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("name", ODD)
 def test_every_tab_copes_with(visit, name):
     page = visit(ODD[name](), compare=gp.Pipeline("sroa"))

@@ -97,6 +97,7 @@ def focused(page):
     return page.evaluate("document.activeElement.dataset.key ?? document.activeElement.textContent")
 
 
+@pytest.mark.long
 def test_the_keyboard_reaches_everything_and_keeps_its_place(visit, relink):
     page = visit(relink)
     for key in "1234567":

@@ -48,6 +48,12 @@ def splits_of(graph, text, module):
     return [span.details["sent"] for span in result.trace.spans if span.name == "partition"]
 
 
+@pytest.mark.parametrize("how", [{"schedule": "serial"}, {"grain": 400}], ids=["whole", "shards"])
+def test_the_call_graph_is_built_for_the_inliner_and_not_the_pass_before_it(c_module, how):
+    graph = gp.Pipeline("default<O2>").run(c_module, **how).graph
+    assert [node.split(":")[1] for node in graph.successors("lcg#1")] == ["inline"]
+
+
 def test_changing_an_edge_changes_the_tasks(loops):
     text = "require<globals-aa>,function(sroa,reassociate,early-cse)"
     graph = gp.Pipeline(text).graph()

@@ -153,8 +153,6 @@ Optimizer::~Optimizer() = default;
 std::vector<PassRecord> Optimizer::run(Module &M, const std::vector<Slice> &Slices,
                                        const FunctionSet *Only, std::pair<unsigned, unsigned> Range,
                                        WalkStop *OfWalk, const Cancellation *Cancel, Watch *Asked) {
-  if (OfWalk)
-    followWalkOrder(M, S->MAM);
   S->Watcher.take(); // What happened between slices belongs to no pass.
   S->Watcher.Cancel = Cancel;
   S->Watcher.Range = Range;
@@ -165,6 +163,8 @@ std::vector<PassRecord> Optimizer::run(Module &M, const std::vector<Slice> &Slic
       S->Watcher.Skipped[&F] = true;
   SaveAndRestore Outer(InliningPolicy::Running, S->Policy ? &*S->Policy : nullptr);
   SaveAndRestore Unwatched(S->Watcher.Asked, Asked);
+  if (OfWalk)
+    followWalkOrder(M, S->MAM);
   inPasses(/*CodeGeneration=*/false, [&] {
     RemarkScope Remarks(M.getContext(), Asked);
     try {

@@ -4,6 +4,7 @@
 
 #include "position.h"
 
+#include "llvm/Analysis/LazyCallGraph.h"
 #include "llvm/IR/Function.h"
 #include "llvm/IR/PassInstrumentation.h"
 
@@ -16,11 +17,15 @@ void Recorder::attach(PassInstrumentationCallbacks &PIC) {
   PIC.registerBeforeAnalysisCallback([this](StringRef Class, Any) {
     lap();
     ClassName Asker = Computing.empty() ? nullptr : Computing.back();
-    count(Passes[Current].Computed[{Asker, Class.data()}], Class);
+    if (!InPass && Class == LazyCallGraphAnalysis::name())
+      WalkDepth = Computing.size() + 1;
+    count(asking().Computed[{Asker, Class.data()}], Class);
     Computing.push_back(Class.data());
   });
   PIC.registerAfterAnalysisCallback([this](StringRef, Any) {
     lap();
+    if (Computing.size() == WalkDepth)
+      WalkDepth = 0;
     Computing.pop_back();
   });
   PIC.registerAnalysisInvalidatedCallback(
@@ -42,7 +47,7 @@ void Recorder::lap() {
     return;
   auto Start = std::exchange(Lap, std::chrono::steady_clock::now());
   if (!Computing.empty())
-    Passes[Current].AnalysisSeconds[Computing.back()] +=
+    asking().AnalysisSeconds[Computing.back()] +=
         std::chrono::duration<double>(Lap - Start).count();
 }
 
@@ -82,6 +87,13 @@ bool Recorder::hasStopped(const Place &Pass, const IRUnit &Where) {
 
 void Recorder::enter(unsigned Pass, const IRUnit &Where) {
   Current = Pass;
+  if (Where.C && !ForWalk.Computed.empty()) {
+    for (auto [Edge, Count] : ForWalk.Computed)
+      Passes[Pass].Computed[Edge] += Count;
+    for (auto [Class, Seconds] : ForWalk.AnalysisSeconds)
+      Passes[Pass].AnalysisSeconds[Class] += Seconds;
+    ForWalk = {};
+  }
   enterPass(text(Pass), Where.F ? Where.F->getName() : "");
 }
 
@@ -95,6 +107,7 @@ static Snapshot snapshot(const Module *M, ArrayRef<const Function *> Functions,
 
 Stopwatch Recorder::start(const IRUnit &Where) {
   Stopwatch Run;
+  InPass = true;
   if (detailed()) {
     auto Functions = Where.functions();
     const void *Unit = Where.M                 ? static_cast<const void *>(Where.M)
@@ -142,6 +155,7 @@ bool Recorder::compare(const Stopwatch &Run, bool Claimed) {
 void Recorder::ran(unsigned Pass, const Stopwatch &Run, bool Claimed) {
   std::chrono::duration<double> Time = std::chrono::steady_clock::now() - Run.Start;
   Time -= std::chrono::duration<double>(Asked ? Asked->HookSeconds - Run.HookSeconds : 0);
+  InPass = false;
   PassRecord &Totals = Passes[Pass].Totals;
   ++Totals.Runs;
   Totals.Claims += Claimed;
@@ -163,6 +177,7 @@ std::vector<PassRecord> Recorder::take() {
     return Class ? Callbacks->getPassNameForClassName(Classes[Class]).str() : "";
   };
   forgetSize();
+  ForWalk = {}, InPass = false;
   std::vector<PassRecord> Records;
   for (auto [Index, Pass] : enumerate(Passes)) {
     PassRecord Record = std::exchange(Pass.Totals, {});

@@ -100,6 +100,7 @@ private:
 
   /// Adds one to `Times`, and notes the text of a class that it sees for the first time.
   void count(unsigned &Times, llvm::StringRef Class);
+  Entry &asking() { return WalkDepth ? ForWalk : Passes[Current]; }
   bool detailed() const { return Asked && Asked->Detail; }
   /// Puts the time since the last call down to the analysis that is being computed.
   void lap();
@@ -111,6 +112,11 @@ private:
   llvm::DenseMap<ClassName, llvm::StringRef> Classes;
   llvm::SmallVector<ClassName> Computing;
   unsigned Current = 0;
+  bool InPass = false; // And not between two, or in an adaptor's own code.
+  /// A call graph that no pass has asked for is the next CGSCC walk's, and counts as its first
+  /// pass's. The inliner's wrapper builds it after some module passes, and a shard before them.
+  Entry ForWalk;
+  size_t WalkDepth = 0; // The size of `Computing` with that call graph in it, while it is.
   std::deque<Place> Places;
   llvm::DenseMap<const char *, const Place *> ByClass;
   std::chrono::steady_clock::time_point Lap;

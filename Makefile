@@ -7,10 +7,10 @@ export PYTHON
 LLVM ?= 22
 ifeq ($(LLVM),22)
   VENV ?= .venv
-  BRIDGE := -Cbuild-dir=build/bridge
+  BRIDGE := --config-settings=build-dir=build/bridge
 else ifeq ($(LLVM),23)
   VENV ?= build/venv-$(LLVM)
-  BRIDGE := -Cbuild-dir=build/bridge-$(LLVM) -Ccmake.define.GRAPHPM_BUNDLE=ON
+  BRIDGE := --config-settings=build-dir=build/bridge-$(LLVM) --config-settings=cmake.define.GRAPHPM_BUNDLE=ON
   FETCHED := build/llvm-$(LLVM)/fetched
   TOOLS := $(CURDIR)/build/llvm-$(LLVM)/usr/lib/llvm-$(LLVM)/bin
   export LLVM_CONFIG := $(TOOLS)/llvm-config
@@ -130,8 +130,8 @@ endif
 	rm -f $(WHEEL)/*.whl dist/*+llvm$(LLVM)-*.whl
 	export PATH="$(CURDIR)/build/wheel/tools/bin:$$PATH" GRAPHPM_WHEEL_LLVM=$(LLVM) && \
 	  built=$(WHEEL)/$$(python -c 'import sys; print(sys.implementation.cache_tag)') && \
-	  pip wheel -q . --no-deps --no-build-isolation -w $(WHEEL) -Cbuild-dir=$$built \
-	    -Ccmake.define.GRAPHPM_BUNDLE=ON -Ccmake.define.GRAPHPM_DEBIAN="$(CURDIR)/$(DEBIAN)" && \
+	  pip wheel -q . --no-deps --no-build-isolation -w $(WHEEL) --config-settings=build-dir=$$built \
+	    --config-settings=cmake.define.GRAPHPM_BUNDLE=ON --config-settings=cmake.define.GRAPHPM_DEBIAN="$(CURDIR)/$(DEBIAN)" && \
 	  { [ $(BOLT) = no ] || python tools/wheel/optimize.py $(WHEEL)/*.whl \
 	      $$built/bundle/libgraphpm-llvm.so $(DEBIAN) $(WHEEL)/bolt; } && \
 	  auditwheel repair --exclude libgraphpm-lld.so -z 9 -w dist $(WHEEL)/*.whl

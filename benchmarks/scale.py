@@ -88,12 +88,12 @@ def memory(out: Path, rounds: int) -> None:
 def budget(out: Path, rounds: int) -> None:
     link = [GRAPHPM, "link", *programs.objdump_inputs("-flto"), "-o", out / "objdump"]
 
-    def peaks(*flags: str) -> list[int]:
+    def in_each_round(*flags: str) -> list[int]:
         return [peak_of_all([*link, *flags]) for _ in range(rounds)]
 
-    limit = int(1.1 * statistics.median(peaks("-j1")))
-    free = statistics.median_low(peaks("-j16"))
-    held = max(peaks("-j16", f"--memory={limit}"))
+    limit = int(1.1 * statistics.median(in_each_round("-j1")))
+    free = statistics.median_low(in_each_round("-j16"))
+    held = max(in_each_round("-j16", f"--memory={limit}"))
     figures = f"{held >> 20} MB, where it takes {free >> 20} MB with no limit"
     job, target = "all processes of that link with -j16", f"at most {limit >> 20} MB"
     report(job, "--memory at 1.1x the peak of -j1", figures, target, held <= limit)

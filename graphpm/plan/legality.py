@@ -166,6 +166,10 @@ def _named(case: Case, wanted: int, without: int = 0) -> list[str]:
     return [symbols.names[symbol] for symbol in symbols.having(wanted, without)]
 
 
+def _with_block_addresses(case: Case) -> list[str]:
+    return _named(case, bits.FUNCTION | bits.DEFINED | bits.BLOCK_ADDRESS)
+
+
 def _inline_only_and_named(case: Case) -> object:
     """A function that no object file may define, and that is named where passes can see it.
     `always-inline` has by then taken its direct calls, in LLVM's own pipelines."""
@@ -642,11 +646,7 @@ RULES = (
         "a CGSCC stage with a Python pass, if a function's blocks have their address taken",
         Way.SPLICE,
         "That function cannot go into a shard, and its callers must wait for the pass's edits.",
-        lambda c: (
-            c.stage.scope == "cgscc"
-            and c.stage.python
-            and _first(_named(c, bits.FUNCTION | bits.DEFINED | bits.BLOCK_ADDRESS))
-        ),
+        lambda c: c.stage.scope == "cgscc" and c.stage.python and _first(_with_block_addresses(c)),
         "'{}' takes the address of a block, and its callers must wait for it",
         reads_module=True,
     ),
@@ -655,7 +655,7 @@ RULES = (
         Way.EVERY_FUNCTION,
         "A block's address cannot follow the function into a shard and back. The other functions "
         "are still split.",
-        lambda c: _named(c, bits.FUNCTION | bits.DEFINED | bits.BLOCK_ADDRESS),
+        _with_block_addresses,
         "these functions take the address of a block",
         reads_module=True,
     ),

@@ -53,6 +53,10 @@ class Symbols:
             kinds[flags].append(symbol)
         return kinds
 
+    def is_alias(self, symbol: int) -> bool:
+        """An ifunc counts as one."""
+        return not self.flags[symbol] & (FUNCTION | VARIABLE)
+
     def named_by(self, users: Iterable[int]) -> set[int]:
         return set(chain.from_iterable(map(self.refs.__getitem__, users)))
 

@@ -2,11 +2,11 @@
 
 import pytest
 from cgscc import both, walks
-from support import compile_text, graphpm, run, tool, whole_reasons
+from support import UNOPTIMIZED, compile_text, graphpm, run, tool, whole_reasons
 
 import graphpm as gp
 
-UNOPTIMIZED = "-O2", "-Xclang", "-disable-llvm-passes", "-emit-llvm"
+TO_IR = *UNOPTIMIZED, "-emit-llvm"
 
 
 def printed(result, folder):
@@ -44,7 +44,7 @@ POINTERS = {
 @pytest.mark.parametrize("way", POINTERS)
 def test_a_function_that_exists_only_to_be_inlined_is_found_through_any_pointer(tmp_path, way):
     body = "-DBODY=a(x)" if way == "a call back" else "-DBODY=x"
-    module = compile_text(tmp_path, "a.c", TWICE + POINTERS[way], *UNOPTIMIZED, body)
+    module = compile_text(tmp_path, "a.c", TWICE + POINTERS[way], *TO_IR, body)
     result = gp.Pipeline("default<O2>").run(module, grain=1)
     assert printed(result, tmp_path) == "2"
     assert "every call to 'twice' must be found and inlined" in whole_reasons(result.trace)
@@ -56,7 +56,7 @@ def test_direct_calls_to_one_and_a_fortified_library_function_leave_the_walk_spl
         long read(int f, void *p, unsigned long n) { return real_read(f, p, n); }
         void *reader(void) { return read; }
         int main(int c) { return twice(c); }"""
-    both("default<O2>", compile_text(tmp_path, "a.c", TWICE + text, *UNOPTIMIZED, "-DBODY=x"))
+    both("default<O2>", compile_text(tmp_path, "a.c", TWICE + text, *TO_IR, "-DBODY=x"))
 
 
 ASYNC = """target triple = "x86_64-unknown-linux-gnu"
@@ -131,7 +131,7 @@ def callers_first(stage, module):
 def test_a_caller_waits_for_a_python_edit_to_any_function_that_it_comes_to_call(
     tmp_path, callee, schedule
 ):
-    module = compile_text(tmp_path, "a.c", CALLEES[callee], *UNOPTIMIZED)
+    module = compile_text(tmp_path, "a.c", CALLEES[callee], *TO_IR)
     text = "cgscc(inline,function(sroa,instcombine,announce,instcombine,adce))"
     pipeline = gp.Pipeline(text, plugins=[announce])
     split = pipeline.run(module, grain=1, schedule=schedule, scheduler="threads")

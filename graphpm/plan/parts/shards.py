@@ -7,7 +7,7 @@ from dataclasses import replace
 from graphpm.plan.parts.layout import Layout, Part, Roles
 from graphpm.plan.scheduling.built_in import by_content
 from graphpm.plan.scheduling.units import Units
-from graphpm.summary.flags import BLOCK_ADDRESS, DEFINED, FUNCTION, LIBRARY_NAME, READABLE, VARIABLE
+from graphpm.summary.flags import BLOCK_ADDRESS, DEFINED, FUNCTION, LIBRARY_NAME, READABLE
 from graphpm.summary.reach import reached
 from graphpm.summary.symbols import Symbols, key_of
 
@@ -90,10 +90,6 @@ def _foreign(symbols: Symbols, shard: Part) -> set[int]:
     named = {*shard.visible}
     for user in (*shard.owned, *shard.imported):
         named.update(symbols.refs[user])
-    aliases = {symbol for symbol in named if _is_alias(symbols, symbol)}
-    named |= reached(aliases, lambda s: symbols.refs[s] if _is_alias(symbols, s) else ())
+    aliases = {symbol for symbol in named if symbols.is_alias(symbol)}
+    named |= reached(aliases, lambda s: symbols.refs[s] if symbols.is_alias(s) else ())
     return {symbol for symbol in named.difference(shard.owned) if symbols.flags[symbol] & DEFINED}
-
-
-def _is_alias(symbols: Symbols, symbol: int) -> bool:
-    return not symbols.flags[symbol] & (FUNCTION | VARIABLE)

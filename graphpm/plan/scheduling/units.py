@@ -112,8 +112,8 @@ def _possible_callees(symbols: Symbols, offered: set[int]) -> dict[int, list[int
     """Of each function, all that it names: directly, or through any constants and aliases."""
 
     def behind(symbol: int) -> Sequence[int]:
-        flags = symbols.flags[symbol]
-        return symbols.refs[symbol] if flags & READABLE or not flags & (FUNCTION | VARIABLE) else ()
+        is_seen_through = symbols.flags[symbol] & READABLE or symbols.is_alias(symbol)
+        return symbols.refs[symbol] if is_seen_through else ()
 
     through = cache(lambda symbol: reached([symbol], behind) & offered)
     return {f: sorted(set[int]().union(*map(through, symbols.refs[f]))) for f in offered}

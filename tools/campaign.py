@@ -26,7 +26,8 @@ from graphpm.llvm.compat import HAS_SIZE_PIPELINES
 from graphpm.llvm.toolchain import find
 
 GRAPHPM = (sys.executable, "-P", "-m", "graphpm")
-AT_RANDOM = f"{Path(__file__).resolve().with_name('random_schedule.py')}:at_random"
+_SCHEDULES = Path(__file__).resolve().with_name("random_schedule.py")
+AT_RANDOM, FEW_REGIONS = f"{_SCHEDULES}:at_random", f"{_SCHEDULES}:few_regions"
 LEVELS = ("O0", "O1", "O2", "O2", "O3", "O3", "Os", "Oz")
 _SECONDS = 120  # For a tool. csmith's programs end at once, or never.
 _PATIENCE = 1
@@ -48,7 +49,12 @@ class Case:
         self.schedule += self.dice.choice(([], [f"--schedule={AT_RANDOM}"]))
         self.regions = regions
         if regions:
-            self.schedule[1:] = ["--merge=regions"]
+            self.schedule[1:] = ["--merge=regions", *self.few_regions]
+
+    @property
+    def few_regions(self) -> list[str]:
+        """For some seeds, the option that makes regions large enough to be cut into shards."""
+        return [f"--schedule={FEW_REGIONS}"] * (self.seed % 3 == 0)
 
     def record(self, words: Sequence[str]) -> None:
         with (self.folder / "commands.sh").open("a") as log:

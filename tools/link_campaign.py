@@ -82,6 +82,7 @@ class Link:
         self.flags = dice.choice(("", "--schedule=serial", "--grain=1", "--grain=1", "--grain=20"))
         if case.regions:
             self.flags = f"--merge=regions --grain={20 if '20' in self.flags else 1}"
+            self.flags = " ".join([self.flags, *case.few_regions])
         wrapped = dice.sample(FUNCTIONS, dice.choice((0, 0, 0, 1, 2)))
         self._versioned = self.output not in ("-static", "-r") and dice.random() < 0.25
         made = units(dice, wrapped, versioned=self._versioned)

@@ -10,6 +10,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from random_schedule import few_regions
+
 import graphpm
 
 _SECONDS = 120
@@ -51,6 +53,8 @@ def _serve() -> None:
             os.dup2(messages.fileno(), 2)
         signal.alarm(_SECONDS)
         status, trace = 0, arguments.pop("trace")
+        if arguments.pop("has_few_regions", False):
+            arguments["schedule"] = few_regions
         try:
             graphpm.link(**arguments).trace.write(trace)
         except graphpm.Error as problem:

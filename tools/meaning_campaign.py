@@ -97,6 +97,8 @@ class Campaign:
         """Links with graphpm, and notes whether it has fallen back. Returns the error, if any."""
         case, trace = build.case, f"{merge}.json"
         flags = f"-j1 --merge={merge} --grain={grain} --trace={trace}{' --audit' * audit}"
+        schedule = case.few_regions if merge == "regions" else []
+        flags = " ".join([flags, *schedule])
         command = ["env", f"GRAPHPM_FLAGS={flags}", *build.command(linker or OURS)]
         if linker:
             done = case.outcome(*command)
@@ -106,7 +108,7 @@ class Campaign:
             status, said = link_server.link(
                 case.folder, inputs=build.objects, output=OUTPUT, link_args=build.arguments,
                 level=f"O{build.program.level}", jobs=1, merge=merge, grain=grain, audit=audit,
-                trace=trace,
+                trace=trace, has_few_regions=bool(schedule),
             )  # fmt: skip
         if status and merge == "regions" and "--merge regions" in said:
             reason = _gist(said.partition("because ")[2])

@@ -1,4 +1,4 @@
-"""A schedule that groups functions at random, within the rules. One module gets one answer."""
+"""Schedules that group functions at random, within the rules. One module gets one answer."""
 
 import random
 from collections import defaultdict
@@ -20,3 +20,12 @@ def at_random(stage: Stage, module: Summary) -> object:
         places.append(max((places[n] for n in unit.needs), default=0) + dice.randint(0, spread))
         groups[places[-1]] += unit.functions
     return dice.sample(list(groups.values()), len(groups))
+
+
+def few_regions(_: Stage, module: Summary) -> object:
+    """For `--merge regions`. With a small grain, each of them is then cut into shards."""
+    dice = random.Random(module.instructions)
+    groups: list[list[str]] = [[] for _ in range(dice.choice((1, 2, 3)))]
+    for unit in module.units:
+        dice.choice(groups).extend(unit.functions)
+    return groups

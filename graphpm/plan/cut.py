@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 from graphpm.graph.stages import PipelineStage
 from graphpm.plan.goal import Goal
@@ -15,13 +16,15 @@ from graphpm.summary.module import ModuleSummary
 from graphpm.summary.program import Program
 
 
-def choose(
-    stages: Sequence[PipelineStage], goal: Goal, program: Program, units: Units
-) -> list[list[int]]:
-    """Each region's definitions, with the remainder last."""
+class Cut(NamedTuple):
+    groups: list[list[int]]  # Each region's definitions, with the remainder last.
+    may_shard: bool = True  # Unless the schedule has asked for the program whole.
+
+
+def choose(stages: Sequence[PipelineStage], goal: Goal, program: Program, units: Units) -> Cut:
     by_default = cache(lambda: regions.cut(program, units, goal.grain or regions.DEFAULT_GRAIN))
     if goal.schedule is parallel:
-        return by_default()
+        return Cut(by_default())
     symbols, module = program.symbols, ModuleSummary(program.outline, listed=program.symbols)
 
     def functions(groups: Sequence[Sequence[int]]) -> list[list[int]]:
@@ -36,10 +39,11 @@ def choose(
     summary._file_of = lambda symbol: program.inputs[program.origins[symbol]].source
     groups = ask_schedule(goal, _as_scheduled(stages), summary, module)
     if isinstance(groups, Whole):
-        return [sorted(s for unit in (*units.members, *units.data) for s in unit), units.remainder]
+        everything = sorted(s for unit in (*units.members, *units.data) for s in unit)
+        return Cut([everything, units.remainder], may_shard=False)
     if functions(groups) == functions(by_default()[:-1]):
-        return by_default()
-    return [*_with_data(groups, units, by_default()[:-1]), units.remainder]
+        return Cut(by_default())
+    return Cut([*_with_data(groups, units, by_default()[:-1]), units.remainder])
 
 
 def _as_scheduled(stages: Sequence[PipelineStage]) -> Stage:

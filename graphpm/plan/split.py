@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from graphpm.errors import Error, explain
-from graphpm.graph.stages import INFERRED_ATTRIBUTES, LIVENESS, PipelineStage
+from graphpm.graph.stages import CODEGEN, INFERRED_ATTRIBUTES, LIVENESS, PipelineStage
 from graphpm.plan import deferral
 from graphpm.plan.goal import Goal
 from graphpm.plan.legality import Case, Way, refusal
@@ -49,6 +49,13 @@ class Split:
         infers = any(one.startswith("cgscc(") for one in self.preview)
         return [LIVENESS] * sweeps + [INFERRED_ATTRIBUTES] * infers
 
+    @property
+    def analyses_at_start(self) -> tuple[str, ...]:
+        """Of `needs`, those to have cached before the first stage. A stage that only asks for an
+        analysis must find that it is not yet there."""
+        asked = {a for stage in self.stages if stage.only_computes_carried for a in stage.needs}
+        return tuple(a for a in self.needs if a not in asked or a in self.stages[0].needs)
+
     def after(self, deferred: deferral.Deferred, symbols: Symbols) -> "Split":
         """With each shard first taking its functions through that stage."""
         waiting, parts = deferred.waiting(symbols), []
@@ -76,6 +83,31 @@ def choose(stages: Sequence[PipelineStage], goal: Goal, module: ModuleSummary) -
     if isinstance(chosen, Whole) and chosen is not DEFER and no_code and goal.schedule is parallel:
         return Whole(f"{chosen.reason}, and {no_code.reason}")  # It would have paid otherwise.
     return chosen
+
+
+def of_regions(
+    stages: Sequence[PipelineStage], earliest: int, goal: Goal, program: ModuleSummary
+) -> Split | None:
+    """The longest end of the pipeline through which a region's shards could go on to code. Each
+    region lays out its own shards, once it has got that far: see `parts/region_shards.py`."""
+    for first in range(earliest, len(stages) + 1):
+        ahead = (*stages[first:], CODEGEN)
+        case = Case(goal, ahead[0], program, past=stages[:first])
+        if _reach(Way.ON_TO_CODE, ahead, case) < len(ahead) or refusal(Way.CUT | Way.CODE, case):
+            continue
+        return Split(
+            ahead,
+            Layout([], Roles((), ())),
+            0,
+            *_facts_to_send(ahead),
+            makes_code=True,
+            has_python=False,
+            self_contained=True,
+            final_debug_info=False,
+            preamble=program.symbols.assembly.preamble,
+            left_behind="",
+        )
+    return None
 
 
 def _reach(way: Way, stages: Sequence[PipelineStage], case: Case) -> int:

@@ -93,7 +93,7 @@ def parts(trace: Trace) -> list[Part]:
     moves = _Moves(trace)
     return [
         Part(
-            "region" if trace.tasks[number].name.startswith("region") else "shard",
+            "region" if trace.tasks[number].name.startswith("region ") else "shard",
             number,
             all(span.details.get("cache") != "miss" for span in own),
             sum(map(length, own)),
@@ -172,6 +172,8 @@ def reasons(part: Part) -> list[dict[str, Any]]:
     changed = part.changed
     if part.reused or (again and details[0].get("cache") == "hit" and not changed):
         return again
+    if region := next((one for one in details if "of_region" in one), None):
+        return [_reason(f"this much of region {region['shard']} is new after the inliner", ())]
     if changed is None:
         return [_reason("the cache has no earlier one with these functions", ()), *again]
     found = [_reason(text, changed[key]) for key, text in _CHANGES.items() if key in changed]

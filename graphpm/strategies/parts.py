@@ -61,11 +61,11 @@ def joined(
     plan: JoinPlan,
     codes: list[Code],
     replies: Sequence[Compiled],
-    dead: Sequence[str],
+    dead: Sequence[str] | None = None,
     saved: Saved | None = None,
 ) -> Strategy[Finished]:
     """Makes one object file of the parts', or raises `SplitFailed`."""
-    joining = task(join, site="caller", keep=True)(work, plan, codes, tuple(dead))
+    joining = task(join, site="caller", keep=True)(work, plan, codes, dead and tuple(dead))
     failure = next((one.failure for one in replies if one.failure), None) or (
         yield from ask(joining)
     )

@@ -6,7 +6,8 @@
 
 A region learns what each symbol is from its view. It reads bodies straight from the inputs, or from
 the excerpts that come with their summaries. An input that many regions read is first cut into a
-slice for each. Python's passes add rounds: see `python_rounds.py`.
+slice for each. A large region is cut into shards after the inliner, each with a task of its own.
+Python's passes add rounds: see `python_rounds.py`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -21,7 +22,7 @@ from graphpm.graph.stages import (
 )
 from graphpm.plan import cut, memory, steps
 from graphpm.plan.goal import Order
-from graphpm.plan.parts import slices
+from graphpm.plan.parts import region_shards, slices
 from graphpm.plan.parts.layout import Layout
 from graphpm.plan.parts.region_inputs import Region
 from graphpm.plan.parts.regions import DEFAULT_GRAIN, lay_out
@@ -35,13 +36,13 @@ from graphpm.strategies.request import LinkInputs, Request
 from graphpm.strategies.summaries import Summarized
 from graphpm.summary.analyses import Anticipated, findings
 from graphpm.summary.edits import Edits
-from graphpm.summary.flags import LOCAL
 from graphpm.summary.program import Program
 from graphpm.tasks.load.summaries import SummarizedInput
 from graphpm.tasks.parts.compile import Compiled, PartSource, compile_
 from graphpm.tasks.parts.extract import begin_views, prepare_regions, release
 from graphpm.tasks.parts.join import Code, JoinPlan
 from graphpm.tasks.parts.region import RegionSource
+from graphpm.tasks.parts.region_shards import compile_shard, cut_region
 from graphpm.tasks.parts.slices import Slice, slice_input
 from graphpm.tasks.parts.work import PartWork
 
@@ -51,7 +52,6 @@ class _ToJoin(NamedTuple):
     plan: JoinPlan
     codes: list[Code]
     replies: list[Compiled]
-    dead: list[str]
 
 
 def link(request: Request, inputs: LinkInputs) -> Strategy[Finished | Whole]:
@@ -76,7 +76,7 @@ def _compile(request: Request, inputs: LinkInputs) -> Strategy[_ToJoin | Whole]:
         return program
 
     units, has_rounds = of_objects(program.symbols), len(rounds) > 1
-    groups = cut.choose(stages, goal, program, units)
+    groups, may_shard = cut.choose(stages, goal, program, units)
     layout, regions = lay_out(program, groups, units, goal.runtime if has_rounds else None)
     placements = _placed(request, inputs, program, layout, regions)
     begin = task(begin_views)(layout.roles, findings(program.symbols), has_rounds)
@@ -105,24 +105,43 @@ def _compile(request: Request, inputs: LinkInputs) -> Strategy[_ToJoin | Whole]:
         "why": goal.merge.why,
         "found": anticipated.names,
     }
+    large = region_shards.choose(goal, program, layout) if may_shard else {}
+    split = region_shards.split_of(rounds, goal, program)
     work = task(prepare_regions, site="anywhere", keep=True)(
-        request.job, rounds[-1], program.outline, details
+        request.job, rounds[-1], program.outline, details, "", None, split
     )
-    compiles = [
-        task(compile_, n, kind="region", **placements[n])(work.value, n, source)
-        for n, source in enumerate(sources)
-    ]
-    replies = yield [work, *before, *compiles, *audit]
+    tasks, compiles = list[Task[object, Compiled]](), list[Task[Code, Compiled]]()
+    for n, source in enumerate(sources):
+        if split and n in large:
+            first, *own = _in_shards(work.value, n, source, large[n], placements[n], program)
+            tasks += first, *own
+        else:
+            own = [task(compile_, n, kind="region", **placements[n])(work.value, n, source)]
+            tasks += own
+        compiles += own
+    replies = yield [work, *before, *tasks, *audit]
+    codes = [one.value for one in compiles]
+    return _ToJoin(work.value, released.value, codes, [replies.of(one) for one in tasks])
 
-    # These are exported only for other regions, whose passes may have removed every use.
-    exported = (s for s in layout.roles.exported if program.symbols.flags[s] & LOCAL)
-    dead = [program.names[s].removeprefix("\x01") for s in exported]
-    return _ToJoin(
-        work.value,
-        released.value,
-        [one.value for one in compiles],
-        [replies.of(one) for one in compiles],
-        dead,
+
+def _in_shards(
+    work: PartWork,
+    number: int,
+    source: PartSource,
+    sharding: region_shards.Sharding,
+    placement: Placement,
+    program: Program,
+) -> tuple[Task[object, Compiled], *tuple[Task[Code, Compiled], ...]]:
+    """The task that takes a large region through the inliner, and those that finish its shards."""
+    first: Placement = {**placement, "keep": False}
+    cutting = task(cut_region, number, kind="region", **first)(work, number, source, sharding)
+    each = memory.of_shard(sharding.size // sharding.count, program.outline.debug_info)
+    later: Placement = {**placement, "memory": each}
+    return cutting, *(
+        task(compile_shard, f"{number}.{n}", kind="region-shard", **later)(
+            work, number, cutting.value[n]
+        )
+        for n in range(sharding.count)
     )
 
 

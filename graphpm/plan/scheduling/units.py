@@ -120,14 +120,19 @@ def _possible_callees(symbols: Symbols, offered: set[int]) -> dict[int, list[int
 
 
 def of_objects(
-    symbols: Symbols, *, whole_units: bool = False, final_debug_info: bool = False
+    symbols: Symbols,
+    *,
+    whole_units: bool = False,
+    final_debug_info: bool = False,
+    spreads_sections: bool = True,
 ) -> Units:
     """Every definition is in exactly one, as each shard becomes an object file. With
     `whole_units`, so is each compile unit of the debug info. For `final_debug_info`, see
     `Split`."""
     owned = [s for s in symbols.having(DEFINED) if symbols.names[s] not in _USED_LISTS]
     once = [MODULE, *(s for s in owned if symbols.names[s].startswith("llvm."))]
-    spread = [tie for tie in symbols.ties.get("section", ()) if _can_spread(symbols, tie)]
+    sections = symbols.ties.get("section", ()) if spreads_sections else ()
+    spread = [tie for tie in sections if _can_spread(symbols, tie)]
     ties = [tie for kind in symbols.ties.values() for tie in kind if tie not in spread]
     ties += (once, *symbols.assembly.ties, *(symbols.compile_units if whole_units else ()))
     ties += _for_debuggers(symbols, owned) if final_debug_info else ()

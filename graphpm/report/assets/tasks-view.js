@@ -33,7 +33,8 @@ const STEPS = {
   "python-passes": ["function", "runs Python passes on some inputs or regions"],
   "optimize-region": ["function", "takes a region as far as the next Python pass"],
   report: ["other", "runs the finalizers that take no module"],
-  region: ["codegen", "takes a region through the whole pipeline to an object"],
+  region: ["codegen", "takes a region through the pipeline to an object, or a large one as far as its shards"],
+  "region-shard": ["codegen", "takes a shard of a large region through the passes after the inliner, to an object"],
   "release-summaries": ["split", "plans the join"],
 };
 

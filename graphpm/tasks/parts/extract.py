@@ -47,13 +47,18 @@ def partition(context: TaskContext, split: Split) -> TaskResult[PartWork, None]:
     with log.span("partition", "split", grain=split.grain, shards=len(split.layout.parts)) as span:
         work = _for_shards(loaded, split)
         work = work.with_cache_of(loaded.job) if cacheable else work
-        preview, carried = ",".join(split.preview), "globals-aa" in split.needs
         this_task.watcher.follower.split(loaded.symbols.names, split.layout.roles.names, span)
-        loaded.module.begin_split(split.layout.roles, split, preview, carried)
+        begin_split(loaded.module, split)
         loaded.open_split, loaded.symbols = OpenSplit(split), None
         span.details["sent"] = (*split.needs, *work.values)
         span.details |= {"covers": _covered(split.stages), "found": split.program_analyses}
     return log.done(work, loaded.module)
+
+
+def begin_split(module: _native.IRModule, split: Split) -> None:
+    module.begin_split(
+        split.layout.roles, split, ",".join(split.preview), "globals-aa" in split.needs
+    )
 
 
 def _covered(stages: Sequence[PipelineStage]) -> list[int | str]:
@@ -64,8 +69,6 @@ def _covered(stages: Sequence[PipelineStage]) -> list[int | str]:
 
 def _for_shards(loaded: LoadedModule, split: Split) -> PartWork:
     job, outline, stages = loaded.job, loaded.module.outline(), split.stages
-    # A stage that only asks for an analysis must find that it is not yet there.
-    asked = {a for stage in stages if stage.only_computes_carried for a in stage.needs}
     missing = tuple(loaded.forbidden_calls() if split.makes_code and len(stages) > 1 else ())
     return PartWork(
         replace(job.recipe, libraries=tuple(Source(x.name, b"") for x in job.recipe.libraries)),
@@ -73,7 +76,7 @@ def _for_shards(loaded: LoadedModule, split: Split) -> PartWork:
         loaded.target,
         job.code_target(outline) if split.makes_code else None,
         outline.identifier,
-        analyses=tuple(a for a in split.needs if a not in asked or a in stages[0].needs),
+        analyses=split.analyses_at_start,
         deferred=steps.Step(split.deferred) if split.deferred else None,
         states=loaded.host.states,
         values={
@@ -108,6 +111,7 @@ def prepare_regions(
     details: Mapping[str, object],
     maps: str = "",
     results: Mapping[str, bytes] | None = None,
+    split: Split | None = None,
 ) -> TaskResult[PartWork, None]:
     """Works out what all the parts of one round share. `details` are for the trace, and `PartWork`
     explains the rest."""
@@ -124,6 +128,7 @@ def prepare_regions(
             analyses=round_.cached,
             maps=maps,
             results=results or {},
+            split=split,
             lowering=tuple(left_by_thin_lto(job.recipe, outline.features) if outline.thin else ()),
             keep_ir=job.keep_ir,
             forbidden=(),

@@ -19,7 +19,7 @@ from graphpm.tasks.whole import NO_OUTPUT, Output
 
 @dataclass(frozen=True)
 class Code:
-    """One part's object file."""
+    """One part's object file. A shard that has turned out to be empty has none."""
 
     data: bytes = b""
     dwo: dict[str, bytes] = field(default_factory=dict)  # Split DWARF, by the files' names.
@@ -32,6 +32,7 @@ class Code:
     warnings: Sequence[str] = ()  # They wait for the join, which knows the symbols' real names.
     nodes: Sequence[int] = ()  # Of a region: see native/parts/debug_nodes.h.
     checksums: Sequence[str] = ()  # Like `lines`.
+    renamed: Sequence[tuple[str, str]] = ()  # As in `JoinPlan`, of what only its region knows.
 
     @property
     def nbytes(self) -> int:
@@ -58,10 +59,18 @@ class JoinPlan:
 
 
 def join(
-    context: TaskContext, work: PartWork, plan: JoinPlan, codes: list[Code], dead: Sequence[str]
+    context: TaskContext,
+    work: PartWork,
+    plan: JoinPlan,
+    codes: list[Code],
+    dead: Sequence[str] | None,
 ) -> TaskResult[Output, Whole | None]:
-    """`dead` are locals that were kept for other parts, and may go if no code uses them."""
-    log = Log(context.module)
+    """`dead` are locals that were kept for other parts, and may go if no code uses them. With None,
+    any that a part exports may."""
+    log, codes = Log(context.module), [code for code in codes if code.data]
+    if dead is None:
+        dead = [name.removeprefix("\x01") for code in codes for name in code.exports]
+    plan = replace(plan, renamed=[*plan.renamed, *(one for code in codes for one in code.renamed)])
     with log.span("combine", "link") as span:
         _native.release_free_memory()  # What the workers have freed is of no use to this thread.
         if any(code.nodes for code in codes):  # Regions know their debug nodes by hashes.

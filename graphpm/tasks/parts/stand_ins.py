@@ -2,7 +2,7 @@
 region after an edit has only moved them. native/join/dwarf/stand_ins.h says how."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from graphpm.errors import Error
@@ -24,12 +24,17 @@ def are_allowed(recipe: Recipe) -> bool:
     return recipe.is_only_llds and not options
 
 
+def real_lines(numbers: Iterable[int], lines: Sequence[int]) -> list[int]:
+    """Replaces those of the numbers that are stand-ins by what they stand for."""
+    known = range(first := _native.FIRST_STAND_IN, first + len(lines))
+    return [lines[number - first] if number in known else number for number in numbers]
+
+
 def with_real_lines(text: str, lines: Sequence[int]) -> str:
     """For what LLVM has said of a region that has stand-ins: a message, remarks, or its IR."""
 
     def real(found: re.Match[str]) -> str:
-        place = int(found[0]) - _native.FIRST_STAND_IN
-        return str(lines[place]) if 0 <= place < len(lines) else found[0]
+        return f"{real_lines([int(found[0])], lines)[0]}"
 
     return re.sub(r"(?:(?<=:)|(?<=at line )|(?<=[Ll]ine: ))\d{10}\b", real, text) if lines else text
 

@@ -10,6 +10,7 @@ from graphpm.observe.log import Log, TaskResult
 from graphpm.observe.watcher import this_task
 from graphpm.pipeline.identity import map_name
 from graphpm.pipeline.recipe import Recipe
+from graphpm.plan.split import Split
 from graphpm.plan.steps import Step
 from graphpm.serialization.trace import PassRun
 from graphpm.tasks.job import Job
@@ -32,6 +33,7 @@ class PartWork:
     results: Mapping[str, bytes] = field(default_factory=dict, metadata={"in_key": False})
     """Of program analyses, in a link by regions. A part's key has the entries that it has read."""
     lowering: tuple[str, ...] = ()  # For a region: see `merge.left_by_thin_lto`.
+    split: Split | None = None  # Its stages are the last steps, which a large region's shards run.
     keep_ir: bool = False
     has_value_names: bool = True  # A link discards them, and passes are quicker without.
     has_debug_info: bool = False  # Even if that is only for remarks.

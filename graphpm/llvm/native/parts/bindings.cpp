@@ -217,6 +217,13 @@ void bindRegions(nb::module_ &Py) {
       NoGil);
   bindPythonRounds(Py);
   Py.def(
+      "unpin_region",
+      [](IRModule &Region) {
+        auto [Context, Added] = Region.with(unpinRegion);
+        return std::pair(Context, Added);
+      },
+      NoGil);
+  Py.def(
       "seal_region",
       [](IRModule &Own, bool Pic) {
         return Own.with([&](llvm::Module &M) { return sealRegion(M, Pic); });

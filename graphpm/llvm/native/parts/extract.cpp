@@ -12,6 +12,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/TypeFinder.h"
+#include "llvm/ProfileData/InstrProf.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 #include "llvm/Transforms/Utils/ValueMapper.h"
 
@@ -31,13 +32,15 @@ public:
       Roles[Parent.Globals.at(Index)] = Owned;
     for (unsigned Index : Plan.Imported)
       Roles.try_emplace(Parent.Globals.at(Index), Readable);
+    for (unsigned Index : Plan.CallTargets)
+      Parent.symbolOf(Parent.Globals.at(Index)).Roles |= CallTarget;
   }
 
   Bytes run() {
     Shard.setSourceFileName(Parent.M.getSourceFileName());
     Shard.setTargetTriple(Parent.M.getTargetTriple());
     Shard.setDataLayout(Parent.M.getDataLayout());
-    for (unsigned Index : concat<const unsigned>(Plan.Owned, Plan.Visible))
+    for (unsigned Index : concat<const unsigned>(Plan.Owned, Plan.Visible, Plan.CallTargets))
       map(Parent.Globals.at(Index));
     // All bodies move first, so that every blockaddress already belongs to the shard.
     for (size_t I = 0; I != Plan.Owned.size(); ++I)
@@ -134,6 +137,11 @@ private:
       return copyAttachments(Original, Twin, /*WithDebug=*/true);
     if (DISubprogram *Own = Original.getSubprogram(); Own && Parent.Plan.ForCode)
       describeCallee(*Own, Original, Twin);
+    else if (MDNode *OfRegion = Original.getMetadata(CalleeDescription))
+      Twin.setMetadata(CalleeDescription, OfRegion);
+    // cg-profile finds a static by this name.
+    if (MDNode *Name = Own & CallTarget ? getPGOFuncNameMetadata(Original) : nullptr)
+      Twin.setMetadata(getPGOFuncNameMetadataName(), Name);
     if (auto Later = Parent.Refined.find(&Original); Later != Parent.Refined.end()) {
       Function *Holder = Function::Create(Twin.getFunctionType(), Function::ExternalLinkage,
                                           Twin.getAddressSpace(), "", &Shard);
@@ -195,7 +203,8 @@ private:
       auto *Type = dyn_cast<DICompositeType>(Node);
       bool Marked =
           Type ? Type->getTag() != llvm::dwarf::DW_TAG_array_type : isa<DICompileUnit>(Node);
-      if (!Marked || Parent.Plan.FinalDebugInfo)
+      if (!Marked || Parent.Plan.FinalDebugInfo ||
+          (Parent.IsRegion && !Parent.Numbers.contains(Node)))
         continue;
       Shard.getOrInsertNamedMetadata(dwarf::Mark)->addOperand(Node);
       auto Number = Parent.Numbers.try_emplace(Node, Parent.Numbers.size()).first;

@@ -29,7 +29,7 @@ enum Role : RoleSet {
   UsedElsewhere = 1 << 10, // A local function that has uses in other shards too.
   InSpreadSection =
       1 << 11,           // Its named section is spread over shards, and the join puts it together.
-  LibraryName = 1 << 12, // See `takesLibraryName`. Only regions have this and the rest.
+  LibraryName = 1 << 12, // See `takesLibraryName`. This and the rest come from regions.
   StaticInInput = 1 << 13, // Local from the start, and not only after internalizing.
   CallTarget = 1 << 14,    // One of the region's indirect calls is known to lead to it.
 };

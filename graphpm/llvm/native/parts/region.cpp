@@ -298,9 +298,21 @@ void eraseUnusedContext(Module &M) {
     String->setName(".str." + Twine(Number + 1));
 }
 
-std::vector<std::string> sealRegion(Module &M, bool PositionIndependent) {
+RegionContents unpinRegion(Module &M) {
   dropPromotedCopies(M);
   unpinShard(M);
+  StringMap<RoleSet> Roles = rolesByName(symbolsOfRegion(M));
+  RegionContents Found;
+  for (auto [Index, Global] : enumerate(M.global_values()))
+    if (RoleSet Own = Roles.lookup(Global.getName());
+        (Own & Foreign) || Global.hasAvailableExternallyLinkage() || isPlaceholder(Global))
+      Found.Context.push_back(Index);
+    else if (Global.hasLocalLinkage() && !(Own & Owned))
+      Found.Added.push_back(Index);
+  return Found;
+}
+
+std::vector<Member> dissolveRegion(Module &M) {
   std::vector<Member> Members;
   for (const auto &[Name, Roles, Linkage] : symbolsOfRegion(M)) {
     GlobalValue *Global = M.getNamedValue(Name);
@@ -317,7 +329,12 @@ std::vector<std::string> sealRegion(Module &M, bool PositionIndependent) {
     Members.push_back({Global, Roles, Linkage, Members.size()});
   }
   M.getNamedMetadata(RegionSymbols)->eraseFromParent();
-  writeMembers(M, Members);
+  return Members;
+}
+
+std::vector<std::string> sealRegion(Module &M, bool PositionIndependent) {
+  unpinRegion(M);
+  writeMembers(M, dissolveRegion(M));
   return sealShard(M, PositionIndependent);
 }
 

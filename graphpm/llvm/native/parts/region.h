@@ -48,6 +48,19 @@ void dropImportedFunctions(llvm::Module &Region, llvm::function_ref<bool(llvm::F
 /// in a body that the inliner has not taken, so an edit to it leaves this region's IR the same.
 void eraseUnusedContext(llvm::Module &Region);
 
+/// What a plan must know to cut a region into shards. Symbols are given by their places in the
+/// `SymbolTable`.
+struct RegionContents {
+  std::vector<unsigned> Context; // It has a definition here, which no shard is to emit.
+  std::vector<unsigned> Added;   // A local that the merged module lacks, so its name is not unique.
+};
+
+/// Removes what only a region's own passes need. It can then be sealed, or be split as a module is.
+RegionContents unpinRegion(llvm::Module &M);
+
+/// After `unpinRegion`: makes its locals local again, and returns what it owns and its context.
+std::vector<Member> dissolveRegion(llvm::Module &M);
+
 /// Returns the names of the symbols that other regions may use.
 std::vector<std::string> sealRegion(llvm::Module &M, bool PositionIndependent);
 

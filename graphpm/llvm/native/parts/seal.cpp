@@ -113,7 +113,7 @@ void pinShard(Module &Shard, const std::set<std::string> &Dead) {
     if (F && (Roles & Foreign) && F->empty())
       F->setLinkage(Linkage), giveStandIn(*F);
     bool Needed = (Roles & Exported) && !Dead.count(Global->getName().str());
-    bool Context = (Roles & Foreign) && !(F && F->hasLocalLinkage());
+    bool Context = (Roles & Foreign) && (!F || !F->hasLocalLinkage() || (Roles & CallTarget));
     if (!Already.contains(Global) && Global->hasName() &&
         (Needed || Context || (Roles & UsedElsewhere)))
       Pins.push_back(Global);

@@ -56,6 +56,9 @@ struct SplitPlan {
 llvm::SmallPtrSet<llvm::GlobalValue *, 8> usedGlobals(llvm::Module &M);
 
 /// Moves function bodies out of a module and back. The module is invalid in between.
+///
+/// The module may be a region, whose shards then take its place in the join. They inherit its
+/// symbols' roles, and know debug nodes by their places in its list (debug_nodes.h).
 class Splitter : public RoleTable {
 public:
   Splitter(llvm::Module &M, RolesPlan Roles, SplitPlan Plan, GlobalsFacts Facts);
@@ -68,6 +71,7 @@ public:
 
   SplitPlan Plan;
   GlobalsFacts Facts;
+  bool IsRegion = false;
   /// What a later function-attrs is expected to find, where that is more than is known now.
   llvm::DenseMap<const llvm::Function *, llvm::AttributeList> Refined;
   /// Debug descriptions that go wherever their variable goes, with the units that list them.
@@ -80,6 +84,9 @@ public:
   std::map<unsigned, Ledger> KnownByShard;        // In place of those two, by shard.
   std::vector<std::pair<llvm::Function *, std::string>> Added;
   std::vector<std::pair<llvm::StructType *, std::string>> TypeNames;
+
+private:
+  void inheritFromRegion();
 };
 
 /// Attaches the `CalleeDescription`.

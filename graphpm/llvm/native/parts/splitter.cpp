@@ -1,5 +1,7 @@
 // What a module works out once for all its shards.
 #include "compat/walk_order.h"
+#include "join/dwarf/merge.h"
+#include "region.h"
 #include "shard.h"
 #include "summary/symbols.h"
 
@@ -12,11 +14,13 @@ namespace graphpm {
 
 Splitter::Splitter(Module &M, RolesPlan Roles, SplitPlan Given, GlobalsFacts Found)
     : RoleTable(M, std::move(Roles)), Plan(std::move(Given)), Facts(std::move(Found)) {
+  if (M.getNamedMetadata(RegionSymbols))
+    inheritFromRegion();
   for (GlobalValue *Global : Globals) {
     Symbol &Own = symbolOf(Global);
     if (auto *F = dyn_cast<Function>(Global); F && F->hasLocalLinkage()) {
       Own.Roles |= F->hasAddressTaken() ? AddressTaken : 0;
-      F->removeDeadConstantUsers(), Own.Uses = F->getNumUses();
+      F->removeDeadConstantUsers(), Own.Uses += F->getNumUses();
     }
     RoleSet OfParent = Own.Roles & (WasLocal | AddressTaken | HasLocalAlias);
     Known.Symbols[Own.Index] = {Global, OfParent, Global->getLinkage(), Own.Index};
@@ -30,7 +34,7 @@ Splitter::Splitter(Module &M, RolesPlan Roles, SplitPlan Given, GlobalsFacts Fou
   if (Plan.FinalDebugInfo)
     for (auto &[Unit, Members] : membersOfUnits(M))
       Anchors[Unit] = Members.front();
-  if (Plan.ForCode) // The join writes the units in the order of their numbers.
+  if (Plan.ForCode && !IsRegion) // The join writes the units in the order of their numbers.
     for (DICompileUnit *Unit : M.debug_compile_units())
       Numbers.try_emplace(Unit, Numbers.size());
 
@@ -50,6 +54,22 @@ Splitter::Splitter(Module &M, RolesPlan Roles, SplitPlan Given, GlobalsFacts Fou
       if (auto Found = AttachedDescriptions.find(Description->getVariable());
           Found != AttachedDescriptions.end())
         Found->second = Unit;
+}
+
+void Splitter::inheritFromRegion() {
+  IsRegion = true;
+  constexpr RoleSet Lasting = Exported | Foreign | WasLocal | KeepsName | AddressTaken |
+                              HasLocalAlias | InSpreadSection | CallTarget;
+  for (const Member &Each : dissolveRegion(M)) {
+    Symbol &Own = symbolOf(Each.Global);
+    Own.Roles |= Each.Roles & Lasting;
+    Own.Uses = (Each.Roles & Exported) && Each.Global->hasLocalLinkage(); // Other regions'.
+  }
+  if (NamedMDNode *Marked = M.getNamedMetadata(dwarf::Mark)) {
+    for (auto [Number, Node] : enumerate(Marked->operands()))
+      Numbers.try_emplace(Node, Number);
+    Marked->eraseFromParent();
+  }
 }
 
 void describeCallee(Function &Context, StringRef Name, StringRef Symbol) {

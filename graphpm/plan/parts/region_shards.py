@@ -1,0 +1,139 @@
+"""Cuts a large region into shards, once it is past the inliner.
+
+The cut keeps locals with their users, so a few regions are several times the usual size. Only the
+inliner and the passes before it gain by that. The rest is two thirds of the work, and can be spread
+over shards as a module's is. The cache then also has each shard by itself, so an edit compiles only
+those that it has changed.
+
+Tasks are planned before any has run. So the number of shards goes by the region's size in the
+summaries (`choose`), and the region's own task says what goes into each (`lay_out`).
+"""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, chain, pairwise
+
+from graphpm.plan import split
+from graphpm.plan.goal import Goal
+from graphpm.plan.parts import shards
+from graphpm.plan.parts.layout import Layout, Roles
+from graphpm.plan.parts.regions import DEFAULT_GRAIN
+from graphpm.plan.scheduling.units import Units, of_objects
+from graphpm.plan.steps import Round
+from graphpm.summary.flags import DEFINED, FUNCTION, PRIVATE, READABLE
+from graphpm.summary.module import ModuleSummary
+from graphpm.summary.program import Program
+from graphpm.summary.symbols import ID_MARK, Symbols, key_of
+
+# In grains. `regions.cut` packs no more than this into a region, so a larger one is a single group.
+_LARGE = 1.5
+# A shard's trip through bitcode is about a twentieth of its work, so other regions are not cut.
+_SHARD = 0.5
+
+
+@dataclass(frozen=True)
+class Sharding:
+    """What one large region's task is told."""
+
+    count: int
+    label: str  # No other region has it, and few edits change it.
+    call_targets: Sequence[str]  # The functions that its indirect calls lead to, by a profile.
+    size: int = field(metadata={"in_key": False})
+
+
+def split_of(rounds: Sequence[Round], goal: Goal, program: Program) -> split.Split | None:
+    """The stages that shards go through. Those follow the inliner, and the last Python pass."""
+    stages = [step.stage for one in rounds for step in one.steps]
+    last = range(len(stages) - len(rounds[-1].steps), len(stages))
+    dropped = (n for n, step in zip(last, rounds[-1].steps, strict=True) if step.drops_imports)
+    if (earliest := next(dropped, None)) is None:
+        return None
+    module = ModuleSummary(
+        program.outline, forbidden_calls=program.forbidden_calls, listed=program.symbols
+    )
+    return split.of_regions(stages, earliest + 1, goal, module)
+
+
+def choose(goal: Goal, program: Program, layout: Layout) -> dict[int, Sharding]:
+    """The large regions, by their numbers."""
+    grain, symbols, names = goal.grain or DEFAULT_GRAIN, program.symbols, program.names
+    found = {}
+    for number, part in enumerate(layout.parts):
+        if part.size <= _LARGE * grain:
+            continue
+        functions = [s for s in part.owned if symbols.flags[s] & FUNCTION]
+        if (count := min(len(functions), int(part.size / (_SHARD * grain)))) > 1:
+            profile = program.profile
+            targets = profile.reached_from({*functions, *part.imported}) if profile else ()
+            label = min(names[f] for f in functions)
+            found[number] = Sharding(count, label, sorted(names[f] for f in targets), part.size)
+    return found
+
+
+def lay_out(
+    symbols: Symbols, context: Sequence[int], added: Sequence[int], sharding: Sharding
+) -> Layout:
+    """At most `sharding.count` shards. For `context` and `added`, see native/parts/region.h."""
+    names = _with_strings_named(symbols, added, sharding.label)
+    flags = list(symbols.flags)
+    for symbol in context:
+        flags[symbol] &= ~DEFINED
+    # The join could not tell these from their namesakes in other regions, so none may be exported.
+    users = {symbol: [symbol] for symbol in added if names[symbol] == symbols.names[symbol]}
+    for user, named in enumerate(symbols.refs if users else ()):
+        for symbol in users.keys() & named:
+            users[symbol].append(user)
+    own = replace(symbols, flags=flags, ties=symbols.ties | {"added": [*users.values()]})
+    # Only the summaries can tell whether a section may be spread.
+    units = of_objects(own, spreads_sections=False)
+    count = 1 if symbols.assembly.obstacle else sharding.count
+    *others, last = _in_groups(own, _with_their_data(units), count)
+    units = replace(units, data=[], remainder=sorted(last + units.remainder))
+    layout = shards.for_code(units, others, 1, Roles(names, sorted(symbols.assembly.named)))
+    wanted = {*sharding.call_targets}
+    targets = [f for f in symbols.having(FUNCTION) if symbols.names[f] in wanted] if wanted else []
+    exported = sorted({*layout.roles.exported, *(f for f in targets if flags[f] & DEFINED)})
+    return Layout(
+        [replace(part, call_targets=targets) for part in layout.parts],
+        replace(layout.roles, exported=exported),
+    )
+
+
+def _with_strings_named(symbols: Symbols, added: Sequence[int], label: str) -> list[str]:
+    """A region numbers the strings that the summaries leave out. Here each is named after its
+    contents, so that another shard can refer to it, and a new string renames no other."""
+    names, seen = list(symbols.names), Counter[int]()
+    for symbol in sorted({*symbols.having(PRIVATE | READABLE)}.intersection(added)):
+        if re.fullmatch(r"\.str\.\d+", names[symbol]):
+            seen[digest := symbols.digests[symbol]] += 1
+            names[symbol] = f".str{ID_MARK}{key_of(f'{label} {digest} {seen[digest]}'):016x}"
+    return names
+
+
+def _with_their_data(units: Units) -> list[list[int]]:
+    """Data joins the first unit that uses it, so that it can be realigned. The rest comes last."""
+    unplaced = {symbol: number for number, unit in enumerate(units.data) for symbol in unit}
+    taken = defaultdict[int, list[int]](list)
+    placed: set[int] = set()
+    for number, unit in enumerate(units.members):
+        used = {unplaced[s] for s in units.symbols.named_by(unit) if s in unplaced} - placed
+        taken[number] += chain.from_iterable(units.data[one] for one in used)
+        placed |= used
+    rest = (unit for number, unit in enumerate(units.data) if number not in placed)
+    return [*(unit + taken[number] for number, unit in enumerate(units.members)), *rest]
+
+
+def _in_groups(symbols: Symbols, units: Sequence[list[int]], count: int) -> list[list[int]]:
+    """At most `count` runs of units, of about one size. Of the units near each ideal boundary, the
+    one whose name hashes lowest starts a run. So a small edit seldom moves a boundary."""
+    *starts, total = accumulate(map(symbols.size, units), initial=0)
+    step, firsts = total / count, {0, len(units)}
+    for ideal in (n * step for n in range(1, count)):
+        near = range(bisect_left(starts, ideal - step / 4), bisect_right(starts, ideal + step / 4))
+        nearest = min(range(len(units)), key=lambda n: abs(starts[n] - ideal), default=0)
+        firsts.add(min(near, key=lambda n: key_of(symbols.names[units[n][0]]), default=nearest))
+    runs = (units[first:end] for first, end in pairwise(sorted(firsts)))
+    return [sorted(chain.from_iterable(run)) for run in runs] or [[]]

@@ -1,0 +1,140 @@
+"""A large region is cut into shards after the inliner, which gives the program that lld gives."""
+
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from links import FULL, THIN, same_as_lld, sections
+from support import run, symbols, tool, unoptimized
+
+import graphpm as gp
+from graphpm.plan.parts import region_shards
+from graphpm.report import reuse
+from graphpm.summary.flags import DEFINED, FUNCTION
+from graphpm.summary.symbols import Symbols
+
+APART = "__attribute__((noinline))"
+SCHEDULES = """
+def one(stage, module): return [[name for unit in module.units for name in unit.functions]]
+def two(stage, module):
+    return [[name for unit in module.units[n::2] for name in unit.functions] for n in (0, 1)]
+"""
+
+
+def one_region(stage, module):
+    return [[name for unit in module.units for name in unit.functions]]
+
+
+SHARDED = {"merge": "regions", "schedule": one_region, "grain": 1}
+
+
+@pytest.fixture(params=["one", "two"])
+def _sharded(request, cc, monkeypatch):
+    """Each function gets a shard. The link must not have been done over in another way."""
+    Path("cut.py").write_text(SCHEDULES)
+    flags = f"--merge=regions --grain=1 --schedule=cut.py:{request.param} --trace=trace.json"
+    monkeypatch.setenv("GRAPHPM_FLAGS", flags)
+    yield
+    trace = gp.Trace.read("trace.json")
+    assert compiled(trace) > 1 and "done over" not in str([span.details for span in trace.spans])
+
+
+def compiled(trace):
+    """How many of the regions' shards the cache did not have."""
+    coded = (trace.tasks[span.task] for span in trace.spans if span.category == "codegen")
+    return sum(task.name.startswith("region-shard") for task in coded)
+
+
+@pytest.mark.usefixtures("_sharded")
+@pytest.mark.parametrize(
+    ("program", "lto"),
+    [("aliases", FULL), ("assembly", THIN), ("comdats", FULL), ("local_clash", THIN)],
+)
+def test_a_program_prints_what_llds_does(tmp_path, program, lto):
+    same_as_lld(*unoptimized(program, tmp_path, lto, "-g"), driver="clang++")
+    assert b"graphpm." not in Path("out").read_bytes().replace(bytes(tmp_path), b"")
+    tool("llvm-dwarfdump", "--verify", "out")
+
+
+@pytest.mark.usefixtures("_sharded")
+def test_a_string_that_two_shards_name_has_one_address(cc):
+    """`ipsccp` puts the literal into `rest`, and at -O0 lld merges no strings."""
+    text = f"""{APART} static long rest(const char *start, const char *at) {{ return at - start; }}
+        {APART} long NAME(int n) {{ const char *s = "a few words"; return rest(s, s + n); }}"""
+    files = [cc(f"{name}.c", text, FULL, "-O1", f"-DNAME={name}") for name in "fg"]
+    main = 'long f(int), g(int); int main(int n) { printf("%ld %ld", f(n), g(n + 3)); }'
+    assert same_as_lld(*files, cc("main.c", main, FULL), "-Wl,-O0") == "1 4"
+    assert not [name for name in (*symbols("out"), *sections()) if ".str." in name]
+
+
+@pytest.mark.usefixtures("_sharded")
+def test_a_static_goes_if_passes_in_another_shard_remove_its_last_use(cc):
+    text = f"""int missing(int); static int calls;
+        {APART} static int rare(int n) {{ return printf("rare %d", n); }}
+        {APART} int other(int n) {{ return n * ++calls; }}
+        {APART} int third(int n) {{ return n + ++calls; }}
+        int main(int n) {{
+            int sum = 0;
+            for (int i = 0; i < 4; i++) sum += i * i;
+            printf("%d", sum == 14 ? other(n) + third(n) : rare(n) + rare(2));
+        }}"""
+    assert same_as_lld(cc("a.c", text, FULL, "-Xclang", "-disable-llvm-passes")) == "4"
+    assert "rare" not in symbols("out")
+
+
+def many(cc, *flags, edited=""):
+    """Twelve functions, of which the third has `edited` in it."""
+    text = "volatile int sink;\n"
+    for n in range(12):
+        steps = "".join(f"  sink = n = n * {n + k + 3} ^ sink;\n" for k in range(6))
+        steps += edited * (n == 2)
+        text += f'{APART} int f{n}(int n) {{\n{steps}  return printf("f{n} %d\\n", n);\n}}\n'
+    calls = "".join(f"f{n}(n);" for n in range(12))
+    return [cc("many.c", f"{text} int main(int n) {{ {calls} }}", FULL, *flags)]
+
+
+@pytest.mark.parametrize("flags", [(), ("-g",)])
+def test_an_edit_compiles_only_its_own_shard_and_gives_a_cold_links_bytes(cc, flags):
+    how = SHARDED | {"grain": 200}
+    first = gp.link(many(cc, *flags), cache_dir="cache", **how)
+    files = many(cc, *flags, edited='  printf("new %d", n);\n  sink = 5;\n')
+    warm = gp.link(files, "out", cache_dir="cache", **how)
+    assert (compiled(first.trace), compiled(warm.trace)) == (3, 1)
+    assert warm.data == gp.link(files, **how).data
+    assert "new" in run("./out").out
+    assert "region 0 is new after the inliner" in str(reuse.describe(warm.trace))
+
+
+def test_the_shards_code_is_that_of_the_uncut_region(cc):
+    def code(**how):
+        result = gp.link(many(cc), "out", **SHARDED | how)
+        text = tool("llvm-objdump", "-d", "--no-addresses", "--no-show-raw-insn", "out").out
+        return compiled(result.trace), re.sub(r"0x\w+|#.*", "", text)
+
+    (count, cut), (none, uncut) = code(), code(grain=10_000)
+    assert (count > 9, none) == (True, 0) and cut == uncut
+
+
+def test_a_schedule_that_asks_for_the_program_whole_gets_no_shards(cc):
+    whole = {"schedule": lambda stage, module: None}
+    assert not compiled(gp.link(many(cc), **SHARDED | whole).trace)
+
+
+def test_a_warning_from_a_shard_has_its_real_line(cc, caplog):
+    loop = "#pragma clang loop vectorize(enable)\nfor (int i = 0; i < n; i++) sink += i;\n"
+    files = many(cc, "-g", "-Xclang", "-disable-llvm-passes", edited=loop)
+    line = Path("many.c").read_text().splitlines().index(loop.splitlines()[1]) + 1
+    result = gp.link(files, cache_dir="cache", **SHARDED)
+    assert compiled(result.trace) and f"many.c:{line}:" in caplog.text
+
+
+@given(st.lists(st.integers(1, 500), max_size=40), st.integers(1, 8))
+def test_groups_have_every_unit_in_order_and_are_no_more_than_were_planned(sizes, count):
+    names, none = [f"f{n}" for n in range(len(sizes))], [[] for _ in sizes]
+    listed = Symbols(names, [FUNCTION | DEFINED] * len(sizes), sizes, [0] * len(sizes), none)
+    groups = region_shards._in_groups(listed, [[n] for n in range(len(sizes))], count)
+    assert [n for group in groups for n in group] == [*range(len(sizes))]
+    assert 1 <= len(groups) <= count
+    assert max(map(listed.size, groups)) <= 1.5 * sum(sizes) / count + max(sizes, default=1)

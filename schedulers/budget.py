@@ -21,6 +21,8 @@ from graphpm.schedulers.machine import PAGE, machine_limit
 
 PROCESS_BYTES = 96 << 20  # Of a worker process with nothing to do.
 _SECONDS_BETWEEN_RELEASES = 1
+# While half of the memory is free, one measurement serves so long. It takes as long as a cache hit.
+_FRESH_SECONDS = 0.05
 
 
 def spelled(size: int) -> str:
@@ -56,6 +58,7 @@ class Budget:
         self._modules: list[tuple[str, int]] = []  # Those that are open, with their likely needs.
         self._changed = threading.Condition()
         self._closed, self._released = False, 0.0
+        self._measured = (0.0, 0)  # When, and how much was used.
 
     def watch(self, processes: Callable[[], Iterable[int | None]]) -> None:
         """Counts these too, such as workers or the linker."""
@@ -66,7 +69,10 @@ class Budget:
         return sum(map(_resident, (os.getpid(), *others))) - self._not_ours
 
     def has_room(self, size: int) -> bool:
-        if self.used() + size <= self._limit:
+        when, used = self._measured
+        if time.monotonic() > when + _FRESH_SECONDS or 2 * (used + size) > self._limit:
+            self._measured = _, used = time.monotonic(), self.used()
+        if used + size <= self._limit:
             return True
         # That costs page faults later, so a task that could wait does not ask for it often.
         if not size or time.monotonic() > self._released + _SECONDS_BETWEEN_RELEASES:

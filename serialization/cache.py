@@ -13,6 +13,7 @@ import os
 import shlex
 import stat
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +22,7 @@ from typing import Any
 from graphpm.errors import Error, warn_once
 from graphpm.llvm.source import blame
 from graphpm.serialization.files import DRAFT_PREFIX, Access, write_files
-from graphpm.serialization.packing import decode, encode
+from graphpm.serialization.packing import decode, encode, header_of_bytes, in_pieces
 from graphpm.serialization.versions import CACHE
 
 DEFAULT_SIZE = 2 << 30
@@ -70,7 +71,7 @@ class Store:
                 if not (self.is_safe() and self._trusts(os.fstat(file.fileno()))):
                     return None
                 entry = decode(file.read())
-            if entry != _entry(key, entry["body"]):
+            if entry != _header(key, [entry["body"]]) | {"body": entry["body"]}:
                 return None
         except (OSError, ValueError, KeyError, TypeError):
             return None
@@ -79,8 +80,10 @@ class Store:
         return decode(entry["body"])
 
     def put(self, key: str, value: object) -> None:
-        data = encode(_entry(key, encode(value)))
-        if len(data) > self.limit or not self.is_safe():
+        body = in_pieces(value)
+        start = encode(_header(key, body) | {"body": None}).removesuffix(encode(None))
+        data = [start + header_of_bytes(sum(map(len, body))), *body]
+        if (size := sum(map(len, data))) > self.limit or not self.is_safe():
             return
         try:
             with blame(self.folder):
@@ -90,7 +93,7 @@ class Store:
             cause = str(problem).rpartition(": ")[2]
             warn_once(f"{self.folder}: results are not being cached: {cause}")
         # Keys are as good as random, so this needs no count that writers would have to share.
-        if int(key, 16) % self.limit < _PRUNINGS * len(data):
+        if int(key, 16) % self.limit < _PRUNINGS * size:
             self.prune()
 
     def _team(self) -> int | None:
@@ -119,24 +122,27 @@ class Store:
     def prune(self) -> None:
         found = []
         with contextlib.suppress(OSError):
-            for path in self.entries.iterdir() if self.is_safe() else ():
+            for one in list(os.scandir(self.entries)) if self.is_safe() else ():
                 with contextlib.suppress(OSError):  # Others prune too.
-                    status = path.stat()
-                    if not path.name.startswith(DRAFT_PREFIX):
-                        found.append((status.st_mtime_ns, status.st_size, path))
+                    status = one.stat()
+                    if not one.name.startswith(DRAFT_PREFIX):
+                        found.append((status.st_mtime_ns, status.st_size, one.name))
                     elif status.st_mtime < time.time() - _ABANDONED_SECONDS:
-                        path.unlink()
+                        self.path(one.name).unlink()
         total, now = 0, time.time()
-        for count, (used, size, path) in enumerate(sorted(found, reverse=True), 1):
+        for count, (used, size, name) in enumerate(sorted(found, reverse=True), 1):
             total += size
             if total > self.limit or 0 < self.files < count or 0 < self.seconds < now - used / 1e9:
                 with contextlib.suppress(OSError):
-                    path.unlink()
+                    self.path(name).unlink()
 
 
-def _entry(key: str, body: bytes) -> dict[str, object]:
-    digest = hashlib.sha256(body).digest()
-    return CACHE.header | {"key": key, "digest": digest, "body": body}
+def _header(key: str, body: Iterable[bytes]) -> dict[str, object]:
+    """All of an entry but its body, which is given in pieces."""
+    digest = hashlib.sha256()
+    for piece in body:
+        digest.update(piece)
+    return CACHE.header | {"key": key, "digest": digest.digest()}
 
 
 def _status(path: Path) -> os.stat_result | None:

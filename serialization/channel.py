@@ -4,7 +4,7 @@ import socket
 import struct
 from typing import Any
 
-from graphpm.serialization.packing import decode, encode
+from graphpm.serialization.packing import decode, in_pieces
 
 _LENGTH = struct.Struct("=Q")
 
@@ -16,9 +16,9 @@ class Channel:
         self.connection = connection
 
     def send(self, **fields: object) -> None:
-        data = encode(fields)
-        self.connection.sendall(_LENGTH.pack(len(data)))
-        self.connection.sendall(data)
+        pieces = in_pieces(fields)
+        for piece in _LENGTH.pack(sum(map(len, pieces))), *pieces:
+            self.connection.sendall(piece)
 
     def receive(self) -> Any:
         (length,) = _LENGTH.unpack(self._read(_LENGTH.size))

@@ -38,7 +38,7 @@ def check_writable(path: StrPath) -> None:
 
 
 def write_files(
-    files: Mapping[Path, bytes],
+    files: Mapping[Path, bytes | list[bytes]],
     *,
     executable: bool = False,
     follow: bool = True,
@@ -51,9 +51,10 @@ def write_files(
     staged: list[tuple[Path, Path]] = []
     try:
         for path, data in files.items():
+            pieces = data if isinstance(data, list) else [data]
             with blame(path):
                 if path.exists() and not path.is_file():  # /dev/null, or a pipe
-                    path.write_bytes(data)
+                    path.write_bytes(b"".join(pieces))
                     continue
                 of_system = path.absolute().parts[1] in ("dev", "proc")
                 place = path.resolve() if follow or of_system else path
@@ -66,7 +67,7 @@ def write_files(
                 with os.fdopen(descriptor, "wb") as file:
                     if wanted:
                         _grant(descriptor, wanted)
-                    file.write(data)
+                    file.writelines(pieces)
         for draft, place in staged:
             with blame(place):
                 draft.replace(place)

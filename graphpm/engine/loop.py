@@ -16,6 +16,7 @@ def drive(
             except StopIteration as end:
                 output: Output = end.value
                 break
+        replies = None  # They may be large, and the strategy may be done with them.
         replies = execution.rewind(step.to) if isinstance(step, Rewind) else execution.run(step)
         del step  # The strategy alone decides how long the tasks' values live.
     return execution.fetch(output)

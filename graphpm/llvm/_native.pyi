@@ -165,6 +165,12 @@ class Views:
     def extract(self, region: Part, /) -> bytes: ...
     def join_plan(self) -> dict[str, Any]: ...  # The fields of a `JoinPlan`.
 
+class MappedFile:
+    """See link/mapped.h."""
+
+    def __init__(self, path: str, /) -> None: ...
+    def read(self, offset: int, size: int, hash: int, /) -> bytes | None: ...
+
 class AsMerged:
     """See ir/as_merged.h."""
 

@@ -20,6 +20,7 @@ from graphpm.llvm.source import blame
 from graphpm.lto import one_core, receipts, temps, thin, time_trace
 from graphpm.lto.dropped import report_dropped
 from graphpm.lto.lld import Arguments, Ended, Lld
+from graphpm.lto.mapped import size_of
 from graphpm.lto.settings import Settings
 from graphpm.observe.log import Log
 from graphpm.observe.unused import report_never_fired
@@ -320,11 +321,11 @@ class Link:
         """With `linked_as`, this may raise `Apart`. `apart` is why it has, for the trace."""
         modules, symbols = [self._modules[n] for n in group], [resolutions[n] for n in group]
         resolved = Resolved(symbols, self._merge_settings(modules), linked_as)
-        digests = tuple(digest(one.source.data) for one in modules if job.cache_keys)
+        digests = tuple(digest(one.read().data) for one in modules if job.cache_keys)
         failed = self._failed_with and _headline(self._failed_with)
         asked = Merge(
             self._choice,
-            size=sum(len(one.source.data) for one in modules),
+            size=sum(size_of(one.held) for one in modules),
             rejected=failed and f"it is done over unsplit, as lld has said: {failed}",
         )
 
@@ -332,7 +333,7 @@ class Link:
             stages = partial(job.stages, modules[0].triple)
             how, glimpse = asked, None
             if asked.choice == "auto":
-                how = asked._replace(code=sum(one.bytes_of_code for one in modules))
+                how = asked._replace(code=legality.code_to_weigh(m.bytes_of_code for m in modules))
                 glimpse = thin.glimpse(modules)
             how = legality.merge_for(job.goal(NAME, how), stages, glimpse)
             if apart:
@@ -347,7 +348,7 @@ class Link:
                 inputs = inputs._replace(tags=tags, summarized=frozenset(known))
             output, log = run.module(ModuleInput.merged(inputs, how), job)
             # A hit would repeat the warning, and the key has none of the inputs' names.
-            is_named = any(one.envelope.name in text for text in log.warnings for one in modules)
+            is_named = any(one.name in text for text in log.warnings for one in modules)
             return replace(output, reusable=output.reusable and not is_named), log
 
         return run.look_up(NAME, job, (asked, resolved, digests), compute)

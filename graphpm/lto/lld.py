@@ -6,7 +6,7 @@ Either of the two processes may have started the other, and they then say the sa
     lld                                          the engine
     options: its parsed command line         ->
                                              <-  keep: symbols that passes will call
-    module: bitcode and its resolutions      ->  (once for each module)
+    module: where it is, and its resolutions ->  (once for each module)
     run: its LTO configuration               ->
                                              <-  objects, or none if lld's own LTO is to run
     output: the program                      ->  (only if the engine started lld)
@@ -30,12 +30,14 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from sys import intern
 from typing import IO, Any, NamedTuple
 
 from graphpm.errors import Error
-from graphpm.llvm import _build
+from graphpm.llvm import _build, _native
 from graphpm.llvm.source import blame
+from graphpm.lto.mapped import Mapped
 from graphpm.schedulers.machine import try_to_start
 from graphpm.serialization.channel import Channel
 from graphpm.tasks.load.merge import Resolutions
@@ -70,9 +72,13 @@ class Arguments:
 
 class Input(NamedTuple):
     name: str
-    bitcode: bytes
+    held: bytes | Mapped
     symbols: Resolutions
     thin: bool  # It was compiled for ThinLTO.
+
+    @property
+    def bitcode(self) -> bytes:
+        return bytes(self.held)
 
 
 @dataclass(frozen=True)
@@ -107,11 +113,15 @@ class Lld:
     def resolve(self, keep: Sequence[str]) -> Request:
         """lld takes the symbols in `keep` from archives, and does not drop them."""
         self._send(keep=[re.sub(r"[][*?\\]", r"\\\g<0>", name) for name in keep])
-        modules = []
+        modules, open_ = [], cache(_native.MappedFile)
         while (message := self._receive())["kind"] == "module":
             # Many modules name each symbol, and C++ has long names.
             symbols = [(intern(name), intern(letters)) for name, letters in message["symbols"]]
-            modules.append(Input(message["name"], message["bitcode"], symbols, message["thin"]))
+            if (held := message.get("bitcode")) is None:
+                with blame(message["name"]):
+                    place = (message[key] for key in ("offset", "size", "hash"))
+                    held = Mapped(message["name"], open_(message["path"]), *place)
+            modules.append(Input(message["name"], held, symbols, message["thin"]))
         keys = "config", "without_ir", "missing", "scripts", "failed_with"
         return Request(modules, *(message[key] for key in keys))
 

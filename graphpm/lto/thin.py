@@ -17,6 +17,7 @@ from pathlib import PurePath
 from graphpm.llvm import _native
 from graphpm.llvm.source import Source, blame
 from graphpm.lto.lld import Input
+from graphpm.lto.mapped import Mapped, MappedEnvelope
 from graphpm.pipeline.recipe import Recipe
 from graphpm.serialization.envelope import Envelope
 from graphpm.summary.module import Outline
@@ -30,15 +31,19 @@ _TYPE_TESTS = ("llvm.type.test", "llvm.public.type.test", "llvm.type.checked.loa
 class Chosen:
     """A module that is part of the link."""
 
-    source: Source
+    name: str
+    held: bytes | Mapped
     symbols: Resolutions
     thin: bool
+
+    def read(self) -> Source:
+        return Source(self.name, bytes(self.held))
 
     @property
     def info(self) -> _native.BitcodeInfo:
         """It is not kept, as its names would take about as much memory as the bitcode."""
-        with self.source.as_bitcode():
-            return _native.inspect_bitcode(self.source.data)
+        with (source := self.read()).as_bitcode():
+            return _native.inspect_bitcode(source.data)
 
     @cached_property
     def _glimpse(self) -> tuple[str, str, list[str]]:
@@ -58,12 +63,12 @@ class Chosen:
 
     @property
     def bytes_of_code(self) -> int:
-        with self.source.as_bitcode():
-            return _native.bytes_of_code(self.source.data)
+        with (source := self.read()).as_bitcode():
+            return _native.bytes_of_code(source.data)
 
     @property
     def envelope(self) -> Envelope:
-        return Envelope(self.source.name, self.triple, (), (), self.source.data)
+        return MappedEnvelope(self.name, self.triple, (), (), self.held)
 
     @property
     def has_type_tests(self) -> bool:
@@ -73,7 +78,7 @@ class Chosen:
 
 def chosen(modules: Sequence[Input]) -> list[Chosen]:
     """ThinLTO's go last. That is where lld puts their code, and so their constructors."""
-    found = (Chosen(Source(one.name, one.bitcode), one.symbols, one.thin) for one in modules)
+    found = (Chosen(one.name, one.held, one.symbols, one.thin) for one in modules)
     return sorted(found, key=lambda module: module.thin)
 
 
@@ -118,7 +123,7 @@ def _file_patterns(modules: Sequence[Chosen], words: Sequence[str], output: str)
     """In a link of `out`, lld calls the object of `lib/a.o` `lib/out.lto.a.o`, and that of a merged
     module `out.lto.o`. Yields the words that match only one of the two."""
     patterns = [word for word in words if re.search(r"[*?[]|\.lto\.", word)]
-    for path in (PurePath(module.source.name) for module in modules if module.thin):
+    for path in (PurePath(module.name) for module in modules if module.thin):
         base = path.name if path.name.endswith(")") else path.stem  # The first is in an archive.
         own = os.path.normpath(path.with_name(f"{PurePath(output).name}.lto.{base}.o"))
         yield from (p for p in patterns if fnmatchcase(own, p) != fnmatchcase(f"{output}.lto.o", p))
@@ -148,9 +153,7 @@ def resolutions_apart(
         name for group in groups for name in {name for n in group for name, _ in modules[n].symbols}
     )
     with blame(NAME):
-        dead = _native.dead_symbols(
-            [MergeInput(m.source.name, m.source.data, m.symbols) for m in modules]
-        )
+        dead = _native.dead_symbols([MergeInput(m.name, bytes(m.held), m.symbols) for m in modules])
     shared = {name for name, count in mentions.items() if count > 1} - dead
     defined = {name for module in modules for name, letters in module.symbols if "p" in letters}
 

@@ -16,7 +16,7 @@ class Merge(NamedTuple):
     choice: str = "whole"  # Or "regions", or "auto".
     why: str = ""  # For the trace.
     size: int = 0  # Of the inputs' bitcode, in bytes.
-    code: int = 0  # How many of those bytes are the bodies of functions.
+    code: int = 0  # At least so many of those bytes are the bodies of functions.
     rejected: str = ""  # If lld has failed to link the code that a split has made, why.
 
 

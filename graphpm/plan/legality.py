@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from enum import Flag, auto
 from functools import cache
+from itertools import accumulate
 from re import fullmatch
 from typing import NamedTuple
 
@@ -102,6 +103,15 @@ def merge_for(
         return merge._replace(choice="whole", why=refused.reason)
     why = "the program is large" if merge.choice == "auto" else "it was asked for"
     return merge._replace(why=merge.rejected or why)
+
+
+def code_to_weigh(sizes: Iterable[int]) -> int:
+    """For `Merge.code`: adds up only as many of the inputs' sizes as could change a rule's mind."""
+    total = 0
+    for total in accumulate(sizes):
+        if total >= _WORTH_SUMMARIES:
+            break
+    return total
 
 
 def _first_to_apply(way: Way, cases: Sequence[Case]) -> tuple[Rule, Whole] | None:

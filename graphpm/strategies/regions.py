@@ -47,20 +47,25 @@ from graphpm.tasks.parts.slices import Slice, slice_input
 from graphpm.tasks.parts.work import PartWork
 
 
-class _ToJoin(NamedTuple):
-    work: PartWork
-    plan: JoinPlan
-    codes: list[Code]
-    replies: list[Compiled]
+class _LastPlan(NamedTuple):
+    before: list[AnyTask]
+    regions: list[Task[object, Compiled]]  # With their shards.
+    to_join: tuple[PartWork, JoinPlan, list[Code]]
 
 
 def link(request: Request, inputs: LinkInputs) -> Strategy[Finished | Whole]:
     """Returns why the program must be merged whole, if its summaries show that it must."""
-    compiled = yield from _compile(request, inputs)  # The summaries are freed as this returns.
-    return compiled if isinstance(compiled, Whole) else (yield from parts.joined(*compiled))
+    last = yield from _plan(request, inputs)  # The model of the program is freed as this returns.
+    if isinstance(last, Whole):
+        return last
+    replies = yield [*last.before, *last.regions]
+    results, (work, plan, codes) = [replies.of(one) for one in last.regions], last.to_join
+    del last  # Its tasks hold the summaries.
+    return (yield from parts.joined(work, plan, codes, results))
 
 
-def _compile(request: Request, inputs: LinkInputs) -> Strategy[_ToJoin | Whole]:
+def _plan(request: Request, inputs: LinkInputs) -> Strategy[_LastPlan | Whole]:
+    """Runs all that comes before the plan that makes the regions' objects."""
     goal, stages = request.goal, request.stages(inputs.envelopes[0].triple)
     rounds, link = steps.on_regions(stages), summaries.summarize(request, inputs)
     if len(rounds) > 1 or rounds[0].is_python or rounds[0].analyses:
@@ -119,9 +124,8 @@ def _compile(request: Request, inputs: LinkInputs) -> Strategy[_ToJoin | Whole]:
             own = [task(compile_, n, kind="region", **placements[n])(work.value, n, source)]
             tasks += own
         compiles += own
-    replies = yield [work, *before, *tasks, *audit]
     codes = [one.value for one in compiles]
-    return _ToJoin(work.value, released.value, codes, [replies.of(one) for one in tasks])
+    return _LastPlan([work, *before, *audit], tasks, (work.value, released.value, codes))
 
 
 def _in_shards(

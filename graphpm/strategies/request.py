@@ -28,7 +28,7 @@ class LinkInputs(NamedTuple):
 
     @property
     def sizes(self) -> list[int]:
-        return [len(one.bitcode) for one in self.envelopes]
+        return [one.nbytes for one in self.envelopes]
 
     def for_tasks(self) -> list[Envelope]:
         return [given(f"{INPUT} {place}", one) for place, one in enumerate(self.envelopes)]

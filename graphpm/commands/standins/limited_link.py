@@ -40,8 +40,4 @@ def _origins(function: str, modules: Sequence[thin.Chosen]) -> list[str]:
     ]
     for name in (function, function.partition(".")[0]):
         owners = owners or [one for one in modules if name in (*one.info.local, *one.info.defined)]
-    return (
-        [one.info.source or one.source.name for one in owners]
-        if len(owners) <= _MOST_ORIGINS
-        else []
-    )
+    return [one.info.source or one.name for one in owners] if len(owners) <= _MOST_ORIGINS else []

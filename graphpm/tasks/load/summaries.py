@@ -42,6 +42,10 @@ class InputSummary(NamedTuple):
     includes_files: bool = False  # Its assembly does, so this rests on more than its bitcode.
     needs: sharing.Needs | None = None  # If it was compiled for ThinLTO.
     failure: str = ""  # Why it could not be summarized, if so.
+    digests: Sequence[str] = ("", "")  # Of the skeleton and of the excerpt, if there is a cache.
+
+    def with_digests(self, tag: int) -> Self:
+        return self._replace(digests=(digest(self.skeleton, self.names, tag), digest(self.excerpt)))
 
     @classmethod
     def from_plain(cls, plain: Sequence[Any]) -> Self:
@@ -55,8 +59,7 @@ class SummarizedInput(NamedTuple):
     name: str
     triple: str
     size: int
-    digest: str  # This and the next are empty if there is no cache.
-    excerpt_digest: str
+    digest: str  # Empty if there is no cache.
     summary: InputSummary
     tag: int  # See `LinkInputs.tags`.
 
@@ -99,13 +102,13 @@ def summarize_input(
             summary = (
                 InputSummary.from_plain(stored) if stored else summary_of(envelope.bitcode, tag)
             )
+            if own and not stored:
+                summary = summary.with_digests(tag)
             # A failure may be a lack of memory.
             if cache and not (stored or summary.failure or summary.includes_files):
                 cache.replace_note(f"{own} {tag}", summary, f"summary of {envelope.name}")
-            about = envelope.name, envelope.triple, len(envelope.bitcode)
-            found.append(
-                SummarizedInput(*about, own, own and digest(summary.excerpt), summary, tag)
-            )
+            about = envelope.name, envelope.triple, envelope.nbytes
+            found.append(SummarizedInput(*about, own, summary, tag))
     return log.done(found)
 
 
@@ -152,7 +155,7 @@ def merge_summaries(
         return log.replying(
             Whole(f"{failed.name} has no summary, as {failed.summary.failure}"), None
         )
-    skeletons = [_skeleton_of(one, has_cache=bool(job.cache_keys)) for one in inputs]
+    skeletons = list(map(_skeleton_of, inputs))
     envelopes = [one.envelope for one in skeletons]
     sharing.require_one_object(envelopes, [one.summary.needs for one in inputs], resolved.linked_as)
     try:
@@ -176,9 +179,9 @@ def merge_summaries(
     return log.replying(program, None)
 
 
-def _skeleton_of(one: SummarizedInput, *, has_cache: bool) -> Skeleton:
+def _skeleton_of(one: SummarizedInput) -> Skeleton:
     bitcode, names = one.summary.skeleton, one.summary.names
-    own = digest(bitcode, names, one.tag) if has_cache and not one.summary.includes_files else ""
+    own = "" if one.summary.includes_files else one.summary.digests[0]
     return Skeleton(Envelope(one.name, one.triple, (), (), bitcode), one.tag, names, own)
 
 
@@ -208,7 +211,7 @@ def _program(
             one.size,
             one.summary.has_macros,
             one.digest,
-            one.excerpt_digest,
+            one.summary.digests[1],
             one.summary.source,
             len(one.summary.excerpt),
         )

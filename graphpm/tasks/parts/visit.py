@@ -85,17 +85,14 @@ class InputToVisit(NamedTuple):
 
     def write(self, module: _native.IRModule) -> Any:
         bitcode = _native.write_like(module, self.envelope.bitcode)
-        summary = summary_of(bitcode, self.summarized.tag)
+        summary = summary_of(bitcode, self.summarized.tag).with_digests(self.summarized.tag)
         symbols = [] if summary.failure else _native.symbols_to_resolve(summary.skeleton)
-        return bitcode, digest(bitcode), digest(summary.excerpt), summary, symbols
+        return bitcode, digest(bitcode), summary, symbols
 
     def read(self, written: Any, visit: Visit) -> tuple[tuple[Envelope, SummarizedInput], Visit]:
-        bitcode, own, of_excerpt, summary, symbols = written
+        bitcode, own, summary, symbols = written
         summarized = self.summarized._replace(
-            size=len(bitcode),
-            digest=own,
-            excerpt_digest=of_excerpt,
-            summary=InputSummary.from_plain(summary),
+            size=len(bitcode), digest=own, summary=InputSummary.from_plain(summary)
         )
         return (replace(self.envelope, bitcode=bitcode), summarized), visit._replace(
             symbols=symbols

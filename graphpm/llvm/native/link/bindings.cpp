@@ -5,6 +5,7 @@
 #include "join/join.h"
 #include "link/bad_debug_info.h"
 #include "link/files.h"
+#include "link/mapped.h"
 #include "link/merge.h"
 #include "link/receipts.h"
 #include "link/thin.h"
@@ -42,7 +43,10 @@ Bytes joined(const std::vector<BytesView> &Objects, const JoinPlan &Plan, const 
   for (const elf::Symbol &Each : Joined.Symbols)
     if (Each.Entry.isUndefined() && !Each.Dropped && Missing.count(Each.Name))
       throw Failure("a call to '" + Each.Name + "' is left");
-  return Joined.write();
+  Bytes Written = Joined.write();
+  Joined = {};
+  releaseFreeMemory(); // Python's copy of the result is yet to be made.
+  return Written;
 }
 
 /// The bytes of its executable sections, and of all that `llvm-size` adds up.
@@ -144,6 +148,16 @@ void bindLink(nb::module_ &Py) {
         return Dead;
       },
       NoGil());
+  nb::class_<MappedFile>(Py, "MappedFile")
+      .def(nb::init<const std::string &>())
+      .def("read", [](MappedFile &Self, uint64_t Offset, size_t Size, uint64_t Hash) {
+        auto Data = nb::steal(PyBytes_FromStringAndSize(nullptr, Size));
+        if (!Data.is_valid())
+          throw nb::python_error();
+        auto *Start = reinterpret_cast<uint8_t *>(PyBytes_AS_STRING(Data.ptr()));
+        bool IsSame = (nb::gil_scoped_release(), Self.read(Offset, {Start, Size}, Hash));
+        return IsSame ? Data : nb::none();
+      });
   Py.def("library_names", libraryNames);
   Py.def("without_bad_debug_info", withoutBadDebugInfo, NoGil());
   Py.def("read_archive", readArchive, NoGil());

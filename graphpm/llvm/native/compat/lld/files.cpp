@@ -20,8 +20,21 @@ nameOfInput(void *Context,
 
 namespace {
 
+std::mutex Lock;
+
+/// lld keeps files of these kinds until it ends.
+void noteIfMapped(MemoryBuffer &File, StringRef Path) {
+  SmallString<256> Real;
+  if (File.getBufferKind() == MemoryBuffer::MemoryBuffer_MMap &&
+      is_contained({file_magic::bitcode, file_magic::archive, file_magic::elf_relocatable},
+                   identify_magic(File.getBuffer())) &&
+      !sys::fs::real_path(Path, Real)) {
+    std::lock_guard Held(Lock);
+    ThisLink.Mapped[File.getBufferEnd()] = {&File, std::string(Real)};
+  }
+}
+
 void noteWithoutIR(std::string Name, const MemoryBuffer *SharedLibrary = nullptr) {
-  static std::mutex Lock;
   std::lock_guard Held(Lock);
   ThisLink.WithoutIR.push_back(std::move(Name));
   if (SharedLibrary)
@@ -69,6 +82,8 @@ WRAP(OPEN_FILE, ErrorOr<std::unique_ptr<MemoryBuffer>>, openFile, const Twine &P
     ThisLink.Scripts.push_back(Text);
   if (File && identify_magic((*File)->getBuffer()) == file_magic::elf_shared_object)
     noteWithoutIR(Name, File->get());
+  if (File)
+    noteIfMapped(**File, Name);
   return File;
 }
 

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "llvm/Option/ArgList.h"
-#include "llvm/Support/MemoryBufferRef.h"
+#include "llvm/Support/MemoryBuffer.h"
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct Link {
   std::vector<std::string> WithoutIR;     // The objects and shared libraries.
   std::vector<llvm::MemoryBufferRef> SharedLibraries;
   std::vector<llvm::StringRef> Scripts; // The linker scripts that place sections.
+  /// The inputs that lld has mapped, with their paths, by the address just past each one's end.
+  std::map<const char *, std::pair<llvm::MemoryBuffer *, std::string>> Mapped;
   std::string NoteIfLinked;
   bool Compiled = false; // The engine has given its objects.
 };

@@ -12,6 +12,9 @@
 #include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Support/CrashRecoveryContext.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/xxhash.h"
+
+#include <sys/mman.h>
 
 using namespace llvm;
 
@@ -83,10 +86,25 @@ bool isThin(MemoryBufferRef Bitcode) {
          });
 }
 
+/// Says where the engine can map the bitcode, or else gives it. See graphpm/lto/mapped.py.
+void addBitcode(Message &Module, MemoryBufferRef Bitcode) {
+  auto Found = ThisLink.Mapped.upper_bound(Bitcode.getBufferStart());
+  if (Found == ThisLink.Mapped.end() ||
+      Found->second.first->getBufferStart() > Bitcode.getBufferStart()) {
+    Module["bitcode"] = Bitcode;
+    return;
+  }
+  auto &[File, Path] = Found->second;
+  Module["path"] = StringRef(Path);
+  Module["offset"] = uint64_t(Bitcode.getBufferStart() - File->getBufferStart());
+  Module["size"] = uint64_t(Bitcode.getBufferSize());
+  Module["hash"] = xxh3_64bits(Bitcode.getBuffer());
+}
+
 void send(const lto::InputFile &File, ArrayRef<lto::SymbolResolution> Resolutions) {
   Message Module("module");
   Module["name"] = File.getName();
-  Module["bitcode"] = File.getFileBuffer();
+  addBitcode(Module, File.getFileBuffer());
   Module["thin"] = ThinModules.contains(&File);
   msgpack::ArrayDocNode Symbols = Module.Fields.getArrayNode();
   for (auto [Symbol, Verdict] : zip(File.symbols(), Resolutions)) {
@@ -132,6 +150,9 @@ std::unique_ptr<Message> askEngine() {
   Settings["scripts"] = Scripts;
   Settings["failed_with"] = retry::earlierErrors();
   engine::send(Settings);
+  // It will be a long wait, and lld hardly reads its inputs again.
+  for (auto &[File, Path] : make_second_range(ThisLink.Mapped))
+    madvise(const_cast<char *>(File->getBufferStart()), File->getBufferSize(), MADV_DONTNEED);
   auto Reply = engine::receive();
   retry::answered((*Reply)["provisional"].getBool());
   if ((*Reply)["last"].getBool())

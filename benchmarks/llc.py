@@ -6,12 +6,13 @@ runs just that step.
 
 import json
 import re
-import shlex
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import llc_launcher
 from large import FULL, Link, compare, report_peak, run_both
 from measure import report
 from profiled import quick_linker, recorded_link
@@ -19,14 +20,6 @@ from programs import CPUS, call, once, unpack
 
 from graphpm.llvm.toolchain import find
 
-# Parsing is most of a compile, so each file is parsed once, and optimized for each kind of LTO.
-_LAUNCHER = """#!/bin/sh -e
-for word; do [ "$before" != -o ] || object=$word; before=$word; done
-"$@" -Xclang -disable-llvm-passes
-sections="-ffunction-sections -fdata-sections"
-{clang} -O2 $sections -flto=thin -c -x ir "$object" -o "$object.thin"
-{clang} -O2 $sections -flto -c -x ir "$object" -o "$object"
-"""
 _LIT_CONFIG = """import os, lit.formats
 config.name, config.suffixes, config.targets = "X86", [".ll", ".mir"], {{"X86"}}
 config.test_format = lit.formats.ShTest(execute_external=True)
@@ -40,8 +33,6 @@ _OFF = ("ENABLE_ZLIB", "ENABLE_ZSTD", "ENABLE_LIBXML2", "INCLUDE_BENCHMARKS", "I
 def llvm(folder: Path) -> None:
     """The source, and a build folder that is configured."""
     unpack("llvm-toolchain-19", folder / "source")
-    (launcher := folder / "launcher").write_text(_LAUNCHER.format(clang=shlex.quote(find("clang"))))
-    launcher.chmod(0o755)
     settings = {
         **{f"LLVM_{name}": "OFF" for name in _OFF},
         "LLVM_TARGETS_TO_BUILD": "X86",
@@ -52,7 +43,9 @@ def llvm(folder: Path) -> None:
     }
     for language, compiler in (("C", "clang"), ("CXX", "clang++")):
         settings[f"CMAKE_{language}_COMPILER"] = find(compiler)
-        settings[f"CMAKE_{language}_COMPILER_LAUNCHER"] = str(launcher)
+        settings[f"CMAKE_{language}_COMPILER_LAUNCHER"] = (
+            f"{sys.executable};{llc_launcher.__file__}"
+        )
         settings[f"CMAKE_{language}_FLAGS_RELEASE"] = "-O2 -DNDEBUG -flto -w"
     definitions = (f"-D{name}={value}" for name, value in settings.items())
     call("cmake", "-GNinja", "-Ssource/llvm", "-Bbuild", *definitions, cwd=folder)
@@ -68,21 +61,29 @@ def objects_of(archive: str) -> list[str]:
     return [word for word in listed.split() if word.endswith(".o")]
 
 
+def for_thin_lto(path: str) -> Path:
+    """The counterpart of one of the build's objects."""
+    full = llvm() / "build" / path
+    parsed, thin = Path(f"{full}.parsed"), Path(f"{full}.thin")
+    if parsed.exists() and not thin.exists():
+        llc_launcher.optimize(find("clang"), parsed, "-flto=thin", thin)
+    return thin if parsed.exists() else full
+
+
 @once
 def llvm_thin(folder: Path) -> None:
     """The link's archives, with the objects for ThinLTO."""
     for archive in {str(word) for word in full_link().arguments if str(word).startswith("lib/")}:
-        members = (
-            path if path.endswith(".S.o") else f"{path}.thin" for path in objects_of(archive)
-        )
-        call(find("llvm-ar"), "qcs", folder / Path(archive).name, *members, cwd=llvm() / "build")
+        with ThreadPoolExecutor(CPUS) as pool:
+            members = pool.map(for_thin_lto, objects_of(archive))
+        call(find("llvm-ar"), "qcs", folder / Path(archive).name, *members)
 
 
 def thin_link() -> Link:
     def thin(word: str) -> object:
         if word.startswith("lib/"):
             return llvm_thin() / Path(word).name
-        return f"{word}.thin" if word.endswith(".cpp.o") else word
+        return for_thin_lto(word) if word.endswith(".cpp.o") else word
 
     full = full_link()
     return Link(full.folder, [thin(str(word)) for word in full.arguments])

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import graphpm as gp
 from graphpm.serialization.envelope import Envelope
+from graphpm.serialization.packing import encode, in_pieces
 
 text = st.binary(max_size=12).map(lambda raw: raw.decode(errors="surrogateescape"))
 names = st.lists(text, max_size=4).map(tuple)
@@ -51,3 +52,18 @@ def test_too_much_bitcode_is_refused(monkeypatch):
     monkeypatch.setattr("graphpm.serialization.envelope.MAX_BITCODE", 1)
     with pytest.raises(gp.Error, match=r"a\.bc: 2 bytes of bitcode, .* at most 1$"):
         Envelope("a.bc", "", (), (), b"BC").pack()
+
+
+small = st.recursive(
+    st.none() | st.integers(0, 2**40) | text | st.sampled_from([b"", b"BC", bytes(1 << 20)]),
+    lambda inner: st.lists(inner, max_size=18) | st.dictionaries(text, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(small)
+def test_a_value_in_pieces_is_its_msgpack_and_has_large_bytes_uncopied(value):
+    large = bytes(1 << 20)
+    pieces = in_pieces({"objects": [("a.o", large)], "other": value})
+    assert b"".join(pieces) == encode({"objects": [("a.o", large)], "other": value})
+    assert any(piece is large for piece in pieces)

@@ -1,9 +1,11 @@
 """A link's inputs stay in their files, and a file that changes meanwhile is never believed."""
 
+import os
+import threading
 from pathlib import Path
 
 import pytest
-from links import FULL
+from links import FULL, link
 from support import run, tool
 
 import graphpm as gp
@@ -38,6 +40,19 @@ def files(request, cc):
 def test_a_file_that_is_replaced_is_still_linked_as_it_was(cc, files):
     other = Path(large(cc, "b.c", "b"))
     assert link_while(lambda: other.replace(files[1]), files) == "a"
+
+
+def test_so_is_one_that_goes_while_lld_is_still_reading_the_others(files):
+    os.mkfifo("pipe")
+
+    def remove_and_go_on():
+        with Path("pipe").open("wb") as pipe:
+            Path(files[1]).unlink()
+            pipe.write(Path(files[0]).read_bytes())
+
+    threading.Thread(target=remove_and_go_on, daemon=True).start()
+    link(files[1], "-Wl,pipe")
+    assert run("./out").out == "a"
 
 
 @pytest.mark.parametrize("size", [0, None])

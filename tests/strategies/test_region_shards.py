@@ -38,7 +38,11 @@ def _sharded(request, cc, monkeypatch):
     monkeypatch.setenv("GRAPHPM_FLAGS", flags)
     yield
     trace = gp.Trace.read("trace.json")
-    assert compiled(trace) > 1 and "done over" not in str([span.details for span in trace.spans])
+    assert compiled(trace) > 1 and not was_done_over(trace)
+
+
+def was_done_over(trace):
+    return "done over" in str([span.details for span in trace.spans])
 
 
 def compiled(trace):
@@ -69,19 +73,25 @@ def test_a_string_that_two_shards_name_has_one_address(cc):
     assert not [name for name in (*symbols("out"), *sections()) if ".str." in name]
 
 
-@pytest.mark.usefixtures("_sharded")
-def test_a_static_goes_if_passes_in_another_shard_remove_its_last_use(cc):
-    text = f"""int missing(int); static int calls;
-        {APART} static int rare(int n) {{ return printf("rare %d", n); }}
+@pytest.mark.parametrize(
+    ("of_missing", "of_deep"),
+    [("", ""), ('__attribute__((error("no")))', ""), ("", '__attribute__((section("own")))')],
+)
+def test_statics_go_if_passes_after_the_cut_remove_their_last_use(cc, of_missing, of_deep):
+    text = f"""{of_missing} int missing(int); static int calls;
+        {of_deep} {APART} static int deep(int n) {{ return missing(n) + 1; }}
+        {APART} static int rare(int n) {{ return deep(n) + deep(3); }}
         {APART} int other(int n) {{ return n * ++calls; }}
         {APART} int third(int n) {{ return n + ++calls; }}
-        int main(int n) {{
+        int start(int n) {{
             int sum = 0;
             for (int i = 0; i < 4; i++) sum += i * i;
-            printf("%d", sum == 14 ? other(n) + third(n) : rare(n) + rare(2));
+            return sum == 14 ? other(n) + third(n) : rare(n) + rare(2);
         }}"""
-    assert same_as_lld(cc("a.c", text, FULL, "-Xclang", "-disable-llvm-passes")) == "4"
-    assert "rare" not in symbols("out")
+    files = [cc("a.c", text, FULL, "-Xclang", "-disable-llvm-passes")]
+    result = gp.link(files, "out", link_args=["-shared"], **SHARDED)
+    assert compiled(result.trace) > 1 and not was_done_over(result.trace)
+    assert {"missing", "deep", "rare", "start"} & symbols("out").keys() == {"start"}
 
 
 def many(cc, *flags, edited=""):
@@ -105,6 +115,18 @@ def test_an_edit_compiles_only_its_own_shard_and_gives_a_cold_links_bytes(cc, fl
     assert warm.data == gp.link(files, **how).data
     assert "new" in run("./out").out
     assert "region 0 is new after the inliner" in str(reuse.describe(warm.trace))
+
+
+def test_a_line_in_one_shard_spares_another_whose_code_runs_up_the_page(cc):
+    """Its later lines get their own stand-ins first, which earlier ones have had in the region."""
+    jumps = "".join(f"L{k:02}: n = n * sink + sink; goto L{k - 1:02};\n" for k in range(1, 20))
+    for lines in (1, 2):
+        stores = "  sink = n;\n" * lines
+        text = f"""volatile int sink; {APART} int small(int n) {{\n{stores} return n + sink; }}
+            {APART} int big(int n) {{ goto L19;\nL00: return n;\n{jumps} }}
+            int main(int n) {{ return big(small(n)) + big(n); }}"""
+        result = gp.link([cc("a.c", text, FULL, "-g")], cache_dir="cache", **SHARDED)
+    assert compiled(result.trace) == 1
 
 
 def test_the_shards_code_is_that_of_the_uncut_region(cc):

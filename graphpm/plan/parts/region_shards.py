@@ -12,7 +12,7 @@ summaries (`choose`), and the region's own task says what goes into each (`lay_o
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain, pairwise
 
@@ -23,9 +23,18 @@ from graphpm.plan.parts.layout import Layout, Roles
 from graphpm.plan.parts.regions import DEFAULT_GRAIN
 from graphpm.plan.scheduling.units import Units, of_objects
 from graphpm.plan.steps import Round
-from graphpm.summary.flags import DEFINED, FUNCTION, PRIVATE, READABLE
+from graphpm.summary.flags import (
+    DEFINED,
+    FUNCTION,
+    LOCAL,
+    NAMED_SECTION,
+    PRIVATE,
+    READABLE,
+    VARIABLE,
+)
 from graphpm.summary.module import ModuleSummary
 from graphpm.summary.program import Program
+from graphpm.summary.reach import reached
 from graphpm.summary.symbols import ID_MARK, Symbols, key_of
 
 # In grains. `regions.cut` packs no more than this into a region, so a larger one is a single group.
@@ -74,19 +83,21 @@ def choose(goal: Goal, program: Program, layout: Layout) -> dict[int, Sharding]:
 
 
 def lay_out(
-    symbols: Symbols, context: Sequence[int], added: Sequence[int], sharding: Sharding
+    symbols: Symbols,
+    context: Sequence[int],
+    added: Sequence[int],
+    forbidden: Collection[str],
+    sharding: Sharding,
 ) -> Layout:
-    """At most `sharding.count` shards. For `context` and `added`, see native/parts/region.h."""
+    """At most `sharding.count` shards. For `context` and `added`, see native/parts/region.h. A shard
+    fails if it is left with a call to one of the `forbidden`."""
     names = _with_strings_named(symbols, added, sharding.label)
     flags = list(symbols.flags)
     for symbol in context:
         flags[symbol] &= ~DEFINED
-    # The join could not tell these from their namesakes in other regions, so none may be exported.
-    users = {symbol: [symbol] for symbol in added if names[symbol] == symbols.names[symbol]}
-    for user, named in enumerate(symbols.refs if users else ()):
-        for symbol in users.keys() & named:
-            users[symbol].append(user)
-    own = replace(symbols, flags=flags, ties=symbols.ties | {"added": [*users.values()]})
+    own = replace(symbols, flags=flags)
+    unnamed = [symbol for symbol in added if names[symbol] == symbols.names[symbol]]
+    own = replace(own, ties=own.ties | {"user": _never_exported(own, unnamed, forbidden)})
     # Only the summaries can tell whether a section may be spread.
     units = of_objects(own, spreads_sections=False)
     count = 1 if symbols.assembly.obstacle else sharding.count
@@ -100,6 +111,36 @@ def lay_out(
         [replace(part, call_targets=targets) for part in layout.parts],
         replace(layout.roles, exported=exported),
     )
+
+
+def _never_exported(
+    symbols: Symbols, added: Sequence[int], forbidden: Collection[str]
+) -> list[list[int]]:
+    """Ties two kinds of local to their users, so that no other shard refers to them.
+
+    - The join could not tell an `added` one from its namesakes in other regions.
+    - Passes may remove a local's last use in another shard, and only the join can then drop it. That
+      is too late for a forbidden call. And the join never drops an added local, an alias, or a member
+      of a named section or a comdat, whose references could then fail the link.
+    """
+    flags, users = symbols.flags, defaultdict[int, list[int]](list)
+    for user in symbols.having(DEFINED):
+        for symbol in symbols.refs[user]:
+            users[symbol].append(user)
+
+    def up_from(starts: Iterable[int], through: int) -> set[int]:
+        return reached(starts, lambda s: (user for user in users[s] if flags[user] & through))
+
+    lasting = [
+        *added,
+        *symbols.having(NAMED_SECTION),
+        *symbols.having(DEFINED, without=FUNCTION | VARIABLE),
+        *chain.from_iterable(symbols.ties.get("comdat", ())),
+        *(f for s, name in enumerate(symbols.names) if name in forbidden for f in users[s]),
+    ]
+    harmful = up_from((s for s in lasting if flags[s] & LOCAL and symbols.refs[s]), LOCAL)
+    # Another shard could import a constant, and come to name what is in it.
+    return [[symbol, *users[symbol]] for symbol in sorted(up_from({*added, *harmful}, READABLE))]
 
 
 def _with_strings_named(symbols: Symbols, added: Sequence[int], label: str) -> list[str]:

@@ -103,7 +103,7 @@ def _cut(
     with log.span("extract", "split", shard=number) as span:
         context, added = _native.unpin_region(module)
         symbols = symbols_of(module)
-        layout = lay_out(symbols, context, added, sharding)
+        layout = lay_out(symbols, context, added, {*module.forbidden_calls(())}, sharding)
         begin_split(module, replace(work.split, layout=layout))
         bitcode = [module.extract(n, one) for n, one in enumerate(layout.parts)]
         marks = module.join_plan()["nodes"]

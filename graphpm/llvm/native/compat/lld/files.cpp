@@ -25,12 +25,13 @@ std::mutex Lock;
 /// lld keeps files of these kinds until it ends.
 void noteIfMapped(MemoryBuffer &File, StringRef Path) {
   SmallString<256> Real;
+  sys::fs::UniqueID Identity;
   if (File.getBufferKind() == MemoryBuffer::MemoryBuffer_MMap &&
       is_contained({file_magic::bitcode, file_magic::archive, file_magic::elf_relocatable},
                    identify_magic(File.getBuffer())) &&
-      !sys::fs::real_path(Path, Real)) {
+      !sys::fs::getUniqueID(Path, Identity) && !sys::fs::real_path(Path, Real)) {
     std::lock_guard Held(Lock);
-    ThisLink.Mapped[File.getBufferEnd()] = {&File, std::string(Real)};
+    ThisLink.Mapped[File.getBufferEnd()] = {&File, std::string(Real), Identity};
   }
 }
 

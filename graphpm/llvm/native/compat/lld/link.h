@@ -2,6 +2,7 @@
 #pragma once
 
 #include "llvm/Option/ArgList.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <map>
@@ -14,6 +15,12 @@ struct Config;
 
 namespace graphpm {
 
+struct MappedInput {
+  llvm::MemoryBuffer *File;
+  std::string Path;
+  llvm::sys::fs::UniqueID Identity; // The path may come to lead elsewhere.
+};
+
 struct Link {
   void *Context = nullptr; // lld's, which is opaque here.
   const llvm::opt::InputArgList *Arguments = nullptr;
@@ -21,9 +28,8 @@ struct Link {
   std::vector<std::string> PluginOptions; // Those of them that LLVM itself lacks.
   std::vector<std::string> WithoutIR;     // The objects and shared libraries.
   std::vector<llvm::MemoryBufferRef> SharedLibraries;
-  std::vector<llvm::StringRef> Scripts; // The linker scripts that place sections.
-  /// The inputs that lld has mapped, with their paths, by the address just past each one's end.
-  std::map<const char *, std::pair<llvm::MemoryBuffer *, std::string>> Mapped;
+  std::vector<llvm::StringRef> Scripts;       // The linker scripts that place sections.
+  std::map<const char *, MappedInput> Mapped; // By the address just past each one's end.
   std::string NoteIfLinked;
   bool Compiled = false; // The engine has given its objects.
 };

@@ -89,12 +89,14 @@ bool isThin(MemoryBufferRef Bitcode) {
 /// Says where the engine can map the bitcode, or else gives it. See graphpm/lto/mapped.py.
 void addBitcode(Message &Module, MemoryBufferRef Bitcode) {
   auto Found = ThisLink.Mapped.upper_bound(Bitcode.getBufferStart());
-  if (Found == ThisLink.Mapped.end() ||
-      Found->second.first->getBufferStart() > Bitcode.getBufferStart()) {
+  if (sys::fs::UniqueID Now; Found == ThisLink.Mapped.end() ||
+                             Found->second.File->getBufferStart() > Bitcode.getBufferStart() ||
+                             sys::fs::getUniqueID(Found->second.Path, Now) ||
+                             Now != Found->second.Identity) {
     Module["bitcode"] = Bitcode;
     return;
   }
-  auto &[File, Path] = Found->second;
+  auto &[File, Path, Identity] = Found->second;
   Module["path"] = StringRef(Path);
   Module["offset"] = uint64_t(Bitcode.getBufferStart() - File->getBufferStart());
   Module["size"] = uint64_t(Bitcode.getBufferSize());
@@ -151,7 +153,7 @@ std::unique_ptr<Message> askEngine() {
   Settings["failed_with"] = retry::earlierErrors();
   engine::send(Settings);
   // It will be a long wait, and lld hardly reads its inputs again.
-  for (auto &[File, Path] : make_second_range(ThisLink.Mapped))
+  for (auto &[File, Path, Identity] : make_second_range(ThisLink.Mapped))
     madvise(const_cast<char *>(File->getBufferStart()), File->getBufferSize(), MADV_DONTNEED);
   auto Reply = engine::receive();
   retry::answered((*Reply)["provisional"].getBool());

@@ -126,11 +126,20 @@ std::vector<uint32_t> hideLines(Module &Region, bool WithOffsets) {
   if (Region.debug_compile_units().empty())
     return Real;
   MapVector<std::pair<StringRef, StringRef>, std::vector<MDNode *>> ByFile;
+  bool HasStandIns = false;
   for (MDNode *Node : allNodes(Region))
-    if (!compat::linesOf(*Node).empty()) {
+    if (auto Lines = compat::linesOf(*Node); !Lines.empty()) {
+      HasStandIns |= Lines.front() >= FirstStandIn;
       DIFile *File = rankedIn(*Node);
       ByFile[{File ? File->getDirectory() : "", File ? File->getFilename() : ""}].push_back(Node);
     }
+  // A region's shard already has stand-ins. Those first move out of the new ones' range, or two
+  // nodes could be equal for a moment.
+  size_t Offsets = Real.size();
+  unsigned Aside = HasStandIns ? FirstStandIn / 2 : 0;
+  for (auto &[File, Nodes] : ByFile)
+    for (MDNode *Node : HasStandIns ? ArrayRef(Nodes) : ArrayRef<MDNode *>())
+      compat::setLines(*Node, [&](unsigned Line) { return Line ? Line - Aside : 0; });
   for (auto &[File, Nodes] : ByFile) {
     size_t First = Real.size();
     for (MDNode *Node : Nodes)
@@ -143,6 +152,8 @@ std::vector<uint32_t> hideLines(Module &Region, bool WithOffsets) {
         return Line ? FirstStandIn + (Place - Real.begin()) : 0; // Line 0 is no line.
       });
   }
+  for (uint32_t &Line : drop_begin(Real, Offsets))
+    Line += Aside;
   return Real;
 }
 

@@ -18,9 +18,9 @@ _IR = f"""{_SUPPORT} ADT/Statistic Analysis/AliasAnalysis Analysis/LoopInfo
     Analysis/TargetLibraryInfo Analysis/TargetTransformInfo Analysis/ValueTracking
     IR/DebugInfoMetadata IR/DiagnosticInfo IR/Dominators IR/IRBuilder IR/IntrinsicInst IR/Module
     IR/PassManager InitializePasses Pass"""
-_CODEGEN = f"""{_IR} CodeGen/MachineFrameInfo CodeGen/MachineFunctionPass CodeGen/MachineInstrBuilder
-    CodeGen/MachineRegisterInfo CodeGen/TargetInstrInfo CodeGen/TargetLowering
-    CodeGen/TargetSubtargetInfo MC/MCContext Target/TargetMachine"""
+_CODEGEN = f"""{_IR} CodeGen/MachineFrameInfo CodeGen/MachineFunctionPass
+    CodeGen/MachineInstrBuilder CodeGen/MachineRegisterInfo CodeGen/TargetInstrInfo
+    CodeGen/TargetLowering CodeGen/TargetSubtargetInfo MC/MCContext Target/TargetMachine"""
 _HEADERS = {  # By a pattern of the source's path.
     r"/lib/(CodeGen/|Target/X86/(GISel/)?X86\w+\.cpp)": _CODEGEN,
     r"/lib/(Analysis|Transforms|IR|Passes|Bitcode|AsmParser|Frontend)/": _IR,

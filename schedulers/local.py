@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphpm.errors import Error
 from graphpm.plan.memory import Need
-from graphpm.plan.task import AnyTask, is_chain
+from graphpm.plan.task import AnyTask, is_chain, only
 from graphpm.schedulers.budget import Budget
 from graphpm.schedulers.dask_import import import_dask, preload_dask
 from graphpm.schedulers.machine import available_cpus, try_to_start
@@ -164,9 +164,9 @@ class LocalScheduler(Scheduler):
 
     def _perform(self, batch: Batch, task: AnyTask, inputs: list[Any]) -> tuple[Any, Any]:
         """On a worker's thread."""
-        function = partial(batch.bind(task), *inputs)
         if isinstance(self._pool, InlinePool) or not self._is_apart(task):
-            return function()
+            return batch.bind(task)(*inputs)
+        function = partial(batch.bind(task), *map(only, task.items_read, inputs))
         return self._pool.in_process(function, self.timeout, can_repeat=task.site != "module")
 
 

@@ -10,7 +10,7 @@ call. Each `Ref` among a task's arguments is an edge of the task graph.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import pairwise
+from itertools import chain, pairwise
 from operator import getitem
 from typing import Any, Generic, Literal, TypeVar, cast
 
@@ -22,6 +22,9 @@ Known = TypeVar("Known")
 
 Site = Literal["module", "anywhere", "caller"]
 """Where a task runs: on the worker that has the module in memory, on any, or in the caller."""
+
+Items = frozenset[int] | None
+"""The places in a list that a task reads, or None if it reads the value as a whole."""
 
 INPUT = "input"  # The first word of the key of a value that is one of the user's files.
 
@@ -87,6 +90,14 @@ class Task(Generic[Value, Reply]):
         return tuple(self.reads)
 
     @property
+    def items_read(self) -> list[Items]:
+        """Of each input."""
+        paths: dict[str, set[tuple[int, ...]]] = {key: set() for key in self.reads}
+        for ref in refs_in(self.arguments):
+            paths[ref.key].add(ref.path[:1])
+        return [None if () in own else frozenset(chain(*own)) for own in paths.values()]
+
+    @property
     def waits_for(self) -> tuple[str, ...]:
         return (*self.reads, *self.after, *filter(None, [self.follows]))
 
@@ -109,6 +120,14 @@ def filled(argument: Any, values: Mapping[str, Any]) -> Any:
     if isinstance(argument, list) or hasattr(argument, "_make"):
         return getattr(argument, "_make", list)(filled(one, values) for one in argument)
     return argument
+
+
+def only(items: Items, value: Any) -> Any:
+    """What to send to another process. One task makes the views or slices of many regions, and to
+    give each region all of them would take time in the square of their number."""
+    if items is None or not isinstance(value, list):
+        return value
+    return [one if place in items else None for place, one in enumerate(value)]
 
 
 def is_chain(tasks: Sequence[AnyTask]) -> bool:

@@ -24,6 +24,7 @@ from graphpm.plan.memory import Need
 from graphpm.plan.scheduling.interface import Place
 from graphpm.schedulers.budget import Budget
 from graphpm.schedulers.cluster import events, file_transfer, on_scheduler, remote
+from graphpm.schedulers.cluster.in_child import unpickled
 from graphpm.schedulers.cluster.restrictions import Restrictions
 from graphpm.schedulers.cluster.roster import PATIENCE_SECONDS, Roster, asking_scheduler
 from graphpm.schedulers.cluster.submission import submit
@@ -201,7 +202,7 @@ class ClusterScheduler(Scheduler):
         futures = [value for value in values if isinstance(value, Future)]
         gather = partial(self._client.gather, futures)
         fetched = iter(self._watching(gather, self._restrictions.bound, futures) if futures else ())
-        return [pickle.loads(next(fetched)) if isinstance(one, Future) else one for one in values]
+        return [unpickled(next(fetched)) if isinstance(one, Future) else one for one in values]
 
     def _watching(
         self, call: Callable[[], Answer], bound: Set[str], needed: "Sequence[Future[Any]]" = ()

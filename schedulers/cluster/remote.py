@@ -21,9 +21,10 @@ from distributed import get_worker
 from distributed.protocol.pickle import dumps
 
 from graphpm.errors import Error
+from graphpm.plan.task import Items, only
 from graphpm.schedulers.cluster import events, file_transfer, on_scheduler
 from graphpm.schedulers.cluster.file_transfer import Parcel, Request
-from graphpm.schedulers.cluster.in_child import run_task
+from graphpm.schedulers.cluster.in_child import Pickled, run_task
 from graphpm.schedulers.process import WorkerProcess
 from graphpm.schedulers.process_pool import ProcessPool
 from graphpm.schedulers.workspace import WorkerLost
@@ -137,10 +138,10 @@ async def _outlive(client: str, run: str, worker: Any) -> None:
 
 
 def perform(
-    sender: Sender, key: str, slot: str | None, function: bytes, inputs: int, *given: bytes
-) -> bytes:
+    sender: Sender, key: str, slot: str | None, function: bytes, read: list[Items], *given: Pickled
+) -> Pickled:
     """Returns the task's value, and sends its report to the client. Of what it is `given`, the
-    first few are its `inputs`, and it has only waited for the rest."""
+    first few are `read`, and it has only waited for the rest."""
     worker = get_worker()
     if _versions() != sender.versions:  # It has joined since the client last looked.
         raise mismatch(worker.name, _versions(), sender.versions)
@@ -155,7 +156,7 @@ def perform(
     new = partial(WorkerProcess, f"worker {worker.name}", on_cluster=True)
     try:
         with run.processes.borrow(keeps_modules, new, slot) as child:
-            arguments = sender.run, name, function, *given[:inputs]
+            arguments = sender.run, name, function, *map(only, read, given)
             reply = child.ask(run_task, arguments, sender.timeout, partial(run.fetch, child))
             value, report, reusable = (
                 reply.answer if reply.outcome == "done" else (b"", reply.answer, False)

@@ -1,9 +1,11 @@
 """Turns a batch into a Dask graph."""
 
 import pickle
+import threading
 from collections.abc import Mapping
 from typing import Any
 
+import dask.config
 from dask.base import annotate
 from dask.task_spec import Task as DaskTask
 from dask.task_spec import TaskRef
@@ -15,6 +17,9 @@ from graphpm.schedulers.scheduler import Batch
 from graphpm.schedulers.workspace import WorkerLost
 
 _INLINE_BYTES = 4096  # A larger input travels outside the graph.
+# A large link's graph has the plans of thousands of regions. No user could act on Dask's warning.
+_NO_ADVICE = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+_configuring = threading.Lock()  # Dask's settings are those of the whole process.
 
 
 class _QueuedTask(DaskTask):
@@ -44,7 +49,7 @@ def submit(
             keys[task.key],
             perform,
             *(sender, task.key, batch.slot if task.site == "module" else None),
-            *(pickle.dumps(batch.bind(task)), len(task.inputs)),
+            *(pickle.dumps(batch.bind(task)), task.items_read),
             *(inputs[key] for key in (*task.inputs, *task.after)),
         )
 
@@ -54,7 +59,7 @@ def submit(
         name: {keys[key]: value for key, value in values.items()}.get
         for name, values in annotations.items()
     }
-    with annotate(**by_own_key):
+    with annotate(**by_own_key), _configuring, dask.config.set(_NO_ADVICE):
         futures = client.get(graph, [keys[key] for key in held], sync=False, fifo_timeout="1h")
     return dict(zip(held, futures, strict=True))
 

@@ -20,7 +20,7 @@ def large(cc, name, letter):
 
 
 def link_while(change, files):
-    """The schedule is asked after the inputs have been summarized, and before any region is read."""
+    """The schedule is asked once the inputs are summarized, and before any region is read."""
 
     def schedule(stage, module):
         change()

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+import dask.config
 import psutil
 import pytest
 from dask.utils import key_split
@@ -123,6 +124,13 @@ def test_a_link_by_regions(cluster, tmp_path):
     result = gp.link(modules, scheduler=cluster.client, **options)
     assert result.data == gp.link(modules, **options).data
     assert {s.worker for s in result.trace.spans if s.category == "codegen"} == {"ant", "bee"}
+
+
+def test_a_large_graph_is_sent_with_no_advice_from_dask(cluster, loops, recwarn):
+    with dask.config.set({(key := "distributed.admin.large-graph-warning-threshold"): "1B"}):
+        gp.Pipeline("default<O1>").run(loops, scheduler=cluster.client)
+        assert dask.config.get(key) == "1B"
+    assert not [one for one in recwarn if "large graph" in str(one.message)]
 
 
 def test_a_script_places_shards(cluster, loops):

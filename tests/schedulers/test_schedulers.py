@@ -7,10 +7,12 @@ import time
 from pathlib import Path
 
 import pytest
-from support import GRAPHPM, compute, run
+from support import GRAPHPM, compute, run, unoptimized
 
 import graphpm as gp
+from graphpm.schedulers import local
 from graphpm.schedulers.local import LocalScheduler
+from graphpm.tasks.parts.extract import View
 
 pytestmark = pytest.mark.sampled(2)
 
@@ -24,6 +26,17 @@ def test_threads_run_tasks_at_once():
     meeting = threading.Barrier(3, timeout=30)
     with LocalScheduler("threads", 3) as scheduler:
         assert sorted(compute(scheduler, [meeting.wait] * 3)) == [0, 1, 2]
+
+
+def test_a_process_is_sent_only_the_items_that_its_task_reads(tmp_path, monkeypatch):
+    sent, real = [], local.only
+    monkeypatch.setattr(local, "only", lambda *given: sent.append(real(*given)) or sent[-1])
+    how = {"merge": "regions", "grain": 1, "link_args": ["-lm"]}
+    modules = unoptimized("local_clash", tmp_path)
+    assert gp.link(modules, scheduler="processes", **how).data == gp.link(modules, **how).data
+    lists = [one for one in sent if isinstance(one, list)]
+    views = [one for one in lists if any(isinstance(item, View) for item in one)]
+    assert max(map(len, views)) > 1 and {len(one) - one.count(None) for one in views} == {1}
 
 
 def test_processes_work_from_a_script_with_no_main_guard(loops, tmp_path):

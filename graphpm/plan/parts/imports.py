@@ -78,6 +78,9 @@ class ImportChooser:
                 continue
             for callee in absorbed.intersection(symbols.calls[caller]) - {caller}:
                 weights[caller] += weights[callee]
+        # For each function that can be imported, the least limit at which it is.
+        importable = filter(self._can_import, symbols.having(bits.FUNCTION))
+        self._limits = {f: self._least_limit(f) for f in importable}
         plain = symbols.having(bits.READABLE, without=bits.BLOCK_ADDRESS)
         self._constants = {s for s in plain if symbols.sizes[s] <= _CONSTANT_SIZE} - self._fixed
         self._calling_arguments = set(symbols.having(bits.CALLS_ARGUMENT))
@@ -150,12 +153,15 @@ class ImportChooser:
                 elif calls > profile.cold:
                     called.add(callee)
         called |= self.handed_on_by(callers)
-        yield from (f for f in called if self._fits(f, limit * _allowance(symbols.flags[f])))
-        yield from (f for f in cold - called if self._fits(f, min(limit, _COLD_SIZE)))
+        limits, weights = self._limits, self._weights
+        yield from [f for f in limits.keys() & called if limits[f] <= limit]
+        only_cold, least = limits.keys() & (cold - called), min(limit, _COLD_SIZE)
+        yield from [f for f in only_cold if not limits[f] or weights[f] <= least]
 
-    def _fits(self, function: int, limit: int) -> bool:
-        anyway = self._symbols.flags[function] & (bits.ALWAYS_INLINE | bits.IMPORT_ONLY)
-        return bool(anyway or self._weights[function] <= limit) and self._can_import(function)
+    def _least_limit(self, function: int) -> float:
+        flags = self._symbols.flags[function]
+        anyway = flags & (bits.ALWAYS_INLINE | bits.IMPORT_ONLY)
+        return 0 if anyway else self._weights[function] / _allowance(flags)
 
     def _can_import(self, function: int) -> bool:
         return not self._symbols.flags[function] & NOT_INLINABLE and function not in self._fixed

@@ -59,6 +59,9 @@ class Describer:
         self._program, symbols, origins = program, program.symbols, program.origins
         in_sections = chain(*symbols.ties.get("section", ()), *symbols.assembly.section_ties)
         self._ordered = set(in_sections).difference(in_spread_sections)
+        self._statics, aliases = {*symbols.having(bits.WAS_STATIC)}, program.aliases.keys()
+        named = enumerate(program.merged.refs if aliases else ())
+        self._naming_aliases = {user for user, own in named if not aliases.isdisjoint(own)}
         # The region that has the most of an input also has its compile units' lists. The join takes
         # macros from only one object, so those go to the remainder.
         remainder = len(owned) - 1
@@ -96,10 +99,11 @@ class Describer:
             if own := inputs.get(origins[symbol]):
                 own.taken.append(names[symbol])
         aliases = program.aliases.keys() & program.merged.named_by(
-            defined if program.aliases else ()
+            self._naming_aliases.intersection(defined)
         )
-        for symbol in (*sorted(owned | foreign, key=names.__getitem__), *sorted(aliases)):
-            if flags[symbol] & bits.WAS_STATIC and (own := inputs.get(origins[symbol])):
+        statics = sorted(self._statics & owned | self._statics & foreign, key=names.__getitem__)
+        for symbol in (*statics, *sorted(self._statics & aliases)):
+            if own := inputs.get(origins[symbol]):
                 own.statics.append((program.static_names[symbol], names[symbol]))
         # Passes cannot tell that these are local, so the summaries do their work.
         shared = sorted(self._shared & {*defined}, key=names.__getitem__)

@@ -89,8 +89,8 @@ def lay_out(
     forbidden: Collection[str],
     sharding: Sharding,
 ) -> Layout:
-    """At most `sharding.count` shards. For `context` and `added`, see native/parts/region.h. A shard
-    fails if it is left with a call to one of the `forbidden`."""
+    """At most `sharding.count` shards. For `context` and `added`, see native/parts/region.h.
+    A shard fails if it is left with a call to one of the `forbidden`."""
     names = _with_strings_named(symbols, added, sharding.label)
     flags = list(symbols.flags)
     for symbol in context:
@@ -119,9 +119,9 @@ def _never_exported(
     """Ties two kinds of local to their users, so that no other shard refers to them.
 
     - The join could not tell an `added` one from its namesakes in other regions.
-    - Passes may remove a local's last use in another shard, and only the join can then drop it. That
-      is too late for a forbidden call. And the join never drops an added local, an alias, or a member
-      of a named section or a comdat, whose references could then fail the link.
+    - Passes may remove a local's last use in another shard, and only the join can then drop it.
+      That is too late for a forbidden call. And the join never drops an added local, an alias, or a
+      member of a named section or a comdat, whose references could then fail the link.
     """
     flags, users = symbols.flags, defaultdict[int, list[int]](list)
     for user in symbols.having(DEFINED):

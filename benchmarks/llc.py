@@ -1,6 +1,6 @@
 """Links LLVM 19's llc, for X86: a program of the size that people wait for.
 
-Compiling it takes over an hour, and goes on where it stopped: `python benchmarks/llc.py`
+Compiling it takes most of an hour, and goes on where it stopped: `python benchmarks/llc.py`
 runs just that step.
 """
 
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import llc_launcher
 from large import FULL, Link, compare, report_peak, run_both
-from measure import report
+from measure import GRAPHPM, report, sample, two_workers
 from profiled import quick_linker, recorded_link
 from programs import CPUS, call, once, unpack
 
@@ -115,6 +115,12 @@ def report_tests(out: Path) -> None:
 def llc(out: Path, rounds: int) -> None:
     full = full_link()
     report_peak(full, out, compare("llc", full, thin_link(), out, rounds, 60), 0.5)
+    with two_workers(out) as address:
+        sample(full.by(GRAPHPM.with_name("graphpm-ld"), out / "dask", own=f"--scheduler {address}"))
+    same = (out / "dask").read_bytes() == (out / "ours").read_bytes()
+    report(
+        "on two Dask workers", "threads", "identical" if same else "different", "identical", same
+    )
     report_tests(out)
     work = llvm() / "source/llvm/test/CodeGen/X86/vector-shuffle-256-v32.ll"
     run_both(out, "-mtriple=x86_64", "-mattr=+avx2", work, "-o", "-")

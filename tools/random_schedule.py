@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 
-from graphpm.schedules import DEFER, Stage, Summary
+from graphpm.schedules import DEFER, Stage, Summary, parallel
 
 
 def at_random(stage: Stage, module: Summary) -> object:
@@ -22,8 +22,10 @@ def at_random(stage: Stage, module: Summary) -> object:
     return dice.sample(list(groups.values()), len(groups))
 
 
-def few_regions(_: Stage, module: Summary) -> object:
+def few_regions(stage: Stage, module: Summary) -> object:
     """For `--merge regions`. With a small grain, each of them is then cut into shards."""
+    if stage.scope != "program":
+        return parallel(stage, module)
     dice = random.Random(module.instructions)
     groups: list[list[str]] = [[] for _ in range(dice.choice((1, 2, 3)))]
     for unit in module.units:

@@ -14,6 +14,7 @@ from graphpm.plan.parts.layout import Layout, Roles
 from graphpm.plan.scheduling import answers, units
 from graphpm.plan.scheduling.built_in import CHEAP, grain_for, parallel
 from graphpm.plan.scheduling.interface import DEFER, Answer, Stage, Summary, Whole
+from graphpm.plan.steps import Round
 from graphpm.summary.module import ModuleSummary
 from graphpm.summary.symbols import Symbols
 
@@ -85,12 +86,15 @@ def choose(stages: Sequence[PipelineStage], goal: Goal, module: ModuleSummary) -
     return chosen
 
 
-def of_regions(
-    stages: Sequence[PipelineStage], earliest: int, goal: Goal, program: ModuleSummary
-) -> Split | None:
-    """The longest end of the pipeline through which a region's shards could go on to code. Each
-    region lays out its own shards, once it has got that far: see `parts/region_shards.py`."""
-    for first in range(earliest, len(stages) + 1):
+def of_regions(rounds: Sequence[Round], goal: Goal, program: ModuleSummary) -> Split | None:
+    """The longest end of the pipeline through which a large region's shards could go on to code. It
+    follows the inliner, and the last Python pass. Each region lays out its own shards, once it has
+    got that far: see `parts/region_shards.py`."""
+    if not any(step.drops_imports for step in rounds[-1].steps):
+        return None
+    steps = [step for one in rounds for step in one.steps]
+    stages, dropped = [step.stage for step in steps], [step.drops_imports for step in steps]
+    for first in range(dropped.index(True) + 1, len(stages) + 1):
         ahead = (*stages[first:], CODEGEN)
         case = Case(goal, ahead[0], program, past=stages[:first])
         if _reach(Way.ON_TO_CODE, ahead, case) < len(ahead) or refusal(Way.CUT | Way.CODE, case):

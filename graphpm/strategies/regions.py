@@ -28,6 +28,7 @@ from graphpm.plan.parts.region_inputs import Region
 from graphpm.plan.parts.regions import DEFAULT_GRAIN, lay_out
 from graphpm.plan.scheduling.interface import Whole
 from graphpm.plan.scheduling.units import of_objects
+from graphpm.plan.split import of_regions
 from graphpm.plan.task import AnyTask, Task
 from graphpm.serialization.envelope import Envelope
 from graphpm.strategies import parts, summaries
@@ -111,7 +112,7 @@ def _plan(request: Request, inputs: LinkInputs) -> Strategy[_LastPlan | Whole]:
         "found": anticipated.names,
     }
     large = region_shards.choose(goal, program, layout) if may_shard else {}
-    split = region_shards.split_of(rounds, goal, program)
+    split = of_regions(rounds, goal, summaries.as_module(program))
     work = task(prepare_regions, site="anywhere", keep=True)(
         request.job, rounds[-1], program.outline, details, "", None, split
     )

@@ -77,19 +77,21 @@ def merged(
             raise SplitFailed(program)
         legality.require_whole_merge_allowed(goal, program)
         return program
-    module = ModuleSummary(
-        program.outline, forbidden_calls=program.forbidden_calls, listed=program.symbols
-    )
     if not link.edited:
-        return (
-            legality.against_regions(goal, request.stages(program.outline.triple), module)
-            or program
-        )
+        stages = request.stages(program.outline.triple)
+        return legality.against_regions(goal, stages, as_module(program)) or program
     # A call that a pass has added to a missing function fails the link in any case.
     module = ModuleSummary(program.outline, listed=program.symbols)
     if refused := legality.refusal(legality.Way.REGIONS, legality.Case(goal, module=module)):
         raise SplitFailed(refused)
     return program
+
+
+def as_module(program: Program) -> ModuleSummary:
+    """For the rules of `plan/legality.py`."""
+    return ModuleSummary(
+        program.outline, forbidden_calls=program.forbidden_calls, listed=program.symbols
+    )
 
 
 def cut_views(

@@ -127,9 +127,9 @@ def test_a_link_by_regions(cluster, tmp_path):
 
 
 def test_a_large_graph_is_sent_with_no_advice_from_dask(cluster, loops, recwarn):
-    with dask.config.set({(key := "distributed.admin.large-graph-warning-threshold"): "1B"}):
+    with dask.config.set({(key := "distributed.admin.large-graph-warning-threshold"): "2kB"}):
         gp.Pipeline("default<O1>").run(loops, scheduler=cluster.client)
-        assert dask.config.get(key) == "1B"
+        assert dask.config.get(key) == "2kB"
     assert not [one for one in recwarn if "large graph" in str(one.message)]
 
 

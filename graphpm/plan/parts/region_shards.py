@@ -16,13 +16,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain, pairwise
 
-from graphpm.plan import split
 from graphpm.plan.goal import Goal
 from graphpm.plan.parts import shards
 from graphpm.plan.parts.layout import Layout, Roles
 from graphpm.plan.parts.regions import DEFAULT_GRAIN
 from graphpm.plan.scheduling.units import Units, of_objects
-from graphpm.plan.steps import Round
 from graphpm.summary.flags import (
     DEFINED,
     FUNCTION,
@@ -32,7 +30,6 @@ from graphpm.summary.flags import (
     READABLE,
     VARIABLE,
 )
-from graphpm.summary.module import ModuleSummary
 from graphpm.summary.program import Program
 from graphpm.summary.reach import reached
 from graphpm.summary.symbols import ID_MARK, Symbols, key_of
@@ -51,19 +48,6 @@ class Sharding:
     label: str  # No other region has it, and few edits change it.
     call_targets: Sequence[str]  # The functions that its indirect calls lead to, by a profile.
     size: int = field(metadata={"in_key": False})
-
-
-def split_of(rounds: Sequence[Round], goal: Goal, program: Program) -> split.Split | None:
-    """The stages that shards go through. Those follow the inliner, and the last Python pass."""
-    stages = [step.stage for one in rounds for step in one.steps]
-    last = range(len(stages) - len(rounds[-1].steps), len(stages))
-    dropped = (n for n, step in zip(last, rounds[-1].steps, strict=True) if step.drops_imports)
-    if (earliest := next(dropped, None)) is None:
-        return None
-    module = ModuleSummary(
-        program.outline, forbidden_calls=program.forbidden_calls, listed=program.symbols
-    )
-    return split.of_regions(stages, earliest + 1, goal, module)
 
 
 def choose(goal: Goal, program: Program, layout: Layout) -> dict[int, Sharding]:

@@ -1,7 +1,9 @@
-// A file of a link's inputs that is mapped, so that an input takes memory only while a task uses it.
+// A file of a link's inputs that is mapped, so that an input takes memory only while a task uses
+// it.
 //
-// The mapping outlasts the file's name, but someone could still write into the file. The cache would
-// then file code under the digest of other bitcode. So each reading is a copy, and is checked.
+// The mapping outlasts the file's name, but someone could still write into the file. The cache
+// would then file code under the digest of other bitcode. So each reading is a copy, and is
+// checked.
 #pragma once
 
 #include "support.h"

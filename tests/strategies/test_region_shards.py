@@ -139,6 +139,22 @@ def test_the_shards_code_is_that_of_the_uncut_region(cc):
     assert (count > 9, none) == (True, 0) and cut == uncut
 
 
+def test_the_call_graph_profile_has_a_static_that_another_shard_calls_through_a_pointer(cc):
+    text = f"""{APART} static int far(int n) {{ return n * n; }}
+        {APART} int cold(int n) {{ return n + 9; }}
+        int (*volatile pointer)(int) = far;
+        {APART} int near(int n) {{ return pointer(n) + 1; }}
+        int main(int n) {{ for (int i = 0; i < 999; i++) n = near(n); return n == 7 && cold(n); }}"""
+    tool("clang", cc("a.c", text, "-fprofile-generate"), "-fprofile-generate", "-o", "a")
+    run("env", "LLVM_PROFILE_FILE=raw", "./a")
+    tool("llvm-profdata", "merge", "raw", "-o", "counts")
+    unpromoted = "-mllvm", "-disable-icp"
+    files = [cc("a.c", text, FULL, "-fprofile-use=counts", *unpromoted)]
+    words = ["-Wl,-mllvm,-disable-icp,--call-graph-profile-sort=hfsort,--print-symbol-order=order"]
+    assert compiled(gp.link(files, "out", link_args=words, **SHARDED).trace) > 2
+    assert "far" in Path("order").read_text().split()
+
+
 def test_a_schedule_that_asks_for_the_program_whole_gets_no_shards(cc):
     whole = {"schedule": lambda stage, module: None}
     assert not compiled(gp.link(many(cc), **SHARDED | whole).trace)

@@ -20,6 +20,7 @@ from graphpm.plan.goal import Goal
 from graphpm.plan.parts import shards
 from graphpm.plan.parts.layout import Layout, Roles
 from graphpm.plan.parts.regions import DEFAULT_GRAIN
+from graphpm.plan.scheduling.built_in import DEBUG_GRAIN
 from graphpm.plan.scheduling.units import Units, of_objects
 from graphpm.summary.flags import (
     DEFINED,
@@ -36,8 +37,7 @@ from graphpm.summary.symbols import ID_MARK, Symbols, key_of
 
 # In grains. `regions.cut` packs no more than this into a region, so a larger one is a single group.
 _LARGE = 1.5
-# A shard's trip through bitcode is about a twentieth of its work, so other regions are not cut.
-_SHARD = 0.5
+_SHARD = 0.5  # Smaller ones take longer in all, and single functions then decide the critical path.
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ class Sharding:
 
 def choose(goal: Goal, program: Program, layout: Layout) -> dict[int, Sharding]:
     """The large regions, by their numbers."""
-    grain, symbols, names = goal.grain or DEFAULT_GRAIN, program.symbols, program.names
-    found = {}
+    grain = goal.grain or (DEBUG_GRAIN if program.outline.debug_info else DEFAULT_GRAIN)
+    symbols, names, found = program.symbols, program.names, {}
     for number, part in enumerate(layout.parts):
         if part.size <= _LARGE * grain:
             continue
@@ -158,7 +158,8 @@ def _in_groups(symbols: Symbols, units: Sequence[list[int]], count: int) -> list
     step, firsts = total / count, {0, len(units)}
     for ideal in (n * step for n in range(1, count)):
         near = range(bisect_left(starts, ideal - step / 4), bisect_right(starts, ideal + step / 4))
-        nearest = min(range(len(units)), key=lambda n: abs(starts[n] - ideal), default=0)
+        around = range(max(near.start - 1, 0), min(near.start + 1, len(units)))
+        nearest = min(around, key=lambda n: abs(starts[n] - ideal), default=0)
         firsts.add(min(near, key=lambda n: key_of(symbols.names[units[n][0]]), default=nearest))
     runs = (units[first:end] for first, end in pairwise(sorted(firsts)))
     return [sorted(chain.from_iterable(run)) for run in runs] or [[]]

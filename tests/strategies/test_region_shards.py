@@ -144,7 +144,8 @@ def test_the_call_graph_profile_has_a_static_that_another_shard_calls_through_a_
         {APART} int cold(int n) {{ return n + 9; }}
         int (*volatile pointer)(int) = far;
         {APART} int near(int n) {{ return pointer(n) + 1; }}
-        int main(int n) {{ for (int i = 0; i < 999; i++) n = near(n); return n == 7 && cold(n); }}"""
+        int main(int n) {{ for (int i = 0; i < 999; i++) n = near(n);
+            return n == 7 && cold(n); }}"""
     tool("clang", cc("a.c", text, "-fprofile-generate"), "-fprofile-generate", "-o", "a")
     run("env", "LLVM_PROFILE_FILE=raw", "./a")
     tool("llvm-profdata", "merge", "raw", "-o", "counts")

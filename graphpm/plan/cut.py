@@ -43,7 +43,7 @@ def choose(stages: Sequence[PipelineStage], goal: Goal, program: Program, units:
         return Cut([everything, units.remainder], may_shard=False)
     if functions(groups) == functions(by_default()[:-1]):
         return Cut(by_default())
-    return Cut([*_with_data(groups, units, by_default()[:-1]), units.remainder])
+    return Cut([*units.with_data(groups, by_default()[:-1]), units.remainder])
 
 
 def _as_scheduled(stages: Sequence[PipelineStage]) -> Stage:
@@ -56,18 +56,3 @@ def _as_scheduled(stages: Sequence[PipelineStage]) -> Stage:
             CHEAP if one.cost is None else one.cost for stage in stages for one in stage.facts
         ),
     )
-
-
-def _with_data(
-    groups: list[list[int]], units: Units, by_default: Sequence[Sequence[int]]
-) -> list[list[int]]:
-    """Data goes with the first function that uses it, and the rest is cut as it is by default."""
-    symbols = units.symbols
-    unplaced = {symbol: unit for unit in units.data for symbol in unit}
-    for group in groups:
-        for used in sorted(symbols.named_by(group)):
-            for symbol in unplaced.get(used, ()):
-                group.append(symbol)
-                del unplaced[symbol]
-    rest = ([symbol for symbol in group if symbol in unplaced] for group in by_default)
-    return [sorted(group) for group in (*groups, *rest) if group]

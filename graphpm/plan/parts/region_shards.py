@@ -21,7 +21,7 @@ from graphpm.plan.parts import shards
 from graphpm.plan.parts.layout import Layout, Roles
 from graphpm.plan.parts.regions import DEFAULT_GRAIN
 from graphpm.plan.scheduling.built_in import DEBUG_GRAIN
-from graphpm.plan.scheduling.units import Units, of_objects
+from graphpm.plan.scheduling.units import of_objects
 from graphpm.summary.flags import (
     DEFINED,
     FUNCTION,
@@ -85,7 +85,7 @@ def lay_out(
     # Only the summaries can tell whether a section may be spread.
     units = of_objects(own, spreads_sections=False)
     count = 1 if symbols.assembly.obstacle else sharding.count
-    *others, last = _in_groups(own, _with_their_data(units), count)
+    *others, last = _in_groups(own, units.with_data(units.members, units.data), count)
     units = replace(units, data=[], remainder=sorted(last + units.remainder))
     layout = shards.for_code(units, others, 1, Roles(names, sorted(symbols.assembly.named)))
     wanted = {*sharding.call_targets}
@@ -136,19 +136,6 @@ def _with_strings_named(symbols: Symbols, added: Sequence[int], label: str) -> l
             seen[digest := symbols.digests[symbol]] += 1
             names[symbol] = f".str{ID_MARK}{key_of(f'{label} {digest} {seen[digest]}'):016x}"
     return names
-
-
-def _with_their_data(units: Units) -> list[list[int]]:
-    """Data joins the first unit that uses it, so that it can be realigned. The rest comes last."""
-    unplaced = {symbol: number for number, unit in enumerate(units.data) for symbol in unit}
-    taken = defaultdict[int, list[int]](list)
-    placed: set[int] = set()
-    for number, unit in enumerate(units.members):
-        used = {unplaced[s] for s in units.symbols.named_by(unit) if s in unplaced} - placed
-        taken[number] += chain.from_iterable(units.data[one] for one in used)
-        placed |= used
-    rest = (unit for number, unit in enumerate(units.data) if number not in placed)
-    return [*(unit + taken[number] for number, unit in enumerate(units.members)), *rest]
 
 
 def _in_groups(symbols: Symbols, units: Sequence[list[int]], count: int) -> list[list[int]]:

@@ -40,6 +40,21 @@ class Units:
     may_call: dict[int, list[int]] = field(default_factory=dict)
     """What a function must wait for, where that is more than its direct callees."""
 
+    def with_data(
+        self, groups: Sequence[list[int]], otherwise: Sequence[Sequence[int]]
+    ) -> list[list[int]]:
+        """Data goes with the first of the groups that uses it. The rest follows those, grouped as
+        it is in `otherwise`."""
+        unplaced = {symbol: unit for unit in self.data for symbol in unit}
+        filled = [list(group) for group in groups]
+        for group in filled:
+            for used in sorted(self.symbols.named_by(group)):
+                for symbol in unplaced.get(used, ()):
+                    group.append(symbol)
+                    del unplaced[symbol]
+        rest = ([symbol for symbol in group if symbol in unplaced] for group in otherwise)
+        return [sorted(group) for group in (*filled, *rest) if group]
+
 
 def left_whole(symbols: Symbols) -> list[int]:
     """The functions that stay in the module while shards are away, as the address of a block

@@ -42,10 +42,14 @@ class InputSummary(NamedTuple):
     includes_files: bool = False  # Its assembly does, so this rests on more than its bitcode.
     needs: sharing.Needs | None = None  # If it was compiled for ThinLTO.
     failure: str = ""  # Why it could not be summarized, if so.
-    digests: Sequence[str] = ("", "")  # Of the skeleton and of the excerpt, if there is a cache.
+    skeleton_digest: str = ""  # This and the next are empty if there is no cache.
+    excerpt_digest: str = ""
 
     def with_digests(self, tag: int) -> Self:
-        return self._replace(digests=(digest(self.skeleton, self.names, tag), digest(self.excerpt)))
+        return self._replace(
+            skeleton_digest=digest(self.skeleton, self.names, tag),
+            excerpt_digest=digest(self.excerpt),
+        )
 
     @classmethod
     def from_plain(cls, plain: Sequence[Any]) -> Self:
@@ -181,7 +185,7 @@ def merge_summaries(
 
 def _skeleton_of(one: SummarizedInput) -> Skeleton:
     bitcode, names = one.summary.skeleton, one.summary.names
-    own = "" if one.summary.includes_files else one.summary.digests[0]
+    own = "" if one.summary.includes_files else one.summary.skeleton_digest
     return Skeleton(Envelope(one.name, one.triple, (), (), bitcode), one.tag, names, own)
 
 
@@ -211,7 +215,7 @@ def _program(
             one.size,
             one.summary.has_macros,
             one.digest,
-            one.summary.digests[1],
+            one.summary.excerpt_digest,
             one.summary.source,
             len(one.summary.excerpt),
         )

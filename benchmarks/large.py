@@ -1,6 +1,7 @@
 """Links large programs beside full LTO and ThinLTO, and predicts what more cores would give."""
 
 import os
+import shutil
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +18,6 @@ from measure import (
     Race,
     executed,
     median_by,
-    peak_of_all,
     peaks,
     report,
     report_count,
@@ -67,7 +67,7 @@ def _on_one_core(full: Link, thin: Link, out: Path) -> list[tuple[float, predict
     return [(ours, model), (theirs, prediction.of_thin_lto(trace, _start_up(out, lld)))]
 
 
-def compare(name: str, full: Link, thin: Link, out: Path, rounds: int, parallelism: int) -> Race:
+def compare(name: str, full: Link, thin: Link, out: Path, rounds: int) -> Race:
     """Leaves the programs in `out`, as ours and full."""
     lld = find("ld.lld")
     commands = {
@@ -75,11 +75,15 @@ def compare(name: str, full: Link, thin: Link, out: Path, rounds: int, paralleli
         FULL: full.by(lld, out / "full"),
         THIN: thin.by(lld, out / "thin", "--thinlto-jobs=2"),
     }
-    race = Race(commands, rounds)
+    race = Race(commands, rounds, watched=True)
     race.report_speed(f"link {name}", "graphpm", FULL)
     race.report_speed(f"link {name}", "graphpm", THIN)
     report_count("its .text", FULL, text_size(out / "ours"), text_size(out / "full"), 0.005)
+    return race
 
+
+def predict(full: Link, thin: Link, race: Race, out: Path, rounds: int, parallelism: int) -> None:
+    """The `race` checks what the model says of two cores."""
     runs = [_on_one_core(full, thin, out) for _ in range(rounds)]
     (ours, model), (theirs, peers) = (
         median_by(itemgetter(0), side) for side in zip(*runs, strict=True)
@@ -94,23 +98,22 @@ def compare(name: str, full: Link, thin: Link, out: Path, rounds: int, paralleli
         mine, peer = model.seconds(cores), peers.seconds(cores)
         figures = f"{peer / mine:.2f}x as fast; {mine:.1f} s against {peer:.1f} s"
         report(f"predicted on {cores} cores", THIN, figures)
-    return race
 
 
 def run_both(out: Path, *arguments: object) -> None:
     """Under one name, which they may print."""
     results = []
     for side in ("ours", "full"):
-        (out / side).replace(out / "program")
+        shutil.copy(out / side, out / "program")
         results.append(executed(out / "program", *arguments))
     report_count("instructions that it executes", FULL, results[0][0], results[1][0], 0.005)
     same = results[0][1] == results[1][1]
     report("its output", FULL, "the same" if same else "different", "the same", same)
 
 
-def report_peak(link: Link, out: Path, race: Race, limit: float) -> None:
-    each = (peak_of_all(link.by(_OURS, out / "ours")) for _ in race.samples[FULL])
-    ours, theirs = statistics.median(each) / 2**20, race.megabytes(FULL)
+def report_peak(race: Race, limit: float) -> None:
+    ours = statistics.median(one.together for one in race.samples["graphpm"])
+    theirs = race.megabytes(FULL)
     figures = f"{ours / theirs:.2f}x; {ours:.0f} MB against {theirs:.0f} MB"
     job = "peak memory of all its processes"
     report(job, FULL, figures, f"at most {limit}x", ours <= limit * theirs)
@@ -121,9 +124,10 @@ def all_targets(out: Path, rounds: int) -> None:
         Link(out, programs.objdump_inputs(lto, programs.ALL_TARGETS), "clang")
         for lto in ("-flto", "-flto=thin")
     )
-    race = compare("objdump with all targets", full, thin, out, rounds, 40)
-    report_peak(full, out, race, 0.6)
+    race = compare("objdump with all targets", full, thin, out, rounds)
+    report_peak(race, 0.6)
     run_both(out, "-dxr", "/usr/bin/make")
+    predict(full, thin, race, out, rounds, 40)
 
 
 def small_workers(out: Path, rounds: int) -> None:
@@ -148,7 +152,7 @@ def gold(out: Path, rounds: int) -> None:
     full, thin = (
         Link(out, programs.gold_inputs(lto), "clang++") for lto in ("-flto", "-flto=thin")
     )
-    compare("gold", full, thin, out, rounds, 0)
+    predict(full, thin, compare("gold", full, thin, out, rounds), out, rounds, 0)
     objects = programs.driver_objects("gtest_unittest")
     run_both(out, "-r", *objects, "--print-map", "-o", out / "joined.o")
 
@@ -156,4 +160,4 @@ def gold(out: Path, rounds: int) -> None:
 def linux(out: Path, rounds: int) -> None:
     folders = kernel.linux(), kernel.linux("THIN")
     full, thin = (Link(folder, kernel.link_arguments(folder)) for folder in folders)
-    compare("Linux", full, thin, out, rounds, 15)
+    predict(full, thin, compare("Linux", full, thin, out, rounds), out, rounds, 15)

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import llc_launcher
-from large import FULL, Link, compare, report_peak, run_both
+from large import FULL, Link, compare, predict, report_peak, run_both
 from measure import GRAPHPM, report, sample, two_workers
 from profiled import quick_linker, recorded_link
 from programs import CPUS, call, once, unpack
@@ -113,17 +113,19 @@ def report_tests(out: Path) -> None:
 
 
 def llc(out: Path, rounds: int) -> None:
-    full = full_link()
-    report_peak(full, out, compare("llc", full, thin_link(), out, rounds, 60), 0.5)
+    full, thin = full_link(), thin_link()
+    race = compare("llc", full, thin, out, rounds)
+    report_peak(race, 0.5)
+    report_tests(out)
+    work = llvm() / "source/llvm/test/CodeGen/X86/vector-shuffle-256-v32.ll"
+    run_both(out, "-mtriple=x86_64", "-mattr=+avx2", work, "-o", "-")
+    predict(full, thin, race, out, 1, 60)  # One link on one core takes about ten minutes.
     with two_workers(out) as address:
         sample(full.by(GRAPHPM.with_name("graphpm-ld"), out / "dask", own=f"--scheduler {address}"))
     same = (out / "dask").read_bytes() == (out / "ours").read_bytes()
     report(
         "on two Dask workers", "threads", "identical" if same else "different", "identical", same
     )
-    report_tests(out)
-    work = llvm() / "source/llvm/test/CodeGen/X86/vector-shuffle-256-v32.ll"
-    run_both(out, "-mtriple=x86_64", "-mattr=+avx2", work, "-o", "-")
 
 
 if __name__ == "__main__":

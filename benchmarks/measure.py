@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,16 +32,25 @@ Round = TypeVar("Round")
 class Sample:
     seconds: float
     megabytes: float  # The peak of the largest process.
+    together: float = 0  # That of all its processes, if they were watched.
 
 
-def sample(command: Command) -> Sample:
+def sample(command: Command, *, watched: bool = False) -> Sample:
+    """To watch is for long commands. It looks seldom enough not to slow them down."""
     start = time.monotonic()
     process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
+    with ThreadPoolExecutor(1) as pool:
+        family = [psutil.Process(process.pid)]
+        watching = watched and pool.submit(_most, family, lambda: process.returncode is None, 0.05)
+        try:
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+        finally:
+            process.wait()
+        seconds = time.monotonic() - start
     if process.returncode:
         sys.exit(f"{command[0]} {command[1]} ended with status {process.returncode}")
-    return Sample(time.monotonic() - start, usage.ru_maxrss / 1024)
+    return Sample(seconds, usage.ru_maxrss / 1024, watching.result()[0] / 2**20 if watching else 0)
 
 
 def peak_of_all(command: Command) -> int:
@@ -50,18 +60,25 @@ def peak_of_all(command: Command) -> int:
 
 def peaks(command: Command, watched: Sequence[psutil.Process] = ()) -> list[int]:
     """While the command runs, the most that each of the `watched` holds with its children, or else
-    the command itself. They are looked at every 5 ms."""
+    the command itself."""
     process = psutil.Popen(list(map(str, command)))
-    most = [0] * len(watched := watched or [process])
-    for look in itertools.takewhile(lambda _: process.poll() is None, itertools.count()):
+    most = _most(watched or [process], lambda: process.poll() is None, 0.005)
+    if process.returncode:
+        sys.exit(f"{command[0]} {command[1]} ended with status {process.returncode}")
+    return most
+
+
+def _most(
+    watched: Sequence[psutil.Process], goes_on: Callable[[], bool], pause: float
+) -> list[int]:
+    most = [0] * len(watched)
+    for look in itertools.takewhile(lambda _: goes_on(), itertools.count()):
         with suppress(psutil.Error):
             if not look % 20:  # Listing them takes far longer.
                 families = [(one, *one.children(recursive=True)) for one in watched]
             held = (sum(one.memory_info().rss for one in family) for family in families)
             most = list(map(max, most, held))
-        time.sleep(0.005)
-    if process.returncode:
-        sys.exit(f"{command[0]} {command[1]} ended with status {process.returncode}")
+        time.sleep(pause)
     return most
 
 
@@ -85,13 +102,18 @@ class Race:
     round, and is not timed."""
 
     def __init__(
-        self, commands: Mapping[str, Command], rounds: int, reset: Callable[[], None] = lambda: None
+        self,
+        commands: Mapping[str, Command],
+        rounds: int,
+        reset: Callable[[], None] = lambda: None,
+        *,
+        watched: bool = False,
     ) -> None:
         self.samples: dict[str, list[Sample]] = {name: [] for name in commands}
         for number in range(rounds):
             reset()
             for name in list(commands)[:: -1 if number % 2 else 1]:
-                self.samples[name].append(sample(commands[name]))
+                self.samples[name].append(sample(commands[name], watched=watched))
 
     def seconds(self, name: str) -> float:
         return statistics.median(one.seconds for one in self.samples[name])

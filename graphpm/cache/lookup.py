@@ -24,6 +24,7 @@ class Storable(Protocol):
 
 
 Value = TypeVar("Value", bound=Storable)
+Answer = TypeVar("Answer")
 
 
 class Stale(Error):
@@ -70,6 +71,13 @@ class Cache:
         if self.audit and self.read_note(name) not in (None, decode(encode(value))):
             raise self.stale_note(name, what)
         self.write_note(name, value)
+
+    def remembered(self, name: str, work_out: Callable[[], Answer], what: str) -> Answer:
+        """The note of that name, which `work_out` gives if there is none, or for an audit."""
+        known: Answer | None = None if self.audit else self.read_note(name)
+        if known is None:
+            self.replace_note(name, known := work_out(), what)
+        return known
 
     def stale_note(self, name: str, what: str) -> Stale:
         path = self.store.path(self._note_key(name))

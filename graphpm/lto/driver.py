@@ -18,6 +18,7 @@ from graphpm.errors import Error
 from graphpm.llvm.options import refuse_for_link
 from graphpm.llvm.source import blame
 from graphpm.lto import one_core, receipts, temps, thin, time_trace
+from graphpm.lto.chosen import Chosen
 from graphpm.lto.dropped import report_dropped
 from graphpm.lto.lld import Arguments, Ended, Lld
 from graphpm.lto.mapped import size_of
@@ -93,7 +94,7 @@ class Link:
             span.details["without_ir"] = request.without_ir
         _add_cpu(span, lld.cpu_seconds)
         self.request, self.settings = request, Settings(arguments, request)
-        self._modules = thin.chosen(request.modules)
+        self._modules = thin.in_order(request.modules)
         self._choice, self._failed_with = merge_choice, failed_with or request.failed_with
 
     def build(
@@ -353,7 +354,7 @@ class Link:
 
         return run.look_up(NAME, job, (asked, resolved, digests), compute)
 
-    def _merge_settings(self, group: Sequence[thin.Chosen]) -> MergeSettings:
+    def _merge_settings(self, group: Sequence[Chosen]) -> MergeSettings:
         config, linked_as = self.settings.config, self.settings.linked_as
         return MergeSettings(
             config["level"],

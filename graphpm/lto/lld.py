@@ -37,10 +37,10 @@ from typing import IO, Any, NamedTuple
 from graphpm.errors import Error
 from graphpm.llvm import _build, _native
 from graphpm.llvm.source import blame
+from graphpm.lto.chosen import Chosen
 from graphpm.lto.mapped import Mapped
 from graphpm.schedulers.machine import try_to_start
 from graphpm.serialization.channel import Channel
-from graphpm.tasks.load.merge import Resolutions
 
 
 class Ended(Error):
@@ -70,22 +70,11 @@ class Arguments:
         return [default, *self.values(name)][-1]
 
 
-class Input(NamedTuple):
-    name: str
-    held: bytes | Mapped
-    symbols: Resolutions
-    thin: bool  # It was compiled for ThinLTO.
-
-    @property
-    def bitcode(self) -> bytes:
-        return bytes(self.held)
-
-
 @dataclass(frozen=True)
 class Request:
     """What lld wants compiled."""
 
-    modules: list[Input]
+    modules: list[Chosen]
     config: dict[str, Any]  # native/compat/lld/lto.cpp fills it in.
     without_ir: list[str]  # The link's native objects and shared libraries.
     missing: list[str]  # The functions that bitcode refers to, and that nothing defines.
@@ -121,7 +110,7 @@ class Lld:
                 with blame(message["name"]):
                     place = (message[key] for key in ("offset", "size", "hash"))
                     held = Mapped(message["name"], open_(message["path"]), *place)
-            modules.append(Input(message["name"], held, symbols, message["thin"]))
+            modules.append(Chosen(message["name"], held, symbols, message["thin"]))
         keys = "config", "without_ir", "missing", "scripts", "failed_with"
         return Request(modules, *(message[key] for key in keys))
 

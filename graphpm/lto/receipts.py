@@ -51,7 +51,7 @@ def require(request: Request, wanted: Sequence[str], cause: str = "") -> None:
 
 def passed_on(request: Request, ran: Sequence[str], code: bytes) -> bytes:
     """For `-r`, whose output is a later link's input. lld itself keeps native objects' receipts."""
-    of_bitcode = (_native.recorded_passes(module.bitcode) for module in request.modules)
+    of_bitcode = (_native.recorded_passes(module.read().data) for module in request.modules)
     text = "".join(dict.fromkeys([*of_bitcode, written(ran)]))
     return _native.with_receipt(code, text) if text else code
 
@@ -65,7 +65,7 @@ def native_triple(request: Request) -> str:
 
 
 def _inputs(request: Request) -> Iterator[Source]:
-    yield from (Source(module.name, module.bitcode) for module in request.modules)
+    yield from (module.read() for module in request.modules)
     archives: dict[str, None] = {}
     for name in request.without_ir:
         if Path(name).is_file():

@@ -15,9 +15,9 @@ from graphpm.errors import Error
 from graphpm.llvm import _native
 from graphpm.llvm.compat import TIME_TRACE_SUFFIX
 from graphpm.llvm.options import is_in_libllvm, parse_llvm_options
-from graphpm.llvm.source import Source
 from graphpm.llvm.target import Target
-from graphpm.lto.lld import Arguments, Input, Request
+from graphpm.lto.chosen import Chosen
+from graphpm.lto.lld import Arguments, Request
 from graphpm.observe.debug import Debug, option_in
 from graphpm.pipeline.expansion import expand
 from graphpm.pipeline.recipe import Recipe
@@ -177,9 +177,9 @@ class Settings:
             yield f"-pass-remarks-hotness-threshold={config['remarks_threshold']}"
 
 
-def _is_unified(module: Input) -> bool:
-    with Source(module.name, module.bitcode).as_bitcode():
-        return _native.is_unified_bitcode(module.bitcode)
+def _is_unified(module: Chosen) -> bool:
+    with (source := module.read()).as_bitcode():
+        return _native.is_unified_bitcode(source.data)
 
 
 def _name(word: str) -> str:

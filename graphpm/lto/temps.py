@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from graphpm.lto.lld import Input
+from graphpm.lto.chosen import Chosen
 from graphpm.lto.settings import Settings
 from graphpm.serialization.files import write_file
 from graphpm.tasks.whole import Output
@@ -12,10 +12,11 @@ OF_MERGE = ("combinedindex", "preopt", "internalize")  # LLVM's merge writes the
 OF_CODE = {"opt": "4", "precodegen": "5"}
 
 
-def save_inputs(settings: Settings, modules: Sequence[Input]) -> None:
+def save_inputs(settings: Settings, modules: Sequence[Chosen]) -> None:
     """The resolutions, as `llvm-lto2` takes them."""
     lines = []
-    for name, _, symbols, _ in modules if "resolution" in settings.temps else ():
+    for module in modules if "resolution" in settings.temps else ():
+        name, symbols = module.name, module.symbols
         lines.append(f"{name}\n")
         lines += (f"-r={name},{symbol},{letters.replace('d', '')}\n" for symbol, letters in symbols)
     if lines:

@@ -8,78 +8,23 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cached_property
 from itertools import chain
 from pathlib import PurePath
 
 from graphpm.llvm import _native
-from graphpm.llvm.source import Source, blame
-from graphpm.lto.lld import Input
-from graphpm.lto.mapped import Mapped, MappedEnvelope
+from graphpm.llvm.source import blame
+from graphpm.lto.chosen import Chosen
 from graphpm.pipeline.recipe import Recipe
-from graphpm.serialization.envelope import Envelope
 from graphpm.summary.module import Outline
 from graphpm.tasks.describe import outline_for
 from graphpm.tasks.load.merge import NAME, MergeInput, Resolutions
 
-_TYPE_TESTS = ("llvm.type.test", "llvm.public.type.test", "llvm.type.checked.load")
 
-
-@dataclass(frozen=True)
-class Chosen:
-    """A module that is part of the link."""
-
-    name: str
-    held: bytes | Mapped
-    symbols: Resolutions
-    thin: bool
-
-    def read(self) -> Source:
-        return Source(self.name, bytes(self.held))
-
-    @property
-    def info(self) -> _native.BitcodeInfo:
-        """It is not kept, as its names would take about as much memory as the bitcode."""
-        with (source := self.read()).as_bitcode():
-            return _native.inspect_bitcode(source.data)
-
-    @cached_property
-    def _glimpse(self) -> tuple[str, str, list[str]]:
-        return (info := self.info).triple, info.source, info.intrinsics
-
-    @property
-    def triple(self) -> str:
-        return self._glimpse[0]
-
-    @property
-    def source_file(self) -> str:
-        return self._glimpse[1]
-
-    @property
-    def intrinsics(self) -> list[str]:
-        return self._glimpse[2]
-
-    @property
-    def bytes_of_code(self) -> int:
-        with (source := self.read()).as_bitcode():
-            return _native.bytes_of_code(source.data)
-
-    @property
-    def envelope(self) -> Envelope:
-        return MappedEnvelope(self.name, self.triple, (), (), self.held)
-
-    @property
-    def has_type_tests(self) -> bool:
-        """For CFI or devirtualization, which need all classes in one module."""
-        return any(name.startswith(_TYPE_TESTS) for name in self.intrinsics)
-
-
-def chosen(modules: Sequence[Input]) -> list[Chosen]:
+def in_order(modules: Sequence[Chosen]) -> list[Chosen]:
     """ThinLTO's go last. That is where lld puts their code, and so their constructors."""
-    found = (Chosen(one.name, one.held, one.symbols, one.thin) for one in modules)
-    return sorted(found, key=lambda module: module.thin)
+    return sorted(modules, key=lambda module: module.thin)
 
 
 def glimpse(modules: Sequence[Chosen]) -> Outline:

@@ -34,8 +34,8 @@ from graphpm.summary.program import Program
 from graphpm.tasks.between_stages import reduce_values
 from graphpm.tasks.load.merge import Resolutions
 from graphpm.tasks.load.merged_skeletons import Edited
-from graphpm.tasks.parts.compile import PartSource
 from graphpm.tasks.parts.extract import begin_views, prepare_regions
+from graphpm.tasks.parts.opener import PartSource
 from graphpm.tasks.parts.paused import Resumed, optimize_region
 from graphpm.tasks.parts.visit import (
     InputToVisit,

@@ -39,9 +39,10 @@ from graphpm.summary.analyses import Anticipated, findings
 from graphpm.summary.edits import Edits
 from graphpm.summary.program import Program
 from graphpm.tasks.load.summaries import SummarizedInput
-from graphpm.tasks.parts.compile import Compiled, PartSource, compile_
+from graphpm.tasks.parts.compile import Compiled, compile_
 from graphpm.tasks.parts.extract import begin_views, prepare_regions, release
 from graphpm.tasks.parts.join import Code, JoinPlan
+from graphpm.tasks.parts.opener import PartSource
 from graphpm.tasks.parts.region import RegionSource
 from graphpm.tasks.parts.region_shards import compile_shard, cut_region
 from graphpm.tasks.parts.slices import Slice, slice_input

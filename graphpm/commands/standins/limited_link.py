@@ -7,6 +7,7 @@ from graphpm.api.options import Options
 from graphpm.commands.bisection import jobs
 from graphpm.commands.bisection.limits import InGraphpm, Limit, refuse_other_limits
 from graphpm.lto import thin
+from graphpm.lto.chosen import Chosen
 from graphpm.lto.driver import Link, ProgramCode
 
 _MOST_ORIGINS = 3
@@ -25,12 +26,12 @@ def build_under_limit(link: Link, own: Options, plugins: Sequence[str]) -> Progr
         limit.record.unlimited = "whose regions rely on summaries at any limit: try --merge whole"
     limit.ran(plugins)
     if isinstance(found := limit.record.found, InGraphpm) and found.capture.functions:
-        limit.record.origins = _origins(found.capture.functions[0], thin.chosen(modules))
+        limit.record.origins = _origins(found.capture.functions[0], thin.in_order(modules))
         limit.save()
     return built
 
 
-def _origins(function: str, modules: Sequence[thin.Chosen]) -> list[str]:
+def _origins(function: str, modules: Sequence[Chosen]) -> list[str]:
     """The files that may have defined it. The merge adds a suffix to a static whose name is taken,
     and passes add one to a copy."""
     owners = [

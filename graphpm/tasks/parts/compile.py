@@ -1,58 +1,22 @@
 """The task that takes a shard or a region through its stages, and makes an object file of it."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from graphpm.cache.lookup import Stale
 from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
 from graphpm.llvm.target import Target
 from graphpm.observe.log import Log, TaskResult
 from graphpm.plan.scheduling.interface import Whole
-from graphpm.serialization.trace import Span
 from graphpm.summary.liveness import Uses
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.parts import after_inlining, stand_ins
 from graphpm.tasks.parts.join import Code
+from graphpm.tasks.parts.opener import Opener, PartSource, attempt
 from graphpm.tasks.parts.work import PartWork
 from graphpm.tasks.stages import generate_code
 from graphpm.tasks.whole import refusal_for
-
-
-class Opener(Protocol):
-    """What differs between compiling a shard (shard.py) and a region (region.py)."""
-
-    @property
-    def is_region(self) -> bool:
-        """A region may fail before code generation where the whole module would not."""
-
-    @property
-    def spans(self) -> Sequence[Span]:
-        """Of what it has done before the cache was asked."""
-
-    @property
-    def nodes(
-        self,
-    ) -> Sequence[int]: ...  # These are as in `Code`, once it has a key or is open.
-    @property
-    def checksums(self) -> Sequence[str]: ...
-    @property
-    def lines(self) -> Sequence[int]: ...  # Empty if it is opened with its real lines.
-
-    def cache_key(self) -> object:
-        """Stands for all of the part that its object file depends on."""
-
-    def open(self, log: Log) -> _native.IRModule:
-        """The part as a module that is ready for passes."""
-
-    def seal(self, module: _native.IRModule, pic: bool) -> tuple[list[str], Uses | None]:
-        """Readies it for code generation. Returns the symbols that other parts may use."""
-
-
-class PartSource(Protocol):
-    def opener(self, work: PartWork, number: int, name: str) -> Opener: ...
 
 
 class Compiled(NamedTuple):
@@ -69,28 +33,20 @@ def compile_(
     assert work.code_target
     target, name = work.code_target.for_shard(number), context.module
     part = source.opener(work, number, name)
-    try:
-        key = work.cache and (part.cache_key(), target.dwo)
-        with stand_ins.reporting_real(part.lines):
-            done = work.cached(
-                Code, key, lambda: _compile(work, number, part, target, Log(name)), name, number
-            )
-    except Error as problem:
-        if isinstance(problem, Crash | Stale) or not part.is_region:
-            raise
-        done = (log := Log(name)).done(Code(failure=refusal_for(problem, log)))
-    spans = [*part.spans, *done.spans]
+    compute = partial(_compile, work, number, part, target)
+    done = attempt(Code, compute, work, number, part, name, also=target.dwo)
+    made = Code(failure=done.value) if isinstance(done.value, Whole) else done.value
     if again:
-        spans[0].details["again"] = again
+        done.spans[0].details["again"] = again
     code = replace(
-        done.value,
+        made,
         uses=None,
-        lines=part.lines or done.value.lines,
+        lines=part.lines or made.lines,
         warnings=done.warnings,
         nodes=part.nodes,
         checksums=part.checksums,
     )
-    return TaskResult(code, Compiled(done.value.uses, code.failure), spans, [], done.records)
+    return TaskResult(code, Compiled(made.uses, code.failure), done.spans, [], done.records)
 
 
 def _compile(

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
-from graphpm.cache.lookup import Stale
-from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
 from graphpm.observe.log import Log, TaskResult
 from graphpm.pipeline.identity import digest
@@ -13,10 +12,9 @@ from graphpm.plan.scheduling.interface import Whole
 from graphpm.summary.edits import Edits, RegionGraph
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.describe import symbols_of
-from graphpm.tasks.parts.compile import Opener, PartSource
+from graphpm.tasks.parts.opener import Opener, PartSource, attempt
 from graphpm.tasks.parts.region import seal
 from graphpm.tasks.parts.work import PartWork
-from graphpm.tasks.whole import refusal_for
 
 _EMPTY = RegionGraph({}, {}, ())
 
@@ -58,7 +56,7 @@ class Resumed(NamedTuple):
 
 
 class ResumedOpener:
-    """See `Opener` in compile.py."""
+    """See `Opener` in opener.py."""
 
     lines = spans = ()
     is_region = True
@@ -87,17 +85,11 @@ def optimize_region(
     context: TaskContext, work: PartWork, number: int, source: PartSource
 ) -> TaskResult[Paused, RegionGraph | Whole]:
     part, name = source.opener(work, number, context.module), context.module
-    try:
-        key = work.cache and ("paused", part.cache_key())
-        done = work.cached(
-            Paused, key, lambda: _optimize(work, number, part, Log(name)), name, number
-        )
-    except Error as problem:
-        if isinstance(problem, Crash | Stale):
-            raise
-        return (log := Log(name)).replying(refusal_for(problem, log), Paused())
+    done = attempt(Paused, partial(_optimize, work, number, part), work, number, part, name)
+    if isinstance(done.value, Whole):
+        return TaskResult(Paused(), done.value, done.spans, [], [])
     paused = replace(done.value, nodes=part.nodes, checksums=part.checksums)
-    return TaskResult(paused, paused.graph, [*part.spans, *done.spans], done.warnings, done.records)
+    return TaskResult(paused, paused.graph, done.spans, done.warnings, done.records)
 
 
 def _optimize(work: PartWork, number: int, part: Opener, log: Log) -> TaskResult[Paused, None]:

@@ -52,7 +52,7 @@ class RegionSource(NamedTuple):
 
 
 class RegionOpener:
-    """See `Opener` in compile.py."""
+    """See `Opener` in opener.py."""
 
     is_region = True
 
@@ -78,14 +78,14 @@ class RegionOpener:
         assert cache
         with self._log.span("look up", "cache", shard=number):
             planned = derive(self._source.region, self._source.view, self._source.digests())
-            known = None if cache.audit else cache.read_note(planned)
-        if not known:
-            module = self._assembled
-            with self._log.span("digest", "cache", shard=number):
-                known = derive(module.bitcode()), self.nodes, self.checksums, self.lines
-                cache.replace_note(planned, known, f"key for region {number}")
+        known = cache.remembered(planned, self._digest, f"key for region {number}")
         key, self.nodes, self.checksums, self.lines = known
         return key
+
+    def _digest(self) -> tuple[str, Sequence[int], Sequence[str], Sequence[int]]:
+        module = self._assembled
+        with self._log.span("digest", "cache", shard=self._number):
+            return derive(module.bitcode()), self.nodes, self.checksums, self.lines
 
     def open(self, log: Log) -> _native.IRModule:
         work, module, number = self._work, self._assembled, self._number

@@ -4,28 +4,27 @@ for each shard makes an object file. `plan/parts/region_shards.py` says why.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 from graphpm.cache.keys import derive
-from graphpm.cache.lookup import Stale
-from graphpm.errors import Crash, Error
 from graphpm.llvm import _native
 from graphpm.observe.log import Log, TaskResult
 from graphpm.plan import steps
 from graphpm.plan.parts.region_shards import Sharding, lay_out
+from graphpm.plan.scheduling.interface import Whole
 from graphpm.serialization.envelope import Envelope
 from graphpm.summary.liveness import Uses
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.describe import symbols_of
 from graphpm.tasks.parts import stand_ins
-from graphpm.tasks.parts.compile import Compiled, Opener, PartSource, compile_
+from graphpm.tasks.parts.compile import Compiled, compile_
 from graphpm.tasks.parts.extract import begin_split
 from graphpm.tasks.parts.join import Code
+from graphpm.tasks.parts.opener import Opener, PartSource, attempt
 from graphpm.tasks.parts.shard import read_shard
 from graphpm.tasks.parts.work import PartWork
 from graphpm.tasks.stages import refresh
-from graphpm.tasks.whole import refusal_for
 
 
 class _Shards(NamedTuple):
@@ -66,17 +65,10 @@ def cut_region(
     """Has a value for each of the planned shards: None for those that are not needed."""
     name, triple = context.module, work.optimizer_target.triple
     part = source.opener(work, number, name)
-    try:
-        key = work.cache and ("cut", part.cache_key(), sharding)
-        with stand_ins.reporting_real(part.lines):
-            done = work.cached(
-                _Shards, key, lambda: _cut(work, number, part, sharding, Log(name)), name, number
-            )
-    except Error as problem:
-        if isinstance(problem, Crash | Stale):
-            raise
-        failure = refusal_for(problem, log := Log(name))
-        return log.replying(Compiled(None, failure), [None] * sharding.count)
+    compute = partial(_cut, work, number, part, sharding)
+    done = attempt(_Shards, compute, work, number, part, name, also=sharding)
+    if isinstance(done.value, Whole):
+        return TaskResult([None] * sharding.count, Compiled(None, done.value), done.spans, [], [])
     shards = [
         RegionShard(
             Envelope(name, triple, (), (), bitcode),
@@ -89,8 +81,7 @@ def cut_region(
     warnings = [stand_ins.with_real_lines(text, part.lines) for text in done.warnings]
     shards[-1] = replace(shards[-1], warnings=warnings, strings=done.value.strings)
     unused = [None] * (sharding.count - len(shards))
-    spans = [*part.spans, *done.spans]
-    return TaskResult([*shards, *unused], Compiled(None, None), spans, [], done.records)
+    return TaskResult([*shards, *unused], Compiled(None, None), done.spans, [], done.records)
 
 
 def _cut(
@@ -131,7 +122,7 @@ def compile_shard(
 
 
 class _ShardOpener:
-    """See `Opener` in compile.py. The stand-ins for lines count through the whole region, so a line
+    """See `Opener` in opener.py. The stand-ins for lines count through the whole region, so a line
     that is added in one shard would change the others. Each therefore gets stand-ins of its own."""
 
     is_region = True
@@ -157,13 +148,14 @@ class _ShardOpener:
         assert cache
         if not self._shard.lines:
             return given
-        if cache.audit or not (known := cache.read_note(given)):
-            module = self._module
-            with self._log.span("digest", "cache", shard=self._number):
-                known = derive("shard", module.bitcode()), self._in_region
-                cache.replace_note(given, known, f"key for a shard of region {self._number}")
-        key, self._in_region = known
+        what = f"key for a shard of region {self._number}"
+        key, self._in_region = cache.remembered(given, self._digest, what)
         return key
+
+    def _digest(self) -> tuple[str, Sequence[int]]:
+        module = self._module
+        with self._log.span("digest", "cache", shard=self._number):
+            return derive("shard", module.bitcode()), self._in_region
 
     def open(self, log: Log) -> _native.IRModule:
         self._module.pin(set())

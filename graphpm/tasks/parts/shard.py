@@ -54,7 +54,7 @@ class ShardSource(NamedTuple):
 
 
 class ShardOpener:
-    """See `Opener` in compile.py."""
+    """See `Opener` in opener.py."""
 
     nodes = checksums = lines = spans = ()
     is_region = False

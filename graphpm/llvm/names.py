@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from graphpm.llvm import _native
 
-_OUR_MARKS = re.compile(rf"\.graphpm\.id\.\w{{16}}|{re.escape(_native.DIRECT_MARK)}")
+_OUR_MARKS = re.compile(rf"\.graphpm\.(?:id\.\w{{16}}|added)|{re.escape(_native.DIRECT_MARK)}")
 _SUFFIX = re.compile(r"(?<=.)\..*", re.DOTALL)  # As in `parse.12`, or `parse.specialized.1`.
 _BRACKETS = re.compile(r"<[^<>]*>|\([^()]*\)|\[abi:\w+\]")
 _RUST_HASH = re.compile(r"::h[0-9a-f]{16}$")

@@ -100,7 +100,7 @@ def _without_harmful_dead_code(
     cut: _Cut, compiles: list[Task[Code, Compiled]], results: list[Compiled]
 ) -> Strategy[list[str]]:
     """Finds the code that shards have kept only for each other, and returns its names. A shard is
-    compiled again, and replaced in the lists, if it has any that could fail the link."""
+    compiled again, and replaced in the lists, if it has any that could do harm."""
     found = DeadCode([one.uses for one in results if one.uses])
     harmful = found.harmful(n for n, one in enumerate(results) if one.failure)
     if again := {n: _compile(cut, n, dead) for n, dead in enumerate(harmful) if dead}:
@@ -113,8 +113,8 @@ def _without_harmful_dead_code(
 def _compile(cut: _Cut, number: int, dead: Set[str] = frozenset()) -> Task[Code, Compiled]:
     names = ", ".join(map(readable, sorted(dead)[:3])) + ", and more" * (len(dead) > 3)
     again = names and (
-        f"it is compiled again without {names}, which no shard needs after all, and whose "
-        f"references could fail the link"
+        f"it is compiled again without {names}, which no shard needs after all, and which "
+        f"could fail the link or show in a section"
     )
     placement: Placement = {**cut.placements[number], "keep": True}
     return task(compile_, number, **placement)(

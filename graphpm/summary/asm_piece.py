@@ -76,11 +76,15 @@ class Piece:
         )
 
     @property
+    def adds_entries(self) -> bool:
+        """Whether it may put something into another section."""
+        return not self.words.isdisjoint((".section", ".pushsection", ".data", ".bss"))
+
+    @property
     def may_repeat(self) -> bool:
         """Whether it means the same if a function that has it is both inlined and kept. What it
         adds to another section must then be about its own place in the code."""
-        adds_entries = not self.words.isdisjoint((".section", ".pushsection", ".data", ".bss"))
-        harmless = self._has_local_label or not adds_entries
+        harmless = self._has_local_label or not self.adds_entries
         return harmless and not (self.defines or self.shows_counter)
 
     def _read(self, statement: str) -> None:

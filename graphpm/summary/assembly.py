@@ -130,6 +130,11 @@ class Assembly:
         """The functions whose assembly may come back to their section by its name."""
         return frozenset(f for piece, own in self._pieces if piece.leaves_section for f in own)
 
+    @property
+    def adding_entries(self) -> set[int]:
+        """The functions whose assembly may put something into another section."""
+        return {f for piece, own in self._pieces[:-1] if piece.adds_entries for f in own}
+
     @cached_property
     def unrepeatable(self) -> frozenset[int]:
         """The functions whose assembly must be in the program once."""

@@ -2,7 +2,8 @@
 
 A shard must keep whatever another shard named when they were cut, even if that shard's passes
 have since removed the use. The join has the linker leave such code out. That is not enough if it
-refers to a symbol that nothing defines, or cannot be compiled: then its shard is compiled again.
+refers to a symbol that nothing defines, shows in a named section, or cannot be compiled: then its
+shard is compiled again.
 """
 
 from collections import defaultdict
@@ -20,6 +21,7 @@ class Uses:
 
     roots: list[str]
     edges: dict[str, list[str]]
+    shown: Sequence[str] = ()  # Those with edges that keep something in a named section.
 
     @classmethod
     def of(
@@ -42,7 +44,7 @@ class Uses:
             return [*symbols.refs[user], *mates[user]]
 
         roots: list[str] = []
-        edges = {}
+        edges, shown, in_sections = {}, [], symbols.shown_in_sections
         for start in sorted(set(symbols.having(DEFINED)) - private):
             kept = not symbols.flags[start] & (LOCAL | DISCARDABLE)
             if not kept and names[start] not in owned:
@@ -53,7 +55,9 @@ class Uses:
                 roots += (names[start], *used)
             else:
                 edges[names[start]] = used
-        return cls(roots, edges)
+                if in_sections & {start, *inside & private}:
+                    shown.append(names[start])
+        return cls(roots, edges, shown)
 
 
 class DeadCode:
@@ -76,5 +80,6 @@ class DeadCode:
         outside = users.keys() - self._live - self._edges.keys()
         start = [name for name in outside if not name.startswith("llvm.")]
         start += (name for n in failed for name in self._shards[n].edges.keys() - self._live)
+        start += (name for shard in self._shards for name in {*shard.shown} - self._live)
         harmful = reached(start, lambda name: users.get(name, ()))
         return [harmful.intersection(shard.edges) for shard in self._shards]

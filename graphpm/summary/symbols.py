@@ -9,7 +9,16 @@ from functools import cached_property
 from itertools import chain
 
 from graphpm.summary.assembly import Assembly
-from graphpm.summary.flags import DEFINED, FUNCTION, IFUNC, LOCAL, NAMES_COMDAT, PRIVATE, VARIABLE
+from graphpm.summary.flags import (
+    DEFINED,
+    FUNCTION,
+    IFUNC,
+    LOCAL,
+    NAMED_SECTION,
+    NAMES_COMDAT,
+    PRIVATE,
+    VARIABLE,
+)
 from graphpm.summary.reach import components
 
 ID_MARK = ".graphpm.id."  # With 16 digits after it: see `IdMark` in parts/shard.h.
@@ -52,6 +61,12 @@ class Symbols:
         for symbol, flags in enumerate(self.flags):
             kinds[flags].append(symbol)
         return kinds
+
+    @property
+    def shown_in_sections(self) -> set[int]:
+        """The definitions that are in a named section, or whose assembly adds to one. A program can
+        find them there with no reference, and the join cannot drop them if they are dead."""
+        return {*self.having(NAMED_SECTION | DEFINED), *self.assembly.adding_entries}
 
     def is_alias(self, symbol: int) -> bool:
         """An ifunc counts as one."""

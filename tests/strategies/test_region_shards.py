@@ -73,25 +73,60 @@ def test_a_string_that_two_shards_name_has_one_address(cc):
     assert not [name for name in (*symbols("out"), *sections()) if ".str." in name]
 
 
+DIES_LATE = f"""static int calls;
+    {APART} int other(int n) {{ return n * ++calls; }}
+    {APART} int third(int n) {{ return n + ++calls; }}
+    int start(int n) {{
+        int sum = 0;
+        for (int i = 0; i < 4; i++) sum += i * i;
+        return sum == 14 ? other(n) + third(n) : rare(n) + rare(2);
+    }}"""
+"""The last use of `rare` goes when the loop is unrolled, which is after the cut."""
+CUTS = SHARDED, {"merge": "regions", "grain": 1}, {"merge": "whole", "grain": 1}
+
+
 @pytest.mark.parametrize(
     ("of_missing", "of_deep"),
     [("", ""), ('__attribute__((error("no")))', ""), ("", '__attribute__((section("own")))')],
 )
 def test_statics_go_if_passes_after_the_cut_remove_their_last_use(cc, of_missing, of_deep):
-    text = f"""{of_missing} int missing(int); static int calls;
+    text = f"""{of_missing} int missing(int);
         {of_deep} {APART} static int deep(int n) {{ return missing(n) + 1; }}
-        {APART} static int rare(int n) {{ return deep(n) + deep(3); }}
-        {APART} int other(int n) {{ return n * ++calls; }}
-        {APART} int third(int n) {{ return n + ++calls; }}
-        int start(int n) {{
-            int sum = 0;
-            for (int i = 0; i < 4; i++) sum += i * i;
-            return sum == 14 ? other(n) + third(n) : rare(n) + rare(2);
-        }}"""
+        {APART} static int rare(int n) {{ return deep(n) + deep(3); }} {DIES_LATE}"""
     files = [cc("a.c", text, FULL, "-Xclang", "-disable-llvm-passes")]
     result = gp.link(files, "out", link_args=["-shared"], **SHARDED)
     assert compiled(result.trace) > 1 and not was_done_over(result.trace)
     assert {"missing", "deep", "rare", "start"} & symbols("out").keys() == {"start"}
+
+
+@pytest.mark.parametrize("how", CUTS)
+def test_a_switch_table_goes_with_its_dead_function(cc, how):
+    cases = "".join(f"case {n}: p = &missing{n}; break;" for n in range(4))
+    text = f"""extern int missing0, missing1, missing2, missing3, missing4; int *volatile out;
+        {APART} static int rare(int n) {{
+            int *p; switch (n) {{ {cases} default: p = &missing4; }} out = p; return n;
+        }} {DIES_LATE}
+        int NAME(int n) {{ return KEPT; }}"""
+    for kept, count in (("rare(n)", 5), ("n", 0)):
+        flags = FULL, "-fPIC", "-Xclang", "-disable-llvm-passes", f"-DKEPT={kept}"
+        result = gp.link([cc("a.c", text, *flags)], "out", link_args=["-shared", "-Wl,-q"], **how)
+        assert not was_done_over(result.trace) and b"graphpm.added" not in result.data
+        assert sum(name.startswith("missing") for name in symbols("out")) == count
+
+
+@pytest.mark.parametrize("how", [CUTS[0], CUTS[2]])
+@pytest.mark.parametrize(
+    ("attribute", "body"),
+    [
+        ("", r'asm("1: nop\n.pushsection own, \"aw\"\n.quad 1b\n.popsection");'),
+        ('__attribute__((section("own")))', 'asm("nop");'),
+    ],
+)
+def test_a_dead_static_leaves_nothing_in_a_named_section(cc, how, attribute, body):
+    text = f"{attribute} {APART} static int rare(int n) {{ {body} return n; }} {DIES_LATE}"
+    files = [cc("a.c", text, FULL, "-Xclang", "-disable-llvm-passes")]
+    result = gp.link(files, "out", link_args=["-shared"], **how)
+    assert not was_done_over(result.trace) and "own" not in sections()
 
 
 def many(cc, *flags, edited=""):
@@ -161,12 +196,23 @@ def test_a_schedule_that_asks_for_the_program_whole_gets_no_shards(cc):
     assert not compiled(gp.link(many(cc), **SHARDED | whole).trace)
 
 
-def test_a_warning_from_a_shard_has_its_real_line(cc, caplog):
+@pytest.mark.parametrize("flag", ["-g", "-Rpass=nothing"])
+def test_a_warning_from_a_shard_has_its_real_line(cc, caplog, flag):
+    """With -Rpass a file has lines, and no debug info."""
     loop = "#pragma clang loop vectorize(enable)\nfor (int i = 0; i < n; i++) sink += i;\n"
-    files = many(cc, "-g", "-Xclang", "-disable-llvm-passes", edited=loop)
+    files = many(cc, flag, "-Xclang", "-disable-llvm-passes", edited=loop)
+    files.append(cc("more.c", "__attribute__((used)) int more(int n) { return -n; }", FULL, "-g"))
     line = Path("many.c").read_text().splitlines().index(loop.splitlines()[1]) + 1
     result = gp.link(files, cache_dir="cache", **SHARDED)
     assert compiled(result.trace) and f"many.c:{line}:" in caplog.text
+
+
+@pytest.mark.parametrize("cache_dir", [None, "cache"])
+def test_lines_as_large_as_the_stand_ins_are_kept(cc, cache_dir):
+    lines = 950_000_000, 1_900_000_001, 2_000_000_000
+    edited = "".join(f"#line {line}\n  sink = n;\n" for line in lines)
+    gp.link(many(cc, "-g", edited=edited), "out", cache_dir=cache_dir, **SHARDED)
+    assert {*map(str, lines)} <= {*tool("llvm-dwarfdump", "--debug-line", "out").out.split()}
 
 
 @given(st.lists(st.integers(1, 500), max_size=40), st.integers(1, 8))

@@ -26,7 +26,6 @@ from graphpm.summary.flags import (
     DEFINED,
     FUNCTION,
     LOCAL,
-    NAMED_SECTION,
     PRIVATE,
     READABLE,
     VARIABLE,
@@ -104,8 +103,8 @@ def _never_exported(
 
     - The join could not tell an `added` one from its namesakes in other regions.
     - Passes may remove a local's last use in another shard, and only the join can then drop it.
-      That is too late for a forbidden call. And the join never drops an added local, an alias, or a
-      member of a named section or a comdat, whose references could then fail the link.
+      That is too late for a forbidden call. And the join never drops an added local, an alias or a
+      member of a comdat, whose references could then fail the link, nor what a section shows.
     """
     flags, users = symbols.flags, defaultdict[int, list[int]](list)
     for user in symbols.having(DEFINED):
@@ -117,12 +116,12 @@ def _never_exported(
 
     lasting = [
         *added,
-        *symbols.having(NAMED_SECTION),
         *symbols.having(DEFINED, without=FUNCTION | VARIABLE),
         *chain.from_iterable(symbols.ties.get("comdat", ())),
         *(f for s, name in enumerate(symbols.names) if name in forbidden for f in users[s]),
     ]
-    harmful = up_from((s for s in lasting if flags[s] & LOCAL and symbols.refs[s]), LOCAL)
+    noticed = {*(s for s in lasting if symbols.refs[s]), *symbols.shown_in_sections}
+    harmful = up_from((s for s in noticed if flags[s] & LOCAL), LOCAL)
     # Another shard could import a constant, and come to name what is in it.
     return [[symbol, *users[symbol]] for symbol in sorted(up_from({*added, *harmful}, READABLE))]
 

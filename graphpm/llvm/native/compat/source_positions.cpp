@@ -19,14 +19,17 @@ SmallVector<unsigned *, 2> lineFields(MDNode &Node) {
   return {};
 }
 
-/// The context finds a uniqued node by a hash of its fields.
-void editFields(MDNode &Node, function_ref<void()> Edit) {
-  if (!Node.isUniqued())
-    return Edit();
-  Node.eraseFromStore();
-  Edit();
-  if (Node.uniquify() != &Node)
-    Node.storeDistinctInContext();
+/// The context finds a uniqued node by a hash of its fields. All are out of its tables while any is
+/// edited, as one may be given the fields that another is about to lose.
+void editFields(ArrayRef<MDNode *> Nodes, function_ref<void(MDNode &)> Edit) {
+  auto Uniqued = make_filter_range(Nodes, std::mem_fn(&MDNode::isUniqued));
+  for (MDNode *Node : Uniqued)
+    Node->eraseFromStore();
+  for (MDNode *Node : Nodes)
+    Edit(*Node);
+  for (MDNode *Node : Uniqued)
+    if (Node->uniquify() != Node)
+      Node->storeDistinctInContext();
 }
 
 } // namespace
@@ -35,16 +38,17 @@ SmallVector<unsigned, 2> linesOf(MDNode &Node) {
   return map_to_vector<2>(lineFields(Node), [](unsigned *Line) { return *Line; });
 }
 
-void setLines(MDNode &Node, function_ref<unsigned(unsigned)> New) {
-  editFields(Node, [&] {
+void setLines(ArrayRef<MDNode *> Nodes, function_ref<unsigned(MDNode &, unsigned)> New) {
+  editFields(Nodes, [&](MDNode &Node) {
     for (unsigned *Line : lineFields(Node))
-      *Line = New(*Line);
+      *Line = New(Node, *Line);
   });
 }
 
 void setChecksum(DIFile &File, MDString *Checksum) {
   constexpr unsigned ChecksumOperand = 2;
-  editFields(File, [&] { File.setOperand(ChecksumOperand, File.Checksum->Value = Checksum); });
+  editFields(&File,
+             [&](MDNode &) { File.setOperand(ChecksumOperand, File.Checksum->Value = Checksum); });
 }
 
 } // namespace graphpm::compat

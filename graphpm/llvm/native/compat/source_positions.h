@@ -10,7 +10,8 @@ namespace graphpm::compat {
 
 /// Those that reach a line table, DW_AT_decl_line or DW_AT_call_line. A macro's do not.
 llvm::SmallVector<unsigned, 2> linesOf(llvm::MDNode &Node);
-void setLines(llvm::MDNode &Node, llvm::function_ref<unsigned(unsigned)> New);
+void setLines(llvm::ArrayRef<llvm::MDNode *> Nodes,
+              llvm::function_ref<unsigned(llvm::MDNode &, unsigned)> New);
 
 void setChecksum(llvm::DIFile &File, llvm::MDString *Checksum);
 

@@ -28,6 +28,9 @@ Bytes joinBitcode(const std::vector<std::pair<BytesView, std::vector<std::string
       Marked->eraseFromParent();
     for (Function &F : *Shard)
       F.setSection(F.getSection().split(SectionMark).first);
+    for (GlobalVariable &Variable : Shard->globals())
+      if (StringRef Name = Variable.getName(); Name.consume_back(AddedMark))
+        Variable.setName(Name.str());
     for (const std::string &Name : Exports) {
       GlobalValue *Export = Shard->getNamedValue(Name);
       Linkages[Name] = Export->getLinkage();

@@ -47,6 +47,7 @@ public:
   }
 
   static std::string unmarked(StringRef Name) {
+    Name.consume_back(AddedMark);
     auto [Before, After] = Name.split(DirectMark);
     return (Before + After).str();
   }

@@ -83,11 +83,12 @@ public:
       if (Placed.In)
         continue;
       bool Early = Name == ".text" && !Header.sh_size;
-      bool OfOneSymbol = ByMark && !Name.contains(SectionMark);
+      bool Added = Name.ends_with(AddedMark);
+      bool OfOneSymbol = Added || (ByMark && !Name.contains(SectionMark));
       Placed = place(Part, Header, GroupOf[Index],
                      Namesakes[{GroupOf[Index].In, Name}] == 1 && !OfOneSymbol,
                      Early ? Names::FirstRank - 1 : Rank);
-      if (OfOneSymbol && Named.isDroppable(ByMark) && !(Header.sh_flags & SHF_MERGE))
+      if (OfOneSymbol && (Added || Named.isDroppable(ByMark)) && !(Header.sh_flags & SHF_MERGE))
         Droppable.insert(Placed.In);
     }
     for (auto [Header, Placed] : zip(Part.Headers, Part.Places))

@@ -69,6 +69,17 @@ std::vector<GlobalValue *> useLocalAliases(Module &Shard, ArrayRef<GlobalValue *
   return Added;
 }
 
+void markAddedTables(Module &Shard, ArrayRef<Member> Members) {
+  SmallPtrSet<GlobalValue *, 8> Known = usedGlobals(Shard);
+  for (const Member &Each : Members)
+    Known.insert(Each.Global);
+  for (GlobalVariable &Each : Shard.globals())
+    if (Each.hasPrivateLinkage() && Each.hasName() && Each.isConstant() && !Each.hasComdat() &&
+        !hasNamedSection(Each) && !Known.contains(&Each) &&
+        Each.getInitializer()->needsRelocation())
+      Each.setName(Each.getName() + AddedMark);
+}
+
 void hold(Module &Shard, ArrayRef<Constant *> Locals) {
   if (Locals.empty())
     return;
@@ -168,6 +179,7 @@ std::vector<std::string> sealShard(Module &Shard, bool PositionIndependent) {
   Shard.getNamedMetadata(SymbolList)->eraseFromParent();
   if (NamedMDNode *Effects = Shard.getNamedMetadata(EffectList))
     Effects->eraseFromParent();
+  markAddedTables(Shard, Members);
   std::vector<GlobalValue *> Context, Aliased;
   std::vector<Constant *> Held;
   std::vector<std::string> Exports;

@@ -33,6 +33,10 @@ std::string directName(llvm::StringRef Name);
 /// than in the program. So the join knows just which names to change. No name keeps it.
 inline constexpr llvm::StringLiteral IdMark = ".graphpm.id.";
 
+/// Ends the name of a table of addresses that passes have added to a shard or a region, as for a
+/// switch. No plan lists it, and the join must be able to drop it along with its function.
+inline constexpr llvm::StringLiteral AddedMark = ".graphpm.added";
+
 /// Comes between the name of a section and that of the one function which a shard puts in it.
 inline constexpr llvm::StringLiteral SectionMark = ".graphpm.for.";
 

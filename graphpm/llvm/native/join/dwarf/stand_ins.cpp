@@ -13,6 +13,8 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Support/Endian.h"
 
+#include <map>
+
 namespace graphpm::dwarf {
 namespace {
 
@@ -123,37 +125,24 @@ std::vector<uint32_t> hideLines(Module &Region, bool WithOffsets) {
   std::vector<uint32_t> Real;
   if (WithOffsets)
     hideOffsetsOfAssembly(Region, Real);
-  if (Region.debug_compile_units().empty())
+  if (!Region.getNamedMetadata("llvm.dbg.cu")) // It also lists the units that are only for remarks.
     return Real;
-  MapVector<std::pair<StringRef, StringRef>, std::vector<MDNode *>> ByFile;
-  bool HasStandIns = false;
-  for (MDNode *Node : allNodes(Region))
-    if (auto Lines = compat::linesOf(*Node); !Lines.empty()) {
-      HasStandIns |= Lines.front() >= FirstStandIn;
-      DIFile *File = rankedIn(*Node);
-      ByFile[{File ? File->getDirectory() : "", File ? File->getFilename() : ""}].push_back(Node);
-    }
-  // A region's shard already has stand-ins. Those first move out of the new ones' range, or two
-  // nodes could be equal for a moment.
-  size_t Offsets = Real.size();
-  unsigned Aside = HasStandIns ? FirstStandIn / 2 : 0;
-  for (auto &[File, Nodes] : ByFile)
-    for (MDNode *Node : HasStandIns ? ArrayRef(Nodes) : ArrayRef<MDNode *>())
-      compat::setLines(*Node, [&](unsigned Line) { return Line ? Line - Aside : 0; });
-  for (auto &[File, Nodes] : ByFile) {
-    size_t First = Real.size();
-    for (MDNode *Node : Nodes)
-      copy_if(compat::linesOf(*Node), std::back_inserter(Real), [](unsigned Line) { return Line; });
-    std::sort(Real.begin() + First, Real.end());
-    Real.erase(std::unique(Real.begin() + First, Real.end()), Real.end());
-    for (MDNode *Node : Nodes)
-      compat::setLines(*Node, [&](unsigned Line) -> unsigned {
-        auto Place = std::lower_bound(Real.begin() + First, Real.end(), Line);
-        return Line ? FirstStandIn + (Place - Real.begin()) : 0; // Line 0 is no line.
-      });
-  }
-  for (uint32_t &Line : drop_begin(Real, Offsets))
-    Line += Aside;
+  auto FileOf = [](MDNode &Node) {
+    DIFile *File = rankedIn(Node);
+    return std::pair(File ? File->getDirectory() : "", File ? File->getFilename() : "");
+  };
+  std::vector<MDNode *> Nodes = allNodes(Region);
+  erase_if(Nodes, [](MDNode *Node) { return compat::linesOf(*Node).empty(); });
+  MapVector<std::pair<StringRef, StringRef>, std::map<unsigned, unsigned>> StandIns;
+  for (MDNode *Node : Nodes)
+    for (unsigned Line : compat::linesOf(*Node))
+      StandIns[FileOf(*Node)][Line] = 0;
+  for (auto &OfFile : make_second_range(StandIns))
+    for (auto &[Line, StandIn] : OfFile)
+      if (Line) // Line 0 is no line.
+        StandIn = FirstStandIn + Real.size(), Real.push_back(Line);
+  compat::setLines(Nodes,
+                   [&](MDNode &Node, unsigned Line) { return StandIns[FileOf(Node)][Line]; });
   return Real;
 }
 

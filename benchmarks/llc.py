@@ -119,7 +119,7 @@ def llc(out: Path, rounds: int) -> None:
     report_tests(out)
     work = llvm() / "source/llvm/test/CodeGen/X86/vector-shuffle-256-v32.ll"
     run_both(out, "-mtriple=x86_64", "-mattr=+avx2", work, "-o", "-")
-    predict(full, thin, race, out, 1, 60)  # One link on one core takes about ten minutes.
+    predict(full, thin, race, out, 1, 60)  # A round on one core takes half an hour.
     with two_workers(out) as address:
         sample(full.by(GRAPHPM.with_name("graphpm-ld"), out / "dask", own=f"--scheduler {address}"))
     same = (out / "dask").read_bytes() == (out / "ours").read_bytes()

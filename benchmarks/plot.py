@@ -19,13 +19,14 @@ def main() -> None:
     for column, (linker, colour) in enumerate(_COLOURS.items()):
         places = [row + 0.27 * (column - 1) for row in range(len(rows))]
         seconds = [times[column] for _, times in rows]
-        bars = axes.barh(places, seconds, 0.25, color=colour, label=linker)
-        axes.bar_label(bars, fmt="%.1f", padding=3)
+        shares = [100 * times[column] / times[1] for _, times in rows]
+        bars = axes.barh(places, shares, 0.25, color=colour, label=linker)
+        axes.bar_label(bars, [f"{one} s" for one in seconds], padding=3)
     axes.set_yticks(range(len(rows)), [name.replace("`", "") for name, _ in rows])
-    axes.set_xlabel("seconds to link, on two cores (shorter is better)")
+    axes.set_xlabel("time to link on two cores, in percent of full LTO's (shorter is better)")
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right")
+    figure.legend(frameon=False, loc="outside upper center", ncols=len(_COLOURS))
     figure.savefig(_DOCS / "link-times.svg", metadata={"Date": None, "Creator": None})
 
 

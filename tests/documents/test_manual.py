@@ -38,7 +38,7 @@ def test_the_readme_and_its_plot_have_the_figures_of_the_performance_page():
     for ours, theirs in re.findall(r"\| ([\d.]+ s) \| ([\d.]+ s) \| not timed", readme):
         assert f"{ours} against {theirs}" in page
     plot = (ROOT / "docs/link-times.svg").read_text()
-    assert all(f">{seconds}<" in plot for row in measured for seconds in row)
+    assert all(f">{seconds} s<" in plot for row in measured for seconds in row)
 
 
 def test_shown_output_must_be_there_in_order():

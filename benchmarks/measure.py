@@ -192,8 +192,8 @@ def two_workers(folder: Path, *own: str) -> Iterator[str]:
     flags.append("--dashboard-address=127.0.0.1:0")
     worker = [*dask, "worker", *flags, "--nthreads=1", "--no-nanny", *own]
     environment = with_jemalloc(os.environ)
-    processes = [
-        subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment)
+    processes = [  # In the checkout, `python -m` would import its graphpm, and not the wheel's.
+        subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment, cwd=folder)
         for command in ([*dask, "scheduler", *flags, "--port=0"], worker, worker)
     ]
     try:

@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 
 import programs
-from measure import GRAPHPM, Command, median_by, median_pair, report, sample
+from measure import GRAPHPM, Command, median_by, median_pair, report, report_same_bytes, sample
 
 from graphpm.llvm.toolchain import find
 
@@ -123,14 +123,7 @@ def _relinks(out: Path, rounds: int, target: float, *flags: str) -> None:
     report("after one that names nothing new", _PEER, median_pair(local)[1])
     use(module, edit)
     programs.call(*cold, out / "cold")
-    same = (out / "cold").read_bytes() == (out / "warm").read_bytes()
-    report(
-        "the last of those programs",
-        "no cache",
-        "identical" if same else "different",
-        "identical",
-        same,
-    )
+    report_same_bytes("the last of those programs", "no cache", out / "cold", out / "warm")
 
 
 def edits(out: Path, rounds: int) -> None:

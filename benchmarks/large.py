@@ -22,6 +22,7 @@ from measure import (
     report,
     report_count,
     report_parallelism,
+    report_same_bytes,
     sample,
     text_size,
     two_workers,
@@ -144,8 +145,7 @@ def small_workers(out: Path, rounds: int) -> None:
     job = f"objdump with all targets, on two Dask workers of {_SMALL_WORKER} MB"
     figures = f"{peak} MB at most on a worker, against {whole:.0f} MB"
     report(job, "--merge whole", figures, "within the limit", peak <= _SMALL_WORKER < whole)
-    same = (out / "cluster").read_bytes() == (out / "threads").read_bytes()
-    report("that program", "threads", "identical" if same else "different", "identical", same)
+    report_same_bytes("that program", "threads", out / "cluster", out / "threads")
 
 
 def gold(out: Path, rounds: int) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import llc_launcher
 from large import FULL, Link, compare, predict, report_peak, run_both
-from measure import GRAPHPM, report, sample, two_workers
+from measure import GRAPHPM, report, report_same_bytes, sample, two_workers
 from profiled import quick_linker, recorded_link
 from programs import CPUS, call, once, unpack
 
@@ -122,10 +122,7 @@ def llc(out: Path, rounds: int) -> None:
     predict(full, thin, race, out, 1, 60)  # A round on one core takes half an hour.
     with two_workers(out) as address:
         sample(full.by(GRAPHPM.with_name("graphpm-ld"), out / "dask", own=f"--scheduler {address}"))
-    same = (out / "dask").read_bytes() == (out / "ours").read_bytes()
-    report(
-        "on two Dask workers", "threads", "identical" if same else "different", "identical", same
-    )
+    report_same_bytes("on two Dask workers", "threads", out / "dask", out / "ours")
 
 
 if __name__ == "__main__":

@@ -136,6 +136,11 @@ def report(job: str, peer: str, figures: str, target: str = "", met: bool = True
     print(f"| {job} | {peer} | {figures} | {target}{'' if met else ': MISSED'} |", flush=True)
 
 
+def report_same_bytes(job: str, peer: str, ours: Path, theirs: Path) -> None:
+    same = ours.read_bytes() == theirs.read_bytes()
+    report(job, peer, "identical" if same else "different", "identical", same)
+
+
 def report_count(job: str, peer: str, ours: int, theirs: int, tolerance: float = 0.01) -> None:
     excess = ours / theirs - 1
     figures = f"{excess:+.2%}; {ours:,} against {theirs:,}"

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from graphpm.llvm import _native
+from graphpm.llvm.names import plain
 from graphpm.observe.log import Log, TaskResult
 from graphpm.observe.watcher import this_task
 from graphpm.plan.scheduling.interface import Whole
 from graphpm.summary.liveness import Uses
-from graphpm.summary.symbols import ID_MARK
 from graphpm.tasks.context import TaskContext
 from graphpm.tasks.parts.stand_ins import with_real_lines
 from graphpm.tasks.parts.work import PartWork
@@ -39,8 +39,8 @@ class Code:
         return len(self.data)
 
     def to_plain(self) -> Any:
-        plain = self.data, self.dwo, self.ir, self.exports, self.uses and vars(self.uses)
-        return None if self.failure else (*plain, self.lines)
+        stored = self.data, self.dwo, self.ir, self.exports, self.uses and vars(self.uses)
+        return None if self.failure else (*stored, self.lines)
 
     @classmethod
     def from_plain(cls, plain: Any) -> Self:
@@ -97,6 +97,5 @@ def join(
 
 
 def _with_real_names(text: str, renamed: Mapping[str, str]) -> str:
-    plain = text.replace(_native.DIRECT_MARK, "")
-    real = re.sub(r"[\w.$]*\w", lambda word: renamed.get(word[0], word[0]), plain)
-    return re.sub(re.escape(ID_MARK) + r"\w{16}", "", real)
+    in_parts = text.replace(_native.DIRECT_MARK, "")
+    return plain(re.sub(r"[\w.$]*\w", lambda word: renamed.get(word[0], word[0]), in_parts))
